@@ -1,0 +1,44 @@
+"""Population optimizers on Ray for features, hyperparameters and network weights."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use: scikit-learn, torch and Ray take seconds to import.
+_EXPORTS = {
+    "UserError": "errors",
+    "Optimizer": "optimizers",
+    "Real": "spaces",
+    "Integer": "spaces",
+    "Categorical": "spaces",
+    "Problem": "problems",
+    "minimize": "engine.minimize",
+    "PanelSelector": "estimators.panel_selector",
+    "NetworkClassifier": "estimators.network_classifier",
+    "MetaSearchCV": "estimators.search_cv",
+    "open_results": "results.folder",
+    "write_report": "report.writer",
+    "inspect": "studies.inspect",
+    "fit": "studies.fit",
+    "demo": "studies.demo",
+    "predict": "studies.predict",
+    "compare": "studies.compare",
+    "explain": "studies.explain",
+    "status": "studies.status",
+}
+_PACKAGES = ("optimizers", "spaces", "problems", "data", "analysis", "selection", "networks", "tune")
+
+__all__ = [*_EXPORTS]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _EXPORTS:
+        return getattr(import_module(f"raymeta.{_EXPORTS[name]}"), name)
+    if name in _PACKAGES:
+        return import_module(f"raymeta.{name}")
+    raise AttributeError(f"module 'raymeta' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_EXPORTS, *_PACKAGES])

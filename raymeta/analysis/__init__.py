@@ -1,0 +1,1 @@
+"""Metrics, tests, differential expression, survival and enrichment: tables in, tables out."""

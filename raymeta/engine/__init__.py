@@ -1,0 +1,1 @@
+"""Runs plans of tasks, in this process or on Ray, and journals their results."""

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, and the model that a study builds from them."""

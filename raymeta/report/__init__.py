@@ -1,0 +1,1 @@
+"""A results folder as figures and one HTML page."""

@@ -1,0 +1,1 @@
+"""The format of a results folder: writing and reading it."""
