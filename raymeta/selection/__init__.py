@@ -1,0 +1,1 @@
+"""Filters that rank features, and fitnesses that score a whole population of panels."""

@@ -1,0 +1,97 @@
+"""The rows that a selection may look at, and the class statistics that filters and fitnesses share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from raymeta.errors import UserError
+
+CHUNK_CELLS = 2**20
+TINY = 1e-12
+
+
+class Moments(NamedTuple):
+    """Statistics of each column, in the column's own unit."""
+
+    mean: np.ndarray  # (columns,)
+    deviation: np.ndarray  # (columns,), 0 for a constant column
+    shifts: np.ndarray  # (classes, columns): class mean minus mean, in deviations
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Finite `values` (rows, columns), with class codes and group codes (rows,).
+
+    `sources` (columns,) numbers the feature that each column belongs to: a one-hot feature has several.
+    """
+
+    values: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    sources: np.ndarray
+
+    @classmethod
+    def of(
+        cls, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, sources: np.ndarray | None = None
+    ) -> "TrainingSet":
+        """Check the arrays against each other, and turn labels and groups into codes."""
+        X = np.asarray(X)
+        rows, columns = X.shape
+        groups = np.arange(rows) if groups is None else np.asarray(groups)
+        sources = np.arange(columns) if sources is None else np.asarray(sources)
+        if np.shape(y) != (rows,) or groups.shape != (rows,):
+            raise UserError(f"Give one label, and one group if any, for each of the {rows:,} rows.")
+        if sources.shape != (columns,) or sources.dtype.kind not in "iu" or sources.min() < 0:
+            raise UserError(f"`sources` must give a feature number for each of the {columns:,} columns.")
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise UserError("The labels hold one class. Selecting features needs at least two.")
+        return cls(X, labels, np.unique(groups, return_inverse=True)[1], sources)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Rows in each class."""
+        return np.bincount(self.labels)
+
+    @cached_property
+    def indicators(self) -> np.ndarray:
+        """One-hot labels (rows, classes)."""
+        return np.eye(len(self.counts))[self.labels]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Row weights with mean 1 that make the classes count equally."""
+        return (len(self.labels) / len(self.counts) / self.counts)[self.labels]
+
+    @cached_property
+    def moments(self) -> Moments:
+        """One pass in double precision, a few rows at a time, so that the table is never copied."""
+        rows, columns = self.values.shape
+        # Measuring from the first row avoids cancellation, and leaves a constant column exactly zero.
+        origin = self.values[0].astype(float)
+        sums, squares = np.zeros((len(self.counts), columns)), np.zeros(columns)
+        step = max(16, CHUNK_CELLS // columns)
+        for start in range(0, rows, step):
+            chunk = self.values[start : start + step] - origin
+            sums += self.indicators[start : start + step].T @ chunk
+            squares += np.einsum("ij,ij->j", chunk, chunk)
+        mean = sums.sum(axis=0) / rows
+        deviation = np.sqrt(np.maximum(squares / rows - mean**2, 0))
+        shifts = (sums / self.counts[:, None] - mean) / np.where(deviation > 0, deviation, np.inf)
+        return Moments(origin + mean, deviation, shifts)
+
+    @cached_property
+    def explained(self) -> np.ndarray:
+        """The share of each column's variance that lies between the classes."""
+        return np.minimum(self.counts @ self.moments.shifts**2 / len(self.labels), 1)
+
+    def standardised(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The values of some rows, scaled so that each whole column has mean 0 and variance 1 (or 0)."""
+        mean, deviation, _ = self.moments
+        return (self.values[rows] - mean) / np.where(deviation > 0, deviation, np.inf)
+
+    def with_columns(self, columns: np.ndarray) -> "TrainingSet":
+        """The same rows with only these columns."""
+        return replace(self, values=self.values.take(columns, axis=1), sources=self.sources[columns])
