@@ -1,0 +1,84 @@
+"""Finished tasks, kept on disk so that a study resumes by replaying them."""
+
+import hashlib
+import io
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from raymeta.errors import UserError
+
+ARRAY = 1  # msgpack extension code: an .npy file
+
+
+def pack(value: Any) -> bytes:
+    """Plain data as bytes: None, numbers, text, bytes, arrays, and lists and dicts of them. No pickle."""
+    return msgpack.packb(value, default=_pack_numpy)
+
+
+def unpack(packed: bytes) -> Any:
+    return msgpack.unpackb(packed, ext_hook=lambda _, data: np.load(io.BytesIO(data)), strict_map_key=False)
+
+
+def _pack_numpy(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        raise TypeError(f"A journalled task must return plain data, not {type(value).__name__}.")
+    stream = io.BytesIO()
+    np.save(stream, value, allow_pickle=False)
+    return msgpack.ExtType(ARRAY, stream.getvalue())
+
+
+class Journal:
+    """Task results by their place in the plan, in one SQLite file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._explaining_failures():
+            self._database = sqlite3.connect(path, isolation_level=None)
+            # An exclusive lock lets the write-ahead log work without shared memory, so on network disks too.
+            self._database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, signature BLOB, result BLOB);"
+            )
+
+    def find(self, key: str, signature: str) -> bytes | None:
+        """The packed result of a task, if it has finished before."""
+        with self._explaining_failures():
+            row = self._database.execute(
+                "SELECT signature, result FROM tasks WHERE key = ?", (key,)
+            ).fetchone()
+        if row is not None and row[0] != _digest(signature):
+            raise UserError(
+                f"{self._path.parent} cannot be resumed: the search no longer proposes the candidates that it "
+                "recorded. A library has changed, or the optimizer draws random numbers that its seed does "
+                "not fix. Choose another --out."
+            )
+        return None if row is None else row[1]
+
+    def record(self, key: str, signature: str, packed: bytes) -> None:
+        with self._explaining_failures():
+            self._database.execute("INSERT INTO tasks VALUES (?, ?, ?)", (key, _digest(signature), packed))
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise UserError(
+                f"Cannot use the journal {self._path}: {error}. If the disk is full, free some space and run "
+                "the same command again: finished work is kept."
+            ) from error
+
+
+def _digest(signature: str) -> bytes:
+    return hashlib.blake2b(signature.encode(), digest_size=8).digest()

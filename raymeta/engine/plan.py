@@ -1,0 +1,60 @@
+"""Plans: generators that say what to compute, and leave where and when to the runner.
+
+A plan reads like sequential code, `result = yield from call(f, x)`, but suspends at each task, so
+that one thread keeps any number of searches in flight.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar, overload
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Shared(Generic[T]):
+    """A task argument that travels to the workers once. The task receives `value`, and must not change it."""
+
+    value: T
+
+
+@dataclass(frozen=True)
+class Task:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    gpus: float
+    signature: str
+
+
+@dataclass(frozen=True)
+class Branches:
+    plans: Iterator[tuple[Any, "Plan[Any]"]]
+    limit: int | None
+
+
+Plan: TypeAlias = Generator[Task | Branches, Any, T]
+
+
+def call(function: Callable[..., T], *args: Any, gpus: float = 0, signature: str = "") -> Plan[T]:
+    """Run `function(*args)` as one task.
+
+    Under a journal the result must be plain data (see `journal.pack`), and a recorded result is used
+    only if `signature`, a description of the inputs, still matches.
+    """
+    return (yield Task(function, args, gpus, signature))
+
+
+@overload
+def gather(plans: Mapping[str, Plan[T]], limit: int | None = None) -> Plan[dict[str, T]]: ...
+@overload
+def gather(plans: Iterable[Plan[T]], limit: int | None = None) -> Plan[list[T]]: ...
+def gather(plans: Mapping[str, Plan[T]] | Iterable[Plan[T]], limit: int | None = None) -> Plan[Any]:
+    """Run plans side by side, at most `limit` at once, and return their results in the order given.
+
+    A mapping's names identify its plans in the journal, so more can be added to a finished study.
+    """
+    if isinstance(plans, Mapping):
+        results = yield Branches(iter(plans.items()), limit)
+        return {name: results[name] for name in plans}
+    results = yield Branches(enumerate(plans), limit)
+    return [results[index] for index in range(len(results))]

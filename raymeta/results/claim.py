@@ -1,0 +1,129 @@
+"""Takes a folder for a study: a new one, or the one that the same study left."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+import raymeta
+from raymeta.errors import UserError
+from raymeta.results.files import DRAFT_PREFIX
+from raymeta.results.folder import FORMAT, STUDY, ResultsFolder, as_json, open_results
+
+LOCK = ".lock"
+LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "torch", "ray", "numba")
+
+
+@dataclass(frozen=True)
+class Identity:
+    """All that decides a study's results. An `extendable` setting is a count or list that may grow."""
+
+    kind: str
+    settings: Mapping[str, Any]
+    data_hash: str | None = None
+    sources: Mapping[str, str] = field(default_factory=dict)
+    extendable: Collection[str] = ()
+
+    def default_path(self) -> Path:
+        """A folder name that the same study gets again, and so resumes in."""
+        fixed = {name: value for name, value in self.settings.items() if name not in self.extendable}
+        text = json.dumps(as_json([fixed, self.data_hash]), sort_keys=True)
+        return Path(f"raymeta-{self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:6]}")
+
+    def changes_from(self, study: Mapping[str, Any]) -> list[str]:
+        if study["kind"] != self.kind:
+            return [f"it is a {study['kind']} study"]
+        changes = ["the data"] if study["data_hash"] != self.data_hash else []
+        changes += self._changed_settings(study["settings"], as_json(self.settings))
+        edited = [
+            name for name, digest in self.sources.items() if study["sources"].get(name, digest) != digest
+        ]
+        return changes + [f"the source of {name}" for name in edited]
+
+    def _changed_settings(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+        for name in {**before, **now}:
+            old, new = before.get(name), now.get(name)
+            if old == new or (name in self.extendable and _extends(old, new)):
+                continue
+            if isinstance(old, dict) and isinstance(new, dict):
+                yield from self._changed_settings(old, new)
+            else:
+                yield f"{name} (was {old!r}, is {new!r})"
+
+
+def _extends(old: Any, new: Any) -> bool:
+    if isinstance(old, list | dict):
+        return all(item in new for item in old)
+    return new >= old
+
+
+@contextmanager
+def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
+    """Lock the folder and record the study in it. Anything else that lives there is left untouched."""
+    _refuse_foreign(path)
+    lock = FileLock(path / LOCK)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=1)  # `raymeta status` holds it for an instant
+    except Timeout:
+        raise UserError(
+            f"Another process is working in {path}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
+    try:
+        folder = ResultsFolder(path)
+        if folder.has(STUDY) and (changes := identity.changes_from(open_results(path).study)):
+            raise UserError(
+                f"{path} holds another study, which is never overwritten. What differs: {'; '.join(changes)}. "
+                "Choose another --out, or undo the change to resume."
+            )
+        _record(folder, identity)
+        yield folder
+    finally:
+        lock.release()
+
+
+def is_claimed(path: Path) -> bool:
+    """Whether a live process is working in the folder."""
+    try:
+        with FileLock(path / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a folder that cannot be written to has no study running in it
+        return False
+
+
+def _refuse_foreign(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise UserError(f"{path} is a file. --out takes a folder.")
+    if not path.is_dir() or (path / STUDY).exists():
+        return
+    if any(entry.name != LOCK and not entry.name.startswith(DRAFT_PREFIX) for entry in path.iterdir()):
+        raise UserError(f"{path} already holds other files. Give --out a new or empty folder.")
+
+
+def _record(folder: ResultsFolder, identity: Identity) -> None:
+    before = folder.study if folder.has(STUDY) else {}
+    study = {
+        "format": FORMAT,
+        "kind": identity.kind,
+        "settings": identity.settings,
+        "data_hash": identity.data_hash,
+        "sources": {**before.get("sources", {}), **identity.sources},
+        "versions": before.get("versions") or _versions(),
+    }
+    folder.write_json(STUDY, study)
+
+
+def _versions() -> dict[str, str]:
+    ours = {"raymeta": raymeta.__version__, "python": platform.python_version()}
+    return ours | {name: metadata.version(name) for name in LIBRARIES}

@@ -1,0 +1,109 @@
+"""Reading and writing the files of one study."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raymeta.errors import UserError
+from raymeta.results.files import replacing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+STUDY = "study.json"
+
+
+class ResultsFolder:
+    """A study's folder. Names are relative to it, and every write is atomic."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @property
+    def study(self) -> dict[str, Any]:
+        return self.read_json(STUDY)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def write_bytes(self, name: str, content: bytes) -> None:
+        with replacing(self.path / name) as draft:
+            draft.write_bytes(content)
+
+    def write_text(self, name: str, text: str) -> None:
+        self.write_bytes(name, text.encode())
+
+    def write_json(self, name: str, content: Any) -> None:
+        self.write_text(name, json.dumps(as_json(content), indent=2, ensure_ascii=False) + "\n")
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self._existing(name).read_bytes())
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise UserError(f"{self.path / name} is damaged: {error}. Restore it from a copy.") from error
+
+    def write_table(self, name: str, frame: "pd.DataFrame") -> None:
+        from raymeta.results.tables import write_csv
+
+        write_csv(self.path / name, frame)
+
+    def read_table(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
+        from raymeta.results.tables import read_csv
+
+        return read_csv(self._existing(name), text_columns)
+
+    def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.path / name) as draft, draft.open("wb") as stream:
+            np.savez_compressed(stream, allow_pickle=False, **arrays)
+
+    def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        with np.load(self._existing(name)) as archive:
+            return dict(archive)
+
+    def _existing(self, name: str) -> Path:
+        if not self.has(name):
+            raise UserError(f"{self.path} has no {name}. If its study is unfinished, run its command again.")
+        return self.path / name
+
+
+def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) -> ResultsFolder:
+    """The results folder at `path`, which must hold a study (of this `kind`, if given)."""
+    folder = ResultsFolder(Path(path))
+    if not folder.has(STUDY):
+        raise UserError(
+            f"{folder.path} is not a results folder: it has no {STUDY}. Give a study's --out folder."
+        )
+    study = folder.study
+    if not isinstance(study, dict) or study.get("format") != FORMAT:
+        raise UserError(
+            f"{folder.path / STUDY} is not in format {FORMAT}. If a newer raymeta wrote it, upgrade raymeta."
+        )
+    if kind is not None and study["kind"] != kind:
+        raise UserError(
+            f"{folder.path} holds a {study['kind']} study. This needs the results of `raymeta {kind}`."
+        )
+    return folder
+
+
+def as_json(value: Any) -> Any:
+    """`value` as strict JSON holds it: lists for tuples and arrays, text for paths, null for NaN."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,6 @@
+"""Between an optimizer's vectors and hyperparameters, panels and masks."""
+
+from raymeta.spaces.box import shifted_unit_box
+from raymeta.spaces.settings import Categorical, Dimension, Integer, Real, SettingsSpace
+
+__all__ = ["Categorical", "Dimension", "Integer", "Real", "SettingsSpace", "shifted_unit_box"]

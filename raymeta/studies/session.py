@@ -1,0 +1,72 @@
+"""What every study does around its own work: take a folder, journal, show progress, mark the end."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from raymeta.engine.journal import Journal
+from raymeta.engine.plan import Plan
+from raymeta.engine.runner import check_workers, run_plan
+from raymeta.results.claim import Identity, claim
+from raymeta.results.folder import ResultsFolder
+from raymeta.studies.progress import PROGRESS, Progress
+
+T = TypeVar("T")
+JOURNAL = "journal.sqlite"
+
+
+class Session:
+    def __init__(
+        self, folder: ResultsFolder, workers: int | None, address: str | None, progress: bool
+    ) -> None:
+        self.folder = folder
+        self._workers = workers
+        self._address = address
+        self._visible = progress
+
+    @property
+    def finished(self) -> bool:
+        """Whether an earlier run completed this folder."""
+        return self.folder.has(PROGRESS) and self.folder.read_json(PROGRESS)["finished"]
+
+    def run(self, plan: Plan[T], *, total: float, counting: Literal["tasks", "manual"] = "tasks") -> T:
+        """Run the study's one plan. Progress counts up to `total`: a step a task, or as `advance` says."""
+
+        def watch(computed: int, replayed: int) -> None:
+            if computed:
+                self._progress.note_new_work()
+            self.advance(computed + replayed if counting == "tasks" else 0)
+
+        self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
+        with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:
+            return run_plan(
+                plan, workers=self._workers, address=self._address, journal=journal, watcher=watch
+            )
+
+    def advance(self, amount: float = 1) -> None:
+        self._progress.advance(amount)
+
+
+@contextmanager
+def study_session(
+    out: str | Path | None,
+    *,
+    kind: str,
+    settings: Mapping[str, Any],
+    data_hash: str | None = None,
+    sources: Mapping[str, str] | None = None,
+    extendable: Collection[str] = (),
+    workers: int | None = None,
+    address: str | None = None,
+    progress: bool = False,
+    keep_journal: bool = True,
+) -> Iterator[Session]:
+    """A study's folder, locked for the block. The study counts as finished when the block ends."""
+    check_workers(workers)
+    identity = Identity(kind, settings, data_hash, sources or {}, extendable)
+    with claim(identity.default_path() if out is None else Path(out).expanduser(), identity) as folder:
+        yield Session(folder, workers, address, progress)
+        folder.write_json(PROGRESS, {"finished": True, "share": 1.0, "seconds_left": 0})
+        if not keep_journal:
+            (folder.path / JOURNAL).unlink(missing_ok=True)

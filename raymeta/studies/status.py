@@ -1,0 +1,35 @@
+"""A study's progress, seen from outside."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from raymeta.results.claim import is_claimed
+from raymeta.results.folder import open_results
+from raymeta.studies.progress import PROGRESS, describe_time_left
+
+
+@dataclass(frozen=True)
+class Status:
+    kind: str
+    state: Literal["running", "stopped", "finished"]
+    share: float
+    seconds_left: float | None
+
+    def __str__(self) -> str:
+        if self.state == "finished":
+            return f"{self.kind}: finished"
+        if self.state == "stopped":
+            return f"{self.kind}: stopped at {self.share:.0%}. Run the same command again to resume."
+        return f"{self.kind}: running, {self.share:.0%} done, {describe_time_left(self.seconds_left)}"
+
+
+def status(results: str | Path) -> Status:
+    """Whether the study in a folder is running, stopped or finished, and how far it is."""
+    folder = open_results(results)
+    saved = folder.read_json(PROGRESS) if folder.has(PROGRESS) else {}
+    if saved.get("finished"):
+        return Status(folder.study["kind"], "finished", 1.0, 0)
+    if is_claimed(folder.path):
+        return Status(folder.study["kind"], "running", saved.get("share", 0.0), saved.get("seconds_left"))
+    return Status(folder.study["kind"], "stopped", saved.get("share", 0.0), None)
