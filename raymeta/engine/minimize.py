@@ -1,0 +1,99 @@
+"""One search of one function."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raymeta import optimizers
+from raymeta.engine.failures import Failures, attempt
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.runner import run_plan
+from raymeta.engine.search import search, search_here
+from raymeta.errors import UserError
+from raymeta.problems import Problem
+from raymeta.seeds import seed_from
+from raymeta.spaces.settings import SettingsSpace
+
+
+@dataclass(frozen=True)
+class MinimizeResult:
+    x: Any  # the best point (dim,), or a dict of settings
+    fun: float
+    nfev: int
+    failures: int  # evaluations that raised or gave NaN
+
+
+def minimize(
+    f: Callable[[Any], Any],
+    bounds: Any = None,
+    optimizer: Any = "ahala",
+    *,
+    evaluations: int = 10_000,
+    seed: int | None = 0,
+    vectorized: bool = False,
+    batch: int | None = None,
+    x0: Any = None,
+    workers: int | None = 1,
+    address: str | None = None,
+    **parameters: Any,
+) -> MinimizeResult:
+    """Minimise `f` with exactly `evaluations` evaluations.
+
+    `bounds` is a sequence of (low, high) pairs, and `f` takes a point (dim,); or it maps names to `Real`,
+    `Integer` or `Categorical`, and `f` takes a dict. A `Problem` brings its own bounds. A `vectorized` f
+    takes a generation at once, or `batch` candidates of it. `x0`, one candidate or several, is tried first.
+    With `workers` other than 1, or an `address`, each call of `f` is a Ray task. Other keywords go to the
+    optimizer.
+    """
+    seed = seed_from(seed)
+    if isinstance(f, Problem):
+        bounds, vectorized = f.bounds if bounds is None else bounds, True
+    if not callable(f) or bounds is None:
+        raise UserError("minimize needs a function and its bounds, such as minimize(f, [(-5, 5)] * 10).")
+    if batch is not None and batch < 1:
+        raise UserError(f"batch must be 1 or more, not {batch}.")
+
+    decode: Callable[[np.ndarray], Any] = np.array  # a copy: f may change its argument
+    if isinstance(bounds, Mapping):
+        space = SettingsSpace(bounds, seed=seed)
+        bounds, decode = space.bounds, space.decode
+        x0 = None if x0 is None else space.encode([x0] if isinstance(x0, Mapping) else x0)
+    searcher = optimizers.create(optimizer, bounds, evaluations=evaluations, seed=seed, x0=x0, **parameters)
+    failures, objective = Failures(), Shared(f)
+
+    def tally(outcomes: list[tuple[np.ndarray, str | None]]) -> np.ndarray:
+        for outcome in outcomes:
+            failures.add(*outcome)
+        return np.concatenate([values for values, _ in outcomes])
+
+    def split(points: np.ndarray, size: int) -> list[np.ndarray]:
+        return [points[start : start + size] for start in range(0, len(points), size)]
+
+    def evaluate_here(points: np.ndarray) -> np.ndarray:
+        parts = split(points, batch or len(points))
+        return tally([_attempt_points(f, decode, part, vectorized) for part in parts])
+
+    def evaluate_on_ray(points: np.ndarray) -> Plan[np.ndarray]:
+        parts = split(points, batch or (len(points) if vectorized else 1))
+        tasks = (call(_attempt_points, objective, decode, part, vectorized) for part in parts)
+        return tally((yield from gather(tasks)))
+
+    if workers == 1 and address is None:
+        search_here(searcher, evaluate_here)
+    else:
+        run_plan(search(searcher, evaluate_on_ray), workers=workers, address=address)
+
+    failures.raise_if_all_failed()
+    if failures.first_error:
+        warnings.warn(f"{failures} (They counted as worst.)", RuntimeWarning, stacklevel=2)
+    best = decode(np.atleast_2d(searcher.best_point))[0]
+    return MinimizeResult(best, float(searcher.best_value), searcher.spent, failures.failed)
+
+
+def _attempt_points(
+    f: Callable[[Any], Any], decode: Callable[[np.ndarray], Any], points: np.ndarray, vectorized: bool
+) -> tuple[np.ndarray, str | None]:
+    return attempt(f, decode(points), vectorized)
