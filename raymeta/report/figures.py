@@ -1,0 +1,121 @@
+"""The figures' common style, and their way into SVG. No pyplot, so no backend or figure list is touched."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+# Okabe and Ito's colours, then Tol's: told apart with any common colour blindness.
+COLOURS = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
+    "#332288", "#882255", "#999933", "#44aa99", "#661100", "#555555",
+)  # fmt: skip
+INK, GREY, PALE = "#1f2933", "#7b8794", "#cbd2d9"
+HALF, FULL = 4.8, 9.8  # inches: two figures of the first width share a row of the page
+
+_STYLE: dict[Any, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,  # a fixed place saves measuring every tick label again
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "grid.color": "#e4e7eb",
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",  # text stays text: editable, searchable and in any script
+    "text.color": INK,
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+_NOT_IN_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Figures are built and saved inside this. The user's own settings neither apply nor change."""
+    defaults = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    with mpl.rc_context(defaults | _STYLE), warnings.catch_warnings():
+        # The viewer's fonts draw the text; matplotlib's only measure it.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        yield
+
+
+def new_figure(width: float = HALF, height: float = 3.7) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.add_subplot()
+
+
+def new_grid(
+    count: int, *, columns: int, height: float, width: float = FULL, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` axes in rows of `columns`, each row `height` inches tall. `shared` takes sharex and sharey."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def safe_text(name: object, limit: int = 28) -> str:
+    """A user's name as matplotlib must be given it to show it as typed, shortened to `limit` characters."""
+    text = _NOT_IN_XML.sub(" ", str(name))
+    if len(text) > limit:  # names often differ only at their end
+        text = text[: limit - limit // 3 - 1] + "…" + text[-(limit // 3) :]
+    hidden_from_legends = text.startswith("_")
+    return "\N{ZERO WIDTH SPACE}" * hidden_from_legends + text.replace("$", r"\$")
+
+
+def name_ticks(axis: Axis, names: Sequence[object], *, limit: int = 28, **text: Any) -> None:
+    """Put `names` at 0, 1, 2, ... `text` takes properties such as rotation."""
+    axis.set_ticks(range(len(names)), [safe_text(name, limit) for name in names], **text)
+    axis.set_tick_params(length=0)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis without mathtext, which is slow. Call it after setting the scale."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(value)))
+    low, high = sorted(axis.get_data_interval())
+    if high < 20 * low:  # too few whole powers in view
+        axis.set_major_locator(mpl.ticker.MaxNLocator(5))
+    axis.set_minor_locator(NullLocator())
+
+
+def _power_of_ten(value: float) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{value:g}"
+    mantissa, exponent = f"{value:.3e}".split("e")
+    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}·"
+    return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def to_svg(figure: Figure, name: str) -> str:
+    """The same figure gives the same text, with IDs that clash with no other figure's on the page."""
+    text = io.StringIO()
+    with mpl.rc_context({"svg.hashsalt": name}):
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    svg = text.getvalue()
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return re.sub(r"\s*\n\s*", "\n", svg)

@@ -1,0 +1,151 @@
+"""What a report is made of, and its HTML. All text is escaped by the template."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from raymeta.report.figures import FULL, HALF
+
+MISSING = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A table cell or a tile: a number with its interval."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+    pattern: str = ".3f"
+
+    @property
+    def value(self) -> str:
+        return MISSING if pd.isna(self.mean) else format(self.mean, self.pattern)
+
+    @property
+    def interval(self) -> str:
+        return "" if pd.isna(self.low) else f"{self.low:{self.pattern}} to {self.high:{self.pattern}}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `limit` rows of `frame`, without its index. `file` is where the folder has all of it."""
+
+    frame: pd.DataFrame
+    caption: str = ""
+    file: str = ""
+    limit: int = 50
+    bold: Collection[tuple[int, int]] = ()  # (row, column) positions
+
+    @property
+    def rows(self) -> list[tuple[Any, ...]]:
+        return list(self.frame.head(self.limit).itertuples(index=False, name=None))
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            any(isinstance(cell, Real | Estimate) and not isinstance(cell, bool) for cell in column.dropna())
+            for _, column in self.frame.head(self.limit).items()
+        ]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure, also saved as figures/<name>.svg. Never take `name` from a user's text."""
+
+    name: str
+    figure: Figure
+    caption: str
+
+    @property
+    def wide(self) -> bool:
+        return self.figure.get_figwidth() > (HALF + FULL) / 2.5
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Short labelled statements."""
+
+    entries: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """A list of sentences, set apart if they are warnings."""
+
+    sentences: Sequence[str]
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Details:
+    """Blocks that stay folded until the reader opens them."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = str | Table | Chart | Facts | Notes | Details  # a string is a paragraph
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    """`lead` is the finding in one sentence; `tiles` are the few numbers shown beside it."""
+
+    title: str
+    lead: str
+    sections: Sequence[Section]
+    tiles: Mapping[str, object] = field(default_factory=dict)
+    tone: Literal["neutral", "good", "warning"] = "neutral"
+    footer: str = ""
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in _charts(section.blocks)]
+
+
+def _charts(blocks: Sequence[Block]) -> list[Chart]:
+    found = []
+    for block in blocks:
+        if isinstance(block, Details):
+            found += _charts(block.blocks)
+        elif isinstance(block, Chart):
+            found.append(block)
+    return found
+
+
+def cell_text(value: Any) -> str:
+    """Whole numbers with separators, others to three significant digits or more, anything else as it is."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return MISSING
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if isinstance(value, Real):
+        return f"{value:,.0f}" if 1e3 <= abs(float(value)) < 1e7 else f"{value:.3g}"
+    return str(value)
+
+
+def render(page: Page, svgs: Mapping[str, str]) -> str:
+    """The page as one HTML file that needs nothing else. `svgs` maps each chart's name to its SVG."""
+    environment = Environment(
+        loader=PackageLoader("raymeta.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cell=cell_text, kind=lambda block: type(block).__name__)
+    return environment.get_template("page.html").render(page=page, svgs=svgs)
