@@ -1,0 +1,257 @@
+"""The ask/tell shell around every optimizer: budget, bounds, the best point and NaN."""
+
+import functools
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers.box import Array, Box
+from raymeta.optimizers.parameters import Parameter
+
+Search = Generator[Array, Array, None]  # yields points (n, dim), and is sent their values (n,)
+
+MAX_CELLS = 50_000_000  # agents times dimensions: 400 MB an array, of which a move needs several
+MAX_EMPTY_BATCHES = 10_000  # in a row: beyond this, a search is taken to be stuck
+
+
+class Optimizer:
+    """Minimises over a box with an exact budget. A subclass writes `search`.
+
+    Parameters
+    ----------
+    bounds : (dim, 2), one (low, high) pair a dimension.
+    evaluations : the budget.
+    seed : fixes the result; None draws fresh entropy.
+    population : the number of agents; by default the method's own.
+    x0 : (dim,) or (k, dim), points to evaluate first.
+    gradient : (dim,) -> (dim,), for the methods that use one. Its calls are not counted.
+    **parameters : those that the class declares with `parameter`.
+    """
+
+    default_population = 30
+    min_population = 1
+    max_population: float = math.inf
+    max_dim: float = math.inf
+    max_evaluations: float = math.inf
+
+    def __init__(
+        self,
+        bounds: ArrayLike,
+        *,
+        evaluations: int,
+        seed: int | None = None,
+        population: int | None = None,
+        x0: ArrayLike | None = None,
+        gradient: Callable[[Array], ArrayLike] | None = None,
+        **parameters: Any,
+    ) -> None:
+        self.box = Box(bounds)
+        self.bounds, self.dim = self.box.bounds, self.box.dim
+        self.evaluations: int = Parameter(1, low=1).check("evaluations", evaluations)
+        self.population = max(self.min_population, self.usual_population())
+        if population is not None:
+            parameters["population"] = population
+        defaults = {name: each.default for name, each in self.declared_parameters().items()}
+        for name, value in (defaults | self.check_parameters(parameters)).items():
+            setattr(self, name, value)
+        self._refuse_if_too_large()
+        if gradient is not None and not callable(gradient):
+            raise UserError("gradient must be a function from a point to its gradient, or None.")
+        self.gradient = gradient
+        if seed is not None:
+            seed = Parameter(0, low=0).check("seed", seed)
+        self.rng = np.random.Generator(np.random.SFC64(seed))
+        self._x0 = self.box.starting_points(x0)
+
+        self.spent = 0
+        self.done = False
+        self.best_value = math.inf
+        self.best_point: Array = (self._x0 if len(self._x0) else self.box.sample(self.rng, 1))[0].copy()
+        self.agents: Array | None = None  # (N, dim); `start` sets it, and a search keeps it up to date
+        self._batches = self._all_batches()
+        self._next: Array | None = None
+        self._last = np.empty((0, self.dim))
+        self._asked = False
+        self._told = 0
+        self._iterations: int | None = None
+
+    # What a subclass writes and uses
+
+    def search(self) -> Search:
+        """Propose points with `values = yield points`, for as long as the caller goes on asking.
+
+        Points are (n, dim). They are clipped to the box in place, and NaN values come back as infinity.
+        A search that returns is started again.
+        """
+        raise UserError(f"{type(self).__name__} must define search(self), a generator that yields points.")
+
+    def usual_population(self) -> int:
+        """The population if none is given. Override this where it depends on `dim`."""
+        return self.default_population
+
+    def start(self, points: Array | None = None) -> Generator[Array, Array, tuple[Array, Array]]:
+        """`x, f = yield from self.start()`: evaluate the first agents, uniform unless given, x0 among them.
+
+        Of more points than the population, the best stay.
+        """
+        if points is None:
+            points = self.box.sample(self.rng, min(self.population, self.evaluations))
+        if len(self._x0):
+            x0 = self._take_x0()
+            points = np.concatenate([x0, points[len(x0) :]])
+        values = yield points
+        if len(points) > self.population:
+            kept = values.argsort(kind="stable")[: self.population]
+            points, values = points[kept], values[kept]
+        self.agents = points
+        return points, values
+
+    def schedule(self) -> Iterator[float]:
+        """`for tau in self.schedule()`: count the iterations, giving each the share of the budget spent."""
+        self._iterations = self._iterations or 0
+        while True:
+            yield self.spent / self.evaluations
+            self._iterations += 1
+
+    # What a caller uses
+
+    def ask(self) -> Array:
+        """The next points to evaluate, (n, dim). Until `tell`, asking again gives the same ones."""
+        if self.done:
+            raise UserError(f"All {self.evaluations:,} evaluations are spent. Ask only until `done` is true.")
+        if self._next is None:
+            self._next = next(self._batches)
+        self._asked = True
+        return self._next.copy()
+
+    def tell(self, values: ArrayLike) -> None:
+        """Report the values, (n,), of the points last asked for. NaN counts as the worst value."""
+        points = self._next
+        if points is None or not self._asked:
+            raise UserError("There are no points to tell values for. Call ask() before each tell().")
+        values = _as_values(values, len(points))
+        best = values.argmin()
+        if math.isnan(values[best]):  # argmin finds a NaN if there is one
+            values[np.isnan(values)] = math.inf
+            best = values.argmin()
+        if values[best] < self.best_value or not self.spent:
+            self.best_value, self.best_point = float(values[best]), points[best].copy()
+        self.spent += len(points)
+        self._told += 1
+        self._asked, self._last = False, points
+        self.done = self.spent == self.evaluations
+        if self.done:
+            self._batches.close()
+        else:
+            self._next = self._batches.send(values)
+
+    @property
+    def positions(self) -> Array:
+        """(N, dim): the current agents, or else the last points evaluated."""
+        return (self._last if self.agents is None else self.agents).copy()
+
+    @property
+    def iterations(self) -> int:
+        """Iterations completed, the last of a run included. Without `schedule`, a batch counts as one."""
+        return self._told if self._iterations is None else self._iterations + self.done
+
+    @classmethod
+    @functools.cache
+    def declared_parameters(cls) -> dict[str, Parameter]:
+        """The parameters that this class and its bases declare. A subclass may assign a new default."""
+        found: dict[str, Parameter] = {}
+        for base in reversed(cls.__mro__):
+            for name, value in vars(base).items():
+                if isinstance(value, Parameter):
+                    found[name] = value
+                elif name in found:
+                    found[name] = Parameter(value, found[name].low, found[name].high)
+        return found
+
+    @classmethod
+    def check_parameters(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """`given`, with each name and value checked."""
+        known = {
+            "population": Parameter(1, cls.min_population, cls.max_population),
+            **cls.declared_parameters(),
+        }
+        for name in given:
+            if name not in known:
+                raise unknown_name(f"{cls.__name__} parameter", name, known)
+        return {name: known[name].check(f"{cls.__name__}'s {name}", value) for name, value in given.items()}
+
+    # The shell
+
+    def _refuse_if_too_large(self) -> None:
+        for size, limit, unit in (
+            (self.dim, self.max_dim, "dimensions"),
+            (self.evaluations, self.max_evaluations, "evaluations"),
+        ):
+            if size > limit:
+                raise UserError(
+                    f"{type(self).__name__} takes at most {limit:,} {unit}, not {size:,}. "
+                    "Use fewer, or another optimizer, such as l-shade."
+                )
+        if min(self.population, self.evaluations) * self.dim > MAX_CELLS:
+            raise UserError(
+                f"A population of {self.population:,} in {self.dim:,} dimensions needs too much memory. "
+                f"Keep population times dimensions within {MAX_CELLS:,}."
+            )
+
+    def _all_batches(self) -> Search:
+        """The search's batches, clipped and cut to the budget, with x0 first whether it takes them or not."""
+        search, values, empty = self._new_search(), None, 0
+        while empty < MAX_EMPTY_BATCHES:
+            try:
+                points = self._as_points(search.send(values))
+            except StopIteration:
+                search, values, empty = self._new_search(), None, empty + 1
+                continue
+            if len(self._x0):
+                yield self._take_x0()[: self.evaluations]
+            if len(points):
+                values, empty = (yield self.box.clip(points)[: self.evaluations - self.spent]), 0
+            else:
+                values, empty = np.empty(0), empty + 1
+        raise UserError(f"{type(self).__name__}.search() proposes no points. It must yield (n, dim) arrays.")
+
+    def _take_x0(self) -> Array:
+        x0, self._x0 = self._x0, self._x0[:0]
+        return x0
+
+    def _new_search(self) -> Generator[Array, Any, None]:
+        search = self.search()
+        if not isinstance(search, Generator):
+            raise UserError(
+                f"{type(self).__name__}.search() must be a generator: write `values = yield points`."
+            )
+        return search
+
+    def _as_points(self, proposed: ArrayLike) -> Array:
+        points = np.asarray(proposed, dtype=float)
+        if points.ndim == 1:
+            points = points[None]
+        if points.ndim != 2 or points.shape[1] != self.dim:
+            raise UserError(
+                f"{type(self).__name__}.search() yielded shape {np.shape(proposed)}. "
+                f"It must yield points of shape (n, {self.dim})."
+            )
+        return points if points.flags.writeable else points.copy()
+
+
+def _as_values(told: ArrayLike, count: int) -> Array:
+    try:
+        values = np.array(told, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"tell() takes one number for each point, but got something else: {error}") from error
+    if values.shape == (count,):
+        return values
+    if values.size != count or values.squeeze().ndim > 1:
+        raise UserError(
+            f"tell() got values of shape {values.shape} for {count} points. Give one number for each point."
+        )
+    return values.reshape(count)

@@ -1,0 +1,1 @@
+"""The built-in optimizers, one a file. The registry imports each on first use."""

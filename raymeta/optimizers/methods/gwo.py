@@ -1,0 +1,18 @@
+"""Mirjalili, Mirjalili and Lewis (2014)."""
+
+from raymeta.optimizers.base import Optimizer, Search
+from raymeta.optimizers.leaders import Leaders, encircle
+from raymeta.optimizers.moves import always
+
+
+class GWO(Optimizer):
+    """Grey wolf optimizer: every agent moves towards three leaders."""
+
+    min_population = 3
+
+    def search(self) -> Search:
+        x, f = yield from self.start()
+        leaders = Leaders(x, f, 3)
+        for tau in self.schedule():
+            f = yield from always(x, encircle(self.rng, x, leaders.points, leaders.points, 2 * (1 - tau)))
+            leaders.update(x, f)

@@ -1,0 +1,204 @@
+"""From a name such as "ahala:population=50" to an optimizer."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers.base import Optimizer
+from raymeta.optimizers.box import Array
+from raymeta.plugins import load_object
+
+METHODS = "raymeta.optimizers.methods"
+# Each class is in the module of `methods/` that bears its name, with "_" for "-".
+CLASSES = {
+    "ahala": "AHALA",
+    "ala": "ALA",
+    "bas-adam": "BASAdam",
+    "bka": "BKA",
+    "bpso": "BPSO",
+    "cma-es": "CMAES",
+    "csa-adam": "CSAAdam",
+    "dbo": "DBO",
+    "de": "DE",
+    "enhanced-two": "EnhancedTWO",
+    "ga": "GA",
+    "gbo": "GBO",
+    "gjo": "GJO",
+    "gmvo": "GMVO",
+    "gwo": "GWO",
+    "hgdbo": "HGDBO",
+    "hgdbo-dbo": "AttractionDBO",
+    "hill-climbing": "HillClimbing",
+    "l-shade": "LSHADE",
+    "l-srtde": "LSRTDE",
+    "lca": "LCA",
+    "lgwo": "LGWO",
+    "mvo": "MVO",
+    "psa": "PSA",
+    "pso": "PSO",
+    "qle-sca": "QLESCA",
+    "random": "RandomSearch",
+    "rime": "RIME",
+    "roa": "ROA",
+    "run": "RUN",
+    "rw-gwo": "RWGWO",
+    "ssa": "SSA",
+    "tpe": "TPE",
+    "tsa": "TSA",
+    "woa": "WOA",
+}
+NAMES = tuple(CLASSES)
+
+
+@dataclass(frozen=True)
+class OptimizerSpec:
+    """An optimizer class with some of its parameters set. Get one from `resolve`."""
+
+    name: str
+    cls: type[Optimizer]
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def label(self) -> str:
+        """The name and the parameters, as on the command line."""
+        settings = (
+            f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+            for name, value in self.parameters.items()
+        )
+        return ":".join([self.name, *settings])
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.cls.__module__.startswith(f"{METHODS}.")
+
+
+OptimizerLike = str | type[Optimizer] | OptimizerSpec
+
+
+class CatalogueEntry(NamedTuple):
+    name: str
+    summary: str
+    parameters: dict[str, Any]  # with their defaults
+
+
+def create(
+    spec: OptimizerLike,
+    bounds: ArrayLike,
+    *,
+    evaluations: int,
+    seed: int | None = None,
+    x0: ArrayLike | None = None,
+    gradient: Callable[[Array], ArrayLike] | None = None,
+    default_population: int | None = None,
+    **parameters: Any,
+) -> Optimizer:
+    """An optimizer, ready to be asked. See `Optimizer` for the arguments.
+
+    `default_population` replaces the method's own default, within its limits. A population that `spec` or
+    `parameters` name goes before both.
+    """
+    resolved = resolve(spec, **parameters)
+    cls, options = resolved.cls, dict(resolved.parameters)
+    if default_population is not None:
+        options.setdefault("population", min(max(default_population, cls.min_population), cls.max_population))
+    options |= {name: value for name, value in (("x0", x0), ("gradient", gradient)) if value is not None}
+    return cls(bounds, evaluations=evaluations, seed=seed, **options)
+
+
+def resolve(spec: OptimizerLike, **parameters: Any) -> OptimizerSpec:
+    """Find and check an optimizer: "name", "module:Class", either with ":parameter=value"s, or a class."""
+    if isinstance(spec, str):
+        spec = _parse(spec)
+    elif not isinstance(spec, OptimizerSpec):
+        spec = _from_class(spec)
+    if parameters.get("population") is None:
+        parameters.pop("population", None)
+    given = spec.parameters | parameters
+    own = _constructor_keywords(spec.cls)
+    checked = spec.cls.check_parameters({name: value for name, value in given.items() if name not in own})
+    return OptimizerSpec(spec.name, spec.cls, given | checked)
+
+
+def parse_list(specs: OptimizerLike | Iterable[OptimizerLike]) -> list[OptimizerSpec]:
+    """Resolve a comma-separated text, or a list. An entry that is repeated counts once."""
+    if isinstance(specs, str):
+        specs = [part for part in specs.split(",") if part.strip()]
+    by_label: dict[str, OptimizerSpec] = {}
+    for spec in map(resolve, specs if isinstance(specs, Iterable) else [specs]):
+        if by_label.setdefault(spec.label, spec).cls is not spec.cls:
+            raise UserError(f"Two different optimizers are both called {spec.label!r}. Rename one class.")
+    if not by_label:
+        raise UserError("No optimizer is named. Give at least one, such as ahala.")
+    return list(by_label.values())
+
+
+def catalogue() -> list[CatalogueEntry]:
+    """Every built-in optimizer."""
+    entries = []
+    for name in NAMES:
+        cls = _builtin(name)
+        population = cls.default_population if cls.usual_population is Optimizer.usual_population else "auto"
+        defaults = {key: each.default for key, each in cls.declared_parameters().items()}
+        summary = (cls.__doc__ or "").partition("\n")[0]
+        entries.append(CatalogueEntry(name, summary, {"population": population, **defaults}))
+    return entries
+
+
+def _builtin(name: str) -> type[Optimizer]:
+    return getattr(import_module(f"{METHODS}.{name.replace('-', '_')}"), CLASSES[name])
+
+
+def _parse(text: str) -> OptimizerSpec:
+    head, *rest = (part.strip() for part in text.split(":"))
+    name = head.lower().replace("_", "-")
+    if rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper()):
+        name = f"{head}:{rest.pop(0)}"
+        cls = _from_class(load_object(name)).cls
+    elif name in CLASSES:
+        cls = _builtin(name)
+    else:
+        raise unknown_name("optimizer", head, NAMES)
+    parameters: dict[str, Any] = {}
+    for setting in rest:
+        key, _, value = (part.strip() for part in setting.partition("="))
+        key = key.replace("-", "_")
+        if not key or not value or key in parameters:
+            raise UserError(
+                f"Cannot read {setting!r} in {text!r}. Set a parameter once, as {name}:population=50."
+            )
+        parameters[key] = _read_value(value)
+    return OptimizerSpec(name, cls, parameters)
+
+
+def _read_value(text: str) -> Any:
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
+def _from_class(cls: Any) -> OptimizerSpec:
+    if not (isinstance(cls, type) and issubclass(cls, Optimizer)):
+        raise UserError(
+            f"{cls!r} is not an optimizer. Give a name such as 'ahala', or a subclass of raymeta.Optimizer "
+            "(the class, not an instance)."
+        )
+    if cls.search is Optimizer.search:
+        raise UserError(f"{cls.__name__} must define search(self), a generator that yields points.")
+    package, _, module = cls.__module__.rpartition(".")
+    return OptimizerSpec(module.replace("_", "-") if package == METHODS else cls.__name__, cls)
+
+
+def _constructor_keywords(cls: type[Optimizer]) -> set[str]:
+    """The parameters that a subclass takes in an `__init__` of its own, and so checks itself."""
+    constructors = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
+    if len(constructors) == 1:
+        return set()
+    *own, common = (set(inspect.signature(each).parameters) for each in constructors)
+    return set().union(*own) - common
