@@ -11,7 +11,7 @@ from raymeta import optimizers
 from raymeta.engine.failures import Failures, attempt
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
-from raymeta.engine.search import search, search_here
+from raymeta.engine.search import scaled_population, search, search_here
 from raymeta.errors import UserError
 from raymeta.problems import Problem
 from raymeta.seeds import seed_from
@@ -61,6 +61,7 @@ def minimize(
         space = SettingsSpace(bounds, seed=seed)
         bounds, decode = space.bounds, space.decode
         x0 = None if x0 is None else space.encode([x0] if isinstance(x0, Mapping) else x0)
+    parameters.setdefault("default_population", scaled_population(evaluations))
     searcher = optimizers.create(optimizer, bounds, evaluations=evaluations, seed=seed, x0=x0, **parameters)
     failures, objective = Failures(), Shared(f)
 

@@ -1,5 +1,6 @@
 """The one loop that asks, evaluates and tells."""
 
+import math
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -9,6 +10,12 @@ from raymeta.engine.plan import Plan
 from raymeta.optimizers import Optimizer
 
 Observer = Callable[[np.ndarray, np.ndarray], None]
+SMALL_BUDGET = 900  # below this, the usual 30 agents would get fewer than 30 generations
+
+
+def scaled_population(evaluations: int) -> int | None:
+    """The default population for a small budget: as many agents as generations. None: the method's own."""
+    return max(round(math.sqrt(evaluations)), 2) if 0 < evaluations < SMALL_BUDGET else None
 
 
 def search(
