@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError
 
 Array = np.ndarray
-LARGEST_BOUND = 1e100  # several moves square a coordinate
+LARGEST_BOUND = 1e50  # some moves raise a coordinate to the fourth power
 ROUNDING = 1e-6  # a starting point may lie this share of a range outside it, as after a trip through float32
 
 

@@ -24,7 +24,7 @@ def coins(rng: Generator, shape: tuple[int, ...]) -> Array:
     return np.unpackbits(words.view(np.uint8), count=count).view(bool).reshape(shape)
 
 
-def indices(rng: Generator, below: int, shape: int | tuple[int, ...]) -> Array:
+def indices(rng: Generator, below: int | Array, shape: int | tuple[int, ...]) -> Array:
     """Uniform integers from 0 to below - 1. On small arrays `rng.integers` takes several times as long."""
     return (rng.random(shape) * below).astype(np.intp)
 

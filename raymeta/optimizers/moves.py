@@ -97,3 +97,9 @@ def hawk_dive(rng: np.random.Generator, box: Box, best: Array, x: Array, count: 
     """`count` points b - m - u (lb + u R), the exploration of Harris hawks."""
     reach, along = rng.random((2, count, 1))
     return best - centre(x) - reach * (box.low + along * box.span)
+
+
+def whale_spiral(rng: np.random.Generator, best: Array, x: Array, tau: float) -> Array:
+    """b + |b - x| exp(l) cos(2 pi l), with l = 1 - u (2 + tau)."""
+    turn = 1 - (2 + tau) * rng.random((len(x), 1))
+    return best + np.abs(best - x) * (np.exp(turn) * np.cos(2 * np.pi * turn))

@@ -21,7 +21,7 @@ class AttractionDBO(Optimizer):
             yield from greedy(x, f, self.roll(x, f))
 
     def roll(self, x: Array, f: Array) -> Array:
-        """x_i + alpha (2U - 1) R + beta sum_k w_ik (x_k - x_i), with w_ik in proportion to f_i - f_k (eq. 4)."""
+        """x_i + alpha (2U - 1) R + beta sum_k w_ik (x_k - x_i), with w_ik proportional to f_i - f_k."""
         f = finite(f)
         mix = np.maximum(f[:, None] - f, 0)
         total = np.add.reduce(mix, axis=1)

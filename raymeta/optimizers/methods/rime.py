@@ -1,0 +1,32 @@
+"""Su et al. (2023), as in mealpy."""
+
+import math
+
+import numpy as np
+
+from raymeta.optimizers.base import Optimizer, Search
+from raymeta.optimizers.moves import (
+    greedy,
+    inflation_rates,
+)
+from raymeta.optimizers.parameters import parameter
+
+
+class RIME(Optimizer):
+    """Rime-ice search: coordinates jump to near the best point (soft rime), or copy it (hard rime)."""
+
+    stages = parameter(5, low=1)  # the jumps shorten in this many steps
+
+    def search(self) -> Search:
+        x, f = yield from self.start()
+        for tau in self.schedule():
+            k = (2 * self.rng.random() - 1) * math.cos(10 * math.pi * tau)
+            k *= 1 - round(self.stages * tau) / self.stages
+            hard = inflation_rates(f)[:, None]
+            # One draw decides both: a coordinate is copied below q, and jumps in a share sqrt(tau) of the rest.
+            luck = self.rng.random(x.shape)
+            y = self.box.sample(self.rng, len(x))
+            y *= k
+            y *= luck >= hard
+            y += self.best_point
+            yield from greedy(x, f, np.where(luck < hard + (1 - hard) * math.sqrt(tau), y, x))

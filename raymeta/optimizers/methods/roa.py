@@ -1,0 +1,29 @@
+"""Jia, Peng and Lang (2021)."""
+
+import numpy as np
+
+from raymeta.optimizers.base import Optimizer, Search
+from raymeta.optimizers.draws import coins, indices, signed
+from raymeta.optimizers.moves import (
+    always,
+    whale_spiral,
+)
+
+
+class ROA(Optimizer):
+    """Remora optimization: agents ride a whale's or a sailfish's move, and test a small step beyond it."""
+
+    def search(self) -> Search:
+        x, _ = yield from self.start()
+        rng, count = self.rng, len(x)
+        on_whale = coins(rng, (count, 1))
+        for tau in self.schedule():
+            b, other = self.best_point, x.take(indices(rng, count, count), axis=0)
+            sailing = (b + other) * (1 - rng.random(x.shape) / 2)
+            z = self.box.clip(np.where(on_whale, whale_spiral(rng, b, x, tau), sailing))
+            attempt = z + rng.standard_normal(x.shape) * (z - x)
+            values = yield np.concatenate([z, attempt])
+            improved = (values[count:] < values[:count])[:, None]
+            on_whale = np.where(improved, coins(rng, (count, 1)), on_whale)
+            feeding = z + signed(rng, (count, 1), 2 * (1 - tau)) * (z - 0.1 * b)
+            yield from always(x, np.where(improved, attempt, feeding))

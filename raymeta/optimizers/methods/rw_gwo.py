@@ -1,0 +1,23 @@
+"""Gupta and Deep (2019), as in mealpy."""
+
+from raymeta.optimizers.base import Optimizer, Search
+from raymeta.optimizers.draws import cauchy
+from raymeta.optimizers.leaders import encircle
+from raymeta.optimizers.moves import fittest, greedy, survivors
+
+
+class RWGWO(Optimizer):
+    """Grey wolf optimizer whose three leaders take random walks."""
+
+    min_population = 3
+
+    def search(self) -> Search:
+        x, f = yield from self.start()
+        x, f = fittest(x, f, len(x))
+        for tau in self.schedule():
+            a, b = 2 * (1 - tau), self.best_point
+            leaders, values = x[:3].copy(), f[:3].copy()
+            yield from greedy(leaders, values, leaders + a * cauchy(self.rng, leaders.shape))
+            yield from greedy(x, f, encircle(self.rng, x, leaders, b[None], a))
+            x, f = survivors(x, f, leaders, values, len(x))
+            self.agents = x
