@@ -1,0 +1,100 @@
+"""opfunu's functions, evaluated by opfunu's own code."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from raymeta.errors import UserError, unknown_name
+from raymeta.problems.problem import Problem
+
+
+def opfunu_problems(name: str, dim: int | None, default_dim: int) -> list[Problem]:
+    """A suite ("cec2017"), one of its functions ("cec2017-f3" or "F32017") or a named one ("Ackley01")."""
+    groups = _groups()
+    if name.lower() not in groups:
+        suites = [key for key in groups if re.fullmatch(r"cec\d+", key)]
+        raise unknown_name("opfunu suite or function", name, [*suites, *groups], limit=len(suites) + 3)
+    return [_problem(member, dim, default_dim) for member in groups[name.lower()]]
+
+
+@cache
+def _classes() -> dict[str, type]:
+    """opfunu's classes by our names: "cec2021-f5" for F52021, and the others' own names."""
+    with warnings.catch_warnings(action="ignore"):  # it imports pkg_resources, which is deprecated
+        import opfunu
+
+    numbered = [(re.fullmatch(r"F(\d+)(\d{4})", name), cls) for name, cls in opfunu.CEC_DATABASE]
+    by_year = {(int(match[2]), int(match[1])): cls for match, cls in numbered if match}
+    named = {name: cls for name, cls in opfunu.FUNC_DATABASE if name not in opfunu.EXCLUDES}
+    return {f"cec{year}-f{number}": by_year[year, number] for year, number in sorted(by_year)} | named
+
+
+@cache
+def _groups() -> dict[str, list[str]]:
+    """The functions that each accepted name, in lower case, stands for."""
+    groups: dict[str, list[str]] = {}
+    for name, cls in _classes().items():
+        for key in dict.fromkeys([name.partition("-")[0].lower(), name.lower(), cls.__name__.lower()]):
+            groups.setdefault(key, []).append(name)
+    return groups
+
+
+def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
+    try:
+        function = _instance(name, dim or default_dim)
+    except UserError:
+        if dim is not None:
+            raise
+        function = _instance(name, None)
+    known = function.f_global is not None and np.isfinite(function.f_global).all()
+    return Problem(
+        partial(_evaluate, name, int(function.ndim)),
+        function.bounds,
+        name=f"opfunu:{name}",
+        optimum=float(np.min(function.f_global)) if known else None,
+        tolerance=1e-8,
+        stochastic=True,
+    )
+
+
+@cache
+def _instance(name: str, dim: int | None) -> Any:
+    """opfunu's object, tried once: on a dimension that it lacks, it prints, exits, or fails when first used."""
+    cls = _classes()[name]
+    with _drawing_from(np.random.default_rng(0)), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+        function = cls()
+        try:
+            if dim not in (None, function.ndim) and function.dim_changeable:
+                if function.dim_supported and dim not in function.dim_supported:
+                    raise ValueError(f"it has {', '.join(map(str, function.dim_supported))}")
+                function = cls(ndim=dim)
+            function.evaluate(np.mean(function.bounds, axis=1))
+        except (Exception, SystemExit) as error:
+            raise UserError(
+                f"opfunu cannot evaluate {name} in {dim or function.ndim} dimensions ({error}). "
+                "Choose another --dim, or name the suite's other functions one by one."
+            ) from error
+    return function
+
+
+def _evaluate(name: str, dim: int, points: np.ndarray, rng: np.random.Generator) -> list[float]:
+    evaluate = _instance(name, dim).evaluate
+    with _drawing_from(rng):
+        return [evaluate(x) for x in points.copy()]  # some functions write to their argument
+
+
+@contextmanager
+def _drawing_from(rng: np.random.Generator) -> Iterator[None]:
+    """opfunu's noisy functions use NumPy's global generator: lend them ours for the moment."""
+    previous = np.random.get_bit_generator()
+    np.random.set_bit_generator(rng.bit_generator)
+    try:
+        yield
+    finally:
+        np.random.set_bit_generator(previous)

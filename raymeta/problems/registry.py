@@ -1,0 +1,78 @@
+"""Problems by name."""
+
+import inspect
+import re
+from numbers import Integral
+
+from raymeta.errors import UserError, listing, unknown_name
+from raymeta.plugins import load_object
+from raymeta.problems.classic import NUMBERS, classic_problem
+from raymeta.problems.opfunu_suites import opfunu_problems
+from raymeta.problems.problem import Problem
+
+DEFAULT_DIM = 10
+MOST_DIMENSIONS = 100_000
+SIZES = {"cec2021": 10, "classic": len(NUMBERS), "classic-shifted": len(NUMBERS)}
+SUITES = {
+    "cec2021": "The ten CEC2021 functions as the organisers define them, in 10 or 20 dimensions",
+    "classic": "The 18 functions of the LGWO paper; most have their optimum at or beside the origin",
+    "classic-shifted": "The same 18, moved away from the origin",
+    "opfunu:NAME": "A suite or function with opfunu's own values: opfunu:cec2021, opfunu:Ackley01",
+    "module:name": "Your own raymeta.Problem, a list of them, or a function of `dim` that returns them",
+}
+
+
+def get(name: str, *, dim: int | None = None) -> Problem:
+    """One problem, such as "cec2021-f5". `dim` defaults to 10; a problem of fixed dimension keeps its own."""
+    problems = expand(name, dim=dim)
+    if len(problems) > 1:
+        raise UserError(
+            f"{name!r} is a suite. Name one of {listing((each.name for each in problems), 3)}, "
+            "or call raymeta.problems.expand for them all."
+        )
+    return problems[0]
+
+
+def expand(name: str, *, dim: int | None = None) -> list[Problem]:
+    """The problems that `name` stands for: all those of a suite, or just one."""
+    if dim is not None and not (isinstance(dim, Integral) and 1 <= dim <= MOST_DIMENSIONS):
+        raise UserError(f"The dimension must be a whole number from 1 to {MOST_DIMENSIONS:,}, not {dim!r}.")
+    dim = None if dim is None else int(dim)
+    if name.lower().startswith("opfunu:"):
+        return opfunu_problems(name.partition(":")[2], dim, DEFAULT_DIM)
+    if ":" in name:
+        return _users_problems(name, dim or DEFAULT_DIM)
+    suite, numbers = _members(name)
+    if suite == "cec2021":
+        from raymeta.problems.cec2021 import cec2021_problem  # loads numba
+
+        return [cec2021_problem(number, dim or DEFAULT_DIM) for number in numbers]
+    return [classic_problem(number, dim or DEFAULT_DIM, shifted=suite != "classic") for number in numbers]
+
+
+def _members(name: str) -> tuple[str, list[int]]:
+    """The built-in suite that `name` belongs to, and the numbers of the functions it means."""
+    key = name.lower()
+    if key in SIZES:
+        return key, list(range(1, SIZES[key] + 1))
+    if (plain := key.removesuffix("-shifted")) in NUMBERS:
+        return "classic" if plain == key else "classic-shifted", [NUMBERS[plain]]
+    match = re.fullmatch(r"(.+)-f(\d+)", key)
+    if not match or match[1] not in SIZES:
+        raise unknown_name("problem", name, [*SUITES, "cec2021-f1", *NUMBERS], limit=8)
+    if not 1 <= int(match[2]) <= SIZES[match[1]]:
+        raise UserError(f"There is no problem {name!r}: {match[1]} runs from f1 to f{SIZES[match[1]]}.")
+    return match[1], [int(match[2])]
+
+
+def _users_problems(reference: str, dim: int) -> list[Problem]:
+    found = load_object(reference)
+    if inspect.isfunction(found) and "dim" in inspect.signature(found).parameters:
+        found = found(dim=dim)
+    problems = list(found) if isinstance(found, list | tuple) else [found]
+    if not problems or not all(isinstance(each, Problem) for each in problems):
+        raise UserError(
+            f"{reference!r} is not a problem. Give your function its bounds, as in "
+            "`problem = raymeta.Problem(function, bounds)`, and name that."
+        )
+    return problems
