@@ -1,0 +1,38 @@
+"""Notices that this process was submitted to a cluster. Imports Ray only on a cluster's head."""
+
+import json
+import os
+from pathlib import Path
+
+JOB_MARKER = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # `ray job submit` sets it, beside RAY_ADDRESS
+LAUNCHER_CONFIG = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder, as JSON
+
+
+def surrounding_cluster() -> str | None:
+    """The address of the cluster that runs this process as a job, or whose head `ray up` started here.
+
+    RAY_ADDRESS alone, or a Ray left by `ray start`, does not count: it may be anybody's.
+    """
+    if JOB_MARKER in os.environ:
+        return os.environ.get("RAY_ADDRESS", "auto")
+    try:
+        launched = "cluster_name" in json.loads((Path.home() / LAUNCHER_CONFIG).read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not launched:
+        return None
+    from ray._private.utils import read_ray_address
+
+    return read_ray_address()  # None after `ray down`
+
+
+def outside_working_copy(path: Path) -> Path:
+    """`path`, moved to the home folder if it lies in a job's uploaded folder, which Ray deletes."""
+    working = Path.cwd()
+    if JOB_MARKER not in os.environ or "runtime_resources" not in working.parts:
+        return path
+    absolute = path.resolve()
+    session_folder = Path(*working.parts[: working.parts.index("runtime_resources")])
+    if not absolute.is_relative_to(session_folder):
+        return path
+    return Path.home() / os.path.relpath(absolute, working)
