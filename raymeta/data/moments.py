@@ -1,0 +1,31 @@
+"""Column statistics of a large matrix, without a copy of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+CHUNK_CELLS = 1 << 19
+
+
+def row_chunks(values: np.ndarray) -> Iterator[slice]:
+    """Slices of rows small enough for their temporaries to stay in the cache."""
+    step = max(1, CHUNK_CELLS // max(1, values.shape[1]))
+    return (slice(start, start + step) for start in range(0, len(values), step))
+
+
+def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and standard deviation of each column of (n, p), skipping NaN; 0 where there is no value."""
+    # Sums are taken about a value of each column, so a constant column has a spread of exactly 0.
+    origin = np.nan_to_num(np.fmax.reduce(values, axis=0)).astype(np.float64)
+    count, total, squares = np.zeros((3, values.shape[1]))
+    for rows in row_chunks(values):
+        chunk = values[rows] - origin
+        missing = np.isnan(chunk)
+        count += len(chunk)
+        if missing.any():
+            chunk[missing] = 0
+            count -= missing.sum(axis=0)
+        total += chunk.sum(axis=0)
+        squares += np.einsum("ij,ij->j", chunk, chunk)
+    count = np.maximum(count, 1)
+    return origin + total / count, np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
