@@ -24,7 +24,9 @@ class Tally(NamedTuple):
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, otherwise), where=bottom > 0)
+    return np.divide(
+        top, bottom, out=np.full(np.broadcast(top, bottom).shape, otherwise, float), where=bottom > 0
+    )
 
 
 def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from raymeta.analysis.intervals import interval, pseudovalues
 from raymeta.analysis.metrics import AVERAGES, METRICS, Tally, all_classes, one_against_rest, ratio, tally
-from raymeta.analysis.verdict import MODEL, PRIMARY, compare, verdict
+from raymeta.analysis.verdict import MODEL, PRIMARY, paired_difference, verdict
 
 _COHORT_PARTS = 50  # a cohort has no folds, so the jackknife leaves out these shares of its patients
 
@@ -53,19 +53,19 @@ def summarize(
     the rows lack the classes to define it), `comparisons[baseline]`, `verdict` and `tested`.
     """
     design = _design(np.asarray(labels), patients, folds, len(classes), positive)
-    scores, per_class, fold_scores = {}, {}, {}
+    scores, per_class = {}, {}
     for model, each in predictions.items():
-        scores[model], by_class, fold_scores[model] = _score(design, each)
+        scores[model], by_class = _score(design, each)
         per_class[model] = dict(zip(map(str, classes), by_class, strict=True))
     subject = MODEL if MODEL in predictions else next(iter(predictions))
-    correct = {model: (each.predicted == design.labels).mean(axis=0) for model, each in predictions.items()}
+    right = {model: 1.0 * (each.predicted == design.labels) for model, each in predictions.items()}
     comparisons = {
-        model: compare(
-            scores[subject][PRIMARY]["mean"] - scores[model][PRIMARY]["mean"],
-            fold_scores[subject] - fold_scores[model],
-            correct[subject] - correct[model],
+        model: {"metric": PRIMARY}
+        | paired_difference(
+            right[subject] - right[model],
             labels=design.labels,
             patients=design.patients,
+            folds=design.parts,
             test_share=design.test_share,
         )
         for model in predictions
@@ -95,10 +95,8 @@ def _design(
     )
 
 
-def _score(
-    design: _Design, predictions: Predictions
-) -> tuple[dict[str, Any], list[dict[str, Any]], np.ndarray]:
-    """One model's overall scores, its scores for each class, and each fold's balanced accuracy."""
+def _score(design: _Design, predictions: Predictions) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """One model's overall scores, and its scores for each class."""
     wholes, folds, counts = [], [], []
     members = np.bincount(design.labels, minlength=design.classes)
     for parts, probabilities, predicted in zip(design.parts, *predictions, strict=True):
@@ -123,7 +121,7 @@ def _score(
     overall = column(-1)
     for offset, average in enumerate(AVERAGES):
         overall |= column(design.classes + offset, f"{average}_")
-    return overall, [column(code) for code in range(design.classes)], splits[:, METRICS.index(PRIMARY), -1]
+    return overall, [column(code) for code in range(design.classes)]
 
 
 def _entry(mean: float, low: float, high: float) -> dict[str, float | None]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from raymeta.analysis.intervals import Z
+from raymeta.analysis.intervals import Z, pseudovalues
+from raymeta.analysis.metrics import ratio
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.errors import listing
 
@@ -14,38 +15,40 @@ MODEL, PRIMARY = "raymeta", "balanced_accuracy"
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 
 
-def compare(
-    difference: float,
-    by_fold: np.ndarray,
-    by_row: np.ndarray,
-    *,
-    labels: np.ndarray,
-    patients: np.ndarray,
-    test_share: float,
+def paired_difference(
+    leads: np.ndarray, *, labels: np.ndarray, patients: np.ndarray, folds: np.ndarray, test_share: float
 ) -> dict[str, Any]:
-    """The model's lead over a baseline, with its interval, p-value and outcome.
+    """One model's lead over another in balanced accuracy, with its interval, p-value and outcome.
 
-    `by_fold` (splits,) is the lead in each fold, and `by_row` (n,) in the share of repeats that got the row right.
-    A few folds can agree by luck, so the corrected t-test counts only as far as McNemar's test on patients agrees.
+    `leads` (repeats, n) is 1 where only the first got a row right, and -1 where only the second did.
+    `folds` (repeats, n), `labels` and `patients` (n,) are numbered from 0. A few folds can agree by luck, so
+    the corrected t-test counts only as far as McNemar's test on the patients agrees with it.
     """
-    folds = corrected_t_test(by_fold - by_fold.mean() + difference, test_share)
     sizes = np.bincount(labels)
     weights = 1 / (np.count_nonzero(sizes) * sizes[labels])
-    by_patient, patient_weights = np.bincount(patients, weights * by_row), np.bincount(patients, weights)
+    by_patient = np.bincount(patients, weights * leads.mean(axis=0))
+    lead = float(by_patient.sum())
     # One more disagreement each way (Bonett and Price) keeps equal predictions from giving a width of 0.
-    error = np.sqrt((by_patient**2).sum() + 2 * (patient_weights**3).sum())
-    low, high = (
-        max(min(folds.low, difference - Z * error), -1),
-        min(max(folds.high, difference + Z * error), 1),
-    )
+    error = np.sqrt((by_patient**2).sum() + 2 * (np.bincount(patients, weights) ** 3).sum())
+    by_fold = np.concatenate([_fold_leads(*each, labels) for each in zip(leads, folds, strict=True)])
+    test = corrected_t_test(by_fold - by_fold.mean() + lead, test_share)
+    low, high = max(min(test.low, lead - Z * error), -1), min(max(test.high, lead + Z * error), 1)
     return {
-        "metric": PRIMARY,
-        "mean": difference,
+        "mean": lead,
         "low": float(low),
         "high": float(high),
-        "p": max(folds.p, float(2 * ndtr(-abs(difference) / error))),
+        "p": max(test.p, float(2 * ndtr(-abs(lead) / error))),
         "outcome": BETTER if low > 0 else WORSE if high < 0 else UNCLEAR,
     }
+
+
+def _fold_leads(leads: np.ndarray, folds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    shape = (folds.max() + 1, labels.max() + 1)
+    cells = np.ravel_multi_index((folds, labels), shape)
+    sums, rows = (np.bincount(cells, each, shape[0] * shape[1]).reshape(shape) for each in (leads, None))
+    sums, rows = sums[:, rows.any(axis=0)], rows[:, rows.any(axis=0)]
+    without = ratio(sums.sum(axis=0) - sums, rows.sum(axis=0) - rows)
+    return pseudovalues(sums.sum(axis=0) / rows.sum(axis=0), without).mean(axis=1)
 
 
 def verdict(
@@ -61,14 +64,15 @@ def verdict(
     rows = "this cohort" if cohort else "held-out samples"
     if absent:
         rows += f", which has no sample of {listing(absent, 5)},"
-    opening = f"Balanced accuracy on {rows} is {score['mean']:.2f} (95% interval {score['low']:.2f} to {score['high']:.2f})"
+    opening = "Balanced accuracy on {} is {mean:.{d}f} (95% interval {low:.{d}f} to {high:.{d}f})"
+    digits = 2 if score["high"] - score["low"] >= 0.04 else 3
     worse, unclear, better = (
         [name for name, each in comparisons.items() if each["outcome"] == outcome]
         for outcome in (WORSE, UNCLEAR, BETTER)
     )
 
     def named(baselines: Sequence[str]) -> str:
-        *first, last = [f"{name} ({scores[name][PRIMARY]['mean']:.2f})" for name in baselines]
+        *first, last = [f"{name} ({scores[name][PRIMARY]['mean']:.{digits}f})" for name in baselines]
         return f"{', '.join(first)} and {last}" if first else last
 
     clauses = []
@@ -83,4 +87,4 @@ def verdict(
         clauses.append(f"{subject} beats {'every baseline: ' * (better == list(comparisons))}{named(better)}")
     if unclear:
         clauses.append(f"there is no clear difference from {named(unclear)}")
-    return "; ".join([opening, *clauses]) + "."
+    return "; ".join([opening.format(rows, d=digits, **score), *clauses]) + "."

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -20,6 +22,8 @@ COLOURS = (
 )  # fmt: skip
 INK, GREY, PALE = "#1f2933", "#7b8794", "#cbd2d9"
 HALF, FULL = 4.8, 9.8  # inches: two figures of the first width share a row of the page
+DIVERGING = "RdBu_r"
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}  # for long tick labels
 
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
@@ -92,6 +96,25 @@ def name_ticks(axis: Axis, names: Sequence[object], *, limit: int = 28, **text: 
     """Put `names` at 0, 1, 2, ... `text` takes properties such as rotation."""
     axis.set_ticks(range(len(names)), [safe_text(name, limit) for name in names], **text)
     axis.set_tick_params(length=0)
+
+
+def draw_intervals(
+    axes: Axes,
+    rows: pd.DataFrame,
+    shades: Sequence[str],
+    *,
+    reference: float | None = None,
+    offset: float = 0,
+) -> None:
+    """A dot at each row's `mean` on a line from `low` to `high`, the first at the top."""
+    heights = np.arange(len(rows)) + offset
+    axes.hlines(heights, rows["low"], rows["high"], colors=shades, linewidth=1.8)
+    axes.scatter(rows["mean"], heights, c=shades, s=26, zorder=3)
+    if reference is not None:
+        axes.axvline(reference, color=GREY, linewidth=0.8, linestyle="--")
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.set_axisbelow(True)
+    axes.grid(True, axis="x")
 
 
 def plain_log_ticks(axis: Axis) -> None:

@@ -32,6 +32,13 @@ class Estimate:
         return "" if pd.isna(self.low) else f"{self.low:{self.pattern}} to {self.high:{self.pattern}}"
 
 
+def estimates(rows: pd.DataFrame, pattern: str = ".3f") -> list[Estimate]:
+    """A column of cells from the columns `mean`, `low` and `high`."""
+    return [
+        Estimate(*row, pattern=pattern) for row in zip(rows["mean"], rows["low"], rows["high"], strict=True)
+    ]
+
+
 @dataclass(frozen=True)
 class Table:
     """The first `limit` rows of `frame`, without its index. `file` is where the folder has all of it."""

@@ -1,0 +1,23 @@
+"""The sections that `raymeta explain` adds to a fit's report, each from its tables in explain/."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from raymeta.report import explain_expression, explain_importance, explain_pathways, explain_survival
+from raymeta.report.page import Section
+from raymeta.results.folder import ResultsFolder
+
+_PARTS = {
+    "importance": explain_importance,
+    "expression": explain_expression,
+    "survival": explain_survival,
+    "pathways": explain_pathways,
+}
+
+
+def sections(folder: ResultsFolder, summary: Mapping[str, Any]) -> list[Section]:
+    return [
+        module.section(folder, folder.read_json(f"explain/{part}.json"), summary)
+        for part, module in _PARTS.items()
+        if folder.has(f"explain/{part}.json")
+    ]
