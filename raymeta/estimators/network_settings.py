@@ -1,0 +1,123 @@
+"""A NetworkClassifier's parameters: their checks, what they mean to the trainer, and where to search them."""
+
+import math
+import re
+from collections.abc import Callable
+from numbers import Integral
+from numbers import Real as Number
+from typing import Any
+
+import numpy as np
+
+from raymeta.errors import UserError, unknown_name
+from raymeta.networks.folds import output_count
+from raymeta.networks.network import ACTIVATIONS, Network
+from raymeta.networks.schedule import SOLVERS, Schedule
+from raymeta.networks.weights import MEASURES
+from raymeta.spaces import Integer, Real
+
+MAX_WEIGHTS = 500_000_000  # over a whole stack; with the gradient and Adam's moments, 8 GB
+MAX_DEPTH = 100
+GPU_SHARE = 0.25  # one small stack cannot keep a GPU busy
+
+_Rule = tuple[Callable[[Any], bool], str]
+_COUNT: _Rule = (lambda v: isinstance(v, Integral) and v >= 1, "a whole number of 1 or more")
+_COUNT_OR_ZERO: _Rule = (lambda v: isinstance(v, Integral) and v >= 0, "a whole number of 0 or more")
+_POSITIVE: _Rule = (lambda v: isinstance(v, Number) and 0 < v < math.inf, "a number above 0")
+_SHARE: _Rule = (lambda v: isinstance(v, Number) and 0 <= v < 1, "at least 0 and below 1")
+
+
+def _is_list_of(rule: _Rule, value: Any) -> bool:
+    return isinstance(value, tuple | list | np.ndarray) and all(map(rule[0], value))
+
+
+_RULES: dict[str, _Rule] = {
+    "hidden": (lambda v: v is None or _is_list_of(_COUNT, v), "None or layer widths, such as (64, 32)"),
+    "depth": (lambda v: _COUNT_OR_ZERO[0](v) and v <= MAX_DEPTH, f"a whole number from 0 to {MAX_DEPTH}"),
+    "width": _COUNT,
+    "taper": (lambda v: _POSITIVE[0](v) and v <= 1, "above 0 and at most 1"),
+    "dropout": (lambda v: _SHARE[0](v) or _is_list_of(_SHARE, v), f"{_SHARE[1]}, or one such rate a layer"),
+    "learning_rate": _POSITIVE,
+    "momentum": _SHARE,
+    "batch_size": _COUNT,
+    "weight_decay": (lambda v: v == 0 or _POSITIVE[0](v), "a number of 0 or more"),
+    "rate_decay": _SHARE,
+    "epochs": _COUNT_OR_ZERO,
+    "patience": (lambda v: v is None or _COUNT[0](v), f"None or {_COUNT[1]}"),
+    "members": _COUNT,
+    "evaluations": _COUNT,
+    "inner_epochs": _COUNT_OR_ZERO,
+    "bound": _POSITIVE,
+    "device": (lambda v: isinstance(v, str) and bool(re.fullmatch(r"cpu|cuda(:\d+)?", v)), "'cpu' or 'cuda'"),
+}
+_CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "fitness": tuple(MEASURES)}
+
+
+def check_settings(settings: Any) -> None:
+    """Raise a UserError for the first parameter of a NetworkClassifier that makes no sense."""
+    for name, (holds, expected) in _RULES.items():
+        if not holds(value := getattr(settings, name)):
+            raise UserError(f"{name} must be {expected}, not {value!r}.")
+    for name, choices in _CHOICES.items():
+        if getattr(settings, name) not in choices:
+            raise unknown_name(name, getattr(settings, name), choices)
+    depth = len(hidden_sizes(settings))
+    if not isinstance(settings.dropout, Number) and len(settings.dropout) != depth:
+        raise UserError(
+            f"dropout has {len(settings.dropout)} rates for {depth} hidden layers. Give one each."
+        )
+    if settings.epochs == 0 and settings.optimizer is None:
+        raise UserError("With epochs=0 nothing would be learned. Raise epochs, or name an optimizer.")
+
+
+def hidden_sizes(settings: Any) -> tuple[int, ...]:
+    if settings.hidden is not None:
+        return tuple(map(int, settings.hidden))
+    return tuple(max(1, int(settings.width * settings.taper**layer)) for layer in range(settings.depth))
+
+
+def network_of(settings: Any, columns: int, classes: int, models: int = 1) -> Network:
+    network = Network((columns, *hidden_sizes(settings), output_count(classes)), settings.activation)
+    if models * network.size > MAX_WEIGHTS:
+        raise UserError(
+            f"{models} networks of sizes {network.sizes} have over {MAX_WEIGHTS:,} weights. Use narrower layers."
+        )
+    return network
+
+
+def schedule_of(settings: Any) -> Schedule:
+    rates = settings.dropout
+    return Schedule(
+        solver=settings.solver,
+        learning_rate=float(settings.learning_rate),
+        momentum=float(settings.momentum),
+        weight_decay=float(settings.weight_decay),
+        rate_decay=float(settings.rate_decay),
+        dropout=(float(rates),) * len(hidden_sizes(settings)) if isinstance(rates, Number) else tuple(rates),
+        batch_size=int(settings.batch_size),
+        epochs=int(settings.epochs),
+        patience=settings.patience,
+    )
+
+
+def gpus_of(settings: Any) -> float:
+    """The `num_gpus` of a task that trains this network."""
+    return 0 if settings.device == "cpu" else GPU_SHARE
+
+
+def default_space(rows: int, columns: int) -> dict[str, Real]:
+    """Where to search a NetworkClassifier's settings, for a table of this size.
+
+    More rows get larger batches and less regularisation; very many columns get narrower layers and lower rates.
+    """
+    widest = 64 if columns <= 2_000 else 32 if columns <= 20_000 else 16
+    batch = min(512, 16 * max(1, round(rows**0.5 / 8)))
+    slower = min(1.0, (100 / columns) ** 0.5)
+    return {
+        "depth": Integer(0, 2),
+        "width": Integer(8, widest, log=True, step=8),
+        "learning_rate": Real(3e-3 * slower, 5e-2 * slower, log=True),
+        "batch_size": Integer(batch, 4 * batch, log=True, step=16),
+        "dropout": Real(0, 0.5 if rows < 5_000 else 0.3, step=0.05),
+        "weight_decay": Real(0.02 / rows, 20 / rows, log=True),
+    }

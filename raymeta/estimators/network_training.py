@@ -1,0 +1,128 @@
+"""Back-propagation as a NetworkClassifier's parameters ask for it: on folds, or on all rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from raymeta.data.splits import assign_folds
+from raymeta.estimators.network_settings import check_settings, network_of, schedule_of
+from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling, classes_of
+from raymeta.networks.network import Network, log_loss, probabilities
+from raymeta.networks.schedule import EpochHook
+from raymeta.seeds import derive_seed
+
+if TYPE_CHECKING:
+    from raymeta.networks.trainer import Trained
+
+STOPPING_FOLDS = 5
+ENOUGH_VALIDATION_ROWS = 2_000  # further folds would hardly move the best epoch
+
+
+@dataclass
+class TrainedFolds:
+    """One network a fold, at the epoch where the fold-mean validation loss was lowest."""
+
+    fold_losses: np.ndarray  # (folds,)
+    epoch: int  # counted from 1
+    probabilities: np.ndarray  # (validation rows of all folds, classes)
+    curves: np.ndarray  # (2, epochs run): training and validation loss
+    dropped: bool  # stopped because it could not reach the bar
+    classes: np.ndarray
+    network: Network  # as wide as the widest fold
+    vectors: np.ndarray  # (folds, weights)
+    scalings: list[Scaling] | None
+
+    @property
+    def loss(self) -> float:
+        return float(self.fold_losses.mean())
+
+
+def train_folds(
+    settings: Any,
+    folds: Sequence[Fold],
+    *,
+    seed: int,
+    loss_weight: ClassWeight,
+    bar: float = math.inf,
+    on_epoch: EpochHook | None = None,
+    start: np.ndarray | None = None,
+) -> TrainedFolds:
+    """Train all folds as one stack, from random weights or from the vector `start`."""
+    from raymeta.networks.trainer import train
+
+    check_settings(settings)
+    classes = classes_of(folds)
+    X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
+    tables = [np.asarray(table) for table in X_train]
+    scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
+    rows = Rows.of(tables, y_train, classes, settings.class_weight, scalings)
+    held_out = Rows.of([np.asarray(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
+    network = network_of(settings, rows.inputs.shape[2], len(classes), len(folds))
+    rng = np.random.default_rng(seed)
+    vectors = network.random_vectors(len(folds), rng) if start is None else np.tile(start, (len(folds), 1))
+    trained = train(
+        network, vectors, schedule_of(settings), rows, held_out,
+        seed=rng, device=settings.device, bar=bar, on_epoch=on_epoch,
+    )  # fmt: skip
+    padded = probabilities(trained.logits)
+    return TrainedFolds(
+        fold_losses=log_loss(trained.logits, held_out).astype(float),
+        epoch=trained.epoch,
+        probabilities=np.concatenate([each[: len(y)] for each, y in zip(padded, y_valid, strict=True)]),
+        curves=np.array([trained.training_losses, trained.validation_losses]),
+        dropped=trained.dropped,
+        classes=classes,
+        network=network,
+        vectors=trained.vectors,
+        scalings=scalings,
+    )
+
+
+def train_members(
+    settings: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    starts: np.ndarray | None,
+    seed: int,
+) -> "Trained":
+    """Train the members on all rows. With patience, inner folds first choose the number of epochs."""
+    from raymeta.networks.trainer import train
+
+    classes, schedule = np.unique(y), schedule_of(settings)
+    network = network_of(settings, X.shape[1], len(classes), settings.members)
+    validation_losses = []
+    if settings.patience is not None and (folds := _stopping_folds(X, y, groups, seed)):
+        tried = train_folds(
+            settings,
+            folds,
+            seed=derive_seed(seed, "stopping"),
+            loss_weight=settings.class_weight,
+            start=None if starts is None else starts[0],
+        )
+        schedule, validation_losses = replace(schedule, epochs=tried.epoch), tried.curves[1].tolist()
+    rng = np.random.default_rng(seed)
+    vectors = network.random_vectors(settings.members, rng) if starts is None else starts
+    trained = train(network, vectors, schedule, all_rows(settings, X, y), seed=rng, device=settings.device)
+    return replace(trained, validation_losses=validation_losses)
+
+
+def all_rows(settings: Any, X: np.ndarray, y: np.ndarray) -> Rows:
+    return Rows.of(
+        [X], [y], np.unique(y), settings.class_weight, [Scaling.of(X)] if settings.standardize else None
+    )
+
+
+def _stopping_folds(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Fold]:
+    """As many of STOPPING_FOLDS folds as it takes, leaving out any whose training part would lack a class."""
+    if len(y if groups is None else np.unique(groups)) < STOPPING_FOLDS:
+        return []
+    codes = np.unique(y, return_inverse=True)[1]
+    numbers = assign_folds(codes, groups, STOPPING_FOLDS, derive_seed(seed, "stopping folds"))
+    masks = [numbers == number for number in np.unique(numbers)]
+    usable = [held for held in masks if np.bincount(codes[~held], minlength=codes.max() + 1).all()]
+    needed = math.ceil(ENOUGH_VALIDATION_ROWS * STOPPING_FOLDS / len(y))
+    return [Fold(X[~held], y[~held], X[held], y[held]) for held in usable[:needed]]

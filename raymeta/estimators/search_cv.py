@@ -1,0 +1,272 @@
+"""Cross-validated search of any estimator's settings by a population optimizer."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import accuracy_score, check_scoring, r2_score
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from raymeta.data.splits import assign_folds
+from raymeta.engine.failures import Failures
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.runner import run_plan
+from raymeta.errors import UserError
+from raymeta.estimators.candidates import Objective, configure, final_step, fit_with_groups, log_odds
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_settings import default_space, gpus_of
+from raymeta.estimators.trials import SettingsSearch, Trial, best_trials
+from raymeta.networks.folds import Fold
+from raymeta.seeds import derive_seed, seed_from
+
+__all__ = ["MetaSearchCV", "Trial", "best_trials"]
+
+BALANCED_LOG_LOSS = "balanced_log_loss"
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def _refitted_has(method: str) -> Callable[["MetaSearchCV"], bool]:
+    return lambda search: (
+        search.refit and hasattr(getattr(search, "best_estimator_", search.estimator), method)
+    )
+
+
+class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
+    """Search an estimator's settings on cross-validated log loss, and refit the best.
+
+    Parameters
+    ----------
+    estimator : any classifier or pipeline; a regressor too. A NetworkClassifier's folds train as one stack.
+    space : maps parameter names to a Real, Integer, Categorical, list or SciPy distribution.
+        None, for a NetworkClassifier: `default_space`.
+    optimizer : a name with any parameters, such as "gwo:population=12", or an Optimizer subclass.
+    evaluations : candidates to try. Equal ones count, but are trained once.
+    cv : a number of stratified, grouped folds, or a scikit-learn splitter or list of splits.
+    scoring : None is the log loss, weighted by the estimator's `class_weight`, or its `score` if it has no
+        probabilities or margins. "balanced_log_loss" counts classes equally. Else any scikit-learn scorer.
+    ensemble : refit this many of the best candidates, and average them.
+    random_state : fixes the folds, the search and every `random_state` that the estimator leaves at None.
+    workers, address : other than 1 and None, each candidate is a Ray task.
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_index_, cv_results_, n_splits_ : as in scikit-learn's searches.
+        `best_score_` chose the winner, so it is optimistic: report a score from other rows.
+    trials_ : one Trial an evaluation.
+    estimators_ : the refitted ensemble, whose first is `best_estimator_`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Mapping[str, Any] | None = None,
+        *,
+        optimizer: Any = "ahala",
+        evaluations: int = 60,
+        cv: Any = 5,
+        scoring: Any = None,
+        ensemble: int = 1,
+        refit: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        workers: int | None = 1,
+        address: str | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.space = space
+        self.optimizer = optimizer
+        self.evaluations = evaluations
+        self.cv = cv
+        self.scoring = scoring
+        self.ensemble = ensemble
+        self.refit = refit
+        self.random_state = random_state
+        self.workers = workers
+        self.address = address
+
+    def plan_trials(self, make_folds: Callable[..., list[Fold]], *data: Any) -> Plan[list[Trial]]:
+        """The search as a plan, on the folds that `make_folds(*data)` builds inside each task."""
+        return self._plan_trials(self.space, seed_from(self.random_state), make_folds, *data)
+
+    def _plan_trials(self, space: Any, seed: int, make_folds: Any, *data: Any) -> Plan[list[Trial]]:
+        if not isinstance(space, Mapping):
+            raise UserError(
+                "space must map parameter names to ranges, such as {'C': Real(0.01, 100, log=True)}."
+            )
+        if not (isinstance(self.ensemble, Integral) and self.ensemble >= 1):
+            raise UserError(f"ensemble must be a whole number of 1 or more, not {self.ensemble!r}.")
+        searched = SettingsSearch(self._objective(), space, keep=self.ensemble, seed=seed)
+        return searched.plan(self.optimizer, self.evaluations, make_folds, *data)
+
+    def _objective(self) -> Objective:
+        if isinstance(self.scoring, list | tuple | set | dict):
+            raise UserError("A search follows one score. Give scoring one name or one scorer.")
+        balanced = self.scoring == BALANCED_LOG_LOSS
+        weight = getattr(final_step(self.estimator), "class_weight", None)
+        has_scores = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
+        by_loss = balanced or (self.scoring is None and is_classifier(self.estimator) and has_scores)
+        scorer = None if by_loss else check_scoring(self.estimator, self.scoring)
+        return Objective(
+            self.estimator, scorer, "balanced" if balanced or isinstance(weight, str) else weight
+        )
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows of one of the `groups` stay on one side of every split, the estimator's own too."""
+        X, y, groups = self._checked(X, y, groups)
+        seed = seed_from(self.random_state)
+        splits = self._splits(X, y, groups, derive_seed(seed, "folds"))
+        space = self._network_space(X) if self.space is None else self.space
+
+        def plan() -> Plan[tuple[list[Trial], list[Any]]]:
+            data = [Shared(each) for each in (X, y, groups)]
+            trials = yield from self._plan_trials(space, seed, _cut_folds, *data, Shared(splits))
+            members = [
+                configure(self.estimator, t.refit_settings) for t in best_trials(trials, self.ensemble)
+            ]
+            fits = (call(fit_with_groups, each, *data, gpus=_gpus(each)) for each in members if self.refit)
+            return trials, (yield from gather(fits))
+
+        trials, members = run_plan(plan(), workers=self.workers, address=self.address)
+        self._record(trials, len(splits))
+        if members:
+            self.estimators_, self.best_estimator_ = members, members[0]
+        if is_classifier(self.estimator):
+            self.classes_ = np.unique(y)
+        return self
+
+    def _checked(self, X: Any, y: Any, groups: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        validate_data(self, X, y, skip_check_array=True)
+        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if is_classifier(self.estimator):
+            check_classification_targets(y)
+        if hasattr(self.estimator, "get_params") and not _wraps_others(self.estimator):
+            tags = get_tags(self.estimator).input_tags
+            if not (tags.string or tags.categorical or tags.allow_nan):
+                check_array(
+                    X, accept_sparse=tags.sparse, estimator=self.estimator
+                )  # once, not for each candidate
+        X, y, groups = indexable(X, y, groups)
+        return X, y, None if groups is None else column_or_1d(groups)
+
+    def _splits(self, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Split]:
+        if not isinstance(self.cv, Integral):
+            return list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, groups))
+        units = len(y) if groups is None else len(np.unique(groups))
+        if not 2 <= self.cv <= units:
+            kind = "samples" if groups is None else "groups"
+            raise UserError(
+                f"cv={self.cv} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds."
+            )
+        numbers = assign_folds(
+            y if is_classifier(self.estimator) else np.zeros(len(y)), groups, self.cv, seed
+        )
+        return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
+
+    def _network_space(self, X: Any) -> dict[str, Any] | None:
+        steps, prefix = self.estimator, ""
+        while isinstance(steps, Pipeline):
+            steps, prefix = steps[-1], f"{prefix}{steps.steps[-1][0]}__"
+        if not isinstance(steps, NetworkClassifier):
+            return None
+        fixed = ("depth", "width") if steps.hidden is not None else ()
+        space = default_space(np.shape(X)[0], getattr(self, "n_features_in_", 1))
+        return {prefix + name: values for name, values in space.items() if name not in fixed}
+
+    def _record(self, trials: list[Trial], splits: int) -> None:
+        scores = -np.array([np.full(splits, math.nan) if t.error else t.fold_losses for t in trials])
+        losses = np.array([trial.loss for trial in trials])
+        self.cv_results_ = {
+            "params": [trial.settings for trial in trials],
+            **{f"param_{name}": [trial.settings[name] for trial in trials] for name in trials[0].settings},
+            **{f"split{index}_test_score": column for index, column in enumerate(scores.T)},
+            "mean_test_score": scores.mean(axis=1),
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": rankdata(losses, method="min").astype(np.int32),
+            "dropped": np.array([trial.dropped for trial in trials]),
+            "error": [trial.error for trial in trials],
+        }
+        self.trials_, self.n_splits_, self.best_index_ = trials, splits, int(losses.argmin())
+        self.best_params_, self.best_score_ = trials[self.best_index_].settings, -float(losses.min())
+        if errors := [trial.error for trial in trials if trial.error]:
+            warnings.warn(str(Failures(len(trials), len(errors), errors[0])), FitFailedWarning, stacklevel=3)
+
+    def _members(self) -> list[Any]:
+        check_is_fitted(self, "estimators_")
+        return self.estimators_
+
+    @available_if(_refitted_has("predict"))
+    def predict(self, X: Any) -> np.ndarray:
+        """The best estimator's prediction, or the ensemble's."""
+        members = self._members()
+        if len(members) == 1:
+            return members[0].predict(X)
+        if not is_classifier(self):
+            return np.mean([member.predict(X) for member in members], axis=0)
+        votes = np.mean([self._votes(member, X) for member in members], axis=0)
+        return self.classes_[votes.argmax(axis=1)]
+
+    def _votes(self, member: Any, X: Any) -> np.ndarray:
+        if hasattr(member, "predict_proba") or hasattr(member, "decision_function"):
+            return softmax(log_odds(member, X, self.classes_), axis=1)
+        return member.predict(X)[:, None] == self.classes_
+
+    @available_if(_refitted_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), the mean over the ensemble."""
+        return np.mean([member.predict_proba(X) for member in self._members()], axis=0)
+
+    @available_if(lambda search: search.ensemble == 1 and _refitted_has("decision_function")(search))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The best estimator's margins."""
+        return self._members()[0].decision_function(X)
+
+    @available_if(_refitted_has("predict"))
+    def score(self, X: Any, y: Any) -> float:
+        """The scorer named by `scoring`; without one, accuracy or R squared."""
+        if self.scoring is None or self.scoring == BALANCED_LOG_LOSS:
+            return float((accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X)))
+        members = self._members()
+        return check_scoring(self, self.scoring)(members[0] if len(members) == 1 else self, X, y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.target_tags.required = True
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+
+def _wraps_others(estimator: Any) -> bool:
+    """Whether it holds estimators, which may read any input: text, frames with categories, missing values."""
+    return any(hasattr(value, "fit") for value in estimator.get_params().values())
+
+
+def _gpus(estimator: Any) -> float:
+    return gpus_of(step) if isinstance(step := final_step(estimator), NetworkClassifier) else 0
+
+
+def _cut_folds(X: Any, y: np.ndarray, groups: np.ndarray | None, splits: list[Split]) -> list[Fold]:
+    rows_of = np.ndarray.__getitem__ if isinstance(X, np.ndarray) else _safe_indexing
+    return [
+        Fold(
+            rows_of(X, train),
+            y[train],
+            rows_of(X, valid),
+            y[valid],
+            None if groups is None else groups[train],
+        )
+        for train, valid in splits
+    ]

@@ -1,0 +1,105 @@
+"""Splits of a table, and the form in which a stack of networks reads them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raymeta.errors import UserError, listing
+
+Array = Any  # of NumPy or of torch
+ClassWeight = str | Mapping[Any, float] | None
+
+CONSTANT_SPREAD = 1e-12  # relative to the mean: any less is rounding
+
+
+class Fold(NamedTuple):
+    """One split. The folds of a search may differ in rows and in columns."""
+
+    X_train: Any
+    y_train: np.ndarray
+    X_valid: Any
+    y_valid: np.ndarray
+    groups_train: np.ndarray | None = None
+
+
+class Scaling(NamedTuple):
+    """What to subtract from each column, and what to divide it by."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, table: np.ndarray) -> "Scaling":
+        mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
+        return cls(mean, np.where(spread > CONSTANT_SPREAD * abs(mean), spread, 1.0))
+
+    def apply(self, table: np.ndarray) -> np.ndarray:
+        return (table - self.mean) / self.scale
+
+
+class Rows(NamedTuple):
+    """Several tables as one array. Shorter and narrower ones are padded with zeros."""
+
+    inputs: Array  # (tables, rows, columns)
+    targets: Array  # (tables, outputs, rows), one-hot; two classes have one output, for the second
+    weights: Array  # (tables, 1, rows); each table's sum to 1
+
+    @classmethod
+    def of(
+        cls,
+        tables: Sequence[np.ndarray],
+        labels: Sequence[np.ndarray],
+        classes: np.ndarray,
+        class_weight: ClassWeight = None,
+        scalings: Sequence[Scaling] | None = None,
+    ) -> "Rows":
+        """Stack `tables`, whose `labels` are among the sorted `classes`."""
+        rows, columns = map(max, zip(*(table.shape for table in tables), strict=True))
+        inputs = np.zeros((len(tables), rows, columns), np.float32)
+        codes = np.full((len(tables), 1, rows), -1)
+        for index, (table, y) in enumerate(zip(tables, labels, strict=True)):
+            inputs[index, : len(y), : table.shape[1]] = scalings[index].apply(table) if scalings else table
+            codes[index, 0, : len(y)] = np.searchsorted(classes, y)
+        if not np.isfinite(inputs.sum()):
+            raise UserError("The features hold NaN, infinity or huge values. Impute and scale them first.")
+        outputs = np.arange(len(classes))[-output_count(len(classes)) :, None]
+        weights = np.append(class_weights(class_weight, labels, classes), 0)[codes]
+        totals = weights.sum(axis=2, keepdims=True)
+        if not totals.all():
+            raise UserError("A split has no rows with a class weight above 0. Raise the weights.")
+        return cls(inputs, (codes == outputs).astype(np.float32), (weights / totals).astype(np.float32))
+
+    def blocks(self, size: int) -> Iterator["Rows"]:
+        """Views of at most `size` rows of every table."""
+        for start in range(0, self.inputs.shape[1], size):
+            part = slice(start, start + size)
+            yield Rows(self.inputs[:, part], self.targets[..., part], self.weights[..., part])
+
+
+def output_count(classes: int) -> int:
+    """Output units: one sigmoid for two classes, else a softmax over all."""
+    return 1 if classes == 2 else classes
+
+
+def classes_of(folds: Sequence[Fold]) -> np.ndarray:
+    """The sorted labels that occur in any part of any fold."""
+    return np.unique(np.concatenate([y for fold in folds for y in (fold.y_train, fold.y_valid)]))
+
+
+def class_weights(class_weight: ClassWeight, labels: Sequence[np.ndarray], classes: np.ndarray) -> np.ndarray:
+    """(classes,) weights. "balanced" makes every class count equally over all of `labels`."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        counts = np.bincount(np.searchsorted(classes, np.concatenate(labels)), minlength=len(classes))
+        return 1 / np.maximum(counts, 1)
+    if not isinstance(class_weight, Mapping):
+        raise UserError(f"class_weight is {class_weight!r}. Use None, 'balanced' or a dict of class: weight.")
+    names = classes.tolist()
+    if set(class_weight) - set(names) and set(names) - set(class_weight):
+        raise UserError(f"class_weight names {listing(class_weight)}, but the classes are {listing(names)}.")
+    weights = np.array([class_weight.get(name, 1.0) for name in names], float)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise UserError(f"class_weight is {class_weight!r}. Weights must be finite and not negative.")
+    return weights

@@ -1,0 +1,44 @@
+"""How a stack is trained, and when it stops."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+SOLVERS = ("adam", "sgd")
+MIN_GAIN = 1e-4  # a smaller fall of the validation loss does not renew patience
+GRACE_EPOCHS = 4
+OPTIMISM = 2.0
+
+EpochHook = Callable[[int, float, float], bool | None]  # epoch, training loss, validation loss -> stop?
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """The trainer's settings; NetworkClassifier describes them. `dropout` has one rate a hidden layer, or none."""
+
+    solver: str = "adam"
+    learning_rate: float = 0.003
+    momentum: float = 0.9
+    weight_decay: float = 0.0
+    rate_decay: float = 0.0
+    dropout: tuple[float, ...] = ()
+    batch_size: int = 32
+    epochs: int = 100
+    patience: int | None = None
+
+    def rate(self, epoch: int) -> float:
+        """The learning rate of an epoch, counted from 0."""
+        return self.learning_rate * (1 - self.rate_decay) ** epoch
+
+    def out_of_patience(self, records: Sequence[float]) -> bool:
+        """Whether `records`, the lowest validation loss up to each epoch, have stopped falling."""
+        if self.patience is None or len(records) <= self.patience:
+            return False
+        return records[-1 - self.patience] - records[-1] < MIN_GAIN
+
+
+def hopeless(records: Sequence[float], bar: float) -> bool:
+    """Whether the loss would stay above `bar` even if it gained OPTIMISM times what the last half of the epochs did."""
+    if len(records) < GRACE_EPOCHS:
+        return False
+    recent_gain = records[len(records) // 2 - 1] - records[-1]
+    return records[-1] - OPTIMISM * recent_gain > bar
