@@ -1,49 +1,222 @@
 """A scikit-learn selector that searches for a small panel of features."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from raymeta.selection.filters import rank_features
+from raymeta import optimizers
+from raymeta.engine.failures import Failures, attempt
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.search import search
+from raymeta.engine.workers import on_one_thread
+from raymeta.errors import UserError, unknown_name
+from raymeta.seeds import derive_seed, seed_from
+from raymeta.selection.arguments import look_up, number
+from raymeta.selection.filters import FILTERS, ranked
+from raymeta.selection.fitness import Fitness, fitness_maker
+from raymeta.selection.partners import find_partners
+from raymeta.selection.pool import Pool
+from raymeta.selection.scoreboard import Scoreboard
+from raymeta.selection.training_set import TrainingSet
+
+SMALLEST_POOL = 50
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
+    """Chooses features for classification: a filter narrows them to a pool, and an optimizer searches it.
+
+    Values are standardised inside, so any scale will do; only the filters "limma" and "variance" use it.
+
+    Parameters
+    ----------
+    max_features : the most features in the panel, `keep` included. None: no limit.
+    optimizer : a name such as "ga" or "bpso:population=50", or an `Optimizer` subclass.
+    evaluations : the search's budget. 0 gives the filter's own panel.
+    fitness : "ridge", "naive-bayes", "knn", "scatter-ratio" or a scikit-learn estimator.
+    fitness_params : `penalty` for ridge, `neighbors` for knn, `scoring` for an estimator, and `folds`.
+    filter : "preconditioned", "f-test", "class-f-test", "mrmr", "pearson", "cfs", "variance", "limma", or
+        None to search every feature from a random start.
+    filter_params : such as `adjusted_p` and `log_fold_change` for limma.
+    pool : how many features the filter passes on. None: twice `max_features` and at least 50, or with no
+        `max_features` all that it accepts.
+    size_penalty : s in (1 - s) loss + s (the panel's size / the pool's size), which the search minimises.
+    keep : numbers or column names of features that every panel holds.
+    random_state : fixes the panel, whatever the workers.
+    workers, address : where an estimator given as the fitness is fitted. Unless `workers` is 1, that is on
+        Ray (None: every core). The named fitnesses are too quick to send out.
+
+    Attributes
+    ----------
+    panel_ : the chosen features' numbers, ascending.
+    support_ : (columns,) whether each column is chosen.
+    history_ : arrays with an entry for each batch of the search: `evaluations` spent, the `best` value so
+        far, that panel's `size`, and the batch's `mean_size`. `best` is optimistic: it is no estimate of
+        accuracy.
+    """
+
     def __init__(
         self,
-        max_features: int = 20,
+        max_features: int | None = 20,
         *,
-        optimizer: Any = "ga",
+        optimizer: optimizers.OptimizerLike = "ga",
+        evaluations: int = 1500,
         fitness: Any = "ridge",
-        filter: str = "class-f-test",
-        pool: int = 100,
-        evaluations: int = 0,
-        keep: Sequence[int] = (),
-        random_state: int | None = None,
+        fitness_params: Mapping[str, Any] | None = None,
+        filter: str | None = "preconditioned",
+        filter_params: Mapping[str, Any] | None = None,
+        pool: int | None = None,
+        size_penalty: float = 0.01,
+        keep: Iterable[int | str] = (),
+        random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
         address: str | None = None,
     ) -> None:
         self.max_features = max_features
         self.optimizer = optimizer
-        self.fitness = fitness
-        self.filter = filter
-        self.pool = pool
         self.evaluations = evaluations
+        self.fitness = fitness
+        self.fitness_params = fitness_params
+        self.filter = filter
+        self.filter_params = filter_params
+        self.pool = pool
+        self.size_penalty = size_penalty
         self.keep = keep
         self.random_state = random_state
         self.workers = workers
         self.address = address
 
     def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> "PanelSelector":
-        X, y = validate_data(self, X, y)
-        order = rank_features(X, y, method=self.filter, count=self.max_features, sources=sources)
-        self.panel_ = np.sort(list(dict.fromkeys([*self.keep, *order]))[: self.max_features])
-        self.support_ = np.isin(np.arange(X.shape[1]) if sources is None else sources, self.panel_)
-        self.history_ = {name: np.zeros(0) for name in ("evaluations", "best", "size")}
+        """Choose the panel from `X` (rows, columns) and class labels `y` (rows,).
+
+        Rows with the same value in `groups` (rows,) are held out together. Columns with the same number in
+        `sources` (columns,) are one feature, as after one-hot encoding; `keep` and `panel_` then use those
+        numbers.
+        """
+        self.check_settings()
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_min_samples=2)
+        if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
+            raise UserError("y is continuous, but PanelSelector chooses features for classes. Bin it first.")
+        data = TrainingSet.of(X, y, groups, sources)
+        panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources))
+        self.panel_ = np.sort(panel)
+        self.support_ = np.isin(data.sources, panel)
+        self.history_ = scoreboard.history()
         return self
 
+    def check_settings(self) -> None:
+        """Raise `UserError` for a wrong setting, without data."""
+        for name in ("max_features", "pool"):
+            if getattr(self, name) is not None:
+                number(name, getattr(self, name), 1, whole=True)
+        number("evaluations", self.evaluations, 0, whole=True)
+        number("size_penalty", self.size_penalty, 0, 1)
+        check_workers(self.workers)
+        optimizers.resolve(self.optimizer)
+        fitness_maker(self.fitness, self.fitness_params)
+        if self.filter is not None:
+            look_up("filter", self.filter, FILTERS, self.filter_params)
+        elif not self.evaluations or self.pool is not None:
+            raise UserError("evaluations=0 and pool each need a filter. Name one, or leave them as they are.")
+
+    def _kept(self, sources: np.ndarray) -> np.ndarray:
+        """`keep` as distinct feature numbers."""
+        names = list(getattr(self, "feature_names_in_", ()))
+        kept = set()
+        for each in [self.keep] if isinstance(self.keep, str | Integral) else self.keep:
+            if isinstance(each, str) and names:
+                if each not in names:
+                    raise unknown_name("column", each, names)
+                kept.add(sources[names.index(each)])
+            elif isinstance(each, Integral) and not isinstance(each, bool) and each in sources:
+                kept.add(each)
+            else:
+                raise UserError(
+                    f"Cannot keep {each!r}: give a feature's number, from 0 to {sources.max()}, or a "
+                    "DataFrame's column name."
+                )
+        if self.max_features is not None and len(kept) > self.max_features:
+            raise UserError(
+                f"{len(kept)} features are kept, but max_features is {self.max_features}. Raise it or keep fewer."
+            )
+        return np.array(sorted(kept), dtype=int)
+
+    def _select(self, data: TrainingSet, keep: np.ndarray) -> tuple[np.ndarray, Scoreboard]:
+        scoreboard = Scoreboard(self.size_penalty, len(keep))
+        room = None if self.max_features is None else self.max_features - len(keep)
+        ranking = self._ranking(data, keep)
+        if not self.evaluations or room == 0 or not len(ranking):
+            return np.concatenate([keep, ranking[:room]]), scoreboard
+        if not data.groups.any():
+            raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
+
+        seed = seed_from(self.random_state)
+        pool = Pool(data, ranking, self._partners(data, np.concatenate([keep, ranking])), keep, room, seed)
+        optimizer = optimizers.create(
+            self.optimizer,
+            pool.space.bounds,
+            evaluations=self.evaluations,
+            seed=derive_seed(seed, "optimizer"),
+            x0=None if self.filter is None else pool.starting_points(),
+        )
+        fitness = fitness_maker(self.fitness, self.fitness_params)(pool.data, derive_seed(seed, "fitness"))
+        self._search(optimizer, pool, fitness, scoreboard)
+        return pool.members(scoreboard.best_panel), scoreboard
+
+    def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
+        """The features beside `keep` that the search may use, best first."""
+        if self.filter is None:
+            return np.setdiff1d(data.sources[data.moments.deviation > 0], keep)
+        size = len(data.sources) if self.max_features is None else max(SMALLEST_POOL, 2 * self.max_features)
+        size = self.pool or size
+        ranking = ranked(data, self.filter, size + len(keep), self.filter_params)
+        return ranking[~np.isin(ranking, keep)][:size]
+
+    def _partners(self, data: TrainingSet, features: np.ndarray) -> np.ndarray:
+        """Pairs of columns for ridge. They may lie outside `features` unless the user chose how to narrow."""
+        pairs = find_partners(data) if self.fitness == "ridge" else np.zeros((0, 2), dtype=int)
+        if self.filter == "preconditioned" and self.pool is None:
+            return pairs
+        return pairs[np.isin(data.sources[pairs], features).all(axis=1)]
+
+    def _search(
+        self, optimizer: optimizers.Optimizer, pool: Pool, fitness: Fitness, scoreboard: Scoreboard
+    ) -> None:
+        named, shared, failures = isinstance(self.fitness, str), Shared(fitness), Failures()
+
+        def as_tasks(masks: np.ndarray) -> Plan[np.ndarray]:
+            outcomes = yield from gather(call(attempt, shared, mask[None], True) for mask in masks)
+            for loss, error in outcomes:
+                failures.add(loss, error)
+            failures.raise_if_all_failed()
+            return np.concatenate([loss for loss, _ in outcomes])
+
+        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
+            panels = pool.space.decode(points)
+            if len(new := scoreboard.unscored(panels)):
+                masks = pool.columns(new)
+                scoreboard.record(new, fitness(masks) if named else (yield from as_tasks(masks)))
+            return scoreboard.close_batch(panels)
+
+        workers, address = (1, None) if named else (self.workers, self.address)
+        run_plan(search(optimizer, evaluate), workers=workers, address=address)
+        if failures.failed:
+            warnings.warn(str(failures), stacklevel=5)
+
     def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
         return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,44 +1,113 @@
-"""Filters rank features without a classifier. Each yields column numbers, best first, as they are wanted."""
+"""Filters rank features without a classifier.
 
-from collections.abc import Callable, Iterable, Iterator
+Each takes the training set and how many features are wanted, and returns column numbers, best first: more
+than are wanted if that is free, and fewer only if it has a rule of its own for stopping.
+"""
+
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtr
 
-from raymeta.errors import unknown_name
-from raymeta.selection.training_set import TrainingSet
+from raymeta.analysis.fdr import benjamini_hochberg
+from raymeta.analysis.limma import moderated_t
+from raymeta.errors import UserError
+from raymeta.selection.arguments import look_up, number
+from raymeta.selection.greedy import cfs, mrmr, preconditioned
+from raymeta.selection.training_set import TrainingSet, descending
 
 
-def descending(scores: np.ndarray) -> np.ndarray:
-    return np.argsort(-scores, kind="stable")
-
-
-def f_test(data: TrainingSet) -> Iterable[int]:
-    """By the F statistic of a one-way analysis of variance, which rises with the share explained."""
+def f_test(data: TrainingSet, count: int) -> np.ndarray:
+    """By the F statistic of a one-way analysis of variance."""
     return descending(data.explained)
 
 
-def class_f_test(data: TrainingSet) -> Iterable[int]:
-    """Each class in turn takes the column with the best F statistic against all other classes."""
-    return descending(-np.argsort(np.argsort(-np.abs(data.moments.shifts), axis=1), axis=1).min(axis=0))
+def class_f_test(data: TrainingSet, count: int) -> np.ndarray:
+    """Each class in turn takes its best column by the F statistic against all other classes."""
+    return _in_turn(np.abs(data.moments.shifts))
 
 
-FILTERS: dict[str, Callable[..., Iterable[int]]] = {"f-test": f_test, "class-f-test": class_f_test}
+def pearson(data: TrainingSet, count: int) -> np.ndarray:
+    """By the size of the correlation with the class number, so classes are taken to be ordered."""
+    return descending(np.abs((np.arange(len(data.counts)) * data.counts) @ data.moments.shifts))
 
 
-def ranked(data: TrainingSet, method: str, **parameters: Any) -> Iterator[int]:
-    if method not in FILTERS:
-        raise unknown_name("filter", method, FILTERS)
-    seen = set()
-    for column in FILTERS[method](data, **parameters):
-        if (feature := int(data.sources[column])) not in seen:
-            seen.add(feature)
-            yield feature
+def variance(data: TrainingSet, count: int) -> np.ndarray:
+    """By variance, ignoring the labels."""
+    return descending(data.moments.deviation)
+
+
+def limma(
+    data: TrainingSet, count: int, *, adjusted_p: float = 0.05, log_fold_change: float = 1.0
+) -> np.ndarray:
+    """The columns that pass both thresholds for some pair of classes. The pairs take turns, by moderated t."""
+    number("adjusted_p", adjusted_p, 0, 1)
+    number("log_fold_change", log_fold_change, 0)
+    contrasts = moderated_t(data.values, data.labels)
+    strengths = np.abs(np.nan_to_num(contrasts.t))
+    p = np.array([benjamini_hochberg(row) for row in 2 * stdtr(contrasts.df, -strengths)])
+    passed = (p < adjusted_p) & (np.abs(contrasts.log_fc) > log_fold_change)
+    if not passed.any():
+        warnings.warn(
+            "No feature passes limma's thresholds, so only the strongest is kept. Relax adjusted_p or "
+            "log_fold_change, and give log values that are not standardised.",
+            stacklevel=2,
+        )
+        return descending(strengths.max(axis=0))[:1]
+    columns = np.flatnonzero(passed.any(axis=0))
+    return columns[_in_turn(strengths[:, columns])]
+
+
+def _in_turn(scores: np.ndarray) -> np.ndarray:
+    """Scores (voters, columns) -> every voter's first choice, then every voter's second, and so on."""
+    return _first_appearances(descending(scores).T.ravel())
+
+
+def _first_appearances(values: np.ndarray) -> np.ndarray:
+    return values[np.sort(np.unique(values, return_index=True)[1])]
+
+
+FILTERS: dict[str, Callable[..., np.ndarray]] = {
+    "preconditioned": preconditioned,
+    "f-test": f_test,
+    "class-f-test": class_f_test,
+    "mrmr": mrmr,
+    "pearson": pearson,
+    "cfs": cfs,
+    "variance": variance,
+    "limma": limma,
+}
+
+
+def ranked(
+    data: TrainingSet, method: str, count: int, parameters: Mapping[str, Any] | None = None
+) -> np.ndarray:
+    """Up to `count` features, best first. A feature ranks as its best column does.
+
+    Constant columns are left out, unless there are no others.
+    """
+    columns = look_up("filter", method, FILTERS, parameters)(data, count)
+    varying = columns[data.moments.deviation[columns] > 0]
+    return _first_appearances(data.sources[varying if len(varying) else columns[:1]])[:count]
 
 
 def rank_features(
-    X: np.ndarray, y: np.ndarray, *, method: str, count: int, sources: np.ndarray | None = None
+    X: np.ndarray,
+    y: np.ndarray,
+    *,
+    method: str,
+    count: int,
+    sources: np.ndarray | None = None,
+    **parameters: Any,
 ) -> np.ndarray:
-    from itertools import islice
+    """The numbers of up to `count` features of `X` (rows, columns), best first, by the filter `method`.
 
-    return np.array(list(islice(ranked(TrainingSet.of(X, y, sources=sources), method), count)))
+    `sources` (columns,) gives each column's feature, where a feature has several columns.
+    """
+    number("count", count, 1, whole=True)
+    data = TrainingSet.of(X, y, sources=sources)
+    if not np.isfinite(data.moments.deviation).all():
+        raise UserError("X holds missing or infinite values. Impute them before ranking features.")
+    return ranked(data, method, count, parameters)

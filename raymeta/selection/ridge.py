@@ -1,101 +1,101 @@
 """The held-out squared error of class-balanced ridge regression on the labels, without refitting.
 
-Both fitnesses divide by the error of predicting equal class shares, so a useless panel scores about 1.
+The error is relative to that of predicting equal class shares, so a useless panel scores about 1.
+`penalties` (columns,) are those of standardised columns; the intercept has none.
 """
 
 import numpy as np
-from scipy.linalg import helmert
 
 from raymeta.selection.batches import in_batches, padded_columns, widest, with_blank_column
 from raymeta.selection.training_set import CHUNK_CELLS, TrainingSet
 
 
-def _targets(data: TrainingSet) -> np.ndarray:
-    """One-hot labels, centred and rotated into (rows, classes - 1), with a weighted sum of squares of 1."""
-    targets = helmert(len(data.counts)).T[data.labels]
-    return targets / np.sqrt(data.weights @ (targets**2).sum(axis=1))
-
-
 class RidgeLeaveOut:
-    """Leaves out each group in turn. With H the hat matrix, group g's errors are (I - H)_gg^-1 ((I - H) y)_g."""
+    """Leaves out each group in turn. With hat matrix H, group g's errors are (I - H)_gg^-1 ((I - H) y)_g."""
 
-    def __init__(self, data: TrainingSet, penalty: float) -> None:
+    def __init__(self, data: TrainingSet, penalties: np.ndarray) -> None:
         # Sorted like this, the groups of one size reshape into a stack.
         sizes = np.bincount(data.groups)[data.groups]
         order = np.lexsort((data.groups, sizes))
-        self.stacks = [
-            (slice(start, start + count), size)
-            for size, start, count in zip(
-                *np.unique(sizes[order], return_index=True, return_counts=True), strict=True
-            )
-        ]
-        weights, values = data.weights[order], data.standardised(order)
-        roots = np.sqrt(weights)[:, None]
-        # Centred columns are orthogonal to the intercept, which then adds to H on its own, unpenalised.
-        self.columns = with_blank_column(roots * (values - weights @ values / len(weights)))
-        self.intercept = roots[:, 0] / np.sqrt(len(weights))
-        self.targets = roots * _targets(data)[order]
-        self.penalty = penalty
+        self.columns = with_blank_column(data.balanced(order) / np.sqrt(penalties))
+        self.targets = data.targets[order]
+        # Columns and targets are orthogonal to the intercept, which therefore adds to H on its own.
+        intercept = np.sqrt(data.weights[order] / len(order))
+        self.stacks = []
+        runs = np.unique(sizes[order], return_index=True, return_counts=True)
+        for size, start, count in zip(*runs, strict=True):
+            rows = slice(start, start + count)
+            part = intercept[rows].reshape(-1, size, 1)
+            self.stacks.append((rows, np.eye(size) - part * part.mT))
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
         return in_batches(self._losses, masks, 4 * widest(masks) * len(self.targets))
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
-        left, right = self._hat_factors(self.columns[padded_columns(masks)])
+        left, right = _hat_factors(self.columns[padded_columns(masks)])
         errors = self.targets - left.mT @ (right @ self.targets)
         losses = np.zeros(len(masks))
-        for rows, size in self.stacks:
-            shape = (len(masks), left.shape[1], -1, size)
-            hat = np.einsum(
-                "pkgi,pkgj->pgij", left[..., rows].reshape(shape), right[..., rows].reshape(shape)
-            )
-            intercept = self.intercept[rows].reshape(-1, size)
-            blocks = np.eye(size) - intercept[:, :, None] * intercept[:, None, :] - hat
+        for rows, without_features in self.stacks:
+            shape = (*left.shape[:2], *without_features.shape[:2])
+            hat = _diagonal_blocks(left[..., rows].reshape(shape), right[..., rows].reshape(shape))
+            blocks = without_features - hat
             own = errors[:, rows].reshape(*blocks.shape[:3], -1)
-            held_out = own / blocks if size == 1 else np.linalg.solve(blocks, own)
+            held_out = own / blocks if shape[-1] == 1 else np.linalg.solve(blocks, own)
             losses += np.einsum("pgic,pgic->p", held_out, held_out)
         return losses
 
-    def _hat_factors(self, panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Panels (n, width, rows) -> A and B with A'B = H less the intercept, by the smaller inverse."""
-        width, rows = panels.shape[1:]
-        if width <= rows:
-            return panels, np.linalg.inv(panels @ panels.mT + self.penalty * np.eye(width)) @ panels
-        kernel = panels.mT @ panels
-        return kernel, np.linalg.inv(kernel + self.penalty * np.eye(rows))
+
+def _hat_factors(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Panels (n, width, rows) -> A and B such that A'B is H less the intercept, by the smaller inverse."""
+    width, rows = panels.shape[1:]
+    if width <= rows:
+        return panels, np.linalg.inv(panels @ panels.mT + np.eye(width)) @ panels
+    kernel = panels.mT @ panels
+    return kernel, np.linalg.inv(kernel + np.eye(rows))
+
+
+def _diagonal_blocks(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Two factors (n, width, groups, size) -> each group's block of A'B, (n, groups, size, size)."""
+    if left.shape[-1] == 1:
+        return np.einsum("pkg,pkg->pg", left[..., 0], right[..., 0])[..., None, None]
+    return left.transpose(0, 2, 3, 1) @ right.transpose(0, 2, 1, 3)
 
 
 class RidgeFolds:
     """Leaves out each fold in turn, from the folds' Gram matrices: a panel's cost does not grow with rows."""
 
-    def __init__(self, data: TrainingSet, penalty: float, folds: np.ndarray) -> None:
-        columns = data.values.shape[1]
-        targets = _targets(data)
+    def __init__(self, data: TrainingSet, penalties: np.ndarray, folds: np.ndarray) -> None:
         # The order is: features, the blank that padding points to, the intercept, the targets.
-        self.grams = np.zeros((folds.max() + 1, *[columns + 2 + targets.shape[1]] * 2))
-        for fold, gram in enumerate(self.grams):
+        fixed = np.column_stack([np.zeros(len(folds)), np.sqrt(data.weights), data.targets])
+        width = len(penalties) + fixed.shape[1]
+        grams = np.zeros((folds.max() + 2, width, width))  # the last is fold -1's
+        for fold in range(-1, folds.max() + 1):
             members = np.flatnonzero(folds == fold)
-            for rows in np.array_split(members, 1 + len(members) * columns // CHUNK_CELLS):
-                fixed = np.broadcast_to([0.0, 1.0], (len(rows), 2))
-                table = np.hstack([data.standardised(rows), fixed, targets[rows]])
-                table *= np.sqrt(data.weights[rows, None])
-                gram += table.T @ table
-        self.penalty = penalty
+            for rows in np.array_split(members, 1 + len(members) * width // CHUNK_CELLS):
+                table = np.hstack([data.balanced(rows), fixed[rows]])
+                grams[fold] += table.T @ table
+        self.held = grams[:-1]
+        self.train = grams.sum(axis=0) - self.held
+        penalised = np.arange(len(penalties) + 1)
+        self.train[:, penalised, penalised] += np.append(penalties, 1)
+        self.targets = data.targets.shape[1]
+        self.baseline = np.einsum("fcc->", self.held[:, -self.targets :, -self.targets :])
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, 4 * len(self.grams) * widest(masks) ** 2)
+        return in_batches(self._losses, masks, 2 * len(self.held) * widest(masks) ** 2)
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
-        fixed = np.arange(masks.shape[1] + 1, self.grams.shape[1])
-        index = np.hstack([padded_columns(masks), np.tile(fixed, (len(masks), 1))])
-        held = self.grams[:, index[:, :, None], index[:, None, :]]
-        train = held.sum(axis=0) - held
-        width = index.shape[1] - len(fixed)
-        train[..., np.arange(width), np.arange(width)] += self.penalty
-        inputs, targets = slice(width + 1), slice(width + 1, None)
-        weights = np.linalg.solve(train[..., inputs, inputs], train[..., inputs, targets])
-        # ||y - Xw||^2 = y'y + w'(X'Xw - 2X'y), and the folds' y'y add up to 1.
-        change = held[..., inputs, inputs] @ weights - 2 * held[..., inputs, targets]
-        return 1 + np.einsum("fpkc,fpkc->p", weights, change)
+        folds, width, _ = self.held.shape
+        inputs = np.column_stack([padded_columns(masks), np.full(len(masks), masks.shape[1] + 1)])
+        cells = inputs[:, :, None] * width + inputs[:, None, :]
+        targets = slice(-self.targets, None)
+        weights = np.linalg.solve(
+            self.train.reshape(folds, -1).take(cells, axis=1), self.train[:, inputs, targets]
+        )
+        # ||y - Xw||^2 = y'y + w'(X'Xw - 2X'y)
+        change = (
+            self.held.reshape(folds, -1).take(cells, axis=1) @ weights - 2 * self.held[:, inputs, targets]
+        )
+        return 1 + np.einsum("fpkc,fpkc->p", weights, change) / self.baseline

@@ -5,11 +5,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import helmert
 
+from raymeta.data.splits import assign_folds, subsample
 from raymeta.errors import UserError
+from raymeta.selection.arguments import number
 
 CHUNK_CELLS = 2**20
-TINY = 1e-12
+
+
+def descending(scores: np.ndarray) -> np.ndarray:
+    """Column numbers by falling score, along the last axis. Of equals, the first leads."""
+    return np.argsort(-scores, kind="stable")
 
 
 class Moments(NamedTuple):
@@ -25,12 +32,14 @@ class TrainingSet:
     """Finite `values` (rows, columns), with class codes and group codes (rows,).
 
     `sources` (columns,) numbers the feature that each column belongs to: a one-hot feature has several.
+    `partnered` (columns,) marks the columns that are known to help in pairs.
     """
 
     values: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
     sources: np.ndarray
+    partnered: np.ndarray
 
     @classmethod
     def of(
@@ -48,7 +57,7 @@ class TrainingSet:
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise UserError("The labels hold one class. Selecting features needs at least two.")
-        return cls(X, labels, np.unique(groups, return_inverse=True)[1], sources)
+        return cls(X, labels, _codes(groups), sources, np.zeros(columns, dtype=bool))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -64,6 +73,15 @@ class TrainingSet:
     def weights(self) -> np.ndarray:
         """Row weights with mean 1 that make the classes count equally."""
         return (len(self.labels) / len(self.counts) / self.counts)[self.labels]
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """One-hot labels, centred and rotated into (rows, classes - 1), rows scaled by root weights.
+
+        Their sum of squares is 1.
+        """
+        targets = helmert(len(self.counts)).T[self.labels] * np.sqrt(self.weights)[:, None]
+        return targets / np.linalg.norm(targets)
 
     @cached_property
     def moments(self) -> Moments:
@@ -87,11 +105,51 @@ class TrainingSet:
         """The share of each column's variance that lies between the classes."""
         return np.minimum(self.counts @ self.moments.shifts**2 / len(self.labels), 1)
 
-    def standardised(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The values of some rows, scaled so that each whole column has mean 0 and variance 1 (or 0)."""
+    def standardised(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
+        """Some rows' values, scaled so that each whole column has mean 0 and variance 1 (or 0)."""
         mean, deviation, _ = self.moments
-        return (self.values[rows] - mean) / np.where(deviation > 0, deviation, np.inf)
+        values = (self.values[rows] - mean.astype(np.result_type(self.values, dtype))).astype(
+            dtype, copy=False
+        )
+        values *= (1 / np.where(deviation > 0, deviation, np.inf)).astype(dtype)
+        return values
+
+    def balanced(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
+        """Standardised values for class-balanced least squares: centred and scaled as `targets` are."""
+        values = self.standardised(rows, dtype)
+        values -= self.moments.shifts.mean(axis=0).astype(dtype)
+        values *= np.sqrt(self.weights[rows, None]).astype(dtype)
+        return values
 
     def with_columns(self, columns: np.ndarray) -> "TrainingSet":
         """The same rows with only these columns."""
-        return replace(self, values=self.values.take(columns, axis=1), sources=self.sources[columns])
+        values = self.values.take(columns, axis=1)
+        return replace(self, values=values, sources=self.sources[columns], partnered=self.partnered[columns])
+
+    def with_partners(self, partners: np.ndarray) -> "TrainingSet":
+        """The same set with these columns marked."""
+        return replace(self, partnered=np.isin(np.arange(len(self.sources)), partners))
+
+    def with_at_most(self, rows: int, seed: int) -> "TrainingSet":
+        """About so many rows, in whole groups and of every class."""
+        if len(self.labels) <= rows:
+            return self
+        chosen = subsample(self.labels, self.groups, rows, seed)
+        return self.of(self.values[chosen], self.labels[chosen], self.groups[chosen], self.sources)
+
+    def folds(self, folds: int | np.ndarray, seed: int) -> np.ndarray:
+        """Each row's fold, stratified and grouped. An array stands as it is; -1 in it is never held out."""
+        if np.ndim(folds) == 0:
+            number("folds", folds, 2, whole=True)
+            drawn = assign_folds(self.labels, self.groups, min(int(folds), self.groups.max() + 1), seed)
+            return _codes(drawn)
+        given = np.asarray(folds)
+        if given.shape != self.labels.shape or given.max() < 0 or given.min() == given.max():
+            raise UserError(
+                "An array of folds needs a number for each row, and rows to train and to test on."
+            )
+        return np.where(given < 0, -1, np.searchsorted(np.unique(given[given >= 0]), given))
+
+
+def _codes(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]

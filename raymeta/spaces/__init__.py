@@ -1,6 +1,17 @@
 """Between an optimizer's vectors and hyperparameters, panels and masks."""
 
 from raymeta.spaces.box import shifted_unit_box
+from raymeta.spaces.masks import MaskSpace
+from raymeta.spaces.panels import PanelSpace
 from raymeta.spaces.settings import Categorical, Dimension, Integer, Real, SettingsSpace
 
-__all__ = ["Categorical", "Dimension", "Integer", "Real", "SettingsSpace", "shifted_unit_box"]
+__all__ = [
+    "Categorical",
+    "Dimension",
+    "Integer",
+    "MaskSpace",
+    "PanelSpace",
+    "Real",
+    "SettingsSpace",
+    "shifted_unit_box",
+]

@@ -1,9 +1,8 @@
 """Points <-> masks over features, of any size."""
 
 import numpy as np
-from raymeta.spaces.settings import shifted_unit_box
 
-KEY_DECIMALS = 12
+from raymeta.spaces.box import shifted_unit_box
 
 
 class MaskSpace:
@@ -19,8 +18,8 @@ class MaskSpace:
         self.threshold = threshold
 
     def keys(self, points: np.ndarray) -> np.ndarray:
-        """The points' places in the unit box, rounded so that all keys on its upper face tie."""
-        return np.round(points - self.bounds[:, 0], KEY_DECIMALS)
+        """The points' places in the unit box."""
+        return points - self.bounds[:, 0]
 
     def decode(self, points: np.ndarray) -> np.ndarray:
         """Points (n, features) -> boolean masks (n, features)."""

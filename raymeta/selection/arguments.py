@@ -1,0 +1,38 @@
+"""Checks on the settings of a selection."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from raymeta.errors import UserError, unknown_name
+
+T = TypeVar("T")
+
+
+def number(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
+    """Refuse a `value` that is not a number from `low` to `high`."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if whole else Real)
+        or not low <= value <= high
+    ):
+        limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+        raise UserError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
+
+
+def look_up(
+    kind: str, name: str, known: Mapping[str, Callable[..., T]], parameters: Mapping[str, Any] | None
+) -> Callable[..., T]:
+    """The function of that name, with some of its keyword-only parameters set."""
+    if not isinstance(name, str) or name not in known:
+        raise unknown_name(kind, name, known)
+    settable = inspect.getfullargspec(known[name]).kwonlyargs
+    for given in parameters or {}:
+        if not settable:
+            raise UserError(f"The {kind} {name!r} has no parameters, but was given {given!r}.")
+        if given not in settable:
+            raise unknown_name(f"{name} parameter", given, settable)
+    return partial(known[name], **(parameters or {}))

@@ -1,0 +1,119 @@
+"""Filters that take one column at a time, weighing its relevance against the columns already taken."""
+
+import numpy as np
+
+from raymeta.selection.arguments import number
+from raymeta.selection.training_set import TrainingSet, descending
+
+MAX_STEPS = 500  # further columns follow in the order of their scores at that step
+SHORTLIST = 10_000
+DUPLICATE_CORRELATION = 0.99
+
+
+def mrmr(data: TrainingSet, count: int) -> np.ndarray:
+    """The F statistic over the mean size of the correlations with those taken (Ding and Peng's quotient)."""
+    values = data.standardised(dtype=np.float32)
+    relevance = data.explained / np.maximum(1 - data.explained, 1e-12)
+    redundancy, scores = np.zeros(len(relevance)), relevance
+    order = _Order(data.sources, data.moments.deviation > 0)
+    while order.wants(count):
+        column = order.take(scores)
+        redundancy += np.maximum(np.abs(values[:, column] @ values) / len(values), 1e-3)
+        scores = relevance / redundancy
+    return order.completed(scores)
+
+
+def cfs(data: TrainingSet, count: int) -> np.ndarray:
+    """Hall's correlation-based selection: add the column that most raises the merit, until none does.
+
+    The merit is the summed correlation with the class over the root of the summed correlation matrix.
+    """
+    values = data.standardised(dtype=np.float32)
+    relevance = np.sqrt(data.explained)
+    overlaps = np.zeros(len(relevance))  # each column's summed correlation with those taken
+    order = _Order(data.sources, np.ones(len(relevance), dtype=bool))
+    with_class, among_taken, merit = 0.0, 0.0, -np.inf
+    while order.wants(count):
+        merits = (with_class + relevance) / np.sqrt(among_taken + 1 + 2 * overlaps)
+        if merits[order.open].max() <= merit + 1e-6:
+            break
+        column = order.take(merits)
+        merit = merits[column]
+        with_class += relevance[column]
+        among_taken += 1 + 2 * overlaps[column]
+        overlaps += np.abs(values[:, column] @ values) / len(values)
+    return np.array(order.taken)
+
+
+def preconditioned(
+    data: TrainingSet, count: int, *, smoothing: float = 1.0, penalty: float = 800.0
+) -> np.ndarray:
+    """Forward selection by ridge regression, on labels smoothed by a ridge regression on every column.
+
+    Smoothing (Paul, Bair, Hastie and Tibshirani's preconditioning) removes the part of the labels that only
+    chance correlations explain. The penalty makes the choice lean to relevance with few rows, and to what a
+    column adds with many. A near copy of a column already taken goes to the end.
+    """
+    number("smoothing", smoothing, 1e-6)
+    number("penalty", penalty, 1e-6)
+    values = data.balanced(dtype=np.float32)
+    products = _smoothed_products(values, data.targets.astype(np.float32), smoothing * values.shape[1])
+    shortlist, rest = np.split(descending((products**2).sum(axis=0)), [SHORTLIST])
+    if not len(rest):
+        return _forward(values, products, penalty, count, _Order(data.sources, data.moments.deviation > 0))
+    order = _Order(data.sources[shortlist], data.moments.deviation[shortlist] > 0)
+    places = _forward(values.take(shortlist, axis=1), products[:, shortlist], penalty, count, order)
+    return np.concatenate([shortlist[places], rest])
+
+
+def _smoothed_products(values: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
+    """The products (targets, columns) of the columns with ridge's fitted targets, by the smaller Gram matrix."""
+    wide = values.shape[1] > len(values)
+    gram = (values @ values.T if wide else values.T @ values).astype(float)
+    penalised = gram + penalty * np.eye(len(gram))
+    if wide:
+        return (gram @ np.linalg.solve(penalised, targets)).T.astype(np.float32) @ values
+    return (gram @ np.linalg.solve(penalised, values.T @ targets)).T
+
+
+def _forward(
+    values: np.ndarray, products: np.ndarray, penalty: float, count: int, order: "_Order"
+) -> np.ndarray:
+    """A pivoted Cholesky factorisation of X'X + penalty I, whose pivots most reduce the penalised error."""
+    squares = np.einsum("ij,ij->j", values, values)
+    pivots = squares + np.float32(penalty)
+    factor = np.empty((min(count, MAX_STEPS), len(squares)), dtype=np.float32)
+    copies = np.zeros(len(squares), dtype=bool)
+    gains = (products**2).sum(axis=0) / pivots
+    while order.wants(count):
+        step, column = len(order.taken), order.take(gains)
+        overlaps, root = values[:, column] @ values, np.sqrt(pivots[column])
+        copies |= overlaps**2 > DUPLICATE_CORRELATION**2 * squares[column] * squares
+        factor[step] = (overlaps - factor[:step, column] @ factor[:step]) / root
+        products = products - np.outer(products[:, column] / root, factor[step])
+        pivots = np.maximum(pivots - factor[step] ** 2, penalty)
+        gains = np.where(copies, -1, (products**2).sum(axis=0) / pivots)
+    return order.completed(gains)
+
+
+class _Order:
+    """The columns taken so far. Taking one closes the other columns of its feature."""
+
+    def __init__(self, sources: np.ndarray, usable: np.ndarray) -> None:
+        self.sources = sources
+        self.open = usable
+        self.taken: list[int] = []
+
+    def wants(self, count: int) -> bool:
+        return len(self.taken) < min(count, MAX_STEPS) and bool(self.open.any())
+
+    def take(self, scores: np.ndarray) -> int:
+        column = int(np.where(self.open, scores, -np.inf).argmax())
+        self.taken.append(column)
+        self.open &= self.sources != self.sources[column]
+        return column
+
+    def completed(self, scores: np.ndarray) -> np.ndarray:
+        """Those taken, then all the others by `scores`."""
+        rest = np.delete(np.arange(len(scores)), self.taken)
+        return np.concatenate([np.array(self.taken, dtype=int), rest[descending(scores[rest])]])

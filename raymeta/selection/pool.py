@@ -1,0 +1,55 @@
+"""The features that a search chooses from, and the panels that it starts with."""
+
+import numpy as np
+
+from raymeta.selection.training_set import TrainingSet
+from raymeta.spaces import MaskSpace, PanelSpace
+
+
+class Pool:
+    """`features` (best first) and `keep`, which is in every panel. A panel is a mask over `features`.
+
+    `room` is the most that a panel may hold beside `keep`, or None for no limit. `partners` (pairs, 2) are
+    columns whose features join the pool wherever the filter put them.
+    """
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        ranking: np.ndarray,
+        partners: np.ndarray,
+        keep: np.ndarray,
+        room: int | None,
+        seed: int,
+    ) -> None:
+        self.keep, self.room, self.ranked = keep, room, len(ranking)
+        self.partners = data.sources[partners.ravel()]
+        self.features = np.concatenate(
+            [ranking, np.setdiff1d(self.partners, np.concatenate([ranking, keep]))]
+        )
+        size = len(self.features)
+        self.space = MaskSpace(size, seed=seed) if room is None else PanelSpace(size, room, seed=seed)
+
+        place_of = np.full(data.sources.max() + 1, -1)
+        place_of[self.features], place_of[keep] = np.arange(size), size
+        columns = np.flatnonzero(place_of[data.sources] >= 0)
+        self.data = data.with_partners(partners).with_columns(columns)
+        self._places = place_of[self.data.sources]
+
+    def starting_points(self) -> np.ndarray:
+        """The filter's own panel, and where there are partners, that panel with them first."""
+        places = np.arange(len(self.features))
+        partners = [places[self.features == feature] for feature in self.partners]
+        orders = [places[: self.ranked], *([np.concatenate([*partners, places])] if partners else [])]
+        return self.space.encode(
+            np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
+        )
+
+    def columns(self, panels: np.ndarray) -> np.ndarray:
+        """Panels (n, features) -> masks (n, columns) over the columns of `data`."""
+        kept = np.ones((len(panels), 1), dtype=bool)
+        return np.concatenate([panels, kept], axis=1).take(self._places, axis=1)
+
+    def members(self, panel: np.ndarray) -> np.ndarray:
+        """One panel's feature numbers."""
+        return np.concatenate([self.keep, self.features[panel]])
