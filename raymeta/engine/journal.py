@@ -1,5 +1,6 @@
 """Finished tasks, kept on disk so that a study resumes by replaying them."""
 
+import builtins
 import hashlib
 import io
 import sqlite3
@@ -13,19 +14,33 @@ import numpy as np
 
 from raymeta.errors import UserError
 
-ARRAY = 1  # msgpack extension code: an .npy file
+ARRAY, ERROR = 1, 2  # msgpack extension codes: an .npy file; an exception's class, base and message
 
 
 def pack(value: Any) -> bytes:
-    """Plain data as bytes: None, numbers, text, bytes, arrays, and lists and dicts of them. No pickle."""
-    return msgpack.packb(value, default=_pack_numpy)
+    """An exception or plain data (None, numbers, text, arrays, lists, dicts) as bytes. No pickle."""
+    return msgpack.packb(value, default=_pack_extension)
 
 
 def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, ext_hook=lambda _, data: np.load(io.BytesIO(data)), strict_map_key=False)
+    return msgpack.unpackb(packed, ext_hook=_unpack_extension, strict_map_key=False)
 
 
-def _pack_numpy(value: Any) -> Any:
+def _unpack_extension(code: int, data: bytes) -> Any:
+    if code == ARRAY:
+        return np.load(io.BytesIO(data))
+    name, base_name, message = unpack(data)
+    base = UserError if base_name == UserError.__name__ else getattr(builtins, base_name)
+    look_alike: Any = type(name, (base,), {"__str__": lambda self: message})
+    return look_alike.__new__(look_alike)
+
+
+def _pack_extension(value: Any) -> Any:
+    if isinstance(value, Exception):
+        base = next(
+            each for each in type(value).__mro__ if each is UserError or each.__module__ == "builtins"
+        )
+        return msgpack.ExtType(ERROR, pack([type(value).__name__, base.__name__, str(value)]))
     if isinstance(value, np.generic):
         return value.item()
     if not isinstance(value, np.ndarray):

@@ -13,7 +13,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, utils
 
 from raymeta.engine.cluster import surrounding_cluster
 from raymeta.errors import UserError
@@ -81,6 +81,8 @@ def _start_private(workers: int | None) -> None:
         # The dashboard process starts even when turned off, and probes cloud metadata addresses.
         patch.object(node.Node, "start_api_server", _skip),
         patch.object(node.Node, "start_monitor", _skip),  # the autoscaler: nothing to do on one machine
+        # Ray then starts its minimal agent, without a web server, a second sooner.
+        patch.object(utils, "get_dashboard_dependency_error", ImportError),
     ):
         ray.init(address=PRIVATE, num_cpus=workers, include_dashboard=False, logging_level=logging.ERROR)
 

@@ -1,20 +1,26 @@
 """Tasks on Ray."""
 
 import functools
-from contextlib import ExitStack
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import ray
+from ray._private.utils import set_kill_on_parent_death_linux
 
 from raymeta.engine.plan import Shared, Task
-from raymeta.engine.ray_connection import connected_ray
+from raymeta.engine.ray_connection import PRIVATE_MARKER, connected_ray
 from raymeta.engine.shipping import users_modules_by_value
 from raymeta.engine.workers import Outcome, on_one_thread
 from raymeta.errors import UserError
 
 POLL_SECONDS = 1.0
 TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
+RETRIES = 3  # of a task whose worker or node is lost
 
 
 class RayWorkers:
@@ -37,13 +43,17 @@ class RayWorkers:
             self._connection.enter_context(connected_ray(self._workers, self._address))
             self._connection.enter_context(users_modules_by_value())
             self._measure_capacity()
-        args = [self._store(arg) if isinstance(arg, Shared) else arg for arg in task.args]
-        self._tickets[self._remote(task.gpus).remote(task.function, *args)] = ticket
+        remote = self._remote(task.gpus)
+        with _explaining_unpicklable():
+            args = [self._store(arg) if isinstance(arg, Shared) else arg for arg in task.args]
+            self._tickets[remote.remote(task.function, *args)] = ticket
 
     def collect(self) -> list[Outcome]:
-        ended, _ = ray.wait(list(self._tickets), num_returns=1, timeout=POLL_SECONDS)
+        ended, running = ray.wait(list(self._tickets), num_returns=1, timeout=POLL_SECONDS)
         if not ended:
             self._measure_capacity()  # nodes come and go
+        elif running:  # take all that have ended, so that they reach the journal before more work starts
+            ended += ray.wait(running, num_returns=len(running), timeout=0)[0]
         return [self._outcome(reference) for reference in ended]
 
     def close(self) -> None:
@@ -68,14 +78,54 @@ class RayWorkers:
         try:
             return Outcome(ticket, ray.get(reference), None)
         except ray.exceptions.RayTaskError as error:
-            # A user's mistake needs no remote traceback.
-            return Outcome(ticket, None, error.cause if isinstance(error.cause, UserError) else error)
+            return Outcome(ticket, None, _as_raised(error))
         except ray.exceptions.RayError as error:
-            return Outcome(ticket, None, error)
+            return Outcome(ticket, None, _lost(error))
+
+
+def _as_raised(error: ray.exceptions.RayTaskError) -> Exception:
+    """The task's own exception, so that it reads the same with and without Ray."""
+    if not isinstance(error.cause, Exception):
+        return error
+    if not isinstance(error.cause, UserError):
+        error.cause.add_note(f"In the worker:\n{error.traceback_str}")
+    return error.cause
+
+
+def _lost(error: Exception) -> UserError:
+    lost = UserError(
+        f"A task kept losing its worker ({type(error).__name__}). The usual causes are too little memory "
+        "(use fewer --workers) and a crash in the objective (--workers 1 shows it)."
+    )
+    lost.__cause__ = error
+    return lost
+
+
+@contextmanager
+def _explaining_unpicklable() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, pickle.PicklingError) as error:
+        raise UserError(
+            f"The objective, optimizer or estimator cannot be sent to the workers: {error.__cause__ or error}. "
+            "Create locks, open files and connections inside it, or use workers=1."
+        ) from error
 
 
 def _remote_function(gpus: float) -> Any:
     if gpus > ray.cluster_resources().get("GPU", 0):
         raise UserError("This search asks for a GPU, but Ray has none. Use device='cpu'.")
     # max_calls=0 keeps a GPU worker alive between tasks; a new one would import torch again.
-    return ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0)(on_one_thread)
+    return ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=RETRIES)(raymeta_task)
+
+
+def raymeta_task(function: Callable[..., Any], *args: Any) -> Any:
+    _end_with_private_ray()
+    return on_one_thread(function, *args)
+
+
+@functools.cache
+def _end_with_private_ray() -> None:
+    # When the driver is killed its raylet dies too, but a worker would first finish its task.
+    if PRIVATE_MARKER in os.environ and sys.platform == "linux":
+        set_kill_on_parent_death_linux()

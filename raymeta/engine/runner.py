@@ -55,8 +55,10 @@ class _Strand:
     fork: "_Fork | None" = None
     name: Any = None
     step: int = 0
+    signature: str = ""
     result: Any = None
     error: Exception | None = None
+    replayed: bool = False
 
     @property
     def key(self) -> str:
@@ -97,33 +99,40 @@ class _Runner:
 
     def _advance(self, strand: _Strand) -> None:
         result, error, strand.result, strand.error = strand.result, strand.error, None, None
-        strand.step += 1
+        request: Task | Branches | StopIteration
         try:
             request = strand.plan.send(result) if error is None else strand.plan.throw(error)
         except StopIteration as end:
-            self._finish(strand, end.value)
-            return
-        if isinstance(request, Branches):
+            request = end
+        if error is not None and self._journal and not strand.replayed:
+            # The plan went on, so what follows depends on this failure: a resumed run must meet it too.
+            self._journal.record(strand.key, strand.signature, pack(error))
+        strand.step += 1
+        if isinstance(request, StopIteration):
+            self._finish(strand, request.value)
+        elif isinstance(request, Branches):
             self._ready.appendleft(_Fork(strand, request))
         else:
             self._start(strand, request)
 
     def _start(self, strand: _Strand, task: Task) -> None:
         recorded = self._journal.find(strand.key, task.signature) if self._journal else None
+        strand.signature, strand.replayed = task.signature, recorded is not None
         if recorded is None:
-            self._pool.submit((strand, task.signature), task)
+            self._pool.submit(strand, task)
             self._in_flight += 1
-        else:
-            strand.result = unpack(recorded)
-            self._ready.appendleft(strand)
-            self._watcher(0, 1)
+            return
+        outcome = unpack(recorded)
+        strand.result, strand.error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
+        self._ready.appendleft(strand)
+        self._watcher(0, 1)
 
     def _collect(self) -> None:
         outcomes = self._pool.collect()
-        for (strand, signature), result, error in outcomes:
+        for strand, result, error in outcomes:
             if self._journal and error is None:
                 packed = pack(result)
-                self._journal.record(strand.key, signature, packed)
+                self._journal.record(strand.key, strand.signature, packed)
                 result = unpack(packed)  # exactly what a resumed run will see
             strand.result, strand.error = result, error
             self._ready.appendleft(strand)
@@ -135,7 +144,7 @@ class _Runner:
         if branch := next(fork.branches.plans, None):
             name, plan = branch
             fork.running += 1
-            self._ready.appendleft(_Strand(plan, f"{fork.parent.key}/{name}", fork, name))
+            self._ready.appendleft(_Strand(plan, f"{fork.parent.key}/{name!r}", fork, name))
         else:
             fork.exhausted = True
         self._review(fork)

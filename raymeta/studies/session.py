@@ -1,10 +1,12 @@
 """What every study does around its own work: take a folder, journal, show progress, mark the end."""
 
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from raymeta.engine.cluster import outside_working_copy
 from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Plan
 from raymeta.engine.runner import check_workers, run_plan
@@ -65,8 +67,14 @@ def study_session(
     """A study's folder, locked for the block. The study counts as finished when the block ends."""
     check_workers(workers)
     identity = Identity(kind, settings, data_hash, sources or {}, extendable)
-    with claim(identity.default_path() if out is None else Path(out).expanduser(), identity) as folder:
-        yield Session(folder, workers, address, progress)
+    path = outside_working_copy(identity.default_path() if out is None else Path(out).expanduser())
+    with claim(path, identity) as folder:
+        try:
+            yield Session(folder, workers, address, progress)
+        except KeyboardInterrupt:
+            if progress:
+                print(f"\nStopped. Finished work is in {path}; the same command resumes.", file=sys.stderr)
+            raise
         folder.write_json(PROGRESS, {"finished": True, "share": 1.0, "seconds_left": 0})
         if not keep_journal:
             (folder.path / JOURNAL).unlink(missing_ok=True)
