@@ -150,6 +150,9 @@ def _patients_behind(design: _Design, predicted: np.ndarray, members: np.ndarray
     inside = truth.sum(axis=1)
     outside = total - (truth & (truth.sum(axis=0) == 1)).sum(axis=1)
     both = np.minimum(ratio(4.0 * inside * outside, inside + outside, 0), total)
+    ranked = np.minimum(inside, outside)  # an AUC varies no more than a proportion of this many
+    if design.test_share:  # without signal, shared training rows double its variance of (1/m + 1/n) / 12
+        ranked = np.minimum(ranked, 3 / 8 * both)
     by_metric = {
         "balanced_accuracy": both,
         "precision": calls.sum(axis=1),
@@ -158,7 +161,7 @@ def _patients_behind(design: _Design, predicted: np.ndarray, members: np.ndarray
         "false_positive_rate": outside,
         "f1": (truth | calls).sum(axis=1),
         "mcc": both,
-        "auc": np.minimum(inside, outside),  # the AUC's variance is at most a proportion's of this many
+        "auc": ranked,
     }
     each = np.array(
         [by_metric.get(metric, np.full(design.classes, total)) for metric in METRICS], dtype=float
