@@ -11,7 +11,7 @@ from scipy.special import softmax
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import accuracy_score, check_scoring, r2_score
+from sklearn.metrics import accuracy_score, check_scoring, get_scorer_names, r2_score
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
@@ -23,7 +23,7 @@ from raymeta.data.splits import assign_folds
 from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
-from raymeta.errors import UserError
+from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.candidates import Objective, configure, final_step, fit_with_groups, log_odds
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import default_space, gpus_of
@@ -112,6 +112,10 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     def _objective(self) -> Objective:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise UserError("A search follows one score. Give scoring one name or one scorer.")
+        if isinstance(self.scoring, str) and self.scoring not in (
+            names := [BALANCED_LOG_LOSS, *get_scorer_names()]
+        ):
+            raise unknown_name("scoring", self.scoring, names)
         balanced = self.scoring == BALANCED_LOG_LOSS
         weight = getattr(final_step(self.estimator), "class_weight", None)
         has_scores = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
