@@ -34,6 +34,10 @@ def load_object(reference: str) -> Any:
 
 def source_hash(code: Any) -> str:
     """A hash of the module that defines a function, class or callable object, to notice edits between runs."""
+    if isinstance(
+        identity := getattr(code, "source_identity", None), str
+    ):  # an adapter around the user's code
+        return identity
     while isinstance(code, functools.partial):
         code = code.func
     if not (inspect.isclass(code) or inspect.isroutine(code) or inspect.ismodule(code)):

@@ -1,0 +1,28 @@
+"""raymeta's optimizers in Ray Tune, and Tune's searchers and trainables in `raymeta.compare`."""
+
+from raymeta.engine.ray_connection import connected_ray
+from raymeta.tune.domains import panel, vector
+from raymeta.tune.entrant import as_optimizer
+from raymeta.tune.problem import as_problem
+from raymeta.tune.searcher import MetaSearch
+from raymeta.tune.trainables import (
+    network_space,
+    network_trainable,
+    weights_classifier,
+    weights_space,
+    weights_trainable,
+)
+
+__all__ = [
+    "MetaSearch",
+    "as_optimizer",
+    "as_problem",
+    "connected_ray",
+    "network_space",
+    "network_trainable",
+    "panel",
+    "vector",
+    "weights_classifier",
+    "weights_space",
+    "weights_trainable",
+]

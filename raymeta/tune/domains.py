@@ -1,0 +1,97 @@
+"""Entries of a `param_space` that Tune lacks: a whole vector, and a panel of features."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from ray.tune.search.sample import Domain
+
+from raymeta.errors import UserError, listing, unknown_name
+from raymeta.optimizers.box import Box
+from raymeta.spaces.panels import PanelSpace
+
+
+class Coding(Protocol):
+    """Some columns of the searched box, and the values that they stand for."""
+
+    bounds: np.ndarray
+
+    def decode(self, points: np.ndarray) -> list[Any]: ...
+
+    def encode(self, values: Sequence[Any]) -> np.ndarray: ...
+
+
+class BlockDomain(Domain):
+    """A setting that takes several dimensions. Tune's own random search can sample it, too."""
+
+    def coding(self, seed: int) -> Coding:
+        raise NotImplementedError
+
+    def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
+        rng = random_state if hasattr(random_state, "uniform") else np.random.default_rng(random_state)
+        coding = self.coding(seed=0)
+        values = coding.decode(rng.uniform(*coding.bounds.T, size=(size, len(coding.bounds))))
+        return values if size > 1 else values[0]
+
+
+class Vector(BlockDomain):
+    def __init__(self, bounds: ArrayLike) -> None:
+        self.bounds = Box(bounds).bounds
+
+    def coding(self, seed: int) -> Coding:
+        return self
+
+    def decode(self, points: np.ndarray) -> list[Any]:
+        return points.tolist()
+
+    def encode(self, values: Sequence[Any]) -> np.ndarray:
+        low, high = self.bounds.T
+        for value in values:
+            if np.shape(value) != low.shape or not np.all((low <= value) & (value <= high)):
+                raise UserError(
+                    f"A starting point needs {len(low)} numbers within their bounds, not {value!r}."
+                )
+        return np.array(values, float)
+
+
+class Panel(BlockDomain):
+    def __init__(self, features: list[Any], size: int) -> None:
+        self.features, self.size = features, size
+
+    def coding(self, seed: int) -> Coding:
+        return _PanelCoding(self.features, PanelSpace(len(self.features), self.size, seed=seed))
+
+
+class _PanelCoding:
+    def __init__(self, features: list[Any], space: PanelSpace) -> None:
+        self._features, self._space, self.bounds = features, space, space.bounds
+
+    def decode(self, points: np.ndarray) -> list[Any]:
+        return [[self._features[i] for i in np.flatnonzero(mask)] for mask in self._space.decode(points)]
+
+    def encode(self, values: Sequence[Any]) -> np.ndarray:
+        for chosen in values:
+            if unknown := set(chosen).difference(self._features):
+                raise unknown_name("feature", unknown.pop(), self._features)
+            if not 1 <= len(chosen) <= self._space.size:
+                raise UserError(
+                    f"A starting panel holds 1 to {self._space.size} features, not [{listing(chosen)}]."
+                )
+        return self._space.encode(
+            np.array([[name in chosen for name in self._features] for chosen in values])
+        )
+
+
+def vector(bounds: ArrayLike) -> Vector:
+    """A list of numbers, one for each (low, high) pair: a network's weights, for instance."""
+    return Vector(bounds)
+
+
+def panel(features: int | Sequence[Any], max_features: int) -> Panel:
+    """A list of 1 to `max_features` of the `features`, which are names or, given a count, column indices."""
+    names = np.arange(features) if isinstance(features, Integral) else np.asarray(features, object)
+    if names.ndim != 1 or not len(names) or max_features < 1:
+        raise UserError("A panel needs a count or list of features, and max_features of 1 or more.")
+    return Panel(names.tolist(), min(max_features, len(names)))

@@ -1,0 +1,125 @@
+"""A Tune searcher as an optimizer, so that `raymeta.compare` can rank it beside the others."""
+
+import functools
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from ray import tune
+from ray.tune.search import Searcher
+
+from raymeta.errors import UserError
+from raymeta.optimizers import Optimizer, OptimizerSpec, Search
+from raymeta.plugins import source_hash
+from raymeta.spaces import Categorical
+from raymeta.tune.domains import vector
+from raymeta.tune.problem import TuneProblem
+from raymeta.tune.space import KeyPath, TuneSpace, look_up, name_of
+
+METRIC = "loss"
+SEED_PARAMETERS = ("seed", "random_state", "random_state_seed")  # as Tune's searchers spell it
+MAX_REFUSALS = 1000  # a searcher answers None to skip a repeated config
+
+
+class _Entrant(Optimizer):
+    """Asks a Tune searcher for one trial at a time, so that it sees every result before it chooses."""
+
+    default_population = max_population = 1
+    takes_problem = True  # so that a searcher sees a TuneProblem's real settings, choices as choices
+    new_searcher: Callable[[int], Searcher]
+
+    def __init__(self, bounds: ArrayLike, *, problem: Any = None, **options: Any) -> None:
+        super().__init__(bounds, **options)
+        is_tune = isinstance(problem, TuneProblem)
+        self._space = _FlatSpace(problem.space if is_tune else TuneSpace({"x": vector(bounds)}, seed=0))
+
+    def search(self) -> Search:
+        searcher = self.new_searcher(int(self.rng.integers(2**31)))
+        if not isinstance(searcher, Searcher):
+            raise UserError(f"The function given to as_optimizer returned {searcher!r}, not a Tune searcher.")
+        remaining = self.evaluations - self.spent
+        accepted = searcher.set_search_properties(METRIC, "min", self._space.domains(), num_samples=remaining)
+        if not accepted or searcher.mode != "min":
+            raise UserError(
+                f"Create the {type(self).__name__} without a space, metric or mode: compare sets them."
+            )
+        refusals = 0
+        for trial_id in map(str, itertools.count()):
+            config = searcher.suggest(trial_id)
+            if config == Searcher.FINISHED:
+                return
+            refusals = refusals + 1 if config is None else 0
+            if refusals > MAX_REFUSALS:
+                raise UserError(
+                    f"{type(self).__name__} stopped suggesting. It must work one trial at a time."
+                )
+            if config is not None:
+                (value,) = yield self._space.point(config)
+                _report(searcher, trial_id, config, float(value))
+
+
+def _report(searcher: Searcher, trial_id: str, config: Mapping[str, Any], value: float) -> None:
+    if not math.isfinite(value):
+        searcher.on_trial_complete(trial_id, result=None, error=True)
+        return
+    result = {searcher.metric: value, "training_iteration": 1, "done": True, "config": config}
+    searcher.on_trial_result(trial_id, result)
+    searcher.on_trial_complete(trial_id, result=result, error=False)
+
+
+class _FlatSpace:
+    """A space in the terms that every searcher knows: no lists, no objects, a range for each block column."""
+
+    def __init__(self, space: TuneSpace) -> None:
+        self._space = space
+        self._objects = {
+            path: dimension.choices
+            for path, dimension in space.dimensions.items()
+            if isinstance(dimension, Categorical)
+            and not all(isinstance(choice, int | float | str | None) for choice in dimension.choices)
+        }
+        self._columns: dict[KeyPath, list[float]] = {
+            (f"{name_of(path)}_{index}",): ends
+            for path, block in space.blocks.items()
+            for index, ends in enumerate(block.bounds.tolist())
+        }
+
+    def domains(self) -> dict[str, Any]:
+        domains = {path: self._space.domains[path] for path in self._space.dimensions}
+        domains |= {path: tune.choice(list(range(len(each)))) for path, each in self._objects.items()}
+        domains |= {path: tune.uniform(*ends) for path, ends in self._columns.items()}
+        return {name_of(path): domain for path, domain in domains.items()}
+
+    def point(self, config: Mapping[str, Any]) -> np.ndarray:
+        """(1, dim) for a suggested config."""
+        settings = {path: look_up(config, path) for path in self._space.dimensions}
+        settings |= {path: choices[int(settings[path])] for path, choices in self._objects.items()}
+        columns = [[look_up(config, path) for path in self._columns]]
+        return np.hstack([self._space.encode_dimensions([settings]), columns])
+
+
+def as_optimizer(searcher: Callable[..., Searcher], *, name: str | None = None) -> OptimizerSpec:
+    """An optimizer made from a searcher class, such as `OptunaSearch`, or a function seed -> searcher."""
+    if not callable(searcher):
+        raise UserError(
+            "Each run needs a new searcher with its own seed, so give as_optimizer the class, or a function: "
+            f"lambda seed: {type(searcher).__name__}(seed=seed)."
+        )
+    inner = searcher.func if isinstance(searcher, functools.partial) else searcher
+    name = name or getattr(inner, "__name__", type(inner).__name__)
+    if name == "<lambda>":
+        raise UserError(
+            "Name this searcher for the tables: as_optimizer(lambda seed: ..., name='my-searcher')."
+        )
+    factory = functools.partial(_construct, searcher) if inspect.isclass(inner) else searcher
+    members = {"new_searcher": staticmethod(factory), "source_identity": source_hash(searcher)}
+    return OptimizerSpec(name, type(name, (_Entrant,), members))
+
+
+def _construct(cls: Callable[..., Searcher], seed: int) -> Searcher:
+    parameters = inspect.signature(cls).parameters
+    return cls(**{name: seed for name in SEED_PARAMETERS if name in parameters})

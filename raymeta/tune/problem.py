@@ -1,0 +1,134 @@
+"""A Tune trainable and its space as a problem for `raymeta.compare` and `raymeta.minimize`."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from ray.tune.result import DEFAULT_METRIC
+from ray.tune.search.sample import Domain, Sampler
+from ray.tune.search.variant_generator import generate_variants, parse_spec_vars
+
+from raymeta.errors import UserError, unknown_name
+from raymeta.plugins import source_hash
+from raymeta.problems import Problem
+from raymeta.tune.direct import last_result
+from raymeta.tune.searcher import loss_of
+from raymeta.tune.space import TuneSpace
+
+
+class _Objective:
+    """A point (dim,) -> the trainable's last value of the metric, signed so that lower is better."""
+
+    def __init__(
+        self,
+        trainable: Any,
+        param_space: Mapping[Any, Any],
+        metric: str,
+        mode: str,
+        stop: Mapping[str, float],
+    ) -> None:
+        self.space = TuneSpace(param_space, seed=0)
+        self._trainable, self._metric, self._mode, self._stop = trainable, metric, mode, stop
+
+    @property
+    def source_identity(self) -> str:
+        """What `source_hash` gives: a changed space or metric must stop a resume, as changed code does."""
+        trainable = self._trainable
+        parts = [
+            source_hash(_users_code(trainable)),
+            self.space.param_space,
+            self._metric,
+            self._mode,
+            self._stop,
+        ]
+        parts += [trainable.args, trainable.keywords] if isinstance(trainable, functools.partial) else []
+        return hashlib.sha256(_describe(parts).encode()).hexdigest()
+
+    def config(self, point: np.ndarray) -> dict[Any, Any]:
+        config = self.space.config(self.space.decode(point[None])[0], constants=True)
+        return next(generate_variants(config))[1] if parse_spec_vars(config)[1] else config  # sample_from
+
+    def __call__(self, point: np.ndarray) -> float:
+        result = last_result(self._trainable, self.config(point), self._stop)
+        if self._metric not in result:
+            raise unknown_name("reported metric", self._metric, result)
+        return loss_of(result, self._metric, self._mode)
+
+
+class TuneProblem(Problem):
+    function: _Objective
+
+    @property
+    def space(self) -> TuneSpace:
+        return self.function.space
+
+    def config(self, point: np.ndarray) -> dict[Any, Any]:
+        """The config that a point (dim,) stands for."""
+        return self.function.config(np.asarray(point, float))
+
+    def seeded(self, seed: int) -> Self:
+        """This problem on the box that `MetaSearch` would search with `seed`."""
+        problem = super().seeded(seed)
+        problem.function = copy(self.function)
+        problem.function.space = TuneSpace(self.space.param_space, seed=seed)
+        problem.bounds = problem.space.bounds
+        return problem
+
+
+def as_problem(
+    trainable: Any,
+    param_space: Mapping[Any, Any],
+    *,
+    mode: str,
+    metric: str = DEFAULT_METRIC,
+    stop: Mapping[str, float] | None = None,
+    name: str | None = None,
+    costly: bool = True,
+) -> TuneProblem:
+    """A problem whose value is the last `metric` that `trainable` reports, negated if `mode` is "max".
+
+    `stop` ends a trial as in `RunConfig`, for example {"training_iteration": 20}. With `costly`, each trial is
+    a task of its own; without, each run is, which is faster for trials of a few milliseconds.
+    """
+    if not callable(trainable) or mode not in ("min", "max"):
+        raise UserError("as_problem needs a Tune trainable, its param_space, and mode='min' or 'max'.")
+    objective = _Objective(trainable, param_space, metric, mode, stop or {})
+    name = name or getattr(_users_code(trainable), "__name__", "trainable")
+    return TuneProblem(objective, objective.space.bounds, name=name, vectorized=False, costly=costly)
+
+
+def _users_code(trainable: Any) -> Any:
+    """The trainable within `functools.partial`, `tune.with_parameters` and `tune.with_resources`."""
+    if isinstance(trainable, functools.partial):
+        return _users_code(trainable.func)
+    if not getattr(trainable, "__module__", "").startswith("ray."):
+        return trainable
+    if inspect.isfunction(trainable):
+        inner = inspect.getclosurevars(trainable).nonlocals.get("trainable")
+    else:
+        inner = getattr(trainable, "__base__", None)
+    return trainable if inner is None else _users_code(inner)
+
+
+def _describe(value: Any) -> str:
+    """Text that changes with a space, and not from one process to the next as an object's repr does."""
+    if isinstance(value, Domain | Sampler):
+        return type(value).__qualname__ + _describe(vars(value))
+    if isinstance(value, Mapping):
+        return _describe(list(value.items()))
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_describe, value))}]"
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return (
+            _describe(array.tolist())
+            if array.dtype == object
+            else hashlib.sha256(array.tobytes()).hexdigest()
+        )
+    if isinstance(value, int | float | str | None):
+        return repr(value)
+    return getattr(value, "__qualname__", type(value).__qualname__)

@@ -1,0 +1,130 @@
+"""Ready trainables and their spaces. Bind the data with `tune.with_parameters` or `functools.partial`.
+
+scikit-learn and torch are imported on use, so that `MetaSearch` alone needs neither.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from ray import tune
+
+from raymeta.errors import unknown_name
+from raymeta.spaces import Integer, Real
+from raymeta.tune.domains import vector
+
+if TYPE_CHECKING:
+    from raymeta.estimators.network_classifier import NetworkClassifier
+    from raymeta.networks.folds import Fold
+
+
+def network_space(rows: int, columns: int) -> dict[str, Any]:
+    """The settings that `raymeta fit` searches for a table of this size, as a `param_space`."""
+    from raymeta.estimators.network_classifier import default_space
+
+    return {name: _as_domain(dimension) for name, dimension in default_space(rows, columns).items()}
+
+
+def network_trainable(
+    config: Mapping[str, Any],
+    *,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    categorical: Sequence[int] = (),
+    folds: int = 5,
+    seed: int = 0,
+) -> None:
+    """Cross-validate the `NetworkClassifier` with the parameters in `config`, reporting after each epoch.
+
+    `validation_loss` is the epoch's mean log loss over the folds, and `loss` its lowest so far.
+    A "panel" in `config` lists the columns to use: indices, or names if X is a DataFrame.
+    """
+    settings = {"random_state": seed, **config}
+    columns = _column_indices(X, settings.pop("panel", None))
+    coded = [place for place, column in enumerate(columns) if column in categorical]
+    splits = _folds(np.asarray(X, np.float32)[:, columns], np.asarray(y), groups, coded, folds, seed)
+    lowest = math.inf
+
+    def report(epoch: int, training_loss: float, validation_loss: float) -> None:
+        nonlocal lowest
+        lowest = min(lowest, validation_loss)
+        losses = {"loss": lowest, "validation_loss": validation_loss, "training_loss": training_loss}
+        tune.report({"epoch": epoch, **losses})
+
+    _classifier(settings).train_folds(splits, on_epoch=report)
+
+
+def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
+    """A `param_space` of the "weights" of `NetworkClassifier(**settings)`, within its `bound`."""
+    from raymeta.estimators.network_settings import network_of
+
+    classifier = _classifier(settings)
+    size = network_of(classifier, np.shape(X)[1], len(np.unique(y))).size
+    return {**settings, "weights": vector([(-classifier.bound, classifier.bound)] * size)}
+
+
+def weights_trainable(config: Mapping[str, Any], *, X: Any, y: Any) -> dict[str, float]:
+    """The log `loss` and the `error` rate on these rows of the network that a `weights_space` config holds."""
+    from raymeta.estimators.network_training import all_rows
+    from raymeta.networks.weights import MEASURES, WeightFitness
+
+    classifier = weights_classifier(config, X=X, y=y)
+    rows = all_rows(classifier, np.asarray(X, float), np.asarray(y))
+    fitnesses = {name: WeightFitness(classifier.network_, rows, name) for name in MEASURES}
+    return {name: float(fitness(classifier.weights_)[0]) for name, fitness in fitnesses.items()}
+
+
+def weights_classifier(config: Mapping[str, Any], *, X: Any, y: Any) -> "NetworkClassifier":
+    """A `weights_space` config as a fitted classifier. X and y are the rows that it was searched on."""
+    from raymeta.networks.folds import Scaling
+
+    settings, X = dict(config), np.asarray(X, float)
+    weights = np.array([settings.pop("weights")], np.float32)
+    classifier = _classifier(settings)
+    scaling = Scaling.of(X) if classifier.standardize else None
+    return classifier.with_weights(weights, np.unique(y), X.shape[1], scaling)
+
+
+def _classifier(settings: Mapping[str, Any]) -> "NetworkClassifier":
+    from raymeta.estimators.network_classifier import NetworkClassifier
+
+    known = NetworkClassifier().get_params()
+    if unknown := [name for name in settings if name not in known]:
+        raise unknown_name("network setting", unknown[0], known)
+    return NetworkClassifier(**settings)
+
+
+def _column_indices(X: Any, panel: Sequence[Any] | None) -> list[int]:
+    if panel is None:
+        return list(range(np.shape(X)[1]))
+    return [X.columns.get_loc(column) if isinstance(column, str) else column for column in panel]
+
+
+def _folds(
+    X: np.ndarray, y: np.ndarray, groups: Any, categorical: list[int], count: int, seed: int
+) -> list["Fold"]:
+    """Stratified, grouped folds, each imputed and scaled from its training rows alone."""
+    from raymeta.data.preprocess import Preprocessor
+    from raymeta.data.splits import assign_folds
+    from raymeta.networks.folds import Fold
+
+    codes = np.unique(y, return_inverse=True)[1]
+    numbers = assign_folds(codes, None if groups is None else np.asarray(groups), count, seed)
+    folds = []
+    for held in (numbers == number for number in np.unique(numbers)):
+        transform = Preprocessor(categorical=categorical).fit(X[~held]).transform
+        folds.append(Fold(transform(X[~held]), y[~held], transform(X[held]), y[held]))
+    return folds
+
+
+def _as_domain(dimension: Real) -> Any:
+    low, high, step = dimension.low, dimension.high, dimension.step
+    if isinstance(dimension, Integer):
+        whole = tune.qlograndint if dimension.log else tune.qrandint
+        return whole(
+            int(low), int(high) + (dimension.step == 1), dimension.step
+        )  # with q=1 the end is excluded
+    domain = (tune.loguniform if dimension.log else tune.uniform)(low, high)
+    return domain.quantized(step) if step else domain
