@@ -21,6 +21,7 @@ _EXPORTS = {
     "write_report": "report.writer",
     "inspect": "studies.inspect",
     "fit": "studies.fit",
+    "Method": "studies.fit",
     "demo": "studies.demo",
     "predict": "studies.predict",
     "compare": "studies.compare",

@@ -50,7 +50,11 @@ def minimize(
     """
     seed = seed_from(seed)
     if isinstance(f, Problem):
-        bounds, vectorized = f.bounds if bounds is None else bounds, True
+        f = problem = f.seeded(seed)
+        if problem.stochastic and not (workers == 1 and address is None):
+            raise UserError("A stochastic Problem draws its noise in order, so minimize needs workers=1.")
+        bounds, vectorized = problem.bounds if bounds is None else bounds, problem.vectorized
+        parameters.setdefault("gradient", problem.gradient)
     if not callable(f) or bounds is None:
         raise UserError("minimize needs a function and its bounds, such as minimize(f, [(-5, 5)] * 10).")
     if batch is not None and batch < 1:

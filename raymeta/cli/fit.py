@@ -1,0 +1,82 @@
+import ast
+from typing import Annotated, Any
+
+from typer import Option
+
+import raymeta
+from raymeta.cli import data_options as reading
+from raymeta.cli.options import Address, Out, Seed, Workers
+from raymeta.cli.summaries import print_fit
+from raymeta.errors import UserError
+
+
+def _name(text: str) -> Any:
+    return Option(metavar="NAME", help=text)
+
+
+def _pairs(text: str) -> Any:
+    return Option(metavar="NAME=VALUE", help=f"{text} Repeat for more.")
+
+
+def command(
+    data: reading.Data,
+    target: reading.Target = None,
+    max_features: Annotated[
+        str, Option(metavar="N|all", help="The largest panel; all skips selection.")
+    ] = "20",
+    optimizer: Annotated[
+        str | None, _name("Searches panels and settings, such as gwo:population=12.")
+    ] = None,
+    model: Annotated[str, _name("network, logistic, naive-bayes, random-forest, knn or svm.")] = "network",
+    evaluations: Annotated[int | None, Option(help="Candidate settings of the model in each fold.")] = None,
+    folds: Annotated[int, Option(help="Outer folds.")] = 5,
+    repeats: Annotated[int, Option(help="Times to repeat the outer folds with another shuffle.")] = 1,
+    balance: Annotated[
+        str, _name("For unequal classes: weights, none, adasyn, smote, over or under.")
+    ] = "weights",
+    sensitivity: Annotated[float | None, Option(help="With two classes, the sensitivity to aim at.")] = None,
+    filter: Annotated[str | None, _name("Narrows the features before the search, such as limma.")] = None,
+    fitness: Annotated[str | None, _name("Scores a panel, such as naive-bayes.")] = None,
+    selector: Annotated[list[str] | None, _pairs("Set a parameter of PanelSelector.")] = None,
+    weight_optimizer: Annotated[str | None, _name("Searches the network's starting weights.")] = None,
+    device: Annotated[str | None, _name("Where networks train: cpu (default) or cuda.")] = None,
+    classifier: Annotated[list[str] | None, _pairs("Fix a parameter of the model.")] = None,
+    labels: reading.Labels = None,
+    group: reading.Group = None,
+    group_pattern: reading.GroupPattern = None,
+    drop: reading.Drop = None,
+    classes: reading.Classes = None,
+    positive: reading.Positive = None,
+    keep: reading.Keep = None,
+    features: reading.Features = None,
+    batch: reading.Batch = None,
+    sheet: reading.Sheet = None,
+    transform: reading.Transform = None,
+    orientation: reading.Orientation = None,
+    header: reading.Header = None,
+    decimal: reading.Decimal = None,
+    out: Out = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Choose a panel, tune a classifier, and score both on held-out patients."""
+    options = locals() | {
+        "max_features": int(max_features) if max_features.isdecimal() else max_features.lower(),
+        "selector": _parameters(selector),
+        "classifier": _parameters(classifier),
+    }
+    print_fit(raymeta.fit(**options, progress=True))
+
+
+def _parameters(pairs: list[str] | None) -> dict[str, Any]:
+    parameters = {}
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise UserError(f"{pair!r} is not of the form NAME=VALUE, such as epochs=50.")
+        try:
+            parameters[name] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            parameters[name] = text
+    return parameters

@@ -1,0 +1,87 @@
+"""A model as files: JSON, safetensors for networks and skops for the rest. Loading runs no code from them."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile
+
+import numpy as np
+import safetensors.numpy
+
+from raymeta import optimizers
+from raymeta.data.preprocess import Preprocessor
+from raymeta.errors import UserError
+from raymeta.estimators.calibration import Calibration
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.panel_model import PanelModel
+from raymeta.results.folder import ResultsFolder, as_json
+
+MODEL = "model.json"
+FINAL = "final"
+RECIPE = "model/recipe.json"
+TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]  # beyond those that skops trusts itself
+ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines
+
+
+def holds_training_rows(classifier: Any) -> bool:
+    return any(hasattr(classifier, name) for name in ROW_HOLDERS)
+
+
+def model_files(model: PanelModel) -> dict[str, bytes]:
+    """The contents of a model's folder, by file name."""
+    files, members = {}, []
+    for number, member in enumerate(model.members):
+        if isinstance(member, NetworkClassifier):
+            name, settings = f"member-{number}.safetensors", _network_settings(member)
+            files[name] = safetensors.numpy.save(member.to_arrays())
+        else:
+            import skops.io
+
+            name, settings = f"member-{number}.skops", None
+            files[name] = skops.io.dumps(member, compression=ZIP_DEFLATED)
+        members.append({"file": name, "network": settings})
+    description = {
+        "features": model.features,
+        "classes": model.classes,
+        "holds_training_rows": any(map(holds_training_rows, model.members)),
+        "preprocessing": model.preprocessor.to_dict(),
+        "members": members,
+        "calibration": asdict(model.calibration),
+    }
+    return files | {MODEL: json.dumps(as_json(description), indent=1).encode()}
+
+
+def _network_settings(network: NetworkClassifier) -> dict[str, Any]:
+    optimizer = network.optimizer and optimizers.resolve(network.optimizer).label
+    return network.get_params() | {"optimizer": optimizer}
+
+
+def load_model(path: str | Path) -> PanelModel:
+    """The model in a folder such as RESULTS/model/final."""
+    folder = ResultsFolder(Path(path))
+    saved = folder.read_json(MODEL)
+    try:
+        calibration = {
+            name: np.array(value) if isinstance(value, list) else value
+            for name, value in saved["calibration"].items()
+        }
+        return PanelModel(
+            saved["features"],
+            saved["classes"],
+            Preprocessor.from_dict(saved["preprocessing"]),
+            [_load_member(folder.path / each["file"], each["network"]) for each in saved["members"]],
+            Calibration(**calibration),
+        )
+    except (OSError, KeyError, TypeError, BadZipFile, safetensors.SafetensorError) as error:
+        raise UserError(
+            f"Cannot load the model in {path}: {error}. Restore the folder from a copy."
+        ) from error
+
+
+def _load_member(path: Path, network_settings: dict[str, Any] | None) -> Any:
+    if network_settings is not None:
+        return NetworkClassifier.from_arrays(network_settings, safetensors.numpy.load_file(path))
+    import skops.io
+
+    return skops.io.load(path, trusted=TRUSTED_TYPES)

@@ -1,0 +1,155 @@
+"""A method on one part: choose panels, tune, calibrate, refit. Only `_refit` reads held-out rows, to predict."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.resample import resample
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.workers import on_one_thread
+from raymeta.estimators.candidates import configure, fit_with_groups
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_settings import gpus_of
+from raymeta.estimators.panel_model import PanelModel
+from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.estimators.trials import Trial, best_trials
+from raymeta.networks.folds import Fold
+from raymeta.results.models import model_files
+from raymeta.seeds import derive_seed
+from raymeta.studies.fit.method import Method
+from raymeta.studies.fit.parts import Part, Table
+
+Panel = np.ndarray | None  # feature indices; None is every feature
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What one method made of one part."""
+
+    panel: list[str]
+    history: dict[str, np.ndarray]  # of the panel's search
+    trials: list[Trial]
+    ensemble: list[Trial]
+    probabilities: np.ndarray  # (held-out rows, classes)
+    predicted: np.ndarray
+    threshold: float | None
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class _Refit:
+    panel: Panel
+    features: list[str]
+    classes: list[str]
+    members: list[Any]
+    validation_probabilities: np.ndarray
+    balance: str
+    balanced: bool
+    save: bool
+
+
+def task_count(method: Method, dataset: Dataset, part: Part) -> int:
+    return (len(part.inner) + 1) * (method.make_selector(dataset) is not None) + method.budget + 1
+
+
+def learn(method: Method, dataset: Dataset, table: Shared[Table], part: Part, *, save: bool) -> Plan[Learned]:
+    (panel, *inner_panels), history = yield from _panels(method, dataset, table, part)
+    features = dataset.names if panel is None else [dataset.names[index] for index in panel]
+
+    tuning_rows = min(len(split.train) for split in part.inner)
+    classifier = method.make_classifier(part.seed, tuning_rows)
+    space = method.searched(tuning_rows, len(features))
+    search = method.make_search(classifier, space, part.seed)
+    folds = on_one_thread(_inner_folds, table.value, part, inner_panels, method.balance)
+    trials = yield from search.plan_trials(list, Shared(folds))
+    ensemble = best_trials(trials, search.ensemble)
+
+    growth = len(part.outer.train) / len(part.validation_rows)
+    template = method.make_classifier(part.seed, len(part.outer.train))
+    refit = _Refit(
+        panel,
+        features,
+        dataset.classes,
+        [_member(template, trial, growth, derive_seed(part.seed, n)) for n, trial in enumerate(ensemble)],
+        np.mean([trial.probabilities for trial in ensemble if trial.probabilities is not None], axis=0),
+        method.balance,
+        method.trains_balanced(classifier),
+        save,
+    )
+    gpus = gpus_of(classifier) if isinstance(classifier, NetworkClassifier) else 0
+    fitted = yield from call(_refit, table, part, refit, gpus=gpus)
+    for trial in trials:
+        trial.probabilities = None
+        trial.settings = trial.settings if space else {}
+    return Learned(features, history, trials, ensemble, **fitted)
+
+
+def _panels(
+    method: Method, dataset: Dataset, table: Shared[Table], part: Part
+) -> Plan[tuple[list[Panel], dict[str, np.ndarray]]]:
+    """The part's panel, then one for each inner fold, chosen without that fold's validation rows."""
+    splits = [part.outer, *part.inner]
+    selector = method.make_selector(dataset)
+    if selector is None:
+        fixed = (
+            None if dataset.fixed_panel is None else np.union1d(dataset.fixed_panel, dataset.keep).astype(int)
+        )
+        return [fixed] * len(splits), {}
+    # One seed for all folds, so that panels differ through their rows, not through the optimizer's luck.
+    selector = clone(selector).set_params(random_state=part.study_seed)
+    chosen = yield from gather(call(_select, table, split.train, selector) for split in splits)
+    return [panel for panel, _ in chosen], chosen[0][1]
+
+
+def _select(
+    table: Table, rows: np.ndarray, selector: PanelSelector
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    preprocessor, X = table.prepare(rows)
+    # Some filters read fold changes or variances, so the original unit is restored.
+    np.divide(X, preprocessor.factor_, out=X, where=preprocessor.factor_ > 0)
+    fitted = clone(selector).fit(X, table.labels[rows], table.groups[rows], sources=preprocessor.sources_)
+    return fitted.panel_, fitted.history_
+
+
+def _inner_folds(table: Table, part: Part, panels: list[Panel], balance: str) -> list[Fold]:
+    folds = []
+    for split, panel in zip(part.inner, panels, strict=True):
+        X, X_valid = table.prepare_split(split, panel)
+        X, y, groups = _balanced(table, X, split.train, balance, part.seed)
+        folds.append(Fold(X, y, X_valid, table.labels[split.valid], groups))
+    return folds
+
+
+def _balanced(
+    table: Table, X: np.ndarray, rows: np.ndarray, balance: str, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    resampled, y = resample(X, table.labels[rows], balance, seed)
+    return resampled, y, table.groups[rows] if resampled is X else None
+
+
+def _member(template: Any, trial: Trial, growth: float, seed: int) -> Any:
+    """A trial's classifier, for `growth` times as many rows as it was tuned with."""
+    member = configure(template, trial.refit_settings)
+    if isinstance(member, NetworkClassifier):  # an epoch over more rows takes more steps, so fewer will do
+        member.set_params(epochs=int(np.ceil(member.epochs / growth**0.5)), random_state=seed)
+    return member
+
+
+def _refit(table: Table, part: Part, refit: _Refit) -> dict[str, Any]:
+    preprocessor, X = table.prepare(part.outer.train, refit.panel)
+    training = _balanced(table, X, part.outer.train, refit.balance, part.seed)
+    members = [fit_with_groups(clone(member), *training) for member in refit.members]
+    calibration = part.calibrate(table, refit.validation_probabilities, balanced=refit.balanced)
+    model = PanelModel(refit.features, refit.classes, preprocessor, members, calibration)
+    probabilities = np.empty((0, len(refit.classes)))
+    if len(part.outer.valid):
+        probabilities = model.predict_proba(table.cut(part.outer.valid, refit.panel))
+    return {
+        "probabilities": probabilities,
+        "predicted": model.decide(probabilities),
+        "threshold": calibration.threshold,
+        "files": model_files(model) if refit.save else {},
+    }

@@ -1,0 +1,173 @@
+"""One way from features to predictions, and the estimators that it stands for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import clone
+
+from raymeta import optimizers
+from raymeta.data.dataset import Dataset
+from raymeta.data.resample import check_method
+from raymeta.errors import UserError, unknown_name
+from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_settings import check_settings
+from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.estimators.search_cv import MetaSearchCV
+from raymeta.plugins import source_hash
+
+NETWORK_ENSEMBLE = 5
+MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How to choose a panel, and which classifier to tune on it. None is always the measured default.
+
+    max_features : the largest panel. "all" skips selection; None selects without a cap.
+    optimizer : searches the panel and the classifier's settings.
+    model : a name from `raymeta list`, or any scikit-learn classifier.
+    evaluations : candidate settings to try in each fold.
+    balance : "weights", "none", "adasyn", "smote", "over" or "under".
+    filter, fitness, selector : `PanelSelector`'s two most used parameters, and a dict of any others.
+    weight_optimizer : searches the network's weights, as the start of back-propagation.
+    device, classifier : where a network trains, and a dict of the model's parameters to fix, not search.
+    space : the settings to search; {} searches none.
+    ensemble : how many of the best candidates to average.
+    """
+
+    max_features: int | Literal["all"] | None = 20
+    optimizer: Any = None
+    model: Any = "network"
+    evaluations: int | None = None
+    balance: str = "weights"
+    filter: str | None = None
+    fitness: Any = None
+    selector: Mapping[str, Any] = field(default_factory=dict)
+    weight_optimizer: Any = None
+    device: str | None = None
+    classifier: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Any] | None = None
+    ensemble: int | None = None
+
+    def check(self, dataset: Dataset) -> None:
+        """Refuse now, before any work starts, what could only fail later."""
+        check_method(self.balance)
+        counts = {"--evaluations": self.evaluations, "ensemble": self.ensemble}
+        if self.max_features != "all":
+            counts["--max-features"] = self.max_features  # type: ignore[assignment]
+        for option, count in counts.items():
+            if count is not None and not (isinstance(count, Integral) and count >= 1):
+                raise UserError(f"{option} must be a whole number of 1 or more, not {count!r}.")
+        if isinstance(self.max_features, Integral) and len(dataset.keep) > self.max_features:
+            raise UserError(
+                f"--keep names {len(dataset.keep)} columns. Raise --max-features to at least that."
+            )
+        if self.model == "svm" and len(dataset.labels) > MOST_SVM_ROWS:
+            raise UserError(f"--model svm takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
+        for spec in self._optimizer_specs():
+            optimizers.create(spec, [(0, 1)], evaluations=1)
+        if isinstance(classifier := self.make_classifier(0, 0), NetworkClassifier):
+            check_settings(classifier)
+        if selector := self.make_selector(dataset):
+            selector.check_settings()
+
+    def make_selector(self, dataset: Dataset) -> PanelSelector | None:
+        """None where the panel is given, or is every feature."""
+        if self.max_features == "all" or dataset.fixed_panel is not None:
+            return None
+        named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
+        selector = PanelSelector(self.max_features, keep=dataset.keep)  # type: ignore[arg-type]
+        return _with_parameters(selector, {**named, **self.selector})
+
+    def make_classifier(self, seed: int, rows: int) -> Any:
+        named = isinstance(self.model, str)
+        classifier = make_classifier(self.model, seed, rows=rows) if named else clone(self.model)
+        network_only = _given(optimizer=self.weight_optimizer, device=self.device)
+        if network_only and not isinstance(classifier, NetworkClassifier):
+            raise UserError("--weight-optimizer and --device apply to networks. Use --model network.")
+        common = {"random_state": seed, "class_weight": "balanced" if self.balance == "weights" else None}
+        usable = {name: value for name, value in common.items() if name in classifier.get_params()}
+        return _with_parameters(classifier, {**usable, **network_only, **self.classifier})
+
+    def trains_balanced(self, classifier: Any) -> bool:
+        """Whether the classifier sees the classes as equally likely."""
+        weighted = getattr(classifier, "class_weight", None) == "balanced"
+        return weighted or self.balance not in ("weights", "none")
+
+    @property
+    def budget(self) -> int:
+        """Candidates in each fold. Searching weights is too costly to repeat for many settings unasked."""
+        named = isinstance(self.model, str)
+        if self.space == {} or (self.space is None and not named):
+            return 1
+        if self.weight_optimizer is not None and self.space is None and self.evaluations is None:
+            return 1
+        return self.evaluations or BUDGETS[self.model if named else "network"]
+
+    def searched(self, rows: int, columns: int) -> dict[str, Any]:
+        """The space of settings for a table of this size; empty if there is nothing to search."""
+        if self.space is not None or self.budget == 1:
+            return dict(self.space or {})
+        fixed = {*self.classifier, *(("depth", "width") if "hidden" in self.classifier else ())}
+        space = classifier_space(self.model, rows, columns)
+        return {name: values for name, values in space.items() if name not in fixed}
+
+    def make_search(self, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
+        """With an empty space, the one candidate is the classifier as it is."""
+        name, value = next(iter(classifier.get_params(deep=False).items()))
+        is_network = isinstance(classifier, NetworkClassifier)
+        return MetaSearchCV(
+            classifier,
+            space or {name: [value]},
+            evaluations=self.budget if space else 1,
+            scoring="balanced_log_loss" if self.trains_balanced(classifier) else None,
+            ensemble=self.ensemble or (NETWORK_ENSEMBLE if is_network else 1),
+            random_state=seed,
+            **_given(optimizer=self.optimizer),
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """The settings as plain data that is the same in every process."""
+        return {each.name: describe(getattr(self, each.name)) for each in fields(self)}
+
+    def sources(self) -> dict[str, str]:
+        """Hashes of the user's own optimizers."""
+        return {spec.label: source_hash(spec.cls) for spec in self._optimizer_specs() if not spec.is_builtin}
+
+    def _optimizer_specs(self) -> Iterator[optimizers.OptimizerSpec]:
+        nested = [parameters.get("optimizer") for parameters in (self.selector, self.classifier)]
+        named = (self.optimizer, self.weight_optimizer, *nested)
+        return (optimizers.resolve(each) for each in named if each is not None)
+
+
+def _given(**parameters: Any) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def _with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
+    for name in parameters:
+        if name.partition("__")[0] not in (known := estimator.get_params()):
+            raise unknown_name(f"{type(estimator).__name__} parameter", name, known)
+    return estimator.set_params(**parameters)
+
+
+def describe(value: Any) -> Any:
+    """A setting as JSON can hold it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(name): describe(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if hasattr(value, "__qualname__"):
+        return value.__qualname__
+    if hasattr(value, "get_params"):
+        return {type(value).__name__: describe(value.get_params(deep=False))}
+    public = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
+    return {type(value).__name__: describe(public)} if public else str(value).partition(" at 0x")[0]
