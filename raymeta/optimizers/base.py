@@ -133,13 +133,18 @@ class Optimizer:
         points = self._next
         if points is None or not self._asked:
             raise UserError("There are no points to tell values for. Call ask() before each tell().")
-        values = _as_values(values, len(points))
+        try:
+            values = np.array(values, float)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"tell() takes one number for each point, but got otherwise: {error}") from error
+        if values.shape != (len(points),):
+            values = _flattened(values, len(points))
         best = values.argmin()
-        if math.isnan(values[best]):  # argmin finds a NaN if there is one
+        if math.isnan(lowest := values.item(best)):  # argmin finds a NaN if there is one
             values[np.isnan(values)] = math.inf
-            best = values.argmin()
-        if values[best] < self.best_value or not self.spent:
-            self.best_value, self.best_point = float(values[best]), points[best].copy()
+            lowest = values.item(best := values.argmin())
+        if lowest < self.best_value or not self.spent:
+            self.best_value, self.best_point = lowest, points[best].copy()
         self.spent += len(points)
         self._told += 1
         self._asked, self._last = False, points
@@ -214,7 +219,8 @@ class Optimizer:
             if len(self._x0):
                 yield self._take_x0()[: self.evaluations]
             if len(points):
-                values, empty = (yield self.box.clip(points)[: self.evaluations - self.spent]), 0
+                left = self.evaluations - self.spent
+                values, empty = (yield self.box.clip(points if len(points) <= left else points[:left])), 0
             else:
                 values, empty = np.empty(0), empty + 1
         raise UserError(f"{type(self).__name__}.search() proposes no points. It must yield (n, dim) arrays.")
@@ -232,7 +238,7 @@ class Optimizer:
         return search
 
     def _as_points(self, proposed: ArrayLike) -> Array:
-        points = np.asarray(proposed, dtype=float)
+        points = np.asarray(proposed, float)
         if points.ndim == 1:
             points = points[None]
         if points.ndim != 2 or points.shape[1] != self.dim:
@@ -243,13 +249,7 @@ class Optimizer:
         return points if points.flags.writeable else points.copy()
 
 
-def _as_values(told: ArrayLike, count: int) -> Array:
-    try:
-        values = np.array(told, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise UserError(f"tell() takes one number for each point, but got something else: {error}") from error
-    if values.shape == (count,):
-        return values
+def _flattened(values: Array, count: int) -> Array:
     if values.size != count or values.squeeze().ndim > 1:
         raise UserError(
             f"tell() got values of shape {values.shape} for {count} points. Give one number for each point."

@@ -7,6 +7,7 @@ from raymeta.errors import UserError
 
 Array = np.ndarray
 LARGEST_BOUND = 1e50  # some moves raise a coordinate to the fourth power
+LONG_ROW = 100  # from here on, clipping to a row is quicker than to one number
 ROUNDING = 1e-6  # a starting point may lie this share of a range outside it, as after a trip through float32
 
 
@@ -21,6 +22,7 @@ class Box:
         limits = self.bounds[0] if is_cube else self.bounds.T
         self._low, self._high = np.array(limits[0]), np.array(limits[1])
         self._span = np.array(self._high - self._low)
+        self._floor, self._ceiling = (self._low, self._high) if self.dim < LONG_ROW else self.bounds.T.copy()
         self.low, self.high, self.span = (
             np.broadcast_to(each, self.dim) for each in (self._low, self._high, self._span)
         )
@@ -34,8 +36,7 @@ class Box:
 
     def clip(self, points: Array) -> Array:
         """Clip in place. A NaN coordinate goes to its lower bound."""
-        np.fmax(points, self._low, out=points)
-        return np.fmin(points, self._high, out=points)
+        return np.fmin(np.fmax(points, self._floor, points), self._ceiling, points)
 
     def outside(self, points: Array) -> Array:
         """Which coordinates violate their bounds."""

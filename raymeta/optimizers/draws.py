@@ -12,9 +12,23 @@ LEVY_SIGMA = 0.6965745  # Mantegna's, for index 1.5
 DRAWN_AHEAD = 2048  # agents whose partners are drawn in one go
 
 
-def signed(rng: Generator, shape: int | tuple[int, ...], size: float = 1.0) -> Array:
-    """size (2U - 1)."""
-    return (rng.random(shape) - 0.5) * (2 * size)
+def signed(rng: Generator, shape: tuple[int, ...], size: float = 1.0) -> Array:
+    """size (2U - 1), in steps of 2^-31: two numbers from each draw."""
+    numbers = _random_bits(rng, shape, np.int32).astype(float)
+    numbers *= size * 2.0**-31
+    return numbers
+
+
+def coarse_uniform(rng: Generator, shape: tuple[int, ...], size: float = 1.0) -> Array:
+    """size U as float32, in steps of 2^-16: four numbers from each draw, for deciding bits."""
+    numbers = _random_bits(rng, shape, np.uint16).astype(np.float32)
+    numbers *= size * 2.0**-16
+    return numbers
+
+
+def _random_bits(rng: Generator, shape: tuple[int, ...], dtype: type[np.integer]) -> Array:
+    words = math.prod(shape) * np.dtype(dtype).itemsize // 8 + 1
+    return np.ndarray(shape, dtype, rng.bit_generator.random_raw(words))
 
 
 def coins(rng: Generator, shape: tuple[int, ...]) -> Array:

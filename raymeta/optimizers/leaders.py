@@ -20,8 +20,8 @@ class Leaders:
                 return
             if f[best] < held:
                 self.points[rank], self.values[rank] = x[best], f[best]
-            # Agents that held this rank for a while, or tied with its holder, do not try for the next.
-            f = np.where(f > np.minimum(np.minimum.accumulate(f), held), f, np.inf)
+            if rank + 1 < len(self.values):  # those who held this rank or tied with it try for no other
+                f = np.where(f > np.minimum(np.minimum.accumulate(f), held), f, np.inf)
 
 
 def encircle(rng: np.random.Generator, x: Array, leaders: Array, prey: Array, a: float) -> Array:

@@ -49,6 +49,14 @@ def survivors(x: Array, f: Array, y: Array, values: Array, count: int) -> tuple[
     return fittest(np.concatenate([x, y]), np.concatenate([f, values]), count)
 
 
+def pick(mask: Array, chosen: Array, otherwise: Array) -> Array:
+    """`np.where` for float64 arrays, by their bits. Having no branch, it is quicker on a random mask."""
+    bits = otherwise.view(np.int64)
+    picked = (chosen.view(np.int64) ^ bits) * mask
+    picked ^= bits
+    return picked.view(float)
+
+
 def centre(x: Array) -> Array:
     """The mean agent, (dim,), without the overhead of `mean`."""
     return np.add.reduce(x) / len(x)
@@ -79,9 +87,8 @@ def binomial_crossover(
     rng: np.random.Generator, x: Array, mutants: Array, rate: float | Array
 ) -> tuple[Array, Array]:
     """Trials with each mutant coordinate at `rate`, and one for certain; and the mask of those taken."""
-    count, dim = x.shape
     crossed = rng.random(x.shape) < rate
-    crossed.put(indices(rng, dim, count) + np.arange(0, x.size, dim), True)
+    crossed.put(indices(rng, x.shape[1], len(x)) + np.arange(0, x.size, x.shape[1]), True)
     return np.where(crossed, mutants, x), crossed
 
 
@@ -99,7 +106,7 @@ def hawk_dive(rng: np.random.Generator, box: Box, best: Array, x: Array, count: 
     return best - centre(x) - reach * (box.low + along * box.span)
 
 
-def whale_spiral(rng: np.random.Generator, best: Array, x: Array, tau: float) -> Array:
-    """b + |b - x| exp(l) cos(2 pi l), with l = 1 - u (2 + tau)."""
-    turn = 1 - (2 + tau) * rng.random((len(x), 1))
-    return best + np.abs(best - x) * (np.exp(turn) * np.cos(2 * np.pi * turn))
+def whale_spiral(u: Array, tau: float) -> Array:
+    """exp(l) cos(2 pi l), where l = 1 - u (2 + tau): the factor of |b - x| in a whale's spiral about b."""
+    turn = 1 - (2 + tau) * u
+    return np.exp(turn) * np.cos(2 * np.pi * turn)

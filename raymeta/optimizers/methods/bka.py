@@ -6,9 +6,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.draws import cauchy, indices, signed
-from raymeta.optimizers.moves import (
-    greedy,
-)
+from raymeta.optimizers.moves import greedy
 
 
 class BKA(Optimizer):

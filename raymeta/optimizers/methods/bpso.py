@@ -4,8 +4,9 @@ import numpy as np
 
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import coins
+from raymeta.optimizers.draws import coarse_uniform, coins
 from raymeta.optimizers.methods.pso import PSO
+from raymeta.optimizers.moves import pick
 from raymeta.optimizers.parameters import parameter
 
 
@@ -13,7 +14,7 @@ class BPSO(PSO):
     """Binary particle swarm. It proposes corners of the box: a bit of 1 is the upper bound."""
 
     default_population = 100
-    max_velocity = parameter(4.0, 0, 80)
+    max_velocity = parameter(4.0, 0, 10)
 
     def search(self) -> Search:
         shape = (min(self.population, self.evaluations), self.dim)
@@ -23,9 +24,12 @@ class BPSO(PSO):
         own_best = x.copy()
         v = np.zeros(x.shape, np.float32)  # single precision halves the time on long masks
         for tau in self.schedule():
-            self.accelerate(v, own_best - x, (self.best_point > middle).view(np.int8) - x, tau)
+            b = (self.best_point > middle).view(np.int8)
+            v *= self.inertia(tau)
+            v += coarse_uniform(self.rng, x.shape, self.cognitive) * (own_best - x)
+            v += coarse_uniform(self.rng, x.shape, self.social) * (b - x)
             v.clip(-self.max_velocity, self.max_velocity, out=v)
-            x = (self.rng.random(x.shape, np.float32) * (1 + np.exp(-v)) < 1).view(np.int8)  # U < sigmoid(v)
+            x = (coarse_uniform(self.rng, x.shape) * (1 + np.exp(-v)) < 1).view(np.int8)  # U < sigmoid(v)
             points = self.corners(x)
             values = yield points
             self.agents = points
@@ -33,4 +37,4 @@ class BPSO(PSO):
             own_best[better], own_value[better] = x[better], values[better]
 
     def corners(self, bits: Array) -> Array:
-        return np.where(bits.view(bool), self.box.high, self.box.low)
+        return pick(bits, self.box.high, self.box.low)

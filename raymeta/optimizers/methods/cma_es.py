@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import (
-    HUGE,
-)
+from raymeta.optimizers.moves import HUGE
 from raymeta.optimizers.parameters import parameter
 
 FULL_COVARIANCE_DIM = 200  # beyond this, only the diagonal is learnt

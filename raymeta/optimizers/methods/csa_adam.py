@@ -7,11 +7,7 @@ from raymeta.optimizers.adam import Adam, probe_slope
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import levy, partners
-from raymeta.optimizers.moves import (
-    HUGE,
-    greedy,
-    greedy_among,
-)
+from raymeta.optimizers.moves import HUGE, greedy, greedy_among
 from raymeta.optimizers.parameters import parameter
 
 PROBE = 1e-6  # without a gradient, the reach of the central difference as a share of the mean range

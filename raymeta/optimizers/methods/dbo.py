@@ -5,9 +5,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import (
-    always,
-)
+from raymeta.optimizers.moves import always
 
 GROUP_ENDS = (6 / 30, 12 / 30, 19 / 30)  # rollers, breeders and foragers; the rest are thieves
 

@@ -7,13 +7,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import cauchy
-from raymeta.optimizers.moves import (
-    PAIRWISE_POPULATION,
-    always,
-    finite,
-    greedy,
-    greedy_among,
-)
+from raymeta.optimizers.moves import PAIRWISE_POPULATION, always, finite, greedy, greedy_among
 
 
 class EnhancedTWO(Optimizer):

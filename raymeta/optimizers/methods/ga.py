@@ -8,7 +8,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import coins, indices
-from raymeta.optimizers.moves import fittest, survivors
+from raymeta.optimizers.moves import fittest, pick, survivors
 from raymeta.optimizers.parameters import parameter
 
 
@@ -33,7 +33,7 @@ class GA(Optimizer):
         winners = np.minimum.reduce(indices(self.rng, len(x), (self.tournament, 2, pairs)))
         parents = x.take(winners, axis=0)
         swapped = coins(self.rng, (pairs, self.dim)) & (self.rng.random((pairs, 1)) < self.crossover)
-        children = np.where(swapped, parents[::-1], parents).reshape(-1, self.dim)[: len(x)]
+        children = pick(swapped, parents[::-1], parents).reshape(-1, self.dim)[: len(x)]
         self.mutate(children)
         values = yield children
         return survivors(x, f, children, values, len(x))

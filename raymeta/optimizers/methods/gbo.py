@@ -7,9 +7,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices, partners
-from raymeta.optimizers.moves import (
-    greedy,
-)
+from raymeta.optimizers.moves import greedy
 from raymeta.optimizers.parameters import parameter
 
 

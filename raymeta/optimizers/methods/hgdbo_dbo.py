@@ -4,6 +4,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
+from raymeta.optimizers.draws import signed
 from raymeta.optimizers.moves import PAIRWISE_POPULATION, finite, greedy
 from raymeta.optimizers.parameters import parameter
 
@@ -29,8 +30,7 @@ class AttractionDBO(Optimizer):
         mix /= np.where(attracted, total, 1)[:, None]
         mix *= self.beta
         mix.flat[:: len(x) + 1] = 1 - self.beta * attracted
-        y = self.rng.random(x.shape)
-        y -= 0.5
-        y *= 2 * self.alpha * self.box.span
+        y = signed(self.rng, x.shape, self.alpha)
+        y *= self.box.span
         y += mix @ x
         return y

@@ -8,11 +8,7 @@ from raymeta.optimizers.adaptive import ShrinkingDE, improvements, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import (
-    binomial_crossover,
-    fittest,
-    greedy,
-)
+from raymeta.optimizers.moves import binomial_crossover, fittest, greedy
 from raymeta.optimizers.parameters import parameter
 
 
@@ -33,7 +29,7 @@ class LSHADE(ShrinkingDE):
             weight, rate = self.draw_settings(memory, len(x))
             y, _ = binomial_crossover(self.rng, x, self.mutants(x, archive, weight), rate[:, None])
             outside = self.box.outside(y)
-            if outside.any():  # midway between the parent and the bound
+            if np.count_nonzero(outside):  # midway between the parent and the bound
                 y = np.where(outside, (x + self.box.clip(y)) / 2, y)
             parents, before = x.copy(), f.copy()
             yield from greedy(x, f, y, ties=True)

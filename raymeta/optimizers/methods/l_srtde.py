@@ -8,11 +8,7 @@ from raymeta.optimizers.adaptive import ShrinkingDE, improvements, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import (
-    binomial_crossover,
-    fittest,
-    survivors,
-)
+from raymeta.optimizers.moves import binomial_crossover, fittest, survivors
 from raymeta.optimizers.parameters import parameter
 
 
@@ -58,7 +54,7 @@ class LSRTDE(ShrinkingDE):
             self.agents = x
 
     def mutants(self, parents: Array, x: Array, f: Array, top: Array, success: float) -> Array:
-        """x + F (p - x) + F (x1 - x2): p and x2 from `top`, which is sorted, and x1 from the recent x by rank."""
+        """x + F (p - x) + F (x1 - x2): p and x2 from the sorted `top`, x1 from x by rank."""
         rng, count = self.rng, len(x)
         elite = indices(rng, max(2, int(0.7 * count * math.exp(-7 * success))), count)
         second = indices(rng, count - 1, count)

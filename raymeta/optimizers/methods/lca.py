@@ -1,10 +1,7 @@
 """Houssein, Oliva, Samee, Mahmoud and Emam (2023), following the authors' code."""
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import (
-    always,
-    hawk_dive,
-)
+from raymeta.optimizers.moves import always, hawk_dive
 
 
 class LCA(Optimizer):

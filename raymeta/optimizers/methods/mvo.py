@@ -4,7 +4,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.moves import always, fittest, inflation_rates
+from raymeta.optimizers.moves import always, fittest, inflation_rates, pick
 from raymeta.optimizers.parameters import parameter
 
 
@@ -32,7 +32,7 @@ class MVO(Optimizer):
         y = self.jumps(x, 1 - tau ** (1 / self.accuracy), luck - wormhole / 2)
         y *= luck < wormhole
         y += x[0]
-        return np.where(stays, x[1:], y)
+        return pick(stays, x[1:], y)
 
     def jumps(self, x: Array, distance: float, signs: Array) -> Array:
         """+- v (lb + U R)."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.box import Array
 from raymeta.optimizers.moves import greedy
 from raymeta.optimizers.parameters import parameter
 
@@ -22,17 +21,16 @@ class PSO(Optimizer):
         own_best, v = x.copy(), np.zeros_like(x)
         fastest = np.tile(self.max_velocity * self.box.span, (len(x), 1))
         for tau in self.schedule():
-            self.accelerate(v, own_best - x, self.best_point - x, tau)
+            u1, u2 = self.rng.random((2, *x.shape))
+            v = (
+                self.inertia(tau) * v
+                + self.cognitive * u1 * (own_best - x)
+                + self.social * u2 * (self.best_point - x)
+            )
             v = np.maximum(np.minimum(v, fastest), -fastest)
             x = x + v
             yield from greedy(own_best, own_value, x)
             self.agents = x
 
-    def accelerate(self, v: Array, to_own_best: Array, to_best: Array, tau: float) -> None:
-        """v = w v + c1 U (p - x) + c2 U (b - x), in place."""
-        v *= self.first_inertia + (self.last_inertia - self.first_inertia) * tau
-        for weight, way in ((self.cognitive, to_own_best), (self.social, to_best)):
-            pull = self.rng.random(v.shape, v.dtype)
-            pull *= way
-            pull *= weight
-            v += pull
+    def inertia(self, tau: float) -> float:
+        return self.first_inertia + (self.last_inertia - self.first_inertia) * tau

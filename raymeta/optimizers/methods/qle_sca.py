@@ -6,12 +6,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.moves import (
-    PAIRWISE_POPULATION,
-    centre,
-    greedy,
-    lengths,
-)
+from raymeta.optimizers.moves import PAIRWISE_POPULATION, centre, greedy, lengths
 from raymeta.optimizers.parameters import parameter
 
 THIRDS = np.array(np.divmod(np.arange(9), 3))  # the thirds of [0, 2] that an action names for r1 and r3

@@ -2,13 +2,8 @@
 
 import math
 
-import numpy as np
-
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import (
-    greedy,
-    inflation_rates,
-)
+from raymeta.optimizers.moves import greedy, inflation_rates, pick
 from raymeta.optimizers.parameters import parameter
 
 
@@ -23,10 +18,10 @@ class RIME(Optimizer):
             k = (2 * self.rng.random() - 1) * math.cos(10 * math.pi * tau)
             k *= 1 - round(self.stages * tau) / self.stages
             hard = inflation_rates(f)[:, None]
-            # One draw decides both: a coordinate is copied below q, and jumps in a share sqrt(tau) of the rest.
+            # One draw decides both: a coordinate is copied below q, and jumps in sqrt(tau) of the rest.
             luck = self.rng.random(x.shape)
             y = self.box.sample(self.rng, len(x))
             y *= k
             y *= luck >= hard
             y += self.best_point
-            yield from greedy(x, f, np.where(luck < hard + (1 - hard) * math.sqrt(tau), y, x))
+            yield from greedy(x, f, pick(luck < hard + (1 - hard) * math.sqrt(tau), y, x))

@@ -4,10 +4,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.draws import coins, indices, signed
-from raymeta.optimizers.moves import (
-    always,
-    whale_spiral,
-)
+from raymeta.optimizers.moves import always, whale_spiral
 
 
 class ROA(Optimizer):
@@ -20,7 +17,8 @@ class ROA(Optimizer):
         for tau in self.schedule():
             b, other = self.best_point, x.take(indices(rng, count, count), axis=0)
             sailing = (b + other) * (1 - rng.random(x.shape) / 2)
-            z = self.box.clip(np.where(on_whale, whale_spiral(rng, b, x, tau), sailing))
+            spiralling = b + np.abs(b - x) * whale_spiral(rng.random((count, 1)), tau)
+            z = self.box.clip(np.where(on_whale, spiralling, sailing))
             attempt = z + rng.standard_normal(x.shape) * (z - x)
             values = yield np.concatenate([z, attempt])
             improved = (values[count:] < values[:count])[:, None]

@@ -7,11 +7,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import coins, indices, partners
-from raymeta.optimizers.moves import (
-    centre,
-    greedy,
-    greedy_among,
-)
+from raymeta.optimizers.moves import centre, greedy, greedy_among, pick
 
 
 class RUN(Optimizer):
@@ -39,7 +35,7 @@ class RUN(Optimizer):
         slope = self.runge_kutta(better, x + rivals - better, d)
         x1, x2 = x.take(three[:2], axis=0)
         mixed, signs = coins(rng, (2, *x.shape))
-        z = np.where(mixed, x, x1)
+        z = pick(mixed, x, x1)
         luck, u = rng.random((2, len(x), 1))
         near_own = luck < 0.5
         origin, way = np.where(near_own, z, b), np.where(near_own, b - z, x1 - x2)
@@ -47,7 +43,7 @@ class RUN(Optimizer):
         return origin * stretch + size * slope + rng.normal(0.5, 0.1, x.shape) * way
 
     def enhance(self, x: Array, f: Array, three: Array, size: Array, d: Array, tau: float) -> Search:
-        """Enhanced solution quality: half of the agents try one more point, and on failure perhaps a third."""
+        """Enhanced solution quality: half the agents try a second point, and on failure some a third."""
         rng, b = self.rng, self.best_point
         rows = (rng.random(len(x)) < 0.5).nonzero()[0]
         u = rng.random((4, len(rows), 1))
@@ -55,8 +51,8 @@ class RUN(Optimizer):
         w *= 2 * np.exp(-5 * tau * u[0])
         c = np.add.reduce(x.take(three[:, rows], axis=0)) / 3
         g, small = c + u1 * (b - c), w < 1
-        spread = np.abs(np.where(small, g, 2 * u2 * g) - c + rng.standard_normal(w.shape))
-        y = np.where(small, g, g - c) + (np.floor(3 * u[1]) - 1) * w * spread
+        spread = np.abs(pick(small, g, 2 * u2 * g) - c + rng.standard_normal(w.shape))
+        y = pick(small, g, g - c) + (np.floor(3 * u[1]) - 1) * w * spread
         won = yield from greedy_among(x, f, rows, y)
 
         again = (~won & (u[2, :, 0] < w[np.arange(len(rows)), indices(rng, self.dim, len(rows))])).nonzero()[
@@ -69,7 +65,7 @@ class RUN(Optimizer):
             yield from greedy_among(x, f, rows, y)
 
     def runge_kutta(self, p: Array, q: Array, d: Array) -> Array:
-        """(K1 + 2 K2 + 2 K3 + K4) / 6, where K = (u (q + h W d K') - C p - h V d K') / 2 and K' is the last."""
+        """(K1 + 2 K2 + 2 K3 + K4) / 6, with K = (u (q + h W d K') - C p - h V d K') / 2 after K'."""
         u = self.rng.random((6, len(p), 1))
         v, w = self.rng.random((2, *p.shape)) * d
         c = u[4] * (1 + (u[5] < 0.5))

@@ -5,11 +5,8 @@ import math
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import (
-    PAIRWISE_POPULATION,
-    always,
-    follower_chain,
-)
+from raymeta.optimizers.draws import signed
+from raymeta.optimizers.moves import PAIRWISE_POPULATION, always, follower_chain
 
 
 class SSA(Optimizer):
@@ -23,9 +20,7 @@ class SSA(Optimizer):
         leaders = len(x) // 2
         chain = follower_chain(len(x) - leaders + 1)
         for tau in self.schedule():
-            steps = np.copysign(
-                self.box.sample(self.rng, leaders), self.rng.random((leaders, self.dim)) - 0.5
-            )
+            steps = np.copysign(self.box.sample(self.rng, leaders), signed(self.rng, (leaders, self.dim)))
             y = x.copy()
             y[:leaders] = self.best_point + 2 * math.exp(-((4 * tau) ** 2)) * steps
             y[leaders - 1 :] = chain @ y[leaders - 1 :]

@@ -3,11 +3,7 @@
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import (
-    PAIRWISE_POPULATION,
-    always,
-    follower_chain,
-)
+from raymeta.optimizers.moves import PAIRWISE_POPULATION, always, follower_chain
 
 
 class TSA(Optimizer):

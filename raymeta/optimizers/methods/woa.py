@@ -4,10 +4,7 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import (
-    always,
-    whale_spiral,
-)
+from raymeta.optimizers.moves import always, whale_spiral
 
 
 class WOA(Optimizer):
@@ -17,12 +14,12 @@ class WOA(Optimizer):
         x, _ = yield from self.start()
         rng = self.rng
         for tau in self.schedule():
-            b = self.best_point
-            luck, a, c = rng.random((3, len(x), 1))
-            a = (4 * (1 - tau)) * (a - 0.5)
-            prey = b
+            luck, a, c, turn = rng.random((4, len(x), 1))
+            spirals = luck < 0.5
+            # Both moves have the form g + step |C g - x|; the spiral is the one with C = 1.
+            step = np.where(spirals, whale_spiral(turn, tau), (4 * (1 - tau)) * (0.5 - a))
+            prey = self.best_point[None].repeat(len(x), axis=0)
             if tau < 0.5:  # later, |A| < 1 for certain
-                scattered = x.take(indices(rng, len(x), x.shape) * self.dim + np.arange(self.dim))
-                prey = np.where(np.abs(a) < 1, b, scattered)
-            closing = prey - a * np.abs(2 * c * prey - x)
-            yield from always(x, np.where(luck < 0.5, whale_spiral(rng, b, x, tau), closing))
+                rows = ((np.abs(step) >= 1) & ~spirals).nonzero()[0]
+                prey[rows] = x[indices(rng, len(x), (len(rows), self.dim)), np.arange(self.dim)]
+            yield from always(x, prey + step * np.abs(np.where(spirals, 1.0, c + c) * prey - x))
