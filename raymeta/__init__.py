@@ -25,6 +25,7 @@ _EXPORTS = {
     "demo": "studies.demo",
     "predict": "studies.predict",
     "compare": "studies.compare",
+    "DataTask": "studies.compare.data_tasks",
     "explain": "studies.explain",
     "status": "studies.status",
 }

@@ -38,7 +38,7 @@ class Calibration:
         positive: int | None = None,
         sensitivity: float | None = None,
     ) -> Self:
-        """Fit to probabilities (n, classes) for rows that the classifier never saw, and that were not resampled."""
+        """Fit to probabilities (n, classes) for rows that were neither trained on nor resampled."""
         classes = len(shares)
         prior = np.full(classes, 1 / classes) if balanced else shares
         evidence = _evidence(raw, prior)

@@ -9,7 +9,7 @@ import pandas as pd
 from raymeta.results.files import replacing
 
 # A spreadsheet runs a cell that starts like a formula. A leading apostrophe stops that; numbers need none.
-FORMULA_START = r"'*[=+\-@\t\r]"
+FORMULA_START = r"'*[=+\-@\t\n]"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # Names that look like numbers ("007") or like missing marks ("None") must come back as written.
 NAME_COLUMNS = ("sample", "label", "predicted", "feature", "class", "model", "optimizer", "problem", "part")
@@ -30,12 +30,12 @@ def read_csv(path: Path, text_columns: Iterable[str] = ()) -> pd.DataFrame:
         dtype=dict.fromkeys((*NAME_COLUMNS, *text_columns), str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return _map_text(frame, _unescape)
 
 
 def _escape(text: pd.Series) -> pd.Series:
+    text = text.str.replace(r"\r\n?", "\n", regex=True)  # csv would leave a lone \r unquoted
     return text.mask(text.str.match(FORMULA_START) & ~text.str.fullmatch(NUMBER), "'" + text)
 
 

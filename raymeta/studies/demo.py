@@ -9,7 +9,7 @@ from raymeta.studies.fit import FitResult, fit
 
 
 def demo(*, out: str | Path | None = None, **options: Any) -> FitResult:
-    """`fit` on the Wisconsin diagnostic breast cancer data (Wolberg, Street and Mangasarian) in scikit-learn."""
+    """`fit` on scikit-learn's copy of the Wisconsin diagnostic data (Wolberg, Street and Mangasarian)."""
     wdbc = load_breast_cancer(as_frame=True)
     table = wdbc.data.assign(diagnosis=wdbc.target_names[wdbc.target])
     return fit(table, "diagnosis", positive="malignant", out=out, **options)

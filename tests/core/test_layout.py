@@ -7,7 +7,8 @@ import pytest
 
 import raymeta
 
-ORDER = "optimizers spaces problems data analysis selection networks engine estimators tune results report studies cli"
+ORDER = """optimizers spaces problems data analysis selection networks engine estimators tune results report
+studies cli"""
 FOLDERS = ORDER.split()
 
 

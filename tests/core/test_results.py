@@ -15,7 +15,10 @@ from raymeta.results.tables import read_csv, write_csv
 def test_text_round_trips_and_is_never_a_formula(tmp_path_factory, names):
     path = tmp_path_factory.mktemp("csv") / "table.csv"
     write_csv(path, pd.DataFrame({"sample": names, "=value": -0.1}))
-    assert read_csv(path).to_dict("list") == {"sample": names, "=value": [-0.1] * len(names)}
+    assert read_csv(path).to_dict("list") == {
+        "sample": [name.replace("\r", "\n") for name in names],
+        "=value": [-0.1] * len(names),
+    }
     with path.open(newline="", encoding="utf-8") as stream:
         risky = [cell for row in csv.reader(stream) for cell in row if cell.startswith(tuple("=+-@\t\r"))]
     assert pd.to_numeric(pd.Series(risky)).notna().all()

@@ -1,4 +1,4 @@
-"""A method on one part: choose panels, tune, calibrate, refit. Only `_refit` reads held-out rows, to predict."""
+"""A method on one part: choose panels, tune, calibrate, refit. Held-out rows are read only to predict."""
 
 from dataclasses import dataclass
 from typing import Any

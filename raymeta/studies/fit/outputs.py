@@ -182,9 +182,9 @@ def _notes(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, Learned]
     if dataset.batch is not None and (confounded := batch_confounding(dataset.labels, dataset.batch)):
         yield confounded
     if dataset.fixed_panel is not None:
-        yield "The panel was given, not chosen here. If it was chosen on these samples, the scores are too high."
+        yield "The panel was given. If it was chosen on these same samples, the scores are too high."
     trials = [trial for learned in parts.values() for trial in learned.trials]
     if errors := [trial.error for trial in trials if trial.error]:
-        yield f"{Failures(len(trials), len(errors), errors[0])} (They counted as worst; trials.csv lists them.)"
+        yield f"{Failures(len(trials), len(errors), errors[0])} (They count as worst; see trials.csv.)"
     if any(map(holds_training_rows, load_model(folder.path / "model" / FINAL).members)):
         yield "This kind of model is made of training rows, so model/ holds patient data. Share it with care."

@@ -146,5 +146,5 @@ def _check_design(dataset: Dataset, folds: int, repeats: int, sensitivity: float
         raise UserError(f"--sensitivity is a share above 0 and at most 1, such as 0.95, not {sensitivity}.")
     if sensitivity is not None and dataset.positive is None:
         raise UserError(
-            f"--sensitivity needs two classes, and there are {len(dataset.classes)}. Merge them with --classes."
+            f"--sensitivity needs two classes, not {len(dataset.classes)}. Merge them with --classes."
         )
