@@ -159,9 +159,9 @@ def read_only(dimensions: int) -> types.Array:
 def evaluate(frames: np.ndarray, parts: np.ndarray, bias: float, points: np.ndarray) -> np.ndarray:
     """Values (n,) at points (n, dim).
 
-    frames (components, dim + 1, dim) holds each rotation and shift, and parts (p, 4) each term's base function,
-    first and last-plus-one coordinate, and factor. With one frame the terms add up; with more, term i
-    is taken in frame i and they are blended by distance.
+    frames (components, dim + 1, dim) holds each rotation and shift, and parts (p, 4) each term's base
+    function, first and last-plus-one coordinate, and factor. With one frame the terms add up; with more,
+    term i is taken in frame i and they are blended by distance.
     """
     count, dim = points.shape
     values, z = np.empty(count), np.empty(dim)

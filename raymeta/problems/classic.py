@@ -1,4 +1,4 @@
-"""The 18 functions of the LGWO paper, from the suite of Yao, Liu and Lin (1999). Each maps (n, dim) to (n,)."""
+"""The 18 functions of the LGWO paper, from Yao, Liu and Lin (1999). Each maps (n, dim) to (n,)."""
 
 from collections.abc import Callable
 from functools import partial

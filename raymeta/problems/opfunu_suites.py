@@ -65,7 +65,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
 
 @cache
 def _instance(name: str, dim: int | None) -> Any:
-    """opfunu's object, tried once: on a dimension that it lacks, it prints, exits, or fails when first used."""
+    """opfunu's object, tried once: on a dimension that it lacks, it prints, exits or fails when used."""
     cls = _classes()[name]
     with _drawing_from(np.random.default_rng(0)), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
         function = cls()

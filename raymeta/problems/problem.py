@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError
 from raymeta.optimizers.box import Box
+from raymeta.seeds import derive_seed
+
+LONGEST_DESCRIBED = 1000  # dimensions; longer points would swell a results folder
 
 
 class ShapeError(UserError):
@@ -27,6 +30,10 @@ class Problem:
     stochastic: `function` takes a NumPy Generator as its second argument, seeded for each run.
     costly: in a comparison each candidate is a task of its own, instead of each run.
     """
+
+    # For a subclass that wraps another kind of objective: what its values are, and if their sign is turned.
+    measure = "value"
+    negated = False
 
     def __init__(
         self,
@@ -87,8 +94,16 @@ class Problem:
         gap = np.asarray(values, float) - (np.nan if self.optimum is None else self.optimum)
         return np.where(np.abs(gap) < self.tolerance, 0.0, gap)
 
+    def describe(self, point: np.ndarray) -> str:
+        """A point (dim,) as text, for the table of solutions."""
+        return str(point.tolist()) if self.dim <= LONGEST_DESCRIBED else ""
+
     def seeded(self, seed: int) -> Self:
-        """This problem with its noise, if it has any, drawn from `seed`."""
+        """This problem as the run with this seed meets it."""
+        return self.with_noise(derive_seed(seed, "noise"))
+
+    def with_noise(self, seed: int) -> Self:
+        """A copy whose noise, if it has any, is drawn from `seed`."""
         problem = copy(self)
         problem._noise = (np.random.default_rng(seed),) if self.stochastic else ()
         return problem

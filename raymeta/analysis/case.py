@@ -1,0 +1,38 @@
+"""What a comparison ranks optimizers on."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Case(NamedTuple):
+    """One problem in one dimension, and how its runs are judged."""
+
+    problem: str
+    dim: int
+    column: str  # of the runs
+    measure: str  # what that column is, in words
+    higher_is_better: bool = False
+    optimum: float | None = None
+    test_share: float | None = None  # set where the runs are resplits of one data set
+
+    def rows(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        return table[(table["problem"] == self.problem) & (table["dim"] == self.dim)]
+
+    def losses(self, runs: "pd.DataFrame") -> dict[str, np.ndarray]:
+        """Each optimizer's results in the order of its runs, signed so that lower is better."""
+        sign = -1 if self.higher_is_better else 1
+        results = self.rows(runs).groupby("optimizer", sort=False)[self.column]
+        return {str(name): sign * each.to_numpy(float) for name, each in results}
+
+
+def titles(cases: Sequence[Case]) -> list[str]:
+    """A name for each case, with its dimension where a problem comes in several."""
+    names = [case.problem for case in cases]
+    return [
+        f"{case.problem}, D={case.dim}" if names.count(case.problem) > 1 else case.problem for case in cases
+    ]

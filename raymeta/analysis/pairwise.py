@@ -1,0 +1,102 @@
+"""One problem's tests of a reference optimizer against each rival. Runs are paired; lower is better."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from raymeta.analysis.ranks import ALPHA
+from raymeta.analysis.resampled import corrected_t_test
+
+TEST_NAMES = {
+    "signed_rank": "Wilcoxon signed-rank test",
+    "rank_sum": "Wilcoxon rank-sum test",
+    "corrected_t": "corrected resampled t-test",
+}
+
+
+def against_reference(
+    reference: np.ndarray, rivals: Mapping[str, np.ndarray], test_share: float | None = None
+) -> pd.DataFrame:
+    """A row a rival. Effects are positive, and outcomes are "win", where the reference is the better.
+
+    With `test_share` the runs are resplits of one data set. They are not independent, so the corrected
+    resampled t-test replaces Wilcoxon's two. Holm's family is this call's comparisons, test by test.
+    """
+    table = pd.DataFrame({"optimizer": list(rivals)})
+    leads = [_lead(reference, rival) for rival in rivals.values()]
+    deltas = [cliffs_delta(reference, rival) for rival in rivals.values()]
+    if test_share is None:
+        rank_sums = [_rank_sum(reference, rival) for rival in rivals.values()]
+        results = {
+            "signed_rank": [_signed_rank(lead) for lead in leads],
+            "rank_sum": list(zip(rank_sums, deltas, strict=True)),
+        }
+    else:
+        tests = [corrected_t_test(lead, test_share) for lead in leads]
+        results = {"corrected_t": [(test.p, test.mean) for test in tests]}
+        table[["lead", "lead_low", "lead_high"]] = [(test.mean, test.low, test.high) for test in tests]
+    for name, pairs in results.items():
+        p, direction = np.transpose(pairs)
+        table[f"{name}_p"], table[f"{name}_holm"] = p, holm(p)
+        decided = np.where(direction > 0, "win", "loss")
+        table[f"{name}_outcome"] = np.where(table[f"{name}_holm"] < ALPHA, decided, "tie")
+    table.insert(1, "outcome", table[f"{next(iter(results))}_outcome"])
+    table["cohens_d"] = [cohens_d(reference, rival) for rival in rivals.values()]
+    table["cliffs_delta"] = deltas
+    return table
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values. statsmodels gives the same, but collects all garbage on each call."""
+    order = np.argsort(p)
+    stepped = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def runs_needed(rivals: int) -> int:
+    """The fewest runs with which the signed-rank test can pass Holm's correction: its least p is 2 / 2^n."""
+    return int(np.log2(2 * rivals / ALPHA)) + 1
+
+
+def cohens_d(reference: np.ndarray, rival: np.ndarray) -> float:
+    """The difference of the means over the pooled deviation; infinite for two constants that differ."""
+    both = np.stack([reference, rival])
+    if (both == both[0, 0]).all():
+        return 0.0
+    if len(reference) < 2 or not np.isfinite(both).all():
+        return np.nan
+    both = both / np.abs(both).max()  # errors such as 1e-200 would vanish when squared
+    spread = np.sqrt((both - both[:, :1]).var(axis=1, ddof=1).mean())
+    gap = both[1].mean() - both[0].mean()
+    return float(gap / spread) if spread else float(np.copysign(np.inf, gap))
+
+
+def cliffs_delta(reference: np.ndarray, rival: np.ndarray) -> float:
+    """The share of all pairs of runs that the reference wins, minus the share it loses."""
+    ordered = np.sort(reference)
+    wins, not_losses = (np.searchsorted(ordered, rival, side).sum() for side in ("left", "right"))
+    return float((wins + not_losses) / (len(reference) * len(rival)) - 1)
+
+
+def _lead(reference: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    """Paired differences. Two runs that both found nothing finite are level."""
+    return np.subtract(rival, reference, out=np.zeros(len(rival)), where=rival != reference)
+
+
+def _signed_rank(lead: np.ndarray) -> tuple[float, float]:
+    """The p-value, and the signed sum of ranks, which says who leads."""
+    decided = lead[lead != 0]
+    if not len(decided):
+        return 1.0, 0.0
+    ranks = stats.rankdata(np.abs(decided))
+    signed = np.zeros(len(lead))
+    signed[lead != 0] = np.copysign(ranks, decided)  # the test sees only these, and they are finite
+    return float(stats.wilcoxon(signed).pvalue), float(signed.sum())
+
+
+def _rank_sum(reference: np.ndarray, rival: np.ndarray) -> float:
+    if (reference == reference[0]).all() and (rival == reference[0]).all():
+        return 1.0
+    return float(stats.mannwhitneyu(reference, rival).pvalue)

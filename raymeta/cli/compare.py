@@ -1,0 +1,87 @@
+"""raymeta compare"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import raymeta
+from raymeta.cli import data_options as reading
+from raymeta.cli.options import Address, Out, Seed, Workers
+
+if TYPE_CHECKING:
+    from raymeta.results.folder import ResultsFolder
+
+
+def command(
+    optimizers: Annotated[
+        list[str],
+        Option(
+            metavar="NAMES", help="Such as ahala,gwo,ahala:population=50,module:Class. See `raymeta list`."
+        ),
+    ],
+    problems: Annotated[
+        list[str],
+        Option(metavar="NAMES", help="Suites, functions or module:name; with --data: select, tune, weights."),
+    ] = ["cec2021"],  # noqa: B006
+    dim: Annotated[list[int] | None, Option(help="The dimension; 10 by default. Repeat for more.")] = None,
+    runs: Annotated[int, Option(help="Runs of each optimizer on each problem.")] = 30,
+    evaluations: Annotated[
+        int | None, Option(help="Every run's budget. For functions the default is 10,000 a dimension.")
+    ] = None,
+    reference: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The optimizer to test the others against. Default: the first."),
+    ] = None,
+    diagnostics: Annotated[bool, Option(help="Add the centre-bias check and the 2-D searches.")] = True,
+    landscape: Annotated[
+        str, Option(metavar="NAME", help="The problem of the 2-D searches.")
+    ] = "rastrigin-shifted",
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="The table for select, tune and weights.")
+    ] = None,
+    max_features: Annotated[
+        str, Option(metavar="N|all", help="The most features that a task may use.")
+    ] = "20",
+    test_share: Annotated[float, Option(help="The share of --data that each run holds out.")] = 0.2,
+    target: reading.Target = None,
+    labels: reading.Labels = None,
+    group: reading.Group = None,
+    group_pattern: reading.GroupPattern = None,
+    drop: reading.Drop = None,
+    classes: reading.Classes = None,
+    positive: reading.Positive = None,
+    keep: reading.Keep = None,
+    features: reading.Features = None,
+    sheet: reading.Sheet = None,
+    transform: reading.Transform = None,
+    orientation: reading.Orientation = None,
+    header: reading.Header = None,
+    decimal: reading.Decimal = None,
+    out: Out = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    address: Address = None,
+) -> None:
+    """Compare optimizers over many runs, with statistics, figures and a report."""
+    _print_outcome(raymeta.compare(**locals(), progress=True))
+
+
+def _print_outcome(folder: "ResultsFolder") -> None:
+    summary, ranks = folder.read_json("summary.json"), folder.read_table("tables/ranks.csv")
+    table = ranks[["optimizer"]].copy()
+    if len(summary["cases"]) == 1:
+        results = folder.read_table("tables/summary.csv").set_index("optimizer").loc[ranks["optimizer"]]
+        table[f"mean {summary['cases'][0]['measure']}"] = results["mean"].map("{:.4g}".format).to_numpy()
+    else:
+        table["mean rank"] = ranks["mean_rank"].map("{:.2f}".format).replace("nan", "")
+    counts = ranks[["wins", "ties", "losses"]].dropna().astype(int).astype(str)
+    table["reference's wins/ties/losses"] = counts["wins"] + "/" + counts["ties"] + "/" + counts["losses"]
+    table.loc[ranks["optimizer"] == summary["reference"], "reference's wins/ties/losses"] = "reference"
+    table["seconds a run"] = ranks["seconds_per_run"].map("{:.3g}".format)
+
+    rows = [list(table.columns), *table.fillna("").to_numpy().tolist()]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        print(name.ljust(first), *map(str.rjust, cells, widths), sep="   ")
+    print("", summary["finding"], *summary["notes"], f"Report: {folder.path / 'report.html'}", sep="\n")

@@ -1,0 +1,15 @@
+"""raymeta list"""
+
+
+def command() -> None:
+    """List the optimizers, with their parameters, and the problems."""
+    from raymeta import optimizers, problems
+    from raymeta.studies.compare.contests import TASKS
+
+    print("Optimizers (set parameters as in ahala:population=50; your own is module:Class)")
+    for name, summary, parameters in optimizers.catalogue():
+        print(f"  {name:<16} {summary}")
+        print(f"  {'':<16}", *(f"{key}={value}" for key, value in parameters.items()))
+    print("\nProblems (one function of a suite is cec2021-f5, classic-shifted-f8 and so on)")
+    for name, summary in (problems.SUITES | TASKS).items():
+        print(f"  {name:<16} {summary}")

@@ -1,0 +1,121 @@
+"""A comparison's figures of final results: ranks, boxes and times."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+
+from raymeta.analysis.ranks import cliques
+from raymeta.report.compare_study import Study, few_ticks, on_suitable_scale
+from raymeta.report.figures import FULL, GREY, INK, PALE, colour, name_ticks, new_figure, new_grid, safe_text
+
+ROW = 0.19  # inches for each optimizer
+
+
+def critical_difference(study: Study) -> Figure:
+    """Demšar's diagram: the better half is named on the left, the rest on the right."""
+    ranked = study.ranks.dropna(subset="mean_rank")
+    ranks, count = ranked["mean_rank"].to_numpy(), len(ranked)
+    difference = study.summary["ranking"]["critical_difference"]
+    bars, half = cliques(ranks, difference), -(-count // 2)
+    names_start = 1 + 0.4 * len(bars)
+    figure, axes = new_figure(FULL, 0.9 + 0.22 * (names_start + half))
+    for index, (name, rank) in enumerate(zip(ranked["optimizer"], ranks, strict=True)):
+        left = index < half
+        depth, edge = names_start + (index if left else count - 1 - index), 1 if left else count
+        axes.plot(
+            [rank, rank, edge],
+            [0, depth, depth],
+            color=study.colours.get(name, PALE),
+            linewidth=1,
+            clip_on=False,
+        )
+        label, offset, side = (
+            f"{safe_text(name)} ({rank:.2f})",
+            (-5 if left else 5, 0),
+            "right" if left else "left",
+        )
+        axes.annotate(label, (edge, depth), offset, textcoords="offset points", ha=side, va="center")
+    for level, (first, last) in enumerate(bars):
+        axes.plot(
+            ranks[[first, last]],
+            [0.6 + 0.4 * level] * 2,
+            color=INK,
+            linewidth=3,
+            clip_on=False,
+            marker="|",
+            markersize=3,
+        )
+    axes.set(
+        xlim=(1, count),
+        ylim=(names_start + half - 0.5, 0),
+        yticks=[],
+        xticks=range(1, count + 1, 1 + count // 20),
+    )
+    axes.xaxis.set(ticks_position="top", label_position="top", label_text="Mean rank")
+    axes.spines["top"].set_visible(True)
+    axes.spines[["left", "bottom"]].set_visible(False)
+    return figure
+
+
+def boxes(study: Study, numbers: Sequence[int]) -> Figure:
+    figure, panels = new_grid(len(numbers), columns=4, height=0.9 + ROW * len(study.names))
+    for number, axes in zip(numbers, panels, strict=True):
+        case = study.cases[number]
+        rows = study.rows(case)
+        results = study.runs[case.column].to_numpy(float)[np.array(list(rows.values()))]
+        values, logarithmic = on_suitable_scale(results)
+        _draw_boxes(
+            axes,
+            values,
+            [study.names.index(name) for name in rows],
+            [study.colours.get(name, PALE) for name in rows],
+        )
+        few_ticks(axes, "x", logarithmic)
+        axes.set(title=study.titles[number], xlabel=safe_text(case.measure, 32))
+        name_rows(axes, study.names)
+    return figure
+
+
+def _draw_boxes(axes: Axes, values: np.ndarray, places: list[int], colours: list[str]) -> None:
+    """Three collections for all (optimizers, runs) `values`: `Axes.boxplot` takes seven artists a box."""
+    known = ~np.isnan(values).all(axis=1)
+    if not known.any():
+        return
+    y, tints = np.array(places)[known], np.array(colours)[known]
+    least, low, middle, high, most = np.nanquantile(values[known], [0, 0.25, 0.5, 0.75, 1], axis=1)
+    corners = np.array([[low, y - 0.33], [high, y - 0.33], [high, y + 0.33], [low, y + 0.33]]).transpose(
+        2, 0, 1
+    )
+    axes.hlines(y, least, most, color=GREY, linewidth=0.8, zorder=1)
+    axes.add_collection(PolyCollection(list(corners), facecolors=tints, edgecolors=tints, linewidths=0.8))
+    axes.vlines(middle, y - 0.33, y + 0.33, color=INK, linewidth=1.2)
+
+
+def times(study: Study) -> Figure:
+    figure, panels = new_grid(2, columns=2, height=0.8 + ROW * len(study.names))
+    for axes, unit in zip(panels, ("iteration", "evaluation"), strict=True):
+        seconds = study.ranks[f"seconds_per_{unit}"].to_numpy()
+        factor, prefix = (1e6, "Micro") if np.median(seconds) < 1e-3 else (1e3, "Milli")
+        values, logarithmic = on_suitable_scale(seconds * factor)
+        bars = axes.barh(range(len(values)), values, 0.66, color=colour(0))
+        axes.bar_label(
+            bars,
+            [f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in values],
+            padding=3,
+            fontsize=8,
+        )
+        axes.margins(x=0.12)
+        few_ticks(axes, "x", logarithmic)
+        axes.set_xlabel(f"{prefix}seconds an {unit}")
+        name_rows(axes, study.names)
+    return figure
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """A row an optimizer, from the top, named in a grid's first column only."""
+    place = axes.get_subplotspec()
+    name_ticks(axes.yaxis, names if place and place.is_first_col() else [])
+    axes.set_ylim(len(names) - 0.4, -0.6)

@@ -1,0 +1,81 @@
+"""From the problems that a user names to the contests that are run."""
+
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any, Protocol
+
+from raymeta import problems
+from raymeta.analysis.case import Case
+from raymeta.engine.plan import Plan
+from raymeta.errors import UserError
+from raymeta.problems import Problem
+from raymeta.studies.compare.entrants import Entrant
+from raymeta.studies.compare.functions import FunctionContest
+from raymeta.studies.compare.recorder import Record
+
+TASKS = {
+    "select": "Choose a panel of features from --data, and score a classifier on it",
+    "tune": "Choose a network's settings for --data",
+    "weights": "Search a network's weights for --data, beside SGD with momentum and Adam",
+}
+
+
+class Contest(Protocol):
+    """A problem or a task on data, with its budget."""
+
+    case: Case
+    evaluations: int
+
+    def seed(self, study_seed: int, run: int) -> int:
+        """A run's seed, which is the same for every entrant."""
+
+    def takes(self, entrant: Entrant) -> bool: ...
+
+    def check(self, entrants: list[Any]) -> None: ...
+
+    def source(self) -> str: ...
+
+    def plan(self, entrant: Any, seed: int, advance: Callable[[float], None], /) -> Plan[Record]:
+        """One run. It calls `advance` with shares that add up to 1."""
+
+
+def is_task(given: Any) -> bool:
+    """Whether this names a task on data, rather than a function."""
+    return given.lower() in TASKS if isinstance(given, str) else hasattr(given, "estimator")
+
+
+def function_contests(given: Any, dims: list[int | None], evaluations: int | None) -> list[Contest]:
+    """The contests that one name or Problem stands for, in each dimension."""
+    if isinstance(given, Problem):
+        return [FunctionContest(given, evaluations)]
+    if not isinstance(given, str):
+        raise UserError(
+            f"{given!r} is not a problem. Give a name such as 'cec2021', a raymeta.Problem(function, bounds) "
+            "or a raymeta.DataTask."
+        )
+    found: list[Problem] = []
+    for dim in dims:  # a function of fixed dimension comes up each time
+        seen = {(each.name, each.dim) for each in found}
+        found += [each for each in problems.expand(given, dim=dim) if (each.name, each.dim) not in seen]
+    return [FunctionContest(problem, evaluations) for problem in found]
+
+
+def distinct(contests: Iterable[Contest]) -> list[Contest]:
+    """Each contest once, as a suite and one of its functions may both be named."""
+    by_name: dict[tuple[str, int], Contest] = {}
+    for contest in contests:
+        first = by_name.setdefault((contest.case.problem, contest.case.dim), contest)
+        repeated = all(isinstance(each, FunctionContest) and each.is_built_in for each in (first, contest))
+        if first is not contest and not repeated:
+            raise UserError(f"Two problems are both called {contest.case.problem!r}. Give each its own name.")
+    if not by_name:
+        raise UserError("No problem is named. Give at least one, such as --problems cec2021.")
+    return list(by_name.values())
+
+
+def check_count(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise UserError(f"--{name} must be a whole number from {low} to {high:,}, not {value!r}.")
+    return int(value)

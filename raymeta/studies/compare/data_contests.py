@@ -1,0 +1,191 @@
+"""The data of a comparison: its paired resplits, its tasks as contests, and the baselines beside them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from raymeta import optimizers
+from raymeta.analysis.case import Case
+from raymeta.data import DataOptions, load_dataset
+from raymeta.data.dataset import Dataset
+from raymeta.data.splits import assign_folds
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.errors import UserError
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_settings import check_settings, gpus_of, network_of
+from raymeta.plugins import source_hash
+from raymeta.seeds import derive_seed
+from raymeta.studies.compare.contests import check_count
+from raymeta.studies.compare.data_tasks import Columns, DataTask, held_out_scores, named_task, run_task
+from raymeta.studies.compare.entrants import Entrant, Solver
+from raymeta.studies.compare.functions import blaming
+from raymeta.studies.compare.recorder import Record
+from raymeta.studies.fit.baselines import baselines_for
+from raymeta.studies.fit.parts import Part, Table, parts_of
+
+BASELINES = ("logistic", "filter-logistic")
+FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
+
+
+class TaskSet:
+    """Every task, entrant and baseline meets the same split in the same run."""
+
+    def __init__(self, data: Any, options: dict[str, Any], max_features: Any, test_share: float) -> None:
+        if not 0.05 <= test_share <= 0.5:
+            raise UserError(f"--test-share must be from 0.05 to 0.5, not {test_share!r}.")
+        if isinstance(max_features, str):
+            max_features = int(max_features) if max_features.isdecimal() else max_features.lower()
+        self.max_features = (
+            None if max_features in ("all", None) else check_count("max-features", max_features, 1, 10**9)
+        )
+        self._share = Fraction(test_share).limit_denominator(FINEST_SHARE)
+        self.test_share = float(self._share)
+        reading = DataOptions(**options)
+        self.dataset = _on_fixed_panel(load_dataset(data, reading))
+        self._check_classes()
+        self.settings = {
+            "max_features": self.max_features,
+            "test_share": self.test_share,
+            "data": reading.model_dump(),
+        }
+        self.table = Shared(Table.of(self.dataset))
+        self.about = Shared(
+            Columns(self.dataset.names, self.dataset.keep, self.dataset.classes, self.dataset.positive)
+        )
+        self.part = cache(self._part)
+        self.has_weights = False
+
+    def contest(self, given: str | DataTask, evaluations: int | None) -> "DataContest":
+        if isinstance(given, str):
+            fixed = self.dataset.fixed_panel is not None and given.lower() != "select"
+            given = named_task(given.lower(), None if fixed else self.max_features)
+        elif not isinstance(given, DataTask):
+            raise UserError(f"{type(given).__name__} is not a problem. Wrap it: raymeta.DataTask(estimator).")
+        self.has_weights |= given.kind == "weights"
+        return DataContest(given, self, evaluations)
+
+    def plan_baselines(self, study_seed: int, runs: int) -> Plan[list[dict[str, Any]]]:
+        """A row for each baseline and run."""
+        baselines = baselines_for(self.dataset, self.table, self.max_features)
+
+        def plan(name: str, run: int) -> Plan[dict[str, Any]]:
+            part = self.part(split_seed(study_seed, run))
+            answer = yield from baselines[name].plan(part)
+            return {"model": name, "run": run} | held_out_scores(
+                self.table.value, part.outer, *answer, self.about.value
+            )
+
+        rows = yield from gather(
+            {f"{name}/{run}": plan(name, run) for name in BASELINES for run in range(runs)}
+        )
+        return list(rows.values())
+
+    def _part(self, seed: int) -> Part:
+        folds = assign_folds(self.dataset.labels, self.dataset.groups, self._share.denominator, seed)
+        _, first_fold, *_ = parts_of(self.dataset, 1 * (folds[None] >= self._share.numerator), None, seed)
+        return first_fold
+
+    def _check_classes(self) -> None:
+        needed = max(self._share.denominator, 4)
+        for label, name in enumerate(self.dataset.classes):
+            if (held := len(np.unique(self.dataset.groups[self.dataset.labels == label]))) < needed:
+                other = f", or use --test-share {1 / held:.3f}" if held >= 4 else ""
+                raise UserError(
+                    f"Class {name!r} has {held} independent samples, and holding out {self._share} needs "
+                    f"{needed}. Leave it out or merge it with another through --classes{other}."
+                )
+
+
+def split_seed(study_seed: int, run: int) -> int:
+    return derive_seed(study_seed, "resplit", run)
+
+
+class DataContest:
+    """One task of a comparison. Its `dim` is the number of features in the data."""
+
+    def __init__(self, task: DataTask, tasks: TaskSet, evaluations: int | None) -> None:
+        self._task, self._tasks = task, tasks
+        self.evaluations = check_count("evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
+        measure = f"held-out {task.metric.replace('_', ' ').replace('auc', 'AUC').replace('mcc', 'MCC')}"
+        dim = len(tasks.dataset.names)
+        self.case = Case(task.name or task.kind, dim, task.metric, measure, True, None, tasks.test_share)
+
+    def seed(self, study_seed: int, run: int) -> int:
+        return split_seed(study_seed, run)
+
+    def takes(self, entrant: Entrant) -> bool:
+        return self._task.kind == "weights" or not isinstance(entrant, Solver)
+
+    def check(self, entrants: list[Any]) -> None:
+        task = self._task
+        selector = task.estimator if task.kind == "select" else task.filter
+        if selector is not None:
+            selector.check_settings()
+            if len(self._tasks.about.value.kept(selector.keep)) > (selector.max_features or np.inf):
+                raise UserError("More features are kept than --max-features allows. Raise it, or keep fewer.")
+        if (
+            task.kind == "tune"
+            and task.estimator.space is None
+            and not isinstance(task.estimator.estimator, NetworkClassifier)
+        ):
+            raise UserError("This MetaSearchCV needs a space, such as {'C': Real(0.01, 100, log=True)}.")
+        columns = min(self.case.dim, (selector and selector.max_features) or self.case.dim)
+        for entrant in entrants:
+            estimator, dim = task.estimator_for(entrant, self.evaluations, 0), 1
+            if task.kind == "weights":
+                check_settings(estimator)
+                dim = network_of(estimator, columns, len(self._tasks.dataset.classes)).size
+            if not isinstance(entrant, Solver):
+                with blaming(entrant):
+                    optimizers.create(entrant, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)
+
+    def source(self) -> str:
+        return hashlib.sha256(_spelled_out(vars(self._task)).encode()).hexdigest()
+
+    def plan(self, entrant: Entrant, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
+        tasks, gpus = self._tasks, gpus_of(self._task.estimator) if self._task.kind == "weights" else 0
+        inputs = (tasks.table, tasks.part(seed).outer, tasks.about)
+        record = yield from call(run_task, self._task, entrant, self.evaluations, seed, *inputs, gpus=gpus)
+        advance(1)
+        return record
+
+
+def _on_fixed_panel(dataset: Dataset) -> Dataset:
+    """With --features, the others take no part."""
+    if dataset.fixed_panel is None:
+        return dataset
+    place = {column: index for index, column in enumerate(sorted({*dataset.fixed_panel, *dataset.keep}))}
+    return replace(
+        dataset,
+        values=dataset.values[:, list(place)],
+        names=[dataset.names[column] for column in place],
+        categories={
+            place[column]: levels for column, levels in dataset.categories.items() if column in place
+        },
+        keep=[place[column] for column in dataset.keep],
+        fixed_panel=list(place.values()),
+    )
+
+
+def _spelled_out(value: Any) -> str:
+    """Text that changes with any setting, and not from one process to the next as an object's repr may."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        settings = {
+            name: each
+            for name, each in value.get_params(deep=False).items()
+            if name not in ("workers", "address")
+        }
+        installed = type(value).__module__.partition(".")[0] in ("raymeta", "sklearn", "imblearn")
+        return f"{type(value).__name__}{_spelled_out(settings)}{'' if installed else source_hash(value)}"
+    if isinstance(value, Mapping | list | tuple):
+        return f"[{','.join(map(_spelled_out, value.items() if isinstance(value, Mapping) else value))}]"
+    if hasattr(value, "ppf"):  # a SciPy distribution
+        return repr(value.ppf([0.1, 0.5, 0.9]).tolist())
+    return (
+        getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in repr(value) else repr(value)
+    )

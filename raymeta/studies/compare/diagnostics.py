@@ -1,0 +1,80 @@
+"""Two small experiments for each optimizer: the centre-bias check, and a search to watch in two dimensions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raymeta import optimizers, problems
+from raymeta.engine.failures import attempt
+from raymeta.engine.search import search_here
+from raymeta.errors import UserError
+from raymeta.optimizers import OptimizerSpec
+from raymeta.problems import Problem
+from raymeta.seeds import derive_seed
+from raymeta.studies.compare.functions import blaming, run_whole
+
+BIAS_FUNCTIONS = ("sphere", "rastrigin")
+BIAS_DIM, BIAS_RUNS, BIAS_EVALUATIONS = 10, 5, 10_000
+HISTORY_EVALUATIONS, HISTORY_POINTS = 600, 200
+GRID = 100
+LIMITED_SHARE = 50  # an optimizer with a limit on evaluations is slow, and gets this fraction of its limit
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """No run here is longer than the study's own `evaluations`, so that a slow optimizer stays affordable."""
+
+    landscape: Problem
+    evaluations: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        if self.landscape.dim != 2:
+            raise UserError(
+                f"--landscape needs a problem in two dimensions, and {self.landscape.name} is not."
+            )
+
+    def run(self, spec: OptimizerSpec) -> dict[str, Any]:
+        """One optimizer's results, as plain data. One that refuses these problems gives the reason instead."""
+        budget = int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1
+        try:
+            with blaming(spec):
+                return {
+                    "bias": self._bias(spec, budget),
+                    **self._history(spec, min(budget, HISTORY_EVALUATIONS)),
+                }
+        except UserError as error:
+            return {"skipped": str(error)}
+
+    def _bias(self, spec: OptimizerSpec, budget: int) -> list[dict[str, Any]]:
+        def error(name: str, run: int) -> float:
+            problem, seed = problems.get(name, dim=BIAS_DIM), derive_seed(self.seed, "centre bias", run)
+            return run_whole(spec, problem, budget, seed)["row"]["error"]
+
+        return [
+            {
+                "function": name,
+                "evaluations": budget,
+                "centred": error(name, run),
+                "shifted": error(moved, run),
+            }
+            for name, moved in ((name, f"{name}-shifted") for name in BIAS_FUNCTIONS)
+            for run in range(BIAS_RUNS)
+        ]
+
+    def _history(self, spec: OptimizerSpec, budget: int) -> dict[str, np.ndarray]:
+        seed, visited = derive_seed(self.seed, "landscape"), []
+        problem = self.landscape.seeded(seed)
+        optimizer = optimizers.create(spec, problem.bounds, evaluations=budget, seed=seed)
+        search_here(optimizer, self._values, lambda points, _: visited.append(points))
+        kept = np.linspace(0, budget - 1, HISTORY_POINTS).astype(int)
+        return {"history": np.concatenate(visited)[kept], "found": optimizer.best_point}
+
+    def surface(self) -> np.ndarray:
+        """The landscape's values (GRID, GRID), rows rising along the second coordinate."""
+        x, y = np.meshgrid(*np.linspace(*self.landscape.bounds.T, GRID).T)
+        return self._values(np.column_stack([x.ravel(), y.ravel()])).reshape(GRID, GRID)
+
+    def _values(self, points: np.ndarray) -> np.ndarray:
+        return attempt(self.landscape.seeded(self.seed), points.copy(), self.landscape.vectorized)[0]

@@ -1,0 +1,92 @@
+"""Who takes part in a comparison."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from raymeta import optimizers
+from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers import OptimizerSpec
+from raymeta.plugins import source_hash
+
+RANDOM = "random"
+SOLVERS = {"sgd": "SGD with momentum", "adam": "Adam"}
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Back-propagation, which enters the tasks that search a network's weights."""
+
+    label: str
+    name: str
+    parameters: dict[str, Any]  # of the NetworkClassifier
+
+
+Entrant = OptimizerSpec | Solver
+
+
+def listed(given: Any) -> list[Any]:
+    """A comma-separated text, a list or one object, as a list."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",") if part.strip()]
+    return [each for item in given for each in listed(item)] if isinstance(given, Iterable) else [given]
+
+
+def resolve_entrants(given: Any, *, with_solvers: bool) -> dict[str, Entrant]:
+    """The entrants by name, in the order given, followed by those that always take part."""
+    if isinstance(given, Mapping):
+        named = [(str(name), _resolve(each)) for name, each in given.items()]
+    else:
+        named = [(entrant.label, entrant) for entrant in map(_resolve, listed(given))]
+    if not named:
+        raise UserError("No optimizer is named. Give at least one, such as --optimizers ahala,gwo.")
+    entrants: dict[str, Entrant] = {}
+    for name, entrant in named:
+        if entrants.setdefault(name, entrant) != entrant:
+            raise UserError(f"Two different optimizers are both called {name!r}. Rename one.")
+    solvers = {each.name for each in entrants.values() if isinstance(each, Solver)}
+    if solvers and not with_solvers:
+        raise UserError(
+            f"{min(solvers)} trains a network's weights, so it needs --problems weights and --data."
+        )
+    for name in [*(name for name in SOLVERS if with_solvers and name not in solvers), RANDOM]:
+        entrants.setdefault(name, _resolve(name))
+    return entrants
+
+
+def choose_reference(reference: Any, entrants: Mapping[str, Entrant]) -> str:
+    """The name of the entrant that the others are tested against: by default the first."""
+    if reference is None:
+        return next(iter(entrants))
+    if isinstance(reference, str) and reference in entrants:
+        return reference
+    try:
+        wanted = _resolve(reference)
+        return next(name for name, entrant in entrants.items() if entrant == wanted)
+    except (UserError, StopIteration):
+        raise unknown_name("entrant to serve as --reference called", reference, entrants) from None
+
+
+def entrant_sources(entrants: Mapping[str, Entrant]) -> dict[str, str]:
+    """What each name stands for, so that a study is never resumed with something else under that name."""
+    return {
+        name: entrant.label if isinstance(entrant, Solver) or entrant.is_builtin else _with_source(entrant)
+        for name, entrant in entrants.items()
+    }
+
+
+def _with_source(spec: OptimizerSpec) -> str:
+    own = [base for base in spec.cls.__mro__[1:-1] if not base.__module__.startswith("raymeta.")]
+    return " ".join([spec.label, *dict.fromkeys(map(source_hash, [spec.cls, *own]))])
+
+
+def _resolve(given: Any) -> Entrant:
+    name, *settings = given.split(":") if isinstance(given, str) else [""]
+    if name.lower() not in SOLVERS:
+        return optimizers.resolve(given)
+    try:
+        parameters = {key: json.loads(value) for key, value in (each.split("=") for each in settings)}
+    except ValueError:
+        raise UserError(f"Cannot read {given!r}. Set numbers as in {name}:learning_rate=0.001.") from None
+    return Solver(":".join([name.lower(), *settings]), name.lower(), parameters)

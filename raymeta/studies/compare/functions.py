@@ -1,0 +1,195 @@
+"""Runs on a `Problem`: whole in one task, or one candidate a task if it is costly."""
+
+import hashlib
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from numbers import Number
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from raymeta import optimizers
+from raymeta.analysis.case import Case
+from raymeta.engine.failures import Failures, attempt, describe_error
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.search import scaled_population, search, search_here
+from raymeta.errors import UserError
+from raymeta.optimizers import Optimizer, OptimizerSpec
+from raymeta.plugins import source_hash
+from raymeta.problems.problem import Problem, ShapeError
+from raymeta.seeds import derive_seed
+from raymeta.studies.compare.entrants import Entrant
+from raymeta.studies.compare.recorder import Record, Recorder
+
+EVALUATIONS_PER_DIMENSION, MOST_BY_DEFAULT, COSTLY_BY_DEFAULT = 10_000, 200_000, 100
+
+
+class FunctionContest:
+    """One problem of a comparison."""
+
+    def __init__(self, problem: Problem, evaluations: int | None) -> None:
+        self.problem = problem
+        usual = min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
+        self.evaluations = evaluations or (COSTLY_BY_DEFAULT if problem.costly else usual)
+        judged = ("best", problem.measure) if problem.optimum is None else ("error", "error")
+        self.case = Case(problem.name, problem.dim, *judged, problem.negated, problem.optimum)
+        self.is_built_in = _is_built_in(problem.function)
+        self._shared = Shared(problem)
+
+    def seed(self, study_seed: int, run: int) -> int:
+        return derive_seed(study_seed, self.case.problem, self.case.dim, run)
+
+    def takes(self, entrant: Entrant) -> bool:
+        return isinstance(entrant, OptimizerSpec)
+
+    def check(self, entrants: list[Any]) -> None:
+        """Refuse now what a run would refuse later."""
+        problem = self.problem.seeded(0)
+        for spec in entrants:
+            with blaming(spec):
+                _create(spec, problem, self.evaluations, 0)
+        if problem.vectorized and not problem.costly:
+            _check_shape(problem)
+
+    def source(self) -> str:
+        """A digest of the definition, which takes in the code of a user's own functions."""
+        problem = self.problem
+        code = [
+            each for each in (problem.function, problem.gradient, *problem.constraints) if each is not None
+        ]
+        own = [(source_hash(each), _bound_arguments(each)) for each in code if not _is_built_in(each)]
+        definition = (
+            problem.optimum,
+            problem.tolerance,
+            problem.penalty,
+            problem.costly,
+            problem.negated,
+            own,
+        )
+        return hashlib.sha256(repr(definition).encode() + problem.bounds.tobytes()).hexdigest()
+
+    def plan(self, spec: Any, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
+        if self.problem.costly:
+            return (yield from self._plan_candidates(spec, seed, advance))
+        record = yield from call(run_whole, spec, self._shared, self.evaluations, seed)
+        advance(1)
+        return record
+
+    def _plan_candidates(
+        self, spec: OptimizerSpec, seed: int, advance: Callable[[float], None]
+    ) -> Plan[Record]:
+        problem, failures, seconds = self.problem.seeded(seed), Failures(), 0.0
+        optimizer = _create(spec, problem, self.evaluations, seed)
+
+        def one(number: int, point: np.ndarray) -> Plan[list[Any]]:
+            outcome = yield from call(
+                _try_one, self._shared, seed, number, point, signature=point.tobytes().hex()
+            )
+            advance(1 / self.evaluations)
+            return outcome
+
+        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
+            nonlocal seconds
+            outcomes = yield from gather(one(*each) for each in enumerate(points, optimizer.spent))
+            for value, error, spent in outcomes:
+                failures.add(np.array([value]), error)
+                seconds += spent
+            return np.array([value for value, _, _ in outcomes])
+
+        recorder = Recorder(optimizer)
+        with blaming(spec):
+            yield from search(optimizer, evaluate, recorder)
+        return _record(recorder, problem, failures, seconds)
+
+
+def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Record:
+    """One run, from start to end, in this process."""
+    problem, failures = problem.seeded(seed), Failures()
+
+    def evaluate(points: np.ndarray) -> np.ndarray:
+        values, error = attempt(problem, points, problem.vectorized)
+        lowest = values[values.argmin()]  # NaN if any value is, and quicker than asking that
+        if lowest != lowest:
+            failures.add(values, error)
+        return values
+
+    with blaming(spec):
+        optimizer = _create(spec, problem, evaluations, seed)
+        recorder, start = Recorder(optimizer), perf_counter()
+        search_here(optimizer, evaluate, recorder)
+    return _record(recorder, problem, failures, perf_counter() - start)
+
+
+def _try_one(problem: Problem, seed: int, number: int, point: np.ndarray) -> list[Any]:
+    """The value, any error and the seconds taken by candidate `number` of the run with this seed."""
+    problem, start = problem.seeded(seed).with_noise(derive_seed(seed, "candidate", number)), perf_counter()
+    values, error = attempt(problem, [point.copy()], False)
+    return [float(values[0]), error, perf_counter() - start]
+
+
+def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Optimizer:
+    extra: dict[str, Any] = {"problem": problem} if getattr(spec.cls, "takes_problem", False) else {}
+    return optimizers.create(
+        spec,
+        problem.bounds,
+        evaluations=evaluations,
+        seed=seed,
+        gradient=problem.gradient,
+        default_population=scaled_population(evaluations) if problem.costly else None,
+        **extra,
+    )
+
+
+def _record(recorder: Recorder, problem: Problem, failures: Failures, seconds: float) -> Record:
+    record, point = recorder.record(), recorder.optimizer.best_point
+    row, found = record["row"], recorder.optimizer.best_value < np.inf
+    row |= {"error": float(problem.error(row["best"])), "seconds": seconds, "failures": failures.failed}
+    if problem.constraints and found:
+        row["violation"] = float(problem.violation(point[None])[0])
+    if problem.negated:
+        row["best"] = -row["best"]
+    return record | {
+        "solution": problem.describe(point) if found else "",
+        "first_error": failures.first_error,
+    }
+
+
+def _is_built_in(function: Any) -> bool:
+    return str(getattr(getattr(function, "func", function), "__module__", "")).startswith("raymeta.problems.")
+
+
+def _bound_arguments(function: Any) -> list[Any]:
+    """The numbers, texts and arrays that a `functools.partial` fixes."""
+    bound = [*function.args, *function.keywords.values()] if isinstance(function, partial) else []
+    return [np.asarray(each).tolist() for each in bound if isinstance(each, Number | str | np.ndarray)]
+
+
+def _check_shape(problem: Problem) -> None:
+    """A function of one point may take a batch for one, and answer wrongly if the batch is square."""
+    points = np.linspace(*problem.bounds.T, 5 if problem.dim == 2 else 4)[1:-1]
+    try:
+        with np.errstate(all="ignore"):
+            problem(points)
+    except ShapeError:
+        raise
+    except Exception:  # these candidates failed, which is for the runs to count
+        return
+
+
+@contextmanager
+def blaming(spec: Entrant) -> Iterator[None]:
+    """Say where a user's own optimizer broke."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(spec, OptimizerSpec) or spec.is_builtin or isinstance(error, UserError):
+            raise
+        frames = traceback.walk_tb(error.__traceback__)
+        own = [each for each in frames if each[0].f_globals.get("__name__") == spec.cls.__module__]
+        if not own:
+            raise
+        place = f"line {own[-1][1]} of {own[-1][0].f_code.co_filename}"
+        raise UserError(f"The optimizer {spec.label} failed at {place}: {describe_error(error)}") from error

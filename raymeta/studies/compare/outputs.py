@@ -1,0 +1,124 @@
+"""The files that a comparison writes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from raymeta.analysis.case import Case
+from raymeta.analysis.comparison import compare_runs, deciding_test
+from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
+from raymeta.analysis.trajectories import centre_bias
+from raymeta.engine.failures import Failures
+from raymeta.results.folder import ResultsFolder
+from raymeta.results.typeset import to_latex, to_markdown
+from raymeta.studies.compare.contests import Contest
+from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
+from raymeta.studies.compare.recorder import Record, checkpoints
+
+FIRST_COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
+PLACE = FIRST_COLUMNS[:4]
+
+
+def write_results(
+    folder: ResultsFolder,
+    contests: list[Contest],
+    records: list[Record],
+    baselines: list[dict[str, Any]],
+    reference: str,
+    extra: dict[str, Any],
+) -> None:
+    """The runs, their curves and solutions, the tables, and summary.json with `extra` in it."""
+    runs = pd.DataFrame([record["row"] for record in records])
+    runs = runs.reindex(columns=list(dict.fromkeys([*FIRST_COLUMNS, *runs])))
+    folder.write_table("runs.csv", runs)
+    folder.write_table("solutions.csv", runs[PLACE].assign(solution=[each["solution"] for each in records]))
+    curves = {name: np.array([each[name] for each in records]) for name in ("curve", "diversity")}
+    folder.write_arrays(
+        "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in contests]}
+    )
+
+    cases = [each.case for each in contests]
+    comparison = compare_runs(runs, cases, reference)
+    for name in ("summary", "tests", "ranks", "means"):
+        write_tables(folder, name, getattr(comparison, name))
+    notes = [*_failures(runs, records), *cautions(comparison, cases, reference, runs["run"].nunique())]
+    if baselines:
+        notes += _write_held_out(
+            folder, runs, pd.DataFrame(baselines), [case for case in cases if case.test_share]
+        )
+    summary = {
+        "finding": finding(comparison, cases, reference),
+        "reference": reference,
+        "test": deciding_test(cases),
+        "ranking": {
+            name: value for name, value in comparison.ranking._asdict().items() if name != "mean_ranks"
+        },
+        "cases": [case._asdict() for case in cases],
+    }
+    folder.write_json("summary.json", summary | extra | {"notes": notes + extra.get("notes", [])})
+
+
+def write_tables(folder: ResultsFolder, name: str, table: pd.DataFrame) -> None:
+    folder.write_table(f"tables/{name}.csv", table)
+    folder.write_text(f"tables/{name}.md", to_markdown(table))
+    folder.write_text(f"tables/{name}.tex", to_latex(table))
+
+
+def _write_held_out(
+    folder: ResultsFolder, runs: pd.DataFrame, baselines: pd.DataFrame, cases: list[Case]
+) -> list[str]:
+    """Mean scores of the tasks on data, beside the baselines'. Returns how the best of each compare."""
+    folder.write_table("baselines.csv", baselines)
+    named = baselines.rename(columns={"model": "optimizer"}).assign(problem="baseline")
+    rows = pd.concat([*(case.rows(runs) for case in cases), named])
+    scores = [*baselines.columns.drop(["model", "run"]), "panel_size"]
+    write_tables(
+        folder, "held_out", rows.groupby(["problem", "optimizer"], sort=False)[scores].mean().reset_index()
+    )
+    return [note for case in cases for note in against_baselines(case, runs, baselines)]
+
+
+def write_diagnostics(
+    folder: ResultsFolder, diagnostics: Diagnostics | None, results: dict[str, dict[str, Any]]
+) -> dict[str, Any]:
+    """The centre-bias table and the landscape. Returns their part of summary.json."""
+    ran = {name: each for name, each in results.items() if "skipped" not in each}
+    notes = [
+        f"{name} skipped the centre-bias check: {results[name]['skipped']}"
+        for name in results
+        if name not in ran
+    ]
+    if diagnostics is None or not ran:
+        return {"notes": notes}
+    runs = pd.DataFrame([{"optimizer": name, **row} for name, each in ran.items() for row in each["bias"]])
+    table = centre_bias(runs)
+    write_tables(folder, "centre_bias", table)
+    if biased := list(table.loc[table["biased"], "optimizer"].unique()):
+        notes.append(
+            f"{in_words(biased, 12)} {'does' if len(biased) == 1 else 'do'} far better when the optimum lies at "
+            "the origin, so functions that have it there are no fair test."
+        )
+    landscape = diagnostics.landscape
+    searches = {name: np.array([each[name] for each in ran.values()]) for name in ("history", "found")}
+    folder.write_arrays(
+        "landscape.npz", searches | {"surface": diagnostics.surface(), "bounds": landscape.bounds}
+    )
+    about = {"landscape": landscape.name, "optimizers": list(ran), "runs": BIAS_RUNS, "dim": BIAS_DIM}
+    return {"diagnostics": about, "notes": notes}
+
+
+def _failures(runs: pd.DataFrame, records: list[Record]) -> list[str]:
+    """A sentence for each problem on which candidates failed, or the best found broke a constraint."""
+    notes = []
+    for problem, rows in runs.groupby("problem", sort=False):
+        if failed := int(rows["failures"].sum()):
+            first = next(filter(None, (records[index]["first_error"] for index in rows.index)), None)
+            tally = Failures(int(rows["evaluations"].sum()), failed, first)
+            notes.append(f"On {problem}, failed candidates counted as worst. {tally}")
+        if "violation" in rows and (infeasible := int((rows["violation"] > 0).sum())):
+            notes.append(
+                f"On {problem}, {counted(infeasible, 'run')} ended outside the constraints, by up to "
+                f"{rows['violation'].max():.2g}. Their values include the penalty."
+            )
+    return notes
