@@ -6,9 +6,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
-from raymeta.report import explain, fit_predictions, fit_scores, fit_search
+from raymeta.report import explain, fit_predictions, fit_reading, fit_scores, fit_search
 from raymeta.report.figures import COLOURS, PALE, name_ticks, new_figure
-from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
+from raymeta.report.page import Block, Chart, Details, Estimate, Page, Section, Table
 from raymeta.results.folder import ResultsFolder
 
 _FEATURES_DRAWN = 30
@@ -27,7 +27,7 @@ def build(folder: ResultsFolder) -> Page:
     }
     sections = [
         fit_scores.section(summary),
-        _reading(summary["reading"]),
+        fit_reading.section(summary["reading"]),
         fit_predictions.section(folder, summary),
         _panel(folder.read_table("panel.csv"), summary),
         *fit_search.sections(folder, summary),
@@ -55,15 +55,6 @@ def _tone(comparisons: Mapping[str, Any]) -> Literal["neutral", "good", "warning
     if WORSE in outcomes.values() or outcomes.get("majority", BETTER) != BETTER:
         return "warning"
     return "good" if set(outcomes.values()) == {BETTER} else "neutral"
-
-
-def _reading(reading: Mapping[str, Any]) -> Section:
-    facts = {
-        key.replace("_", " ").capitalize(): value
-        for key, value in reading.items()
-        if isinstance(value, int | str)
-    }
-    return Section("How the file was read", [Facts(facts), Notes(reading["notes"])])
 
 
 def _panel(panel: pd.DataFrame, summary: Mapping[str, Any]) -> Section:

@@ -74,7 +74,10 @@ def _model_lines(folder: ResultsFolder, predictions: pd.DataFrame, summary: Mapp
     if len(predictions) <= _ROWS_WITH_BASELINES and folder.has("baselines.csv"):
         tables |= dict(iter(folder.read_table("baselines.csv").groupby("model", sort=False)))
         tables.pop("majority", None)
-    return [_line(name, rows, summary["positive"], summary["scores"][name]) for name, rows in tables.items()]
+    return [
+        _line(name, rows, summary["positive"], summary["scores"][name])
+        for name, rows in list(tables.items())[:_CURVES]
+    ]
 
 
 def _confusion(predictions: pd.DataFrame, classes: list[str]) -> Chart:
