@@ -49,6 +49,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     pool : how many features the filter passes on. None: twice `max_features` and at least 50, or with no
         `max_features` all that it accepts.
     size_penalty : s in (1 - s) loss + s (the panel's size / the pool's size), which the search minimises.
+    prior : how far to trust the filter. A feature outside the filter's own panel adds up to `prior` over the
+        number of samples to the loss, the more the lower it ranks.
     keep : numbers or column names of features that every panel holds.
     random_state : fixes the panel, whatever the workers.
     workers, address : where an estimator given as the fitness is fitted. Unless `workers` is 1, that is on
@@ -74,7 +76,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         filter: str | None = "preconditioned",
         filter_params: Mapping[str, Any] | None = None,
         pool: int | None = None,
-        size_penalty: float = 0.01,
+        size_penalty: float = 0.002,
+        prior: float = 1.2,
         keep: Iterable[int | str] = (),
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
@@ -89,6 +92,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self.filter_params = filter_params
         self.pool = pool
         self.size_penalty = size_penalty
+        self.prior = prior
         self.keep = keep
         self.random_state = random_state
         self.workers = workers
@@ -119,6 +123,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
                 number(name, getattr(self, name), 1, whole=True)
         number("evaluations", self.evaluations, 0, whole=True)
         number("size_penalty", self.size_penalty, 0, 1)
+        number("prior", self.prior, 0)
         check_workers(self.workers)
         optimizers.resolve(self.optimizer)
         fitness_maker(self.fitness, self.fitness_params)
@@ -145,7 +150,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
                 )
         if self.max_features is not None and len(kept) > self.max_features:
             raise UserError(
-                f"{len(kept)} features are kept, but max_features is {self.max_features}. Raise it or keep fewer."
+                f"{len(kept)} features are kept, but max_features is {self.max_features}. "
+                "Raise it, or keep fewer."
             )
         return np.array(sorted(kept), dtype=int)
 
@@ -173,10 +179,10 @@ class PanelSelector(SelectorMixin, BaseEstimator):
 
     def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
         """The features beside `keep` that the search may use, best first."""
-        if self.filter is None:
-            return np.setdiff1d(data.sources[data.moments.deviation > 0], keep)
-        size = len(data.sources) if self.max_features is None else max(SMALLEST_POOL, 2 * self.max_features)
-        size = self.pool or size
+        if self.filter is None or self.max_features is None:
+            size = self.pool or len(data.sources)
+        else:
+            size = self.pool or max(SMALLEST_POOL, 2 * self.max_features)
         ranking = ranked(data, self.filter, size + len(keep), self.filter_params)
         return ranking[~np.isin(ranking, keep)][:size]
 
@@ -191,6 +197,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self, optimizer: optimizers.Optimizer, pool: Pool, fitness: Fitness, scoreboard: Scoreboard
     ) -> None:
         named, shared, failures = isinstance(self.fitness, str), Shared(fitness), Failures()
+        costs = pool.costs(0 if self.filter is None else self.prior)
 
         def as_tasks(masks: np.ndarray) -> Plan[np.ndarray]:
             outcomes = yield from gather(call(attempt, shared, mask[None], True) for mask in masks)
@@ -203,7 +210,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             panels = pool.space.decode(points)
             if len(new := scoreboard.unscored(panels)):
                 masks = pool.columns(new)
-                scoreboard.record(new, fitness(masks) if named else (yield from as_tasks(masks)))
+                losses = fitness(masks) if named else (yield from as_tasks(masks))
+                scoreboard.record(new, losses + new @ costs)
             return scoreboard.close_batch(panels)
 
         workers, address = (1, None) if named else (self.workers, self.address)

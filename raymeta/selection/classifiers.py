@@ -23,7 +23,7 @@ def balanced_error(predicted: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 class NaiveBayes:
-    """Gaussian, with equal priors. Log-likelihoods add over columns, so a population is one matrix product."""
+    """Gaussian, with equal priors. Log-likelihoods add over columns, so all masks are one matrix product."""
 
     def __init__(self, data: TrainingSet, folds: np.ndarray) -> None:
         values, held = data.standardised(), folds >= 0

@@ -42,7 +42,7 @@ def variance(data: TrainingSet, count: int) -> np.ndarray:
 def limma(
     data: TrainingSet, count: int, *, adjusted_p: float = 0.05, log_fold_change: float = 1.0
 ) -> np.ndarray:
-    """The columns that pass both thresholds for some pair of classes. The pairs take turns, by moderated t."""
+    """The columns that pass both thresholds for some pair of classes. Pairs take turns, by moderated t."""
     number("adjusted_p", adjusted_p, 0, 1)
     number("log_fold_change", log_fold_change, 0)
     contrasts = moderated_t(data.values, data.labels)
@@ -82,15 +82,18 @@ FILTERS: dict[str, Callable[..., np.ndarray]] = {
 
 
 def ranked(
-    data: TrainingSet, method: str, count: int, parameters: Mapping[str, Any] | None = None
+    data: TrainingSet, method: str | None, count: int, parameters: Mapping[str, Any] | None = None
 ) -> np.ndarray:
     """Up to `count` features, best first. A feature ranks as its best column does.
 
-    Constant columns are left out, unless there are no others.
+    With no `method` they stay in order. Constant columns are left out, unless there are no others.
     """
-    columns = look_up("filter", method, FILTERS, parameters)(data, count)
+    if method is None:
+        columns = np.arange(len(data.sources))
+    else:
+        columns = look_up("filter", method, FILTERS, parameters)(data, count)
     varying = columns[data.moments.deviation[columns] > 0]
-    return _first_appearances(data.sources[varying if len(varying) else columns[:1]])[:count]
+    return _first_appearances(data.sources[varying if len(varying) else [0]])[:count]
 
 
 def rank_features(

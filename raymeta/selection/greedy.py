@@ -7,7 +7,7 @@ from raymeta.selection.training_set import TrainingSet, descending
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
 SHORTLIST = 10_000
-DUPLICATE_CORRELATION = 0.99
+COPY_CORRELATION = 0.9999
 
 
 def mrmr(data: TrainingSet, count: int) -> np.ndarray:
@@ -52,7 +52,7 @@ def preconditioned(
 
     Smoothing (Paul, Bair, Hastie and Tibshirani's preconditioning) removes the part of the labels that only
     chance correlations explain. The penalty makes the choice lean to relevance with few rows, and to what a
-    column adds with many. A near copy of a column already taken goes to the end.
+    column adds with many. A copy of a column already taken is left out.
     """
     number("smoothing", smoothing, 1e-6)
     number("penalty", penalty, 1e-6)
@@ -67,7 +67,7 @@ def preconditioned(
 
 
 def _smoothed_products(values: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """The products (targets, columns) of the columns with ridge's fitted targets, by the smaller Gram matrix."""
+    """The columns' products with ridge's fitted targets, (targets, columns), by the smaller Gram matrix."""
     wide = values.shape[1] > len(values)
     gram = (values @ values.T if wide else values.T @ values).astype(float)
     penalised = gram + penalty * np.eye(len(gram))
@@ -83,16 +83,15 @@ def _forward(
     squares = np.einsum("ij,ij->j", values, values)
     pivots = squares + np.float32(penalty)
     factor = np.empty((min(count, MAX_STEPS), len(squares)), dtype=np.float32)
-    copies = np.zeros(len(squares), dtype=bool)
     gains = (products**2).sum(axis=0) / pivots
     while order.wants(count):
         step, column = len(order.taken), order.take(gains)
         overlaps, root = values[:, column] @ values, np.sqrt(pivots[column])
-        copies |= overlaps**2 > DUPLICATE_CORRELATION**2 * squares[column] * squares
+        order.open &= overlaps**2 < COPY_CORRELATION**2 * squares[column] * squares
         factor[step] = (overlaps - factor[:step, column] @ factor[:step]) / root
         products = products - np.outer(products[:, column] / root, factor[step])
         pivots = np.maximum(pivots - factor[step] ** 2, penalty)
-        gains = np.where(copies, -1, (products**2).sum(axis=0) / pivots)
+        gains = (products**2).sum(axis=0) / pivots
     return order.completed(gains)
 
 
@@ -114,6 +113,6 @@ class _Order:
         return column
 
     def completed(self, scores: np.ndarray) -> np.ndarray:
-        """Those taken, then all the others by `scores`."""
-        rest = np.delete(np.arange(len(scores)), self.taken)
+        """Those taken, then those still open by `scores`."""
+        rest = np.flatnonzero(self.open)
         return np.concatenate([np.array(self.taken, dtype=int), rest[descending(scores[rest])]])

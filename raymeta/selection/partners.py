@@ -1,4 +1,4 @@
-"""Finding features that help only in pairs, such as a marker and the reference that it must be read against."""
+"""Finding features that help only in pairs, such as a marker and the reference it is read against."""
 
 import numpy as np
 

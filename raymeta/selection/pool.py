@@ -45,6 +45,17 @@ class Pool:
             np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
         )
 
+    def costs(self, prior: float) -> np.ndarray:
+        """What each feature adds to a panel's loss, (features,).
+
+        Nothing for the filter's own panel or for partners; from there it rises to `prior` over the number of
+        groups, so that the filter's opinion counts for less the more data there is.
+        """
+        costs = np.zeros(len(self.features))
+        outside = costs[self.room or self.ranked : self.ranked]
+        outside[:] = np.linspace(0, prior / (self.data.groups.max() + 1), len(outside) + 1)[1:]
+        return np.where(np.isin(self.features, self.partners), 0, costs)
+
     def columns(self, panels: np.ndarray) -> np.ndarray:
         """Panels (n, features) -> masks (n, columns) over the columns of `data`."""
         kept = np.ones((len(panels), 1), dtype=bool)

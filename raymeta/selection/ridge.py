@@ -77,8 +77,7 @@ class RidgeFolds:
                 grams[fold] += table.T @ table
         self.held = grams[:-1]
         self.train = grams.sum(axis=0) - self.held
-        penalised = np.arange(len(penalties) + 1)
-        self.train[:, penalised, penalised] += np.append(penalties, 1)
+        self.penalties = np.append(penalties, [1, 0])
         self.targets = data.targets.shape[1]
         self.baseline = np.einsum("fcc->", self.held[:, -self.targets :, -self.targets :])
 
@@ -91,9 +90,9 @@ class RidgeFolds:
         inputs = np.column_stack([padded_columns(masks), np.full(len(masks), masks.shape[1] + 1)])
         cells = inputs[:, :, None] * width + inputs[:, None, :]
         targets = slice(-self.targets, None)
-        weights = np.linalg.solve(
-            self.train.reshape(folds, -1).take(cells, axis=1), self.train[:, inputs, targets]
-        )
+        train = self.train.reshape(folds, -1).take(cells, axis=1)
+        np.einsum("fpkk->fpk", train)[...] += self.penalties[inputs]
+        weights = np.linalg.solve(train, self.train[:, inputs, targets])
         # ||y - Xw||^2 = y'y + w'(X'Xw - 2X'y)
         change = (
             self.held.reshape(folds, -1).take(cells, axis=1) @ weights - 2 * self.held[:, inputs, targets]
