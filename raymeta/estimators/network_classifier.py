@@ -54,6 +54,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         `fitness` ("loss" or "error") after `inner_epochs` of training. Back-propagation starts from its best
         vector; with `epochs=0` that vector is the model.
     device : "cpu" or "cuda".
+    precision : of the matrix products in training. "auto" is "float32", or "bfloat16" for a large stack on a
+        CPU that multiplies it natively. Weights, updates and losses are always float32.
     workers, address : other than 1 and None, Ray takes a large weight search and any work for a GPU.
 
     Attributes
@@ -90,6 +92,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         fitness: str = "loss",
         bound: float = 1.0,
         device: str = "cpu",
+        precision: str = "auto",
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
         address: str | None = None,
@@ -117,6 +120,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.fitness = fitness
         self.bound = bound
         self.device = device
+        self.precision = precision
         self.random_state = random_state
         self.workers = workers
         self.address = address

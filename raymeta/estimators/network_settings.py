@@ -12,7 +12,7 @@ import numpy as np
 from raymeta.errors import UserError, unknown_name
 from raymeta.networks.folds import output_count
 from raymeta.networks.network import ACTIVATIONS, Network
-from raymeta.networks.schedule import SOLVERS, Schedule
+from raymeta.networks.schedule import PRECISIONS, SOLVERS, Schedule
 from raymeta.networks.weights import MEASURES
 from raymeta.spaces import Integer, Real
 
@@ -50,7 +50,7 @@ _RULES: dict[str, _Rule] = {
     "bound": _POSITIVE,
     "device": (lambda v: isinstance(v, str) and bool(re.fullmatch(r"cpu|cuda(:\d+)?", v)), "'cpu' or 'cuda'"),
 }
-_CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "fitness": tuple(MEASURES)}
+_CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISIONS, "fitness": tuple(MEASURES)}
 
 
 def check_settings(settings: Any) -> None:
@@ -97,6 +97,7 @@ def schedule_of(settings: Any) -> Schedule:
         batch_size=int(settings.batch_size),
         epochs=int(settings.epochs),
         patience=settings.patience,
+        precision=settings.precision,
     )
 
 

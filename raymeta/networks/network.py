@@ -32,7 +32,10 @@ class Library(NamedTuple):
 
 
 def _affine(biases: np.ndarray, weights: np.ndarray, signal: np.ndarray) -> np.ndarray:
-    result = weights @ signal
+    if signal.strides[0] == 0:  # every model reads the same rows, so one large product does for all
+        result = (weights.reshape(-1, weights.shape[2]) @ signal[0]).reshape(*weights.shape[:2], -1)
+    else:
+        result = weights @ signal
     result += biases
     return result
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 SOLVERS = ("adam", "sgd")
+PRECISIONS = ("auto", "float32", "bfloat16")
 MIN_GAIN = 1e-4  # a smaller fall of the validation loss does not renew patience
 GRACE_EPOCHS = 4
 OPTIMISM = 2.0
@@ -24,6 +25,7 @@ class Schedule:
     batch_size: int = 32
     epochs: int = 100
     patience: int | None = None
+    precision: str = "auto"
 
     def rate(self, epoch: int) -> float:
         """The learning rate of an epoch, counted from 0."""

@@ -14,6 +14,7 @@ from raymeta.networks.network import Layer, Network
 from raymeta.networks.schedule import Schedule
 
 MASK_OFFSETS = 2**13
+BFLOAT16_COST = 15_000_000  # below this, compiling and dispatching bfloat16 kernels eats their gain
 
 # Each takes the gradient at an activation's output, and that output.
 _BACKWARD = {
@@ -49,20 +50,34 @@ def to_device(array: np.ndarray, device: str) -> Tensor:
     return torch.from_numpy(np.require(array, requirements="W")).to(device)  # Ray's arrays are read-only
 
 
-def rows_on(rows: Rows, device: str) -> Rows:
-    return Rows(*(to_device(array, device) for array in rows))
+def rows_on(rows: Rows, device: str, dtype: torch.dtype = torch.float32) -> Rows:
+    inputs, targets, weights = (to_device(array, device) for array in rows)
+    return Rows(inputs.to(dtype), targets, weights)
+
+
+def product_type(precision: str, device: str, batch_cost: int) -> torch.dtype:
+    """The type to multiply in, where a batch's forward pass takes `batch_cost` multiply-adds."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    pays = device == "cpu" and batch_cost >= BFLOAT16_COST and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if pays else torch.float32
 
 
 class Stack:
-    """Models of one shape. All weights lie in one buffer, layer after layer, so an update is a single operation."""
+    """Models of one shape. Their weights lie in one buffer, layer after layer, so an update is one operation.
 
-    def __init__(self, network: Network, vectors: Tensor) -> None:
+    Products are taken in `dtype`, on a rounded copy if need be. Weights, updates and losses stay in float32.
+    """
+
+    def __init__(self, network: Network, vectors: Tensor, dtype: torch.dtype = torch.float32) -> None:
         self.network = network
         self.models = len(vectors)
         self.weights = torch.cat([piece.flatten() for layer in network.layers(vectors) for piece in layer])
         self.gradient = torch.empty_like(self.weights)
-        self.layers = self._layers_of(self.weights)
-        self._gradients = self._layers_of(self.gradient)
+        self.dtype, self._rounds = dtype, dtype != torch.float32
+        self._used_weights, self._found_gradient = self.weights.to(dtype), self.gradient.to(dtype)
+        self.layers = self._layers_of(self._used_weights)
+        self._gradients = self._layers_of(self._found_gradient)
         self._transposed = [weights.mT for weights, _ in self.layers]
         self._through_activation = _BACKWARD[network.activation]
 
@@ -78,13 +93,20 @@ class Stack:
         """(models, size) from `weights`, `gradient` or a copy of either."""
         return torch.cat([piece.view(self.models, -1) for piece in self._pieces(buffer)], 1).cpu().numpy()
 
+    def after_update(self) -> None:
+        """Bring `layers` up to date with `weights`."""
+        if self._rounds:
+            self._used_weights.copy_(self.weights)
+
     def backpropagate(
         self, inputs: Tensor, targets: Tensor, weights: Tensor, masks: Sequence[Tensor | None] = ()
     ) -> Tensor:
         """Fill `gradient` with that of the weighted log loss of a batch, shaped as in Rows. Returns the logits."""
         tape: list[tuple[Tensor, Tensor]] = []
-        logits = self.network.forward(self.layers, inputs.mT, masks, tape)
+        logits = self.network.forward(self.layers, inputs.mT, masks, tape).float()
         error = (logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)).sub_(targets).mul_(weights)
+        if self._rounds:
+            error = error.to(self.dtype)
         for index in range(len(tape), 0, -1):
             active, signal = tape[index - 1]
             self._layer_gradient(index, error, signal.mT)
@@ -92,6 +114,8 @@ class Stack:
             if masks and (mask := masks[index - 1]) is not None:
                 error.mul_(mask)
         self._layer_gradient(0, error, inputs)
+        if self._rounds:
+            self.gradient.copy_(self._found_gradient)
         return logits
 
     def _layer_gradient(self, index: int, error: Tensor, inputs: Tensor) -> None:
@@ -154,7 +178,9 @@ class Dropout:
                 if rate
                 else None
             )
-            draw = None if kept is None else torch.from_numpy(kept / np.float32(1 - rate)).to(stack.weights)
+            draw = (
+                None if kept is None else torch.from_numpy(kept / np.float32(1 - rate)).to(stack.layers[0][0])
+            )
             self._draws.append((draw, units))
 
     def masks(self, rows: int) -> list[Tensor | None]:

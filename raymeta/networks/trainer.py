@@ -12,7 +12,16 @@ from raymeta.errors import UserError
 from raymeta.networks.folds import Rows
 from raymeta.networks.network import Network, log_loss
 from raymeta.networks.schedule import EpochHook, Schedule, hopeless
-from raymeta.networks.stack import Adam, Dropout, Momentum, Stack, rows_on, to_device, torch_mode
+from raymeta.networks.stack import (
+    Adam,
+    Dropout,
+    Momentum,
+    Stack,
+    product_type,
+    rows_on,
+    to_device,
+    torch_mode,
+)
 
 GATHER_FLOATS = 2**18  # shuffled rows are copied out this many values at a time
 
@@ -50,17 +59,20 @@ def train(
     unless `may_diverge`. All randomness comes from NumPy, so CPU and CUDA see the same batches and masks.
     """
     with torch_mode():
-        stack = Stack(network, to_device(vectors, device))
-        held_out = None if validation is None else rows_on(validation, device)
+        batch_cost = vectors.size * min(schedule.batch_size, rows.inputs.shape[1])
+        stack = Stack(
+            network, to_device(vectors, device), product_type(schedule.precision, device, batch_cost)
+        )
+        held_out = None if validation is None else rows_on(validation, device, stack.dtype)
         result, best, records = Trained(vectors, np.empty(0)), stack.weights, [math.inf]
-        losses = _epochs(stack, schedule, rows_on(rows, device), np.random.default_rng(seed))
+        losses = _epochs(stack, schedule, rows_on(rows, device, stack.dtype), np.random.default_rng(seed))
         for epoch, training_loss in enumerate(losses, 1):
             result.training_losses.append(training_loss)
             loss = math.nan
             if held_out is None:
                 result.epoch = epoch
             else:
-                logits = network.logits(stack.layers, held_out.inputs)
+                logits = network.logits(stack.layers, held_out.inputs).float()
                 loss = _mean(log_loss(logits, held_out))
                 result.validation_losses.append(loss)
                 if loss < records[-1]:
@@ -110,6 +122,7 @@ def _epochs(stack: Stack, schedule: Schedule, rows: Rows, rng: np.random.Generat
                 masks = dropout.masks(inputs.shape[1]) if dropout else ()
                 logits.append(stack.backpropagate(inputs, targets, weights, masks))
                 solver.step(rate)
+                stack.after_update()
             loss += _mean(log_loss(torch.cat(logits, 2), part))
         yield loss / batches
 
