@@ -10,8 +10,18 @@ if TYPE_CHECKING:
     from raymeta.data.new_samples import load_new_samples
     from raymeta.data.options import DataOptions
     from raymeta.data.recipe import Recipe
+    from raymeta.data.streams import read_text
 
-__all__ = ["DataOptions", "Dataset", "NewSamples", "Recipe", "load_dataset", "load_new_samples", "read_table"]
+__all__ = [
+    "DataOptions",
+    "Dataset",
+    "NewSamples",
+    "Recipe",
+    "load_dataset",
+    "load_new_samples",
+    "read_table",
+    "read_text",
+]
 
 # Loaded on first use, so that a worker that only splits or preprocesses imports no file readers.
 _MODULES = {
@@ -22,6 +32,7 @@ _MODULES = {
     "load_dataset": "load",
     "load_new_samples": "new_samples",
     "read_table": "files",
+    "read_text": "streams",
 }
 
 

@@ -28,6 +28,8 @@ class Dataset:
     batch: np.ndarray | None = None  # (n,) codes
     keep: list[int] = field(default_factory=list)
     fixed_panel: list[int] | None = None
+    has_ids: bool = False  # False where `samples` are row numbers
+    patient_names: np.ndarray | None = None  # (n,) str: the --group column, or one that names patients
     source: str = ""
     dropped: dict[str, str] = field(default_factory=dict)  # column -> reason
     unlabelled: int = 0
@@ -41,7 +43,7 @@ class Dataset:
         for codes in (self.labels, self.groups, self.batch):
             if codes is not None:
                 digest.update(codes.astype(np.int64).tobytes())
-        digest.update(np.ascontiguousarray(self.values).data)
+        digest.update(np.ascontiguousarray(self.values, dtype=np.float32).data)
         return digest.hexdigest()
 
     def describe(self) -> dict[str, Any]:

@@ -51,6 +51,11 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             chunk[np.isnan(chunk)] = 0
         return result
 
+    @property
+    def scale_(self) -> np.ndarray:
+        """(outputs,): the training spread of each output column, which restores its original unit."""
+        return np.divide(1, self.factor_, out=np.zeros_like(self.factor_), where=self.factor_ > 0)
+
     def to_dict(self) -> dict[str, Any]:
         """The fitted state, as JSON-safe data."""
         return {

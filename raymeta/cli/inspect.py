@@ -1,0 +1,63 @@
+import json
+from collections import defaultdict
+from typing import Annotated, Any
+
+from typer import Option
+
+import raymeta
+from raymeta.cli import data_options as reading
+from raymeta.errors import listing
+
+
+def command(
+    data: reading.Data,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    folds: Annotated[int, Option(min=2, help="Check that every class can be split into this many.")] = 5,
+    target: reading.Target = None,
+    labels: reading.Labels = None,
+    group: reading.Group = None,
+    group_pattern: reading.GroupPattern = None,
+    drop: reading.Drop = None,
+    classes: reading.Classes = None,
+    positive: reading.Positive = None,
+    keep: reading.Keep = None,
+    features: reading.Features = None,
+    batch: reading.Batch = None,
+    sheet: reading.Sheet = None,
+    transform: reading.Transform = None,
+    orientation: reading.Orientation = None,
+    header: reading.Header = None,
+    decimal: reading.Decimal = None,
+) -> None:
+    """Show how fit would read a file: samples, features, classes, groups and dropped columns."""
+    options = dict(locals())
+    del options["as_json"]
+    found = raymeta.inspect(**options)
+    print(json.dumps(found, indent=2) if as_json else _as_text(found))
+
+
+def _as_text(found: dict[str, Any]) -> str:
+    by_reason = defaultdict(list)
+    for name, reason in found["dropped"].items():
+        by_reason[reason].append(name)
+    named_by = repr(found["sample_column"]) if found["sample_column"] else "row number"
+    kinds = "{numeric_features:,} numeric, {categorical_features:,} categorical".format(**found)
+    rows = {
+        "Samples": [f"{found['samples']:,}, named by {named_by}"],
+        "Features": [f"{found['features']:,} ({kinds})"],
+        "Target": [repr(found["target"]) if found["target"] else "none"],
+        "Classes": [
+            f"{name}: {count:,}{' (positive)' * (name == found['positive'])}"
+            for name, count in found["classes"].items()
+        ],
+        "Missing": ["{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)],
+        "Groups": ["{groups:,}, the largest of {largest_group:,}".format(**found)],
+        "Transform": [found["transform"]],
+        "Dropped": [f"{listing(names, 40)}: {reason}" for reason, names in by_reason.items()],
+        "Notes": found["notes"],
+    }
+    return "\n".join(
+        f"{'' if place else title:<11}{line}"
+        for title, lines in rows.items()
+        for place, line in enumerate(lines)
+    )

@@ -1,0 +1,149 @@
+"""Text with a separator: CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raymeta.data import limits
+from raymeta.data.cells import CellParser
+from raymeta.data.header import HEAD_ROWS, find_layout
+from raymeta.data.names import counted
+from raymeta.data.request import Request
+from raymeta.data.table import Table
+from raymeta.errors import UserError
+
+SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # " " is any run of spaces
+    quote: str = '"'
+
+    def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        lines = map(str.strip, lines) if self.separator == " " else lines
+        try:
+            yield from csv.reader(
+                lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True
+            )
+        except csv.Error as error:
+            raise UserError(
+                f"A cell runs on ({error}). Look for a quotation mark that is not closed."
+            ) from None
+
+    def split(self, block: str) -> pa.Array:
+        """The list of cells on each row of `block`."""
+        if self.quote in block:
+            quoted = "".join(block.split(self.quote)[1::2])
+            if self.separator in quoted or "\n" in quoted or self.quote * 2 in block:
+                return pa.array(list(self.rows(io.StringIO(block))), pa.list_(pa.string()))
+            block = block.replace(self.quote, "")
+        if self.separator != " " and " " in block:
+            block = block.replace(self.separator + " ", self.separator)
+        lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())
+        if self.separator == " ":
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        return pc.split_pattern(lines, self.separator)
+
+
+def read_delimited(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
+    first = next(blocks, "")
+    hint = re.match(r'"?sep=(.)"?[,;\t]*\n', first)  # Excel's
+    dialect = Dialect(hint[1]) if hint else _sniff(first)
+    if dialect.separator == ";":
+        request = replace(request, usual_decimal="comma")
+    stream, head, offsets = io.StringIO(first), [], [hint.end() if hint else 0]
+    stream.seek(offsets[0])
+    for row in islice(dialect.rows(stream), HEAD_ROWS):
+        head.append(row)
+        offsets.append(stream.tell())
+    layout = find_layout(head, request)
+    parser, start = CellParser(layout.names, request, layout.spelled), offsets[layout.start]
+    body = chain([first[start:]], blocks)
+    return layout.describe(read_rows(body, dialect, parser, share_read, line=first.count("\n", 0, start) + 1))
+
+
+def _sniff(block: str) -> Dialect:
+    """The separator that cuts the most lines into equally many cells.
+
+    `csv.Sniffer` fails on titles, decimal commas and ragged rows, and takes minutes on very long lines.
+    """
+    lines = [line for line in block.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip() and line[0] != "#"]
+    lines = [
+        line[: 1 << 20] for line in lines[-max(3, min(50, (1 << 20) * len(lines) // (len(block) + 1))) :]
+    ]
+    bare = [re.sub(r'"[^"]*"', "_", line) for line in lines]
+
+    def agreement(widths: list[int], fewest: int = 2) -> int:
+        usual = Counter(widths).most_common(1)[0][0] if widths else 0
+        return sum(usual - 1 <= width <= usual and width >= 2 for width in widths) if usual >= fewest else 0
+
+    scores = {each: agreement([line.count(each) + 1 for line in bare]) for each in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best]:
+        return Dialect(best)
+    # Two words on each line are more likely a label such as "Luminal A" than two columns.
+    numbers = all(re.search(r"(^|\s)-?\d", line) for line in bare[1:]) and " " in "".join(bare[:1])
+    return Dialect(" " if agreement([len(line.split()) for line in bare], 2 if numbers else 4) else ",")
+
+
+def read_rows(
+    blocks: Iterable[str], dialect: Dialect, parser: CellParser, share_read: Callable[[], float], line: int
+) -> Table:
+    """The table of the rows in `blocks`, the first of which is on `line` of the file."""
+    width, short = len(parser.names), 0
+    for block in blocks:
+        limits.check_shape((parser.rows + block.count("\n")) / share_read(), width)
+        rows = dialect.split(block)
+        lengths = pc.list_value_length(rows).to_numpy()
+        if (lengths == width).all():
+            parser.add(rows.flatten())
+        else:
+            parser.add(_squared(rows, lengths, width, line))
+            short += np.count_nonzero((lengths > 1) & (lengths < width))
+        if len(rows) < block.count("\n"):
+            _check_quotes(rows, dialect, width, line)
+        line += block.count("\n")
+    table = parser.table()
+    if short:
+        table.notes.append(f"{counted(short, 'row')} ended early; the cells left out count as missing.")
+    return table
+
+
+def _squared(rows: pa.Array, lengths: np.ndarray, width: int, line: int) -> pa.Array:
+    """The cells of `rows`, each row padded or cut to `width`. Only empty cells may be cut."""
+    cells, starts = rows.flatten(), np.cumsum(lengths) - lengths
+    row_of = np.repeat(np.arange(len(lengths)), lengths)
+    beyond = np.flatnonzero(np.arange(len(cells)) - starts[row_of] >= width)
+    filled = pc.binary_length(pc.utf8_trim_whitespace(cells.take(beyond))).to_numpy() > 0
+    if filled.any():
+        row = row_of[beyond[filled.argmax()]]
+        raise UserError(
+            f"Line {line + row:,} has {lengths[row]:,} cells, but the table has {counted(width, 'column')}. "
+            "Put quotation marks around text or numbers that hold the separator, or name every column."
+        )
+    places = np.arange(width)
+    index = pa.array((starts[:, None] + places).ravel(), mask=(places >= lengths[:, None]).ravel())
+    return cells.take(index).fill_null("")
+
+
+def _check_quotes(rows: pa.Array, dialect: Dialect, width: int, line: int) -> None:
+    """Refuse a cell that has swallowed whole rows."""
+    cells = rows.flatten()
+    for index in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy(zero_copy_only=False)):
+        if any(
+            part.count(dialect.separator) >= max(2, width - 1)
+            for part in cells[index].as_py().split("\n")[1:]
+        ):
+            row = pc.list_parent_indices(rows)[index].as_py()
+            raise UserError(
+                f"A quotation mark near line {line + row:,} is not closed. Close it or remove it."
+            )

@@ -1,0 +1,135 @@
+"""Finding the training features among the columns of a new table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from raymeta.data.features import describe_slips
+from raymeta.data.kinds import Measurements, as_categories, level_keys, read_measurements
+from raymeta.data.names import PROBE_PREFIX, counted, make_unique, match_names
+from raymeta.data.recipe import Recipe
+from raymeta.data.table import Column, Table, position_name
+from raymeta.errors import UserError, listing
+
+LIBRARY_SHARE = 0.9
+_TRUTH = {"true": "yes", "t": "yes", "y": "yes", "1": "yes", "false": "no", "n": "no", "0": "no"}
+
+
+def with_training_names(table: Table, recipe: Recipe) -> Table:
+    """A table without a header must have the training file's columns, with or without the target."""
+    if table.has_header:
+        return table
+    width, target = len(table.names), recipe.target_position
+    layout = list(range(recipe.width))
+    if target is not None and width == recipe.width - 1:
+        layout.remove(target)
+    if len(layout) != width:
+        lacking = "" if target is None else f", or {recipe.width - 1:,} without the target"
+        raise UserError(
+            f"The table has no header and {counted(width, 'column')}, but the training file had "
+            f"{recipe.width:,}{lacking}. Give it the same columns, or a header with {listing(recipe.features, 4)}."
+        )
+    known = dict(zip(recipe.positions, recipe.features, strict=True))
+    return replace(table, names=[known.get(position, position_name(position)) for position in layout])
+
+
+def gather_features(
+    table: Table, recipe: Recipe, *, fill_missing: bool
+) -> tuple[np.ndarray, frozenset[int], list[str]]:
+    """The (n, features) values before any transform, the columns that were used, and notes."""
+    width = len(table.names)
+    names = _names(table) + [column.name for column in table.annotations]
+    matches = match_names(recipe.features, names)
+    values = np.take(table.numbers, [min(found[0], width - 1) if found else 0 for found in matches], axis=1)
+    slips: dict[str, Measurements] = {}
+    unseen: dict[str, list[str]] = {}
+    averaged = []
+    for index, (name, found) in enumerate(zip(recipe.features, matches, strict=True)):
+        if (
+            len(found) == 1
+            and found[0] < width
+            and found[0] not in table.text
+            and name not in recipe.categories
+        ):
+            continue
+        columns = [table.column(each) if each < width else table.annotations[each - width] for each in found]
+        if not columns:
+            values[:, index] = np.nan
+        elif name in recipe.categories:
+            values[:, index], unseen[name] = _codes(columns[0], recipe.categories[name])
+        else:
+            slips[name] = _measurements(name, columns)
+            values[:, index] = slips[name].numbers
+            averaged += [name] * (len(columns) > 1)
+    notes = [*_check_present(values, matches, recipe, fill_missing), *describe_slips(slips)]
+    if averaged:
+        notes.append(f"Several probes measure {listing(averaged, 5)}; their mean was used.")
+    notes += [
+        f"{name!r} has {listing(levels, 5)}, which training did not; treated as a rare category."
+        for name, levels in unseen.items()
+        if levels
+    ]
+    return values, frozenset(each for found in matches for each in found), notes
+
+
+def _names(table: Table) -> list[str]:
+    return make_unique([name or position_name(position) for position, name in enumerate(table.names)])
+
+
+def _codes(column: Column, levels: list[str]) -> tuple[np.ndarray, list[str]]:
+    """The training code of each cell, one past the last for a new level; and the new levels."""
+    given = as_categories(column, dash_is_level="-" in levels)
+    keys = level_keys([*levels, *given.levels])
+    index = {_TRUTH.get(key, key): code for code, key in enumerate(keys[: len(levels)]) if len(levels) == 2}
+    index |= {key: code for code, key in enumerate(keys[: len(levels)])}
+    found = [index.get(key, index.get(_TRUTH.get(key, key), len(levels))) for key in keys[len(levels) :]]
+    codes = np.array(found, dtype=np.float32)
+    return given.spread(codes, np.nan), given.levels[codes == len(levels)].tolist()
+
+
+def _measurements(name: str, columns: list[Column]) -> Measurements:
+    if len(columns) > 1 and not all(PROBE_PREFIX.match(column.name.lower()) for column in columns):
+        raise UserError(
+            f"{name!r} could be {listing(column.name for column in columns)}. Keep only one of them."
+        )
+    reads = [read_measurements(column) for column in columns]
+    if len(reads[0].numbers) > 2 and reads[0].strays and np.isnan(reads[0].numbers).all():
+        raise UserError(
+            f"{name!r} held numbers in training, but holds {listing(reads[0].strays, 3)}. Give numbers."
+        )
+    mean = np.ma.masked_invalid([read.numbers for read in reads]).mean(axis=0).filled(np.nan)
+    return reads[0]._replace(numbers=mean) if len(reads) > 1 else reads[0]
+
+
+def _check_present(values: np.ndarray, matches: list[list[int]], recipe: Recipe, fill: bool) -> list[str]:
+    absent = [name for name, found in zip(recipe.features, matches, strict=True) if not found]
+    if absent and (not fill or len(absent) == len(matches)):
+        cure = (
+            "Check that it is the right file and sheet."
+            if len(absent) == len(matches)
+            else ("Add them, or fill them from the training data with --fill-missing.")
+        )
+        raise UserError(
+            f"The data lacks {len(absent):,} of the model's {len(matches):,} features: {listing(absent, 40)}. {cure}"
+        )
+    notes = [f"The data lacks {listing(absent)}; filled from the training data."] if absent else []
+    gaps = np.isnan(values).sum(axis=0) * np.array(list(map(bool, matches)))
+    if gaps.any():
+        where = listing([recipe.features[each] for each in np.flatnonzero(gaps)], 5)
+        notes.append(f"Filled {counted(int(gaps.sum()), 'missing value')} in {where} from the training data.")
+    return notes
+
+
+def library_columns(table: Table, library: list[str], *, any_part: bool) -> tuple[np.ndarray, list[str]]:
+    """(p,): the columns whose sum is a sample's library size; and notes."""
+    found = [each[0] for each in match_names(library, _names(table)) if each]
+    columns = np.zeros(len(table.names), dtype=bool)
+    columns[found] = True
+    if len(found) == len(library):
+        return columns, []
+    if len(found) < LIBRARY_SHARE * len(library) and not any_part:
+        raise UserError(
+            f"The model scales counts by each sample's total over {len(library):,} features, but the data has "
+            f"only {len(found):,} of them. Give the whole table of counts, not just the panel."
+        )
+    return columns, [f"Library sizes are sums over {len(found):,} of the {len(library):,} training features."]

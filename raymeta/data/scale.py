@@ -1,0 +1,64 @@
+"""Whether new samples are on the scale of the training data, and bringing them onto it."""
+
+import warnings
+
+import numpy as np
+
+from raymeta.data.moments import column_moments
+from raymeta.data.recipe import Recipe
+from raymeta.errors import UserError, listing
+
+ALIGNMENTS = ("standardize", "log", "logged", "none")
+COHORT = 10  # the fewest samples whose spread means something
+SPREAD_RATIO = 8
+CURE = (
+    "Say how to align them: --align standardize (another platform: each feature takes the training mean and "
+    "spread), --align log (raw values, where training was logged), --align logged (logged values, where "
+    "training was raw) or --align none (they are right as they are)."
+)
+
+
+def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None:
+    """Refuse `values` (n, p) if half of the features are off the training scale, or any is far off it.
+
+    The yardstick is the training range, so a cohort of one class, or one extreme patient, passes.
+    """
+    low, high, spread = np.array(recipe.low), np.array(recipe.high), np.array(recipe.spread)
+    judged = numeric & (high > low) & ~np.isnan(values).all(axis=0)
+    if not judged.any():
+        return
+    part = values[:: 1 + len(values) // 2000]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns without values
+        middle = np.nanmedian(part, axis=0) if np.isnan(part).any() else np.median(part, axis=0)
+    outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
+    if len(values) >= COHORT:
+        new_spread = column_moments(values)[1]
+        unlike = (new_spread > SPREAD_RATIO * spread) | (
+            (new_spread > 0) & (new_spread < spread / SPREAD_RATIO)
+        )
+        off, far = (outside > 0.02) | unlike, (outside > 1) | ((outside > 0.02) & unlike)
+    else:
+        off = outside > (0.15 if judged.sum() * len(values) >= 5 else 1)
+        far = outside > (20 if len(values) < 3 else 3)
+    off, far = off & judged, far & judged
+    if off.sum() >= judged.sum() / 2 or far.any():
+        worst = int(np.argmax(np.where(off, outside, -np.inf)))
+        after = " after the training transform" if recipe.transformed[worst] else ""
+        raise UserError(
+            f"The new samples are on another scale than the training data in "
+            f"{listing([recipe.features[each] for each in np.flatnonzero(off)], 4)}. For example, "
+            f"{recipe.features[worst]!r} is about {middle[worst]:.3g}{after} and spans {np.nanmin(values[:, worst]):.3g} "
+            f"to {np.nanmax(values[:, worst]):.3g}, but spanned {low[worst]:.3g} to {high[worst]:.3g} in training. {CURE}"
+        )
+
+
+def standardize(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None:
+    """In place: give each numeric feature its training mean and spread. No label is used."""
+    if len(values) < COHORT:
+        raise UserError(
+            f"--align standardize needs at least {COHORT} samples to measure their scale, not {len(values)}. "
+            "Predict the whole cohort at once."
+        )
+    mean, spread = column_moments(values)
+    aligned = (values - mean) * (recipe.spread / np.where(spread > 0, spread, 1)) + recipe.mean
+    np.copyto(values, aligned, where=numeric, casting="same_kind")

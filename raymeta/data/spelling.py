@@ -1,0 +1,86 @@
+"""How numbers and missing values are written."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raymeta.errors import UserError
+
+MISSING_MARKS = frozenset(
+    ["", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "<na>", "nat", "null", "?", "missing", "\\n", ".", "--"]
+    + ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "\u2013", "\u2014"]
+)
+# Missing in a column of numbers, but categories in a column of words.
+WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not available", "not done", "*"])
+
+NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_GROUPED = {
+    "point": r"^[-+(]?[1-9]\d{0,2}([, '\x{2019}]\d{3})+(\.\d*)?\)?$",
+    "comma": r"^[-+(]?[1-9]\d{0,2}([. '\x{2019}]\d{3})+(,\d*)?\)?$",
+}
+_GROUP_MARKS = {"point": r"[, '\x{2019}]", "comma": r"[. '\x{2019}]"}
+_DECORATED = re.compile(
+    r"(?P<limit>[<>]=?|[\u2264\u2265])? ?(?P<before>[$\u20ac\u00a3])? ?"
+    r"(?P<number>[-+]?\d+(?:,\d{3})*(?:[.,]\d+)?(?:[eE][-+]?\d+)?|\.\d+)"
+    r"(?:(?P<minus>-)|(?P<after> ?%| ?[^\W\d][^\s]{0,11}| ?[$\u20ac\u00a3]| ?\u00b0[CF]?))?"
+)
+
+
+def matching(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
+
+
+def decimal_mark(cells: pa.Array, usual: str) -> str:
+    """Point or comma, by the cells that can be read in one way only; else the `usual` mark, if any."""
+    with_comma = cells.filter(pc.match_substring(cells, ","))
+    unclear = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"
+    doubtful = matching(with_comma, unclear)
+    commas = matching(with_comma, r"^\s*[-+\x{2212}]?(\d[\d.\p{Zs}]*)?,\d+(e[-+]?\d+)?\s*$") & ~doubtful
+    if not (commas | doubtful).any():
+        return "point"
+    proof = matching(cells, r"^\s*[-+]?([\d,]*\.\d+(e[-+]?\d+)?|\d+(,\d{3}){2,})\s*$")
+    points = (proof & ~matching(cells, unclear)).sum()
+    if points or commas.any():
+        return "comma" if commas.sum() > points else "point"
+    if usual != "auto":
+        return usual
+    example = with_comma[int(doubtful.argmax())].as_py().strip()
+    raise UserError(
+        f"{example!r} could be {example.replace(',', '.')} or {example.replace(',', '')}. "
+        "Say which with --decimal comma or --decimal point."
+    )
+
+
+def is_missing(words: pa.Array) -> np.ndarray:
+    return pc.is_in(pc.ascii_lower(words), pa.array(MISSING_MARKS)).to_numpy(zero_copy_only=False)
+
+
+def read_numbers(words: pa.Array, decimal: str) -> np.ndarray:
+    """Each trimmed word as a number, or NaN. Takes thousands marks, typeset signs and bracketed negatives."""
+    if not pc.all(pc.string_is_ascii(words)).as_py():
+        words = pc.replace_substring(pc.utf8_normalize(words, "NFKC"), "\u2212", "-")
+    if (grouped := matching(words, _GROUPED[decimal])).any():
+        words = pc.if_else(grouped, pc.replace_substring_regex(words, _GROUP_MARKS[decimal], ""), words)
+    if decimal == "comma":
+        words = pc.replace_substring(words, ",", ".")
+    if pc.any(pc.starts_with(words, "(")).as_py():
+        words = pc.replace_substring_regex(words, r"^\(([\d.]+)\)$", r"-\1")
+    numbers, plain = np.full(len(words), np.nan), matching(words, NUMBER)
+    numbers[plain] = pc.cast(words.filter(plain), pa.float64()).to_numpy()
+    return numbers
+
+
+def read_decorated(word: str) -> tuple[float, str] | None:
+    """The number in a cell such as `<0.5`, `12 mg`, `45%` or `1,5`, and its unit."""
+    match = _DECORATED.fullmatch(unicodedata.normalize("NFKC", word))
+    if match is None:
+        return None
+    digits = match["number"]
+    thousands = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits)
+    digits = digits.replace(",", "" if thousands else ".")
+    if digits.count(".") > 1:
+        return None
+    return float(digits) * (-1 if match["minus"] else 1), (match["before"] or match["after"] or "").strip()

@@ -1,0 +1,146 @@
+"""Cells as they lie in a file, before anything is called a feature or a label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from raymeta.data.names import match_names
+from raymeta.errors import UserError, unknown_name
+
+
+class Text(NamedTuple):
+    """A column of strings."""
+
+    codes: np.ndarray  # (n,) indices into `levels`; -1 is no text
+    levels: np.ndarray  # distinct str objects
+
+    @classmethod
+    def of(cls, strings: Sequence[str | None] | np.ndarray) -> "Text":
+        return cls(*pd.factorize(np.asarray(strings, dtype=object)))
+
+    def take(self, rows: np.ndarray) -> "Text":
+        """The cells at `rows`, where -1 gives no text. Unused levels go."""
+        codes = np.append(self.codes, np.int32(-1))[rows]
+        used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        return Text(
+            Text(codes, self.levels).spread(np.cumsum(used, dtype=np.int32) - 1, -1), self.levels[used]
+        )
+
+    def renamed(self, names: Sequence[str | None] | np.ndarray) -> "Text":
+        """Each level under its new name. Levels of one name merge, and None removes a level."""
+        merged = Text.of(names)
+        return Text(self.spread(merged.codes, -1), merged.levels)
+
+    def spread(self, by_level: np.ndarray, blank: object) -> np.ndarray:
+        """(n,): the entry of `by_level` for each cell, and `blank` where there is no text."""
+        return np.append(by_level, np.array([blank], dtype=by_level.dtype))[self.codes]
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+
+def number_text(number: float | np.floating) -> str:
+    """`2` for 2.0, so that a label reads the same from every format."""
+    return str(int(number)) if float(number).is_integer() and abs(number) < 1e18 else str(number)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    numbers: np.ndarray  # (n,); NaN where a cell is missing or is a word
+    text: Text | None = None  # the words, and numbers whose spelling matters
+    position: int = -1  # in its table; -1 for an annotation
+
+    @classmethod
+    def of_text(cls, name: str, strings: Sequence[str]) -> "Column":
+        return cls(
+            name, np.full(len(strings), np.nan, np.float32), Text.of([each or None for each in strings])
+        )
+
+    @cached_property
+    def cells(self) -> Text:
+        """Every cell as text."""
+        text = self.text or Text(np.full(len(self.numbers), -1), np.empty(0, dtype=object))
+        plain = (text.codes < 0) & ~np.isnan(self.numbers)
+        if not plain.any():
+            return text
+        codes = text.codes.copy()
+        plain_codes, numbers = pd.factorize(self.numbers[plain])
+        codes[plain] = plain_codes + len(text.levels)
+        return Text(codes, text.levels).renamed([*text.levels, *map(number_text, numbers)])
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """(n,): which cells are neither missing nor a plain number."""
+        if self.text is None:
+            return np.zeros(len(self.numbers), dtype=bool)
+        return (self.text.codes >= 0) & np.isnan(self.numbers)
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The cells at `rows`, where -1 gives a missing cell."""
+        numbers = np.where(rows >= 0, self.numbers[rows], np.nan)
+        return replace(self, numbers=numbers, text=self.text and self.text.take(rows))
+
+
+@dataclass(eq=False)
+class Table:
+    names: list[str]  # may repeat, and may be empty strings
+    numbers: np.ndarray  # (n, p); NaN where a cell is missing or is a word
+    text: dict[int, Text] = field(default_factory=dict)
+    has_header: bool = True
+    oriented: bool = False  # whether rows are known to be samples
+    nominal: set[int] = field(default_factory=set)  # columns that the format declares categorical
+    target: str | None = None  # the column that the format implies
+    ids: Column | None = None  # sample names that are not among the columns
+    annotations: list[Column] = field(default_factory=list)  # about the samples; features only on request
+    dropped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def column(self, position: int) -> Column:
+        name = self.names[position] or position_name(position)
+        return Column(name, self.numbers[:, position].copy(), self.text.get(position), position)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The table with only `rows`, which ascend."""
+        if len(rows) == len(self):
+            return self
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            text={position: text.take(rows) for position, text in self.text.items()},
+            ids=self.ids and self.ids.take(rows),
+            annotations=[column.take(rows) for column in self.annotations],
+        )
+
+    def lookup(self, name: str) -> Column | None:
+        """The annotation or column of this name, however it is spelt."""
+        outside = [*self.annotations, *([self.ids] if self.ids else [])]
+        [matches] = match_names([name], [*(column.name for column in outside), *self.names])
+        if not matches:
+            return None
+        return outside[matches[0]] if matches[0] < len(outside) else self.column(matches[0] - len(outside))
+
+    def find(self, name: str, option: str) -> Column:
+        """The column that `option` names: by name, or else by position from 1, `first` or `last`."""
+        if column := self.lookup(name):
+            return column
+        width = len(self.names)
+        place = {"first": "1", "last": "-1"}.get(name, name.removeprefix("column "))
+        if not place.removeprefix("-").isdecimal():
+            error = unknown_name("column", name, [*(each.name for each in self.annotations), *self.names], 12)
+            no_header = "" if self.has_header else " The table has no header; if it has, add --header yes."
+            raise UserError(f"{option}: {error}{no_header}")
+        if not 0 < abs(int(place)) <= width:
+            raise UserError(f"{option}: there is no column {name}. Positions run from 1 to {width:,}.")
+        return self.column(int(place) - 1 if int(place) > 0 else width + int(place))
+
+
+def position_name(position: int) -> str:
+    return f"column {position + 1}"

@@ -1,0 +1,102 @@
+"""Rows and columns that are on the page but are not data."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from raymeta.data.moments import row_chunks
+from raymeta.data.names import counted
+from raymeta.data.table import Table
+from raymeta.errors import UserError
+
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"[#!*%]|.*\s")
+
+
+def count_numbers(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """How many numbers each row holds, (n,), and each column, (p,)."""
+    by_row, by_column = np.zeros(len(table), dtype=np.int64), np.zeros(len(table.names), dtype=np.int64)
+    for rows in row_chunks(table.numbers):
+        missing = np.isnan(table.numbers[rows])
+        some = missing.any()
+        by_row[rows] = missing.shape[1] - (missing.sum(axis=1) if some else 0)
+        by_column += len(missing) - (missing.sum(axis=0) if some else 0)
+    return by_row, by_column
+
+
+def numeric_columns(table: Table) -> np.ndarray:
+    """(p,): which columns hold more numbers than words."""
+    numbers = count_numbers(table)[1]
+    for position in np.flatnonzero(numbers).tolist():
+        if position in table.text and 2 * numbers[position] <= len(table):
+            numbers[position] *= numbers[position] >= table.column(position).is_word.sum()
+    return numbers > 0
+
+
+def without_empty_rows(table: Table) -> Table:
+    """`table` without empty rows, an empty margin on the left, and footnotes and totals at the end."""
+    numbers, by_column = count_numbers(table)
+    texts = np.zeros(len(table), dtype=np.int64)
+    for text in table.text.values():
+        texts += text.codes >= 0
+    rows = np.flatnonzero((numbers > 0) | (texts > 0) | table.oriented)
+    if not len(rows):
+        raise UserError("The table has no rows of data.")
+    end, notes = len(rows), []
+    while end > 1 and len(table.names) > 1 and (word := _only_word(table, rows[end - 1])):
+        if _SUMMARY.fullmatch(word) and not any(
+            _only_word(table, row) == word for row in rows[: end - 1][-9:]
+        ):
+            notes.append(f"The row {word!r} at the end is not a sample.")
+        elif numbers[rows[end - 1]] or not _FOOTNOTE.match(word):
+            break
+        end -= 1
+    table = table.take(rows[:end])
+    table.notes += notes
+    margin = 0
+    while not (by_column[margin] or margin in table.text or (table.has_header and table.names[margin])):
+        margin += 1
+    return _from_column(table, margin) if margin and table.has_header else table
+
+
+def _only_word(table: Table, row: int) -> str | None:
+    texts = [
+        (text, text.codes[row])
+        for position, text in table.text.items()
+        if np.isnan(table.numbers[row, position])
+    ]
+    words = [text.levels[code] for text, code in texts if code >= 0]
+    return words[0] if len(words) == 1 else None
+
+
+def _from_column(table: Table, first: int) -> Table:
+    text = {position - first: each for position, each in table.text.items()}
+    nominal = {position - first for position in table.nominal}
+    return replace(
+        table, names=table.names[first:], numbers=table.numbers[:, first:], text=text, nominal=nominal
+    )
+
+
+def without_heading_rows(table: Table) -> Table:
+    """`table`, whose rows are samples, without a row of units below the header or the header repeated."""
+    named = [(text, table.names[position]) for position, text in table.text.items()]
+    repeats = np.zeros(len(table), dtype=np.int64)
+    for text, name in named:
+        if (found := np.flatnonzero(text.levels == name)).size:
+            repeats += text.codes == found[0]
+    heading = repeats > max(1, len(table.names) / 2)
+    if len(table) > 1 and _holds_units(table):
+        heading[0] = True
+    if not heading.any() or heading.all():
+        return table
+    table.notes.append(f"Skipped {counted(int(heading.sum()), 'row')} of units or repeated column names.")
+    return table.take(np.flatnonzero(~heading))
+
+
+def _holds_units(table: Table) -> bool:
+    numeric = ~np.isnan(table.numbers[1:10]).all(axis=0)
+    words = sum(text.codes[0] >= 0 for position, text in table.text.items() if numeric[position])
+    categories = [text for position, text in table.text.items() if not numeric[position]]
+    usual = any(text.codes[0] >= 0 and text.codes[0] in text.codes[1:] for text in categories)
+    return bool(np.isnan(table.numbers[0]).all() and words >= max(1, numeric.sum() / 3) and not usual)

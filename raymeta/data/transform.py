@@ -1,0 +1,130 @@
+"""Logs and library sizes, for tables of many measurements in one unit."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from raymeta.data.features import Features
+from raymeta.data.moments import row_chunks
+from raymeta.data.recipe import Transform
+from raymeta.data.vocabulary import is_covariate
+from raymeta.errors import UserError
+
+WIDE = 50  # features
+LARGEST_LOG = 40  # no logged assay reaches this
+DEPTH_P = 0.01
+NOTES = {
+    "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
+    "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
+}
+
+
+class Transformed(NamedTuple):
+    transform: Transform
+    columns: np.ndarray  # (p,) which features it applies to
+    notes: list[str]
+
+
+def transform_features(features: Features, labels: np.ndarray, asked: str) -> Transformed:
+    """Transform `features.values` in place, as `asked` or as they need."""
+    values = features.values
+    columns = np.array([position >= 0 for position in features.positions])
+    columns[list(features.categories)] = False
+    if columns.sum() >= WIDE:
+        columns &= [not is_covariate(name) for name in features.names]
+    kind = guess_transform(values, columns) if asked == "auto" else asked
+    if kind == "none" or not columns.any():
+        note = "The values were not transformed: they do not look like raw counts or intensities."
+        return Transformed(
+            Transform(), columns & False, [note] * bool(asked == "auto" and columns.sum() >= WIDE)
+        )
+    transform, sizes, notes = Transform(kind="log"), None, []
+    if kind == "counts":
+        sizes = library_sizes(values, columns)
+        size = min(1e6, 10 ** np.floor(np.log10(max(np.median(sizes), 1)) + 0.5))
+        if _depth_follows_class(sizes, labels):
+            size = _thin(values, columns, sizes)
+            sizes = library_sizes(values, columns)
+            notes.append(
+                "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, "
+                f"reads were drawn at random to give each sample about {size:,.0f}."
+            )
+        library = [name for name, counted in zip(features.names, columns, strict=True) if counted]
+        transform = Transform(kind="counts", library=library, size=size)
+    apply_transform(values, columns, None if sizes is None else transform.size / np.maximum(sizes, 1e-30))
+    said = NOTES[kind].format(size=transform.size) + " --transform overrides this." * (asked == "auto")
+    return Transformed(transform, columns, [said, *notes])
+
+
+def guess_transform(values: np.ndarray, columns: np.ndarray) -> Literal["none", "log", "counts"]:
+    """What the `columns` of `values` need, judged on evenly spaced rows and columns."""
+    chosen = np.flatnonzero(columns)
+    if len(chosen) < WIDE:
+        return "none"
+    sample = values[:: 1 + len(values) // 300, chosen[:: 1 + len(chosen) // 4000]].astype(np.float32)
+    sample = np.ma.masked_invalid(sample.astype(np.float64))
+    highest, mean, variance = sample.max(axis=0), sample.mean(axis=0), sample.var(axis=0)
+    varying = np.ma.filled(variance > 0, False)
+    if not varying.any():
+        return "none"
+    whole = np.mean(sample[sample != 0].compressed() % 1 == 0)
+    if np.ma.mean(sample == 0) > 0.1 and sample.mean() > max(LARGEST_LOG, highest.max() / 20):
+        return "none"  # already put on a fixed range: counts with this many zeros have a far longer tail
+    if sample.min() >= 0 and whole >= 0.3 and highest.max() > LARGEST_LOG / 2:
+        # Counts vary at least as Poisson's do. Flags, grades and floored logs vary less.
+        steady = np.mean((variance < 0.6 * mean)[varying])
+        if steady < 0.2 or (len(sample) < 20 and highest.max() > LARGEST_LOG):
+            return "counts"
+    large = varying & np.ma.filled(highest > LARGEST_LOG, False)
+    flags = np.ma.filled(((sample == 0) | (sample == 1)).all(axis=0), False) & varying
+    if large.mean() < 0.05 or flags.mean() > 0.1:
+        return "none"
+    # Intensities have a long upper tail in most features; assorted measurements do not.
+    skew = ((sample - mean) ** 3).mean(axis=0)[large] / variance[large] ** 1.5
+    return "log" if np.ma.median(skew) > 0.15 else "none"
+
+
+def library_sizes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(n,): the sum of each row over `columns`."""
+    sizes = np.empty(len(values))
+    for rows in row_chunks(values):
+        chunk = values[rows][:, columns].astype(np.float32)
+        if (chunk < 0).any():
+            raise UserError("These values cannot be counts: some are negative. Check --transform or --align.")
+        sizes[rows] = np.nansum(chunk, axis=1, dtype=np.float64)
+    return sizes
+
+
+def apply_transform(values: np.ndarray, columns: np.ndarray, factors: np.ndarray | None = None) -> None:
+    """In place: scale each row of `columns` by its factor, then take the mirrored log2(1 + x)."""
+    for rows in row_chunks(values):
+        chunk = values[rows].astype(np.float32)
+        if factors is not None:
+            chunk = (chunk * factors[rows, None]).astype(np.float32)
+        np.copyto(values[rows], np.copysign(np.log2(1 + np.abs(chunk)), chunk), where=columns)
+
+
+def _depth_follows_class(sizes: np.ndarray, labels: np.ndarray) -> bool:
+    """Kruskal and Wallis's test."""
+    from scipy.special import chdtrc
+
+    counts = np.bincount(labels)
+    ordered = np.sort(sizes)
+    ranks = (np.searchsorted(ordered, sizes) + np.searchsorted(ordered, sizes, "right") - len(sizes)) / 2
+    statistic = 12 * (np.bincount(labels, ranks) ** 2 / counts).sum() / (len(sizes) * (len(sizes) + 1))
+    return len(counts) > 1 and bool(chdtrc(len(counts) - 1, statistic) < DEPTH_P)
+
+
+def _thin(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray) -> float:
+    """Bring samples down to one depth, in place, and return it.
+
+    Dividing by library size is not enough: a shallow sample still has more zeros and more noise.
+    """
+    depth = float(np.ceil(max(sizes.min(), np.quantile(sizes, 0.1) / 4, 1)))
+    for row in np.flatnonzero(sizes > depth):
+        counts = values[row, columns].astype(np.float32)
+        # Seeded by the sample itself, so that copies stay copies and the order of rows does not matter.
+        rng = np.random.default_rng(int(sizes[row]))
+        drawn = rng.binomial(np.rint(np.nan_to_num(counts)).astype(np.int64), depth / sizes[row])
+        values[row, columns] = np.where(np.isnan(counts), np.nan, drawn)
+    return depth

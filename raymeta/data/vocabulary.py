@@ -1,0 +1,52 @@
+"""What the name of a column says about it."""
+
+import re
+
+from raymeta.data.names import name_words
+
+_PATIENT = r"patient|pat|pt|subject|subj|participant|individual|donor|person|mouse|animal|volunteer"
+_SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
+_NUMBER = r"id|ids|identifier|no|nr|nbr|num|number|code|name|key|index|barcode|#"
+_PATIENT_NAME = re.compile(
+    rf"(.* )?(({_PATIENT})( \w+)? ?({_NUMBER})|mrn|u?subjid)|({_PATIENT})s?|pid|({_NUMBER}) ({_PATIENT})"
+)
+_SAMPLE_NAME = re.compile(
+    rf"(.* )?(({_SAMPLE})( \w+)? ({_NUMBER})|(sample|case|record|row|study)({_NUMBER})|barcode|uuid)"
+    r"|id|ids|identifier|samples?|specimen|case|name|index|idx|no|nr|#|rows?|row ?names|unnamed( \d+)?|"
+)
+_FEATURE_ANNOTATION = re.compile(
+    r"(gene|probe|probe ?set|transcript|feature|protein|mi ?rna|metabolite|entrez|ensembl|hgnc|otu|cpg)s?"
+    r"( ?(gene|ids?|names?|symbol|description|title|accession|number|length|type|biotype))*"
+    r"|id ref|symbol|description|chr|chrom|chromosome|start|end|strand|length|width|position"
+)
+_COVARIATE = re.compile(
+    r"\b(age|sex|gender|bmi|weight|height|stage|grade|years?|months?|days?|time|size|smoking|race|rin)\b"
+)
+# Rules out nearly every gene name at once, which matters with 60,000 columns.
+_ENDS_IN_NUMBER = re.compile(r"(?<!nnamed: )(?<!nnamed )\d$")
+
+
+def _words(name: str) -> str:
+    return " ".join(name_words(name))
+
+
+def identifier_kind(name: str) -> str | None:
+    """Whose identifier a column of this name would be: "patient", "sample", "other" or None."""
+    if _ENDS_IN_NUMBER.search(name):
+        return None
+    words = _words(name)
+    if _PATIENT_NAME.fullmatch(words):
+        return "patient"
+    if _SAMPLE_NAME.fullmatch(words):
+        return "sample"
+    return "other" if words.endswith((" id", " identifier")) or words.startswith("id ") else None
+
+
+def describes_features(name: str) -> bool:
+    """Whether this heads an annotation column in a table that has genes as rows."""
+    return _FEATURE_ANNOTATION.fullmatch(_words(name)) is not None
+
+
+def is_covariate(name: str) -> bool:
+    """Whether this is a usual clinical variable, and so in another unit than the assay beside it."""
+    return not _ENDS_IN_NUMBER.search(name) and _COVARIATE.search(_words(name)) is not None
