@@ -1,7 +1,7 @@
 """A scikit-learn selector that searches for a small panel of features."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -19,14 +19,18 @@ from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.search import search
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers.methods.bpso import BPSO
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import look_up, number
 from raymeta.selection.filters import FILTERS, ranked
-from raymeta.selection.fitness import Fitness, fitness_maker
+from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.partners import find_partners
 from raymeta.selection.pool import Pool
 from raymeta.selection.scoreboard import Scoreboard
 from raymeta.selection.training_set import TrainingSet
+from raymeta.spaces import panel_space
+
+Decoder = Callable[[np.ndarray], np.ndarray]
 
 SMALLEST_POOL = 50
 
@@ -69,8 +73,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self,
         max_features: int | None = 20,
         *,
-        optimizer: optimizers.OptimizerLike = "ga",
-        evaluations: int = 1500,
+        optimizer: optimizers.OptimizerLike = "ga:mutations=2",
+        evaluations: int = 3000,
         fitness: Any = "ridge",
         fitness_params: Mapping[str, Any] | None = None,
         filter: str | None = "preconditioned",
@@ -164,17 +168,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         if not data.groups.any():
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
-        seed = seed_from(self.random_state)
-        pool = Pool(data, ranking, self._partners(data, np.concatenate([keep, ranking])), keep, room, seed)
-        optimizer = optimizers.create(
-            self.optimizer,
-            pool.space.bounds,
-            evaluations=self.evaluations,
-            seed=derive_seed(seed, "optimizer"),
-            x0=None if self.filter is None else pool.starting_points(),
-        )
-        fitness = fitness_maker(self.fitness, self.fitness_params)(pool.data, derive_seed(seed, "fitness"))
-        self._search(optimizer, pool, fitness, scoreboard)
+        pool = Pool(data, ranking, self._partners(data, np.concatenate([keep, ranking])), keep, room)
+        self._search(pool, scoreboard, seed_from(self.random_state))
         return pool.members(scoreboard.best_panel), scoreboard
 
     def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
@@ -193,9 +188,17 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             return pairs
         return pairs[np.isin(data.sources[pairs], features).all(axis=1)]
 
-    def _search(
-        self, optimizer: optimizers.Optimizer, pool: Pool, fitness: Fitness, scoreboard: Scoreboard
-    ) -> None:
+    def _optimizer(self, pool: Pool, seed: int) -> tuple[optimizers.Optimizer, Decoder]:
+        """The optimizer, started from the filter's panel, and the function from its points to panels."""
+        spec = optimizers.resolve(self.optimizer)
+        space = panel_space(len(pool.features), pool.room, seed=seed, corners=issubclass(spec.cls, BPSO))
+        x0 = None if self.filter is None else space.encode(pool.starting_panels())
+        optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)
+        return optimizer, space.decode
+
+    def _search(self, pool: Pool, scoreboard: Scoreboard, seed: int) -> None:
+        optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
+        fitness = fitness_maker(self.fitness, self.fitness_params)(pool.data, derive_seed(seed, "fitness"))
         named, shared, failures = isinstance(self.fitness, str), Shared(fitness), Failures()
         costs = pool.costs(0 if self.filter is None else self.prior)
 
@@ -207,7 +210,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             return np.concatenate([loss for loss, _ in outcomes])
 
         def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
-            panels = pool.space.decode(points)
+            panels = decode(points)
             if len(new := scoreboard.unscored(panels)):
                 masks = pool.columns(new)
                 losses = fitness(masks) if named else (yield from as_tasks(masks))

@@ -3,7 +3,6 @@
 import numpy as np
 
 from raymeta.selection.training_set import TrainingSet
-from raymeta.spaces import MaskSpace, PanelSpace
 
 
 class Pool:
@@ -20,7 +19,6 @@ class Pool:
         partners: np.ndarray,
         keep: np.ndarray,
         room: int | None,
-        seed: int,
     ) -> None:
         self.keep, self.room, self.ranked = keep, room, len(ranking)
         self.partners = data.sources[partners.ravel()]
@@ -28,22 +26,18 @@ class Pool:
             [ranking, np.setdiff1d(self.partners, np.concatenate([ranking, keep]))]
         )
         size = len(self.features)
-        self.space = MaskSpace(size, seed=seed) if room is None else PanelSpace(size, room, seed=seed)
-
         place_of = np.full(data.sources.max() + 1, -1)
         place_of[self.features], place_of[keep] = np.arange(size), size
         columns = np.flatnonzero(place_of[data.sources] >= 0)
         self.data = data.with_partners(partners).with_columns(columns)
         self._places = place_of[self.data.sources]
 
-    def starting_points(self) -> np.ndarray:
+    def starting_panels(self) -> np.ndarray:
         """The filter's own panel, and where there are partners, that panel with them first."""
         places = np.arange(len(self.features))
         partners = [places[self.features == feature] for feature in self.partners]
         orders = [places[: self.ranked], *([np.concatenate([*partners, places])] if partners else [])]
-        return self.space.encode(
-            np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
-        )
+        return np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
 
     def costs(self, prior: float) -> np.ndarray:
         """What each feature adds to a panel's loss, (features,).

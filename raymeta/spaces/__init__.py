@@ -2,7 +2,7 @@
 
 from raymeta.spaces.box import shifted_unit_box
 from raymeta.spaces.masks import MaskSpace
-from raymeta.spaces.panels import PanelSpace
+from raymeta.spaces.panels import PanelSpace, SlotSpace, panel_space
 from raymeta.spaces.settings import Categorical, Dimension, Integer, Real, SettingsSpace
 
 __all__ = [
@@ -13,5 +13,7 @@ __all__ = [
     "PanelSpace",
     "Real",
     "SettingsSpace",
+    "SlotSpace",
+    "panel_space",
     "shifted_unit_box",
 ]
