@@ -65,7 +65,7 @@ def _describe(losses: dict[str, np.ndarray], case: Case, runs: pd.DataFrame) -> 
         }
     table = pd.DataFrame({"optimizer": list(losses), "measure": case.measure, **columns})
     table["rank"] = table["mean"].rank(ascending=not case.higher_is_better, na_option="bottom")
-    table["seconds"] = case.rows(runs).groupby("optimizer", sort=False)["seconds"].mean().to_numpy()
+    table["seconds"] = case.rows(runs).groupby("optimizer", sort=False)["seconds"].median().to_numpy()
     return table
 
 
@@ -81,7 +81,9 @@ def _deviation(results: np.ndarray) -> np.ndarray:
 def _standings(ranks: pd.DataFrame, tests: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """Mean ranks, the reference's wins, ties and losses against each optimizer, and median times."""
     table = ranks.reindex(runs["optimizer"].unique()).rename_axis("optimizer")
-    columns = {"": "outcome"} | ({"rank_sum_": "rank_sum_outcome"} if "rank_sum_outcome" in tests else {})
+    columns = {"reference_": "outcome"} | (
+        {"rank_sum_reference_": "rank_sum_outcome"} if "rank_sum_outcome" in tests else {}
+    )
     for prefix, column in columns.items():
         for outcome, plural in OUTCOMES.items():
             counts = (tests[column] == outcome).groupby(tests["optimizer"].to_numpy()).sum()
@@ -94,14 +96,19 @@ def _standings(ranks: pd.DataFrame, tests: pd.DataFrame, runs: pd.DataFrame) -> 
 
 
 def _means(summary: pd.DataFrame, tests: pd.DataFrame, cases: Sequence[Case]) -> pd.DataFrame:
-    """Cells such as "1.2e+03 (45) +": mean, deviation, and the reference's win (+), tie (=) or loss (-)."""
+    """Cells such as "1203 (45) +": mean, deviation, and the reference's win (+), tie (=) or loss (-)."""
     rows = []
     for case, title in zip(cases, titles(cases), strict=True):
         marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS)
         cells = case.rows(summary)[["optimizer", "mean", "std"]].itertuples(index=False)
-        row = {name: f"{mean:.4g} ({std:.2g}){marks.get(name, '')}" for name, mean, std in cells}
+        row = {name: f"{compact(mean)} ({compact(std, 2)}){marks.get(name, '')}" for name, mean, std in cells}
         rows.append({"problem": title} | {name: cell.replace(" (nan)", "") for name, cell in row.items()})
     return pd.DataFrame(rows)
+
+
+def compact(number: float, digits: int = 4) -> str:
+    """`digits` significant digits, or a whole number where that is shorter than an exponent."""
+    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e6 else f"{number:.{digits}g}"
 
 
 def deciding_test(cases: Sequence[Case]) -> str:

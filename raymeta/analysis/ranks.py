@@ -27,7 +27,7 @@ def rank_over_problems(losses: np.ndarray) -> Ranking:
         p = stats.binomtest(int((ranks[:, 0] == 1).sum()), int((ranks[:, 0] != 1.5).sum())).pvalue
     else:
         p = stats.friedmanchisquare(*ranks.T).pvalue
-    test = "sign test" if optimizers == 2 else "Friedman's test"
+    test = "the sign test" if optimizers == 2 else "Friedman's test"
     return Ranking(ranks.mean(axis=0), test, float(p), critical_difference(optimizers, problems))
 
 

@@ -75,9 +75,9 @@ def _print_outcome(folder: "ResultsFolder") -> None:
         table[f"mean {summary['cases'][0]['measure']}"] = results["mean"].map("{:.4g}".format).to_numpy()
     else:
         table["mean rank"] = ranks["mean_rank"].map("{:.2f}".format).replace("nan", "")
-    counts = ranks[["wins", "ties", "losses"]].dropna().astype(int).astype(str)
-    table["reference's wins/ties/losses"] = counts["wins"] + "/" + counts["ties"] + "/" + counts["losses"]
-    table.loc[ranks["optimizer"] == summary["reference"], "reference's wins/ties/losses"] = "reference"
+    counts = ranks.filter(regex="^reference_").dropna().astype(int)
+    outcomes = {row: f"{wins}/{ties}/{losses}" for row, wins, ties, losses in counts.itertuples()}
+    table[f"{summary['reference']} wins/ties/loses"] = table.index.map(lambda row: outcomes.get(row, ""))
     table["seconds a run"] = ranks["seconds_per_run"].map("{:.3g}".format)
 
     rows = [list(table.columns), *table.fillna("").to_numpy().tolist()]

@@ -41,7 +41,11 @@ class Contest(Protocol):
 
 def is_task(given: Any) -> bool:
     """Whether this names a task on data, rather than a function."""
-    return given.lower() in TASKS if isinstance(given, str) else hasattr(given, "estimator")
+    return (
+        given.lower() in TASKS
+        if isinstance(given, str)
+        else hasattr(given, "estimator") or hasattr(given, "fit")
+    )
 
 
 def function_contests(given: Any, dims: list[int | None], evaluations: int | None) -> list[Contest]:

@@ -21,7 +21,8 @@ from raymeta.estimators.network_settings import check_settings, gpus_of, network
 from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.contests import check_count
-from raymeta.studies.compare.data_tasks import Columns, DataTask, held_out_scores, named_task, run_task
+from raymeta.studies.compare.data_runs import Columns, held_out_scores, run_task
+from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record

@@ -1,4 +1,4 @@
-"""Two small experiments for each optimizer: the centre-bias check, and a search to watch in two dimensions."""
+"""Two small experiments for each optimizer: the centre-bias check, and a search in two dimensions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +36,7 @@ class Diagnostics:
             )
 
     def run(self, spec: OptimizerSpec) -> dict[str, Any]:
-        """One optimizer's results, as plain data. One that refuses these problems gives the reason instead."""
+        """One optimizer's results, as plain data; or the reason why it refuses these problems."""
         budget = int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1
         try:
             with blaming(spec):

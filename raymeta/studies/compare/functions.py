@@ -19,12 +19,14 @@ from raymeta.engine.search import scaled_population, search, search_here
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
 from raymeta.plugins import source_hash
+from raymeta.problems.classic import sphere
 from raymeta.problems.problem import Problem, ShapeError
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.entrants import Entrant
 from raymeta.studies.compare.recorder import Record, Recorder
 
 EVALUATIONS_PER_DIMENSION, MOST_BY_DEFAULT, COSTLY_BY_DEFAULT = 10_000, 200_000, 100
+REHEARSED_BATCHES = 3
 
 
 class FunctionContest:
@@ -37,6 +39,7 @@ class FunctionContest:
         judged = ("best", problem.measure) if problem.optimum is None else ("error", "error")
         self.case = Case(problem.name, problem.dim, *judged, problem.negated, problem.optimum)
         self.is_built_in = _is_built_in(problem.function)
+        self.is_plain = not problem.costly and problem.seeded(0).bounds is problem.bounds
         self._shared = Shared(problem)
 
     def seed(self, study_seed: int, run: int) -> int:
@@ -50,7 +53,9 @@ class FunctionContest:
         problem = self.problem.seeded(0)
         for spec in entrants:
             with blaming(spec):
-                _create(spec, problem, self.evaluations, 0)
+                optimizer = _create(spec, problem, self.evaluations, 0)
+                if not spec.is_builtin:
+                    _rehearse(optimizer)
         if problem.vectorized and not problem.costly:
             _check_shape(problem)
 
@@ -165,6 +170,13 @@ def _bound_arguments(function: Any) -> list[Any]:
     """The numbers, texts and arrays that a `functools.partial` fixes."""
     bound = [*function.args, *function.keywords.values()] if isinstance(function, partial) else []
     return [np.asarray(each).tolist() for each in bound if isinstance(each, Number | str | np.ndarray)]
+
+
+def _rehearse(optimizer: Optimizer) -> None:
+    """A few batches on made-up values find most slips in new code, before a folder records its source."""
+    for _ in range(REHEARSED_BATCHES):
+        if not optimizer.done:
+            optimizer.tell(sphere(optimizer.ask() - optimizer.box.low))
 
 
 def _check_shape(problem: Problem) -> None:

@@ -96,8 +96,8 @@ def write_diagnostics(
     write_tables(folder, "centre_bias", table)
     if biased := list(table.loc[table["biased"], "optimizer"].unique()):
         notes.append(
-            f"{in_words(biased, 12)} {'does' if len(biased) == 1 else 'do'} far better when the optimum lies at "
-            "the origin, so functions that have it there are no fair test."
+            f"Centre bias: {in_words(biased, 12)} did far better with the optimum at the origin than with it "
+            "moved, so functions that have it there are no fair test."
         )
     landscape = diagnostics.landscape
     searches = {name: np.array([each[name] for each in ran.values()]) for name in ("history", "found")}

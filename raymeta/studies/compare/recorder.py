@@ -13,7 +13,7 @@ EARLY_CHECKPOINTS, EVEN_CHECKPOINTS = 14, 50
 
 
 def checkpoints(evaluations: int) -> np.ndarray:
-    """The counts at which a run is recorded: evenly spread, and denser at the start. Small budgets repeat some."""
+    """The counts at which a run is recorded: even, but denser at first. Small budgets repeat some."""
     even = np.ceil(np.arange(1, EVEN_CHECKPOINTS + 1) * evaluations / EVEN_CHECKPOINTS)
     early = np.geomspace(1, even[0], EARLY_CHECKPOINTS, endpoint=False)
     return np.concatenate([early, even]).astype(np.int64)

@@ -6,8 +6,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from raymeta.report.compare_ranks import ROW, name_rows
-from raymeta.report.compare_study import Study, few_ticks
+from raymeta.report.compare.results import ROW, name_rows
+from raymeta.report.compare.study import Study, few_ticks
 from raymeta.report.figures import INK, PALE, colour, new_grid, safe_text
 
 LOWEST_SHOWN = 1e-16

@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from raymeta.analysis.ranks import cliques
-from raymeta.report.compare_study import Study, few_ticks, on_suitable_scale
+from raymeta.report.compare.study import Study, few_ticks, is_first_column, on_suitable_scale
 from raymeta.report.figures import FULL, GREY, INK, PALE, colour, name_ticks, new_figure, new_grid, safe_text
 
 ROW = 0.19  # inches for each optimizer
@@ -61,7 +61,7 @@ def critical_difference(study: Study) -> Figure:
 
 
 def boxes(study: Study, numbers: Sequence[int]) -> Figure:
-    figure, panels = new_grid(len(numbers), columns=4, height=0.9 + ROW * len(study.names))
+    figure, panels = new_grid(len(numbers), columns=4, height=0.8 + ROW * len(study.names))
     for number, axes in zip(numbers, panels, strict=True):
         case = study.cases[number]
         rows = study.rows(case)
@@ -74,8 +74,12 @@ def boxes(study: Study, numbers: Sequence[int]) -> Figure:
             [study.colours.get(name, PALE) for name in rows],
         )
         few_ticks(axes, "x", logarithmic)
-        axes.set(title=study.titles[number], xlabel=safe_text(case.measure, 32))
+        axes.set(
+            title=study.titles[number], xlabel="" if study.shares_measure else safe_text(case.measure, 32)
+        )
         name_rows(axes, study.names)
+    if study.shares_measure:
+        figure.supxlabel(safe_text(study.cases[0].measure, 60), fontsize=9)
     return figure
 
 
@@ -116,6 +120,5 @@ def times(study: Study) -> Figure:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """A row an optimizer, from the top, named in a grid's first column only."""
-    place = axes.get_subplotspec()
-    name_ticks(axes.yaxis, names if place and place.is_first_col() else [])
+    name_ticks(axes.yaxis, names if is_first_column(axes) else [])
     axes.set_ylim(len(names) - 0.4, -0.6)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from raymeta.analysis import trajectories
-from raymeta.report.compare_study import Study, few_ticks, on_suitable_scale
+from raymeta.report.compare.study import Study, few_ticks, is_first_column, on_suitable_scale
 from raymeta.report.figures import FULL, colour, new_figure, new_grid, plain_log_ticks, safe_text
 
 Grid = Callable[[Study, Sequence[int]], Figure]  # a panel for each of the numbered cases
@@ -44,7 +44,8 @@ def _converge(axes: Axes, study: Study, number: int) -> None:
             axes.fill_between(counts[shown], low, high, color=study.colours[name], alpha=0.13, linewidth=0)
     few_ticks(axes, "y", logarithmic)
     axes.set(title=study.titles[number], xlim=(0, counts[-1]), xticks=[0, counts[-1] // 2, counts[-1]])
-    axes.set_ylabel("search's own fitness" if case.test_share else safe_text(case.measure))
+    if not study.shares_measure or is_first_column(axes):
+        axes.set_ylabel("search's own fitness" if case.test_share else safe_text(case.measure))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
@@ -100,7 +101,7 @@ def exploration(study: Study) -> Figure:
         ]
         axes.set(title=safe_text(name, 20), xlim=(0, 1), ylim=(-0.03, 1.03))
         axes.set_xticks([0, 1], ["0", "100%"])
-        axes.set_yticks(*([0, 1], ["0", "100%"]) if axes.get_subplotspec().is_first_col() else ([],))  # type: ignore[union-attr]
+        axes.set_yticks(*([0, 1], ["0", "100%"]) if is_first_column(axes) else ([],))
     figure.legend(lines, ["Exploration", "Exploitation"], loc="outside upper center", ncols=2)
     figure.supxlabel("Budget spent", fontsize=9)
     return figure

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -26,14 +27,18 @@ class Study:
         self.cases = [Case(**case) for case in self.summary["cases"]]
         self.titles = [safe_text(title, 32) for title in titles(self.cases)]
         self.on_data = any(case.test_share for case in self.cases)
+        self.shares_measure = len({case.measure for case in self.cases}) == 1
         self.runs = folder.read_table("runs.csv")
-        self.ranks = folder.read_table("tables/ranks.csv")
+        self.ranks = self.table("ranks")
         self.names = list(self.ranks["optimizer"])  # best first
         arrays = folder.read_arrays("curves.npz")
         self.curves, self.diversity = arrays["curve"], arrays["diversity"]  # (runs, checkpoints)
         self.checkpoints = arrays["checkpoints"]  # (cases, checkpoints)
         coloured = [name for name in self.prominent(MOST_COLOURED) if name != "random"]
         self.colours = {name: colour(index) for index, name in enumerate(coloured)} | {"random": GREY}
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self.folder.read_table(f"tables/{name}.csv", ["measure", "outcome"])
 
     def prominent(self, count: int) -> list[str]:
         """The reference, random search and the best of the others, in the order of their ranks."""
@@ -60,13 +65,18 @@ class Study:
 
 
 def on_suitable_scale(values: np.ndarray) -> tuple[np.ndarray, bool]:
-    """`values` as they are to be drawn, NaN where not finite, and whether their axis should be logarithmic."""
+    """`values` as they are to be drawn, NaN where not finite, and whether their axis is logarithmic."""
     values = np.where(np.isfinite(values), np.clip(values, -CEILING, CEILING), np.nan)
     finite = values[~np.isnan(values)]
     logarithmic = (
         len(finite) > 0 and finite.min() >= 0 and finite.max() > WIDE_RANGE * max(finite.min(), FLOOR)
     )
     return (np.maximum(values, FLOOR) if logarithmic else values), bool(logarithmic)
+
+
+def is_first_column(axes: Axes) -> bool:
+    place = axes.get_subplotspec()
+    return place is not None and place.is_first_col()
 
 
 def few_ticks(axes: Axes, which: str, logarithmic: bool) -> None:

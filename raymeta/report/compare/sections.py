@@ -1,0 +1,139 @@
+"""The page of a comparison, section by section."""
+
+from raymeta.analysis.ranks import ALPHA
+from raymeta.analysis.standings import counted
+from raymeta.report.compare import curves, diagnostics, results, tables
+from raymeta.report.compare.study import Study
+from raymeta.report.page import Block, Chart, Details, Facts, Notes, Page, Section
+from raymeta.results.folder import ResultsFolder
+
+PROBLEMS_A_FIGURE = 12
+
+
+def build(folder: ResultsFolder) -> Page:
+    study = Study(folder)
+    low, high = study.checkpoints[:, -1].min(), study.checkpoints[:, -1].max()
+    sections = [_standings(study), _results(study), _progress(study), _behaviour(study)]
+    if "diagnostics" in study.summary:
+        sections.append(_centre_bias(study))
+    return Page(
+        title=f"{counted(len(study.names), 'optimizer')} on {counted(len(study.cases), 'problem')}",
+        lead=study.summary["finding"],
+        tiles={
+            "Runs of each on each problem": study.runs["run"].nunique(),
+            "Evaluations a run": f"{low:,}" if low == high else f"{low:,} to {high:,}",
+            "Seconds of search, in all": study.runs["seconds"].sum(),
+        },
+        sections=[*sections, _method(study)],
+    )
+
+
+def _standings(study: Study) -> Section:
+    ranking = study.summary["ranking"]
+    blocks: list[Block] = [Notes(study.summary["notes"], warning=True), tables.standings(study)]
+    if ranking["test"]:
+        caption = (
+            "Critical-difference diagram. A bar joins optimizers whose mean ranks lie within Nemenyi's "
+            f"critical difference, {ranking['critical_difference']:.2f}. By {ranking['test']}, "
+            f"p = {ranking['p']:.2g}{'' if ranking['p'] < ALPHA else ', so no order is established'}."
+        )
+        blocks.append(Chart("critical-difference", results.critical_difference(study), caption))
+    return Section("Standings", blocks)
+
+
+def _results(study: Study) -> Section:
+    several = len(study.cases) > 1
+    held_out = "Means on held-out rows. The baselines are logistic regressions, on all features and on a few."
+    boxes = (
+        "Each run's result. Boxes span the middle half of the runs, and lines reach the best and the worst. "
+        "Logarithmic axes show anything under 1e-8 at 1e-8."
+    )
+    tests = f"{study.reference} against each rival: adjusted p-values, and effects, positive where it leads."
+    blocks: list[Block] = [tables.means(study)] if several else []
+    if study.on_data:
+        blocks.append(tables.from_file(study, "held_out", held_out))
+    blocks += _by_problem(study, "boxes", results.boxes, boxes)
+    details: list[Block] = [tables.from_file(study, "summary")]
+    if len(study.names) > 1:
+        details.append(tables.from_file(study, "tests", tests))
+    folded: list[Block] = [Details("Statistics and tests, problem by problem", details)]
+    return Section("Results", blocks + (folded if several else details))
+
+
+def _progress(study: Study) -> Section:
+    own = " On data this is the search's own fitness on training rows, which is no result." * study.on_data
+    convergence = f"The best so far: the median run, in a band that holds the middle half of the runs.{own}"
+    targets = (
+        "The share of targets reached, over all runs and problems. A problem's 50 targets are evenly spaced "
+        f"in log error, from a typical first point to the best that any run found.{own}"
+    )
+    blocks = _by_problem(study, "convergence", curves.convergence, convergence)
+    return Section("Progress", [*blocks, Chart("targets", curves.targets(study), targets)])
+
+
+def _behaviour(study: Study) -> Section:
+    diversity = "The agents' mean distance from their median, as a share of the box; median of all runs."
+    exploration = (
+        "Exploration is diversity as a share of its peak in the run, and exploitation the rest; mean of all "
+        "runs. A lone agent has neither."
+    )
+    times = "Median time, the objective's included. Iterations differ in size, so compare evaluations."
+    blocks: list[Block] = [
+        Chart("diversity", curves.diversity(study), diversity),
+        Chart("exploration", curves.exploration(study), exploration),
+        Chart("time", results.times(study), times),
+    ]
+    return Section("Behaviour and cost", blocks)
+
+
+def _centre_bias(study: Study) -> Section:
+    about, table = study.summary["diagnostics"], study.table("centre_bias")
+    bias = (
+        "The same function with its optimum at the origin and moved away: median error of "
+        f"{about['runs']} runs of up to {table['evaluations'].max():,} evaluations in {about['dim']} "
+        "dimensions. A coloured line marks an optimizer that is drawn to the origin."
+    )
+    landscape = (
+        f"One short search of {about['landscape']} in two dimensions. Darker ground is lower, points run "
+        "from early (white) to late (red), the star is the best found, and the cross is the origin."
+    )
+    blocks: list[Block] = [
+        Chart("centre-bias", diagnostics.centre_bias(study, table), bias),
+        Details("The errors", [tables.from_file(study, "centre_bias")]),
+        Chart("landscape", diagnostics.landscape(study), landscape),
+    ]
+    return Section("Centre bias and landscape", blocks)
+
+
+def _method(study: Study) -> Section:
+    record = study.folder.study
+    facts = {"Seed": f"{record['settings']['seed']}. Run by run, all optimizers get the same seed."}
+    if study.on_data:
+        reading, share = study.summary["reading"], record["settings"]["test_share"]
+        size = f"{reading['samples']:,} samples and {reading['features']:,} features."
+        facts["Data"] = " ".join([size, *reading["notes"]])
+        facts["Splits"] = (
+            f"Each run holds out another {share:.0%} of the rows, stratified and with groups kept whole. "
+            "Preprocessing, filtering and the search see only the rest."
+        )
+    facts["Files"] = (
+        "runs.csv has a row a run, solutions.csv what each found, and tables/ every table as CSV, Markdown "
+        "and LaTeX."
+    )
+    facts["Versions"] = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
+    return Section("Method", [Facts(facts)])
+
+
+def _by_problem(study: Study, name: str, draw: curves.Grid, caption: str) -> list[Block]:
+    """One figure for each dozen problems. Those after the first are folded away."""
+    count = len(study.cases)
+    charts: list[Block] = [
+        Chart(
+            f"{name}-{start // PROBLEMS_A_FIGURE + 1}" if start else name,
+            draw(study, range(start, min(start + PROBLEMS_A_FIGURE, count))),
+            caption,
+        )
+        for start in range(0, count, PROBLEMS_A_FIGURE)
+    ]
+    folded = Details(counted(count - PROBLEMS_A_FIGURE, "more problem"), charts[1:])
+    return [charts[0], folded] if charts[1:] else charts

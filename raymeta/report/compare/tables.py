@@ -1,0 +1,67 @@
+"""A comparison's tables, as the page shows them."""
+
+import pandas as pd
+
+from raymeta.analysis.case import titles
+from raymeta.analysis.comparison import MARKS, compact
+from raymeta.report.compare.study import Study
+from raymeta.report.page import Table
+
+MOST_COLUMNS, MOST_ROWS = 9, 120
+HEADINGS = {
+    "auc": "AUC",
+    "mcc": "MCC",
+    "cohens_d": "Cohen's d",
+    "cliffs_delta": "Cliff's delta",
+    "std": "Deviation",
+}
+
+
+def from_file(study: Study, name: str, caption: str = "") -> Table:
+    """One of tables/, without the raw p-values and single outcomes that only the file has room for."""
+    frame = study.table(name)
+    frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]]
+    return Table(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
+
+
+def _heading(column: str) -> str:
+    return HEADINGS.get(column, column.replace("_holm", " p").replace("_", " ").capitalize())
+
+
+def standings(study: Study) -> Table:
+    headings = {
+        "optimizer": "Optimizer",
+        "mean_rank": "Mean rank",
+        "reference_wins": f"{study.reference} wins",
+        "reference_ties": "Ties",
+        "reference_losses": f"{study.reference} loses",
+        "seconds_per_run": "Seconds a run",
+    }
+    caption = (
+        "Ranks are by each problem's mean result; 1 is best. Each optimizer is tested against the reference, "
+        f"{study.reference}, on each problem, by the {study.summary['test']} with Holm's correction."
+    )
+    frame, bold = (
+        study.ranks[list(headings)].rename(columns=headings),
+        {(study.names.index(study.reference), 0)},
+    )
+    return Table(frame, caption, "tables/ranks.csv", len(frame), bold)
+
+
+def means(study: Study) -> Table:
+    """Problems by optimizers, for as many of the best optimizers as fit."""
+    summary, tests, shown = study.table("summary"), study.table("tests"), study.prominent(MOST_COLUMNS)
+    rows, bold = [], set()
+    for row, (case, title) in enumerate(zip(study.cases, titles(study.cases), strict=True)):
+        results = case.rows(summary).set_index("optimizer")
+        marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS)
+        cells = {name: compact(mean) + marks.get(name, "") for name, mean in results["mean"].items()}
+        rows.append([title, *(cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown)])
+        best = results.index[results["rank"] == results["rank"].min()]
+        bold |= {(row, shown.index(name) + 1) for name in best if name in shown}
+    measures = " or ".join(dict.fromkeys(case.measure for case in study.cases))
+    caption = (
+        f"Mean {measures}, with the best in bold. Beside each, {study.reference} is clearly better (+), "
+        "clearly worse (-) or neither (=)."
+    )
+    return Table(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)

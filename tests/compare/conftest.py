@@ -1,0 +1,16 @@
+import pytest
+
+import raymeta
+from raymeta.report import writer
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    """`raymeta.compare` in this process, on a small budget and without the report, which has its own tests."""
+    monkeypatch.setattr(writer, "write_report", lambda folder: None)
+    defaults = {"runs": 3, "evaluations": 200, "workers": 1, "diagnostics": False}
+
+    def run(*args, out="study", **options):
+        return raymeta.compare(*args, out=tmp_path / out, **defaults | options)
+
+    return run

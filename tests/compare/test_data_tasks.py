@@ -1,0 +1,120 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import raymeta
+from raymeta import DataTask, MetaSearchCV, NetworkClassifier, PanelSelector, Real, UserError
+from raymeta.analysis.resampled import corrected_t_test
+from raymeta.studies.compare.data_contests import TaskSet
+from raymeta.studies.compare.data_runs import run_task
+from raymeta.studies.compare.data_tasks import named_task
+
+
+def table(rows=80, features=12, signal=2.5, seed=0):
+    """Only g0 and g1 carry the class. Each patient has two rows."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(rows) // 2 % 2
+    values = rng.normal(size=(rows, features))
+    values[:, :2] += signal * labels[:, None]
+    values[3, 5] = np.nan
+    frame = pd.DataFrame(values).add_prefix("g").assign(site=rng.choice(["north", "south", "east"], rows))
+    return frame.assign(label=np.array(["no", "yes"])[labels], patient=[f"p{n // 2}" for n in range(rows)])
+
+
+READING = {"target": "label", "group": "patient"}
+
+
+def test_the_three_tasks_find_a_planted_signal(tmp_path):
+    options = {"runs": 2, "evaluations": 12, "max_features": 3, "workers": 1, **READING}
+    folder = raymeta.compare("de", "select,tune,weights", data=table(), out=tmp_path, **options)
+    runs = folder.read_table("runs.csv")
+    assert list(runs.query("problem == 'weights'")["optimizer"].unique()) == ["de", "sgd", "adam", "random"]
+    assert set(runs.query("problem != 'weights'")["optimizer"]) == {"de", "random"}
+    assert set(runs.query("optimizer in ['de', 'random']")["evaluations"]) == {12}
+    assert runs.query("problem != 'weights'")["balanced_accuracy"].mean() > 0.85
+    assert runs["panel_size"].between(1, 3).all() and runs.groupby("run")["seed"].nunique().max() == 1
+
+    solutions = folder.read_table("solutions.csv").groupby("problem")["solution"].first().map(json.loads)
+    assert {"g0", "g1"} & set(solutions["select"]) and "learning_rate" in solutions["tune"]
+    assert set(folder.read_table("tables/summary.csv")["measure"]) == {"held-out balanced accuracy"}
+    assert folder.read_table("baselines.csv")["balanced_accuracy"].mean() > 0.85
+    assert "corrected resampled t-test" in (tmp_path / "report.html").read_text()
+
+
+def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
+    data = table(features=300, signal=0)
+    folder = compare("ga", "select", data=data, runs=6, max_features=10, test_share=0.25, **READING)
+    scores = folder.read_table("runs.csv").pivot(index="run", columns="optimizer", values="balanced_accuracy")
+    tests = folder.read_table("tables/tests.csv")
+    assert 0.3 < scores["ga"].mean() < 0.65
+    assert tests["corrected_t_p"][0] == pytest.approx(
+        corrected_t_test(scores["ga"] - scores["random"], 0.25).p
+    )
+    assert not tests.filter(like="rank").shape[1]
+
+
+@pytest.mark.parametrize("name", ["select", "tune", "weights"])
+def test_held_out_rows_decide_nothing(name):
+    tasks = TaskSet(table(), READING, 4, 0.3)
+    whole, split = tasks.table.value, tasks.part(1).outer
+    assert len(split.valid) == 24 and not set(whole.groups[split.train]) & set(whole.groups[split.valid])
+
+    def run():
+        return run_task(
+            named_task(name, 4), raymeta.optimizers.resolve("de"), 8, 1, whole, split, tasks.about.value
+        )
+
+    before = run()
+    whole.values[split.valid, :12] *= -50
+    whole.labels[split.valid] = whole.labels[split.valid][::-1]
+    after = run()
+    assert (list(before["curve"]), before["solution"]) == (list(after["curve"]), after["solution"])
+    assert before["row"]["auc"] != after["row"]["auc"]
+
+
+def test_tasks_with_their_own_estimators(compare):
+    network = NetworkClassifier((3,), epochs=0, evaluations=90)
+    tasks = [
+        DataTask(
+            PanelSelector(2, fitness="naive-bayes", evaluations=40),
+            classifier="naive-bayes",
+            balance="adasyn",
+        ),
+        DataTask(MetaSearchCV(LogisticRegression(), {"C": Real(0.1, 10)}, evaluations=3, cv=2), name="C"),
+        DataTask(network, name="half", training_share=0.5, metric="accuracy"),
+    ]
+    entrants = "gmvo,sgd:epochs=4:patience=null"
+    folder = compare(entrants, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
+    spent = folder.read_table("runs.csv").set_index(["problem", "optimizer"])["evaluations"]
+    assert list(spent[:, "gmvo"]) == [40, 3, 90] and spent["half", "sgd:epochs=4:patience=null"] == 4
+    assert "g7" in folder.read_table("solutions.csv")["solution"][0]
+    network.hidden = (4,)
+    with pytest.raises(UserError, match="source of half"):
+        compare(entrants, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
+
+
+def test_a_fixed_panel_is_all_that_tasks_see(compare):
+    folder = compare("de", "select", data=table(), runs=1, features=["g4", "site", "g1"], **READING)
+    assert set(json.loads(folder.read_table("solutions.csv")["solution"][0])) <= {"g1", "g4", "site"}
+    assert set(folder.read_table("runs.csv")["dim"]) == {3}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"optimizers": "adam:rate=1"}, "adam parameter 'rate'"),
+        ({"optimizers": "adam:learning_rate=-1"}, "learning_rate"),
+        ({"test_share": 0.9}, "--test-share"),
+        ({"max_features": "many"}, "--max-features"),
+        ({"data": table(rows=16)}, "--test-share 0.25"),
+        ({"keep": ["g1", "g2"], "max_features": 1}, "kept"),
+        ({"problems": PanelSelector()}, "DataTask"),
+    ],
+)
+def test_bad_tasks_are_refused(compare, tmp_path, options, message):
+    with pytest.raises(UserError, match=message):
+        compare(**{"optimizers": "de", "problems": "weights", "data": table(), **READING} | options)
+    assert not (tmp_path / "study").exists()

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import raymeta
+from raymeta.cli import main
+
+FIGURES = {"convergence", "boxes", "targets", "diversity", "exploration", "time"}
+
+
+def figures(path):
+    return {
+        file.stem: "".join(ElementTree.parse(file).getroot().itertext()) for file in path.glob("figures/*")
+    }
+
+
+def test_the_command_writes_every_table_and_figure(tmp_path, capsys):
+    study = "--optimizers de --problems cec2021-f1,sphere --runs 7 --evaluations 900 --workers 1"
+    with pytest.raises(SystemExit, match="0"):
+        main(["compare", *study.split(), "--out", str(tmp_path)])
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[2].split()[:3] == ["random", "2.00", "2/0/0"]
+    assert lines[-1] == f"Report: {tmp_path / 'report.html'}"
+    assert set(figures(tmp_path)) == FIGURES | {"critical-difference", "centre-bias", "landscape"}
+    for table in ("summary", "tests", "ranks", "means", "centre_bias"):
+        assert {file.suffix for file in tmp_path.glob(f"tables/{table}.*")} == {".csv", ".md", ".tex"}
+    assert "Over 2 problems, de has the best mean rank" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.filterwarnings("error")
+def test_awkward_names_and_values(tmp_path):
+    name = "=<script>$\\x$"
+    flat = raymeta.Problem(lambda x: np.zeros(len(x)), [(0, 1)], name=name)
+    endless = raymeta.Problem(lambda x: np.full(len(x), np.inf), [(0, 1)], name="007")
+    options = {"runs": 1, "evaluations": 5, "workers": 1, "diagnostics": False}
+    folder = raymeta.compare({name: "de", "None": "gwo"}, [flat, endless], out=tmp_path, **options)
+    assert "<script>" not in (tmp_path / "report.html").read_text()
+    assert name in figures(tmp_path)["boxes"]
+    assert "\n'=<script>" in (tmp_path / "runs.csv").read_text()
+    assert "share the best mean rank" in folder.read_json("summary.json")["finding"]
+
+
+def test_random_search_alone_on_one_problem(tmp_path):
+    folder = raymeta.compare(
+        "random", "branin", runs=2, evaluations=9, workers=1, diagnostics=False, out=tmp_path
+    )
+    assert set(figures(tmp_path)) == FIGURES
+    assert "nothing to compare" in folder.read_json("summary.json")["finding"]
+
+
+def test_list_names_every_optimizer_and_suite(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["list"])
+    assert {*raymeta.optimizers.NAMES, "cec2021", "classic-shifted", "weights"} <= set(
+        capsys.readouterr().out.split()
+    )
+
+
+def test_workers_need_no_heavy_library():
+    heavy = {"torch", "sklearn", "pandas", "matplotlib", "opfunu"}
+    code = f"import sys, raymeta.studies.compare; print(*sorted({heavy} & set(sys.modules)))"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+        == "\n"
+    )

@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from raymeta.analysis import trajectories
+from raymeta.analysis.case import Case
+from raymeta.analysis.comparison import compare_runs
+from raymeta.analysis.pairwise import against_reference, cliffs_delta, cohens_d, holm, runs_needed
+from raymeta.analysis.ranks import cliques, critical_difference, rank_over_problems
+from raymeta.analysis.standings import finding
+from raymeta.results.typeset import to_latex, to_markdown
+
+
+def table_of(results):
+    """results[problem][optimizer] -> the runs and the cases."""
+    rows = [
+        {"problem": problem, "dim": 2, "optimizer": name, "run": run, "error": value}
+        for problem, by_name in results.items()
+        for name, values in by_name.items()
+        for run, value in enumerate(values)
+    ]
+    runs = pd.DataFrame(rows).assign(seconds=1.0, iterations=4, evaluations=10)
+    return runs, [Case(problem, 2, "error", "error") for problem in results]
+
+
+def test_pairwise_tests_match_scipy_and_statsmodels():
+    rng = np.random.default_rng(0)
+    reference = rng.normal(size=30)
+    rivals = {name: rng.normal(shift, size=30) for name, shift in [("worse", 2), ("same", 0), ("better", -2)]}
+    table = against_reference(reference, rivals)
+    for test, function in [("signed_rank", stats.wilcoxon), ("rank_sum", stats.mannwhitneyu)]:
+        expected = [function(reference, rival).pvalue for rival in rivals.values()]
+        np.testing.assert_allclose(table[f"{test}_p"], expected)
+        np.testing.assert_allclose(table[f"{test}_holm"], multipletests(expected, method="holm")[1])
+        assert list(table[f"{test}_outcome"]) == ["win", "tie", "loss"]
+    t = [stats.ttest_ind(rival, reference).statistic for rival in rivals.values()]
+    np.testing.assert_allclose(table["cohens_d"], np.multiply(t, np.sqrt(2 / 30)))
+
+
+def test_holm_matches_statsmodels():
+    p = np.array([0.04, 0.001, 0.9, 0.04, 0.011, 0.01, 0.6])
+    np.testing.assert_allclose(holm(p), multipletests(p, method="holm")[1])
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12))
+def test_cliffs_delta_counts_pairs(pairs):
+    ours, theirs = np.transpose(pairs)
+    assert cliffs_delta(ours, theirs) == pytest.approx(np.sign(theirs[:, None] - ours).mean())
+
+
+@pytest.mark.parametrize("value", [0.0, 3.1, np.inf])
+def test_all_tied_samples_tie(value):
+    row = against_reference(np.full(30, value), {"twin": np.full(30, value)}).iloc[0]
+    assert (row["outcome"], row["signed_rank_p"], row["rank_sum_p"], row["cohens_d"]) == ("tie", 1, 1, 0)
+
+
+def test_the_outcome_follows_the_ranks_and_not_one_outlier():
+    reference = np.append(np.arange(29.0), 1e9)
+    assert against_reference(reference, {"b": np.arange(30.0) + 1})["outcome"][0] == "win"
+
+
+def test_runs_that_found_nothing_lose():
+    assert against_reference(np.arange(10.0), {"b": np.full(10, np.inf)})["outcome"][0] == "win"
+
+
+def test_tiny_errors_keep_their_effect_size_and_deviation():
+    ours, theirs = np.array([1.0, 2, 3]), np.array([3.0, 4, 5])
+    assert cohens_d(ours * 1e-200, theirs * 1e-200) == pytest.approx(2)
+    summary = compare_runs(*table_of({"p": {"a": ours * 1e-200}}), "a").summary
+    assert summary["std"][0] == pytest.approx(1e-200, abs=0)
+
+
+@pytest.mark.parametrize("rivals", [1, 7])
+def test_runs_needed_is_the_least_that_can_win(rivals):
+    for runs, outcome in [(runs_needed(rivals), "win"), (runs_needed(rivals) - 1, "tie")]:
+        field = {str(number): np.arange(1.0, runs + 1) for number in range(rivals)}
+        assert set(against_reference(np.zeros(runs), field)["outcome"]) == {outcome}
+
+
+def test_resplits_of_one_data_set_do_not_inflate_false_positives():
+    """Two equal methods, whose differences over resplits share the luck of their one data set."""
+    rng, wilcoxon, corrected = np.random.default_rng(0), 0, 0
+    for _ in range(60):
+        differences = rng.choice([-1.0, 0, 1], 100)
+        leads = np.array([rng.permutation(differences)[:20].mean() for _ in range(30)])
+        wilcoxon += stats.wilcoxon(leads).pvalue < 0.05
+        corrected += against_reference(np.zeros(30), {"b": leads}, 0.2)["outcome"][0] != "tie"
+    assert corrected <= 8 and wilcoxon > 20
+
+
+def test_friedman_and_nemenyi():
+    losses = np.random.default_rng(0).normal([0, 0.5, 1, 3], size=(14, 4))
+    ranking = rank_over_problems(losses)
+    assert ranking.p == pytest.approx(stats.friedmanchisquare(*losses.T).pvalue)
+    assert critical_difference(4, 14) == pytest.approx(1.25, abs=0.005)  # Demšar's worked example
+    assert cliques(np.array([1, 1.5, 2.4, 4]), 1) == [(0, 1), (1, 2)]
+
+
+def test_two_optimizers_one_problem_and_all_ties():
+    assert rank_over_problems(np.tile([0.0, 1.0], (6, 1))).p == pytest.approx(2 / 2**6)
+    assert rank_over_problems(np.array([[2.0, 1, 3]])).p is None
+    tied = rank_over_problems(np.zeros((5, 3)))
+    assert (tied.p, list(tied.mean_ranks)) == (1, [2, 2, 2])
+
+
+def test_a_planted_order_is_found_and_holms_family_is_one_problem():
+    rng = np.random.default_rng(0)
+    shifts = {"good": 0, "best": -5, "bad": 5}
+    results = {f"p{n}": {name: rng.normal(at, size=15) for name, at in shifts.items()} for n in range(12)}
+    runs, cases = table_of(results)
+    comparison = compare_runs(runs, cases, "good")
+    ranks = comparison.ranks.set_index("optimizer")
+    assert list(ranks["mean_rank"].items()) == [("best", 1), ("good", 2), ("bad", 3)]
+    assert (ranks["reference_losses"]["best"], ranks["reference_wins"]["bad"]) == (12, 12)
+    np.testing.assert_allclose(comparison.tests["signed_rank_holm"], 2 * 2 / 2**15)
+    assert finding(comparison, cases, "good").endswith(
+        "best has the best mean rank, 1.00 of 3, a clear lead."
+    )
+    first, values = comparison.summary.iloc[0], results["p0"]["good"]
+    expected = [values.mean(), values.std(ddof=1), np.median(values), values.min(), values.max()]
+    np.testing.assert_allclose(list(first[["mean", "std", "median", "best", "worst"]]), expected)
+
+
+def test_higher_can_be_better():
+    runs, (case,) = table_of({"p": {"low": np.arange(9.0), "high": np.arange(9.0) + 1}})
+    comparison = compare_runs(runs, [case._replace(higher_is_better=True)], "high")
+    assert list(comparison.summary["best"]) == [8, 9]
+    assert (comparison.ranks["optimizer"][0], comparison.tests["outcome"][0]) == ("high", "win")
+
+
+def test_targets_are_even_in_log_error():
+    curves = np.array([[1e4, 1.0, 1e-4], [1e4, 2e4, np.inf]])
+    np.testing.assert_allclose(trajectories.targets_reached(curves + 7, 7), [[0.02, 0.5, 1], [0.02, 0, 0]])
+
+
+def test_names_stay_text_in_markdown_and_latex():
+    frame = pd.DataFrame({"optimizer": ["[a]|<b>\n$x_1$ & \\input{y} 5%"], "mean": [1234.5678]})
+    assert to_markdown(frame).splitlines()[2] == r"| \[a\]\|\<b\> \$x\_1\$ \& \\input{y} 5% | 1234.6 |"
+    assert to_latex(frame).splitlines()[4] == (
+        r"{[}a{]}\textbar{}\textless{}b\textgreater{} \$x\_1\$ \& \textbackslash{}input\{y\} 5\% & 1234.6 \\"
+    )

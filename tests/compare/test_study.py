@@ -1,0 +1,182 @@
+import json
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import raymeta
+from raymeta import Optimizer, Problem, UserError, optimizers, problems
+from raymeta.engine import runner
+from raymeta.engine.search import search_here
+from raymeta.studies.compare.recorder import Recorder, checkpoints
+
+COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
+
+
+def results(folder):
+    return folder.read_table("runs.csv").drop(columns="seconds")
+
+
+def bowl(x):
+    return ((x - 0.3) ** 2).sum(axis=-1)
+
+
+def test_one_row_a_run_with_equal_budgets_and_paired_seeds(compare):
+    runs = compare("gwo,ahala:population=10", "cec2021-f1,camel", dim=[10, 20]).read_table("runs.csv")
+    assert list(runs.columns[:9]) == COLUMNS
+    assert list(runs["optimizer"].unique()) == ["gwo", "ahala:population=10", "random"]
+    assert len(runs) == 3 * 3 * 3 and set(runs["evaluations"]) == {200}
+    assert (
+        runs.groupby(["problem", "dim", "run"])["seed"].nunique().max() == 1 and runs["seed"].nunique() == 9
+    )
+    for row in runs.iloc[::5].itertuples():
+        problem = problems.get(row.problem, dim=row.dim)
+        optimizer = optimizers.create(row.optimizer, problem.bounds, evaluations=200, seed=row.seed)
+        search_here(optimizer, problem)
+        assert (row.best, row.error) == (optimizer.best_value, optimizer.best_value - problem.optimum)
+
+
+def test_a_run_does_not_depend_on_the_rest_of_the_study(compare):
+    alone = results(compare("de", "quartic", runs=2, out="alone"))
+    among = results(compare("pso,de", "sphere,quartic", out="among"))
+    assert len(alone.merge(among)) == len(alone) == 4
+
+
+@pytest.mark.parametrize("name", ["ahala", "lgwo", "hill-climbing"])
+@pytest.mark.parametrize("budget", [1, 7, 1000])
+def test_curves_are_the_running_minimum_at_the_checkpoints(name, budget):
+    optimizer, seen = optimizers.create(name, [(-1, 1), (0, 0), (0, 5)], evaluations=budget, seed=0), []
+    recorder = Recorder(optimizer)
+    search_here(optimizer, bowl, lambda points, values: (seen.extend(values), recorder(points, values)))
+    record, agents = recorder.record(), optimizer.positions
+    assert list(record["curve"]) == list(np.minimum.accumulate(seen)[checkpoints(budget) - 1])
+    spread = np.abs(agents - np.median(agents, axis=0)).mean(axis=0)
+    assert record["diversity"][-1] == pytest.approx((spread / [2, 1, 5]).mean())
+
+
+def test_more_runs_and_optimizers_extend_a_study_without_repeating_work(compare):
+    counted = []
+    problem = Problem(lambda x: counted.append(1) or bowl(x), [(-1, 1)] * 2, name="bowl", vectorized=False)
+    compare("gwo", problem, runs=2)
+    extended = compare("de,gwo", problem, reference="GWO")
+    assert len(counted) == 3 * 3 * 200
+    assert extended.read_json("summary.json")["reference"] == "gwo"
+    pd.testing.assert_frame_equal(results(extended), results(compare("de,gwo", problem, out="fresh")))
+    with pytest.raises(UserError, match="evaluations"):
+        compare("de,gwo", problem, evaluations=300)
+
+
+def test_changed_source_is_refused(compare, tmp_path, monkeypatch):
+    source = (
+        "import raymeta\n"
+        "class Guess(raymeta.Optimizer):\n"
+        "    def search(self):\n"
+        "        yield self.box.sample(self.rng, 10)\n"
+        "slope = raymeta.Problem(lambda x: x.sum(1), [(0, 1)] * 3, name='slope', optimum=0)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my_own.py").write_text(source)
+    assert results(compare("my_own:Guess", "my_own:slope"))["error"].between(0, 0.6).all()
+    (tmp_path / "my_own.py").write_text(source.replace("x.sum", "2 * x.sum"))
+    del sys.modules["my_own"]
+    with pytest.raises(UserError, match=r"source of my_own:Guess; the source of slope"):
+        compare("my_own:Guess", "my_own:slope")
+
+
+@pytest.mark.parametrize("options", [{}, {"vectorized": False}, {"vectorized": False, "costly": True}])
+def test_failed_candidates_count_as_worst_and_are_reported(compare, options):
+    def patchy(x):
+        if (x[..., 0] > 0.8).any():
+            raise ZeroDivisionError("too far right")
+        return np.where(x[..., 0] < -0.5, np.nan, bowl(x))
+
+    folder = compare("de", Problem(patchy, [(-1, 1)] * 2, **options), evaluations=60)
+    assert results(folder)["failures"].min() > 0 and results(folder)["best"].max() < 0.5
+    assert "ZeroDivisionError: too far right" in folder.read_json("summary.json")["notes"][0]
+
+
+@pytest.mark.parametrize("costly", [False, True])
+def test_the_study_stops_if_every_candidate_fails(compare, costly):
+    with pytest.raises(UserError, match="KeyError: 'alpha'"):
+        compare("de", Problem(lambda x: {}["alpha"], [(0, 1)], costly=costly), evaluations=10)
+
+
+def test_a_costly_study_resumes_mid_run(compare):
+    calls = []
+
+    def noisy(x, rng):
+        calls.append(1)
+        if len(calls) == 50:
+            raise KeyboardInterrupt
+        return bowl(x) + rng.random()
+
+    problem = Problem(noisy, [(-1, 1)] * 2, vectorized=False, stochastic=True, costly=True)
+    with pytest.raises(KeyboardInterrupt):
+        compare("pso", problem, evaluations=20)
+    resumed = results(compare("pso", problem, evaluations=20))
+    assert len(calls) == 2 * 3 * 20 + 1
+    pd.testing.assert_frame_equal(resumed, results(compare("pso", problem, evaluations=20, out="unbroken")))
+
+
+def test_constraints_and_solutions(compare):
+    problem = Problem(bowl, [(-1, 1)] * 2, constraints=[lambda x: 0.5 - x[:, 0]], optimum=0.04)
+    folder = compare("de", problem, evaluations=3000, runs=1)
+    assert results(folder)["violation"].max() == 0
+    assert json.loads(folder.read_table("solutions.csv")["solution"][0]) == pytest.approx(
+        [0.5, 0.3], abs=1e-2
+    )
+
+
+def test_the_centre_bias_check_tells_lgwo_from_de(compare):
+    folder = compare("lgwo,de", "camel", evaluations=4000, runs=1, diagnostics=True)
+    table = folder.read_table("tables/centre_bias.csv").set_index(["optimizer", "function"])
+    assert table.loc[("lgwo", "rastrigin"), "centred"] == 0 < table.loc[("lgwo", "rastrigin"), "shifted"] - 1
+    assert list(table["biased"]) == [True, True, False, False, False, False]
+
+
+class Broken(Optimizer):
+    def search(self):
+        values = yield self.box.sample(self.rng, 5)
+        yield values.missing
+
+
+SAME_NAME = [Problem(lambda x: bowl(x), [(0, 1)]), Problem(lambda x: -bowl(x), [(0, 1)])]
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"optimizers": "gwoo"}, "Did you mean 'gwo'"),
+        ({"optimizers": "gwo:wolves=3"}, "wolves"),
+        ({"optimizers": ""}, "No optimizer"),
+        ({"optimizers": "adam"}, "--problems weights"),
+        ({"optimizers": Broken}, r"Broken failed at line \d+ .*AttributeError"),
+        ({"optimizers": "gwo:population=9000", "dim": 50_000}, "too much memory"),
+        ({"problems": "cec2021", "dim": 30}, "10 and 20"),
+        ({"problems": []}, "No problem"),
+        ({"problems": bowl}, "not a problem"),
+        ({"problems": SAME_NAME}, "its own name"),
+        ({"problems": Problem(lambda x: x[0] + x[1], [(0, 1)] * 2)}, "vectorized=False"),
+        ({"problems": "select"}, "--data"),
+        ({"target": "label"}, "no use here"),
+        ({"reference": "de"}, "reference"),
+        ({"runs": 0}, "--runs"),
+        ({"evaluations": 2.5}, "--evaluations"),
+        ({"landscape": "kowalik"}, "two dimensions"),
+    ],
+)
+def test_bad_requests_are_refused_before_any_work(request_, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "_Runner", None)
+    with pytest.raises(UserError, match=message):
+        raymeta.compare(
+            **{"optimizers": "gwo", "problems": "sphere"} | request_, out=tmp_path / "out", workers=1
+        )
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.ray
+def test_ray_gives_the_same_results(compare):
+    named = ["cec2021-f7", "quartic", Problem(lambda x: x @ x, [(-1, 2)] * 2, vectorized=False, costly=True)]
+    here, on_ray = (compare("ala", named, evaluations=30, workers=n, out=str(n)) for n in (1, 2))
+    pd.testing.assert_frame_equal(results(here), results(on_ray))
