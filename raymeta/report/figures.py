@@ -37,7 +37,8 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": "#e4e7eb",
     "legend.fontsize": 8.5,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.85,
     "lines.linewidth": 1.6,
     "savefig.dpi": 150,
     "svg.fonttype": "none",  # text stays text: editable, searchable and in any script

@@ -35,7 +35,6 @@ _MEANINGS = {
     "Brier score": "the mean squared error of the probabilities; lower is better",
 }
 _OUTCOMES = {BETTER: f"{MODEL} wins", WORSE: "the baseline wins", UNCLEAR: UNCLEAR}
-_COMPARED = (PRIMARY, "accuracy", "auc", "sensitivity", "specificity")
 
 
 def section(summary: Mapping[str, Any]) -> Section:
@@ -46,7 +45,7 @@ def section(summary: Mapping[str, Any]) -> Section:
     }
     per_class = [*list(summary["per_class"][MODEL].items())[:50], *averages.items()]
     plain = (
-        "Sensitivity, specificity and AUC are averages over the classes."
+        "AUC and F1 are averages over the classes."
         if summary["positive"] is None
         else f"The positive class is {summary['positive']}."
     )
@@ -68,10 +67,11 @@ def section(summary: Mapping[str, Any]) -> Section:
 
 
 def _beside_baselines(summary: Mapping[str, Any]) -> Table:
-    rows = []
+    extra = ("f1", "mcc") if summary["positive"] is None else ("sensitivity", "specificity")
+    compared, rows = (PRIMARY, "accuracy", "auc", *extra), []
     for model, scores in summary["scores"].items():
         lead = summary["comparisons"].get(model)
-        row = {"Model": model} | {TITLES[metric]: Estimate(**scores[metric]) for metric in _COMPARED}
+        row = {"Model": model} | {TITLES[metric]: Estimate(**scores[metric]) for metric in compared}
         rows.append(
             row
             | {
@@ -81,7 +81,7 @@ def _beside_baselines(summary: Mapping[str, Any]) -> Table:
                 "Verdict": _OUTCOMES[lead["outcome"]] if lead else None,
             }
         )
-    return Table(pd.DataFrame(rows), bold={(0, column) for column in range(len(_COMPARED) + 1)})
+    return Table(pd.DataFrame(rows), bold={(0, column) for column in range(len(compared) + 1)})
 
 
 def _all_metrics(heading: str, rows: list[tuple[str, Mapping[str, Any]]]) -> Table:

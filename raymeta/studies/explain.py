@@ -1,0 +1,195 @@
+"""What a biologist does with a panel: importance, differential expression, survival and pathways."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.files import TableSource
+from raymeta.data.load import load_dataset
+from raymeta.data.options import DataOptions
+from raymeta.errors import UserError
+from raymeta.report.writer import write_report
+from raymeta.results.folder import ResultsFolder, open_results
+from raymeta.studies.explain_clinical import Clinical
+from raymeta.studies.explain_expression import differential, with_values
+from raymeta.studies.explain_parts import Part
+from raymeta.studies.explain_pathways import Pathways
+from raymeta.studies.explain_survival import Outcomes
+
+Values = str | int | Iterable[str | int] | None
+_STAND_IN = 20  # the features that stand for a panel of all of them
+
+
+@dataclass(frozen=True)
+class Explanation:
+    tables: dict[str, pd.DataFrame]  # each is also explain/<name>.csv
+    notes: list[str]
+    report: Path
+
+
+def explain(
+    results: str | Path | ResultsFolder,
+    data: TableSource,
+    *,
+    labels: str | Path | None = None,
+    features: str | Path | None = None,
+    patient_term: bool = False,
+    covariate: Values = None,
+    clinical: TableSource | None = None,
+    clinical_sheet: str | None = None,
+    clinical_id: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    event_value: Values = None,
+    adjust: Values = None,
+    tumour: Values = None,
+    gene_sets: str | Path | None = None,
+    targets: str | Path | None = None,
+) -> Explanation:
+    """Add tables and figures on the panel to the fit in `results`, whose `data` must be given again.
+
+    Importance and differential expression always run; survival needs `time`, `event` and `event_value`, and
+    pathways need `gene_sets`. The options are those of `raymeta explain`. An analysis that is not asked for
+    keeps its earlier results.
+    """
+    covariates, event_values, adjusted, tumours = map(_texts, (covariate, event_value, adjust, tumour))
+    _require(
+        "--time and --event",
+        time and event,
+        time=time,
+        event=event,
+        event_value=event_values,
+        adjust=adjusted,
+        tumour=tumours,
+    )
+    _require("--clinical", clinical is not None, clinical_sheet=clinical_sheet, clinical_id=clinical_id)
+    _require("--time and --event, or --covariate", time or covariates, clinical=clinical is not None)
+    _require("--gene-sets", gene_sets, targets=targets)
+
+    folder = open_results(results, "fit")
+    panel, settings = folder.read_json("summary.json")["panel"], folder.study["settings"]
+    moved = {name: path for name, path in {"labels": labels, "features": features}.items() if path}
+    options = DataOptions(**settings["data"] | moved)
+    dataset = _same_data(folder, data, options)
+
+    outcomes = terms = None
+    if needed := [name for name in (time, event, *adjusted, *covariates) if name]:
+        if clinical is None:
+            table = Clinical.of_data(data, dataset, options)
+        else:
+            table = Clinical.read(
+                clinical, dataset, sheet=clinical_sheet, id_column=clinical_id, needed=needed
+            )
+        if covariates:
+            terms = table.terms(covariates, "--covariate", dataset, np.arange(len(dataset.labels)))
+        if time and event:
+            outcomes = Outcomes.read(
+                table,
+                dataset,
+                time=time,
+                event=event,
+                event_values=event_values,
+                adjust=adjusted,
+                tumours=tumours,
+            )
+    pathways = (
+        Pathways.read(Path(gene_sets), Path(targets) if targets else None, dataset.names)
+        if gene_sets
+        else None
+    )
+
+    with threadpool_limits(1):  # a matrix product's last bits depend on the threads
+        expression = differential(dataset, patient_term=patient_term, covariates=terms)
+        importance, ranked = _importance(folder, dataset, panel, settings["seed"])
+        parts = {
+            "importance": importance,
+            "expression": with_values(expression, dataset, ranked, settings["seed"]),
+        }
+        if outcomes:
+            parts["survival"] = outcomes.test(dataset, ranked)
+        if pathways:
+            parts["pathways"] = _pathways(pathways, dataset, panel, ranked, settings["seed"])
+    for name, part in parts.items():
+        part.write(folder, name)
+    tables = {name: frame for part in parts.values() for name, frame in part.tables.items()}
+    return Explanation(
+        tables, [note for part in parts.values() for note in part.about["notes"]], write_report(folder)
+    )
+
+
+def _texts(values: Values) -> list[str]:
+    if values is None:
+        return []
+    return (
+        [str(values)]
+        if isinstance(values, str) or not isinstance(values, Iterable)
+        else list(map(str, values))
+    )
+
+
+def _require(needed: str, present: object, **given: object) -> None:
+    for name, value in given.items():
+        if value and not present:
+            raise UserError(
+                f"--{name.replace('_', '-')} does nothing without {needed}. Add that, or leave it out."
+            )
+
+
+def _same_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> Dataset:
+    """`data` as the fit read them, but with every digit, which limma needs to agree with R to 1e-6."""
+    try:
+        dataset = load_dataset(data, options, dtype=np.float64)
+    except UserError as error:
+        hint = " If the fit's --labels or --features file has moved, give it again." * bool(
+            options.labels or options.features
+        )
+        raise UserError(f"--data cannot be read as the fit read its data. {error}{hint}") from None
+    if dataset.hash != folder.study["data_hash"]:
+        was = folder.read_json("summary.json")["reading"]
+        raise UserError(
+            f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} samples, "
+            f"{was['features']:,} features). Give those, unchanged; to score other samples, use `raymeta predict`."
+        )
+    return dataset
+
+
+def _importance(
+    folder: ResultsFolder, dataset: Dataset, panel: list[str], seed: int
+) -> tuple[Part, list[int]]:
+    """The part, and the panel's features from the most important down."""
+    from raymeta.studies import (
+        explain_models as models,
+    )  # imports torch, so only once the input is known good
+
+    held_out, notes = models.HeldOut.of(folder, dataset, seed), []
+    examined = pd.Index(dataset.names).get_indexer(panel).tolist()
+    if len(examined) > models.MOST_FEATURES:
+        examined = [examined[each] for each in models.strongest(dataset, examined)]
+        notes.append(
+            f"Of the panel's {len(panel):,} features, the {len(examined)} with the largest F statistic on all samples "
+            "are examined, here and below. Choosing them so flatters their importance."
+        )
+    if len(held_out.rows) < len(dataset.labels):
+        notes.append(f"Measured on a random {len(held_out.rows):,} of the samples.")
+    overall, by_class = models.importance(held_out, examined)
+    tables = {
+        "importance": overall,
+        "importance_by_class": by_class,
+        "panel_size": models.panel_size(held_out),
+    }
+    return Part({"notes": notes}, tables), pd.Index(dataset.names).get_indexer(overall["feature"]).tolist()
+
+
+def _pathways(pathways: Pathways, dataset: Dataset, panel: list[str], ranked: list[int], seed: int) -> Part:
+    if len(panel) < len(dataset.names):
+        return pathways.test(panel, seed)
+    part = pathways.test([dataset.names[column] for column in ranked[:_STAND_IN]], seed)
+    part.about["notes"].append(
+        f"The model uses every feature, so its {_STAND_IN} most important stand for the panel."
+    )
+    return part

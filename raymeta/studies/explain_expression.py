@@ -1,0 +1,85 @@
+"""Differential expression, and the values that the heat maps and violins draw."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from raymeta.analysis.limma import moderated_t
+from raymeta.data.dataset import Dataset
+from raymeta.data.names import counted
+from raymeta.data.splits import subsample
+from raymeta.errors import UserError, listing
+from raymeta.seeds import derive_seed
+from raymeta.studies.explain_parts import Part
+
+_MOST_TESTS = 5_000_000
+_FEATURES_DRAWN, _SAMPLES_DRAWN = 30, 1_000
+
+
+def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFrame | None) -> Part:
+    """limma on every numeric feature and pair of classes. `covariates` has a row for each sample."""
+    numeric = np.setdiff1d(np.arange(len(dataset.names)), list(dataset.categories))
+    if dataset.positive is None:
+        pairs = list(combinations(range(len(dataset.classes)), 2))
+    else:
+        pairs = [(dataset.positive, 1 - dataset.positive)]
+    if not 0 < len(pairs) * len(numeric) <= _MOST_TESTS:
+        why = f"it would take over {_MOST_TESTS:,} tests" if len(numeric) else "no feature is numeric"
+        return Part({"notes": [f"limma was not run: {why}."], "tested": False}, {})
+
+    notes, known = [], np.ones(len(dataset.labels), dtype=bool)
+    if covariates is not None:
+        known = covariates.notna().all(axis=1).to_numpy()
+        notes.append(f"The model has terms for {listing(covariates.columns)}.")
+        if not known.all():
+            notes.append(f"Left out for lack of a covariate: {counted(int((~known).sum()), 'sample')}.")
+    if lost := [name for code, name in enumerate(dataset.classes) if code not in dataset.labels[known]]:
+        raise UserError(f"No sample of {listing(lost)} has every --covariate. Give a table that covers them.")
+    if patient_term:
+        notes.append("The model has a term for each patient, so classes are compared within patients.")
+    elif repeated := np.count_nonzero(np.bincount(dataset.patients) > 1):
+        notes.append(
+            f"limma takes the samples as independent, though {counted(repeated, 'patient')} gave several. "
+            "--patient-term compares the classes within patients."
+        )
+    whole = known.all() and not dataset.categories  # spares a copy of a wide table
+    found = moderated_t(
+        dataset.values if whole else dataset.values[np.ix_(known, numeric)],
+        dataset.labels[known],
+        patients=dataset.patients[known] if patient_term else None,
+        covariates=None if covariates is None else covariates.to_numpy()[known],
+        pairs=pairs,
+    )
+    table = found.table(dataset.classes, [dataset.names[column] for column in numeric])
+    estimated = np.isfinite(found.t).any(axis=1)
+    if not estimated.any():
+        raise UserError(
+            "The classes cannot be told from the terms that were added: --patient-term needs patients with samples "
+            "in two classes, and a --covariate must not follow from the class. Leave that option out."
+        )
+    if not estimated.all():
+        names = table["contrast"].to_numpy()[:: len(numeric)][~estimated]
+        notes.append(f"The added terms leave no estimate for {listing(names)}.")
+    about = {
+        "notes": notes,
+        "tested": True,
+        "prior_df": found.prior_df,
+        "prior_variance": found.prior_variance,
+    }
+    return Part(about, {"differential": table})
+
+
+def with_values(part: Part, dataset: Dataset, ranked: list[int], seed: int) -> Part:
+    """`part` and the values of the first numeric features of `ranked`, by class and without sample IDs."""
+    rows = subsample(dataset.labels, None, _SAMPLES_DRAWN, derive_seed(seed, "drawn rows"))
+    columns = [column for column in ranked if column not in dataset.categories][:_FEATURES_DRAWN]
+    names = [dataset.names[column] for column in columns]
+    table = pd.DataFrame(dataset.values[np.ix_(rows, columns)].astype(np.float32), columns=names)
+    table = table.rename(columns={"label": "label (feature)"})
+    table.insert(0, "label", np.array(dataset.classes)[dataset.labels[rows]])
+    notes = [f"The heat maps and violins show {len(rows):,} random samples."] * (
+        len(rows) < len(dataset.labels)
+    )
+    about = part.about | {"features": names, "notes": part.about["notes"] + notes}
+    return Part(about, part.tables | {"values": table})

@@ -1,0 +1,173 @@
+"""What the folds' models rely on, measured on their held-out rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+from raymeta.analysis.scores import Predictions, summarize
+from raymeta.analysis.verdict import MODEL, paired_difference
+from raymeta.data.dataset import Dataset
+from raymeta.data.preprocess import Preprocessor
+from raymeta.data.splits import subsample
+from raymeta.estimators.panel_model import PanelModel
+from raymeta.results.folder import ResultsFolder
+from raymeta.results.models import load_model
+from raymeta.seeds import derive_seed
+from raymeta.selection.filters import rank_features
+
+MOST_FEATURES = 100
+_ROWS = 10_000
+_CELLS_A_FEATURE = 200_000  # in a fold's shuffled copies
+_MOST_SHUFFLES = 20
+_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, MOST_FEATURES)
+
+
+class _Fold(NamedTuple):
+    repeat: int
+    number: int
+    held_out: np.ndarray  # positions in `HeldOut.rows`
+    model: PanelModel
+    columns: np.ndarray  # the model's features, in the data set
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A fit's folds and their saved models. Of a large data set, only `rows` are scored."""
+
+    dataset: Dataset
+    every_fold: np.ndarray  # (repeats, n)
+    rows: np.ndarray
+    folds: list[_Fold]
+    seed: int
+
+    @classmethod
+    def of(cls, folder: ResultsFolder, dataset: Dataset, seed: int) -> "HeldOut":
+        by_repeat = folder.read_table("predictions.csv").groupby("repeat")["fold"]
+        every_fold = np.array([folds.to_numpy() for _, folds in by_repeat])
+        rows = subsample(dataset.labels, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
+        names, folds = pd.Index(dataset.names), []
+        for repeat, numbers in enumerate(every_fold[:, rows]):
+            for number in np.unique(numbers).tolist():
+                model = load_model(folder.path / "model" / f"repeat-{repeat}-fold-{number}")
+                columns = names.get_indexer(model.features)
+                folds.append(_Fold(repeat, number, np.flatnonzero(numbers == number), model, columns))
+        return cls(dataset, every_fold, rows, folds, seed)
+
+
+def strongest(dataset: Dataset, features: list[int]) -> list[int]:
+    """The positions in `features` of as many as can be examined, by F statistic."""
+    values = dataset.values[:, features].astype(np.float32)
+    preprocessor = _preprocessor(dataset, np.array(features)).fit(values)
+    table, sources = preprocessor.transform(values), preprocessor.sources_
+    return list(rank_features(table, dataset.labels, method="f-test", count=MOST_FEATURES, sources=sources))
+
+
+def _preprocessor(dataset: Dataset, features: np.ndarray) -> Preprocessor:
+    return Preprocessor(categorical=np.flatnonzero(np.isin(features, list(dataset.categories))).tolist())
+
+
+def importance(held_out: HeldOut, features: list[int]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """How far balanced accuracy, and each class's sensitivity, fall when each of `features` is shuffled."""
+    dataset, rows = held_out.dataset, held_out.rows
+    falls = np.zeros((len(features), len(held_out.every_fold), len(rows)))
+    chosen = np.zeros(len(features), dtype=int)
+    for fold in held_out.folds:
+        for index, fall in _falls(held_out, fold, features):
+            falls[index, fold.repeat, fold.held_out] = fall
+            chosen[index] += 1
+
+    def lead(fall: np.ndarray, among: np.ndarray) -> dict[str, float]:
+        found = paired_difference(
+            fall[:, among],
+            labels=dataset.labels[rows[among]],
+            patients=dataset.patients[rows[among]],
+            folds=held_out.every_fold[:, rows[among]],
+            test_share=1 / (held_out.every_fold.max() + 1),
+        )
+        return {key: found[key] for key in ("mean", "low", "high")}
+
+    overall, by_class = [], []
+    for feature, count, fall in zip(features, chosen, falls, strict=True):
+        name = dataset.names[feature]
+        overall.append({"feature": name, "folds": count} | lead(fall, np.ones(len(rows), dtype=bool)))
+        for code, label in enumerate(dataset.classes):
+            by_class.append({"feature": name, "class": label} | lead(fall, dataset.labels[rows] == code))
+    ranked = pd.DataFrame(overall).sort_values("mean", ascending=False, kind="stable", ignore_index=True)
+    return ranked, pd.DataFrame(by_class)
+
+
+def _falls(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """For each of `features` that the fold uses: its index, and how much less often each row is then right."""
+    rows = held_out.rows[fold.held_out]
+    values = held_out.dataset.values[np.ix_(rows, fold.columns)].astype(np.float32)
+    labels = held_out.dataset.labels[rows]
+
+    def right(table: np.ndarray) -> np.ndarray:
+        return (fold.model.decide(fold.model.predict_proba(table)).reshape(-1, len(rows)) == labels).mean(
+            axis=0
+        )
+
+    intact = right(values)
+    shuffles = int(np.clip(_CELLS_A_FEATURE // values.size, 1, _MOST_SHUFFLES))
+    generator = np.random.default_rng(derive_seed(held_out.seed, "shuffles", fold.repeat, fold.number))
+    order = np.concatenate([generator.permutation(len(rows)) for _ in range(shuffles)])
+    copies = np.tile(values, (shuffles, 1))
+    for index, column in enumerate(pd.Index(fold.columns).get_indexer(features)):
+        if column >= 0:
+            copies[:, column] = values[order, column]
+            yield index, intact - right(copies)
+            copies[:, column] = np.tile(values[:, column], shuffles)
+
+
+def panel_size(held_out: HeldOut) -> pd.DataFrame:
+    """Held-out scores of logistic regressions on ever fewer of each fold's features."""
+    dataset, rows = held_out.dataset, held_out.rows
+    largest = min(max(len(fold.columns) for fold in held_out.folds), MOST_FEATURES)
+    sizes = [largest, *(size for size in reversed(_SIZES) if size < largest)]
+    probabilities = np.zeros((len(sizes), len(held_out.every_fold), len(rows), len(dataset.classes)))
+    for fold in held_out.folds:
+        probabilities[:, fold.repeat, fold.held_out] = _shrinking(held_out, fold, sizes)
+    table = []
+    for size, each in zip(sizes, probabilities, strict=True):
+        scores = summarize(
+            dataset.labels[rows],
+            dataset.patients[rows],
+            held_out.every_fold[:, rows],
+            {MODEL: Predictions(each, each.argmax(axis=-1))},  # class weights have divided by the shares
+            dataset.classes,
+            dataset.positive,
+        )["scores"][MODEL]
+        table += [
+            {"size": size, "metric": metric} | scores[metric] for metric in ("balanced_accuracy", "auc")
+        ]
+    return pd.DataFrame(table).sort_values("size", kind="stable", ignore_index=True)
+
+
+def _shrinking(held_out: HeldOut, fold: _Fold, sizes: list[int]) -> np.ndarray:
+    """Probabilities (sizes, held-out rows, classes), by recursive elimination on the fold's training rows."""
+    dataset = held_out.dataset
+    training = np.flatnonzero(held_out.every_fold[fold.repeat] != fold.number)
+    seed = derive_seed(held_out.seed, "sizes", fold.repeat, fold.number)
+    training = training[subsample(dataset.labels[training], dataset.groups[training], _ROWS, seed)]
+    values, labels = dataset.values[np.ix_(training, fold.columns)], dataset.labels[training]
+    preprocessor = _preprocessor(dataset, fold.columns).fit(values)
+    known, sources = preprocessor.transform(values), np.asarray(preprocessor.sources_)
+    unseen = preprocessor.transform(dataset.values[np.ix_(held_out.rows[fold.held_out], fold.columns)])
+    ranked = np.arange(len(fold.columns))
+    if len(ranked) > sizes[0]:
+        ranked = np.asarray(rank_features(known, labels, method="f-test", count=sizes[0], sources=sources))
+    probabilities = []
+    for size in sizes:
+        ranked = ranked[:size]
+        columns = np.isin(sources, ranked)
+        model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=1000).fit(
+            known[:, columns], labels
+        )
+        probabilities.append(model.predict_proba(unseen[:, columns]))
+        weight = np.bincount(sources[columns], (model.coef_**2).sum(axis=0), len(fold.columns))
+        ranked = ranked[np.argsort(-weight[ranked], kind="stable")]
+    return np.array(probabilities)
