@@ -13,7 +13,7 @@ from raymeta.data.table import Column, Table, Text
 
 
 class CellParser:
-    """Collects rows of `len(names)` cells. The `spelled` columns keep their text even where it is a number."""
+    """Collects rows of `len(names)` cells. The `spelled` columns keep the text of their numbers too."""
 
     def __init__(self, names: list[str], request: Request, spelled: Iterable[int] = ()) -> None:
         self.names, self.request, self.decimal, self.rows = names, request, request.decimal, 0

@@ -105,8 +105,8 @@ def check_target(column: Column, chosen: bool) -> None:
         len(numbers) > (10 if (numbers % 1).any() else 30) or (too_many and len(numbers) > 10)
     ):
         raise UserError(
-            f"The target {column.name!r} is continuous: it has {distinct:,} different numbers. raymeta predicts "
-            "classes, so cut it into classes first, or name another column with --target."
+            f"The target {column.name!r} is continuous: it has {distinct:,} different numbers. raymeta "
+            "predicts classes, so cut it into classes first, or name another column with --target."
         )
     if too_many and (not chosen or distinct > 100 * MOST_CLASSES):
         raise UserError(

@@ -28,8 +28,8 @@ def group_copies(values: np.ndarray, patients: np.ndarray) -> tuple[np.ndarray, 
     if not too_large.any():
         return groups, [f"{found}. Such copies are grouped, and stay on one side of every split."]
     return merge(patients, np.where(too_large, -1, keys)), [
-        f"{found}. Such copies are grouped, except among {counted(int(too_large.sum()), 'row')} where a merged "
-        f"group would pass {LARGEST_SHARE:.0%} of the rows."
+        f"{found}. Such copies are grouped, except among {counted(int(too_large.sum()), 'row')} where a "
+        f"merged group would pass {LARGEST_SHARE:.0%} of the rows."
     ]
 
 

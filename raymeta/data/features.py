@@ -9,9 +9,10 @@ from raymeta.data.moments import row_chunks
 from raymeta.data.names import counted, make_unique
 from raymeta.data.table import Column, Table, Text, position_name
 from raymeta.data.tidy import count_numbers
-from raymeta.data.vocabulary import identifier_kind
+from raymeta.data.vocabulary import identifier_kind, is_date
 from raymeta.errors import UserError, listing
 
+NARROW = 2000
 # Totals that HTSeq and STAR write among the genes.
 _TALLIES = ("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique")
 _TALLIES += ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
@@ -65,11 +66,17 @@ def _unusable(table: Table) -> dict[int, str]:
         filled[position] = max(filled[position], np.count_nonzero(text.codes >= 0))
         if len(text.levels) and not text.levels[0].isalpha() and holds_dates(table.column(position)):
             reasons[position] = "dates"
+        elif len(text.levels) == 1 and (text.codes == 0).all() and np.isnan(table.numbers[0, position]):
+            reasons[position] = "the same text in every row"
     for position, (name, count) in enumerate(zip(table.names, filled.tolist(), strict=True)):
         if not count:
             reasons[position] = "no values" if name else ""
         elif not name and count < len(table) / 2:
             reasons[position] = "no name and few values"
+        elif (
+            len(table.names) < NARROW and is_date(name) and np.fmin.reduce(table.numbers[:, position]) > 9999
+        ):
+            reasons[position] = "dates"  # as a spreadsheet counts them
         elif name in _TALLIES:
             reasons[position] = "a total of unassigned reads"
     return reasons

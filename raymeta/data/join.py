@@ -127,14 +127,15 @@ def _by_position(
     if theirs and ours:
         raise UserError(
             f"The IDs in the labels file ({listing(theirs[0], 3)}) do not match those in the data "
-            f"({listing(ours[0], 3)}). Make them agree, or remove them from the labels file to match by position."
+            f"({listing(ours[0], 3)}). Make them agree, or remove the labels' IDs to match by position."
         )
     if in_rows and in_columns:
         raise _unclear(f"The table has {len(table):,} rows and as many columns, so the labels fit either.")
     if not (in_rows or in_columns):
         raise UserError(
-            f"The labels file has {counted(len(labels), 'row')}, but the data has {counted(len(table), 'row')} "
-            f"and {counted(len(table.names), 'column')}. Give one label a sample, or sample IDs in both files."
+            f"The labels file has {counted(len(labels), 'row')}, but the data has "
+            f"{counted(len(table), 'row')} and {counted(len(table.names), 'column')}. "
+            "Give one label a sample, or sample IDs in both files."
         )
     table = table if in_rows else transposed(table, samples)
     table.notes.append("Labels were matched to samples by position, for want of IDs in both files.")

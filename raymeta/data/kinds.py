@@ -14,6 +14,7 @@ from raymeta.data.table import Column, Text, number_text
 STRAY_WORDS = 5
 MANY_NUMBERS = 10
 WORDS_TRIED = 200
+_CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")  # as among diagnoses: 250.1, 428, V57, E888
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[-/. ]+[^\W\d]{3,9}[-/., ]+\d\d(\d\d)?"
     r"|[^\W\d]{3,9}\.? \d\d?,? \d{4})([ T]\d\d?:\d\d.*)?"
@@ -56,6 +57,8 @@ def as_measurements(column: Column) -> Measurements | None:
     numbers = read.numbers[~np.isnan(read.numbers)]
     distinct, strays = len(pd.unique(numbers)), len(read.strays)
     unread = np.count_nonzero(column.is_word & np.isnan(read.numbers))
+    if sum(_CODE.fullmatch(word) is not None for word in read.strays[:WORDS_TRIED]) >= 3:
+        return None
     few_slips = strays <= STRAY_WORDS and unread <= max(1, 0.05 * len(numbers))
     if distinct < MANY_NUMBERS:
         # With few values, ">7", "2a" or "none" is a level of its own, unless it is a rare slip.
@@ -74,11 +77,10 @@ def holds_dates(column: Column) -> bool:
 
 
 def as_categories(column: Column, *, dash_is_level: bool = False) -> Text:
-    """The levels of `column`, sorted. Spellings of one level, such as `Yes` and `yes `, take the commonest."""
+    """The levels of `column`, sorted. Spellings such as `Yes` and `yes ` merge into the commonest."""
     cells = column.cells
-    number_of = np.full(len(cells.levels) + 1, np.nan, dtype=np.float32)
-    with np.errstate(over="ignore"):
-        number_of[cells.codes] = column.numbers
+    number_of = np.full(len(cells.levels) + 1, np.nan, dtype=column.numbers.dtype)
+    number_of[cells.codes] = column.numbers
     spelt = [
         level if np.isnan(number) else _plain(level, number)
         for level, number in zip(cells.levels, number_of, strict=False)

@@ -23,6 +23,6 @@ def check_no_copy(values: np.ndarray, names: list[str], labels: np.ndarray, targ
     if copies := [names[column] for column in columns[one_to_one]]:
         drops = " ".join(f"--drop {name!r}" for name in copies[:4])
         raise UserError(
-            f"{listing(copies)} {'is' if len(copies) == 1 else 'are each'} the target {target!r} under another "
-            f"name: its values map one-to-one onto the classes, so any score would be perfect. Add {drops}."
+            f"{listing(copies)} {'is' if len(copies) == 1 else 'are each'} the target {target!r} under "
+            f"another name: its values map one-to-one onto the classes. Add {drops}."
         )

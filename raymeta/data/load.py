@@ -170,6 +170,7 @@ def _recipe(
         width=width,
         target=target.name if target else None,
         target_position=target.position if target and target.position >= 0 else None,
+        other_positions=sorted(set(range(width)) - set(features.positions)),
         sample_column=named_by.column.name if named_by else None,
         classes=labelling.classes,
         class_of=labelling.class_of,

@@ -16,21 +16,20 @@ _TRUTH = {"true": "yes", "t": "yes", "y": "yes", "1": "yes", "false": "no", "n":
 
 
 def with_training_names(table: Table, recipe: Recipe) -> Table:
-    """A table without a header must have the training file's columns, with or without the target."""
+    """A table without a header has the training file's columns: all, all but the target, or the features."""
     if table.has_header:
         return table
-    width, target = len(table.names), recipe.target_position
-    layout = list(range(recipe.width))
-    if target is not None and width == recipe.width - 1:
-        layout.remove(target)
-    if len(layout) != width:
-        lacking = "" if target is None else f", or {recipe.width - 1:,} without the target"
+    layouts: dict[int, list[int]] = {}
+    for absent in (set(), {recipe.target_position}, set(recipe.other_positions)):
+        layout = [position for position in range(recipe.width) if position not in absent]
+        layouts[len(layout)] = layout
+    if len(table.names) not in layouts:
         raise UserError(
-            f"The table has no header and {counted(width, 'column')}, but the training file had "
-            f"{recipe.width:,}{lacking}. Give it the same columns, or a header with {listing(recipe.features, 4)}."
+            f"The table has no header and {counted(len(table.names), 'column')}, where the training file's "
+            f"layout has {' or '.join(map(str, layouts))}. Add a header with {listing(recipe.features, 4)}."
         )
     known = dict(zip(recipe.positions, recipe.features, strict=True))
-    return replace(table, names=[known.get(position, position_name(position)) for position in layout])
+    return replace(table, names=[known.get(each, position_name(each)) for each in layouts[len(table.names)]])
 
 
 def gather_features(
@@ -110,7 +109,8 @@ def _check_present(values: np.ndarray, matches: list[list[int]], recipe: Recipe,
             else ("Add them, or fill them from the training data with --fill-missing.")
         )
         raise UserError(
-            f"The data lacks {len(absent):,} of the model's {len(matches):,} features: {listing(absent, 40)}. {cure}"
+            f"The data lacks {len(absent):,} of the model's {len(matches):,} features: "
+            f"{listing(absent, 40)}. {cure}"
         )
     notes = [f"The data lacks {listing(absent)}; filled from the training data."] if absent else []
     gaps = np.isnan(values).sum(axis=0) * np.array(list(map(bool, matches)))
@@ -129,7 +129,7 @@ def library_columns(table: Table, library: list[str], *, any_part: bool) -> tupl
         return columns, []
     if len(found) < LIBRARY_SHARE * len(library) and not any_part:
         raise UserError(
-            f"The model scales counts by each sample's total over {len(library):,} features, but the data has "
-            f"only {len(found):,} of them. Give the whole table of counts, not just the panel."
+            f"The model scales counts by each sample's total over {len(library):,} features, but the data "
+            f"has only {len(found):,} of them. Give the whole table of counts, not just the panel."
         )
     return columns, [f"Library sizes are sums over {len(found):,} of the {len(library):,} training features."]

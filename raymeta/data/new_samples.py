@@ -42,11 +42,8 @@ def load_new_samples(
     if align is not None and align not in ALIGNMENTS:
         raise unknown_name("--align method", align, ALIGNMENTS)
     options = DataOptions(**reading)
-    request = Request.of(options)
-    wanted = request.wanted | {
-        name_key(name) for name in recipe.features[:200] if not name_key(name).isdecimal()
-    }
-    request = replace(request, wanted=wanted, usual_decimal=recipe.decimal)
+    expected = frozenset(map(name_key, recipe.features[:200]))
+    request = replace(Request.of(options), expected=expected, usual_decimal=recipe.decimal)
     table = read_samples(source, options, request, recipe.features)
     target = (
         table.find(table.target, "--target") if table.target and (options.target or options.labels) else None
@@ -139,7 +136,5 @@ def _labels(target: Column, recipe: Recipe, specs: tuple[str, ...]) -> np.ndarra
         )
     labels = encode_labels(given, class_of, recipe.classes)
     if (labels < 0).all():
-        raise UserError(
-            f"No row has one of the model's classes in {target.name!r}. Leave out --target to predict."
-        )
+        raise UserError(f"No row of {target.name!r} has one of the model's classes. Leave out --target.")
     return labels

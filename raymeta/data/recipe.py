@@ -33,6 +33,7 @@ class Recipe(BaseModel):
     width: int  # columns of the training file
     target: str | None
     target_position: int | None
+    other_positions: list[int]  # of the columns that were not features, the target among them
     sample_column: str | None
     classes: list[str]
     class_of: dict[str, str | None]  # each label of the training file: its class, or None if left out

@@ -15,6 +15,7 @@ class Request:
     decimal: str = "auto"
     usual_decimal: str = "auto"  # settles a file whose own numbers do not show the mark
     wanted: frozenset[str] = frozenset()  # `name_key`s of columns that the user named
+    expected: frozenset[str] = frozenset()  # `name_key`s of features, which tell the sheet to read
     dtype: type[np.floating] = np.float32
 
     @classmethod

@@ -47,8 +47,9 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
         raise UserError(
             f"The new samples are on another scale than the training data in "
             f"{listing([recipe.features[each] for each in np.flatnonzero(off)], 4)}. For example, "
-            f"{recipe.features[worst]!r} is about {middle[worst]:.3g}{after} and spans {np.nanmin(values[:, worst]):.3g} "
-            f"to {np.nanmax(values[:, worst]):.3g}, but spanned {low[worst]:.3g} to {high[worst]:.3g} in training. {CURE}"
+            f"{recipe.features[worst]!r} spans {np.nanmin(values[:, worst]):.3g} to "
+            f"{np.nanmax(values[:, worst]):.3g}{after}, but spanned {low[worst]:.3g} to {high[worst]:.3g} "
+            f"in training. {CURE}"
         )
 
 

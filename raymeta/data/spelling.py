@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from raymeta.errors import UserError
 
-MISSING_MARKS = frozenset(
-    ["", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "<na>", "nat", "null", "?", "missing", "\\n", ".", "--"]
-    + ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv", "\u2013", "\u2014"]
-)
+_TYPED = ("", "na", "n/a", "n.a.", "n.a", "?", "missing", ".", "--", "\u2013", "\u2014")
+_EXPORTED = ("nan", "-nan", "<na>", "nat", "null", "\\n")
+_SPREADSHEET = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
+MISSING_MARKS = frozenset(_TYPED + _EXPORTED + _SPREADSHEET)
 # Missing in a column of numbers, but categories in a column of words.
 WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not available", "not done", "*"])
 

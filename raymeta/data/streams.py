@@ -122,8 +122,9 @@ def text_blocks(source: Source) -> Iterator[str]:
     """The text in blocks of whole lines, with "\\n" line ends."""
     head = source.start(BLOCK)
     sample = head if len(head) < BLOCK else head.rpartition(b"\n")[0]
-    # Tables of numbers look like noise to the default threshold, which is meant for prose.
-    match = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
+    # The library ranks by likeness to prose, which tables lack: so no threshold, and valid UTF-8 wins.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None or "\0" in str(match)[:4096]:
         raise UserError("This is not a table. Save it as CSV, Excel, Parquet, ARFF or MATLAB.")
     size = 0

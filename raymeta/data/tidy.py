@@ -11,7 +11,7 @@ from raymeta.data.table import Table
 from raymeta.errors import UserError
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORECASE)
-_FOOTNOTE = re.compile(r"[#!*%]|.*\s")
+_FOOTNOTE = re.compile(r"\W|.*\s")
 
 
 def count_numbers(table: Table) -> tuple[np.ndarray, np.ndarray]:

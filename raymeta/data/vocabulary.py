@@ -4,16 +4,19 @@ import re
 
 from raymeta.data.names import name_words
 
-_PATIENT = r"patient|pat|pt|subject|subj|participant|individual|donor|person|mouse|animal|volunteer"
+_PATIENT = r"patient|subject|participant|individual|donor|person|mouse|animal|volunteer"
 _SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
-_NUMBER = r"id|ids|identifier|no|nr|nbr|num|number|code|name|key|index|barcode|#"
+_NUMBER = (
+    r"((full|unique|study|record|bar|code) )*(ids?|identifier|no|nr|nbr|num|number|code|name|key|barcode|#)"
+)
 _PATIENT_NAME = re.compile(
-    rf"(.* )?(({_PATIENT})( \w+)? ?({_NUMBER})|mrn|u?subjid)|({_PATIENT})s?|pid|({_NUMBER}) ({_PATIENT})"
+    rf"(.* )?(({_PATIENT}) ?{_NUMBER}|(pat|pt|subj) ?(id|no|nr)|mrn|usubjid)|{_PATIENT}|pid|id ({_PATIENT})"
 )
 _SAMPLE_NAME = re.compile(
-    rf"(.* )?(({_SAMPLE})( \w+)? ({_NUMBER})|(sample|case|record|row|study)({_NUMBER})|barcode|uuid)"
-    r"|id|ids|identifier|samples?|specimen|case|name|index|idx|no|nr|#|rows?|row ?names|unnamed( \d+)?|"
+    rf"(.* )?(({_SAMPLE}) {_NUMBER}|(sample|case|record|row|study){_NUMBER}|barcode|uuid)"
+    r"|ids?|identifier|samples?|specimen|name|rows?|row ?names|unnamed( \d+)?|"
 )
+_OTHER_NAME = re.compile(r".* (id|identifier)|id .*|case|index|idx|no|nr|#")
 _FEATURE_ANNOTATION = re.compile(
     r"(gene|probe|probe ?set|transcript|feature|protein|mi ?rna|metabolite|entrez|ensembl|hgnc|otu|cpg)s?"
     r"( ?(gene|ids?|names?|symbol|description|title|accession|number|length|type|biotype))*"
@@ -39,7 +42,7 @@ def identifier_kind(name: str) -> str | None:
         return "patient"
     if _SAMPLE_NAME.fullmatch(words):
         return "sample"
-    return "other" if words.endswith((" id", " identifier")) or words.startswith("id ") else None
+    return "other" if _OTHER_NAME.fullmatch(words) else None
 
 
 def describes_features(name: str) -> bool:
@@ -50,3 +53,7 @@ def describes_features(name: str) -> bool:
 def is_covariate(name: str) -> bool:
     """Whether this is a usual clinical variable, and so in another unit than the assay beside it."""
     return not _ENDS_IN_NUMBER.search(name) and _COVARIATE.search(_words(name)) is not None
+
+
+def is_date(name: str) -> bool:
+    return not {"date", "dob", "timestamp"}.isdisjoint(name_words(name))

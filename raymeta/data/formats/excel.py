@@ -79,7 +79,7 @@ def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[str, Sh
     for name in names:
         rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
         is_table = len(rows) > 1 and len(rows[0]) > 1
-        if is_table and _mentions(rows, request.wanted):
+        if is_table and _mentions(rows, request.expected or request.wanted):
             return name, rows
         if (rank := (is_table, 0 if is_table else len(rows))) > best[0]:
             best = rank, name, rows
