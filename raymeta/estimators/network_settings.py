@@ -112,13 +112,13 @@ def default_space(rows: int, columns: int) -> dict[str, Real]:
     More rows get larger batches and less regularisation; very many columns get narrower layers and lower rates.
     """
     widest = 64 if columns <= 2_000 else 32 if columns <= 20_000 else 16
-    batch = min(512, 16 * max(1, round(rows**0.5 / 8)))
+    batch = min(512, 16 * max(1, int(rows**0.5 / 8)))
     slower = min(1.0, (100 / columns) ** 0.5)
     return {
         "depth": Integer(0, 2),
         "width": Integer(8, widest, log=True, step=8),
-        "learning_rate": Real(3e-3 * slower, 5e-2 * slower, log=True),
+        "learning_rate": Real(2e-3 * slower, 4e-2 * slower, log=True),
         "batch_size": Integer(batch, 4 * batch, log=True, step=16),
         "dropout": Real(0, 0.5 if rows < 5_000 else 0.3, step=0.05),
-        "weight_decay": Real(0.02 / rows, 20 / rows, log=True),
+        "weight_decay": Real(0.05 / rows, 10 / rows, log=True),
     }

@@ -1,0 +1,58 @@
+"""Weight search, optimizer included: CPU time an evaluation against metaperceptron, and the GMVO paper's run."""
+
+import time
+from collections.abc import Iterator
+
+from benchmarks.harness import Row, run_peer
+from benchmarks.network_tables import saved, splits
+from raymeta import NetworkClassifier
+from raymeta.networks.folds import Fold
+
+POPULATION = 50
+OBJECTIVE = "AS"  # accuracy: quicker than the peer's default, F1; on its losses, two classes were not learned
+CASES = [  # table, hidden layers, iterations, target
+    ("wdbc-17", (8, 4, 2), 100, 300),
+    ("diabetes", (6,), 100, 300),
+    ("brfss", (6,), 5, ""),
+]
+
+
+def search(fold: Fold, hidden: tuple[int, ...], optimizer: str, iterations: int) -> tuple[float, float]:
+    """CPU seconds and held-out accuracy."""
+    model = NetworkClassifier(
+        hidden, optimizer=f"{optimizer}:population={POPULATION}", evaluations=POPULATION * iterations, epochs=0,
+        random_state=0,
+    )  # fmt: skip
+    start = time.process_time()
+    model.fit(fold.X_train, fold.y_train)
+    return time.process_time() - start, model.score(fold.X_valid, fold.y_valid)
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    wdbc = splits("wdbc-17", 0)[0]
+    search(wdbc, (2,), "mvo", 1)  # imports
+    seconds, accuracy = search(wdbc, (8, 4, 2), "gmvo", 1000)
+    yield Row(
+        "One GMVO run on WDBC, 50 x 1,000 evaluations",
+        seconds,
+        target="under 2",
+        quality=f"accuracy {accuracy:.3f}",
+    )
+    for table, hidden, iterations, target in CASES[:1] if quick else CASES:
+        fold = splits(table, 0)[0]
+        seconds, accuracy = search(fold, hidden, "mvo", iterations)
+        with saved([fold]) as path:
+            theirs = run_peer(
+                "metaperceptron", "metaperceptron_search",
+                folds=path, hidden=hidden, population=POPULATION, iterations=iterations - 1, objective=OBJECTIVE, seed=0,
+            )  # fmt: skip
+        rows, columns = fold.X_train.shape
+        yield Row(
+            f"Weight search by MVO, an evaluation: {table}, {rows:,} rows, layers {(columns, *hidden, 1)}",
+            1e6 * seconds / (POPULATION * iterations),
+            "us",
+            "metaperceptron",
+            1e6 * theirs["seconds"] / theirs["evaluations"],
+            target,
+            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}",
+        )
