@@ -124,7 +124,9 @@ class Optimizer:
         if self.done:
             raise UserError(f"All {self.evaluations:,} evaluations are spent. Ask only until `done` is true.")
         if self._next is None:
-            self._next = next(self._batches)
+            self._next = next(self._batches, None)
+        if self._next is None:
+            raise UserError("This optimizer's search has stopped on an error. Create a new optimizer.")
         self._asked = True
         return self._next.copy()
 
@@ -147,7 +149,7 @@ class Optimizer:
             self.best_value, self.best_point = lowest, points[best].copy()
         self.spent += len(points)
         self._told += 1
-        self._asked, self._last = False, points
+        self._asked, self._last, self._next = False, points, None
         self.done = self.spent == self.evaluations
         if self.done:
             self._batches.close()

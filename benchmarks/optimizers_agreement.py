@@ -1,0 +1,94 @@
+"""Results beside other implementations, as Markdown: python -m benchmarks.optimizers_agreement NAME..."""
+
+import argparse
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from benchmarks.harness import run_peer
+from benchmarks.optimizers import DIM, FUNCTIONS
+from benchmarks.peers import shifted_functions
+from raymeta import optimizers, problems
+from raymeta.engine.search import search_here
+
+RUNS = 30
+SOLVED = 1e-8
+# Mean and standard deviation over 30 runs, from Table 2 of "miRNA-Based Breast Cancer Subtyping Using AHALA".
+PAPER_MEANS = (102.80, 2175.0, 788.42, 1903.7, 3635.8, 1616.9, 2763.9, 2303.1, 2607.0, 3176.6)
+PAPER_DEVIATIONS = (4.1798, 371.75, 27.046, 1.5431, 2906.5, 27.704, 1037.1, 8.8323, 38.255, 49.119)
+PAPER_EVALUATIONS = 30 + 2500 * 31  # 2,500 iterations of 30 agents, and ten climbing trials every tenth
+
+
+def best_value(spec: str, function: Callable, bounds: object, evaluations: int, seed: int) -> float:
+    optimizer = optimizers.create(spec, bounds, evaluations=evaluations, seed=seed)
+    search_here(optimizer, function)
+    return optimizer.best_value
+
+
+def medians(ours: list[float], theirs: list[float]) -> list[str]:
+    """Both medians; the lower in bold if a rank-sum test tells the samples apart at 0.01."""
+    samples = [np.where(np.array(each) < SOLVED, 0, each) for each in (ours, theirs)]
+    middles = [np.median(each) for each in samples]
+    differ = np.ptp(samples) > 0 and mannwhitneyu(*samples).pvalue < 0.01
+    return [f"**{each:.3g}**" if differ and each < max(middles) else f"{each:.3g}" for each in middles]
+
+
+def mealpy() -> Iterator[list[str]]:
+    """Each of our runs gets the evaluations that mealpy's run with the same seed spent."""
+    functions = shifted_functions.FUNCTIONS
+    yield ["Optimizer", *(f"{key}: {side}" for key in functions for side in ("raymeta", "mealpy"))]
+    results = run_peer("mealpy", "mealpy_runs", functions=list(functions), evaluations=3000, runs=RUNS)
+    for name, by_function in results.items():
+        cells = [f"`{name}`"]
+        for function, runs in zip(functions.values(), by_function, strict=True):
+            ours = [
+                best_value(
+                    f"{name}:population=30", function, shifted_functions.BOUNDS, run["evaluations"], seed
+                )
+                for seed, run in enumerate(runs)
+            ]
+            cells += medians(ours, [run["best"] for run in runs])
+        yield cells
+
+
+def minionpy() -> Iterator[list[str]]:
+    names = ["l-shade", "l-srtde"]
+    yield ["Function", *(f"{name}: {side}" for name in names for side in ("raymeta", "minionpy"))]
+    study = {"names": names, "functions": FUNCTIONS, "dim": DIM, "evaluations": 75_000, "runs": RUNS}
+    sides = [run_peer("minionpy", "minionpy_runs", **study, ours=ours) for ours in (True, False)]
+    for index, number in enumerate(FUNCTIONS):
+        cells = [f"f{number}"]
+        for name in names:
+            cells += medians(*([run["error"] for run in side[name][index]] for side in sides))
+        yield cells
+
+
+def ahala(runs: int = 5) -> Iterator[list[str]]:
+    yield ["Function", f"raymeta, {runs} runs", "The paper, 30 runs"]
+    suite = problems.expand("opfunu:cec2021", dim=DIM)
+    for number, problem, mean, deviation in zip(FUNCTIONS, suite, PAPER_MEANS, PAPER_DEVIATIONS, strict=True):
+        bests = [
+            best_value("ahala", problem, problem.bounds, PAPER_EVALUATIONS, seed) for seed in range(runs)
+        ]
+        yield [
+            f"f{number}",
+            f"{np.mean(bests):.1f} ± {np.std(bests, ddof=1):.1f}",
+            f"{mean:.1f} ± {deviation:.1f}",
+        ]
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (mealpy, minionpy, ahala)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=tables)
+    for name in parser.parse_args().names:
+        for index, cells in enumerate(tables[name]()):
+            print("|", " | ".join(cells), "|", flush=True)
+            if index == 0:
+                print("|---" * len(cells) + "|")
+        print()
+
+
+if __name__ == "__main__":
+    main()
