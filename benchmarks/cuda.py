@@ -1,6 +1,6 @@
 """The trainer and weight search on a GPU beside one CPU core: python -m benchmarks.cuda [--ray]
 
-The tables are synthetic, so nothing but the checkout is needed. With --ray the GPU's work is a Ray task with num_gpus.
+The tables are synthetic. With --ray, the GPU's work is a Ray task with num_gpus.
 """
 
 import argparse
@@ -15,9 +15,15 @@ from raymeta import NetworkClassifier
 
 def back_propagation(hidden: tuple[int, ...], batch_size: int, epochs: int) -> NetworkClassifier:
     return NetworkClassifier(
-        hidden, dropout=0.2, learning_rate=0.001, batch_size=batch_size, epochs=epochs, patience=None, members=5,
+        hidden,
+        dropout=0.2,
+        learning_rate=0.001,
+        batch_size=batch_size,
+        epochs=epochs,
+        patience=None,
+        members=5,
         precision="float32",
-    )  # fmt: skip
+    )
 
 
 def weight_search(hidden: tuple[int, ...], evaluations: int) -> NetworkClassifier:

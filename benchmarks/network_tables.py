@@ -40,7 +40,7 @@ def _dataset(name: str):
 
 
 def splits(name: str, seed: int) -> tuple[Fold, list[Fold]]:
-    """A held-out fifth, and five inner folds of the rest (one, for a large table). Each is prepared by itself."""
+    """A held-out fifth, and five inner folds of the rest (one, if it is large), each prepared by itself."""
     data = _dataset(name)
 
     def fold(train: np.ndarray, valid: np.ndarray) -> Fold:

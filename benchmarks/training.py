@@ -1,4 +1,4 @@
-"""Training a network for the same epochs: the stacked trainer, PyTorch loops and MLPClassifier, in CPU time."""
+"""Training a network for the same epochs: CPU time of the trainer, PyTorch loops and MLPClassifier."""
 
 import time
 import warnings
@@ -94,17 +94,13 @@ def measure(quick: bool) -> Iterator[Row]:
         )
 
 
-def train_stacks(
-    networks: list[dict], folds: list[Fold], epochs: int, device: str = "cpu"
-) -> tuple[float, float]:
+def train_stacks(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[float, float]:
     """CPU seconds, validation after each epoch included, and the accuracy at the best epoch."""
     models = [
-        NetworkClassifier(
-            **each, epochs=epochs, patience=None, standardize=False, device=device, random_state=0
-        )
+        NetworkClassifier(**each, epochs=epochs, patience=None, standardize=False, random_state=0)
         for each in networks
     ]
-    NetworkClassifier(epochs=1, device=device).train_folds(folds)  # as the peers, after the imports
+    NetworkClassifier(epochs=1).train_folds(folds)  # as the peers, after the imports
     start = time.process_time()
     results = [model.train_folds(folds) for model in models]
     seconds = time.process_time() - start
@@ -117,9 +113,14 @@ def train_mlps(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[fl
     seconds, accuracies = 0.0, []
     for settings in networks:
         model = MLPClassifier(
-            settings["hidden"], alpha=0, batch_size=settings["batch_size"], learning_rate_init=settings["learning_rate"],
-            max_iter=epochs, n_iter_no_change=epochs, random_state=0,
-        )  # fmt: skip
+            settings["hidden"],
+            alpha=0,
+            batch_size=settings["batch_size"],
+            learning_rate_init=settings["learning_rate"],
+            max_iter=epochs,
+            n_iter_no_change=epochs,
+            random_state=0,
+        )
         for fold in folds:
             start = time.process_time()
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -44,7 +44,7 @@ def until(target: float) -> type[optimizers.Optimizer]:
 
 
 def ours(space: dict, folds: list[Fold], target: float, seed: int) -> tuple[float, dict]:
-    """Seconds until `target` (infinite if missed), and the best settings. Small tables stay in this process."""
+    """Seconds until `target` (infinite if missed), and the best settings. Only a large table uses Ray."""
     workers = CORES if len(folds[0].y_train) > LARGE else 1
     data, trials = Shared(folds), []
 
@@ -72,10 +72,18 @@ def race(table: str, seeds: int, peers: Sequence[str], loop: str, trials: int = 
             space = default_space(*outer.X_train.shape)
             with saved(folds) as path:
                 theirs = run_peer(
-                    None, "optuna_tuning", tuner=peer, folds=path, trials=trials, workers=CORES, seed=seed, loop=loop,
+                    None,
+                    "optuna_tuning",
+                    tuner=peer,
+                    folds=path,
+                    trials=trials,
+                    workers=CORES,
+                    seed=seed,
+                    loop=loop,
                     space={name: astuple(each) for name, each in space.items()},
-                    epochs=NETWORK.epochs, patience=NETWORK.patience,
-                )  # fmt: skip
+                    epochs=NETWORK.epochs,
+                    patience=NETWORK.patience,
+                )
             seconds, settings = ours(space, folds, theirs["loss"], seed)
             held_out = [
                 held_out_loss([each], outer)
@@ -89,8 +97,9 @@ def race(table: str, seeds: int, peers: Sequence[str], loop: str, trials: int = 
             peer=f"{PEERS[peer]}, {LOOPS[loop]}",
             theirs=median(found),
             target=10 if loop == "plain" else "",
-            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}; held-out loss {mean(our_loss):.3f} "
-            f"against {mean(their_loss):.3f}; the peer's {trials} trials took {median(total):.0f} s in all",
+            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}; "
+            f"held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
+            f"the peer's {trials} trials took {median(total):.0f} s in all",
         )
 
 

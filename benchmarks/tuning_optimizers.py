@@ -21,7 +21,7 @@ ENSEMBLE = 5
 
 
 def held_out_loss(members: Sequence[dict], outer: Fold) -> float:
-    """The log loss of networks with these settings, refitted and averaged, on rows that the search never saw."""
+    """The log loss of an ensemble with these settings, on rows that the search never saw."""
     fitted = [
         NetworkClassifier(standardize=False, **each).fit(outer.X_train, outer.y_train) for each in members
     ]

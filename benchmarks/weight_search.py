@@ -1,4 +1,4 @@
-"""Weight search, optimizer included: CPU time an evaluation against metaperceptron, and the GMVO paper's run."""
+"""Weight search, optimizer included: CPU time against metaperceptron, and the GMVO paper's run."""
 
 import time
 from collections.abc import Iterator
@@ -20,9 +20,12 @@ CASES = [  # table, hidden layers, iterations, target
 def search(fold: Fold, hidden: tuple[int, ...], optimizer: str, iterations: int) -> tuple[float, float]:
     """CPU seconds and held-out accuracy."""
     model = NetworkClassifier(
-        hidden, optimizer=f"{optimizer}:population={POPULATION}", evaluations=POPULATION * iterations, epochs=0,
+        hidden,
+        optimizer=f"{optimizer}:population={POPULATION}",
+        evaluations=POPULATION * iterations,
+        epochs=0,
         random_state=0,
-    )  # fmt: skip
+    )
     start = time.process_time()
     model.fit(fold.X_train, fold.y_train)
     return time.process_time() - start, model.score(fold.X_valid, fold.y_valid)
@@ -43,9 +46,15 @@ def measure(quick: bool) -> Iterator[Row]:
         seconds, accuracy = search(fold, hidden, "mvo", iterations)
         with saved([fold]) as path:
             theirs = run_peer(
-                "metaperceptron", "metaperceptron_search",
-                folds=path, hidden=hidden, population=POPULATION, iterations=iterations - 1, objective=OBJECTIVE, seed=0,
-            )  # fmt: skip
+                "metaperceptron",
+                "metaperceptron_search",
+                folds=path,
+                hidden=hidden,
+                population=POPULATION,
+                iterations=iterations - 1,
+                objective=OBJECTIVE,
+                seed=0,
+            )
         rows, columns = fold.X_train.shape
         yield Row(
             f"Weight search by MVO, an evaluation: {table}, {rows:,} rows, layers {(columns, *hidden, 1)}",

@@ -68,7 +68,7 @@ def score_candidate(
     make_folds: Callable[..., list[Fold]],
     *data: Any,
 ) -> dict[str, Any]:
-    """The fields of a Trial, as plain data. Above `bar` a candidate keeps no probabilities, and may be dropped."""
+    """A Trial's fields, as plain data. Above `bar` it keeps no probabilities, and may be dropped."""
     folds = make_folds(*data)
     try:
         model = configure(objective.estimator, settings)
@@ -81,7 +81,7 @@ def score_candidate(
 
 
 def _stacks(model: Any) -> bool:
-    """Whether this is a back-propagated network, alone or ending a pipeline that keeps the rows as they are."""
+    """Whether this is a back-propagated network, alone or ending a pipeline without samplers."""
     network = model[-1] if type(model) is Pipeline else model
     return isinstance(network, NetworkClassifier) and network.optimizer is None
 
@@ -156,7 +156,7 @@ def _score_each(objective: Objective, model: Any, folds: Sequence[Fold], bar: fl
 
 
 def log_odds(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """(rows, classes) scores whose softmax is a fitted model's probabilities; -inf for a class it never saw."""
+    """(rows, classes) scores whose softmax is the model's probabilities; -inf for a class it never saw."""
     if hasattr(model, "predict_proba"):
         with np.errstate(divide="ignore"):
             seen = np.log(model.predict_proba(X))

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
@@ -21,7 +22,7 @@ from raymeta.estimators.network_settings import (
     network_of,
     schedule_of,
 )
-from raymeta.estimators.network_training import TrainedFolds, all_rows, train_folds, train_members
+from raymeta.estimators.network_training import TrainedFolds, all_rows, dense, train_folds, train_members
 from raymeta.estimators.weight_search import WeightSearch
 from raymeta.networks.folds import ClassWeight, Fold, Scaling
 from raymeta.networks.network import probabilities
@@ -32,6 +33,7 @@ from raymeta.seeds import derive_seed, seed_from
 __all__ = ["NetworkClassifier", "default_space"]
 
 PREDICT_FLOATS = 2**22  # rows are scaled and passed forward this many values at a time
+_INPUT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
 class NetworkClassifier(ClassifierMixin, BaseEstimator):
@@ -43,10 +45,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         and each next one `taper` times the last. No layer at all is logistic regression.
     activation : "relu", "tanh" or "sigmoid".
     dropout : a rate for every hidden layer, or one rate each.
-    solver : "adam" or "sgd". `momentum` is Adam's beta 1, and `weight_decay` an L2 penalty, as in torch.optim.
+    solver : "adam" or "sgd". `momentum` is Adam's beta 1; `weight_decay` is torch.optim's L2 penalty.
     rate_decay : the share of the learning rate lost after each epoch.
-    epochs, patience : inner folds train until their mean loss has not fallen for `patience` epochs, `epochs` at
-        most; the network then trains on all rows up to their best epoch. None trains for `epochs`.
+    epochs, patience : inner folds train until their mean loss has not fallen for `patience` epochs, `epochs`
+        at most; the network then trains on all rows up to their best epoch. None trains for `epochs`.
     class_weight : None, "balanced" or a dict.
     members : how many networks to train, as one stack, and average.
     standardize : scale each feature to mean 0 and variance 1.
@@ -129,7 +131,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         """Rows of one of the `groups` stay on one side of the folds that choose the number of epochs."""
         check_settings(self)
         check_workers(self.workers)
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        X, y = validate_data(self, X, y, **_INPUT)
+        X = dense(X)
         check_classification_targets(y)
         if groups is not None:
             groups = column_or_1d(groups)
@@ -174,9 +177,9 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         return trained.vectors, trained.training_losses, trained.validation_losses, curve
 
     def train_folds(self, folds: Sequence[Fold], *, on_epoch: EpochHook | None = None) -> TrainedFolds:
-        """Cross-validate these settings by back-propagation, all folds as one stack. This does not fit the estimator.
+        """Cross-validate these settings, all folds as one stack. This does not fit the estimator.
 
-        `on_epoch(epoch, training_loss, validation_loss)` is called after each epoch, and stops by returning True.
+        `on_epoch(epoch, training_loss, validation_loss)` is called after each epoch; True stops.
         """
         if self.optimizer is not None:
             raise UserError("train_folds only back-propagates. Set optimizer=None, or fit each fold.")
@@ -186,7 +189,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), the mean over members. Needs no torch."""
         check_is_fitted(self, "weights_")
-        X = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
+        X = dense(validate_data(self, X, reset=False, **_INPUT))
         layers = self.network_.layers(self.weights_.astype(float))
         parts = []
         for part in np.array_split(X, min(len(X), math.ceil(X.size / PREDICT_FLOATS))):
@@ -234,3 +237,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         self.network_, self.weights_, self.scaling_ = network, weights, scaling
         self.classes_, self.n_features_in_ = classes, columns
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -80,7 +80,7 @@ def network_of(settings: Any, columns: int, classes: int, models: int = 1) -> Ne
     network = Network((columns, *hidden_sizes(settings), output_count(classes)), settings.activation)
     if models * network.size > MAX_WEIGHTS:
         raise UserError(
-            f"{models} networks of sizes {network.sizes} have over {MAX_WEIGHTS:,} weights. Use narrower layers."
+            f"{models} networks of sizes {network.sizes} pass {MAX_WEIGHTS:,} weights. Use narrower layers."
         )
     return network
 
@@ -109,7 +109,7 @@ def gpus_of(settings: Any) -> float:
 def default_space(rows: int, columns: int) -> dict[str, Real]:
     """Where to search a NetworkClassifier's settings, for a table of this size.
 
-    More rows get larger batches and less regularisation; very many columns get narrower layers and lower rates.
+    More rows get larger batches and less regularisation; more columns, narrower layers and lower rates.
     """
     widest = 64 if columns <= 2_000 else 32 if columns <= 20_000 else 16
     batch = min(512, 16 * max(1, int(rows**0.5 / 8)))

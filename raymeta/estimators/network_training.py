@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from raymeta.data.splits import assign_folds
+from raymeta.errors import UserError
 from raymeta.estimators.network_settings import check_settings, network_of, schedule_of
 from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling, classes_of
 from raymeta.networks.network import Network, log_loss, probabilities
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 STOPPING_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 2_000  # further folds would hardly move the best epoch
+MAX_DENSIFIED = 500_000_000  # values: 4 GB
 
 
 @dataclass
@@ -56,17 +59,24 @@ def train_folds(
     check_settings(settings)
     classes = classes_of(folds)
     X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
-    tables = [np.asarray(table) for table in X_train]
+    tables = [dense(table) for table in X_train]
     scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
     rows = Rows.of(tables, y_train, classes, settings.class_weight, scalings)
-    held_out = Rows.of([np.asarray(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
+    held_out = Rows.of([dense(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
     network = network_of(settings, rows.inputs.shape[2], len(classes), len(folds))
     rng = np.random.default_rng(seed)
     vectors = network.random_vectors(len(folds), rng) if start is None else np.tile(start, (len(folds), 1))
     trained = train(
-        network, vectors, schedule_of(settings), rows, held_out,
-        seed=rng, device=settings.device, bar=bar, on_epoch=on_epoch,
-    )  # fmt: skip
+        network,
+        vectors,
+        schedule_of(settings),
+        rows,
+        held_out,
+        seed=rng,
+        device=settings.device,
+        bar=bar,
+        on_epoch=on_epoch,
+    )
     padded = probabilities(trained.logits)
     return TrainedFolds(
         fold_losses=log_loss(trained.logits, held_out).astype(float),
@@ -108,6 +118,14 @@ def train_members(
     vectors = network.random_vectors(settings.members, rng) if starts is None else starts
     trained = train(network, vectors, schedule, all_rows(settings, X, y), seed=rng, device=settings.device)
     return replace(trained, validation_losses=validation_losses)
+
+
+def dense(table: Any) -> np.ndarray:
+    if not sparse.issparse(table):
+        return np.asarray(table)
+    if math.prod(table.shape) > MAX_DENSIFIED:
+        raise UserError(f"A sparse table of shape {table.shape} is too large to make dense. Select features.")
+    return table.toarray()
 
 
 def all_rows(settings: Any, X: np.ndarray, y: np.ndarray) -> Rows:

@@ -1,6 +1,5 @@
 """Cross-validated search of any estimator's settings by a population optimizer."""
 
-import math
 import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral
@@ -8,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, check_scoring, get_scorer_names, r2_score
@@ -20,14 +18,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from raymeta.data.splits import assign_folds
-from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.candidates import Objective, configure, final_step, fit_with_groups, log_odds
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import default_space, gpus_of
-from raymeta.estimators.trials import SettingsSearch, Trial, best_trials
+from raymeta.estimators.trials import SettingsSearch, Trial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed, seed_from
 
@@ -188,22 +185,11 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         return {prefix + name: values for name, values in space.items() if name not in fixed}
 
     def _record(self, trials: list[Trial], splits: int) -> None:
-        scores = -np.array([np.full(splits, math.nan) if t.error else t.fold_losses for t in trials])
-        losses = np.array([trial.loss for trial in trials])
-        self.cv_results_ = {
-            "params": [trial.settings for trial in trials],
-            **{f"param_{name}": [trial.settings[name] for trial in trials] for name in trials[0].settings},
-            **{f"split{index}_test_score": column for index, column in enumerate(scores.T)},
-            "mean_test_score": scores.mean(axis=1),
-            "std_test_score": scores.std(axis=1),
-            "rank_test_score": rankdata(losses, method="min").astype(np.int32),
-            "dropped": np.array([trial.dropped for trial in trials]),
-            "error": [trial.error for trial in trials],
-        }
-        self.trials_, self.n_splits_, self.best_index_ = trials, splits, int(losses.argmin())
-        self.best_params_, self.best_score_ = trials[self.best_index_].settings, -float(losses.min())
-        if errors := [trial.error for trial in trials if trial.error]:
-            warnings.warn(str(Failures(len(trials), len(errors), errors[0])), FitFailedWarning, stacklevel=3)
+        (best,) = best_trials(trials, 1)
+        self.trials_, self.n_splits_, self.cv_results_ = trials, splits, results_table(trials, splits)
+        self.best_index_, self.best_params_, self.best_score_ = trials.index(best), best.settings, -best.loss
+        if (failures := failures_of(trials)).failed:
+            warnings.warn(str(failures), FitFailedWarning, stacklevel=3)
 
     def _members(self) -> list[Any]:
         check_is_fitted(self, "estimators_")

@@ -7,6 +7,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from raymeta import optimizers
 from raymeta.engine.failures import Failures
@@ -49,6 +50,26 @@ def best_trials(trials: Iterable[Trial], count: int) -> list[Trial]:
     return sorted((trial for trial in dict.fromkeys(trials) if trial.error is None), key=lambda t: t.loss)[
         :count
     ]
+
+
+def results_table(trials: list[Trial], splits: int) -> dict[str, Any]:
+    """The columns of scikit-learn's `cv_results_`, and two more: `dropped` and `error`."""
+    scores = -np.array([np.full(splits, math.nan) if t.error else t.fold_losses for t in trials])
+    return {
+        "params": [trial.settings for trial in trials],
+        **{f"param_{name}": [trial.settings[name] for trial in trials] for name in trials[0].settings},
+        **{f"split{index}_test_score": column for index, column in enumerate(scores.T)},
+        "mean_test_score": scores.mean(axis=1),
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": rankdata([trial.loss for trial in trials], method="min").astype(np.int32),
+        "dropped": np.array([trial.dropped for trial in trials]),
+        "error": [trial.error for trial in trials],
+    }
+
+
+def failures_of(trials: list[Trial]) -> Failures:
+    errors = [trial.error for trial in trials if trial.error]
+    return Failures(len(trials), len(errors), next(iter(errors), None))
 
 
 @dataclass(frozen=True)
@@ -110,8 +131,7 @@ class SettingsSearch:
             return [trial.loss for trial in generation]
 
         yield from search(searcher, evaluate)
-        errors = [trial.error for trial in trials if trial.error]
-        Failures(len(trials), len(errors), next(iter(errors), None)).raise_if_all_failed()
+        failures_of(trials).raise_if_all_failed()
         return trials
 
     def _generation(
@@ -146,7 +166,7 @@ class SettingsSearch:
         return [self._known[key] for key in keys]
 
     def _identity(self, settings: dict[str, Any]) -> Hashable:
-        """Equal for candidates that make the same model. Choices are handed back untouched, so `id` tells them."""
+        """Equal for candidates that make the same model. Choices come back untouched, so `id` will do."""
         ignored = [self._prefix + name for name in self._without_effect(settings)]
         return tuple(
             repr(value) if isinstance(value, Number | str) else id(value)

@@ -36,7 +36,7 @@ class WeightSearch:
 
     @property
     def pays_to_spread(self) -> bool:
-        """Whether a generation makes two tasks or more. This follows from the sizes, never from the workers."""
+        """Whether a generation makes two tasks or more. The number of workers has no say in this."""
         return not self.gpus and self._create().population * self.fitness.cost >= 2 * TASK_COST
 
     def plan(self) -> Plan[dict[str, np.ndarray]]:

@@ -1,6 +1,6 @@
 """A network's shape and its forward pass, for a stack of models, in NumPy or torch.
 
-Signals are (models, units, rows). Rows come last because layers are often too narrow to fill a vector register.
+Signals are (models, units, rows). Rows come last, as layers are often too narrow to fill a vector register.
 """
 
 import functools
@@ -64,7 +64,7 @@ def library_of(array: Array) -> Library:
 
 @dataclass(frozen=True)
 class Network:
-    """Dense layers of `sizes` units, inputs first. One model is a vector: each layer's weights, then its biases."""
+    """Dense layers of `sizes` units, inputs first. A model is a vector: each layer's weights, then biases."""
 
     sizes: tuple[int, ...]
     activation: str = "relu"
@@ -126,7 +126,7 @@ class Network:
         return library.affine(biases, weights, signal)
 
     def logits(self, layers: Sequence[Layer], inputs: Array) -> Array:
-        """(models, outputs, rows) for (models or 1, rows, columns) `inputs` of any length, without dropout."""
+        """(models, outputs, rows) for (models or 1, rows, columns) `inputs`, without dropout."""
         xp, models = library_of(inputs).module, len(layers[0][0])
         signal = (
             inputs.mT if len(inputs) == models else xp.broadcast_to(inputs.mT, (models, *inputs.mT.shape[1:]))

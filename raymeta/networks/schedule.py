@@ -14,7 +14,7 @@ EpochHook = Callable[[int, float, float], bool | None]  # epoch, training loss, 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """The trainer's settings; NetworkClassifier describes them. `dropout` has one rate a hidden layer, or none."""
+    """The trainer's settings, as in NetworkClassifier. `dropout` has one rate a hidden layer, or none."""
 
     solver: str = "adam"
     learning_rate: float = 0.003
@@ -39,7 +39,7 @@ class Schedule:
 
 
 def hopeless(records: Sequence[float], bar: float) -> bool:
-    """Whether the loss would stay above `bar` even if it gained OPTIMISM times what the last half of the epochs did."""
+    """Whether the loss would stay above `bar` after OPTIMISM times the gain of the last half of the epochs."""
     if len(records) < GRACE_EPOCHS:
         return False
     recent_gain = records[len(records) // 2 - 1] - records[-1]

@@ -26,7 +26,7 @@ _BACKWARD = {
 
 @contextmanager
 def torch_mode() -> Iterator[None]:
-    """One thread, no autograd and no denormals, which decayed weights and moments reach. Restores all three."""
+    """One thread, no autograd and no denormals, which decayed weights reach. Restores all three."""
     threads = torch.get_num_threads()
     was_flushing = sys.float_info.min / 2 == 0  # torch has no getter
     if threads != 1:
@@ -101,7 +101,7 @@ class Stack:
     def backpropagate(
         self, inputs: Tensor, targets: Tensor, weights: Tensor, masks: Sequence[Tensor | None] = ()
     ) -> Tensor:
-        """Fill `gradient` with that of the weighted log loss of a batch, shaped as in Rows. Returns the logits."""
+        """Fill `gradient` for the weighted log loss of a batch, shaped as in Rows. Returns the logits."""
         tape: list[tuple[Tensor, Tensor]] = []
         logits = self.network.forward(self.layers, inputs.mT, masks, tape).float()
         error = (logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)).sub_(targets).mul_(weights)
@@ -125,7 +125,7 @@ class Stack:
 
 
 class Adam:
-    """torch.optim.Adam's fused kernel without its wrapper, which costs more than a small network's whole step."""
+    """torch.optim.Adam's fused kernel without its wrapper, which costs more than a small network's step."""
 
     def __init__(self, stack: Stack, schedule: Schedule) -> None:
         self._steps = stack.weights.new_zeros((), dtype=torch.float32)
@@ -164,7 +164,7 @@ class Momentum:
 
 
 class Dropout:
-    """Masks cut at random offsets from one long draw a layer: drawing each anew costs more than the products."""
+    """Masks cut at random offsets from one long draw a layer: a draw for each costs as much as the products."""
 
     def __init__(
         self, stack: Stack, rates: Sequence[float], batch_size: int, rng: np.random.Generator

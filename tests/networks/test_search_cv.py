@@ -146,7 +146,9 @@ def test_the_seed_reaches_unseeded_estimators_inside_pipelines():
 
 def test_a_pipeline_over_a_frame_with_text_is_stacked_and_gets_the_default_space():
     frame = pd.DataFrame({"colour": np.array(["red", "rosé", "white"])[y], "noise": np.arange(len(y)) % 7})
-    encode = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["colour"]), remainder="passthrough", sparse_threshold=1
+    )
     search = small_search(make_pipeline(encode, NetworkClassifier(epochs=20))).fit(frame, y)
     assert search.score(frame, y) == 1 and search.trials_[0].curves is not None
     assert search.best_estimator_[-1].learning_rate == search.best_params_["networkclassifier__learning_rate"]

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -236,3 +237,17 @@ def test_cuda_follows_the_cpu_through_dropout_and_early_stopping():
     cpu, cuda = (train(network, vectors, schedule, rows, held_out, seed=0, device=d) for d in ("cpu", "cuda"))
     assert cuda.epoch == cpu.epoch
     np.testing.assert_allclose(cuda.validation_losses, cpu.validation_losses, rtol=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_products_follow_float32_closely(device):
+    network, rows = network_for(8, (16, 8), 3), rows_of([table(90, 8, 3, fold) for fold in range(2)], 3)
+    vectors = network.random_vectors(2, np.random.default_rng(0))
+    schedule = Schedule(learning_rate=0.01, dropout=(0.3, 0.2), epochs=10)
+    exact, rounded, auto = (
+        train(network, vectors, replace(schedule, precision=each), rows, rows, seed=0, device=device)
+        for each in ("float32", "bfloat16", "auto")
+    )
+    assert exact.validation_losses == auto.validation_losses != rounded.validation_losses
+    assert rounded.vectors.dtype == np.float32 and rounded.validation_losses[-1] < 0.9
+    np.testing.assert_allclose(rounded.validation_losses, exact.validation_losses, rtol=0.02)
