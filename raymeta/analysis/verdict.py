@@ -16,11 +16,18 @@ BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 
 
 def paired_difference(
-    leads: np.ndarray, *, labels: np.ndarray, patients: np.ndarray, folds: np.ndarray, test_share: float
+    leads: np.ndarray,
+    *,
+    labels: np.ndarray,
+    patients: np.ndarray,
+    folds: np.ndarray,
+    test_share: float,
+    step: float = 1,
 ) -> dict[str, Any]:
     """One model's lead over another in balanced accuracy, with its interval, p-value and outcome.
 
     `leads` (repeats, n) is 1 where only the first got a row right, and -1 where only the second did.
+    Any other difference within that range will do too, if `step` is the size of a large one.
     `folds` (repeats, n), `labels` and `patients` (n,) are numbered from 0. A few folds can agree by luck, so
     the corrected t-test counts only as far as McNemar's test on the patients agrees with it.
     """
@@ -29,7 +36,7 @@ def paired_difference(
     by_patient = np.bincount(patients, weights * leads.mean(axis=0))
     lead = float(by_patient.sum())
     # One more disagreement each way (Bonett and Price) keeps equal predictions from giving a width of 0.
-    error = np.sqrt((by_patient**2).sum() + 2 * (np.bincount(patients, weights) ** 3).sum())
+    error = np.sqrt((by_patient**2).sum() + 2 * step**2 * (np.bincount(patients, weights) ** 3).sum())
     by_fold = np.concatenate([_fold_leads(*each, labels) for each in zip(leads, folds, strict=True)])
     test = corrected_t_test(by_fold - by_fold.mean() + lead, test_share)
     low, high = max(min(test.low, lead - Z * error), -1), min(max(test.high, lead + Z * error), 1)
@@ -37,7 +44,7 @@ def paired_difference(
         "mean": lead,
         "low": float(low),
         "high": float(high),
-        "p": max(test.p, float(2 * ndtr(-abs(lead) / error))),
+        "p": max(test.p, float(2 * ndtr(-abs(lead) / (error or 1)))),
         "outcome": BETTER if low > 0 else WORSE if high < 0 else UNCLEAR,
     }
 

@@ -34,16 +34,17 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
     classes = summary["classes"][:_CLASSES_DRAWN]
     table = {
         "Feature": overall["feature"],
-        "Folds": overall["folds"],
-        "Balanced accuracy": estimates(overall),
-    }
-    table |= {
-        f"Sensitivity, {name}": estimates(by_class.loc[name].loc[overall["feature"]]) for name in classes
-    }
+        "Folds that chose it": overall["folds"],
+        "Fall in balanced accuracy": estimates(
+            overall, columns=[f"balanced_accuracy{end}" for end in ("", "_low", "_high")]
+        ),
+        "Rise in Brier score": estimates(overall),
+    } | {f"Rise in {name}": estimates(by_class.loc[name].loc[overall["feature"]]) for name in classes}
     text = (
-        "Importance is how far a fold's model falls on its held-out samples when one feature is shuffled among "
-        "them. A fold that did not choose the feature counts as no fall. Correlated features cover for each other, "
-        "so a small value does not show that a feature is unrelated to the classes."
+        "Importance is how much worse a fold's model predicts its held-out samples when one feature is shuffled "
+        "among them: the rise in the probabilities' squared error (Brier score, 0 to 1), each class counting "
+        "equally. A fold that did not choose the feature adds 0. Correlated features cover for each other, so a "
+        "small value does not show that a feature is unrelated to the classes."
     )
     blocks = [
         _overall(drawn),
@@ -60,18 +61,18 @@ def _overall(importance: pd.DataFrame) -> Chart:
         axes, importance, [COLOURS[0] if low > 0 else GREY for low in importance["low"]], reference=0
     )
     name_ticks(axes.yaxis, list(importance["feature"]), limit=24)
-    axes.set_xlabel("Fall in balanced accuracy")
+    axes.set_xlabel("Rise in Brier score")
     return Chart("importance", figure, "Permutation importance with 95% intervals. Blue: clearly above 0.")
 
 
-def _by_class(falls: pd.DataFrame) -> Chart:
-    figure, axes = new_figure(HALF, 1.2 + 0.2 * len(falls))
-    reach = max(float(np.abs(falls).max(axis=None)), 0.01)
-    image = axes.imshow(falls, cmap=DIVERGING, vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
-    name_ticks(axes.yaxis, list(falls.index), limit=24)
-    name_ticks(axes.xaxis, list(falls.columns), limit=16, **SLANTED)
+def _by_class(rises: pd.DataFrame) -> Chart:
+    figure, axes = new_figure(HALF, 1.2 + 0.2 * len(rises))
+    reach = max(float(np.abs(rises).max(axis=None)), 0.01)
+    image = axes.imshow(rises, cmap=DIVERGING, vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
+    name_ticks(axes.yaxis, list(rises.index), limit=24)
+    name_ticks(axes.xaxis, list(rises.columns), limit=16, **SLANTED)
     axes.spines[:].set_visible(False)
-    figure.colorbar(image, label="Fall in sensitivity").outline.set_visible(False)
+    figure.colorbar(image, label="Rise in the class's Brier score").outline.set_visible(False)
     return Chart("importance-by-class", figure, "Which class each feature helps to recognise.")
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 # Okabe and Ito's colours, then Tol's: told apart with any common colour blindness.
 COLOURS = (
@@ -114,6 +114,7 @@ def draw_intervals(
     if reference is not None:
         axes.axvline(reference, color=GREY, linewidth=0.8, linestyle="--")
     axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_axisbelow(True)
     axes.grid(True, axis="x")
 
@@ -122,8 +123,8 @@ def plain_log_ticks(axis: Axis) -> None:
     """Label a logarithmic axis without mathtext, which is slow. Call it after setting the scale."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: _power_of_ten(value)))
     low, high = sorted(axis.get_data_interval())
-    if high < 20 * low:  # too few whole powers in view
-        axis.set_major_locator(mpl.ticker.MaxNLocator(5))
+    if high < 300 * low:  # too few whole powers in view
+        axis.set_major_locator(MaxNLocator(5) if high < 5 * low else LogLocator(subs=(1, 2, 5)))
     axis.set_minor_locator(NullLocator())
 
 

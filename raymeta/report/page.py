@@ -32,10 +32,12 @@ class Estimate:
         return "" if pd.isna(self.low) else f"{self.low:{self.pattern}} to {self.high:{self.pattern}}"
 
 
-def estimates(rows: pd.DataFrame, pattern: str = ".3f") -> list[Estimate]:
-    """A column of cells from the columns `mean`, `low` and `high`."""
+def estimates(
+    rows: pd.DataFrame, pattern: str = ".3f", *, columns: Sequence[str] = ("mean", "low", "high")
+) -> list[Estimate]:
+    """A column of cells from three `columns` of numbers."""
     return [
-        Estimate(*row, pattern=pattern) for row in zip(rows["mean"], rows["low"], rows["high"], strict=True)
+        Estimate(mean, low, high, pattern) for mean, low, high in rows[list(columns)].to_numpy(dtype=float)
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -71,47 +72,60 @@ def _preprocessor(dataset: Dataset, features: np.ndarray) -> Preprocessor:
 
 
 def importance(held_out: HeldOut, features: list[int]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """How far balanced accuracy, and each class's sensitivity, fall when each of `features` is shuffled."""
+    """How much worse predictions get when each of `features` is shuffled: over all classes, and in each.
+
+    `mean`, `low` and `high` are the rise in the Brier score. It ranks the features, because on a few hundred
+    rows the fall in accuracy, which is also given, is mostly noise.
+    """
     dataset, rows = held_out.dataset, held_out.rows
-    falls = np.zeros((len(features), len(held_out.every_fold), len(rows)))
+    labels = dataset.labels[rows]
+    harms = np.zeros((len(features), 2, len(held_out.every_fold), len(rows)))
     chosen = np.zeros(len(features), dtype=int)
     for fold in held_out.folds:
-        for index, fall in _falls(held_out, fold, features):
-            falls[index, fold.repeat, fold.held_out] = fall
+        for index, harm in _harms(held_out, fold, features):
+            harms[index][:, fold.repeat, fold.held_out] = harm
             chosen[index] += 1
 
-    def lead(fall: np.ndarray, among: np.ndarray) -> dict[str, float]:
-        found = paired_difference(
-            fall[:, among],
-            labels=dataset.labels[rows[among]],
+    def summed_up(harm: np.ndarray, among: np.ndarray, accuracy: str) -> dict[str, float]:
+        difference = partial(
+            paired_difference,
+            labels=labels[among],
             patients=dataset.patients[rows[among]],
             folds=held_out.every_fold[:, rows[among]],
             test_share=1 / (held_out.every_fold.max() + 1),
         )
-        return {key: found[key] for key in ("mean", "low", "high")}
+        squared, wrong = harm[..., among]
+        rise, fall = difference(squared, step=np.abs(squared).max()), difference(wrong)
+        ends = {f"{accuracy}_{end}": fall[end] for end in ("low", "high")}
+        return {key: rise[key] for key in ("mean", "low", "high")} | {accuracy: fall["mean"]} | ends
 
     overall, by_class = [], []
-    for feature, count, fall in zip(features, chosen, falls, strict=True):
+    for feature, count, harm in zip(features, chosen, harms, strict=True):
         name = dataset.names[feature]
-        overall.append({"feature": name, "folds": count} | lead(fall, np.ones(len(rows), dtype=bool)))
+        overall.append({"feature": name, "folds": count} | summed_up(harm, labels >= 0, "balanced_accuracy"))
         for code, label in enumerate(dataset.classes):
-            by_class.append({"feature": name, "class": label} | lead(fall, dataset.labels[rows] == code))
+            by_class.append(
+                {"feature": name, "class": label} | summed_up(harm, labels == code, "sensitivity")
+            )
     ranked = pd.DataFrame(overall).sort_values("mean", ascending=False, kind="stable", ignore_index=True)
     return ranked, pd.DataFrame(by_class)
 
 
-def _falls(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """For each of `features` that the fold uses: its index, and how much less often each row is then right."""
+def _harms(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tuple[int, np.ndarray]]:
+    """For each of `features` that the fold uses: its index, and what shuffling it adds to each row's errors."""
     rows = held_out.rows[fold.held_out]
     values = held_out.dataset.values[np.ix_(rows, fold.columns)].astype(np.float32)
     labels = held_out.dataset.labels[rows]
+    truth = np.eye(len(held_out.dataset.classes))[labels]
 
-    def right(table: np.ndarray) -> np.ndarray:
-        return (fold.model.decide(fold.model.predict_proba(table)).reshape(-1, len(rows)) == labels).mean(
-            axis=0
-        )
+    def errors(table: np.ndarray) -> np.ndarray:
+        """(2, rows): the squared error from 0 to 1, and how often the class is wrong, over the copies."""
+        probabilities = fold.model.predict_proba(table)
+        squared = ((probabilities.reshape(-1, *truth.shape) - truth) ** 2).sum(axis=-1) / 2
+        wrong = fold.model.decide(probabilities).reshape(-1, len(rows)) != labels
+        return np.array([squared.mean(axis=0), wrong.mean(axis=0)])
 
-    intact = right(values)
+    intact = errors(values)
     shuffles = int(np.clip(_CELLS_A_FEATURE // values.size, 1, _MOST_SHUFFLES))
     generator = np.random.default_rng(derive_seed(held_out.seed, "shuffles", fold.repeat, fold.number))
     order = np.concatenate([generator.permutation(len(rows)) for _ in range(shuffles)])
@@ -119,7 +133,7 @@ def _falls(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tupl
     for index, column in enumerate(pd.Index(fold.columns).get_indexer(features)):
         if column >= 0:
             copies[:, column] = values[order, column]
-            yield index, intact - right(copies)
+            yield index, errors(copies) - intact
             copies[:, column] = np.tile(values[:, column], shuffles)
 
 

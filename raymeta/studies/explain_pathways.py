@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from raymeta.analysis.enrichment import DRAWS, SET_SIZES, gene_enrichment, target_enrichment
-from raymeta.data.files import read_table, read_text
+from raymeta.data import read_table, read_text
 from raymeta.data.names import counted, is_mirna, make_unique, name_key
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed

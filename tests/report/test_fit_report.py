@@ -144,7 +144,8 @@ def test_rebuilding_gives_the_same_bytes_whatever_the_users_settings(awkward, ca
     before = contents()
     with mpl.rc_context({"font.size": 30, "text.usetex": True}):
         settings = dict.copy(mpl.rcParams)
-        main_exit = pytest.raises(SystemExit, main, ["report", str(awkward.path)])
+        with pytest.raises(SystemExit) as main_exit:
+            main(["report", str(awkward.path)])
         assert dict.copy(mpl.rcParams) == settings
     assert main_exit.value.code == 0 and "report.html" in capsys.readouterr().out
     assert contents() == before
