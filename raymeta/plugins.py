@@ -34,9 +34,7 @@ def load_object(reference: str) -> Any:
 
 def source_hash(code: Any) -> str:
     """A hash of the module that defines a function, class or callable object, to notice edits between runs."""
-    if isinstance(
-        identity := getattr(code, "source_identity", None), str
-    ):  # an adapter around the user's code
+    if isinstance(identity := getattr(code, "source_identity", None), str):  # set by an adapter
         return identity
     while isinstance(code, functools.partial):
         code = code.func

@@ -88,7 +88,7 @@ def _as_raised(error: ray.exceptions.RayTaskError) -> Exception:
     if not isinstance(error.cause, Exception):
         return error
     if not isinstance(error.cause, UserError):
-        error.cause.add_note(f"In the worker:\n{error.traceback_str}")
+        error.cause.add_note(f"In the worker:\n{error}")
     return error.cause
 
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import json
 from collections.abc import Mapping
 from copy import copy
 from typing import Any, Self
@@ -17,7 +18,7 @@ from raymeta.plugins import source_hash
 from raymeta.problems import Problem
 from raymeta.tune.direct import last_result
 from raymeta.tune.searcher import loss_of
-from raymeta.tune.space import TuneSpace
+from raymeta.tune.space import TuneSpace, name_of
 
 
 class _Objective:
@@ -70,6 +71,10 @@ class TuneProblem(Problem):
         """The config that a point (dim,) stands for."""
         return self.function.config(np.asarray(point, float))
 
+    def describe(self, point: np.ndarray) -> str:
+        (values,) = self.space.decode(point[None])
+        return json.dumps({name_of(path): value for path, value in values.items()}, default=_describe)
+
     def seeded(self, seed: int) -> Self:
         """This problem on the box that `MetaSearch` would search with `seed`."""
         problem = super().seeded(seed)
@@ -91,14 +96,16 @@ def as_problem(
 ) -> TuneProblem:
     """A problem whose value is the last `metric` that `trainable` reports, negated if `mode` is "max".
 
-    `stop` ends a trial as in `RunConfig`, for example {"training_iteration": 20}. With `costly`, each trial is
+    `stop` ends a trial as in `RunConfig`, such as {"training_iteration": 20}. With `costly`, each trial is
     a task of its own; without, each run is, which is faster for trials of a few milliseconds.
     """
     if not callable(trainable) or mode not in ("min", "max"):
         raise UserError("as_problem needs a Tune trainable, its param_space, and mode='min' or 'max'.")
     objective = _Objective(trainable, param_space, metric, mode, stop or {})
     name = name or getattr(_users_code(trainable), "__name__", "trainable")
-    return TuneProblem(objective, objective.space.bounds, name=name, vectorized=False, costly=costly)
+    problem = TuneProblem(objective, objective.space.bounds, name=name, vectorized=False, costly=costly)
+    problem.measure, problem.negated = "value" if metric == DEFAULT_METRIC else metric, mode == "max"
+    return problem
 
 
 def _users_code(trainable: Any) -> Any:

@@ -96,10 +96,12 @@ class MetaSearch(Searcher):
         self._generations.restore(checkpoint_path)
 
     def get_state(self) -> dict:
-        return {}  # asked of every link in the chain but the last, which holds all there is
+        # `Tuner.restore` without a param_space never calls `set_search_properties`.
+        return {"metric": self._metric, "mode": self._mode, "param_space": self._generations.param_space}
 
     def set_state(self, state: dict) -> None:
-        pass
+        self._metric, self._mode = state["metric"], state["mode"]
+        self._generations.param_space = self._generations.param_space or state["param_space"]
 
     def _set_budget(self, samples: int) -> None:
         history = self._generations.history
@@ -120,7 +122,7 @@ class MetaSearch(Searcher):
     def _settle_with(self, trials: Mapping[str, Trial] | None) -> None:
         """Stop waiting for restored trials that Tune will never report.
 
-        It skips them under `resume_unfinished=False`, and a kill can leave its state older or newer than ours.
+        It skips them under `resume_unfinished=False`, and a kill can leave its state out of step with ours.
         """
         if trials is None:
             return

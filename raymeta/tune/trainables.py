@@ -66,7 +66,7 @@ def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
 
 
 def weights_trainable(config: Mapping[str, Any], *, X: Any, y: Any) -> dict[str, float]:
-    """The log `loss` and the `error` rate on these rows of the network that a `weights_space` config holds."""
+    """The log `loss` and `error` rate, on these rows, of the network in a `weights_space` config."""
     from raymeta.estimators.network_training import all_rows
     from raymeta.networks.weights import MEASURES, WeightFitness
 

@@ -1,0 +1,75 @@
+import os
+import signal
+import socket
+import threading
+
+import numpy as np
+import pytest
+import ray
+from threadpoolctl import threadpool_info
+
+import raymeta
+from raymeta import UserError
+from raymeta.engine.plan import Shared, call, gather
+from raymeta.engine.ray_connection import connected_ray
+from raymeta.engine.runner import run_plan
+
+pytestmark = pytest.mark.ray
+
+
+def process_state():
+    return dict(os.environ) | {"PYTEST_CURRENT_TEST": ""}, signal.getsignal(signal.SIGTERM)
+
+
+def test_an_address_where_nothing_listens_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    for address in (f"127.0.0.1:{port}", "127.0.0.1", f"http://127.0.0.1:{port}"):
+        with pytest.raises(UserError, match="Cannot join the Ray cluster"):
+            run_plan(call(abs, 1), address=address)
+
+
+class TestOnARunningRay:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def running_ray(cls):
+        before = process_state()
+        with connected_ray(workers=2):
+            yield
+            assert ray.is_initialized()
+        assert not ray.is_initialized()
+        assert process_state() == before
+
+    def test_tasks_run_elsewhere_on_one_thread_with_shared_data(self):
+        def look(table):
+            return os.getpid(), table.sum(), max(pool["num_threads"] for pool in threadpool_info())
+
+        table = Shared(np.ones(100_000))
+        results = run_plan(gather(call(look, table) for _ in range(8)), workers=2)
+        assert all(pid != os.getpid() and (total, threads) == (100_000, 1) for pid, total, threads in results)
+
+    def test_the_number_of_workers_does_not_change_a_result(self):
+        results = [
+            raymeta.minimize(
+                lambda x: abs(x - 0.2).sum(), [(-1, 1)] * 3, "de", evaluations=60, workers=workers
+            )
+            for workers in (1, 2)
+        ]
+        assert results[0].x.tolist() == results[1].x.tolist()
+
+    def test_a_tasks_exception_arrives_as_itself(self):
+        with pytest.raises(ZeroDivisionError) as raised:
+            run_plan(call(divmod, 1, 0), workers=2)
+        assert type(raised.value) is ZeroDivisionError
+
+    def test_what_cannot_be_sent_is_explained(self):
+        with pytest.raises(UserError, match=r"cannot be sent to the workers.*lock"):
+            run_plan(call(repr, Shared(threading.Lock())), workers=2)
+
+    def test_a_missing_gpu_is_explained(self):
+        with pytest.raises(UserError, match="asks for a GPU"):
+            run_plan(call(abs, 1, gpus=1000), workers=2)
+
+    def test_a_task_that_keeps_crashing_stops_the_study_with_the_causes(self):
+        with pytest.raises(UserError, match="kept losing its worker"):
+            run_plan(call(os._exit, 1), workers=2)
