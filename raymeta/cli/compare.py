@@ -64,10 +64,11 @@ def command(
     address: Address = None,
 ) -> None:
     """Compare optimizers over many runs, with statistics, figures and a report."""
-    _print_outcome(raymeta.compare(**locals(), progress=True))
+    print_outcome(raymeta.compare(**locals(), progress=True))
 
 
-def _print_outcome(folder: "ResultsFolder") -> None:
+def print_outcome(folder: "ResultsFolder") -> None:
+    """A short table, the finding and the report's path."""
     summary, ranks = folder.read_json("summary.json"), folder.read_table("tables/ranks.csv")
     table = ranks[["optimizer"]].copy()
     if len(summary["cases"]) == 1:

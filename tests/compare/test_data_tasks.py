@@ -53,6 +53,9 @@ def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
     assert tests["corrected_t_p"][0] == pytest.approx(
         corrected_t_test(scores["ga"] - scores["random"], 0.25).p
     )
+    held_out = folder.read_table("tables/held_out.csv")
+    assert list(held_out["optimizer"]) == ["ga", "random", "logistic", "filter-logistic"]
+    assert (held_out["low"] < 0.5).all() and (held_out["high"] > 0.5).all()
     assert not tests.filter(like="rank").shape[1]
 
 

@@ -19,19 +19,14 @@ def convergence(study: Study, numbers: Sequence[int]) -> Figure:
     for number, axes in zip(numbers, panels, strict=True):
         _converge(axes, study, number)
     figure.supxlabel("Evaluations", fontsize=9)
-    study.add_legend(figure)
+    study.add_legend(figure, study.names, "outside upper center")
     return figure
 
 
 def _converge(axes: Axes, study: Study, number: int) -> None:
     case, counts = study.cases[number], study.checkpoints[number]
     rows = study.rows(case)
-    bands = np.array(
-        [
-            np.quantile(study.curves[each], [0.25, 0.5, 0.75], axis=0, method="nearest")
-            for each in rows.values()
-        ]
-    )
+    bands = np.array([_quartiles(study.curves[each]) for each in rows.values()])
     if case.optimum is not None:
         bands = np.where(np.abs(bands - case.optimum) < trajectories.SOLVED, 0, bands - case.optimum)
     elif case.higher_is_better and not case.test_share:
@@ -49,13 +44,22 @@ def _converge(axes: Axes, study: Study, number: int) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def _quartiles(curves: np.ndarray) -> np.ndarray:
+    """(3, checkpoints). Beside an infinite value there is nothing to interpolate."""
+    if np.isfinite(curves).all():
+        return np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+    return np.quantile(curves, [0.25, 0.5, 0.75], axis=0, method="nearest")
+
+
 def targets(study: Study) -> Figure:
     reached = np.empty(study.curves.shape)
     for case in study.cases:
-        rows = case.rows(study.runs).index
-        reached[rows] = trajectories.targets_reached(study.curves[rows], case.optimum)
+        # Each resplit of a data set is a problem with a fitness of its own.
+        for rows in case.rows(study.runs).groupby("run" if case.test_share else "problem").groups.values():
+            reached[rows] = trajectories.targets_reached(study.curves[rows], case.optimum)
+    everywhere = set(study.ranks.dropna(subset="mean_rank")["optimizer"])
     figure, axes = _over_budget(
-        study, {name: reached[rows].mean(axis=0) for name, rows in study.rows().items()}
+        study, {name: reached[rows].mean(axis=0) for name, rows in study.rows().items() if name in everywhere}
     )
     axes.set(xscale="log", ylim=(0, 1), ylabel="Targets reached")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -77,7 +81,7 @@ def _over_budget(study: Study, lines: dict[str, np.ndarray]) -> tuple[Figure, Ax
     for name, line in lines.items():
         axes.plot(study.checkpoints[0] if same else _budget_shares(study), line, **study.line_style(name))
     axes.set_xlabel("Evaluations" if same else "Share of the budget")
-    study.add_legend(figure, "outside right upper")
+    study.add_legend(figure, list(lines), "outside right upper")
     return figure, axes
 
 

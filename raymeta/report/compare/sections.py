@@ -43,7 +43,10 @@ def _standings(study: Study) -> Section:
 
 def _results(study: Study) -> Section:
     several = len(study.cases) > 1
-    held_out = "Means on held-out rows. The baselines are logistic regressions, on all features and on a few."
+    held_out = (
+        "Means on held-out rows, with a 95% interval for balanced accuracy. The baselines are tuned logistic "
+        "regressions, on every feature and on those with the best F statistic."
+    )
     boxes = (
         "Each run's result. Boxes span the middle half of the runs, and lines reach the best and the worst. "
         "Logarithmic axes show anything under 1e-8 at 1e-8."

@@ -55,13 +55,13 @@ class Study:
             return {"color": PALE, "linewidth": 0.7, "zorder": 1.5}
         return {"color": self.colours[name], "linewidth": 1.4, "linestyle": "--" if name == "random" else "-"}
 
-    def add_legend(self, figure: Figure, place: str = "outside upper center") -> None:
-        entries = {safe_text(name): self.line_style(name) for name in self.names if name in self.colours}
-        if others := len(self.names) - len(self.colours):
-            entries[f"{others} more"] = {"color": PALE}
-        handles = [Line2D([], [], **style) for style in entries.values()]
-        columns = 1 if "right" in place else min(len(entries), 110 // (max(map(len, entries)) + 7))
-        figure.legend(handles, list(entries), loc=place, ncols=columns)  # type: ignore[call-overload]
+    def add_legend(self, figure: Figure, names: list[str], place: str) -> None:
+        entries = [(safe_text(name), self.line_style(name)) for name in names if name in self.colours]
+        if others := len(names) - len(entries):
+            entries.append((f"{others} more", {"color": PALE}))
+        labels, handles = [label for label, _ in entries], [Line2D([], [], **style) for _, style in entries]
+        columns = 1 if "right" in place else min(len(entries), 110 // (max(map(len, labels)) + 7))
+        figure.legend(handles, labels, loc=place, ncols=columns)  # type: ignore[call-overload]
 
 
 def on_suitable_scale(values: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -84,8 +84,8 @@ def few_ticks(axes: Axes, which: str, logarithmic: bool) -> None:
     axis = getattr(axes, f"{which}axis")
     if logarithmic:
         getattr(axes, f"set_{which}scale")("log")
-        axis.get_major_locator().set_params(numticks=5)
+        axis.get_major_locator().set_params(numticks=4 if which == "x" else 5)
         plain_log_ticks(axis)
     else:
-        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_locator(MaxNLocator(3 if which == "x" else 4))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))

@@ -5,9 +5,9 @@ import pandas as pd
 from raymeta.analysis.case import titles
 from raymeta.analysis.comparison import MARKS, compact
 from raymeta.report.compare.study import Study
-from raymeta.report.page import Table
+from raymeta.report.page import Estimate, Table
 
-MOST_COLUMNS, MOST_ROWS = 9, 120
+MOST_COLUMNS, MOST_ROWS = 8, 120
 HEADINGS = {
     "auc": "AUC",
     "mcc": "MCC",
@@ -21,6 +21,10 @@ def from_file(study: Study, name: str, caption: str = "") -> Table:
     """One of tables/, without the raw p-values and single outcomes that only the file has room for."""
     frame = study.table(name)
     frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]]
+    if name == "held_out":
+        frame["balanced_accuracy"] = list(
+            map(Estimate, frame["balanced_accuracy"], frame.pop("low"), frame.pop("high"))
+        )
     return Table(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
 
 
@@ -41,6 +45,8 @@ def standings(study: Study) -> Table:
         "Ranks are by each problem's mean result; 1 is best. Each optimizer is tested against the reference, "
         f"{study.reference}, on each problem, by the {study.summary['test']} with Holm's correction."
     )
+    if study.ranks["mean_rank"].isna().any():
+        caption += " Only those that took part in every problem have a rank."
     frame, bold = (
         study.ranks[list(headings)].rename(columns=headings),
         {(study.names.index(study.reference), 0)},
@@ -55,7 +61,7 @@ def means(study: Study) -> Table:
     for row, (case, title) in enumerate(zip(study.cases, titles(study.cases), strict=True)):
         results = case.rows(summary).set_index("optimizer")
         marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS)
-        cells = {name: compact(mean) + marks.get(name, "") for name, mean in results["mean"].items()}
+        cells = {name: compact(mean, 3) + marks.get(name, "") for name, mean in results["mean"].items()}
         rows.append([title, *(cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown)])
         best = results.index[results["rank"] == results["rank"].min()]
         bold |= {(row, shown.index(name) + 1) for name in best if name in shown}
@@ -64,4 +70,6 @@ def means(study: Study) -> Table:
         f"Mean {measures}, with the best in bold. Beside each, {study.reference} is clearly better (+), "
         "clearly worse (-) or neither (=)."
     )
+    if len(shown) < len(study.names):
+        caption += f" Only {len(shown)} of the {len(study.names)} optimizers fit here."
     return Table(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)

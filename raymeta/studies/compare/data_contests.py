@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,12 @@ BASELINES = ("logistic", "filter-logistic")
 FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
 
 
+class Baselines(NamedTuple):
+    rows: list[dict[str, Any]]  # one for each baseline and run
+    test_share: float
+    patients: float  # a proportion of this many would vary as the balanced accuracy over all runs does
+
+
 class TaskSet:
     """Every task, entrant and baseline meets the same split in the same run."""
 
@@ -48,6 +54,8 @@ class TaskSet:
         self.test_share = float(self._share)
         reading = DataOptions(**options)
         self.dataset = _on_fixed_panel(load_dataset(data, reading))
+        labels, groups = self.dataset.labels, self.dataset.groups
+        self._class_sizes = np.bincount(np.unique([labels, groups], axis=1)[0])  # in independent samples
         self._check_classes()
         self.settings = {
             "max_features": self.max_features,
@@ -70,8 +78,7 @@ class TaskSet:
         self.has_weights |= given.kind == "weights"
         return DataContest(given, self, evaluations)
 
-    def plan_baselines(self, study_seed: int, runs: int) -> Plan[list[dict[str, Any]]]:
-        """A row for each baseline and run."""
+    def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
         baselines = baselines_for(self.dataset, self.table, self.max_features)
 
         def plan(name: str, run: int) -> Plan[dict[str, Any]]:
@@ -84,7 +91,10 @@ class TaskSet:
         rows = yield from gather(
             {f"{name}/{run}": plan(name, run) for name in BASELINES for run in range(runs)}
         )
-        return list(rows.values())
+        ever_held_out = self._class_sizes * (1 - (1 - self.test_share) ** runs)
+        return Baselines(
+            list(rows.values()), self.test_share, len(ever_held_out) ** 2 / (1 / ever_held_out).sum()
+        )
 
     def _part(self, seed: int) -> Part:
         folds = assign_folds(self.dataset.labels, self.dataset.groups, self._share.denominator, seed)
@@ -93,8 +103,8 @@ class TaskSet:
 
     def _check_classes(self) -> None:
         needed = max(self._share.denominator, 4)
-        for label, name in enumerate(self.dataset.classes):
-            if (held := len(np.unique(self.dataset.groups[self.dataset.labels == label]))) < needed:
+        for name, held in zip(self.dataset.classes, self._class_sizes, strict=True):
+            if held < needed:
                 other = f", or use --test-share {1 / held:.3f}" if held >= 4 else ""
                 raise UserError(
                     f"Class {name!r} has {held} independent samples, and holding out {self._share} needs "

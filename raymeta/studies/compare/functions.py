@@ -124,7 +124,7 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
     with blaming(spec):
         optimizer = _create(spec, problem, evaluations, seed)
         recorder, start = Recorder(optimizer), perf_counter()
-        search_here(optimizer, evaluate, recorder)
+        search_here(optimizer, problem if _cannot_fail(problem) else evaluate, recorder)
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
@@ -164,6 +164,11 @@ def _record(recorder: Recorder, problem: Problem, failures: Failures, seconds: f
 
 def _is_built_in(function: Any) -> bool:
     return str(getattr(getattr(function, "func", function), "__module__", "")).startswith("raymeta.problems.")
+
+
+def _cannot_fail(problem: Problem) -> bool:
+    """Our own formulas, which are so quick that guarding them would show."""
+    return _is_built_in(problem.function) and not problem.name.startswith("opfunu:")
 
 
 def _bound_arguments(function: Any) -> list[Any]:

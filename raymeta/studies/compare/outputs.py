@@ -1,12 +1,13 @@
 """The files that a comparison writes."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from raymeta.analysis.case import Case
 from raymeta.analysis.comparison import compare_runs, deciding_test
+from raymeta.analysis.intervals import interval
 from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
 from raymeta.analysis.trajectories import centre_bias
 from raymeta.engine.failures import Failures
@@ -16,6 +17,9 @@ from raymeta.studies.compare.contests import Contest
 from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
 from raymeta.studies.compare.recorder import Record, checkpoints
 
+if TYPE_CHECKING:
+    from raymeta.studies.compare.data_contests import Baselines
+
 FIRST_COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
 PLACE = FIRST_COLUMNS[:4]
 
@@ -24,9 +28,9 @@ def write_results(
     folder: ResultsFolder,
     contests: list[Contest],
     records: list[Record],
-    baselines: list[dict[str, Any]],
     reference: str,
     extra: dict[str, Any],
+    baselines: "Baselines | None",
 ) -> None:
     """The runs, their curves and solutions, the tables, and summary.json with `extra` in it."""
     runs = pd.DataFrame([record["row"] for record in records])
@@ -44,9 +48,7 @@ def write_results(
         write_tables(folder, name, getattr(comparison, name))
     notes = [*_failures(runs, records), *cautions(comparison, cases, reference, runs["run"].nunique())]
     if baselines:
-        notes += _write_held_out(
-            folder, runs, pd.DataFrame(baselines), [case for case in cases if case.test_share]
-        )
+        notes += _write_held_out(folder, runs, baselines, [case for case in cases if case.test_share])
     summary = {
         "finding": finding(comparison, cases, reference),
         "reference": reference,
@@ -66,17 +68,24 @@ def write_tables(folder: ResultsFolder, name: str, table: pd.DataFrame) -> None:
 
 
 def _write_held_out(
-    folder: ResultsFolder, runs: pd.DataFrame, baselines: pd.DataFrame, cases: list[Case]
+    folder: ResultsFolder, runs: pd.DataFrame, baselines: "Baselines", cases: list[Case]
 ) -> list[str]:
     """Mean scores of the tasks on data, beside the baselines'. Returns how the best of each compare."""
-    folder.write_table("baselines.csv", baselines)
-    named = baselines.rename(columns={"model": "optimizer"}).assign(problem="baseline")
-    rows = pd.concat([*(case.rows(runs) for case in cases), named])
-    scores = [*baselines.columns.drop(["model", "run"]), "panel_size"]
-    write_tables(
-        folder, "held_out", rows.groupby(["problem", "optimizer"], sort=False)[scores].mean().reset_index()
+    plain = pd.DataFrame(baselines.rows)
+    folder.write_table("baselines.csv", plain)
+    named = plain.rename(columns={"model": "optimizer"}).assign(problem="baseline")
+    groups = pd.concat([*(case.rows(runs) for case in cases), named]).groupby(
+        ["problem", "optimizer"], sort=False
     )
-    return [note for case in cases for note in against_baselines(case, runs, baselines)]
+    table = groups[[*plain.columns.drop(["model", "run"]), "panel_size"]].mean()
+    splits = np.column_stack([scores for _, scores in groups["balanced_accuracy"]])
+    ends = interval(
+        splits.mean(axis=0), splits, test_share=baselines.test_share, patients=np.array(baselines.patients)
+    )
+    for place, (name, end) in enumerate(zip(("low", "high"), ends, strict=True), 1):
+        table.insert(place, name, end)
+    write_tables(folder, "held_out", table.reset_index())
+    return [note for case in cases for note in against_baselines(case, runs, plain)]
 
 
 def write_diagnostics(

@@ -1,6 +1,7 @@
 """What a run leaves behind: a record whose size does not depend on its budget."""
 
 from bisect import bisect_right
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ def checkpoints(evaluations: int) -> np.ndarray:
     even = np.ceil(np.arange(1, EVEN_CHECKPOINTS + 1) * evaluations / EVEN_CHECKPOINTS)
     early = np.geomspace(1, even[0], EARLY_CHECKPOINTS, endpoint=False)
     return np.concatenate([early, even]).astype(np.int64)
+
+
+@lru_cache(maxsize=1024)
+def _sides(count: int) -> np.ndarray:
+    """1 / count for sorted values above the median, and its negative for those below."""
+    return np.sign(np.arange(count) - (count - 1) / 2) / count
 
 
 class Recorder:
@@ -36,8 +43,10 @@ class Recorder:
         spent = self.optimizer.spent
         if spent >= self._due[self._passed]:
             crossed = slice(self._passed, bisect_right(self._due, spent))
-            running = np.fmin(np.fmin.accumulate(values), self._best_before)
-            self._curve[crossed] = running[self._counts[crossed] - (spent + 1)]
+            self._curve[crossed] = self._best_before
+            if self.optimizer.best_value < self._best_before:
+                running = np.fmin(np.fmin.accumulate(values), self._best_before)
+                self._curve[crossed] = running[self._counts[crossed] - (spent + 1)]
             self._diversity[crossed] = self._spread()
             self._passed = crossed.stop
         self._best_before = self.optimizer.best_value
@@ -46,8 +55,7 @@ class Recorder:
         """The agents' mean distance from their median, as a share of the box (Hussain and others, 2019)."""
         agents = self.optimizer.positions
         agents.sort(axis=0)  # the distances from a median sum to the upper half minus the lower
-        half = len(agents) // 2
-        return float(((agents[len(agents) - half :] - agents[:half]) @ self._scale).sum() / len(agents))
+        return _sides(len(agents)).dot(agents - agents[0]).dot(self._scale)
 
     def record(self) -> Record:
         optimizer = self.optimizer

@@ -54,10 +54,9 @@ class Schedule:
             self.sources[f"the landscape {landscape.name}"] = FunctionContest(landscape, 1).source()
 
     def plan(self, session: Session) -> Plan[list[Any]]:
-        """The records of each contest in turn, the diagnostics by entrant, and the baselines' rows."""
+        """The records of each contest in turn, the diagnostics by entrant, and any baselines."""
         contests = gather({label_of(each): self._plan_contest(each, session) for each in self._contests})
-        baselines = self._tasks.plan_baselines(self._seed, self._runs) if self._tasks else gather([])
-        records, *others = yield from gather([contests, self._plan_diagnostics(), baselines])
+        records, *others = yield from gather([contests, self._plan_diagnostics(), self._plan_baselines()])
         return [[record for each in records.values() for record in each], *others]
 
     def _field(self, contest: Contest) -> dict[str, Entrant]:
@@ -82,6 +81,11 @@ class Schedule:
 
         plans = {f"{name}/{run}": plan_run(name, run) for name in field for run in range(self._runs)}
         return list((yield from gather(plans)).values())
+
+    def _plan_baselines(self) -> Plan[Any]:
+        return (
+            None if self._tasks is None else (yield from self._tasks.plan_baselines(self._seed, self._runs))
+        )
 
     def _plan_diagnostics(self) -> Plan[dict[str, Any]]:
         if self.diagnostics is None:

@@ -83,7 +83,9 @@ def compare(
         settings=settings | (tasks.settings if tasks else {}),
         data_hash=tasks.dataset.hash if tasks else None,
         sources=schedule.sources,
-        extendable=("optimizers", "runs"),
+        extendable=("runs",)
+        if out is None
+        else ("runs", "optimizers"),  # other entrants: another default folder
         workers=workers,
         address=address,
         progress=progress,
@@ -97,7 +99,7 @@ def compare(
 
         extra = write_diagnostics(session.folder, schedule.diagnostics, diagnosed)
         extra |= {"reading": tasks.dataset.describe()} if tasks else {}
-        write_results(session.folder, contests, records, baselines, reference, extra)
+        write_results(session.folder, contests, records, reference, extra, baselines)
         write_report(session.folder)
     return session.folder
 
