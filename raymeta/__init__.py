@@ -17,6 +17,8 @@ _EXPORTS = {
     "PanelSelector": "estimators.panel_selector",
     "NetworkClassifier": "estimators.network_classifier",
     "MetaSearchCV": "estimators.search_cv",
+    "ConvolutionalClassifier": "estimators.convolutional",
+    "Paper": "studies.paper",
     "open_results": "results.folder",
     "write_report": "report.writer",
     "inspect": "studies.inspect",

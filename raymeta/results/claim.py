@@ -82,7 +82,7 @@ def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
         folder = ResultsFolder(path)
         if folder.has(STUDY) and (changes := identity.changes_from(open_results(path).study)):
             raise UserError(
-                f"{path} holds another study, which is never overwritten. What differs: {'; '.join(changes)}. "
+                f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "
                 "Choose another --out, or undo the change to resume."
             )
         _record(folder, identity)

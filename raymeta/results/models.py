@@ -20,7 +20,8 @@ from raymeta.results.folder import ResultsFolder, as_json
 MODEL = "model.json"
 FINAL = "final"
 RECIPE = "model/recipe.json"
-TRUSTED_TYPES = ["sklearn.tree._tree.Tree"]  # beyond those that skops trusts itself
+# Beyond the types that skops trusts itself.
+TRUSTED_TYPES = ["sklearn.tree._tree.Tree", "raymeta.estimators.convolutional.ConvolutionalClassifier"]
 ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines
 
 

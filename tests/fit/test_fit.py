@@ -122,8 +122,8 @@ def test_mistakes_are_refused_before_any_work(make_table, quick_fit, tmp_path, o
 
 def test_names_stay_text(make_table, quick_fit):
     table = make_table().rename(columns={"g0": "=1+1", "g1": "<script>", "g2": "$x_$"})
-    result = quick_fit(table.assign(status=table["status"].map({"tumour": "@ill", "normal": "007"})))
+    result = quick_fit(table.assign(status=table["status"].map({"tumour": "@ill", "normal": "-1"})))
     assert {"=1+1", "<script>", "$x_$"} <= set(result.panel) <= set(result.read_table("panel.csv")["feature"])
     assert "'=1+1" in pd.read_csv(result.path / "panel.csv")["feature"].tolist()
-    assert set(result.predictions["label"]) == {"@ill", "007"}
+    assert set(result.predictions["label"]) == {"@ill", "-1"}
     assert "<script>" not in result.report.read_text()

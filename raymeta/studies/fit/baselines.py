@@ -99,7 +99,7 @@ def _penalty_path(
 
 
 def _in_row_space(X: np.ndarray, X_valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A wide table in a basis of its training rows. L2-penalised weights lie there, so the fit is the same."""
+    """A wide table in a basis of its training rows. L2-penalised weights lie there, so nothing changes."""
     if X.shape[1] <= len(X):
         return X, X_valid
     squares, directions = np.linalg.eigh((X @ X.T).astype(float))

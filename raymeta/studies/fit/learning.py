@@ -1,5 +1,7 @@
 """A method on one part: choose panels, tune, calibrate, refit. Held-out rows are read only to predict."""
 
+from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +21,7 @@ from raymeta.estimators.trials import Trial, best_trials
 from raymeta.networks.folds import Fold
 from raymeta.results.models import model_files
 from raymeta.seeds import derive_seed
-from raymeta.studies.fit.method import Method
+from raymeta.studies.fit.method import Method, describe
 from raymeta.studies.fit.parts import Part, Table
 
 Panel = np.ndarray | None  # feature indices; None is every feature
@@ -51,12 +53,45 @@ class _Refit:
     save: bool
 
 
-def task_count(method: Method, dataset: Dataset, part: Part) -> int:
-    return (len(part.inner) + 1) * (method.make_selector(dataset) is not None) + method.budget + 1
+def task_count(methods: Mapping[str, Method], dataset: Dataset, part: Part) -> int:
+    """An upper bound: equal candidates are trained once."""
+    teams = _by_selector(methods, dataset)
+    searches = sum(methods[names[0]].make_selector(dataset) is not None for names in teams)
+    return searches * (len(part.inner) + 1) + sum(method.budget + 1 for method in methods.values())
 
 
-def learn(method: Method, dataset: Dataset, table: Shared[Table], part: Part, *, save: bool) -> Plan[Learned]:
-    (panel, *inner_panels), history = yield from _panels(method, dataset, table, part)
+def learn(
+    methods: Mapping[str, Method], dataset: Dataset, table: Shared[Table], part: Part, *, saved: str
+) -> Plan[dict[str, Learned]]:
+    """Every method on one part. Only the one named `saved` returns its model's files."""
+
+    def team(names: list[str]) -> Plan[dict[str, Learned]]:
+        chosen = yield from _panels(methods[names[0]], dataset, table, part)
+        plans = {name: _learn(methods[name], dataset, table, part, *chosen, name == saved) for name in names}
+        return (yield from gather(plans))
+
+    learned = ChainMap(*(yield from gather(map(team, _by_selector(methods, dataset)))))
+    return {name: learned[name] for name in methods}
+
+
+def _by_selector(methods: Mapping[str, Method], dataset: Dataset) -> list[list[str]]:
+    """The methods' names, with those that select alike together: they share their panels."""
+    teams: dict[str, list[str]] = {}
+    for name, method in methods.items():
+        teams.setdefault(repr(describe(method.make_selector(dataset))), []).append(name)
+    return list(teams.values())
+
+
+def _learn(
+    method: Method,
+    dataset: Dataset,
+    table: Shared[Table],
+    part: Part,
+    panels: list[Panel],
+    history: dict[str, np.ndarray],
+    save: bool,
+) -> Plan[Learned]:
+    panel, *inner_panels = panels
     features = dataset.names if panel is None else [dataset.names[index] for index in panel]
 
     tuning_rows = min(len(split.train) for split in part.inner)
@@ -109,7 +144,7 @@ def _select(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     preprocessor, X = table.prepare(rows)
     # Some filters read fold changes or variances, so the original unit is restored.
-    np.divide(X, preprocessor.factor_, out=X, where=preprocessor.factor_ > 0)
+    X *= preprocessor.scale_
     fitted = clone(selector).fit(X, table.labels[rows], table.groups[rows], sources=preprocessor.sources_)
     return fitted.panel_, fitted.history_
 

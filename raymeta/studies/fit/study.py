@@ -97,9 +97,8 @@ class _Evaluation:
         return max(1, CELLS_IN_FLIGHT // (len(part.inner) * len(part.validation_rows) * columns))
 
     def task_count(self) -> int:
-        """An upper bound: equal candidates are trained once."""
         return sum(
-            sum(task_count(method, self._dataset, part) for method in self._methods_of(part).values())
+            task_count(self._methods_of(part), self._dataset, part)
             + len(self._baselines_of(part)) * (len(part.inner) + 1)
             for part in self._parts
         )
@@ -111,12 +110,9 @@ class _Evaluation:
         return {} if part.name == FINAL else self._baselines
 
     def _plan_part(self, part: Part) -> Plan[PartResult]:
-        methods = {
-            name: learn(method, self._dataset, self._table, part, save=name == MODEL)
-            for name, method in self._methods_of(part).items()
-        }
+        methods = learn(self._methods_of(part), self._dataset, self._table, part, saved=MODEL)
         fitted = {name: baseline.plan(part) for name, baseline in self._baselines_of(part).items()}
-        both: list[Plan[Any]] = [gather(methods), gather(fitted)]
+        both: list[Plan[Any]] = [methods, gather(fitted)]
         learned, answers = yield from gather(both)
         return PartResult(learned, {"majority": baselines.majority(part), **answers})
 
