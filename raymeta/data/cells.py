@@ -97,7 +97,18 @@ class CellParser:
         return texts
 
 
+def without_blank_rows(cells: pa.Array, width: int) -> pa.Array:
+    """Rows of `width` cells, less those with nothing on them. A row of NA is a sample, and stays."""
+    blank = ~_end_in_digit(cells).reshape(-1, width).any(axis=1)
+    if blank.any():
+        trimmed = pc.utf8_trim_whitespace(cells.filter(np.repeat(blank, width)))
+        blank[blank] = ~pc.binary_length(trimmed).to_numpy().reshape(-1, width).any(axis=1)
+    return cells.filter(np.repeat(~blank, width)) if blank.any() else cells
+
+
 def _end_in_digit(cells: pa.Array) -> np.ndarray:
+    if not len(cells):
+        return np.zeros(0, dtype=bool)
     _, offsets, data = cells.buffers()
     ends = np.frombuffer(offsets, dtype=np.int32)[cells.offset : cells.offset + len(cells) + 1]
     if ends[-1] == ends[0]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from raymeta.data.kinds import level_keys
 from raymeta.data.names import fold, name_words
+from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Text, number_text
 from raymeta.errors import UserError, listing, unknown_name
 
@@ -102,7 +103,7 @@ def check_target(column: Column, chosen: bool) -> None:
         raise UserError(f"The target {column.name!r} is empty. Name the column that holds the classes.")
     too_many = distinct > MOST_CLASSES or (distinct > 10 and distinct > filled / 3)
     if not chosen and (
-        len(numbers) > (10 if (numbers % 1).any() else 30) or (too_many and len(numbers) > 10)
+        len(numbers) > (10 if has_fractions(numbers) else 30) or (too_many and len(numbers) > 10)
     ):
         raise UserError(
             f"The target {column.name!r} is continuous: it has {distinct:,} different numbers. raymeta "

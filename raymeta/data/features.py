@@ -7,6 +7,7 @@ import numpy as np
 from raymeta.data.kinds import Measurements, as_categories, as_measurements, holds_dates
 from raymeta.data.moments import row_chunks
 from raymeta.data.names import counted, make_unique
+from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table, Text, position_name
 from raymeta.data.tidy import count_numbers
 from raymeta.data.vocabulary import identifier_kind, is_date
@@ -61,7 +62,7 @@ def build_features(table: Table, excluded: dict[int, str], annotations: list[Col
 
 def _unusable(table: Table) -> dict[int, str]:
     """Position -> reason; no reason for a column with neither name nor cells."""
-    filled, reasons = count_numbers(table)[1], {}
+    filled, reasons = count_numbers(table), {}
     for position, text in table.text.items():
         filled[position] = max(filled[position], np.count_nonzero(text.codes >= 0))
         if len(text.levels) and not text.levels[0].isalpha() and holds_dates(table.column(position)):
@@ -84,7 +85,7 @@ def _unusable(table: Table) -> dict[int, str]:
 
 def _read(column: Column, nominal: bool) -> Text | Measurements:
     """Numbers under a name such as `admission_type_id` are codes, with no order."""
-    coded = identifier_kind(column.name) == "other" and not np.nan_to_num(column.numbers % 1).any()
+    coded = identifier_kind(column.name) == "other" and not has_fractions(column.numbers)
     measured = None if nominal or coded else as_measurements(column)
     return as_categories(column) if measured is None else measured
 

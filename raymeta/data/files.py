@@ -17,7 +17,7 @@ from raymeta.data.names import make_unique
 from raymeta.data.request import Request
 from raymeta.data.streams import Source, open_source, text_blocks
 from raymeta.data.table import Table
-from raymeta.data.tidy import without_empty_rows, without_heading_rows
+from raymeta.data.tidy import without_heading_rows, without_margins
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError
 
@@ -33,13 +33,13 @@ BINARY_FORMATS = {
 def open_table(source: TableSource, request: Request) -> Table:
     """The cells of a DataFrame or of a file, whose contents tell its format, whatever its name."""
     if isinstance(source, pd.DataFrame):
-        return without_empty_rows(read_frame(source, request))
+        return without_margins(read_frame(source, request))
     if not isinstance(source, str | os.PathLike):
         raise UserError(f"The data must be a file's path or a pandas DataFrame, not {type(source).__name__}.")
     with open_source(source, request.sheet) as opened:
         if opened.member is None:
-            return without_empty_rows(_read(opened, request))
-        table = without_empty_rows(_read(opened, replace(request, sheet=None)))
+            return without_margins(_read(opened, request))
+        table = without_margins(_read(opened, replace(request, sheet=None)))
         table.notes.insert(0, f"Read {opened.member!r} from the archive.")
         return table
 

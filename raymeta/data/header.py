@@ -87,7 +87,7 @@ def _find_header(rows: list[Row], wide: list[int], typical: int, request: Reques
     """Of the rows above the data, the one with the most names: not group names, units or classes."""
     above = []
     for place, index in enumerate(wide[:12]):
-        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:]]
+        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:] if rows[later] != rows[index]]
         if _holds_names(rows[index], body, request) or (request.header == "yes" and not place):
             above.append(index)
         elif len(rows[index]) >= typical and not rows[index][0].startswith("#"):

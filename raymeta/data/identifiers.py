@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raymeta.data.kinds import as_measurements, holds_dates
+from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
 from raymeta.data.vocabulary import identifier_kind
 
@@ -59,7 +60,9 @@ def _kind(column: Column, table: Table) -> str | None:
     if column.is_word.any() and as_measurements(column) is None:
         return None if holds_dates(column) else _text_kind(column, kind, rows)
     numbers = column.numbers[np.isfinite(column.numbers)]
-    if not len(numbers) or ((numbers % 1).any() and name.casefold() not in ("id", "sample_id", "patient_id")):
+    if not len(numbers) or (
+        has_fractions(numbers) and name.casefold() not in ("id", "sample_id", "patient_id")
+    ):
         return None
     counts_rows = len(numbers) == rows > 5 and (np.diff(numbers) == 1).all()
     if counts_rows and (kind is None or re.match(r"unnamed|index|idx|row|no$|nr$|#|$", name.casefold())):

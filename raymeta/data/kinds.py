@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.names import fold
-from raymeta.data.spelling import WEAK_MARKS, read_decorated
+from raymeta.data.spelling import WEAK_MARKS, has_fractions, read_decorated
 from raymeta.data.table import Column, Text, number_text
 
 STRAY_WORDS = 5
 MANY_NUMBERS = 10
 WORDS_TRIED = 200
 _CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")  # as among diagnoses: 250.1, 428, V57, E888
+_WITH_UNIT = re.compile(r"[-$\u20ac\u00a3]?[\d.,]+( .+|%|[^\W\d]{2,})?")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[-/. ]+[^\W\d]{3,9}[-/., ]+\d\d(\d\d)?"
     r"|[^\W\d]{3,9}\.? \d\d?,? \d{4})([ T]\d\d?:\d\d.*)?"
@@ -62,12 +63,11 @@ def as_measurements(column: Column) -> Measurements | None:
     few_slips = strays <= STRAY_WORDS and unread <= max(1, 0.05 * len(numbers))
     if distinct < MANY_NUMBERS:
         # With few values, ">7", "2a" or "none" is a level of its own, unless it is a rare slip.
-        rare = np.count_nonzero(column.is_word) <= max(1, 0.05 * len(numbers)) and strays <= STRAY_WORDS
-        spelt = not strays and not any(
-            word[0] in "<>\u2264\u2265" or word[-1] == "-" for word in read.decorated
-        )
+        words = np.count_nonzero(column.is_word)
+        rare = words <= max(1, 0.05 * len(numbers)) and strays <= STRAY_WORDS
+        spelt = not strays and all(map(_WITH_UNIT.fullmatch, read.decorated))
         return read if len(numbers) > unread and (rare or (spelt and few_slips)) else None
-    continuous = distinct > len(numbers) / 2 and unread <= len(numbers) / 4 and (numbers % 1 != 0).any()
+    continuous = distinct > len(numbers) / 2 and unread <= len(numbers) / 4 and has_fractions(numbers)
     return read if few_slips or continuous or strays <= max(3, distinct / 100) else None
 
 

@@ -20,6 +20,7 @@ from raymeta.data.recipe import Recipe
 from raymeta.data.request import Request
 from raymeta.data.samples import read_samples, sample_names
 from raymeta.data.scale import ALIGNMENTS, CURE, check_scale, standardize
+from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
 from raymeta.data.transform import LARGEST_LOG, apply_transform, library_sizes
 from raymeta.errors import UserError, listing, unknown_name
@@ -114,7 +115,7 @@ def _rescale(values: np.ndarray, table: Table, recipe: Recipe, align: str | None
 def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
     """Small fractions, where the training values were large."""
     present = values[~np.isnan(values)]
-    small = bool(len(present)) and np.abs(present).max() <= LARGEST_LOG and (present % 1 != 0).any()
+    small = bool(len(present)) and np.abs(present).max() <= LARGEST_LOG and has_fractions(present)
     return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))
 
 
@@ -131,10 +132,10 @@ def _labels(target: Column, recipe: Recipe, specs: tuple[str, ...]) -> np.ndarra
     if unknown:
         example = ",".join(f"{name}=..." for name in recipe.classes[:3])
         raise UserError(
-            f"The target {target.name!r} holds {listing(dict.fromkeys(unknown))}, but the model's classes are "
-            f"{listing(recipe.classes)}. Say which is which with --classes {example}"
+            f"The target {target.name!r} holds {listing(dict.fromkeys(unknown))}, but the model's "
+            f"classes are {listing(recipe.classes)}. Say which is which with --classes {example}"
         )
     labels = encode_labels(given, class_of, recipe.classes)
     if (labels < 0).all():
-        raise UserError(f"No row of {target.name!r} has one of the model's classes. Leave out --target.")
+        raise UserError(f"No row of {target.name!r} has a class of the model's. Leave out --target.")
     return labels

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -25,9 +26,17 @@ def read_samples(
     if not table.oriented:
         table = _oriented(table, options, features)
     if options.labels:
-        labels = without_heading_rows(open_table(options.labels, Request(wanted=request.wanted)))
+        labels = _read_labels(options.labels, request)
         return join_labels(without_heading_rows(table), labels, options.target)
     return replace(without_heading_rows(table), target=options.target or table.target)
+
+
+def _read_labels(name: str, request: Request) -> Table:
+    """`book.xlsx:Sheet` names a sheet."""
+    path, _, sheet = name.rpartition(":")
+    if Path(name).exists() or not Path(path).is_file():
+        path, sheet = name, ""
+    return without_heading_rows(open_table(path, Request(sheet or None, wanted=request.wanted)))
 
 
 def _oriented(table: Table, options: DataOptions, features: Sequence[str]) -> Table:

@@ -10,7 +10,8 @@ from raymeta.errors import UserError, listing
 
 ALIGNMENTS = ("standardize", "log", "logged", "none")
 COHORT = 10  # the fewest samples whose spread means something
-SPREAD_RATIO = 8
+WIDER, NARROWER = 8, 20  # one class alone may well vary less than the training data
+MARGIN = 0.02  # of the training range
 CURE = (
     "Say how to align them: --align standardize (another platform: each feature takes the training mean and "
     "spread), --align log (raw values, where training was logged), --align logged (logged values, where "
@@ -33,10 +34,11 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
     outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
     if len(values) >= COHORT:
         new_spread = column_moments(values)[1]
-        unlike = (new_spread > SPREAD_RATIO * spread) | (
-            (new_spread > 0) & (new_spread < spread / SPREAD_RATIO)
-        )
-        off, far = (outside > 0.02) | unlike, (outside > 1) | ((outside > 0.02) & unlike)
+        unlike = (new_spread > WIDER * spread) | ((new_spread > 0) & (new_spread < spread / NARROWER))
+        margin = MARGIN * (high - low)
+        strays = ((part < low - margin) | (part > high + margin)).sum(axis=0)
+        off = (strays > 0.4 * (~np.isnan(part)).sum(axis=0)) | unlike
+        far = (outside > 1) | ((outside > MARGIN) & unlike)
     else:
         off = outside > (0.15 if judged.sum() * len(values) >= 5 else 1)
         far = outside > (20 if len(values) < 3 else 3)

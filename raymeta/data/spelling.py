@@ -54,6 +54,10 @@ def decimal_mark(cells: pa.Array, usual: str) -> str:
     )
 
 
+def has_fractions(numbers: np.ndarray) -> bool:
+    return bool((np.floor(numbers) < numbers).any())
+
+
 def is_missing(words: pa.Array) -> np.ndarray:
     return pc.is_in(pc.ascii_lower(words), pa.array(MISSING_MARKS)).to_numpy(zero_copy_only=False)
 

@@ -33,7 +33,7 @@ ENCODINGS = [
 ]
 UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
@@ -131,7 +131,12 @@ def text_blocks(source: Source) -> Iterator[str]:
     with io.TextIOWrapper(source.stream, match.encoding, errors="replace") as stream:  # type: ignore[type-var]
         while block := stream.read(BLOCK):
             block += "".join(_line(stream) for _ in range(4))
-            while block.count('"') % 2 and len(block) < 2 * BLOCK and (rest := _to_next_quote(stream)):
+            while (
+                '"' in block
+                and block.count('"') % 2
+                and len(block) < 2 * BLOCK
+                and (rest := _to_next_quote(stream))
+            ):
                 block += rest
             yield block if size else block.lstrip("\ufeff")
             size += len(block)

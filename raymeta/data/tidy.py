@@ -14,50 +14,46 @@ _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORE
 _FOOTNOTE = re.compile(r"\W|.*\s")
 
 
-def count_numbers(table: Table) -> tuple[np.ndarray, np.ndarray]:
-    """How many numbers each row holds, (n,), and each column, (p,)."""
-    by_row, by_column = np.zeros(len(table), dtype=np.int64), np.zeros(len(table.names), dtype=np.int64)
+def count_numbers(table: Table) -> np.ndarray:
+    """(p,): how many numbers each column holds."""
+    counts = np.full(len(table.names), len(table))
     for rows in row_chunks(table.numbers):
-        missing = np.isnan(table.numbers[rows])
-        some = missing.any()
-        by_row[rows] = missing.shape[1] - (missing.sum(axis=1) if some else 0)
-        by_column += len(missing) - (missing.sum(axis=0) if some else 0)
-    return by_row, by_column
+        if (missing := np.isnan(table.numbers[rows])).any():
+            counts -= missing.sum(axis=0)
+    return counts
 
 
 def numeric_columns(table: Table) -> np.ndarray:
     """(p,): which columns hold more numbers than words."""
-    numbers = count_numbers(table)[1]
+    numbers = count_numbers(table)
     for position in np.flatnonzero(numbers).tolist():
         if position in table.text and 2 * numbers[position] <= len(table):
             numbers[position] *= numbers[position] >= table.column(position).is_word.sum()
     return numbers > 0
 
 
-def without_empty_rows(table: Table) -> Table:
-    """`table` without empty rows, an empty margin on the left, and footnotes and totals at the end."""
-    numbers, by_column = count_numbers(table)
-    texts = np.zeros(len(table), dtype=np.int64)
-    for text in table.text.values():
-        texts += text.codes >= 0
-    rows = np.flatnonzero((numbers > 0) | (texts > 0) | table.oriented)
-    if not len(rows):
-        raise UserError("The table has no rows of data.")
-    end, notes = len(rows), []
-    while end > 1 and len(table.names) > 1 and (word := _only_word(table, rows[end - 1])):
-        if _SUMMARY.fullmatch(word) and not any(
-            _only_word(table, row) == word for row in rows[: end - 1][-9:]
-        ):
-            notes.append(f"The row {word!r} at the end is not a sample.")
-        elif numbers[rows[end - 1]] or not _FOOTNOTE.match(word):
+def without_margins(table: Table) -> Table:
+    """`table` without empty columns on the left, and footnotes and totals at the end."""
+    end = len(table)
+    while end > 1 and len(table.names) > 1 and (word := _only_word(table, end - 1)):
+        if _SUMMARY.fullmatch(word) and all(_only_word(table, row) != word for row in range(end - 1)[-9:]):
+            table.notes.append(f"The row {word!r} at the end is not a sample.")
+        elif not (np.isnan(table.numbers[end - 1]).all() and _FOOTNOTE.match(word)):
             break
         end -= 1
-    table = table.take(rows[:end])
-    table.notes += notes
+    if not (end and table.names):
+        raise UserError("The table has no rows of data.")
+    table = table.take(np.arange(end))
     margin = 0
-    while not (by_column[margin] or margin in table.text or (table.has_header and table.names[margin])):
+    while margin < len(table.names) - 1 and _is_blank(table, margin):
         margin += 1
-    return _from_column(table, margin) if margin and table.has_header else table
+    return _from_column(table, margin) if margin else table
+
+
+def _is_blank(table: Table, position: int) -> bool:
+    return (
+        not (table.names[position] or position in table.text) and np.isnan(table.numbers[:, position]).all()
+    )
 
 
 def _only_word(table: Table, row: int) -> str | None:

@@ -36,7 +36,9 @@ def transform_features(features: Features, labels: np.ndarray, asked: str) -> Tr
     if kind == "none" or not columns.any():
         note = "The values were not transformed: they do not look like raw counts or intensities."
         return Transformed(
-            Transform(), columns & False, [note] * bool(asked == "auto" and columns.sum() >= WIDE)
+            Transform(),
+            columns & False,
+            [note] * (asked == "auto" and _is_wide(len(values), int(columns.sum()))),
         )
     transform, sizes, notes = Transform(kind="log"), None, []
     if kind == "counts":
@@ -56,10 +58,14 @@ def transform_features(features: Features, labels: np.ndarray, asked: str) -> Tr
     return Transformed(transform, columns, [said, *notes])
 
 
+def _is_wide(rows: int, columns: int) -> bool:
+    return columns >= max(WIDE, min(rows / 20, 10 * WIDE))
+
+
 def guess_transform(values: np.ndarray, columns: np.ndarray) -> Literal["none", "log", "counts"]:
     """What the `columns` of `values` need, judged on evenly spaced rows and columns."""
     chosen = np.flatnonzero(columns)
-    if len(chosen) < WIDE:
+    if not _is_wide(len(values), len(chosen)):
         return "none"
     sample = values[:: 1 + len(values) // 300, chosen[:: 1 + len(chosen) // 4000]].astype(np.float32)
     sample = np.ma.masked_invalid(sample.astype(np.float64))

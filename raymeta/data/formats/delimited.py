@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raymeta.data import limits
-from raymeta.data.cells import CellParser
+from raymeta.data.cells import CellParser, without_blank_rows
 from raymeta.data.header import HEAD_ROWS, find_layout
 from raymeta.data.names import counted
 from raymeta.data.request import Request
@@ -101,17 +101,16 @@ def read_rows(
     """The table of the rows in `blocks`, the first of which is on `line` of the file."""
     width, short = len(parser.names), 0
     for block in blocks:
-        limits.check_shape((parser.rows + block.count("\n")) / share_read(), width)
+        lines = block.count("\n")
+        limits.check_shape((line + lines) / share_read(), width)
         rows = dialect.split(block)
         lengths = pc.list_value_length(rows).to_numpy()
-        if (lengths == width).all():
-            parser.add(rows.flatten())
-        else:
-            parser.add(_squared(rows, lengths, width, line))
-            short += np.count_nonzero((lengths > 1) & (lengths < width))
-        if len(rows) < block.count("\n"):
+        cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
+        parser.add(without_blank_rows(cells, width))
+        short += int(np.count_nonzero((lengths > 1) & (lengths < width)))
+        if len(rows) < lines:
             _check_quotes(rows, dialect, width, line)
-        line += block.count("\n")
+        line += lines
     table = parser.table()
     if short:
         table.notes.append(f"{counted(short, 'row')} ended early; the cells left out count as missing.")

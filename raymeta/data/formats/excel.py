@@ -4,14 +4,14 @@ import datetime
 import re
 import zipfile
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from raymeta.data import limits
-from raymeta.data.cells import CellParser
+from raymeta.data.cells import CellParser, without_blank_rows
 from raymeta.data.header import HEAD_ROWS, find_layout
 from raymeta.data.names import match_names, name_key
 from raymeta.data.request import Request
@@ -35,7 +35,8 @@ def read_excel(stream: IO[bytes], request: Request) -> Table:
     names = layout.names + [""] * (len(rows[0]) - len(layout.names))
     parser, step = CellParser(names, request, layout.spelled), max(1, BLOCK_CELLS // len(names))
     for start in range(layout.start, len(rows), step):
-        parser.add(pa.array(_texts(chain.from_iterable(rows[start : start + step])), pa.string()))
+        cells = pa.array(_texts(chain.from_iterable(rows[start : start + step])), pa.string())
+        parser.add(without_blank_rows(cells, len(names)))
     table = layout.describe(parser.table())
     if len(workbook.sheet_names) > 1 and request.sheet is None:
         table.notes.insert(
@@ -66,7 +67,7 @@ def _check_dimension(xml: bytes) -> None:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[str, Sheet]:
-    """The sheet named; or else the first table with a wanted column, the first table, or the longest list."""
+    """The sheet named; or else the first table of numbers with a wanted column, or the likeliest other."""
     names = workbook.sheet_names
     if request.sheet is not None:
         [matches] = match_names([request.sheet], names)
@@ -75,13 +76,20 @@ def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[str, Sh
         if not matches:
             raise unknown_name("sheet", request.sheet, names)
         names = [names[matches[0]]]
-    best: tuple[tuple[bool, int], str, Sheet] = ((False, 0), "", [])
+    wanted = request.expected or request.wanted
+    best: tuple[tuple[bool, bool, int], str, Sheet] = (False, False, 0), "", []
     for name in names:
         rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python()
-        is_table = len(rows) > 1 and len(rows[0]) > 1
-        if is_table and _mentions(rows, request.expected or request.wanted):
+        is_table = len(rows) > 2 and len(rows[0]) > 1
+        mentions = _mentions(rows, wanted)
+        # A data dictionary names the wanted columns too, but has no numbers.
+        if (
+            is_table
+            and (mentions or not wanted)
+            and any(type(cell) in (int, float) for row in rows[-9:] for cell in row)
+        ):
             return name, rows
-        if (rank := (is_table, 0 if is_table else len(rows))) > best[0]:
+        if (rank := (mentions, is_table, len(rows))) > best[0]:
             best = rank, name, rows
     if not best[2]:
         raise UserError("The sheet is empty.")
@@ -89,16 +97,8 @@ def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[str, Sh
 
 
 def _mentions(rows: Sheet, wanted: frozenset[str]) -> bool:
-    if not wanted:
-        return len(rows) > 5 or len(rows[0]) > 2  # more than a few notes
-    cells = chain(*islice(rows, 12), (row[0] for row in rows))
-    found = any(isinstance(cell, str) and name_key(cell) in wanted for cell in cells)
-    return found and _has_numbers(rows)
-
-
-def _has_numbers(rows: Sheet) -> bool:
-    """A data dictionary names the target too, but has only text."""
-    return any(isinstance(cell, int | float) for row in rows[-3:] for cell in row)
+    cells = chain(*rows[:12], (row[0] for row in rows if row)) if wanted else ()
+    return any(isinstance(cell, str) and name_key(cell) in wanted for cell in cells)
 
 
 def _texts(cells: Iterable[Any]) -> list[str]:

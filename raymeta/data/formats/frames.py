@@ -32,10 +32,7 @@ def read_frame(frame: pd.DataFrame, request: Request) -> Table:
     """An index that has a name, or is not whole numbers, becomes the first column."""
     limits.check_shape(*frame.shape)
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index.dtype):
-        unnamed = ["" if name is None else name for name in frame.index.names]
-        index = frame.index.to_frame(
-            index=False, name=unnamed if len(unnamed) > 1 else unnamed[0], allow_duplicates=True
-        )
+        index = frame.index.to_frame(index=False).set_axis([name or "" for name in frame.index.names], axis=1)
         frame = pd.concat([index, frame.reset_index(drop=True)], axis=1)
     names = [str(name).strip() for name in frame.columns]
     dtypes = frame.dtypes.tolist()

@@ -11,7 +11,7 @@ from raymeta.data.names import fold
 from raymeta.data.orientation import transposed
 from raymeta.data.request import Request
 from raymeta.data.table import Column, Table
-from raymeta.data.tidy import without_empty_rows
+from raymeta.data.tidy import without_margins
 from raymeta.errors import UserError
 
 START = re.compile(r'"?!(Series|Sample)_\w+"?\t')
@@ -34,7 +34,7 @@ def read_geo(blocks: Iterator[str], share_read: Callable[[], float], request: Re
             "Use the series' table of counts, with the classes in a --labels file."
         )
     probes = read_delimited(chain([rest], blocks), share_read, replace(request, header="yes"))
-    table = transposed(without_empty_rows(probes), samples=list(range(1, len(probes.names))))
+    table = transposed(without_margins(probes), samples=list(range(1, len(probes.names))))
     table.annotations = _annotations(top[: mark.start()], len(table))
     return table
 
