@@ -39,7 +39,7 @@ class Schedule:
 
 
 def hopeless(records: Sequence[float], bar: float) -> bool:
-    """Whether the loss would stay above `bar` after OPTIMISM times the gain of the last half of the epochs."""
+    """Whether the loss would stay above `bar` after OPTIMISM times the gain of the epochs' last half."""
     if len(records) < GRACE_EPOCHS:
         return False
     recent_gain = records[len(records) // 2 - 1] - records[-1]

@@ -164,7 +164,7 @@ class Momentum:
 
 
 class Dropout:
-    """Masks cut at random offsets from one long draw a layer: a draw for each costs as much as the products."""
+    """Masks cut at random offsets from one long draw a layer: fresh draws cost as much as the products."""
 
     def __init__(
         self, stack: Stack, rates: Sequence[float], batch_size: int, rng: np.random.Generator
