@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
-from raymeta.selection.batches import in_batches, padded_columns, widest, with_blank_column
+from raymeta.selection.batches import in_batches
 from raymeta.selection.training_set import TrainingSet
 
 VARIANCE_FLOOR = 1e-9  # as in scikit-learn's GaussianNB
@@ -51,35 +51,6 @@ class NaiveBayes:
         costs = np.tile(self.unseen, (len(masks), 1, 1))
         costs[:, 1:] += (masks.astype(float) @ self.costs).reshape(len(masks), -1, len(self.labels))
         return balanced_error(costs.argmin(axis=1), self.labels)
-
-
-class NearestNeighbors:
-    """A majority of the nearest rows in other folds. One product of a mask's columns serves every fold."""
-
-    def __init__(self, data: TrainingSet, folds: np.ndarray, neighbors: int) -> None:
-        order = np.argsort(folds < 0, kind="stable")  # held-out rows first
-        folds = folds[order]
-        self.labels, self.indicators = data.labels[order], data.indicators[order]
-        self.columns = with_blank_column(data.standardised(order, np.float32))
-        self.squares = self.columns[:-1] ** 2
-        self.barred = np.where(folds[folds >= 0, None] == folds, np.inf, 0).astype(np.float32)
-        self.neighbors = min(neighbors, int((self.barred == 0).sum(axis=1).min()))
-
-    def __call__(self, masks: np.ndarray) -> np.ndarray:
-        """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, self.barred.size)
-
-    def _losses(self, masks: np.ndarray) -> np.ndarray:
-        products = in_batches(self._products, masks, 2 * widest(masks) * len(self.labels))
-        # Half the squared distances, less the held-out row's own term, which changes no order.
-        distances = (masks.astype(np.float32) @ self.squares / 2)[:, None] - products + self.barred
-        nearest = np.argpartition(distances, self.neighbors - 1)[..., : self.neighbors]
-        votes = self.indicators[nearest].sum(axis=2)
-        return balanced_error(votes.argmax(axis=2), self.labels[: len(self.barred)])
-
-    def _products(self, masks: np.ndarray) -> np.ndarray:
-        panels = self.columns.take(padded_columns(masks), axis=0)
-        return panels[..., : len(self.barred)].mT @ panels
 
 
 class CrossValidated:

@@ -8,7 +8,7 @@ import numpy as np
 
 from raymeta.errors import UserError
 from raymeta.selection.arguments import look_up, number
-from raymeta.selection.classifiers import CrossValidated, NaiveBayes, NearestNeighbors
+from raymeta.selection.classifiers import CrossValidated, NaiveBayes
 from raymeta.selection.ridge import RidgeFolds, RidgeLeaveOut
 from raymeta.selection.training_set import TrainingSet
 
@@ -45,6 +45,8 @@ def naive_bayes(data: TrainingSet, seed: int, *, folds: Folds = FOLDS) -> Fitnes
 
 def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLDS) -> Fitness:
     """The balanced error of k nearest neighbours."""
+    from raymeta.selection.neighbors import NearestNeighbors
+
     number("neighbors", neighbors, 1, whole=True)
     data = data if np.ndim(folds) else data.with_at_most(MAX_NEIGHBOR_ROWS, seed)
     return NearestNeighbors(data, data.folds(folds, seed), neighbors)

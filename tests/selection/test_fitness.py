@@ -104,6 +104,16 @@ def test_classifiers_on_a_single_split(name):
     assert 1 - score(masks) == pytest.approx(expected)
 
 
+def test_neighbours_over_many_columns():
+    X, y, masks = table(rows=40, columns=700)
+    folds = np.arange(40) % 4
+    predicted = cross_val_predict(
+        KNeighborsClassifier(3), scale(X)[:, masks[-1]], y, cv=PredefinedSplit(folds)
+    )
+    score = fitness.knn(TrainingSet.of(X, y), 0, neighbors=3, folds=folds)
+    assert 1 - score(masks)[-1] == pytest.approx(balanced_accuracy_score(y, predicted))
+
+
 def test_naive_bayes_never_predicts_a_class_that_it_has_not_seen():
     y = np.repeat([0, 1, 2], [1, 10, 10])
     X = y[:, None] * 10 + np.random.default_rng(0).normal(size=(21, 2))
