@@ -99,7 +99,7 @@ class CellParser:
 
 def without_blank_rows(cells: pa.Array, width: int) -> pa.Array:
     """Rows of `width` cells, less those with nothing on them. A row of NA is a sample, and stays."""
-    blank = ~_end_in_digit(cells).reshape(-1, width).any(axis=1)
+    blank: np.ndarray = np.logical_not(_end_in_digit(cells).reshape(-1, width).any(axis=1))
     if blank.any():
         trimmed = pc.utf8_trim_whitespace(cells.filter(np.repeat(blank, width)))
         blank[blank] = ~pc.binary_length(trimmed).to_numpy().reshape(-1, width).any(axis=1)

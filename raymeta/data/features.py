@@ -15,8 +15,8 @@ from raymeta.errors import UserError, listing
 
 NARROW = 2000
 # Totals that HTSeq and STAR write among the genes.
-_TALLIES = ("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique")
-_TALLIES += ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+_HTSEQ = ("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique")
+_TALLIES = (*_HTSEQ, "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
 @dataclass(eq=False)
@@ -110,6 +110,6 @@ def clear_infinities(values: np.ndarray) -> list[str]:
     for rows in row_chunks(values):
         chunk = values[rows]
         if not (finite := np.abs(chunk) <= np.finfo(np.float32).max).all():
-            count += np.count_nonzero(~finite & ~np.isnan(chunk))
+            count += int(np.count_nonzero(~finite & ~np.isnan(chunk)))
             chunk[~finite] = np.nan
     return [f"Treated {counted(count, 'infinite value')} as missing."] if count else []

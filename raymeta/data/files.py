@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from itertools import chain
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from raymeta.data.tidy import without_heading_rows, without_margins
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError
 
-TableSource = str | os.PathLike[str] | pd.DataFrame
+TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 BINARY_FORMATS = {
     b"PK\x03\x04": read_excel,
     b"\xd0\xcf\x11\xe0": read_excel,

@@ -1,7 +1,7 @@
 """Where a table starts in its first rows, and whether it has column names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
@@ -41,18 +41,18 @@ class Layout:
         return table
 
 
-def find_layout(head: Iterable[Sequence[str]], request: Request) -> Layout:
+def find_layout(head: Sequence[Sequence[str]], request: Request) -> Layout:
     """The layout of a table whose first rows are `head`."""
     rows = [_trimmed(row) for row in head]
     filled = {index: len(row) - row.count("") for index, row in enumerate(rows) if row}
     if not filled:
         raise UserError("The file is empty.")
-    typical = median_high(list(filled.values())[len(filled) // 2 :])
+    typical = median_high(list(filled.values())[len(filled) // 2 :][-15:])
     # Titles have few cells. A header may lack its first.
     wide = [i for i, count in filled.items() if count + (rows[i][0] == "") > typical / 2]
     header = None if request.header == "no" else _find_header(rows, wide, typical, request)
     if header is None:
-        data = (i for i in filled if i in wide or all(_NUMBER.fullmatch(cell) for cell in rows[i] if cell))
+        data = (i for i in filled if i in wide or len(rows[i]) >= typical or _NUMBER.fullmatch(rows[i][0]))
         top = start = next((i for i in data if not rows[i][0].startswith("#")), wide[0])
     else:
         top, start = header, header + 1
@@ -62,7 +62,7 @@ def find_layout(head: Iterable[Sequence[str]], request: Request) -> Layout:
     if header is None:
         names = [position_name(position) for position in range(max(map(len, body)))]
     else:
-        names = _names(rows[header], median_high(map(len, body)))
+        names = _names(rows[header], len(head[header]), body)
     limits.check_shape(0, len(names))
     skipped = sum(index < top for index in filled)
     return Layout(names, header is not None, start, skipped, _spelled(names, body, request))
@@ -75,11 +75,19 @@ def _trimmed(row: Sequence[str]) -> Row:
     return cells
 
 
-def _names(header: Row, width: int) -> list[str]:
+def _names(header: Row, fields: int, body: list[Row]) -> list[str]:
+    """`fields` counts the header's empty cells at the end too."""
+    width = median_high(map(len, body))
     names = [" ".join(name.split()) for name in header]
     names[0] = names[0].removeprefix("# ")
-    if width == len(names) + 1 and names[0] and not identifier_kind(names[0]):
-        return ["", *names]  # R writes no name over its row names
+    if width == len(names) + 1 and names[0]:
+        # R writes no name over its row names. A spreadsheet then pads the header at the wrong end.
+        first = [row[0] for row in body]
+        row_names = len(set(first)) == len(first) and (
+            not _are_numbers(first) or first[:3] == ["1", "2", "3"]
+        )
+        if fields < width or (row_names and not (identifier_kind(names[0]) or describes_features(names[0]))):
+            return ["", *names]
     return names + [""] * (width - len(names))
 
 
@@ -87,7 +95,8 @@ def _find_header(rows: list[Row], wide: list[int], typical: int, request: Reques
     """Of the rows above the data, the one with the most names: not group names, units or classes."""
     above = []
     for place, index in enumerate(wide[:12]):
-        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:] if rows[later] != rows[index]]
+        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:]]
+        body = [row for row in body if len(row) < 3 or row != rows[index]]  # a header may be repeated
         if _holds_names(rows[index], body, request) or (request.header == "yes" and not place):
             above.append(index)
         elif len(rows[index]) >= typical and not rows[index][0].startswith("#"):
@@ -172,7 +181,8 @@ def _spelled(names: list[str], body: list[Row], request: Request) -> list[int]:
     def has_codes(position: int) -> bool:
         cells = [row[position] for row in body if position < len(row) and row[position]]
         codes = [cell for cell in cells if _CODE.fullmatch(cell)]
-        return bool(codes) and (len(codes) == len(cells) or any(code[0] == "0" for code in codes))
+        inexact = any(code[0] == "0" or len(code) > 7 for code in codes)
+        return inexact or (bool(codes) and (position == 0 or len(codes) == len(cells)))
 
     edges = {*range(len(names))[:COLUMNS_JUDGED], *range(len(names))[-4:]}
     return [

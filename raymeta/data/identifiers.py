@@ -9,7 +9,7 @@ import numpy as np
 from raymeta.data.kinds import as_measurements, holds_dates
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
-from raymeta.data.vocabulary import identifier_kind
+from raymeta.data.vocabulary import identifier_kind, is_covariate
 
 REASONS = {
     "patient": "a patient identifier",
@@ -32,7 +32,11 @@ class Identifier:
 def find_identifiers(table: Table, skip: frozenset[int] = frozenset()) -> list[Identifier]:
     """The identifiers among the columns that are not in `skip`, the best names for the samples first."""
     start = table.numbers[:6]
-    counting = np.flatnonzero((np.diff(start, axis=0) == 1).all(axis=0)).tolist() if len(table) > 5 else []
+    counting = (
+        np.flatnonzero(((start[1:] - 1 == start[:-1]) & (start[1:] > start[:-1])).all(axis=0)).tolist()
+        if len(table) > 5
+        else []
+    )
     varied = [position for position, text in table.text.items() if len(text.levels) >= min(4, len(table))]
     named = [position for position in table.text if identifier_kind(table.names[position])]
     found = []
@@ -65,7 +69,10 @@ def _kind(column: Column, table: Table) -> str | None:
     ):
         return None
     counts_rows = len(numbers) == rows > 5 and (np.diff(numbers) == 1).all()
-    if counts_rows and (kind is None or re.match(r"unnamed|index|idx|row|no$|nr$|#|$", name.casefold())):
+    if counts_rows and (
+        (kind is None and not is_covariate(name))
+        or re.match(r"unnamed|index|idx|row|no$|nr$|#|$", name.casefold())
+    ):
         return "row"
     if kind and _enough(_distinct(column), rows, kind):
         return kind if name else "row"

@@ -86,9 +86,9 @@ def load_dataset(
         groups=groups,
         patients=patients.codes,
         recipe=_recipe(features, transformed, labelling, roles.target, named_by, len(table.names), options),
-        batch=roles.batch and np.unique(as_categories(roles.batch).codes[rows], return_inverse=True)[1],
+        batch=_batch_codes(roles.batch, rows) if roles.batch else None,
         keep=_kept(roles, features),
-        fixed_panel=fixed and locate(fixed, features.names, features.dropped, "--features"),
+        fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
         has_ids=named_by is not None and named_by.kind != "row",
         patient_names=patients.names,
         source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
@@ -132,6 +132,11 @@ def _features(table: Table, roles: Roles, identifiers: list[Identifier], rows: n
     return build_features(
         table, excluded, [column.take(rows) for column in roles.keep if column.position < 0]
     )
+
+
+def _batch_codes(batch: Column, rows: np.ndarray) -> np.ndarray:
+    """Rows without a batch form one of their own."""
+    return np.unique(as_categories(batch).codes[rows], return_inverse=True)[1]
 
 
 def _kept(roles: Roles, features: Features) -> list[int]:

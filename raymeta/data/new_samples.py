@@ -86,7 +86,8 @@ def _identifiers(table: Table, recipe: Recipe, skip: frozenset[int]) -> list[Ide
 def _rescale(values: np.ndarray, table: Table, recipe: Recipe, align: str | None) -> list[str]:
     """Apply the training transform to `values`, in place, and then the alignment or the check of scale."""
     numeric = np.array([name not in recipe.categories for name in recipe.features])
-    columns, notes = np.array(recipe.transformed), []
+    columns = np.array(recipe.transformed)
+    notes: list[str] = []
     if align == "log":
         if columns.any():
             raise UserError("This model takes raw values and logs them itself. Leave out --align log.")

@@ -57,7 +57,8 @@ def find_patients(
             f"No value of {group.name!r} repeats. If a part of it names the patient, use --group-pattern."
         )
     named = group or (own[0] if own else None)
-    return Patients(codes, named and named.cells.spread(named.cells.levels, "")[rows].astype(str), notes)
+    names = named.cells.spread(named.cells.levels, "")[rows].astype(str) if named else None
+    return Patients(codes, names, notes)
 
 
 def _by_pattern(ids: Text, pattern: str) -> Text:

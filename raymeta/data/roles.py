@@ -26,8 +26,7 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     group = table.find(options.group, "--group") if options.group else None
     batch = table.find(options.batch, "--batch") if options.batch else None
     keep, drop = _several(table, options.keep, "--keep"), _several(table, options.drop, "--drop")
-    exclusive = {"--target": [target], "--group": [group], "--drop": drop}
-    _check_apart("--keep", keep, exclusive)
+    _check_apart("--keep", keep, {"--target": [target], "--group": [group], "--drop": drop})
     _check_apart("--target", [target], {"--group": [group], "--batch": [batch], "--drop": drop})
     excluded = {column.position: "named by --drop" for column in drop}
     for column, reason in ((batch, "the batch"), (group, "the group"), (target, "")):

@@ -45,6 +45,9 @@ def _oriented(table: Table, options: DataOptions, features: Sequence[str]) -> Ta
         return replace(table, oriented=True)
     sought = list(features) or ([options.target] if options.target and not options.labels else [])
     in_header = _found(sought, [*table.names, *(column.name for column in table.annotations)])
+    if in_header and not features and _header_holds_classes(table, sought[0]):
+        table = transposed(table)
+        return replace(table, ids=None, annotations=[replace(table.ids, name=sought[0])] if table.ids else [])
     if options.orientation == "auto" and (in_header or options.labels) and in_header == len(sought):
         return replace(table, oriented=bool(sought))
     samples = sample_columns(table)
@@ -55,6 +58,12 @@ def _oriented(table: Table, options: DataOptions, features: Sequence[str]) -> Ta
     if not sought and table.target is None and genes_first:
         return transposed(table, samples)
     return replace(table, oriented=bool(in_header))
+
+
+def _header_holds_classes(table: Table, target: str) -> bool:
+    """As in `class,tumour,tumour,normal`, above genes as rows."""
+    few_names = len(set(table.names[1:])) <= min(10, (len(table.names) - 1) / 3)
+    return few_names and bool(_found([target], table.names[:1]))
 
 
 def _naming_column(table: Table, samples: list[int], sought: list[str]) -> tuple[Column | None, int]:

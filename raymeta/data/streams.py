@@ -128,7 +128,7 @@ def text_blocks(source: Source) -> Iterator[str]:
     if match is None or "\0" in str(match)[:4096]:
         raise UserError("This is not a table. Save it as CSV, Excel, Parquet, ARFF or MATLAB.")
     size = 0
-    with io.TextIOWrapper(source.stream, match.encoding, errors="replace") as stream:  # type: ignore[type-var]
+    with io.TextIOWrapper(source.stream, match.encoding, errors="replace") as stream:
         while block := stream.read(BLOCK):
             block += "".join(_line(stream) for _ in range(4))
             while (

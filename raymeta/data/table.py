@@ -45,7 +45,7 @@ class Text(NamedTuple):
 
 def number_text(number: float | np.floating) -> str:
     """`2` for 2.0, so that a label reads the same from every format."""
-    return str(int(number)) if float(number).is_integer() and abs(number) < 1e18 else str(number)
+    return str(int(number)) if float(number).is_integer() and abs(float(number)) < 1e18 else str(number)
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,6 +69,14 @@ SAVED = {
     "utf-16": lambda frame: text(frame, sep="\t").encode("utf-16"),
     "separator line": lambda frame: "sep=;\n" + text(frame, sep=";"),
     "titles": lambda frame: "Study 12,,,,,\n# exported, 2020\nn,40\n,,,,,\n" + text(frame),
+    "long preamble": lambda frame: "# setting\n" * 400 + "Note\n" * 50 + text(frame),
+    "row names of R": lambda frame: frame.to_csv(index_label=False),
+    "row names of R, padded": lambda frame: (
+        frame.iloc[:, [1, 0, 2, 3, 4, 5]]
+        .set_axis(range(1, 41))
+        .to_csv(index_label=False)
+        .replace("\n", ",\n", 1)
+    ),
     "group names": lambda frame: "Patient,Patient,Patient,Blood,Blood,Outcome\n" + text(frame),
     "units row": lambda frame: below_header(frame, ",years,,per ml,mmol/l,"),
     "empty rows": lambda frame: below_header(frame, "") + ",,,,,\n\n",
@@ -157,7 +165,7 @@ def test_sheets_and_archive_members_are_chosen_by_name(clinic, write, load):
     assert len(load(book, target="diagnosis").labels) == 40
     assert [len(load(book, target="diagnosis", sheet=sheet).labels) for sheet in ("half", 2)] == [20, 20]
     assert len(load(archive, target="diagnosis", sheet="half.csv").labels) == 20
-    with pytest.raises(UserError, match="no sheet 'Halt'. Did you mean 'Half'"):
+    with pytest.raises(UserError, match=r"no sheet 'Halt'\. Did you mean 'Half'"):
         load(book, sheet="Halt")
     with pytest.raises(UserError, match=r"'all\.csv', 'x/half\.csv'.*--sheet"):
         load(archive, target="diagnosis")
@@ -290,12 +298,11 @@ def test_a_workbook_that_expands_too_far(clinic, write, load, monkeypatch):
             load(path, target="diagnosis")
 
 
+PIECES = [*'ya1,,,;-#" \t\n\n\n', "2.5", "NA", "id"]
+
+
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(
-        st.sampled_from([*['y', 'a', '1', '2.5', ',', ',', ',', ';', '"', '-', 'NA', '#', 'id'], " ", "\t", "\n", "\n", "\n"]), max_size=40
-    )
-)
+@given(st.lists(st.sampled_from(PIECES), max_size=40))
 def test_any_text_is_read_or_refused_clearly(write, load, pieces):
     try:
         dataset = load(write("".join(pieces)), target="last")
@@ -311,3 +318,9 @@ def test_inspect_imports_nothing_heavy(clinic, write):
         [sys.executable, "-c", script, write(text(clinic))], capture_output=True, check=True
     )
     assert not {b"sklearn", b"torch", b"ray", b"scipy"} & set(done.stdout.split())
+
+
+def test_without_a_header_no_row_and_no_digit_is_lost(write, load):
+    ids = [8000 + row if row % 4 else 911_296_200 + row for row in range(40)]
+    rows = [f"{ids[row]},{',,,' if row < 2 else f'1,2,{row % 9},'}{'ab'[row % 2]}\n" for row in range(40)]
+    assert load(write("".join(rows)), target="last").samples.tolist() == list(map(str, ids))

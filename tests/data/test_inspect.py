@@ -53,23 +53,44 @@ PUBLIC = [
     (f"{BRCA}.xlsx", {"target": "label"}, 587, [41, 41, 24, 86, 39], 190, "none"),
     (f"{BRCA}.xlsx", {"target": "Label", "sheet": 2}, 296, [86, 39, 24, 41, 41], 190, "none"),
     (f"{BRCA}_DEGs_Zscore.csv", {"labels": "brca/label.csv"}, 208, [41, 41, 24, 86, 39], 231, "none"),
-    ("brca/GSE58606_data.csv.gz", {"target": "target", "drop": "target_actual"}, 1926, [11, 122], 133, "none"),
+    (
+        "brca/GSE58606_data.csv.gz",
+        {"target": "target", "drop": "target_actual"},
+        1926,
+        [11, 122],
+        133,
+        "none",
+    ),
     ("wisconsin/breast-cancer-wisconsin.data", {"target": "last"}, 9, [458, 241], 645, "none"),
     ("wisconsin/wdbc_data.csv", {"target": "diagnosis"}, 30, [357, 212], 569, "none"),
     ("microarray/ALLAML.mat", {}, 7129, [47, 25], 72, "none"),
     ("microarray/Prostate-GE.mat", {"target": "Y"}, 5966, [50, 52], 102, "none"),
     ("microarray/arcene.mat", {}, 10000, [112, 88], 200, "none"),
     ("microarray/SRBCT.arff.gz", {}, 2308, [29, 25, 11, 18], 83, "none"),
-    ("microarray/colon/alon_inputs.csv.gz", {"labels": "microarray/colon/alon_outputs.csv"}, 2000, [22, 40], 62, "log"),
+    (
+        "microarray/colon/alon_inputs.csv.gz",
+        {"labels": "microarray/colon/alon_outputs.csv"},
+        2000,
+        [22, 40],
+        62,
+        "log",
+    ),
     ("microarray/golub/data_set_ALL_AML_train.csv.gz", GOLUB, 7129, [27, 11], 38, "log"),
     ("microarray/golub/data_set_ALL_AML_independent.csv.gz", GOLUB, 7129, [20, 14], 34, "log"),
     ("diabetes/diabetes_data_upload.csv", {"target": "class"}, 16, [200, 320], 520, "none"),
-    ("diabetes/diabetes_binary_5050split_health_indicators_BRFSS2015.csv.zip", {"target": 1}, 21, [35346] * 2, 70692, "none"),
+    (
+        "diabetes/diabetes_binary_5050split_health_indicators_BRFSS2015.csv.zip",
+        {"target": 1},
+        21,
+        [35346] * 2,
+        70692,
+        "none",
+    ),
     ("diabetes/dataset_diabetes.zip", {"target": "readmitted"}, 45, [11357, 35545, 54864], 71518, "none"),
     ("geo/GSE14520-GPL571_series_matrix.txt.gz", TISSUES, 22268, [19, 22], 22, "none"),
     ("clinical/gbsg2.csv", {"target": "cens", "drop": "time"}, 8, [387, 299], 686, "none"),
     ("clinical/acute_inflammations_diagnosis.data", {"target": 8, "drop": 7}, 6, [70, 50], 120, "none"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("case", PUBLIC, ids=lambda case: case[0])

@@ -98,6 +98,7 @@ def test_unusable_targets(frame, options, message, load):
         lambda labels: labels.label.to_csv(index=False),
         lambda labels: labels.label.to_csv(index=False, header=False),
         lambda labels: labels.label.to_csv(),
+        lambda labels: labels[::-1].to_csv(index=False, sep=" "),
     ],
 )
 def test_labels_join_by_id_or_else_by_position(arrange, save, assay, write, load):
@@ -180,3 +181,9 @@ def test_labels_on_another_sheet(assay, tmp_path, load):
         assay[["sample", "label"]][:20].to_excel(writer, sheet_name="some", index=False)
     assert len(load(book, labels=book, target="label").labels) == 30
     assert len(load(book, labels=f"{book}:some").labels) == 20
+
+
+def test_classes_in_place_of_sample_names(assay, write, load):
+    dataset = load(write(assay.set_index("label").iloc[:, 1:].T.to_csv(index_label="class")), target="class")
+    np.testing.assert_array_equal(dataset.values, assay.iloc[:, 1:-1].astype("f4"))
+    assert (dataset.labels.tolist(), dataset.describe()["groups"]) == ([1, 0, 1] * 10, 30)

@@ -21,6 +21,7 @@ from raymeta.data.table import Table
 from raymeta.errors import UserError
 
 SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
+_COMMENTS = re.compile(r"(?:#.*\n)+(?=#.*\n#)")  # all but the last two, which may be the header
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,14 @@ class Dialect:
 def read_delimited(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     first = next(blocks, "")
     hint = re.match(r'"?sep=(.)"?[,;\t]*\n', first)  # Excel's
-    dialect = Dialect(hint[1]) if hint else _sniff(first)
+    top = hint.end() if hint else 0
+    if comments := _COMMENTS.match(first, top):
+        top = comments.end()
+    dialect = Dialect(hint[1]) if hint else _sniff(first[top:])
     if dialect.separator == ";":
         request = replace(request, usual_decimal="comma")
-    stream, head, offsets = io.StringIO(first), [], [hint.end() if hint else 0]
-    stream.seek(offsets[0])
+    stream, head, offsets = io.StringIO(first), [], [top]
+    stream.seek(top)
     for row in islice(dialect.rows(stream), HEAD_ROWS):
         head.append(row)
         offsets.append(stream.tell())
@@ -82,17 +86,22 @@ def _sniff(block: str) -> Dialect:
     ]
     bare = [re.sub(r'"[^"]*"', "_", line) for line in lines]
 
-    def agreement(widths: list[int], fewest: int = 2) -> int:
-        usual = Counter(widths).most_common(1)[0][0] if widths else 0
-        return sum(usual - 1 <= width <= usual and width >= 2 for width in widths) if usual >= fewest else 0
-
-    scores = {each: agreement([line.count(each) + 1 for line in bare]) for each in SEPARATORS}
+    scores = {each: _agreement([line.count(each) + 1 for line in bare]) for each in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return Dialect(best)
-    # Two words on each line are more likely a label such as "Luminal A" than two columns.
-    numbers = all(re.search(r"(^|\s)-?\d", line) for line in bare[1:]) and " " in "".join(bare[:1])
-    return Dialect(" " if agreement([len(line.split()) for line in bare], 2 if numbers else 4) else ",")
+    # A few words on each line may be one label, such as "Luminal A". IDs and numbers show otherwise.
+    words = [line.split() for line in lines]
+    starts = [line[0] for line in words[1:]]
+    several = len(set(starts)) == len(starts) or all(re.match(r'["\d.-]', start) for start in starts)
+    spaced = _agreement([len(line.split()) for line in bare]) and (several or len(words[-1]) > 3)
+    return Dialect(" " if spaced else ",")
+
+
+def _agreement(widths: list[int]) -> int:
+    """How many lines have the width that is usual at the end, or one cell less, as R's header has."""
+    usual = Counter(widths[-15:][::-1]).most_common(1)[0][0] if widths else 0
+    return sum(max(2, usual - 1) <= width <= usual for width in widths)
 
 
 def read_rows(

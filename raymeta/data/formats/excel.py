@@ -31,7 +31,8 @@ def read_excel(stream: IO[bytes], request: Request) -> Table:
         name, rows = _choose_sheet(workbook, request)
     except CalamineError as error:
         raise UserError(f"This workbook cannot be read ({error}). Save it again, with no password.") from None
-    layout = find_layout(map(_texts, rows[: max(12, min(HEAD_ROWS, BLOCK_CELLS // len(rows[0])))]), request)
+    head = rows[: max(12, min(HEAD_ROWS, BLOCK_CELLS // len(rows[0])))]
+    layout = find_layout([_texts(row) for row in head], request)
     names = layout.names + [""] * (len(rows[0]) - len(layout.names))
     parser, step = CellParser(names, request, layout.spelled), max(1, BLOCK_CELLS // len(names))
     for start in range(layout.start, len(rows), step):
