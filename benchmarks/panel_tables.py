@@ -44,7 +44,7 @@ class Split(NamedTuple):
 
 
 def _simulated(name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """150 x 3,000. "Sparse": 10 markers under five hidden factors. "Pairs": 3 markers, each with a reference."""
+    """150 x 3,000. Sparse: 10 markers under five hidden factors. Pairs: 3 markers, each with a reference."""
     rng = np.random.default_rng(seed)
     y, X = np.arange(150) % 2, rng.normal(size=(150, 3000))
     if name == "Sparse":

@@ -1,7 +1,7 @@
 """A scikit-learn selector that searches for a small panel of features."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -82,7 +82,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         pool: int | None = None,
         size_penalty: float = 0.002,
         prior: float = 1.2,
-        keep: Iterable[int | str] = (),
+        keep: Sequence[int | str] | None = (),
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
         address: str | None = None,
@@ -140,7 +140,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         """`keep` as distinct feature numbers."""
         names = list(getattr(self, "feature_names_in_", ()))
         kept = set()
-        for each in [self.keep] if isinstance(self.keep, str | Integral) else self.keep:
+        for each in np.array([] if self.keep is None else self.keep, dtype=object).ravel():
             if isinstance(each, str) and names:
                 if each not in names:
                     raise unknown_name("column", each, names)

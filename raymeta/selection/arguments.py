@@ -14,11 +14,8 @@ T = TypeVar("T")
 
 def number(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
     """Refuse a `value` that is not a number from `low` to `high`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not low <= value <= high
-    ):
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (numeric and low <= value <= high):
         limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
         raise UserError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
 

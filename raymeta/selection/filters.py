@@ -40,12 +40,24 @@ def variance(data: TrainingSet, count: int) -> np.ndarray:
 
 
 def limma(
-    data: TrainingSet, count: int, *, adjusted_p: float = 0.05, log_fold_change: float = 1.0
+    data: TrainingSet,
+    count: int,
+    *,
+    adjusted_p: float = 0.05,
+    log_fold_change: float = 1.0,
+    min_variance: float = 0.0,
 ) -> np.ndarray:
-    """The columns that pass both thresholds for some pair of classes. Pairs take turns, by moderated t."""
+    """The columns that pass both thresholds for some pair of classes. Pairs take turns, by moderated t.
+
+    Columns that vary less than `min_variance` are not tested, and do not count in the adjustment.
+    """
     number("adjusted_p", adjusted_p, 0, 1)
     number("log_fold_change", log_fold_change, 0)
-    contrasts = moderated_t(data.values, data.labels)
+    number("min_variance", min_variance, 0)
+    tested = np.flatnonzero(data.moments.deviation**2 >= min_variance)
+    if not len(tested):
+        raise UserError(f"No feature has a variance of {min_variance} or more. Lower min_variance.")
+    contrasts = moderated_t(data.values.take(tested, axis=1), data.labels)
     strengths = np.abs(np.nan_to_num(contrasts.t))
     p = np.array([benjamini_hochberg(row) for row in 2 * stdtr(contrasts.df, -strengths)])
     passed = (p < adjusted_p) & (np.abs(contrasts.log_fc) > log_fold_change)
@@ -55,9 +67,9 @@ def limma(
             "log_fold_change, and give log values that are not standardised.",
             stacklevel=2,
         )
-        return descending(strengths.max(axis=0))[:1]
-    columns = np.flatnonzero(passed.any(axis=0))
-    return columns[_in_turn(strengths[:, columns])]
+        return tested[descending(strengths.max(axis=0))[:1]]
+    kept = passed.any(axis=0)
+    return tested[kept][_in_turn(strengths[:, kept])]
 
 
 def _in_turn(scores: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The balanced error of k nearest neighbours, compiled. It has a file to itself, as numba is slow to import."""
+"""The balanced error of k nearest neighbours, compiled. Imported only when used: numba is slow to load."""
 
 import numpy as np
 from numba import njit
@@ -59,8 +59,8 @@ def _predict(
                     distances[place], nearest[place] = distance, voter
                     furthest = distances[-1]
             tally[:] = 0
-            for voter in nearest:
-                tally[votes[voter]] += 1
+            for neighbor in nearest:
+                tally[votes[neighbor]] += 1
             predicted[mask, row] = tally.argmax()
 
 

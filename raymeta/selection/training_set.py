@@ -108,11 +108,10 @@ class TrainingSet:
     def standardised(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
         """Some rows' values, scaled so that each whole column has mean 0 and variance 1 (or 0)."""
         mean, deviation, _ = self.moments
-        values = (self.values[rows] - mean.astype(np.result_type(self.values, dtype))).astype(
-            dtype, copy=False
-        )
-        values *= (1 / np.where(deviation > 0, deviation, np.inf)).astype(dtype)
-        return values
+        precision = np.result_type(self.values, dtype)
+        values = self.values[rows] - mean.astype(precision)
+        values *= (1 / np.where(deviation > 0, deviation, np.inf)).astype(precision)
+        return values.astype(dtype, copy=False)
 
     def balanced(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
         """Standardised values for class-balanced least squares: centred and scaled as `targets` are."""

@@ -100,6 +100,9 @@ def test_limma_needs_both_significance_and_fold_change():
     X[:, 2] = 30 * scale(rng.normal(size=(20, 2))).ravel() + 3 * y  # large but noisy
     assert rank_features(X, y, method="limma", count=200).tolist() == [1]
     assert {0, 1} <= set(rank_features(X, y, method="limma", count=200, log_fold_change=0.5))
+    varied = rank_features(X, y, method="limma", count=200, log_fold_change=0.5, min_variance=0.5)
+    assert varied[0] == 1
+    assert 0 not in varied
     with pytest.warns(UserWarning, match="No feature passes"):
         assert len(rank_features(X, y, method="limma", count=200, log_fold_change=9)) == 1
 

@@ -170,7 +170,7 @@ def test_columns_of_one_source_go_together_and_count_once():
 def test_the_seed_fixes_the_panel_and_units_do_not_matter():
     X, y = planted(shift=0)
     state = np.random.get_bit_generator().state["state"]["key"].copy()
-    units = np.random.default_rng(0).uniform(1e-3, 1e3, 300)
+    units = 10 ** np.random.default_rng(0).uniform(-50, 50, 300)
     first, scaled, other = select(X, y, 20), select((X + 50) * units, y, 20), select(X, y, 20, random_state=1)
     select(X, y, random_state=None)
     assert np.array_equal(first.panel_, scaled.panel_)
