@@ -1,4 +1,4 @@
-"""Runs of mealpy's optimizers, on opfunu's CEC2021 (a number) or on a function of shifted_functions (a name)."""
+"""Runs of mealpy's optimizers on opfunu's CEC2021 (by number) or on shifted_functions (by name)."""
 
 import json
 import sys

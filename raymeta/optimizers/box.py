@@ -22,7 +22,8 @@ class Box:
         limits = self.bounds[0] if is_cube else self.bounds.T
         self._low, self._high = np.array(limits[0]), np.array(limits[1])
         self._span = np.array(self._high - self._low)
-        self._floor, self._ceiling = (self._low, self._high) if self.dim < LONG_ROW else self.bounds.T.copy()
+        self._floor = self._low if self.dim < LONG_ROW else self.bounds[:, 0].copy()
+        self._ceiling = self._high if self.dim < LONG_ROW else self.bounds[:, 1].copy()
         self.low, self.high, self.span = (
             np.broadcast_to(each, self.dim) for each in (self._low, self._high, self._span)
         )

@@ -32,7 +32,7 @@ class CSAAdam(Optimizer):
             moved = rng.random(x.shape) >= self.discovery
             yield from greedy(x, f, x + rng.random((len(x), 1)) * (x1 - x2) * moved)
 
-            best = f.argmin(keepdims=True)
+            best = f.argmin(axis=0, keepdims=True)
             b = x[best[0]]
             if self.gradient is None:
                 slope = yield from probe_slope(rng, b, reach)

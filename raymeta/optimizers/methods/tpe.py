@@ -32,7 +32,9 @@ class TPE(Optimizer):
         from optuna.trial import create_trial
 
         study = self.new_study()
-        space = {f"x{j}": FloatDistribution(low, high) for j, (low, high) in enumerate(self.bounds.tolist())}
+        space: dict[str, Any] = {
+            f"x{j}": FloatDistribution(*pair) for j, pair in enumerate(self.bounds.tolist())
+        }
         x, f = yield from self.start()
         self.agents = None
         for point, value in zip(x.tolist(), f.tolist(), strict=True):
