@@ -1,0 +1,71 @@
+"""What the papers' scripts in jobs/ share: fit's options for data and Ray, --quick and --only."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+from raymeta.cli import fit, run_script
+from raymeta.data.options import DataOptions
+from raymeta.report.paper.findings import finding
+from raymeta.report.writer import REPORT
+from raymeta.studies.paper import SUMMARY, Paper
+
+Runs = Annotated[int, Option(min=1, help="Runs of each optimizer, each on another split.")]
+FunctionRuns = Annotated[int, Option(min=1, help="Runs of each optimizer on each test function.")]
+FunctionEvaluations = Annotated[int, Option(min=1, help="The budget of a run on a test function.")]
+Folds = Annotated[int, Option(min=2, help="Outer folds.")]
+
+_FROM_FIT = {"data", "out", "seed", "workers", "address", *DataOptions.model_fields}
+
+
+def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapping[str, int]) -> None:
+    """Run `job(paper, ...)` as a script, with its other parameters as options and its docstring as help.
+
+    parts: each part's name and heading. quick: the defaults that --quick changes.
+    """
+    _, *own = inspect.signature(job).parameters.values()
+    title = (inspect.getdoc(job) or job.__name__).splitlines()[0].rstrip(".")
+
+    def command(context: Context, **options: Any) -> None:
+        settings = {each.name: options.pop(each.name) for each in own}
+        if options.pop("quick"):
+            settings |= {name: value for name, value in quick.items() if _is_unset(context, name)}
+        recorded = settings | {"quick": context.params["quick"]}
+        with Paper.open(title, parts=parts, settings=recorded, progress=True, **options) as paper:
+            job(paper, **settings)
+        for name, part in paper.folder.read_json(SUMMARY)["parts"].items():
+            print(f"{part['title']}\n  {finding(paper.folder, name, part)}")
+        print(f"Report: {paper.folder.path / REPORT}")
+
+    inherited = [
+        each for each in inspect.signature(fit.command).parameters.values() if each.name in _FROM_FIT
+    ]
+    parameters = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]
+    parameters += [*inherited[:2], *_switches(parts, quick), *own, *inherited[2:]]
+    # typer reads a command's options from its signature.
+    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
+    )
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    command.__doc__ = job.__doc__
+    run_script(command)
+
+
+def _switches(parts: Mapping[str, str], quick: Mapping[str, int]) -> list[Parameter]:
+    smaller = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in quick.items())
+    quick_option = Option("--quick", help=f"A trial in seconds. It changes the defaults to {smaller}.")
+    only_option = Option(metavar="PART", help=f"Run only this part: {', '.join(parts)}. Repeat for more.")
+    return [
+        Parameter("quick", Parameter.KEYWORD_ONLY, default=False, annotation=Annotated[bool, quick_option]),
+        Parameter(
+            "only", Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[list[str] | None, only_option]
+        ),
+    ]
+
+
+def _is_unset(context: Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "DEFAULT"

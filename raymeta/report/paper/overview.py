@@ -1,0 +1,119 @@
+"""The page, and the sections for nested folds and for test functions."""
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from raymeta.analysis.verdict import MODEL
+from raymeta.report import fit_reading
+from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
+from raymeta.report.fit_scores import TITLES
+from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
+from raymeta.report.paper.findings import Part, finding
+from raymeta.report.paper.tasks import SCORES, task_blocks
+from raymeta.report.writer import REPORT
+from raymeta.results.folder import ResultsFolder, open_results
+from raymeta.results.models import FINAL
+
+_QUICK = "This was a --quick run: its budgets are too small to judge any method."
+_PROTOCOL = (
+    "Scaling, imputation, selection, resampling, early stopping and tuning saw training rows only, and no "
+    "patient or copied row is on both sides of a split. The paper's protocol is looser, so its scores are "
+    "likely to be higher."
+)
+
+
+def build(job: ResultsFolder) -> Page:
+    settings, summary = job.study["settings"], job.read_json("summary.json")
+    findings = {name: finding(job, name, part) for name, part in summary["parts"].items()}
+    sections = [
+        Section(part["title"], [findings[name], *_BLOCKS[part["kind"]](job, name, part)])
+        for name, part in summary["parts"].items()
+    ]
+    shown = {
+        name.replace("_", " ").capitalize(): value
+        for name, value in settings.items()
+        if name not in ("title", "data", "quick") and value is not None
+    }
+    quick = bool(settings.get("quick"))
+    return Page(
+        title=settings["title"],
+        lead=_QUICK if quick else next(iter(findings.values())),
+        sections=[
+            *sections,
+            Section("Protocol and settings", [_PROTOCOL, Facts(shown)]),
+            fit_reading.section(summary["reading"]),
+        ],
+        tone="warning" if quick else "neutral",
+        footer="Each part is a study with its own folder, files and report.",
+    )
+
+
+def _fit_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
+    folder = open_results(job.path / name)
+    summary = folder.read_json("summary.json")
+    labels = {model: part["method"] if model == MODEL else model for model in summary["scores"]}
+    rows = []
+    for model, scores in summary["scores"].items():
+        lead = summary["comparisons"].get(model)
+        rows.append(
+            {"Method": labels[model]}
+            | {TITLES[metric]: Estimate(**scores[metric]) for metric in SCORES}
+            | {
+                "Features": summary["panel_sizes"].get(model),
+                "Lead of the first": lead and Estimate(lead["mean"], lead["low"], lead["high"], "+.3f"),
+            }
+        )
+    caption = (
+        "Scores on the same held-out folds, with 95% intervals; the lead is in balanced accuracy. "
+        f"The last rows are simple baselines. The part's own report calls the first method {MODEL}."
+    )
+    figure, axes = new_figure(height=0.8 + 0.26 * len(rows))
+    shades = [COLOURS[0] if model in summary["panel_sizes"] else GREY for model in labels]
+    draw_intervals(
+        axes, pd.DataFrame(each["balanced_accuracy"] for each in summary["scores"].values()), shades
+    )
+    name_ticks(axes.yaxis, list(labels.values()), limit=40)
+    axes.set_xlabel("Balanced accuracy")
+    return [
+        Notes(summary["notes"], warning=True),
+        Table(pd.DataFrame(rows), caption, file=f"{name}/{REPORT}", bold={(0, 0)}),
+        Chart(f"{name}-scores", figure, "Held-out scores with 95% intervals. Grey: the baselines."),
+        *_panel_sizes(name, folder.read_table("selection.csv")),
+    ]
+
+
+def _panel_sizes(name: str, selection: pd.DataFrame) -> list[Chart]:
+    if selection.empty:
+        return []
+    figure, axes = new_figure()
+    for part, steps in selection.groupby("part", sort=False):
+        final = part == FINAL
+        axes.plot(
+            range(1, len(steps) + 1), steps["size"], color=COLOURS[0] if final else PALE, zorder=2 + final
+        )
+    axes.set(xlabel="Iteration", ylabel="Features in the best panel")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return [
+        Chart(f"{name}-panel-size", figure, "Panel size by iteration. Blue: all samples. Grey: each fold.")
+    ]
+
+
+def _function_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
+    folder = open_results(job.path / name)
+    ranks, reference = folder.read_table("tables/ranks.csv"), folder.read_json("summary.json")["reference"]
+    table = pd.DataFrame({"Optimizer": ranks["optimizer"], "Mean rank": ranks["mean_rank"]})
+    for outcome in ("wins", "ties", "losses"):
+        table[f"{reference}'s {outcome}"] = ranks[f"reference_{outcome}"].astype("Int64")
+    table["Seconds a run"] = ranks["seconds_per_run"]
+    means = Table(
+        folder.read_table("tables/means.csv"),
+        f"Mean error (deviation). {reference} wins (+), ties (=) or loses (-).",
+        file=f"{name}/tables/means.csv",
+    )
+    return [
+        Table(table, "Every optimizer had the same number of evaluations.", file=f"{name}/{REPORT}"),
+        Details("Each function", [means]),
+    ]
+
+
+_BLOCKS = {"fit": _fit_blocks, "tasks": task_blocks, "functions": _function_blocks}

@@ -1,0 +1,156 @@
+"""A paper's job: several studies on one table, each in its own subfolder, and one page over them all."""
+
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from raymeta import optimizers
+from raymeta.data import DataOptions, load_dataset
+from raymeta.data.dataset import Dataset
+from raymeta.errors import unknown_name
+from raymeta.report.writer import write_report
+from raymeta.results.folder import ResultsFolder
+from raymeta.studies.compare import compare
+from raymeta.studies.compare.data_tasks import DataTask
+from raymeta.studies.compare.entrants import RANDOM
+from raymeta.studies.fit import Method, fit
+from raymeta.studies.progress import PROGRESS
+from raymeta.studies.session import study_session
+
+SUMMARY = "summary.json"
+EXTENDABLE = ("runs", "function_runs")  # settings that only comparisons use, and these can grow
+
+
+class RandomMask(optimizers.Optimizer):
+    """No search at all: one random corner of the box, with `size` coordinates at their upper bound."""
+
+    size = optimizers.parameter(1, low=1)
+
+    def search(self) -> Any:
+        yield np.where(self.rng.permutation(self.dim) < self.size, self.box.high, self.box.low)[None]
+
+
+@dataclass(frozen=True)
+class Paper:
+    """Runs a job's parts, which resume as any study does. Get one from `Paper.open`."""
+
+    folder: ResultsFolder
+    dataset: Dataset
+    _titles: Mapping[str, str]
+    _wanted: Sequence[str]
+    _reading: Mapping[str, Any]
+    _running: Mapping[str, Any]
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        title: str,
+        data: Any,
+        *,
+        parts: Mapping[str, str],
+        only: Collection[str] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        out: str | Path | None = None,
+        seed: int = 0,
+        workers: int | None = None,
+        address: str | None = None,
+        progress: bool = False,
+        **data_options: Any,
+    ) -> Iterator[Self]:
+        """A job on `data`, read with the `data_options` of `fit`. The overview is written as the block ends.
+
+        parts: each part's name, which is its subfolder, and its heading.
+        only: the parts to run now. The overview also keeps those that ran earlier.
+        settings: whatever else decides the results. A folder with other settings is refused.
+        """
+        for name in sorted(set(only or ()) - set(parts)):
+            raise unknown_name("part", name, parts)
+        reading = DataOptions(**data_options)
+        dataset = load_dataset(data, reading)
+        with ExitStack() as stack:
+            session = stack.enter_context(
+                study_session(
+                    out,
+                    kind="paper",
+                    settings={"title": title, **(settings or {}), "seed": seed, "data": reading.model_dump()},
+                    data_hash=dataset.hash,
+                    extendable=EXTENDABLE,
+                    workers=workers,
+                    progress=progress,
+                )
+            )
+            if workers != 1 or address is not None:  # one Ray for all parts, so that workers import once
+                from raymeta.engine.ray_connection import connected_ray
+
+                stack.enter_context(connected_ray(None if workers in (1, -1) else workers, address))
+            running = {"seed": seed, "workers": workers, "address": address, "progress": progress}
+            wanted = [name for name in parts if not only or name in only]
+            yield cls(session.folder, dataset, parts, wanted, {"data": data, **data_options}, running)
+            write_report(session.folder)
+
+    def fit(self, name: str, methods: Mapping[str, Method], **design: Any) -> None:
+        """Score `methods` on the same nested folds; the first is the paper's own. `design` is `fit`'s."""
+        if self._begin(name):
+            (label, method), *rivals = methods.items()
+            fit(rivals=dict(rivals), **vars(method), **design, **self._reading, **self._place(name))
+            self._end(name, kind="fit", method=label)
+
+    def compare(
+        self,
+        name: str,
+        entrants: Any,
+        tasks: Sequence[DataTask],
+        *,
+        axis: tuple[str, Sequence[float]] | None = None,
+        random_mask: bool = False,
+        **design: Any,
+    ) -> None:
+        """Repeated runs of `entrants` on tasks; the first is the paper's own. `design` is `compare`'s.
+
+        axis: where the tasks are a sweep, what they vary and its value in each.
+        random_mask: add a random panel of the first entrant's mean size, on the same splits.
+        """
+        if not self._begin(name):
+            return
+        runs = compare(entrants, tasks, **design, **self._reading, **self._place(name)).read_table("runs.csv")
+        control = None
+        if random_mask:
+            size = round(runs.loc[runs["optimizer"] == runs["optimizer"][0], "panel_size"].mean())
+            # Under this name it stands in for the random search that every comparison has.
+            mask = {RANDOM: optimizers.resolve(RandomMask, size=max(1, size - len(self.dataset.keep)))}
+            control = f"{name}-random-mask-{size}"
+            compare(mask, tasks, **{**design, "evaluations": 1}, **self._reading, **self._place(control))
+        self._end(name, kind="tasks", axis=axis, random_mask=control)
+
+    def benchmark(self, name: str, entrants: Any, suite: str, **design: Any) -> None:
+        """Repeated runs of `entrants` on test functions. `design` is `compare`'s."""
+        if self._begin(name):
+            compare(entrants, suite, **design, **self._place(name))
+            self._end(name, kind="functions")
+
+    def _place(self, name: str) -> dict[str, Any]:
+        return {"out": self.folder.path / name, **self._running}
+
+    def _begin(self, name: str) -> bool:
+        """Whether the part is to run."""
+        if name not in self._titles:
+            raise unknown_name("part", name, self._titles)
+        if name not in self._wanted:
+            return False
+        place, count = self._wanted.index(name), len(self._wanted)
+        self.folder.write_json(PROGRESS, {"finished": False, "share": place / count, "seconds_left": None})
+        if self._running["progress"]:
+            print(f"Part {place + 1} of {count}: {self._titles[name]}", file=sys.stderr)
+        return True
+
+    def _end(self, name: str, **about: Any) -> None:
+        done = self.folder.read_json(SUMMARY)["parts"] if self.folder.has(SUMMARY) else {}
+        done[name] = {"title": self._titles[name], **about}
+        parts = {each: done[each] for each in self._titles if each in done}
+        self.folder.write_json(SUMMARY, {"parts": parts, "reading": self.dataset.describe()})
