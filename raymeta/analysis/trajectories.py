@@ -5,7 +5,6 @@ import pandas as pd
 
 TARGETS = 50
 SOLVED = 1e-8
-DEEPEST_SHARE = 1e-4  # without a known optimum, the last target closes all but this share of the first gap
 BIAS_FACTOR = 10
 
 
@@ -13,7 +12,8 @@ def targets_reached(curves: np.ndarray, optimum: float | None) -> np.ndarray:
     """The share of one problem's targets that each run has reached: (runs, checkpoints) in and out.
 
     The targets are errors, evenly spaced in their logarithm from that of a typical first point to the
-    lowest that any run reached. Without a known optimum, the best value of any run stands in for it.
+    lowest that any run reached. Without a known optimum, the best value of any run stands in for it,
+    and the last target is the next best.
     """
     finite = np.isfinite(curves)
     if not finite.any():
@@ -21,7 +21,8 @@ def targets_reached(curves: np.ndarray, optimum: float | None) -> np.ndarray:
     lowest = curves[finite].min()
     gaps = curves - (lowest if optimum is None else min(optimum, lowest))
     start = np.median(gaps[np.arange(len(gaps)), finite.argmax(axis=1)][finite.any(axis=1)])
-    end = max(gaps[finite].min(), start * DEEPEST_SHARE if optimum is None else SOLVED)
+    above = gaps[finite & (gaps > 0)] if optimum is None else gaps[finite]
+    end = max(above.min(initial=start), SOLVED)
     if start <= end:
         return 1.0 * (gaps <= end)
     return 1 - np.searchsorted(np.geomspace(end, start, TARGETS), gaps) / TARGETS

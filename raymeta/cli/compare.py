@@ -53,6 +53,7 @@ def command(
     positive: reading.Positive = None,
     keep: reading.Keep = None,
     features: reading.Features = None,
+    batch: reading.Batch = None,
     sheet: reading.Sheet = None,
     transform: reading.Transform = None,
     orientation: reading.Orientation = None,

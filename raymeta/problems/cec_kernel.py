@@ -25,7 +25,7 @@ from numba import njit, types
 SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10, -1, -1))
 PER_PI = 1 / math.pi
 
-helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+helper = njit(error_model="numpy")
 
 
 @helper

@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import cache, partial
 from typing import Any
 
@@ -59,7 +59,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
         name=f"opfunu:{name}",
         optimum=float(np.min(function.f_global)) if known else None,
         tolerance=1e-8,
-        stochastic=True,
+        stochastic=_is_noisy(function),
     )
 
 
@@ -67,7 +67,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
 def _instance(name: str, dim: int | None) -> Any:
     """opfunu's object, tried once: on a dimension that it lacks, it prints, exits or fails when used."""
     cls = _classes()[name]
-    with _drawing_from(np.random.default_rng(0)), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+    with _global_generator_seeded(0), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
         function = cls()
         try:
             if dim not in (None, function.ndim) and function.dim_changeable:
@@ -83,18 +83,25 @@ def _instance(name: str, dim: int | None) -> Any:
     return function
 
 
-def _evaluate(name: str, dim: int, points: np.ndarray, rng: np.random.Generator) -> list[float]:
+def _is_noisy(function: Any) -> bool:
+    """Whether it draws random numbers."""
+    with _global_generator_seeded(0), np.errstate(all="ignore"):
+        function.evaluate(np.mean(function.bounds, axis=1))
+        return np.random.random() != np.random.RandomState(0).random()  # noqa: NPY002
+
+
+def _evaluate(name: str, dim: int, points: np.ndarray, rng: np.random.Generator | None = None) -> list[float]:
     evaluate = _instance(name, dim).evaluate
-    with _drawing_from(rng):
+    with nullcontext() if rng is None else _global_generator_seeded(int(rng.integers(2**32))):
         return [evaluate(x) for x in points.copy()]  # some functions write to their argument
 
 
 @contextmanager
-def _drawing_from(rng: np.random.Generator) -> Iterator[None]:
-    """opfunu's noisy functions use NumPy's global generator: lend them ours for the moment."""
-    previous = np.random.get_bit_generator()
-    np.random.set_bit_generator(rng.bit_generator)
+def _global_generator_seeded(seed: int) -> Iterator[None]:
+    """opfunu draws from NumPy's global generator: seed that for the moment, and put its state back."""
+    state = np.random.get_state(legacy=False)  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
     try:
         yield
     finally:
-        np.random.set_bit_generator(previous)
+        np.random.set_state(state)  # noqa: NPY002

@@ -73,7 +73,7 @@ class Diagnostics:
 
     def surface(self) -> np.ndarray:
         """The landscape's values (GRID, GRID), rows rising along the second coordinate."""
-        x, y = np.meshgrid(*np.linspace(*self.landscape.bounds.T, GRID).T)
+        x, y = np.meshgrid(*(np.linspace(low, high, GRID) for low, high in self.landscape.bounds))
         return self._values(np.column_stack([x.ravel(), y.ravel()])).reshape(GRID, GRID)
 
     def _values(self, points: np.ndarray) -> np.ndarray:

@@ -186,7 +186,7 @@ def _rehearse(optimizer: Optimizer) -> None:
 
 def _check_shape(problem: Problem) -> None:
     """A function of one point may take a batch for one, and answer wrongly if the batch is square."""
-    points = np.linspace(*problem.bounds.T, 5 if problem.dim == 2 else 4)[1:-1]
+    points = np.linspace(problem.bounds[:, 0], problem.bounds[:, 1], 5 if problem.dim == 2 else 4)[1:-1]
     try:
         with np.errstate(all="ignore"):
             problem(points)
