@@ -15,7 +15,7 @@ MARKERS = 20
 
 
 def write_wide(path: Path, features: int) -> None:
-    """1,000 samples of log expression under ten hidden factors. The first MARKERS features carry the class."""
+    """1,000 samples of log expression under ten hidden factors. The first MARKERS carry the class."""
     rng = np.random.default_rng(0)
     labels, loadings = rng.integers(2, size=1000), 0.2 * rng.normal(size=(10, features))
     with path.open("w") as file:

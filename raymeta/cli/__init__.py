@@ -50,6 +50,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = _new_app()
     app.callback(no_args_is_help=True)(_overview)
     for name in COMMANDS:
-        if __import__("importlib.util").util.find_spec(f"raymeta.cli.{name}"):  # TEMPORARY
-            app.command(name)(import_module(f"raymeta.cli.{name}").command)
+        app.command(name)(import_module(f"raymeta.cli.{name}").command)
     _run(app, arguments)
