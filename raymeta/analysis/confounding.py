@@ -16,8 +16,8 @@ def batch_confounding(labels: np.ndarray, batch: np.ndarray) -> str | None:
         return None
     if (np.count_nonzero(counts, axis=1) == 1).all():
         return (
-            "Batch and class are completely confounded: every batch holds one class only, so no score on these "
-            "data can tell biology from a batch effect."
+            "Batch and class are completely confounded: every batch holds one class only, so no score on "
+            "these data can tell biology from a batch effect."
         )
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(labels)
     statistic = ((counts - expected) ** 2 / expected).sum()
@@ -28,6 +28,7 @@ def batch_confounding(labels: np.ndarray, batch: np.ndarray) -> str | None:
     if p >= _LEVEL or strength < _WEAKEST:
         return None
     return (
-        f"Batch and class are confounded (Cramér's V {strength:.2f}, p {'< 0.001' if p < 1e-3 else f'= {p:.3f}'}): "
-        "the panel may be detecting the batch, so trust only its lead over the batch-only baseline."
+        f"Batch and class are confounded (Cramér's V {strength:.2f}, p "
+        f"{'< 0.001' if p < 1e-3 else f'= {p:.3f}'}): the panel may be detecting the batch, so trust only "
+        "its lead over the batch-only baseline."
     )

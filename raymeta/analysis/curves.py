@@ -1,4 +1,4 @@
-"""ROC, precision-recall and calibration curves, with few enough points to draw however many rows there are."""
+"""ROC, precision-recall and calibration curves, with few points however many rows there are."""
 
 from typing import NamedTuple
 

@@ -30,10 +30,10 @@ def gene_enrichment(panel: Collection[str], measured: Collection[str], sets: Gen
 def target_enrichment(
     panel: Collection[str], targets: GeneSets, sets: GeneSets, *, seed: int, draws: int = DRAWS
 ) -> pd.DataFrame:
-    """Test each set for the targets of the miRNAs in `panel`, against random panels of as many from `targets`.
+    """Test each set for the targets of the miRNAs in `panel`, against random panels of the same size.
 
-    `targets` maps every measured miRNA that has targets to them. Known targets crowd into the same much-studied
-    pathways whatever the miRNA, so Fisher's test on genes would call any panel enriched.
+    `targets` maps every measured miRNA that has targets to them. Known targets crowd into the same
+    much-studied pathways whatever the miRNA, so Fisher's test on genes would call any panel enriched.
     """
     names, genes, membership = _membership(set().union(*targets.values()), sets)
     mirnas = sorted(targets)

@@ -16,10 +16,10 @@ def wilson(share: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def pseudovalues(whole: np.ndarray, without: np.ndarray) -> np.ndarray:
-    """Each fold's own score (folds, ...), by the jackknife: from the score of all folds and those without one.
+    """Each fold's own score (folds, ...), by the jackknife: from the scores with and without it.
 
-    For accuracy on equal folds this is the fold's accuracy. Unlike a score of the fold's rows alone, it exists
-    when the fold lacks a class.
+    For accuracy on equal folds this is the fold's accuracy. Unlike a score of the fold's rows alone, it
+    exists when the fold lacks a class.
     """
     return whole + (len(without) - 1) * np.where(np.isnan(without), 0, whole - without)
 

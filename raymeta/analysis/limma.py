@@ -17,7 +17,7 @@ _TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Contrasts:
-    """`log_fc` and `t` are (pairs, features): the first class of a pair minus the second. NaN: no estimate."""
+    """`log_fc` and `t` are (pairs, features): a pair's first class minus its second. NaN: no estimate."""
 
     pairs: list[tuple[int, int]]
     log_fc: np.ndarray

@@ -12,7 +12,7 @@ AVERAGES = ("macro", "micro", "weighted")
 
 
 class Tally(NamedTuple):
-    """Sums over some rows. Each is (..., classes + 1): every class against the rest, then all those pooled."""
+    """Sums over some rows. Each is (..., classes + 1): every class against the rest, then their pool."""
 
     rows: np.ndarray
     members: np.ndarray
@@ -116,7 +116,7 @@ def _auc_pseudovalues(scores: np.ndarray, member: np.ndarray, parts: np.ndarray)
 
 
 def one_against_rest(sums: Tally) -> dict[str, np.ndarray]:
-    """Every metric (..., classes + 1). Precision, F1 and MCC without a denominator are 0, as in scikit-learn."""
+    """Every metric (..., classes + 1). Undefined precision, F1 and MCC are 0, as in scikit-learn."""
     rows, members, called, hits = sums[:4]
     others, false_alarms = rows - members, called - hits
     sensitivity, false_positive_rate = ratio(hits, members), ratio(false_alarms, others)

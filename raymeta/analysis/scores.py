@@ -1,4 +1,4 @@
-"""Held-out predictions -> every metric with its interval, the comparisons with the baselines and the verdict."""
+"""Held-out predictions -> every metric with its interval, the leads over the baselines, the verdict."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -49,8 +49,8 @@ def summarize(
     `labels` (n,) index `classes`; `patients` (n,) are equal for rows of one patient; `folds` is (repeats, n),
     or None for an external cohort. The model called "raymeta" is compared with each of the others.
 
-    Returns `scores[model][metric]` and `per_class[model][class][metric]`, each `{mean, low, high}` (None where
-    the rows lack the classes to define it), `comparisons[baseline]`, `verdict` and `tested`.
+    Returns `scores[model][metric]` and `per_class[model][class][metric]`, each `{mean, low, high}` (None
+    where the rows lack the classes to define it), `comparisons[baseline]`, `verdict` and `tested`.
     """
     design = _design(np.asarray(labels), patients, folds, len(classes), positive)
     scores, per_class = {}, {}
@@ -130,7 +130,7 @@ def _entry(mean: float, low: float, high: float) -> dict[str, float | None]:
 
 
 def _values(sums: Tally, members: np.ndarray, positive: int | None) -> np.ndarray:
-    """(..., metrics, classes + 4): each class, the macro, micro and weighted averages, and the plain value."""
+    """(..., metrics, classes + 4): each class, the three `AVERAGES`, and the plain value."""
     by_metric = one_against_rest(sums)
     values = np.stack([by_metric[metric] for metric in METRICS], axis=-2)
     each, present = values[..., :-1], members > 0

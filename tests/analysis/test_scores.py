@@ -198,7 +198,7 @@ def test_one_more_patient_in_every_fold_is_no_clear_win():
 
 
 def simulated_study(rng, patients, copies, gap, share):
-    """Cross-validates nearest means in five dimensions. Returns its summary and the final model's true scores."""
+    """Cross-validates nearest means in five dimensions. Returns the summary and the true scores."""
     owner = np.repeat(np.arange(patients), copies)
     labels = 1 * (owner < share * patients)
     shift = np.array([gap, 0, 0, 0, 0])

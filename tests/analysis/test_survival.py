@@ -24,7 +24,7 @@ def censored(time, event):
     ("mirna", "hazard_ratio", "p"), [("hsa-miR-135b-5p", 0.7813, 0.1196), ("hsa-miR-93-5p", 1.3017, 0.0874)]
 )
 def test_cox_gives_table_9_of_the_ahala_paper(shared, mirna, hazard_ratio, p):
-    """On all 127 rows with Status 1 as the event, as the paper has it; in this workbook 0 seems to mean death."""
+    """As in the paper: all 127 rows, and Status 1 as the event, though here 0 seems to mean death."""
     book = shared / "data/brca/miRNA-Combine-Dataset.xlsx"
     values, clinical = pd.read_excel(book, [0, "Clinical-LA-N"], engine="calamine", index_col=0).values()
     time, event = (

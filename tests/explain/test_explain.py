@@ -10,8 +10,8 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
-from raymeta.studies import explain_models
-from raymeta.studies.explain_expression import differential
+from raymeta.studies.explain import models
+from raymeta.studies.explain.expression import differential
 
 SURVIVAL = {"time": "days", "event": "status", "event_value": "dead"}
 QUICK = {"model": "logistic", "evaluations": 1, "folds": 3, "workers": 1}
@@ -56,12 +56,12 @@ def test_two_features_are_needed_and_enough(explained):
 
 def test_held_out_rows_decide_nothing_about_smaller_panels(files):
     dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
-    held_out = explain_models.HeldOut.of(raymeta.open_results(files / "fit"), dataset, 0)
+    held_out = models.HeldOut.of(raymeta.open_results(files / "fit"), dataset, 0)
     fold, values, labels = held_out.folds[0], dataset.values.copy(), dataset.labels.copy()
     values[fold.held_out[1:]] *= -5
     labels[fold.held_out] = 0
     changed = replace(held_out, dataset=replace(dataset, values=values, labels=labels))
-    before, after = (explain_models._shrinking(each, fold, [3, 2, 1])[:, 0] for each in (held_out, changed))
+    before, after = (models._shrinking(each, fold, [3, 2, 1])[:, 0] for each in (held_out, changed))
     np.testing.assert_array_equal(before, after)
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from raymeta import UserError
 from raymeta.data import DataOptions, load_dataset
-from raymeta.studies.explain_clinical import Clinical
-from raymeta.studies.explain_pathways import Pathways, read_gene_sets
-from raymeta.studies.explain_survival import Outcomes
+from raymeta.studies.explain.clinical import Clinical
+from raymeta.studies.explain.pathways import Pathways, read_gene_sets
+from raymeta.studies.explain.survival import Outcomes
 
 
 def outcomes(data, clinical, *, time="days", event="status", value="Dead", tumours=(), sheet=None, **options):

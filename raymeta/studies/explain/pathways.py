@@ -14,7 +14,7 @@ from raymeta.data import read_table, read_text
 from raymeta.data.names import counted, is_mirna, make_unique, name_key
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
-from raymeta.studies.explain_parts import Part
+from raymeta.studies.explain.parts import Part
 
 _NAME_PARTS = re.compile(r"\s*(?:\||///|:|;)\s*|\s+")  # "TP53|7157", "1007_s_at : DDR1 /// MIR4640"
 _VERSION = re.compile(r"\.\d+$")  # of an Ensembl ID, or the number that keeps a repeated column apart
@@ -49,16 +49,17 @@ class Pathways:
         if self.targets is None:
             table = gene_enrichment(chosen, measured, self.sets)
             method = (
-                f"Fisher's test of the panel's {counted(len(chosen), 'gene')} among the {len(measured):,} that were "
-                "measured and are in some gene set."
+                f"Fisher's test of the panel's {counted(len(chosen), 'gene')} among the {len(measured):,} "
+                "that were measured and are in some gene set."
             )
         else:
             table = target_enrichment(
                 chosen, self.targets, self.sets, seed=derive_seed(seed, "random panels")
             )
             method = (
-                f"The targets of the panel's {counted(len(chosen), 'miRNA')} are compared with those of {DRAWS:,} "
-                f"random panels as large, from the {len(measured):,} measured miRNAs that have a known target."
+                f"The targets of the panel's {counted(len(chosen), 'miRNA')} are compared with those of "
+                f"{DRAWS:,} random panels as large, from the {len(measured):,} measured miRNAs that have a "
+                "known target."
             )
         notes = [
             method,
@@ -70,7 +71,7 @@ class Pathways:
 
 
 def read_gene_sets(path: Path) -> dict[str, set[str]]:
-    """A GMT file: on each line a name, a description and the genes, parted by tabs. Symbols go to upper case."""
+    """A GMT file: on each line a name, a description and the genes, which go to upper case."""
     lines = csv.reader(io.StringIO(read_text(path), newline=None), delimiter="\t", strict=True)
     try:
         # Enrichr's files put a weight after each gene: "TP53,1.0".
@@ -147,7 +148,7 @@ def _genes_of(features: list[str], genes: set[str], path: Path) -> dict[str, str
         cure = (
             "They are miRNAs: add --targets, a table of miRNAs and their target genes."
             if any(map(is_mirna, features))
-            else f"Its genes are named like {listing(sorted(genes), 3)}; give a file that names them as the data do."
+            else f"Its genes are named like {listing(sorted(genes), 3)}. Both files must name them alike."
         )
         raise UserError(f"Too few of the features ({listing(features, 3)}) are genes in {path}. {cure}")
     return stands_for

@@ -11,7 +11,7 @@ from raymeta.data.names import counted
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
-from raymeta.studies.explain_parts import Part
+from raymeta.studies.explain.parts import Part
 
 _MOST_TESTS = 5_000_000
 _FEATURES_DRAWN, _SAMPLES_DRAWN = 30, 1_000
@@ -38,7 +38,7 @@ def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFra
         raise UserError(f"No sample of {listing(lost)} has every --covariate. Give a table that covers them.")
     if patient_term:
         notes.append("The model has a term for each patient, so classes are compared within patients.")
-    elif repeated := np.count_nonzero(np.bincount(dataset.patients) > 1):
+    elif repeated := int((np.bincount(dataset.patients) > 1).sum()):
         notes.append(
             f"limma takes the samples as independent, though {counted(repeated, 'patient')} gave several. "
             "--patient-term compares the classes within patients."
@@ -55,8 +55,9 @@ def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFra
     estimated = np.isfinite(found.t).any(axis=1)
     if not estimated.any():
         raise UserError(
-            "The classes cannot be told from the terms that were added: --patient-term needs patients with samples "
-            "in two classes, and a --covariate must not follow from the class. Leave that option out."
+            "The classes cannot be told from the terms that were added: --patient-term needs patients with "
+            "samples in two classes, and a --covariate must not follow from the class. Leave that option "
+            "out."
         )
     if not estimated.all():
         names = table["contrast"].to_numpy()[:: len(numeric)][~estimated]
@@ -75,7 +76,7 @@ def with_values(part: Part, dataset: Dataset, ranked: list[int], seed: int) -> P
     rows = subsample(dataset.labels, None, _SAMPLES_DRAWN, derive_seed(seed, "drawn rows"))
     columns = [column for column in ranked if column not in dataset.categories][:_FEATURES_DRAWN]
     names = [dataset.names[column] for column in columns]
-    table = pd.DataFrame(dataset.values[np.ix_(rows, columns)].astype(np.float32), columns=names)
+    table = pd.DataFrame(dataset.values[rows[:, None], columns].astype(np.float32), columns=names)
     table = table.rename(columns={"label": "label (feature)"})
     table.insert(0, "label", np.array(dataset.classes)[dataset.labels[rows]])
     notes = [f"The heat maps and violins show {len(rows):,} random samples."] * (

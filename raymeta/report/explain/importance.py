@@ -18,7 +18,7 @@ from raymeta.report.figures import (
     new_figure,
     plain_log_ticks,
 )
-from raymeta.report.page import Chart, Details, Notes, Section, Table, estimates
+from raymeta.report.page import Block, Chart, Details, Notes, Section, Table, estimates
 from raymeta.results.folder import ResultsFolder
 
 _FEATURES_DRAWN, _CLASSES_DRAWN = 25, 15
@@ -41,12 +41,12 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
         "Rise in Brier score": estimates(overall),
     } | {f"Rise in {name}": estimates(by_class.loc[name].loc[overall["feature"]]) for name in classes}
     text = (
-        "Importance is how much worse a fold's model predicts its held-out samples when one feature is shuffled "
-        "among them: the rise in the probabilities' squared error (Brier score, 0 to 1), each class counting "
-        "equally. A fold that did not choose the feature adds 0. Correlated features cover for each other, so a "
-        "small value does not show that a feature is unrelated to the classes."
+        "Importance is how much worse a fold's model predicts its held-out samples when one feature is "
+        "shuffled among them: the rise in the probabilities' squared error (Brier score, 0 to 1), each "
+        "class counting equally. A fold that did not choose the feature adds 0. Correlated features cover "
+        "for each other, so a small value does not show that a feature is unrelated to the classes."
     )
-    blocks = [
+    blocks: list[Block] = [
         _overall(drawn),
         _by_class(by_class["mean"].unstack("class").loc[drawn["feature"], classes]),
         Details("Importance with intervals", [Table(pd.DataFrame(table), file="explain/importance.csv")]),
@@ -92,7 +92,8 @@ def _panel_size(sizes: pd.DataFrame) -> Chart:
     axes.set(xlabel="Features", ylabel="Score on held-out samples")
     axes.legend(loc="lower right")
     caption = (
-        "Score against panel size, with 95% intervals. Each fold drops the weakest features of its panel, judged "
-        "on its training samples, and refits a logistic regression. The best point of this curve is optimistic."
+        "Score against panel size, with 95% intervals. Each fold drops the weakest features of its panel, "
+        "judged on its training samples, and refits a logistic regression. The best point of this curve is "
+        "optimistic."
     )
     return Chart("panel-size", figure, caption)

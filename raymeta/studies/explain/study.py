@@ -1,4 +1,4 @@
-"""What a biologist does with a panel: importance, differential expression, survival and pathways."""
+"""Checks the input, runs the analyses that were asked for, and only then writes them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder, open_results
-from raymeta.studies.explain_clinical import Clinical
-from raymeta.studies.explain_expression import differential, with_values
-from raymeta.studies.explain_parts import Part
-from raymeta.studies.explain_pathways import Pathways
-from raymeta.studies.explain_survival import Outcomes
+from raymeta.studies.explain.clinical import Clinical
+from raymeta.studies.explain.expression import differential, with_values
+from raymeta.studies.explain.parts import Part
+from raymeta.studies.explain.pathways import Pathways
+from raymeta.studies.explain.survival import Outcomes
 
 Values = str | int | Iterable[str | int] | None
 _STAND_IN = 20  # the features that stand for a panel of all of them
@@ -152,8 +152,9 @@ def _same_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -
     if dataset.hash != folder.study["data_hash"]:
         was = folder.read_json("summary.json")["reading"]
         raise UserError(
-            f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} samples, "
-            f"{was['features']:,} features). Give those, unchanged; to score other samples, use `raymeta predict`."
+            f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} "
+            f"samples, {was['features']:,} features). Give those, unchanged; to score other samples, use "
+            "`raymeta predict`."
         )
     return dataset
 
@@ -171,8 +172,8 @@ def _importance(
     if len(examined) > models.MOST_FEATURES:
         examined = [examined[each] for each in models.strongest(dataset, examined)]
         notes.append(
-            f"Of the panel's {len(panel):,} features, the {len(examined)} with the largest F statistic on all samples "
-            "are examined, here and below. Choosing them so flatters their importance."
+            f"Of the panel's {len(panel):,} features, the {len(examined)} with the largest F statistic on "
+            "all samples are examined, here and below. Choosing them so flatters their importance."
         )
     if len(held_out.rows) < len(dataset.labels):
         notes.append(f"Measured on a random {len(held_out.rows):,} of the samples.")

@@ -30,8 +30,8 @@ def sections(folder: ResultsFolder, summary: Mapping[str, Any]) -> list[Section]
     if not epochs.empty:
         charts.append(_epochs(epochs))
     caution = (
-        "These curves show whether the searches had settled. A search flatters its own best value, so none of "
-        "them estimates how the model does on new samples."
+        "These curves show whether the searches had settled. A search flatters its own best value, so none "
+        "of them estimates how the model does on new samples."
     )
     search = [Section("The search", [caution, *charts])] if charts else []
     return [*search, _settings(folder.study["settings"], summary, trials)]

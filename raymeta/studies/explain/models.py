@@ -112,7 +112,7 @@ def importance(held_out: HeldOut, features: list[int]) -> tuple[pd.DataFrame, pd
 
 
 def _harms(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tuple[int, np.ndarray]]:
-    """For each of `features` that the fold uses: its index, and what shuffling it adds to each row's errors."""
+    """For each of `features` that the fold uses: its index, and what shuffling adds to the rows' errors."""
     rows = held_out.rows[fold.held_out]
     values = held_out.dataset.values[np.ix_(rows, fold.columns)].astype(np.float32)
     labels = held_out.dataset.labels[rows]

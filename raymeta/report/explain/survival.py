@@ -45,9 +45,9 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
         columns |= {f"{short} p": tests[f"{prefix}cox_p"], f"{short} FDR": tests[f"{prefix}cox_fdr"]}
     found = int((tests["cox_fdr"] < 0.05).sum())
     blocks: list[Block] = [
-        f"{found or 'None'} of the {len(tests)} features tested {'has' if found < 2 else 'have'} a hazard ratio that "
-        "differs from 1 at a false discovery rate (FDR) of 0.05. A ratio is for a rise of one standard deviation; "
-        "above 1, higher values go with earlier events.",
+        f"{found or 'None'} of the {len(tests)} features tested {'has' if found < 2 else 'have'} a hazard "
+        "ratio that differs from 1 at a false discovery rate (FDR) of 0.05. A ratio is for a rise of one "
+        "standard deviation; above 1, higher values go with earlier events.",
         Notes(about["notes"]),
         _hazard_ratios(tests.head(_RATIOS_DRAWN), adjusted),
         _kaplan_meier(tests.dropna(subset="median").head(_CURVES_DRAWN), curves, about["time"]),
@@ -105,8 +105,8 @@ def _kaplan_meier(tests: pd.DataFrame, curves: pd.DataFrame, time: str) -> Chart
         if index % columns == 0:
             axes.set_ylabel("Free of the event")
     caption = (
-        "Kaplan-Meier curves of the features that matter most to the classifier, split at the median. Ticks are "
-        "censored patients. Below each: the numbers at risk."
+        "Kaplan-Meier curves of the features that matter most to the classifier, split at the median. "
+        "Ticks are censored patients. Below each: the numbers at risk."
     )
     return Chart("kaplan-meier", figure, caption)
 

@@ -57,10 +57,11 @@ def _differential(table: pd.DataFrame, panel: set[str]) -> list[Block]:
     )
     text = (
         f"By limma's moderated t, {table.loc[table['clear'], 'feature'].nunique():,} of "
-        f"{table['feature'].nunique():,} features differ between at least one pair of classes (adjusted p below "
-        f"{_LEVEL} and an absolute log fold change above {_FOLD:g}). The log fold change is the first class's mean "
-        "minus the second's, in the unit that was read: a true one only if the values are logarithms. The panel "
-        "was chosen on these same samples, so its small p-values are no independent confirmation."
+        f"{table['feature'].nunique():,} features differ between at least one pair of classes (adjusted p "
+        f"below {_LEVEL} and an absolute log fold change above {_FOLD:g}). The log fold change is the first "
+        "class's mean minus the second's, in the unit that was read: a true one only if the values are "
+        "logarithms. The panel was chosen on these same samples, so its small p-values are no independent "
+        "confirmation."
     )
     names = {"feature": "Feature", "contrast": "Contrast", "log_fc": "Log fold change", "t": "t", "p": "p"}
     names |= {"p_adjusted": "Adjusted p"}
@@ -155,8 +156,8 @@ def _heat_map(scaled: pd.DataFrame, labels: np.ndarray, classes: list[str]) -> C
     figure.colorbar(image, ax=main, label="z-score", fraction=0.03, pad=0.02).outline.set_visible(False)
     _class_legend(figure, classes)
     caption = (
-        "Samples (columns) and features (rows), clustered by Ward's method. The features were chosen to separate "
-        "these classes, so clusters that follow them are to be expected."
+        "Samples (columns) and features (rows), clustered by Ward's method. The features were chosen to "
+        "separate these classes, so clusters that follow them are to be expected."
     )
     return Chart("heat-map", figure, caption)
 

@@ -13,8 +13,8 @@ from raymeta.data.names import counted, fold
 from raymeta.data.spelling import WEAK_MARKS
 from raymeta.data.table import Column
 from raymeta.errors import UserError, listing, unknown_name
-from raymeta.studies.explain_clinical import TCGA, Clinical
-from raymeta.studies.explain_parts import Part
+from raymeta.studies.explain.clinical import TCGA, Clinical
+from raymeta.studies.explain.parts import Part
 
 _FIRST_NORMAL_TYPE = 10  # TCGA's sample types: 01 to 09 are tumours, 01 the primary one
 _EVENTS_A_TERM = 10
@@ -51,17 +51,17 @@ class Outcomes:
         count = int(events[samples].sum())
         if count < 2:
             raise UserError(
-                f"Survival needs at least two events, and the {counted(len(samples), 'patient')} with a tumour "
-                f"sample, a time and a status have {count}. Check --time, --event-value and --tumour."
+                f"Survival needs at least two events, and the {counted(len(samples), 'patient')} with a "
+                f"tumour sample, a time and a status have {count}. Check --time, --event-value and --tumour."
             )
         classes = pd.Series(np.array(dataset.classes)[dataset.labels[samples]]).value_counts()
+        sizes = ", ".join(f"{name} {size:,}" for name, size in classes.head(12).items())
         notes = [
             *clinical.notes,
-            f"One sample for each of {counted(len(samples), 'patient')} is used "
-            f"({', '.join(f'{name} {size:,}' for name, size in classes.head(12).items())}), with {count:,} events.",
+            f"One sample for each of {len(samples):,} patients is used ({sizes}), with {count:,} events.",
             meaning,
         ]
-        if unknown := np.count_nonzero(listed & ~known):
+        if unknown := int((listed & ~known).sum()):
             notes.append(
                 f"Left out for a missing status, or a missing or negative time: {counted(unknown, 'sample')}."
             )
@@ -80,7 +80,7 @@ class Outcomes:
 
     def test(self, dataset: Dataset, ranked: list[int]) -> Part:
         values = pd.DataFrame(
-            dataset.values[np.ix_(self.samples, ranked)], columns=[dataset.names[each] for each in ranked]
+            dataset.values[self.samples[:, None], ranked], columns=[dataset.names[each] for each in ranked]
         )
         numeric = ~np.isin(ranked, list(dataset.categories))
         usable = numeric & (values.nunique() > 1).to_numpy() & ~values.columns.isin(self.columns)
@@ -103,8 +103,8 @@ def _times(column: Column) -> np.ndarray:
     read = read_measurements(column)
     if words := [word for word in read.strays if not _is_unknown(word)]:
         raise UserError(
-            f"--time {column.name!r} holds {listing(words, 3)}. It must hold each patient's time to the event or to "
-            "the last follow-up, as a number in one unit."
+            f"--time {column.name!r} holds {listing(words, 3)}. It must hold each patient's time to the "
+            "event or to the last follow-up, as a number in one unit."
         )
     return read.numbers
 
@@ -116,8 +116,8 @@ def _events(column: Column, event_values: Sequence[str]) -> tuple[np.ndarray, st
     key_of = {fold(level).removesuffix(".0"): level for level in levels}
     if not event_values:
         raise UserError(
-            f"Say which value of {column.name!r} is the event, with --event-value. It holds {listing(levels)}. "
-            "This is never guessed: in some tables 0 means death."
+            f"Say which value of {column.name!r} is the event, with --event-value. It holds "
+            f"{listing(levels)}. This is never guessed: in some tables 0 means death."
         )
     for value in event_values:
         if fold(value).removesuffix(".0") not in key_of:
@@ -148,7 +148,7 @@ def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str
     table = table[usable & (types < _FIRST_NORMAL_TYPE)]
     if not tumours and not types.any() and table.groupby("patient")["label"].nunique().max() > 1:
         raise UserError(
-            "Survival uses one tumour sample for each patient, and some patients have samples in several classes. "
-            f"Name the tumour classes with --tumour, from {listing(dataset.classes)}."
+            "Survival uses one tumour sample for each patient, and some patients have samples in several "
+            f"classes. Name the tumour classes with --tumour, from {listing(dataset.classes)}."
         )
     return np.sort(table.sort_values("type", kind="stable").drop_duplicates("patient").index)

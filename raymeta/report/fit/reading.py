@@ -23,10 +23,12 @@ def section(reading: Mapping[str, Any]) -> Section:
         f"the largest has {counted(reading['largest_group'], 'sample')}",
         "Target": reading["target"],
         "Classes": ", ".join(sizes[:_CLASSES_LISTED]) + more,
-        "Features": f"{reading['numeric_features']:,} numeric, {reading['categorical_features']:,} categorical",
+        "Features": f"{reading['numeric_features']:,} numeric, "
+        f"{reading['categorical_features']:,} categorical",
         "Values": _TRANSFORMS[reading["transform"]],
         "Missing values": f"{reading['missing_values']:,} in "
-        f"{counted(reading['features_with_missing_values'], 'feature')}, filled from each fold's training samples"
+        f"{counted(reading['features_with_missing_values'], 'feature')}, filled from each fold's training "
+        "samples"
         if reading["missing_values"]
         else "none",
     }

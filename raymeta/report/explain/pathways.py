@@ -19,8 +19,8 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
     table = folder.read_table("explain/pathways.csv", ["pathway", "genes"])
     found = int((table["fdr"] < _LEVEL).sum())
     text = (
-        f"{found or 'None'} of the {len(table):,} pathways tested {'is' if found < 2 else 'are'} over-represented "
-        f"at a false discovery rate (FDR) of {_LEVEL}."
+        f"{found or 'None'} of the {len(table):,} pathways tested {'is' if found < 2 else 'are'} "
+        f"over-represented at a false discovery rate (FDR) of {_LEVEL}."
     )
     blocks: list[Block] = [text, Notes(about["notes"])]
     best = table[table["overlap"] > 0].head(_PATHWAYS_DRAWN)

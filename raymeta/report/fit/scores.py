@@ -51,8 +51,8 @@ def section(summary: Mapping[str, Any]) -> Section:
     )
     blocks: list[Block] = [
         Notes(summary["notes"], warning=True),
-        f"All models were tested on the same {tested['samples']:,} samples from {tested['patients']:,} patients, "
-        f"each held out from all selection and training. Ranges are 95% intervals. {plain}",
+        f"All models were tested on the same {tested['samples']:,} samples from {tested['patients']:,} "
+        f"patients, each held out from all selection and training. Ranges are 95% intervals. {plain}",
         _beside_baselines(summary),
         _balanced_accuracies(scores),
         _leads(summary["comparisons"]),

@@ -6,8 +6,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
-from raymeta.report import explain, fit_predictions, fit_reading, fit_scores, fit_search
+from raymeta.report import explain
 from raymeta.report.figures import COLOURS, PALE, name_ticks, new_figure
+from raymeta.report.fit import predictions, reading, scores, search
 from raymeta.report.page import Block, Chart, Details, Estimate, Page, Section, Table
 from raymeta.results.folder import ResultsFolder
 
@@ -16,21 +17,21 @@ _FEATURES_DRAWN = 30
 
 def build(folder: ResultsFolder) -> Page:
     study, summary = folder.study, folder.read_json("summary.json")
-    scores = summary["scores"][MODEL]
+    ours = summary["scores"][MODEL]
     shown = [
         "balanced_accuracy",
         "auc",
         *(["accuracy"] if summary["positive"] is None else ["sensitivity", "specificity"]),
     ]
     tiles: dict[str, object] = {
-        fit_scores.TITLES[metric]: Estimate(**scores[metric], pattern=".2f") for metric in shown
+        scores.TITLES[metric]: Estimate(**ours[metric], pattern=".2f") for metric in shown
     }
     sections = [
-        fit_scores.section(summary),
-        fit_reading.section(summary["reading"]),
-        fit_predictions.section(folder, summary),
+        scores.section(summary),
+        reading.section(summary["reading"]),
+        predictions.section(folder, summary),
         _panel(folder.read_table("panel.csv"), summary),
-        *fit_search.sections(folder, summary),
+        *search.sections(folder, summary),
         *explain.sections(folder, summary),
     ]
     versions = ", ".join(f"{name} {version}" for name, version in study["versions"].items())
@@ -77,10 +78,10 @@ def _panel(panel: pd.DataFrame, summary: Mapping[str, Any]) -> Section:
             "The panel", [text, table if size <= _FEATURES_DRAWN else Details("The features", [table])]
         )
     blocks: list[Block] = [
-        f"The final panel of {size:,} was chosen on all samples. Each fold chose its own without its held-out "
-        f"samples, and the scores are those of the folds' panels. Their stability is {summary['stability']:.2f}: "
-        "1 means that they are the same, 0 that they agree no more than random panels. A feature that few folds "
-        "chose probably has substitutes.",
+        f"The final panel of {size:,} was chosen on all samples. Each fold chose its own without its "
+        "held-out samples, and the scores are those of the folds' panels. Their stability is "
+        f"{summary['stability']:.2f}: 1 means that they are the same, 0 that they agree no more than random "
+        "panels. A feature that few folds chose probably has substitutes.",
         _frequencies(panel),
         Details("Every feature that was chosen", [table]),
     ]

@@ -71,7 +71,8 @@ class Clinical:
         kind = "patient" if self.join.by_patient else "sample"
         found = np.count_nonzero(self.rows >= 0)
         return [
-            f"The clinical table has {found:,} of the {len(self.rows):,} samples, by the {kind} ID in {self.join.column.name!r}."
+            f"The clinical table has {found:,} of the {len(self.rows):,} samples, by the {kind} ID in "
+            f"{self.join.column.name!r}."
         ]
 
     def column(self, name: str, option: str) -> Column:
@@ -83,7 +84,8 @@ class Clinical:
             if len(clash):
                 ids = self.join.column.cells.take(clash).levels
                 raise UserError(
-                    f"The clinical table gives {listing(ids)} more than one {column.name!r}. Keep one row for each."
+                    f"The clinical table gives {listing(ids)} more than one {column.name!r}. Keep one row "
+                    "for each."
                 )
         return column.take(self.rows)
 
@@ -111,8 +113,8 @@ def _indicators(column: Column, option: str) -> dict[str, np.ndarray]:
     codes, levels = as_categories(column)
     if len(levels) > _MOST_LEVELS:
         raise UserError(
-            f"{option} {column.name!r} has {len(levels):,} categories, such as {listing(levels, 3)}; the limit is "
-            f"{_MOST_LEVELS}. Merge them, or mend the cells that should be numbers."
+            f"{option} {column.name!r} has {len(levels):,} categories, such as {listing(levels, 3)}; the "
+            f"limit is {_MOST_LEVELS}. Merge them, or mend the cells that should be numbers."
         )
     return {
         f"{column.name}: {levels[code]}": np.where(codes < 0, np.nan, codes == code)
@@ -196,7 +198,7 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
         best_rows, other_rows = best.rows[both], join.rows[both]
         if ((best.first[other_rows] != best_rows) & (join.first[best_rows] != other_rows)).any():
             raise UserError(
-                f"Both {best.column.name!r} and {join.column.name!r} in the clinical table match the samples' IDs. "
-                "Name the right one with --clinical-id."
+                f"Both {best.column.name!r} and {join.column.name!r} in the clinical table match the "
+                "samples' IDs. Name the right one with --clinical-id."
             )
     return best

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from raymeta.report import explain_expression, explain_importance, explain_pathways, explain_survival
+from raymeta.report.explain import expression, importance, pathways, survival
 from raymeta.report.page import Section
 from raymeta.results.folder import ResultsFolder
 
 _PARTS = {
-    "importance": explain_importance,
-    "expression": explain_expression,
-    "survival": explain_survival,
-    "pathways": explain_pathways,
+    "importance": importance,
+    "expression": expression,
+    "survival": survival,
+    "pathways": pathways,
 }
 
 

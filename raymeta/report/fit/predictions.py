@@ -48,9 +48,9 @@ def section(folder: ResultsFolder, summary: Mapping[str, Any]) -> Section:
 def _decision_rule(summary: Mapping[str, Any]) -> str:
     if summary["threshold"] is not None:
         return (
-            f"A new sample is predicted to be {summary['positive']} when that probability reaches the threshold "
-            f"{summary['threshold']:.3g}, set for the sensitivity that was asked for. For the predictions here, "
-            "each fold set its own threshold on its training samples."
+            f"A new sample is predicted to be {summary['positive']} when that probability reaches the "
+            f"threshold {summary['threshold']:.3g}, set for the sensitivity that was asked for. For the "
+            "predictions here, each fold set its own threshold on its training samples."
         )
     return (
         "The predicted class maximises the probability divided by the class's share of the training samples. "
