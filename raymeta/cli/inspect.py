@@ -47,7 +47,8 @@ def _as_text(found: dict[str, Any]) -> str:
         "Features": [f"{found['features']:,} ({kinds})"],
         "Target": [repr(found["target"]) if found["target"] else "none"],
         "Classes": [
-            f"{name}: {count:,}{' (positive)' * (name == found['positive'])}"
+            f"{name if name.isprintable() else repr(name)}: {count:,}"
+            + " (positive)" * (name == found["positive"])
             for name, count in found["classes"].items()
         ],
         "Missing": ["{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)],

@@ -62,7 +62,7 @@ def _oriented(table: Table, options: DataOptions, features: Sequence[str]) -> Ta
 
 def _header_holds_classes(table: Table, target: str) -> bool:
     """As in `class,tumour,tumour,normal`, above genes as rows."""
-    few_names = len(set(table.names[1:])) <= min(10, (len(table.names) - 1) / 3)
+    few_names = 2 <= len(set(table.names[1:])) <= min(10, (len(table.names) - 1) / 3)
     return few_names and bool(_found([target], table.names[:1]))
 
 

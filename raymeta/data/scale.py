@@ -40,7 +40,9 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
         off = (strays > 0.4 * (~np.isnan(part)).sum(axis=0)) | unlike
         far = (outside > 1) | ((outside > MARGIN) & unlike)
     else:
-        off = outside > (0.15 if judged.sum() * len(values) >= 5 else 1)
+        off = outside > 1
+        if judged.sum() * len(values) >= 5:
+            off = (outside > 0.15) | ((low > 0) & (middle < low / 2))
         far = outside > (20 if len(values) < 3 else 3)
     off, far = off & judged, far & judged
     if off.sum() >= judged.sum() / 2 or far.any():

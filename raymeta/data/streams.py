@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -159,6 +160,17 @@ def _to_next_quote(stream: IO[str]) -> str:
         if '"' in line:
             break
     return "".join(lines)
+
+
+def split_at(blocks: Iterator[str], mark: re.Pattern[str], absent: str) -> tuple[str, str]:
+    """The text up to the end of `mark`, and the rest of its block. `absent` is the error if there is none."""
+    passed = []
+    for block in blocks:
+        if found := mark.search(block):
+            return "".join([*passed, block[: found.end()]]), block[found.end() :]
+        passed.append(block)
+        limits.check_bytes(len(passed) * BLOCK, limits.MOST_PACKED_BYTES)
+    raise UserError(absent)
 
 
 def read_text(path: str | os.PathLike[str]) -> str:

@@ -8,6 +8,7 @@ from itertools import chain
 from raymeta.data.cells import CellParser
 from raymeta.data.formats.delimited import Dialect, read_rows
 from raymeta.data.request import Request
+from raymeta.data.streams import split_at
 from raymeta.data.table import Table
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError
@@ -23,23 +24,17 @@ _COMMENT = re.compile(r"^[ \t]*%.*", re.MULTILINE)
 
 def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     """The implied target is the attribute called `class` or else, if it is nominal, the last."""
-    top = ""
-    for block in blocks:
-        top += block
-        if mark := _DATA.search(top):
-            break
-    else:
-        raise UserError("This ARFF file has no @data section.")
-    attributes = _ATTRIBUTE.findall(top, 0, mark.start())
+    top, rest = split_at(blocks, _DATA, "This ARFF file has no @data section.")
+    attributes = _ATTRIBUTE.findall(top)
     names = ["".join(attribute[:3]).replace("\\'", "'") for attribute in attributes]
-    rest = _COMMENT.sub("", top[mark.end() :])
+    rest = _COMMENT.sub("", rest)
     if not names or rest.lstrip().startswith("{"):
         raise UserError("This ARFF file is sparse or has no attributes. Save it as dense ARFF or as CSV.")
     dialect = Dialect("," if "," in rest else " ", "'" if rest.count("'") > rest.count('"') else '"')
     spelled = [position for position, name in enumerate(names) if identifier_kind(name)]
     parser = CellParser(names, replace(request, decimal="point"), spelled)
     body = chain([rest], (_COMMENT.sub("", block) if "%" in block else block for block in blocks))
-    table = read_rows(body, dialect, parser, share_read, line=top.count("\n", 0, mark.end()) + 1)
+    table = read_rows(body, dialect, parser, share_read, line=top.count("\n") + 1)
     table.nominal = {
         position for position, attribute in enumerate(attributes) if attribute[3].startswith("{")
     }

@@ -10,6 +10,7 @@ from raymeta.data.formats.delimited import Dialect, read_delimited
 from raymeta.data.names import fold
 from raymeta.data.orientation import transposed
 from raymeta.data.request import Request
+from raymeta.data.streams import split_at
 from raymeta.data.table import Column, Table
 from raymeta.data.tidy import without_margins
 from raymeta.errors import UserError
@@ -20,14 +21,7 @@ _TABLE = re.compile(r'^"?!series_matrix_table_begin.*\n', re.MULTILINE)
 
 def read_geo(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     """Samples as rows, with their characteristics and other `!Sample_` lines as annotations."""
-    top = ""
-    for block in blocks:
-        top += block
-        if mark := _TABLE.search(top):
-            break
-    else:
-        raise UserError("This GEO file has no table. Use the series matrix file.")
-    rest = top[mark.end() :]
+    top, rest = split_at(blocks, _TABLE, "This GEO file has no table. Use the series matrix file.")
     if len(rest.split("\n", 3)) < 4:
         raise UserError(
             "This series matrix holds no measurements, as is usual for sequencing. "
@@ -35,7 +29,7 @@ def read_geo(blocks: Iterator[str], share_read: Callable[[], float], request: Re
         )
     probes = read_delimited(chain([rest], blocks), share_read, replace(request, header="yes"))
     table = transposed(without_margins(probes), samples=list(range(1, len(probes.names))))
-    table.annotations = _annotations(top[: mark.start()], len(table))
+    table.annotations = _annotations(top, len(table))
     return table
 
 
