@@ -43,7 +43,9 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
         off = outside > 1
         if judged.sum() * len(values) >= 5:
             off = (outside > 0.15) | ((low > 0) & (middle < low / 2))
-        far = outside > (20 if len(values) < 3 else 3)
+        shrunk = (low >= 10) & (middle > 0) & (middle < low / 5)  # as logs of large values are
+        far = (outside > (20 if len(values) < 3 else 3)) | (shrunk & (shrunk.sum() > 1))
+        off |= far
     off, far = off & judged, far & judged
     if off.sum() >= judged.sum() / 2 or far.any():
         worst = int(np.argmax(np.where(off, outside, -np.inf)))

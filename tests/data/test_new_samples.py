@@ -159,3 +159,12 @@ def test_z_scores_are_not_on_a_scale_that_starts_at_zero(load):
     recipe = load(frame.assign(y=[0, 1] * 30), target="y").recipe
     with pytest.raises(UserError, match="another scale"):
         load_new_samples((frame - frame.mean()) / frame.std(), recipe)
+
+
+def test_one_logged_row_of_assorted_measurements(load):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (40, 7)) * [90, 200, *[0.01] * 5]).add_prefix(
+        "m"
+    )
+    recipe = load(frame.assign(y=[0, 1] * 20), target="y").recipe
+    with pytest.raises(UserError, match=r"another scale.* in 'm0', 'm1'\."):
+        load_new_samples(np.log2(1 + frame[:1]), recipe)
