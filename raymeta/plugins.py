@@ -33,7 +33,7 @@ def load_object(reference: str) -> Any:
 
 
 def source_hash(code: Any) -> str:
-    """A hash of the module that defines a function, class or callable object, to notice edits between runs."""
+    """A hash of the module that defines a function, class or callable, to notice edits between runs."""
     if isinstance(identity := getattr(code, "source_identity", None), str):  # set by an adapter
         return identity
     while isinstance(code, functools.partial):

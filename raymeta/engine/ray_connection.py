@@ -16,10 +16,10 @@ import ray
 from ray._private import node, ray_constants, utils
 
 from raymeta.engine.cluster import surrounding_cluster
+from raymeta.engine.watchdog import watching
 from raymeta.errors import UserError
 
 PRIVATE = "local"  # the address that always means a private Ray
-PRIVATE_MARKER = "RAYMETA_PRIVATE_RAY"  # set in the processes of a private Ray
 CONNECT_SECONDS = 10
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -41,6 +41,8 @@ def connected_ray(workers: int | None = None, address: str | None = None) -> Ite
             cleanup.callback(
                 signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
             )
+        if address == PRIVATE:
+            cleanup.enter_context(watching())
         cleanup.callback(ray.shutdown)
         if address == PRIVATE:
             _start_private(workers)
@@ -71,7 +73,6 @@ def _knock(address: str) -> None:
 
 def _start_private(workers: int | None) -> None:
     """A Ray that listens on loopback only, contacts nothing and writes nothing to the home folder."""
-    os.environ[PRIVATE_MARKER] = "1"
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too, this means: bind to loopback
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_AUTH_TOKEN", _token())  # otherwise Ray writes one to ~/.ray

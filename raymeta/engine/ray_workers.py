@@ -1,19 +1,17 @@
 """Tasks on Ray."""
 
 import functools
-import os
 import pickle
-import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import ray
-from ray._private.utils import set_kill_on_parent_death_linux
 
 from raymeta.engine.plan import Shared, Task
-from raymeta.engine.ray_connection import PRIVATE_MARKER, connected_ray
+from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.shipping import users_modules_by_value
 from raymeta.engine.workers import Outcome, on_one_thread
 from raymeta.errors import UserError
@@ -31,6 +29,7 @@ class RayWorkers:
         self._address = address
         self._connection = ExitStack()
         self._capacity = 0
+        self._measured = 0.0
         self._tickets: dict[ray.ObjectRef, Any] = {}
         self._stored: WeakKeyDictionary[Shared[Any], ray.ObjectRef] = WeakKeyDictionary()
         self._remote = functools.cache(_remote_function)
@@ -50,9 +49,11 @@ class RayWorkers:
 
     def collect(self) -> list[Outcome]:
         ended, running = ray.wait(list(self._tickets), num_returns=1, timeout=POLL_SECONDS)
-        if not ended:
+        if time.monotonic() - self._measured >= POLL_SECONDS:
             self._measure_capacity()  # nodes come and go
-        elif running:  # take all that have ended, so that they reach the journal before more work starts
+        if (
+            ended and running
+        ):  # take all that have ended, so that they reach the journal before more work starts
             ended += ray.wait(running, num_returns=len(running), timeout=0)[0]
         return [self._outcome(reference) for reference in ended]
 
@@ -65,6 +66,7 @@ class RayWorkers:
 
     def _measure_capacity(self) -> None:
         cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
+        self._measured = time.monotonic()
         capped = self._workers is not None and self._workers < cores
         self._capacity = self._workers if self._workers and capped else cores * TASKS_PER_CORE
 
@@ -107,7 +109,7 @@ def _explaining_unpicklable() -> Iterator[None]:
         yield
     except (TypeError, pickle.PicklingError) as error:
         raise UserError(
-            f"The objective, optimizer or estimator cannot be sent to the workers: {error.__cause__ or error}. "
+            f"The objective or estimator cannot be sent to the workers: {error.__cause__ or error}. "
             "Create locks, open files and connections inside it, or use workers=1."
         ) from error
 
@@ -116,16 +118,4 @@ def _remote_function(gpus: float) -> Any:
     if gpus > ray.cluster_resources().get("GPU", 0):
         raise UserError("This search asks for a GPU, but Ray has none. Use device='cpu'.")
     # max_calls=0 keeps a GPU worker alive between tasks; a new one would import torch again.
-    return ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=RETRIES)(raymeta_task)
-
-
-def raymeta_task(function: Callable[..., Any], *args: Any) -> Any:
-    _end_with_private_ray()
-    return on_one_thread(function, *args)
-
-
-@functools.cache
-def _end_with_private_ray() -> None:
-    # When the driver is killed its raylet dies too, but a worker would first finish its task.
-    if PRIVATE_MARKER in os.environ and sys.platform == "linux":
-        set_kill_on_parent_death_linux()
+    return ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=RETRIES)(on_one_thread)

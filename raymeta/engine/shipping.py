@@ -1,10 +1,13 @@
 """Gets a user's own modules to workers that share no disk with the driver."""
 
-import site
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from types import ModuleType
 
 from ray import cloudpickle
 
@@ -12,17 +15,7 @@ from ray import cloudpickle
 @contextmanager
 def users_modules_by_value() -> Iterator[None]:
     """Pickle code from modules that are not installed by its contents, not by its name."""
-    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    skipped = {"raymeta", "__main__", *cloudpickle.list_registry_pickle_by_value()}
-    modules = [
-        module
-        for name, module in list(sys.modules.items())
-        if (file := getattr(module, "__dict__", {}).get("__file__"))
-        and file.endswith(".py")
-        and not file.startswith(installed)
-        and module.__name__ == name
-        and skipped.isdisjoint((name, name.partition(".")[0]))
-    ]
+    modules = _users_modules()
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -30,3 +23,24 @@ def users_modules_by_value() -> Iterator[None]:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _users_modules() -> list[ModuleType]:
+    libraries = [entry for entry in sys.path if entry and any(Path(entry).glob("*.dist-info"))]
+    installed = tuple(entry + os.sep for entry in (*libraries, sysconfig.get_path("stdlib")))
+    files = {
+        name: file
+        for name, module in list(sys.modules.items())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+        and module.__name__ == name
+    }
+    # A package with compiled parts cannot travel by value, wherever it lies.
+    compiled = {
+        name.partition(".")[0] for name, file in files.items() if file.endswith(tuple(EXTENSION_SUFFIXES))
+    }
+    skipped = {"raymeta", "__main__", *compiled, *cloudpickle.list_registry_pickle_by_value()}
+    return [
+        sys.modules[name]
+        for name, file in files.items()
+        if not file.startswith(installed) and skipped.isdisjoint((name, name.partition(".")[0]))
+    ]

@@ -18,7 +18,7 @@ from raymeta.plugins import source_hash
 from raymeta.spaces import Categorical
 from raymeta.tune.domains import vector
 from raymeta.tune.problem import TuneProblem
-from raymeta.tune.space import KeyPath, TuneSpace, look_up, name_of
+from raymeta.tune.space import KeyPath, TuneSpace, look_up
 
 METRIC = "loss"
 SEED_PARAMETERS = ("seed", "random_state", "random_state_seed")  # as Tune's searchers spell it
@@ -35,7 +35,7 @@ class _Entrant(Optimizer):
     def __init__(self, bounds: ArrayLike, *, problem: Any = None, **options: Any) -> None:
         super().__init__(bounds, **options)
         is_tune = isinstance(problem, TuneProblem)
-        self._space = _FlatSpace(problem.space if is_tune else TuneSpace({"x": vector(bounds)}, seed=0))
+        self._space = _PlainSpace(problem.space if is_tune else TuneSpace({"x": vector(bounds)}, seed=0))
 
     def search(self) -> Search:
         searcher = self.new_searcher(int(self.rng.integers(2**31)))
@@ -71,7 +71,7 @@ def _report(searcher: Searcher, trial_id: str, config: Mapping[str, Any], value:
     searcher.on_trial_complete(trial_id, result=result, error=False)
 
 
-class _FlatSpace:
+class _PlainSpace:
     """A space in the terms that every searcher knows: no lists, no objects, a range for each block column."""
 
     def __init__(self, space: TuneSpace) -> None:
@@ -83,7 +83,7 @@ class _FlatSpace:
             and not all(isinstance(choice, int | float | str | None) for choice in dimension.choices)
         }
         self._columns: dict[KeyPath, list[float]] = {
-            (f"{name_of(path)}_{index}",): ends
+            (*path, index): ends
             for path, block in space.blocks.items()
             for index, ends in enumerate(block.bounds.tolist())
         }
@@ -92,7 +92,11 @@ class _FlatSpace:
         domains = {path: self._space.domains[path] for path in self._space.dimensions}
         domains |= {path: tune.choice(list(range(len(each)))) for path, each in self._objects.items()}
         domains |= {path: tune.uniform(*ends) for path, ends in self._columns.items()}
-        return {name_of(path): domain for path, domain in domains.items()}
+        nested: dict[str, Any] = {}
+        for (*parents, key), domain in domains.items():
+            branch = functools.reduce(lambda node, parent: node.setdefault(str(parent), {}), parents, nested)
+            branch[str(key)] = domain
+        return nested
 
     def point(self, config: Mapping[str, Any]) -> np.ndarray:
         """(1, dim) for a suggested config."""

@@ -21,6 +21,7 @@ from raymeta.optimizers import OptimizerLike
 from raymeta.seeds import seed_from
 from raymeta.tune.generations import Generations
 
+DEFAULT_OPTIMIZER = "rime"  # ranks well at 30 and at 100 trials, and proposes whole generations
 FIRST_ROUND = 100  # evaluations, when only a time limit or a stopper ends the experiment
 
 
@@ -40,7 +41,7 @@ class MetaSearch(Searcher):
 
     def __init__(
         self,
-        optimizer: OptimizerLike = "gmvo",
+        optimizer: OptimizerLike = DEFAULT_OPTIMIZER,
         *,
         evaluations: int | None = None,
         seed: int | None = 0,

@@ -100,7 +100,7 @@ class Machine:
         )
 
     def lend_dependencies(self):
-        """There is no package index, so the node's environment starts with every dependency, but no raymeta."""
+        """With no package index, the node's environment starts with every dependency, but no raymeta."""
         self.run(f"{sys.executable} -m venv --without-pip raymeta-env")
         packages = next(self.home.glob("raymeta-env/lib/*/site-packages"))
         (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))

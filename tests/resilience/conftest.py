@@ -14,7 +14,6 @@ import pytest
 
 import raymeta
 
-PATIENCE = 300
 STUDY = {"optimizers": "mine:Walk,de", "problems": "mine:bowl", "runs": 3, "evaluations": 20, "out": "study"}
 
 
@@ -74,8 +73,8 @@ class Desk:
     def output(self):
         return (self.path / "output").read_text()
 
-    def wait_until(self, condition, process=None):
-        deadline = time.monotonic() + PATIENCE
+    def wait_until(self, condition, process=None, patience=300):
+        deadline = time.monotonic() + patience
         while not condition():
             assert time.monotonic() < deadline
             assert process is None or process.poll() is None, self.output

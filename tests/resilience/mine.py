@@ -17,7 +17,7 @@ class Walk(raymeta.Optimizer):
 
 
 def logged_bowl(x):
-    """Notes its process in ~/evaluated, then waits while ~/hold exists and the log is as long as that says."""
+    """Notes its process in ~/evaluated, then waits while that log is as long as ~/hold says."""
     log, hold = Path.home() / "evaluated", Path.home() / "hold"
     with log.open("a") as stream:
         print(os.getpid(), file=stream)

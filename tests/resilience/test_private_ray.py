@@ -32,7 +32,8 @@ def test_no_ray_process_outlives_a_stopped_study(desk, unbroken, how):
     assert set(desk.evaluated[-2:]) <= {each.pid for each in ray_processes}
     (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
     process.wait()
-    desk.wait_until(lambda: all(map(has_ended, ray_processes)))  # although their tasks would never end
+    # Unaided, the workers would never end and Ray's agents would take a minute.
+    desk.wait_until(lambda: all(map(has_ended, ray_processes)), patience=45)
     assert "Traceback" not in desk.output
     desk.release()
     assert_frame_equal(desk.compare(), unbroken, check_exact=True)

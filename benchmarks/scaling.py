@@ -1,0 +1,96 @@
+"""How well a comparison keeps workers busy, and whether the driver's memory grows with it."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import raymeta
+from benchmarks.harness import Row, timed
+from raymeta.engine.plan import call, gather
+from raymeta.engine.ray_connection import connected_ray
+from raymeta.engine.runner import run_plan
+from raymeta.seeds import derive_seed
+
+BOX = [(0, 1)] * 2
+
+
+def study(function: Any, optimizer: Any, *, runs: int, evaluations: int, workers: int) -> pd.DataFrame:
+    """A comparison with one task a candidate. Random search always takes part."""
+    problem = raymeta.Problem(function, BOX, vectorized=False, costly=True)
+    with tempfile.TemporaryDirectory() as out:
+        options = {"runs": runs, "evaluations": evaluations, "workers": workers}
+        return raymeta.compare(optimizer, problem, out=out, **options).read_table("runs.csv")
+
+
+def warm_up(workers: int) -> None:
+    """Start every worker and let it import raymeta, which is start-up and not what is measured."""
+
+    def load() -> None:
+        import raymeta.studies.compare.functions  # noqa: F401
+
+        time.sleep(2)
+
+    for _ in range(3):
+        run_plan(gather(call(load) for _ in range(workers)), workers=workers)
+
+
+def speed_up(evaluations: int) -> Row:
+    def compute(x: np.ndarray) -> float:
+        return sum(step * step % 7 for step in range(1_000_000)) + x.sum()
+
+    def seconds(workers: int) -> float:
+        return timed(lambda: raymeta.minimize(compute, BOX, "de", evaluations=evaluations, workers=workers))[
+            0
+        ]
+
+    with connected_ray(workers=2):
+        warm_up(2)
+        work = f"{evaluations} candidates of pure computation in one search, two workers"
+        return Row(work, seconds(2), "s", "one worker, without Ray", seconds(1), 1.8)
+
+
+def busy_share(workers: int, runs: int, generations: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder, connected_ray(workers=workers):
+        log = Path(folder) / "times"
+
+        def sleep(x: np.ndarray) -> float:
+            start = time.time()
+            time.sleep(np.random.default_rng(derive_seed(0, x.tobytes().hex())).uniform(0.2, 2))
+            with log.open("a") as stream:
+                print(start, time.time(), file=stream)
+            return x.sum()
+
+        warm_up(workers)
+        entrants = {"de": "de:population=30", "random": "random:population=30"}
+        study(sleep, entrants, runs=runs // 2, evaluations=30 * generations, workers=workers)
+        starts, ends = np.loadtxt(log).T
+    share = 100 * (ends - starts).sum() / (workers * (ends.max() - starts.min()))
+    work = f"Busy share of {workers} logical workers: sleeps of 0.2 to 2 s, population 30, {runs} runs"
+    return Row(work, share, "%", target="at least 90 %", quality=f"{len(starts):,} candidates")
+
+
+def memory_growth(evaluations: int) -> Row:
+    """One task a candidate, each journalled: the case in which the driver handles most."""
+    driver, samples = psutil.Process(), []
+
+    class Watched(raymeta.optimizers.resolve("de").cls):
+        def tell(self, values: Any) -> None:
+            samples.append(driver.memory_info().rss / 1e6)
+            super().tell(values)
+
+    study(np.sum, Watched, runs=1, evaluations=evaluations // 2, workers=2)
+    early, late = samples[len(samples) // 4], samples[-1]
+    work = f"The driver's memory growth from evaluation {evaluations // 4:,} to {evaluations:,}, on Ray"
+    return Row(work, late - early, "MB", target="flat", quality=f"{early:.0f} MB, then {late:.0f} MB")
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    yield speed_up(60 if quick else 300)
+    yield busy_share(12, 4, 1) if quick else busy_share(48, 30, 3)
+    yield memory_growth(4_000 if quick else 40_000)
