@@ -20,8 +20,14 @@ from optuna.storages.journal import JournalFileBackend
 GRACE_EPOCHS = 3
 
 
-def records(settings, folds, loop, epochs, patience):
+def on_steps(settings, steps):
+    """Optuna's log-scaled integers take no step, so they are rounded here."""
+    return settings | {name: step * round(settings[name] / step) for name, step in steps.items()}
+
+
+def records(settings, folds, steps, loop, epochs, patience):
     """The lowest fold-mean validation loss so far, after each epoch."""
+    settings = on_steps(settings, steps)
     hidden = [settings["width"]] * settings["depth"]
     rest = {name: settings[name] for name in ("learning_rate", "batch_size", "weight_decay")}
     trainings = [
@@ -98,7 +104,8 @@ def with_tune(space, trials, workers, seed, folds, training):
     from raymeta.engine.ray_connection import connected_ray
 
     def trainable(config, folds):
-        warm_up(folds) if "torch._dynamo" not in sys.modules else None
+        if "torch._dynamo" not in sys.modules:  # an actor's first trial
+            warm_up(folds)
         began = time.time()
         for record in records(config, folds, **training):
             tune.report(record | {"began": began})
@@ -126,16 +133,17 @@ def with_tune(space, trials, workers, seed, folds, training):
 def main(tuner, folds, space, trials, workers, seed, **training):
     optuna.logging.disable_default_handler()
     distributions = {
-        name: IntDistribution(low, high, log, step)
+        name: IntDistribution(low, high, log)
         if isinstance(step, int)
         else FloatDistribution(low, high, log, step)
         for name, (low, high, log, step) in space.items()
     }
+    training["steps"] = {name: step for name, (*_, step) in space.items() if isinstance(step, int)}
     run = with_tune if tuner == "tune" else with_optuna
     start, end, settings, record = run(
         distributions, trials, workers, seed, plain_torch.load_folds(folds), training
     )
-    settings = settings | {"epochs": record["epochs"], "patience": None}
+    settings = on_steps(settings, training["steps"]) | {"epochs": record["epochs"], "patience": None}
     return {
         "loss": record["loss"],
         "found": record["time"] - start,
