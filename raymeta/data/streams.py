@@ -164,7 +164,7 @@ def _to_next_quote(stream: IO[str]) -> str:
 
 def split_at(blocks: Iterator[str], mark: re.Pattern[str], absent: str) -> tuple[str, str]:
     """The text up to the end of `mark`, and the rest of its block. `absent` is the error if there is none."""
-    passed = []
+    passed: list[str] = []
     for block in blocks:
         if found := mark.search(block):
             return "".join([*passed, block[: found.end()]]), block[found.end() :]

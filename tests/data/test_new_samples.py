@@ -167,4 +167,4 @@ def test_one_logged_row_of_assorted_measurements(load):
     )
     recipe = load(frame.assign(y=[0, 1] * 20), target="y").recipe
     with pytest.raises(UserError, match=r"another scale.* in 'm0', 'm1'\."):
-        load_new_samples(np.log2(1 + frame[:1]), recipe)
+        load_new_samples(np.log1p(frame[:1]), recipe)
