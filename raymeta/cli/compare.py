@@ -1,18 +1,19 @@
 """raymeta compare"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import raymeta
-from raymeta.cli import data_options as reading
+from raymeta.cli.data_options import flattened, reads_data
 from raymeta.cli.options import Address, Out, Seed, Workers
 
 if TYPE_CHECKING:
     from raymeta.results.folder import ResultsFolder
 
 
+@reads_data()
 def command(
     optimizers: Annotated[
         list[str],
@@ -44,28 +45,14 @@ def command(
         str, Option(metavar="N|all", help="The most features that a task may use.")
     ] = "20",
     test_share: Annotated[float, Option(help="The share of --data that each run holds out.")] = 0.2,
-    target: reading.Target = None,
-    labels: reading.Labels = None,
-    group: reading.Group = None,
-    group_pattern: reading.GroupPattern = None,
-    drop: reading.Drop = None,
-    classes: reading.Classes = None,
-    positive: reading.Positive = None,
-    keep: reading.Keep = None,
-    features: reading.Features = None,
-    batch: reading.Batch = None,
-    sheet: reading.Sheet = None,
-    transform: reading.Transform = None,
-    orientation: reading.Orientation = None,
-    header: reading.Header = None,
-    decimal: reading.Decimal = None,
     out: Out = None,
     seed: Seed = 0,
     workers: Workers = None,
     address: Address = None,
+    **reading: Any,
 ) -> None:
     """Compare optimizers over many runs, with statistics, figures and a report."""
-    print_outcome(raymeta.compare(**locals(), progress=True))
+    print_outcome(raymeta.compare(**flattened(locals()), progress=True))
 
 
 def print_outcome(folder: "ResultsFolder") -> None:

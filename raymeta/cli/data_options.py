@@ -1,5 +1,8 @@
 """Options that say how a data file is read. Each is the `DataOptions` field of the same name."""
 
+import inspect
+from collections.abc import Callable, Iterable
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,3 +83,49 @@ FillMissing = Annotated[
         rich_help_panel="Reading the data",
     ),
 ]
+
+READING = {
+    "target": Target,
+    "labels": Labels,
+    "group": Group,
+    "group_pattern": GroupPattern,
+    "drop": Drop,
+    "classes": Classes,
+    "positive": Positive,
+    "keep": Keep,
+    "features": Features,
+    "batch": Batch,
+    "sheet": Sheet,
+    "transform": Transform,
+    "orientation": Orientation,
+    "header": Header,
+    "decimal": Decimal,
+}
+Command = Callable[..., None]
+
+
+def set_options(command: Command, parameters: Iterable[Parameter]) -> Command:
+    """Typer reads a command's options from its signature, and passes them all by name."""
+    by_name = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
+    command.__signature__ = inspect.Signature(by_name)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in by_name}
+    return command
+
+
+def reads_data(*names: str) -> Callable[[Command], Command]:
+    """Give a command the named options of READING, or all of them. They arrive in its `**reading`."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [
+            Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=READING[n])
+            for n in names or READING
+        ]
+        return set_options(command, [*own, *added])
+
+    return decorate
+
+
+def flattened(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as keyword arguments."""
+    return {name: value for name, value in arguments.items() if name != "reading"} | arguments["reading"]

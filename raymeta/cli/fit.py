@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import raymeta
-from raymeta.cli import data_options as reading
+from raymeta.cli.data_options import Data, flattened, reads_data
 from raymeta.cli.options import Address, Out, Seed, Workers
 from raymeta.cli.summaries import print_fit
 from raymeta.errors import UserError
@@ -18,9 +18,9 @@ def _pairs(text: str) -> Any:
     return Option(metavar="NAME=VALUE", help=f"{text} Repeat for more.")
 
 
+@reads_data()
 def command(
-    data: reading.Data,
-    target: reading.Target = None,
+    data: Data,
     max_features: Annotated[
         str, Option(metavar="N|all", help="The largest panel; all skips selection.")
     ] = "20",
@@ -41,27 +41,14 @@ def command(
     weight_optimizer: Annotated[str | None, _name("Searches the network's starting weights.")] = None,
     device: Annotated[str | None, _name("Where networks train: cpu (default) or cuda.")] = None,
     classifier: Annotated[list[str] | None, _pairs("Fix a parameter of the model.")] = None,
-    labels: reading.Labels = None,
-    group: reading.Group = None,
-    group_pattern: reading.GroupPattern = None,
-    drop: reading.Drop = None,
-    classes: reading.Classes = None,
-    positive: reading.Positive = None,
-    keep: reading.Keep = None,
-    features: reading.Features = None,
-    batch: reading.Batch = None,
-    sheet: reading.Sheet = None,
-    transform: reading.Transform = None,
-    orientation: reading.Orientation = None,
-    header: reading.Header = None,
-    decimal: reading.Decimal = None,
     out: Out = None,
     seed: Seed = 0,
     workers: Workers = None,
     address: Address = None,
+    **reading: Any,
 ) -> None:
     """Choose a panel, tune a classifier, and score both on held-out patients."""
-    options = locals() | {
+    options = flattened(locals()) | {
         "max_features": int(max_features) if max_features.isdecimal() else max_features.lower(),
         "selector": _parameters(selector),
         "classifier": _parameters(classifier),

@@ -5,34 +5,19 @@ from typing import Annotated, Any
 from typer import Option
 
 import raymeta
-from raymeta.cli import data_options as reading
+from raymeta.cli.data_options import Data, reads_data
 from raymeta.errors import listing
 
 
+@reads_data()
 def command(
-    data: reading.Data,
+    data: Data,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     folds: Annotated[int, Option(min=2, help="Check that every class can be split into this many.")] = 5,
-    target: reading.Target = None,
-    labels: reading.Labels = None,
-    group: reading.Group = None,
-    group_pattern: reading.GroupPattern = None,
-    drop: reading.Drop = None,
-    classes: reading.Classes = None,
-    positive: reading.Positive = None,
-    keep: reading.Keep = None,
-    features: reading.Features = None,
-    batch: reading.Batch = None,
-    sheet: reading.Sheet = None,
-    transform: reading.Transform = None,
-    orientation: reading.Orientation = None,
-    header: reading.Header = None,
-    decimal: reading.Decimal = None,
+    **reading: Any,
 ) -> None:
     """Show how fit would read a file: samples, features, classes, groups and dropped columns."""
-    options = dict(locals())
-    del options["as_json"]
-    found = raymeta.inspect(**options)
+    found = raymeta.inspect(data, folds=folds, **reading)
     print(json.dumps(found, indent=2) if as_json else _as_text(found))
 
 

@@ -1,35 +1,30 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import raymeta
-from raymeta.cli import data_options as reading
+from raymeta.cli.data_options import Align, Data, FillMissing, flattened, reads_data
 from raymeta.cli.options import Results
 from raymeta.cli.summaries import print_scores
 
 
+@reads_data(
+    "target", "labels", "classes", "group", "group_pattern", "sheet", "orientation", "header", "decimal"
+)
 def command(
     results: Results,
-    data: reading.Data,
+    data: Data,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the CSV here instead of printing it.")
     ] = None,
-    target: reading.Target = None,
-    labels: reading.Labels = None,
-    classes: reading.Classes = None,
-    group: reading.Group = None,
-    group_pattern: reading.GroupPattern = None,
-    sheet: reading.Sheet = None,
-    orientation: reading.Orientation = None,
-    header: reading.Header = None,
-    decimal: reading.Decimal = None,
-    align: reading.Align = None,
-    fill_missing: reading.FillMissing = False,
+    align: Align = None,
+    fill_missing: FillMissing = False,
+    **reading: Any,
 ) -> None:
     """Predict new samples with a fit's model; with --target, score it on them."""
-    table = raymeta.predict(**locals())
+    table = raymeta.predict(**flattened(locals()))
     messages = sys.stderr if out is None else sys.stdout
     for note in table.attrs["notes"]:
         print(f"Note: {note}", file=messages)

@@ -22,7 +22,7 @@ from raymeta.data.samples import read_samples, sample_names
 from raymeta.data.scale import ALIGNMENTS, CURE, check_scale, standardize
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
-from raymeta.data.transform import LARGEST_LOG, apply_transform, library_sizes
+from raymeta.data.transform import LARGEST_LOG, library_sizes, normalise_counts, take_logs
 from raymeta.errors import UserError, listing, unknown_name
 
 
@@ -91,18 +91,17 @@ def _rescale(values: np.ndarray, table: Table, recipe: Recipe, align: str | None
     if align == "log":
         if columns.any():
             raise UserError("This model takes raw values and logs them itself. Leave out --align log.")
-        apply_transform(values, numeric)
+        take_logs(values, numeric)
     elif columns.any() and align != "logged":
         logged = _looks_logged(values[:, columns], np.array(recipe.mean)[columns])
         if logged and align is None:
             raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
-        if not (logged and align == "standardize"):
-            factors = None
-            if recipe.transform.kind == "counts":
-                library, notes = library_columns(table, recipe.transform.library, any_part=align is not None)
-                sizes = library_sizes(table.numbers, library)
-                factors = recipe.transform.size / np.maximum(sizes, 1e-30)
-            apply_transform(values, columns, factors)
+        raw = not (logged and align == "standardize")
+        if raw and recipe.transform.kind == "counts":
+            library, notes = library_columns(table, recipe.transform.library, any_part=align is not None)
+            normalise_counts(values, columns, library_sizes(table.numbers, library), recipe.transform)
+        elif raw:
+            take_logs(values, columns)
     if align == "standardize":
         standardize(values, recipe, numeric)
         notes.append(

@@ -14,6 +14,7 @@ class Transform(BaseModel):
     kind: Literal["none", "log", "counts"] = "none"
     library: list[str] = []  # counts: the features whose sum is a sample's library size
     size: float = 1e6  # counts: the library size that every sample is scaled to
+    thinned: bool = False  # counts: deeper samples are first drawn down to that size
 
 
 class Recipe(BaseModel):

@@ -16,6 +16,8 @@ DEPTH_P = 0.01
 NOTES = {
     "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
     "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
+    "thinned": "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, reads "
+    "were drawn at random to give each sample about {size:,.0f}.",
 }
 
 
@@ -40,20 +42,15 @@ def transform_features(features: Features, labels: np.ndarray, asked: str) -> Tr
             columns & False,
             [note] * (asked == "auto" and _is_wide(len(values), int(columns.sum()))),
         )
-    transform, sizes, notes = Transform(kind="log"), None, []
     if kind == "counts":
         sizes = library_sizes(values, columns)
-        size = min(1e6, 10 ** np.floor(np.log10(max(np.median(sizes), 1)) + 0.5))
-        if _depth_follows_class(sizes, labels):
-            size = _thin(values, columns, sizes)
-            sizes = library_sizes(values, columns)
-            notes.append(
-                "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, "
-                f"reads were drawn at random to give each sample about {size:,.0f}."
-            )
         library = [name for name, counted in zip(features.names, columns, strict=True) if counted]
-        transform = Transform(kind="counts", library=library, size=size)
-    apply_transform(values, columns, None if sizes is None else transform.size / np.maximum(sizes, 1e-30))
+        transform = _counts_transform(library, sizes, labels)
+        normalise_counts(values, columns, sizes, transform)
+    else:
+        transform = Transform(kind="log")
+        take_logs(values, columns)
+    notes = [NOTES["thinned"].format(size=transform.size)] * transform.thinned
     said = NOTES[kind].format(size=transform.size) + " --transform overrides this." * (asked == "auto")
     return Transformed(transform, columns, [said, *notes])
 
@@ -101,7 +98,26 @@ def library_sizes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return sizes
 
 
-def apply_transform(values: np.ndarray, columns: np.ndarray, factors: np.ndarray | None = None) -> None:
+def _counts_transform(library: list[str], sizes: np.ndarray, labels: np.ndarray) -> Transform:
+    # The labels decide only whether to take information away, so they cannot flatter a score.
+    if _depth_follows_class(sizes, labels):
+        depth = np.ceil(max(sizes.min(), np.quantile(sizes, 0.1) / 4, 1))
+        return Transform(kind="counts", library=library, size=depth, thinned=True)
+    size = min(1e6, 10 ** np.floor(np.log10(max(np.median(sizes), 1)) + 0.5))
+    return Transform(kind="counts", library=library, size=size)
+
+
+def normalise_counts(
+    values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, transform: Transform
+) -> None:
+    """In place: bring rows with these library `sizes` (n,) to the transform's size, and take logs."""
+    if transform.thinned:
+        _thin(values, columns, sizes, transform.size)
+        sizes = np.minimum(sizes, transform.size)
+    take_logs(values, columns, transform.size / np.maximum(sizes, 1e-30))
+
+
+def take_logs(values: np.ndarray, columns: np.ndarray, factors: np.ndarray | None = None) -> None:
     """In place: scale each row of `columns` by its factor, then take the mirrored log2(1 + x)."""
     for rows in row_chunks(values):
         chunk = values[rows].astype(np.float32)
@@ -121,16 +137,14 @@ def _depth_follows_class(sizes: np.ndarray, labels: np.ndarray) -> bool:
     return len(counts) > 1 and bool(chdtrc(len(counts) - 1, statistic) < DEPTH_P)
 
 
-def _thin(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray) -> float:
-    """Bring samples down to one depth, in place, and return it.
+def _thin(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, depth: float) -> None:
+    """Bring samples down to one depth, in place.
 
     Dividing by library size is not enough: a shallow sample still has more zeros and more noise.
     """
-    depth = float(np.ceil(max(sizes.min(), np.quantile(sizes, 0.1) / 4, 1)))
     for row in np.flatnonzero(sizes > depth):
         counts = values[row, columns].astype(np.float32)
         # Seeded by the sample itself, so that copies stay copies and the order of rows does not matter.
         rng = np.random.default_rng(int(sizes[row]))
         drawn = rng.binomial(np.rint(np.nan_to_num(counts)).astype(np.int64), depth / sizes[row])
         values[row, columns] = np.where(np.isnan(counts), np.nan, drawn)
-    return depth

@@ -85,7 +85,7 @@ def test_classes_that_differ_only_in_depth_score_at_chance(model, load):
 
     assert auc(np.log2(1 + 1e6 * raw / raw.sum(axis=1, keepdims=True))) > 0.9
     assert auc(dataset.values) == pytest.approx(0.5, abs=0.13)
-    assert dataset.hash == load(labelled(raw), target="y").hash
+    np.testing.assert_array_equal(load_new_samples(labelled(raw), dataset.recipe).values, dataset.values)
 
 
 def test_new_counts_need_the_whole_library(load):
