@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from raymeta import DataTask, NetworkClassifier, PanelSelector, Paper
-from raymeta.cli.paper import Runs, run_paper
+from raymeta.cli.paper import Runs, TestShare, run_paper
 
 AS_IN_PAPER = "learning_rate=0.001:batch_size=10:epochs=6"
 ENTRANTS = {
@@ -26,6 +26,7 @@ def job(
         int, Option(min=1, help="Weight vectors in a run: 1,000 iterations of 50.")
     ] = 50_000,
     runs: Runs = 20,
+    test_share: TestShare = 0.3,
     share: Annotated[
         list[int], Option(min=1, max=100, help="Percent of the training rows to use. Repeat for more.")
     ] = [25, 50, 75, 100],  # noqa: B006
@@ -48,7 +49,7 @@ def job(
         for percent in shares
     ]
     axis = ("Percent of the training rows", shares) if len(shares) > 1 else None
-    paper.compare("weights", ENTRANTS, tasks, axis=axis, runs=runs, test_share=0.3)
+    paper.compare("weights", ENTRANTS, tasks, axis=axis, runs=runs, test_share=test_share)
 
 
 if __name__ == "__main__":

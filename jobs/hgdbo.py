@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from raymeta import DataTask, PanelSelector, Paper
-from raymeta.cli.paper import Runs, run_paper
+from raymeta.cli.paper import Runs, TestShare, run_paper
 
 ENTRANTS = {"HGDBO": "hgdbo", "DBO": "hgdbo-dbo", "GA": "ga"}
 
@@ -14,6 +14,7 @@ def job(
     paper: Paper,
     evaluations: Annotated[int, Option(min=1, help="Masks in a search: 100 iterations of 30.")] = 3_000,
     runs: Runs = 10,
+    test_share: TestShare = 0.2,
 ) -> None:
     """HGDBO: a dung beetle optimizer and a genetic algorithm take turns to select genes."""
     selector = PanelSelector(
@@ -24,7 +25,7 @@ def job(
         DataTask(selector, name=classifier, classifier=classifier, balance="adasyn", metric="accuracy")
         for classifier in ("naive-bayes", "random-forest")
     ]
-    paper.compare("selection", ENTRANTS, tasks, random_mask=True, runs=runs, test_share=0.2)
+    paper.compare("selection", ENTRANTS, tasks, random_mask=True, runs=runs, test_share=test_share)
 
 
 if __name__ == "__main__":

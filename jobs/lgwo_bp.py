@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from typer import Option
 
 from raymeta import DataTask, Method, NetworkClassifier, PanelSelector, Paper
-from raymeta.cli.paper import Folds, FunctionEvaluations, FunctionRuns, Runs, run_paper
+from raymeta.cli.paper import Folds, FunctionEvaluations, FunctionRuns, Runs, TestShare, run_paper
 
 LGWO, GWO = "lgwo:population=5", "gwo:population=5"
 HIDDEN_SIZES = (2, 4, 6, 10, 16)
@@ -30,6 +30,7 @@ def job(
     ] = None,
     folds: Folds = 5,
     runs: Runs = 10,
+    test_share: TestShare = 0.3,
     function_runs: FunctionRuns = 30,
     function_evaluations: FunctionEvaluations = 15_000,
 ) -> None:
@@ -66,8 +67,10 @@ def job(
         )
         for size in HIDDEN_SIZES
     ]
-    entrants = {"LGWO-BP": LGWO, "GWO-BP": GWO, "BP": "adam"}
-    paper.compare("hidden", entrants, tasks, axis=("Hidden units", HIDDEN_SIZES), runs=runs, test_share=0.3)
+    entrants = {"LGWO-BP": LGWO, "GWO-BP": GWO, "BP": f"adam:epochs={epochs}", "SGDM": f"sgd:epochs={epochs}"}
+    paper.compare(
+        "hidden", entrants, tasks, axis=("Hidden units", HIDDEN_SIZES), runs=runs, test_share=test_share
+    )
 
     design = {"dim": 30, "runs": function_runs, "evaluations": function_evaluations, "diagnostics": False}
     paper.benchmark("functions", ON_FUNCTIONS, "classic", **design)

@@ -16,6 +16,7 @@ from raymeta.studies.paper import SUMMARY, Paper
 Runs = Annotated[int, Option(min=1, help="Runs of each optimizer, each on another split.")]
 FunctionRuns = Annotated[int, Option(min=1, help="Runs of each optimizer on each test function.")]
 FunctionEvaluations = Annotated[int, Option(min=1, help="The budget of a run on a test function.")]
+TestShare = Annotated[float, Option(help="The share of the rows that each run holds out.")]
 Folds = Annotated[int, Option(min=2, help="Outer folds.")]
 
 _FROM_FIT = {"data", "out", "seed", "workers", "address", *DataOptions.model_fields}
@@ -31,9 +32,9 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
 
     def command(context: Context, **options: Any) -> None:
         settings = {each.name: options.pop(each.name) for each in own}
-        if options.pop("quick"):
+        if is_quick := options.pop("quick"):
             settings |= {name: value for name, value in quick.items() if _is_unset(context, name)}
-        recorded = settings | {"quick": context.params["quick"]}
+        recorded = settings | {"quick": is_quick}
         with Paper.open(title, parts=parts, settings=recorded, progress=True, **options) as paper:
             job(paper, **settings)
         for name, part in paper.folder.read_json(SUMMARY)["parts"].items():

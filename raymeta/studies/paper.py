@@ -12,9 +12,9 @@ import numpy as np
 from raymeta import optimizers
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
-from raymeta.errors import unknown_name
+from raymeta.errors import UserError, unknown_name
 from raymeta.report.writer import write_report
-from raymeta.results.folder import ResultsFolder
+from raymeta.results.folder import STUDY, ResultsFolder
 from raymeta.studies.compare import compare
 from raymeta.studies.compare.data_tasks import DataTask
 from raymeta.studies.compare.entrants import RANDOM
@@ -63,7 +63,7 @@ class Paper:
         progress: bool = False,
         **data_options: Any,
     ) -> Iterator[Self]:
-        """A job on `data`, read with the `data_options` of `fit`. The overview is written as the block ends.
+        """A job on `data`, read with the `data_options` of `fit`. The overview grows with each part.
 
         parts: each part's name, which is its subfolder, and its heading.
         only: the parts to run now. The overview also keeps those that ran earlier.
@@ -85,6 +85,7 @@ class Paper:
                     progress=progress,
                 )
             )
+            stack.enter_context(_released_if_refused(session.folder))
             if workers != 1 or address is not None:  # one Ray for all parts, so that workers import once
                 from raymeta.engine.ray_connection import connected_ray
 
@@ -92,7 +93,6 @@ class Paper:
             running = {"seed": seed, "workers": workers, "address": address, "progress": progress}
             wanted = [name for name in parts if not only or name in only]
             yield cls(session.folder, dataset, parts, wanted, {"data": data, **data_options}, running)
-            write_report(session.folder)
 
     def fit(self, name: str, methods: Mapping[str, Method], **design: Any) -> None:
         """Score `methods` on the same nested folds; the first is the paper's own. `design` is `fit`'s."""
@@ -154,3 +154,16 @@ class Paper:
         done[name] = {"title": self._titles[name], **about}
         parts = {each: done[each] for each in self._titles if each in done}
         self.folder.write_json(SUMMARY, {"parts": parts, "reading": self.dataset.describe()})
+        write_report(self.folder)
+
+
+@contextmanager
+def _released_if_refused(folder: ResultsFolder) -> Iterator[None]:
+    """A mistake before any part began leaves no study, so that the mended command can use the same folder."""
+    try:
+        yield
+    except UserError:
+        if not any(entry.is_dir() for entry in folder.path.iterdir()):
+            for name in (STUDY, PROGRESS):
+                (folder.path / name).unlink(missing_ok=True)
+        raise

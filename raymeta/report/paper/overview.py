@@ -4,9 +4,9 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from raymeta.analysis.verdict import MODEL
-from raymeta.report import fit_reading
 from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
-from raymeta.report.fit_scores import TITLES
+from raymeta.report.fit import reading as fit_reading
+from raymeta.report.fit.scores import TITLES
 from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
 from raymeta.report.paper.findings import Part, finding
 from raymeta.report.paper.tasks import SCORES, task_blocks
