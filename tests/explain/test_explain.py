@@ -65,6 +65,17 @@ def test_held_out_rows_decide_nothing_about_smaller_panels(files):
     np.testing.assert_array_equal(before, after)
 
 
+def test_a_large_study_is_examined_in_part(files, monkeypatch):
+    monkeypatch.setattr(models, "_MOST_FEATURES", 2)
+    monkeypatch.setattr(models, "_ROWS", 80)
+    dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
+    held_out = models.HeldOut.of(raymeta.open_results(files / "fit"), dataset, 0)
+    assert len(held_out.rows) < 100
+    importance = models.importance(held_out, [0, 1, 2])[0].set_index("feature")
+    assert importance["folds"].to_dict() == {"GENE0": 6, "GENE1": 6, "GENE2": 0}
+    assert set(models.panel_size(held_out)["size"]) == {1, 2}
+
+
 def test_survival_uses_each_patients_tumour(explained, study):
     data, clinical = study
     tumours = data[data["kind"] != "normal"].sort_values("sample")["GENE2"].to_numpy()[:, None]

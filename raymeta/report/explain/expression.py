@@ -92,7 +92,7 @@ def _volcanoes(table: pd.DataFrame) -> Chart:
         axes.axhline(-np.log10(_LEVEL), color=GREY, linewidth=0.6, linestyle=":")
         axes.set_title(safe_text(contrast, 60 if single else 28), fontsize=9)
         axes.locator_params(nbins=4)
-    figure.supxlabel("Log fold change", fontsize=9)
+    figure.supxlabel("Difference of means (log fold change)", fontsize=9)
     figure.supylabel("\N{MINUS SIGN}log₁₀ adjusted p", fontsize=9)
     cut = f" The first {len(drawn)} of {len(contrasts)} pairs are drawn." * (len(drawn) < len(contrasts))
     caption = "Volcano plots. Orange: higher in the first class. Blue: lower. Rings: the panel."

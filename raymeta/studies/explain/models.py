@@ -20,11 +20,11 @@ from raymeta.results.models import load_model
 from raymeta.seeds import derive_seed
 from raymeta.selection.filters import rank_features
 
-MOST_FEATURES = 100
+_MOST_FEATURES = 100
 _ROWS = 10_000
 _CELLS_A_FEATURE = 200_000  # in a fold's shuffled copies
 _MOST_SHUFFLES = 20
-_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, MOST_FEATURES)
+_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, _MOST_FEATURES)
 
 
 class _Fold(NamedTuple):
@@ -33,11 +33,13 @@ class _Fold(NamedTuple):
     held_out: np.ndarray  # positions in `HeldOut.rows`
     model: PanelModel
     columns: np.ndarray  # the model's features, in the data set
+    training: np.ndarray  # rows of the data set
+    examined: np.ndarray  # those of `columns` that the training rows rank best
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A fit's folds and their saved models. Of a large data set, only `rows` are scored."""
+    """A fit's folds and their saved models. Of a large data set, only `rows` are used."""
 
     dataset: Dataset
     every_fold: np.ndarray  # (repeats, n)
@@ -49,22 +51,30 @@ class HeldOut:
     def of(cls, folder: ResultsFolder, dataset: Dataset, seed: int) -> "HeldOut":
         by_repeat = folder.read_table("predictions.csv").groupby("repeat")["fold"]
         every_fold = np.array([folds.to_numpy() for _, folds in by_repeat])
-        rows = subsample(dataset.labels, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
+        # Each class of each fold keeps some rows, so that every training part still holds every class.
+        strata = dataset.labels * (every_fold.max() + 1) + every_fold[0]
+        rows = subsample(strata, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
         names, folds = pd.Index(dataset.names), []
         for repeat, numbers in enumerate(every_fold[:, rows]):
             for number in np.unique(numbers).tolist():
                 model = load_model(folder.path / "model" / f"repeat-{repeat}-fold-{number}")
                 columns = names.get_indexer(model.features)
-                folds.append(_Fold(repeat, number, np.flatnonzero(numbers == number), model, columns))
+                held_out, training = np.flatnonzero(numbers == number), rows[numbers != number]
+                examined = strongest(dataset, training, columns)
+                folds.append(_Fold(repeat, number, held_out, model, columns, training, examined))
         return cls(dataset, every_fold, rows, folds, seed)
 
 
-def strongest(dataset: Dataset, features: list[int]) -> list[int]:
-    """The positions in `features` of as many as can be examined, by F statistic."""
-    values = dataset.values[:, features].astype(np.float32)
-    preprocessor = _preprocessor(dataset, np.array(features)).fit(values)
+def strongest(dataset: Dataset, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """As many of `features` as can be examined: those with the largest F statistic on `rows`."""
+    if len(features) <= _MOST_FEATURES:
+        return features
+    values = dataset.values[np.ix_(rows, features)].astype(np.float32)
+    preprocessor = _preprocessor(dataset, features).fit(values)
     table, sources = preprocessor.transform(values), preprocessor.sources_
-    return list(rank_features(table, dataset.labels, method="f-test", count=MOST_FEATURES, sources=sources))
+    return features[
+        rank_features(table, dataset.labels[rows], method="f-test", count=_MOST_FEATURES, sources=sources)
+    ]
 
 
 def _preprocessor(dataset: Dataset, features: np.ndarray) -> Preprocessor:
@@ -131,7 +141,7 @@ def _harms(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tupl
     order = np.concatenate([generator.permutation(len(rows)) for _ in range(shuffles)])
     copies = np.tile(values, (shuffles, 1))
     for index, column in enumerate(pd.Index(fold.columns).get_indexer(features)):
-        if column >= 0:
+        if features[index] in fold.examined:
             copies[:, column] = values[order, column]
             yield index, errors(copies) - intact
             copies[:, column] = np.tile(values[:, column], shuffles)
@@ -140,7 +150,7 @@ def _harms(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tupl
 def panel_size(held_out: HeldOut) -> pd.DataFrame:
     """Held-out scores of logistic regressions on ever fewer of each fold's features."""
     dataset, rows = held_out.dataset, held_out.rows
-    largest = min(max(len(fold.columns) for fold in held_out.folds), MOST_FEATURES)
+    largest = max(len(fold.examined) for fold in held_out.folds)
     sizes = [largest, *(size for size in reversed(_SIZES) if size < largest)]
     probabilities = np.zeros((len(sizes), len(held_out.every_fold), len(rows), len(dataset.classes)))
     for fold in held_out.folds:
@@ -163,25 +173,23 @@ def panel_size(held_out: HeldOut) -> pd.DataFrame:
 
 def _shrinking(held_out: HeldOut, fold: _Fold, sizes: list[int]) -> np.ndarray:
     """Probabilities (sizes, held-out rows, classes), by recursive elimination on the fold's training rows."""
-    dataset = held_out.dataset
-    training = np.flatnonzero(held_out.every_fold[fold.repeat] != fold.number)
-    seed = derive_seed(held_out.seed, "sizes", fold.repeat, fold.number)
-    training = training[subsample(dataset.labels[training], dataset.groups[training], _ROWS, seed)]
-    values, labels = dataset.values[np.ix_(training, fold.columns)], dataset.labels[training]
-    preprocessor = _preprocessor(dataset, fold.columns).fit(values)
+    dataset, features = held_out.dataset, fold.examined
+    values, labels = dataset.values[np.ix_(fold.training, features)], dataset.labels[fold.training]
+    preprocessor = _preprocessor(dataset, features).fit(values)
     known, sources = preprocessor.transform(values), np.asarray(preprocessor.sources_)
-    unseen = preprocessor.transform(dataset.values[np.ix_(held_out.rows[fold.held_out], fold.columns)])
-    ranked = np.arange(len(fold.columns))
-    if len(ranked) > sizes[0]:
-        ranked = np.asarray(rank_features(known, labels, method="f-test", count=sizes[0], sources=sources))
-    probabilities = []
-    for size in sizes:
-        ranked = ranked[:size]
-        columns = np.isin(sources, ranked)
+    unseen = preprocessor.transform(dataset.values[np.ix_(held_out.rows[fold.held_out], features)])
+
+    def fit(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out probabilities from the features `kept`, and those features, strongest first."""
+        columns = np.isin(sources, kept)
         model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=1000).fit(
             known[:, columns], labels
         )
-        probabilities.append(model.predict_proba(unseen[:, columns]))
-        weight = np.bincount(sources[columns], (model.coef_**2).sum(axis=0), len(fold.columns))
-        ranked = ranked[np.argsort(-weight[ranked], kind="stable")]
-    return np.array(probabilities)
+        weight = np.bincount(sources[columns], (model.coef_**2).sum(axis=0), len(features))
+        return model.predict_proba(unseen[:, columns]), kept[np.argsort(-weight[kept], kind="stable")]
+
+    ranked, by_size = fit(np.arange(len(features)))[1], []
+    for size in sizes:
+        probabilities, ranked = fit(ranked[:size])
+        by_size.append(probabilities)
+    return np.array(by_size)

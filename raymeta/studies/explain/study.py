@@ -163,17 +163,15 @@ def _importance(
     folder: ResultsFolder, dataset: Dataset, panel: list[str], seed: int
 ) -> tuple[Part, list[int]]:
     """The part, and the panel's features from the most important down."""
-    from raymeta.studies import (
-        explain_models as models,
-    )  # imports torch, so only once the input is known good
+    from raymeta.studies.explain import models  # imports torch, so only once the input is known good
 
     held_out, notes = models.HeldOut.of(folder, dataset, seed), []
-    examined = pd.Index(dataset.names).get_indexer(panel).tolist()
-    if len(examined) > models.MOST_FEATURES:
-        examined = [examined[each] for each in models.strongest(dataset, examined)]
+    chosen = pd.Index(dataset.names).get_indexer(panel)
+    examined = models.strongest(dataset, np.arange(len(dataset.labels)), chosen).tolist()
+    if len(examined) < len(panel):
         notes.append(
-            f"Of the panel's {len(panel):,} features, the {len(examined)} with the largest F statistic on "
-            "all samples are examined, here and below. Choosing them so flatters their importance."
+            f"Of the panel's {len(panel):,} features, the {len(examined)} with the largest F statistic are "
+            "examined, here and below. A fold adds 0 for those that its own training samples rank lower."
         )
     if len(held_out.rows) < len(dataset.labels):
         notes.append(f"Measured on a random {len(held_out.rows):,} of the samples.")

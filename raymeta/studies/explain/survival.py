@@ -55,7 +55,7 @@ class Outcomes:
                 f"tumour sample, a time and a status have {count}. Check --time, --event-value and --tumour."
             )
         classes = pd.Series(np.array(dataset.classes)[dataset.labels[samples]]).value_counts()
-        sizes = ", ".join(f"{name} {size:,}" for name, size in classes.head(12).items())
+        sizes = ", ".join(f"{size:,} of class {name}" for name, size in classes.head(12).items())
         notes = [
             *clinical.notes,
             f"One sample for each of {len(samples):,} patients is used ({sizes}), with {count:,} events.",
