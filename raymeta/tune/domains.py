@@ -1,12 +1,11 @@
 """Entries of a `param_space` that Tune lacks: a whole vector, and a panel of features."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from ray.tune.search.sample import Domain
+from ray.tune.search.sample import Domain, Integer
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
@@ -30,9 +29,10 @@ class BlockDomain(Domain):
         raise NotImplementedError
 
     def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
-        rng = random_state if hasattr(random_state, "uniform") else np.random.default_rng(random_state)
+        # Tune passes a seed, one of NumPy's generators, or its own wrapper around one.
+        rng = np.random.default_rng(Integer(0, 2**31).sample(random_state=random_state))
         coding = self.coding(seed=0)
-        values = coding.decode(rng.uniform(*coding.bounds.T, size=(size, len(coding.bounds))))
+        values = coding.decode(Box(coding.bounds).sample(rng, size))
         return values if size > 1 else values[0]
 
 
@@ -91,7 +91,7 @@ def vector(bounds: ArrayLike) -> Vector:
 
 def panel(features: int | Sequence[Any], max_features: int) -> Panel:
     """A list of 1 to `max_features` of the `features`, which are names or, given a count, column indices."""
-    names = np.arange(features) if isinstance(features, Integral) else np.asarray(features, object)
+    names = np.asarray(range(features) if isinstance(features, int | np.integer) else features, object)
     if names.ndim != 1 or not len(names) or max_features < 1:
         raise UserError("A panel needs a count or list of features, and max_features of 1 or more.")
     return Panel(names.tolist(), min(max_features, len(names)))

@@ -88,7 +88,7 @@ class MetaSearch(Searcher):
         return self._generations.suggest(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        self._generations.record(trial_id, math.nan if error else loss_of(result, self._metric, self._mode))
+        self._generations.record(trial_id, math.nan if error else loss_of(result, self.metric, self.mode))
 
     def save(self, checkpoint_path: str) -> None:
         self._generations.save(checkpoint_path)

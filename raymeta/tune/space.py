@@ -9,9 +9,10 @@ from ray.tune.search import sample
 from ray.tune.search.variant_generator import parse_spec_vars
 
 from raymeta.errors import UserError, listing, unknown_name
+from raymeta.optimizers.box import Box
 from raymeta.seeds import derive_seed
 from raymeta.spaces import Categorical, Dimension, Integer, Real, SettingsSpace
-from raymeta.tune.domains import BlockDomain, Coding, Vector
+from raymeta.tune.domains import BlockDomain, Coding
 
 KeyPath = tuple[Any, ...]  # the keys and list indices that lead to a setting
 Values = dict[KeyPath, Any]
@@ -96,7 +97,7 @@ class TuneSpace:
     def starting_values(self, configs: Sequence[Mapping[Any, Any]]) -> list[Values]:
         """The settings of `points_to_evaluate`, with those that a point leaves out drawn at random."""
         rng = np.random.default_rng(derive_seed(self._seed, "starting points"))
-        drawn = self.decode(rng.uniform(*self.bounds.T, size=(len(configs), len(self.bounds))))
+        drawn = self.decode(Box(self.bounds).sample(rng, len(configs)))
         known = [*self.param_space, *map(name_of, self.domains)]
         for config, values in zip(configs, drawn, strict=True):
             if unknown := [key for key in config if key not in known]:
@@ -143,7 +144,7 @@ class _Ranges:
 
     def __init__(self, dimensions: Mapping[KeyPath, Any]) -> None:
         self._paths = list(dimensions)
-        self.bounds = Vector([(each.low, each.high) for each in dimensions.values()]).bounds
+        self.bounds = Box([(each.low, each.high) for each in dimensions.values()]).bounds
 
     def decode(self, points: np.ndarray) -> list[Values]:
         return [dict(zip(self._paths, row, strict=True)) for row in points.tolist()]
@@ -169,7 +170,7 @@ def _is_plain(dimension: Dimension) -> bool:
     return isinstance(dimension, Real) and not dimension.log and dimension.step is None
 
 
-def _dimension(name: str, domain: sample.Domain) -> Dimension:
+def _dimension(name: str, domain: Any) -> Dimension:
     if isinstance(domain, sample.Categorical):
         _, nested, grids = parse_spec_vars({"choices": domain.categories})
         if nested or grids:
@@ -179,7 +180,7 @@ def _dimension(name: str, domain: sample.Domain) -> Dimension:
         return Categorical(domain.categories)
     sampler, step = domain.get_sampler(), None
     if isinstance(sampler, sample.Quantized):
-        sampler, step = sampler.sampler, sampler.q
+        sampler, step = sampler.get_sampler(), sampler.q
     numeric = isinstance(domain, sample.Float | sample.Integer)
     if not (numeric and isinstance(sampler, sample.Uniform | sample.LogUniform)):
         raise UserError(f"Cannot search {name!r}: randn and its kin have no bounds. Use tune.uniform.")

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.ray
+SMALL = "--folds 2 --evaluations 4"
 COMPARE = "--optimizers mine:Walk --problems mine:bowl --runs 2 --evaluations 8"
 
 
@@ -17,7 +18,7 @@ def test_ray_up_installs_raymeta_on_the_node(one_machine):
 def test_ray_submit_runs_fit_and_the_results_come_back(one_machine):
     one_machine.run(
         "ray rsync-up cluster.yaml table.csv table.csv;"
-        "ray submit cluster.yaml jobs/fit.py -- table.csv --target label --folds 2 --evaluations 4 --out fitted;"
+        f"ray submit cluster.yaml jobs/fit.py -- table.csv --target label {SMALL} --out fitted;"
         "ray rsync-down cluster.yaml fitted/ fitted/"
     )
     summary = json.loads((one_machine.project / "fitted" / "summary.json").read_text())

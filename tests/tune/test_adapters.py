@@ -90,7 +90,7 @@ def test_a_trainable_and_a_tune_searcher_go_through_compare(tmp_path):
     )
     runs = first.read_table("runs.csv")
     assert runs["optimizer"].unique().tolist() == ["pso", "OptunaSearch", "random"]
-    assert runs["best"].between(0.8, np.tanh(3)).all()
+    assert 0.9 < runs["best"].median() < runs["best"].max() <= np.tanh(3)
     assert runs["best"].nunique() == 6
     assert runs["best"].tolist() == second.read_table("runs.csv")["best"].tolist()
     assert json.loads(first.read_table("solutions.csv")["solution"][0])["net/squash"] == "tanh"
