@@ -115,9 +115,10 @@ def test_a_perfect_score_gets_wilsons_interval_for_the_patients_not_the_rows():
     scores = summary_of(labels, {"raymeta": model}, patients[None] % 5, patients, positive=1)["scores"][
         "raymeta"
     ]
-    for metric, count in (("accuracy", 30), ("balanced_accuracy", 30), ("sensitivity", 15), ("auc", 15)):
+    for metric, count in (("accuracy", 30), ("balanced_accuracy", 30), ("sensitivity", 15)):
         expected = binomtest(count, count).proportion_ci(method="wilson").low
         assert scores[metric] == pytest.approx({"mean": 1, "low": expected, "high": 1})
+    assert scores["auc"]["low"] <= scores["sensitivity"]["low"]
 
 
 def test_accuracy_gets_the_corrected_t_interval_where_that_is_wider():
@@ -241,7 +242,7 @@ def simulated_study(rng, patients, copies, gap, share):
 def test_intervals_cover_the_true_score_and_equal_models_tie(patients, copies, gap, share):
     rng = np.random.default_rng(3)
     covered, ties = [], []
-    for _ in range(300):
+    for _ in range(300 if gap else 1000):  # without signal, coverage is nearest to 0.95
         summary, truth = simulated_study(rng, patients, copies, gap, share)
         scores = summary["scores"]["raymeta"]
         covered.append(

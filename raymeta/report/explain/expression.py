@@ -80,10 +80,10 @@ def _volcanoes(table: pd.DataFrame) -> Chart:
     for axes, (contrast, rows) in zip(grid, drawn, strict=True):
         points = np.column_stack([rows["log_fc"], -np.log10(rows["p_adjusted"].clip(lower=1e-300))])
         clear, chosen = rows["clear"].to_numpy(), rows["chosen"].to_numpy()
-        up = points[:, 0] > 0
+        up, size = points[:, 0] > 0, 3.5 if len(points) > 200 else 8
         for mask, shade in ((~clear, PALE), (clear & up, COLOURS[1]), (clear & ~up, COLOURS[0])):
             axes.plot(
-                *_apart(points, mask).T, ".", markersize=3.5, markeredgewidth=0, color=shade, rasterized=True
+                *_apart(points, mask).T, ".", markersize=size, markeredgewidth=0, color=shade, rasterized=True
             )
         if chosen.sum() <= 100 and not chosen.all():
             axes.plot(
@@ -138,7 +138,7 @@ def _heat_map(scaled: pd.DataFrame, labels: np.ndarray, classes: list[str]) -> C
     )
     body = 0.4 + 0.16 * len(features)
     figure = Figure(figsize=(FULL, body + 1.2), layout="constrained")
-    figure.set_layout_engine("constrained", h_pad=0.01, w_pad=0.01, hspace=0, wspace=0)
+    figure.set_layout_engine("constrained", h_pad=0.03, w_pad=0.01, hspace=0, wspace=0)
     layout = figure.add_gridspec(3, 2, height_ratios=[0.7, 0.14, body], width_ratios=[1, 11])
     top, strip, main, side = (figure.add_subplot(layout[cell]) for cell in ((0, 1), (1, 1), (2, 1), (2, 0)))
     _draw_tree(top, sample_links)

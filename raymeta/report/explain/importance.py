@@ -50,13 +50,14 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
         _overall(drawn),
         _by_class(by_class["mean"].unstack("class").loc[drawn["feature"], classes]),
         Details("Importance with intervals", [Table(pd.DataFrame(table), file="explain/importance.csv")]),
-        _panel_size(sizes),
     ]
+    if sizes["size"].nunique() > 1:
+        blocks.append(_panel_size(sizes))
     return Section("What the model relies on", [text, Notes(about["notes"]), *blocks])
 
 
 def _overall(importance: pd.DataFrame) -> Chart:
-    figure, axes = new_figure(HALF, 1.2 + 0.2 * len(importance))
+    figure, axes = new_figure(HALF, 1.2 + 0.2 * max(len(importance), 4))
     draw_intervals(
         axes, importance, [COLOURS[0] if low > 0 else GREY for low in importance["low"]], reference=0
     )
@@ -66,13 +67,13 @@ def _overall(importance: pd.DataFrame) -> Chart:
 
 
 def _by_class(rises: pd.DataFrame) -> Chart:
-    figure, axes = new_figure(HALF, 1.2 + 0.2 * len(rises))
+    figure, axes = new_figure(HALF, 1.2 + 0.2 * max(len(rises), 4))
     reach = max(float(np.abs(rises).max(axis=None)), 0.01)
     image = axes.imshow(rises, cmap=DIVERGING, vmin=-reach, vmax=reach, aspect="auto", interpolation="none")
     name_ticks(axes.yaxis, list(rises.index), limit=24)
     name_ticks(axes.xaxis, list(rises.columns), limit=16, **SLANTED)
     axes.spines[:].set_visible(False)
-    figure.colorbar(image, label="Rise in the class's Brier score").outline.set_visible(False)
+    figure.colorbar(image, label="Rise in Brier score").outline.set_visible(False)
     return Chart("importance-by-class", figure, "Which class each feature helps to recognise.")
 
 
