@@ -70,7 +70,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         space: Mapping[str, Any] | None = None,
         *,
-        optimizer: Any = "ahala",
+        optimizer: Any = "cma-es",
         evaluations: int = 60,
         cv: Any = 5,
         scoring: Any = None,
