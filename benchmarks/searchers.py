@@ -57,7 +57,7 @@ def cost_rows(trials: int) -> Iterator[Row]:
 
     theirs = milliseconds(OptunaSearch(seed=0))
     for name in (DEFAULT_OPTIMIZER, "ahala"):
-        work = f"The searcher's own cost a trial: {name}, 7 settings, {trials} trials"
+        work = f"The searcher's own cost a trial: {name}, {len(space)} settings, {trials} trials"
         yield Row(work, milliseconds(MetaSearch(name)), "ms", "OptunaSearch", theirs, "under 1 ms")
 
 

@@ -1,14 +1,16 @@
-"""Entries of a `param_space` that Tune lacks: a whole vector, and a panel of features."""
+"""Entries of a `param_space`: a whole vector, a panel of features, and raymeta's own ranges."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from ray.tune.search.sample import Domain, Integer
+from ray import tune
+from ray.tune.search.sample import Domain
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
+from raymeta.spaces import Integer, Real
 from raymeta.spaces.panels import PanelSpace
 
 
@@ -30,7 +32,7 @@ class BlockDomain(Domain):
 
     def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
         # Tune passes a seed, one of NumPy's generators, or its own wrapper around one.
-        rng = np.random.default_rng(Integer(0, 2**31).sample(random_state=random_state))
+        rng = np.random.default_rng(tune.randint(0, 2**31).sample(random_state=random_state))
         coding = self.coding(seed=0)
         values = coding.decode(Box(coding.bounds).sample(rng, size))
         return values if size > 1 else values[0]
@@ -95,3 +97,15 @@ def panel(features: int | Sequence[Any], max_features: int) -> Panel:
     if names.ndim != 1 or not len(names) or max_features < 1:
         raise UserError("A panel needs a count or list of features, and max_features of 1 or more.")
     return Panel(names.tolist(), min(max_features, len(names)))
+
+
+def as_domain(dimension: Real) -> Domain:
+    """A range in Tune's terms. One on a log scale loses its step, which Optuna would refuse."""
+    low, high, step = dimension.low, dimension.high, dimension.step
+    if not isinstance(dimension, Integer):
+        if dimension.log:
+            return tune.loguniform(low, high)
+        return tune.quniform(low, high, step) if step else tune.uniform(low, high)
+    if dimension.log or dimension.step == 1:
+        return (tune.lograndint if dimension.log else tune.randint)(int(low), int(high) + 1)
+    return tune.qrandint(int(low), int(high), dimension.step)

@@ -15,8 +15,8 @@ from ray.tune.search import Searcher
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec, Search
 from raymeta.plugins import source_hash
-from raymeta.spaces import Categorical
-from raymeta.tune.domains import vector
+from raymeta.spaces import Categorical, Real
+from raymeta.tune.domains import as_domain, vector
 from raymeta.tune.problem import TuneProblem
 from raymeta.tune.space import KeyPath, TuneSpace, look_up
 
@@ -89,7 +89,10 @@ class _PlainSpace:
         }
 
     def domains(self) -> dict[str, Any]:
-        domains = {path: self._space.domains[path] for path in self._space.dimensions}
+        domains = {
+            path: as_domain(dimension) if isinstance(dimension, Real) else self._space.domains[path]
+            for path, dimension in self._space.dimensions.items()
+        }
         domains |= {path: tune.choice(list(range(len(each)))) for path, each in self._objects.items()}
         domains |= {path: tune.uniform(*ends) for path, ends in self._columns.items()}
         nested: dict[str, Any] = {}

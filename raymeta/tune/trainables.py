@@ -11,8 +11,7 @@ import numpy as np
 from ray import tune
 
 from raymeta.errors import unknown_name
-from raymeta.spaces import Integer, Real
-from raymeta.tune.domains import vector
+from raymeta.tune.domains import as_domain, vector
 
 if TYPE_CHECKING:
     from raymeta.estimators.network_classifier import NetworkClassifier
@@ -20,10 +19,10 @@ if TYPE_CHECKING:
 
 
 def network_space(rows: int, columns: int) -> dict[str, Any]:
-    """The settings that `raymeta fit` searches for a table of this size, as a `param_space`."""
+    """The ranges that `raymeta fit` searches for a table of this size, as a `param_space`."""
     from raymeta.estimators.network_classifier import default_space
 
-    return {name: _as_domain(dimension) for name, dimension in default_space(rows, columns).items()}
+    return {name: as_domain(dimension) for name, dimension in default_space(rows, columns).items()}
 
 
 def network_trainable(
@@ -117,14 +116,3 @@ def _folds(
         transform = Preprocessor(categorical=categorical).fit(X[~held]).transform
         folds.append(Fold(transform(X[~held]), y[~held], transform(X[held]), y[held]))
     return folds
-
-
-def _as_domain(dimension: Real) -> Any:
-    low, high, step = dimension.low, dimension.high, dimension.step
-    if isinstance(dimension, Integer):
-        whole = tune.qlograndint if dimension.log else tune.qrandint
-        return whole(
-            int(low), int(high) + (dimension.step == 1), dimension.step
-        )  # with q=1 the end is excluded
-    domain = (tune.loguniform if dimension.log else tune.uniform)(low, high)
-    return domain.quantized(step) if step else domain

@@ -30,7 +30,7 @@ from raymeta.tune.direct import last_result
 
 SPACE = {
     "rate": tune.loguniform(1e-4, 1),
-    "net": {"layers": [tune.randint(1, 9), 4], "squash": tune.choice([np.tanh, np.negative])},
+    "net": {"layers": [tune.qlograndint(2, 16, 2), 4], "squash": tune.choice([np.tanh, np.negative])},
     "twice": tune.sample_from(lambda config: 2 * config["net"]["layers"][0]),
     "genes": panel(4, 2),
 }

@@ -82,6 +82,10 @@ def test_tunes_own_random_search_can_sample_vectors_and_panels():
     assert {len(chosen) for chosen in panel(list("abcdef"), 2).sample(size=100, random_state=0)} == {1, 2}
 
 
-def test_the_network_space_is_the_one_that_fit_searches():
+def test_the_network_space_has_the_ranges_that_fit_searches():
     dimensions = TuneSpace(network_space(500, 20), seed=0).dimensions
-    assert {path[0]: each for path, each in dimensions.items()} == default_space(500, 20)
+    ours, fits = (
+        [(each.low, each.high, each.log) for each in space.values()]
+        for space in (dimensions, default_space(500, 20))
+    )
+    assert ours == fits
