@@ -93,4 +93,4 @@ def memory_growth(evaluations: int) -> Row:
 def measure(quick: bool) -> Iterator[Row]:
     yield speed_up(60 if quick else 300)
     yield busy_share(12, 4, 1) if quick else busy_share(48, 30, 3)
-    yield memory_growth(4_000 if quick else 40_000)
+    yield memory_growth(4_000 if quick else 30_000)
