@@ -30,6 +30,7 @@ TABLES = {  # file, options, and how many features an F-test keeps
         None,
     ),
 }
+LOOPS = {"plain": "plain PyTorch", "sliced": "hand-tuned PyTorch"}  # see peers/plain_torch.py
 LARGE = 10_000  # rows from which one validation split is enough
 
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from benchmarks.harness import Row, run_peer
-from benchmarks.network_tables import saved, splits
+from benchmarks.network_tables import LOOPS, saved, splits
 from raymeta import NetworkClassifier
 from raymeta.engine.workers import on_one_thread
 from raymeta.networks.folds import Fold, output_count
@@ -58,51 +58,66 @@ CASES = [
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    peak = on_one_thread(product_rate)
     for case in CASES[:2] if quick else CASES:
         folds = splits(case.table, 0)[1][: case.folds]
         networks = case.networks[::4] if quick and case.networks is AHALA else case.networks
-        work, count = f"Train {case.name}", len(networks) * len(folds)
-        seconds, accuracy = train_stacks(networks, folds, case.epochs)
-        share = multiply_adds(networks, folds) * case.epochs / peak / seconds
-        for loop, peer, target in (
-            ("plain", "plain PyTorch", case.target),
-            ("sliced", "hand-tuned PyTorch", ""),
-        ):
-            with saved(folds) as path:
-                theirs = run_peer(
-                    None, "plain_torch", folds=path, loop=loop, networks=networks, epochs=case.epochs
-                )
-            quality = (
-                f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; {share:.0%} of the product limit"
+        yield from against_pytorch(case, networks, folds)
+        yield against_mlp(case, [settings | {"dropout": 0} for settings in networks], folds)
+
+
+def against_pytorch(case: Case, networks: list[dict], folds: list[Fold]) -> Iterator[Row]:
+    """The peers multiply in float32. Where raymeta's default may use bfloat16, its float32 has a row too."""
+    limit = multiply_adds(networks, folds) * case.epochs / on_one_thread(product_rate)
+    ours = {"": train_stacks(networks, folds, case.epochs)}
+    if case.networks is AHALA:
+        exact = [settings | {"precision": "float32"} for settings in networks]
+        ours[", float32 only"] = train_stacks(exact, folds, case.epochs)
+    milliseconds = 1e3 / (len(networks) * len(folds))
+    for loop, peer in LOOPS.items():
+        with saved(folds) as path:
+            theirs = run_peer(
+                None, "plain_torch", folds=path, loop=loop, networks=networks, epochs=case.epochs
             )
+        for variant, (seconds, accuracy) in ours.items():
             yield Row(
-                work, 1e3 * seconds / count, "ms", peer, 1e3 * theirs["seconds"] / count, target, quality
+                f"Train {case.name}{variant}",
+                seconds * milliseconds,
+                "ms",
+                peer,
+                theirs["seconds"] * milliseconds,
+                case.target if loop == "plain" and not variant else "",
+                f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; "
+                f"{limit / seconds:.0%} of the float32 product limit",
             )
-        networks = [settings | {"dropout": 0} for settings in networks]  # MLPClassifier has none
-        seconds, accuracy = train_stacks(networks, folds, case.epochs)
-        their_seconds, their_accuracy = on_one_thread(train_mlps, networks, folds, case.epochs)
-        quality = f"accuracy {accuracy:.3f} against {their_accuracy:.3f}"
-        yield Row(
-            f"{work}, no dropout",
-            1e3 * seconds / count,
-            "ms",
-            "MLPClassifier",
-            1e3 * their_seconds / count,
-            2,
-            quality,
-        )
+
+
+def against_mlp(case: Case, networks: list[dict], folds: list[Fold]) -> Row:
+    seconds, _ = train_stacks(networks, folds, case.epochs)
+    fitted = [(model(each, case.epochs).fit(f.X_train, f.y_train), f) for each in networks for f in folds]
+    accuracy = np.mean([each.score(f.X_valid, f.y_valid) for each, f in fitted])
+    their_seconds, their_accuracy = on_one_thread(train_mlps, networks, folds, case.epochs)
+    milliseconds = 1e3 / (len(networks) * len(folds))
+    return Row(
+        f"Train {case.name}, no dropout",
+        seconds * milliseconds,
+        "ms",
+        "MLPClassifier",
+        their_seconds * milliseconds,
+        2,
+        f"accuracy at the last epoch {accuracy:.3f} against {their_accuracy:.3f}",
+    )
+
+
+def model(settings: dict, epochs: int) -> NetworkClassifier:
+    return NetworkClassifier(**settings, epochs=epochs, patience=None, standardize=False, random_state=0)
 
 
 def train_stacks(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[float, float]:
     """CPU seconds, validation after each epoch included, and the accuracy at the best epoch."""
-    models = [
-        NetworkClassifier(**each, epochs=epochs, patience=None, standardize=False, random_state=0)
-        for each in networks
-    ]
+    models = [model(each, epochs) for each in networks]
     NetworkClassifier(epochs=1).train_folds(folds)  # as the peers, after the imports
     start = time.process_time()
-    results = [model.train_folds(folds) for model in models]
+    results = [each.train_folds(folds) for each in models]
     seconds = time.process_time() - start
     labels = np.concatenate([fold.y_valid for fold in folds])
     return seconds, float(np.mean([each.probabilities.argmax(axis=1) == labels for each in results]))
@@ -112,7 +127,7 @@ def train_mlps(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[fl
     """CPU seconds without any validation, and the accuracy at the last epoch."""
     seconds, accuracies = 0.0, []
     for settings in networks:
-        model = MLPClassifier(
+        mlp = MLPClassifier(
             settings["hidden"],
             alpha=0,
             batch_size=settings["batch_size"],
@@ -124,9 +139,9 @@ def train_mlps(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[fl
         for fold in folds:
             start = time.process_time()
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.fit(fold.X_train, fold.y_train)
+                mlp.fit(fold.X_train, fold.y_train)
             seconds += time.process_time() - start
-            accuracies.append(model.score(fold.X_valid, fold.y_valid))
+            accuracies.append(mlp.score(fold.X_valid, fold.y_valid))
     return seconds, float(np.mean(accuracies))
 
 

@@ -14,7 +14,7 @@ from dataclasses import astuple
 from statistics import mean, median
 
 from benchmarks.harness import Row, run_peer
-from benchmarks.network_tables import LARGE, TABLES, saved, splits
+from benchmarks.network_tables import LARGE, LOOPS, TABLES, saved, splits
 from benchmarks.tuning_optimizers import held_out_loss
 from raymeta import MetaSearchCV, NetworkClassifier, optimizers
 from raymeta.engine.plan import Shared
@@ -26,7 +26,6 @@ from raymeta.networks.folds import Fold
 
 NETWORK = NetworkClassifier(standardize=False)
 PEERS = {"optuna": "Optuna with pruning", "tune": "Tune + Optuna + ASHA"}
-LOOPS = {"plain": "plain PyTorch", "sliced": "hand-tuned PyTorch"}
 EVALUATIONS = 200  # of one search; if it misses the target, another starts
 SEARCHES = 5
 CORES = len(os.sched_getaffinity(0))
