@@ -37,6 +37,13 @@ def find_partners(data: TrainingSet) -> np.ndarray:
     return _disjoint(np.column_stack([leaders[rows], columns]))
 
 
+def outshines_single_columns(data: TrainingSet, pair: np.ndarray) -> bool:
+    """Whether a pair of columns explains `SYNERGY` times as much of the labels as any one column does."""
+    values = data.with_columns(pair).balanced()
+    fitted = values @ np.linalg.lstsq(values, data.targets)[0]
+    return bool((fitted**2).sum() > SYNERGY * data.explained.max())
+
+
 def _disjoint(pairs: np.ndarray) -> np.ndarray:
     chosen: list[np.ndarray] = []
     while len(pairs) and len(chosen) < MAX_PAIRS:

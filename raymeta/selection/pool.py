@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from raymeta.selection.partners import outshines_single_columns
 from raymeta.selection.training_set import TrainingSet
+
+OUTSHONE_COST = 2.0
 
 
 class Pool:
@@ -22,6 +25,7 @@ class Pool:
     ) -> None:
         self.keep, self.room, self.ranked = keep, room, len(ranking)
         self.partners = data.sources[partners.ravel()]
+        self.outshone = len(partners) > 0 and outshines_single_columns(data, partners[0])
         self.features = np.concatenate(
             [ranking, np.setdiff1d(self.partners, np.concatenate([ranking, keep]))]
         )
@@ -43,11 +47,13 @@ class Pool:
         """What each feature adds to a panel's loss, (features,).
 
         Nothing for the filter's own panel or for partners; from there it rises to `prior` over the number of
-        groups, so that the filter's opinion counts for less the more data there is.
+        groups, so that the filter's opinion counts for less the more data there is. Where partners far
+        outdo every single feature, the filter has mostly ranked noise, and all its features pay more.
         """
-        costs = np.zeros(len(self.features))
+        unit = prior / (self.data.groups.max() + 1)
+        costs = np.full(len(self.features), OUTSHONE_COST * unit * self.outshone)
         outside = costs[self.room or self.ranked : self.ranked]
-        outside[:] = np.linspace(0, prior / (self.data.groups.max() + 1), len(outside) + 1)[1:]
+        outside += np.linspace(0, unit, len(outside) + 1)[1:]
         return np.where(np.isin(self.features, self.partners), 0, costs)
 
     def columns(self, panels: np.ndarray) -> np.ndarray:

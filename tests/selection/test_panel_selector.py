@@ -80,6 +80,12 @@ def test_features_that_help_only_together_are_found(rows, columns):
     assert {70, 140} <= set(select(X, y, 5).panel_)
 
 
+def test_noise_does_not_pad_a_panel_of_partners():
+    X, y = planted(shift=0, columns=1000)
+    X[:, 0] = X[:, 1] + 0.15 * X[:, 0] + 0.7 * y
+    assert select(X, y, 20, evaluations=3000).panel_.tolist() == [0, 1]
+
+
 def test_the_search_finds_three_that_help_only_together():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 40))
