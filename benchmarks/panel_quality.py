@@ -136,8 +136,8 @@ def measure(quick: bool) -> Iterator[Row]:
         table.loc[20].loc[[*PEERS]].Mean,
     )
     unit = "balanced accuracy"
-    yield Row("20 features, five tables", ours.Five, unit, EVERY_FEATURE, every.Five, "level")
-    yield Row("20 features, six tables", ours.Mean, unit, peers.idxmax(), peers.max(), "level")
+    yield Row("20 features, five tables", ours.Five, unit, target=f"{every.Five:.3f} ({EVERY_FEATURE})")
+    yield Row("20 features, six tables", ours.Mean, unit, target=f"{peers.max():.3f} ({peers.idxmax()})")
     yield Row("20 features, Arcene", ours.Arcene, unit, target="at least 0.78")
     yield Row("20 features, six tables", ours.Stability, "stability", target="at least 0.55")
     yield tall

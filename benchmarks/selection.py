@@ -108,5 +108,5 @@ def measure(quick: bool) -> Iterator[Row]:
     names = ["Prostate"] if quick else ["WDBC", "BRCA", "Prostate"]
     with threadpool_limits(1):
         rows = [score(name) for score in (naive_bayes, neighbours) for name in names]
-        rows += [whole_selection(name, peer, 1 if quick else 3) for name in names for peer in PEERS]
+        rows += [whole_selection(name, peer, 1 if quick else 2) for name in names for peer in PEERS]
     yield from rows
