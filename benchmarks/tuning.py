@@ -1,6 +1,7 @@
 """Tuning a network: wall time until the validation loss that 100 trials of a peer end with.
 
-Both sides search one space on the same folds, and start-up (imports, Ray) is off both clocks.
+Both sides search one space on the same folds and cores. Start-up (imports, Ray) is off both clocks, and
+the peer's clock stops at the trial that found its final loss, not at its last trial.
 For other tables, seeds or peers: python -m benchmarks.tuning --help
 """
 
@@ -9,12 +10,11 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import astuple
 from statistics import mean, median
 
 from benchmarks.harness import Row, run_peer
-from benchmarks.network_tables import LARGE, LOOPS, TABLES, saved, splits
+from benchmarks.network_tables import LOOPS, TABLES, saved, splits
 from benchmarks.tuning_optimizers import held_out_loss
 from raymeta import MetaSearchCV, NetworkClassifier, optimizers
 from raymeta.engine.plan import Shared
@@ -43,16 +43,15 @@ def until(target: float) -> type[optimizers.Optimizer]:
 
 
 def ours(space: dict, folds: list[Fold], target: float, seed: int) -> tuple[float, dict]:
-    """Seconds until `target` (infinite if missed), and the best settings. Only a large table uses Ray."""
-    workers = CORES if len(folds[0].y_train) > LARGE else 1
+    """Seconds until `target` (infinite if missed), and the best settings."""
     data, trials = Shared(folds), []
 
     def run(seed: int, network: NetworkClassifier, **options) -> list:
         plan = MetaSearchCV(network, space, random_state=seed, **options).plan_trials(list, data)
-        return run_plan(plan, workers=workers)
+        return run_plan(plan, workers=CORES)
 
-    with connected_ray(workers) if workers > 1 else nullcontext():
-        run(seed, NetworkClassifier(epochs=1), optimizer="random", evaluations=16 * workers)  # imports
+    with connected_ray(CORES):
+        run(seed, NetworkClassifier(epochs=1), optimizer="random", evaluations=16 * CORES)  # imports
         start = time.perf_counter()
         for attempt in range(SEARCHES):
             trials += run(

@@ -21,10 +21,10 @@ MAX_DEPTH = 100
 GPU_SHARE = 0.25  # one small stack cannot keep a GPU busy
 
 _Rule = tuple[Callable[[Any], bool], str]
-_COUNT: _Rule = (lambda v: isinstance(v, Integral) and v >= 1, "a whole number of 1 or more")
-_COUNT_OR_ZERO: _Rule = (lambda v: isinstance(v, Integral) and v >= 0, "a whole number of 0 or more")
-_POSITIVE: _Rule = (lambda v: isinstance(v, Number) and 0 < v < math.inf, "a number above 0")
-_SHARE: _Rule = (lambda v: isinstance(v, Number) and 0 <= v < 1, "at least 0 and below 1")
+_COUNT: _Rule = (lambda v: isinstance(v, Integral) and int(v) >= 1, "a whole number of 1 or more")
+_COUNT_OR_ZERO: _Rule = (lambda v: isinstance(v, Integral) and int(v) >= 0, "a whole number of 0 or more")
+_POSITIVE: _Rule = (lambda v: isinstance(v, Number) and 0 < float(v) < math.inf, "a number above 0")
+_SHARE: _Rule = (lambda v: isinstance(v, Number) and 0 <= float(v) < 1, "at least 0 and below 1")
 
 
 def _is_list_of(rule: _Rule, value: Any) -> bool:

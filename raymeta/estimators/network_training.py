@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 STOPPING_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 2_000  # further folds would hardly move the best epoch
+STOPPING_VALUES = 50_000_000  # each fold is a copy of the table, so a huge one gets fewer
 MAX_DENSIFIED = 500_000_000  # values: 4 GB
 
 
@@ -143,4 +144,5 @@ def _stopping_folds(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, see
     masks = [numbers == number for number in np.unique(numbers)]
     usable = [held for held in masks if np.bincount(codes[~held], minlength=codes.max() + 1).all()]
     needed = math.ceil(ENOUGH_VALIDATION_ROWS * STOPPING_FOLDS / len(y))
-    return [Fold(X[~held], y[~held], X[held], y[held]) for held in usable[:needed]]
+    affordable = max(1, STOPPING_VALUES // X.size)
+    return [Fold(X[~held], y[~held], X[held], y[held]) for held in usable[: min(needed, affordable)]]

@@ -164,14 +164,12 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, groups))
         units = len(y) if groups is None else len(np.unique(groups))
-        if not 2 <= self.cv <= units:
+        if not 2 <= (folds := int(self.cv)) <= units:
             kind = "samples" if groups is None else "groups"
             raise UserError(
                 f"cv={self.cv} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds."
             )
-        numbers = assign_folds(
-            y if is_classifier(self.estimator) else np.zeros(len(y)), groups, self.cv, seed
-        )
+        numbers = assign_folds(y if is_classifier(self.estimator) else np.zeros(len(y)), groups, folds, seed)
         return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
 
     def _network_space(self, X: Any) -> dict[str, Any] | None:

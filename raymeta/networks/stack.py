@@ -1,7 +1,7 @@
 """The weights of a stack of models in torch, with their gradient and update rule."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -17,7 +17,7 @@ MASK_OFFSETS = 2**13
 BFLOAT16_COST = 15_000_000  # below this, compiling and dispatching bfloat16 kernels eats their gain
 
 # Each takes the gradient at an activation's output, and that output.
-_BACKWARD = {
+_BACKWARD: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "relu": lambda gradient, output: gradient.mul_(output.sign()),
     "tanh": torch.ops.aten.tanh_backward.default,
     "sigmoid": torch.ops.aten.sigmoid_backward.default,
@@ -131,7 +131,13 @@ class Adam:
         self._steps = stack.weights.new_zeros((), dtype=torch.float32)
         self._one = torch.ones_like(self._steps)
         moments = [torch.zeros_like(stack.weights)], [torch.zeros_like(stack.weights)]
-        self._tensors = [stack.weights], [stack.gradient], *moments, [], [self._steps]
+        self._tensors: tuple[list[Tensor], ...] = (
+            [stack.weights],
+            [stack.gradient],
+            *moments,
+            [],
+            [self._steps],
+        )
         self._schedule = schedule
 
     def step(self, rate: float) -> None:

@@ -98,9 +98,11 @@ def test_groups_stay_out_of_their_own_validation_rows():
     assert min(model.fit(X, y, groups=groups.astype(str)).validation_curve_) > 0.55
 
 
-def test_a_large_table_is_validated_on_one_fold():
-    y = np.arange(12_000) % 2
-    assert len(network_training._stopping_folds(y[:, None], y, None, 0)) == 1
+@pytest.mark.parametrize(("rows", "columns", "folds"), [(100, 1, 5), (12_000, 1, 1), (100, 250, 2)])
+def test_long_and_wide_tables_are_validated_on_fewer_folds(rows, columns, folds, monkeypatch):
+    monkeypatch.setattr(network_training, "STOPPING_VALUES", 50_000)
+    X, y = np.zeros((rows, columns)), np.arange(rows) % 2
+    assert len(network_training._stopping_folds(X, y, None, 0)) == folds
 
 
 def test_folds_may_differ_in_rows_and_columns(wdbc):
