@@ -1,6 +1,6 @@
 """Tuning a network: wall time until the validation loss that 100 trials of a peer end with.
 
-Both sides search one space on the same folds and cores. Start-up (imports, Ray) is off both clocks, and
+Both sides search one space on the same folds. Start-up (imports, Ray) is off both clocks, and
 the peer's clock stops at the trial that found its final loss, not at its last trial.
 For other tables, seeds or peers: python -m benchmarks.tuning --help
 """
@@ -10,8 +10,11 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import astuple
+from itertools import product
 from statistics import mean, median
+from typing import NamedTuple
 
 from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import LOOPS, TABLES, saved, splits
@@ -42,60 +45,59 @@ def until(target: float) -> type[optimizers.Optimizer]:
     return Stopping
 
 
-def ours(space: dict, folds: list[Fold], target: float, seed: int) -> tuple[float, dict]:
-    """Seconds until `target` (infinite if missed), and the best settings."""
-    data, trials = Shared(folds), []
+class Run(NamedTuple):
+    seconds: float  # until the peer's final loss; infinite if it was missed
+    trials: int
+    held_out: float
+
+
+def ours(outer: Fold, folds: list[Fold], target: float, seed: int, workers: int) -> Run:
+    space, data, trials, seconds = default_space(*outer.X_train.shape), Shared(folds), [], math.inf
 
     def run(seed: int, network: NetworkClassifier, **options) -> list:
         plan = MetaSearchCV(network, space, random_state=seed, **options).plan_trials(list, data)
-        return run_plan(plan, workers=CORES)
+        return run_plan(plan, workers=workers)
 
-    with connected_ray(CORES):
-        run(seed, NetworkClassifier(epochs=1), optimizer="random", evaluations=16 * CORES)  # imports
+    with connected_ray(workers) if workers > 1 else nullcontext():
+        run(seed, NetworkClassifier(epochs=1), evaluations=16 * workers)  # imports
         start = time.perf_counter()
         for attempt in range(SEARCHES):
             trials += run(
                 SEARCHES * seed + attempt, NETWORK, optimizer=until(target), evaluations=EVALUATIONS
             )
             if (best := best_trials(trials, 1)[0]).loss <= target:
-                return time.perf_counter() - start, best.refit_settings
-    return math.inf, best.refit_settings
+                seconds = time.perf_counter() - start
+                break
+    return Run(seconds, len(trials), held_out_loss([best.refit_settings], outer))
 
 
-def race(table: str, seeds: int, peers: Sequence[str], loop: str, trials: int = 100) -> Iterator[Row]:
-    for peer in peers:
-        runs = []
-        for seed in range(seeds):
-            outer, folds = splits(table, seed)
-            space = default_space(*outer.X_train.shape)
-            with saved(folds) as path:
-                theirs = run_peer(
-                    None,
-                    "optuna_tuning",
-                    tuner=peer,
-                    folds=path,
-                    trials=trials,
-                    workers=CORES,
-                    seed=seed,
-                    loop=loop,
-                    space={name: astuple(each) for name, each in space.items()},
-                    epochs=NETWORK.epochs,
-                    patience=NETWORK.patience,
-                )
-            seconds, settings = ours(space, folds, theirs["loss"], seed)
-            held_out = [
-                held_out_loss([each], outer)
-                for each in (settings, theirs["settings"] | {"random_state": seed})
-            ]
-            runs.append((seconds, theirs["found"], theirs["seconds"], *held_out))
-        seconds, found, total, our_loss, their_loss = zip(*runs, strict=True)
+def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
+    space = {name: astuple(each) for name, each in default_space(*outer.X_train.shape).items()}
+    training = {"epochs": NETWORK.epochs, "patience": NETWORK.patience}
+    with saved(folds) as path:
+        run = run_peer(
+            None, "optuna_tuning", folds=path, space=space, workers=CORES, seed=seed, **training, **options
+        )
+    return run | {"held_out": held_out_loss([run["settings"] | {"random_state": seed}], outer)}
+
+
+def race(
+    table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: Sequence[int] = (1, CORES)
+) -> Iterator[Row]:
+    """A row for each number of raymeta's workers. The peer always has every core."""
+    cases = [splits(table, seed) for seed in range(seeds)]
+    peers = [theirs(*case, seed, tuner=peer, loop=loop, trials=trials) for seed, case in enumerate(cases)]
+    found, total, their_loss = ([run[key] for run in peers] for key in ("found", "seconds", "held_out"))
+    for count in dict.fromkeys(workers):
+        runs = [ours(*case, peers[seed]["loss"], seed, count) for seed, case in enumerate(cases)]
+        seconds, tried, our_loss = zip(*runs, strict=True)
         yield Row(
-            f"Tune a network on {table} to the peer's final loss, median of {seeds} seeds",
+            f"Tune a network on {table} to the peer's final loss, workers={count}, median of {seeds} seeds",
             median(seconds),
             peer=f"{PEERS[peer]}, {LOOPS[loop]}",
             theirs=median(found),
             target=10 if loop == "plain" else "",
-            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}; "
+            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}, in {median(tried):.0f} trials; "
             f"held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
             f"the peer's {trials} trials took {median(total):.0f} s in all",
         )
@@ -103,11 +105,11 @@ def race(table: str, seeds: int, peers: Sequence[str], loop: str, trials: int = 
 
 def measure(quick: bool) -> Iterator[Row]:
     if quick:
-        yield from race("brca", 1, ["optuna"], "plain", trials=30)
+        yield from race("brca", 3, "optuna", "plain", trials=20, workers=[1])
         return
     for table in ("brca", "wdbc", "brfss"):
-        yield from race(table, 5, list(PEERS), "plain")
-        yield from race(table, 5, ["optuna"], "sliced")
+        for peer, loop in (("optuna", "plain"), ("tune", "plain"), ("optuna", "sliced")):
+            yield from race(table, 5, peer, loop)
 
 
 if __name__ == "__main__":
@@ -118,6 +120,6 @@ if __name__ == "__main__":
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--loop", choices=LOOPS, default="plain")
     options = parser.parse_args()
-    for name in options.tables:
-        for row in race(name, options.seeds, options.peers, options.loop, options.trials):
+    for name, tuner in product(options.tables, options.peers):
+        for row in race(name, options.seeds, tuner, options.loop, options.trials):
             print("|", " | ".join(row.cells()), "|", flush=True)
