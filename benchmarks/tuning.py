@@ -97,7 +97,8 @@ def race(
             peer=f"{PEERS[peer]}, {LOOPS[loop]}",
             theirs=median(found),
             target=10 if loop == "plain" else "",
-            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}, in {median(tried):.0f} trials; "
+            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}, "
+            f"in {median(tried):.0f} trials; "
             f"held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
             f"the peer's {trials} trials took {median(total):.0f} s in all",
         )
