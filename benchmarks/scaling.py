@@ -31,13 +31,15 @@ def study(function: Any, optimizer: Any, *, runs: int, evaluations: int, workers
 def warm_up(workers: int) -> None:
     """Start every worker and let it import raymeta, which is start-up and not what is measured."""
 
-    def load() -> None:
+    def meet(folder: Path, number: int) -> None:
         import raymeta.studies.compare.functions  # noqa: F401
 
-        time.sleep(2)
+        (folder / str(number)).touch()
+        while len(list(folder.iterdir())) < workers:  # holds this worker, so that Ray starts another
+            time.sleep(0.5)
 
-    for _ in range(3):
-        run_plan(gather(call(load) for _ in range(workers)), workers=workers)
+    with tempfile.TemporaryDirectory() as folder:
+        run_plan(gather(call(meet, Path(folder), number) for number in range(workers)), workers=workers)
 
 
 def speed_up(evaluations: int) -> Row:

@@ -68,7 +68,9 @@ def command(
         space |= {"panel": meta.panel(values.shape[1], PANEL_SIZE)} if search == Search.panel else {}
         bound = {"X": values, "groups": groups, "categorical": categorical, "seed": seed}
     with meta.connected_ray(address=address):
-        best = _best_config(tune.with_parameters(trainable, y=y, **bound), space, searcher, folder)
+        best = _best_config(
+            tune.with_parameters(trainable, y=y, **bound), space, searcher, folder, evaluations
+        )
 
     columns = best.pop("panel", list(range(values.shape[1])))
     if search == Search.weights:
@@ -86,7 +88,7 @@ def command(
 
 
 def _best_config(
-    trainable: Any, space: dict[str, Any], searcher: meta.MetaSearch, folder: Path
+    trainable: Any, space: dict[str, Any], searcher: meta.MetaSearch, folder: Path, evaluations: int
 ) -> dict[str, Any]:
     if tune.Tuner.can_restore(str(folder)):
         tuner = tune.Tuner.restore(str(folder), trainable, param_space=space)
@@ -105,6 +107,9 @@ def _best_config(
             run_config=tune.RunConfig(storage_path=str(folder.parent), name=folder.name, verbose=0),
         )
     results = tuner.fit()
+    ended = sum(bool(result.error or (result.metrics or {}).get("done")) for result in results)
+    if ended < evaluations:  # Tune takes Ctrl-C for itself, and returns what it has
+        raise SystemExit(f"Stopped after {ended} of {evaluations} trials. The same command resumes.")
     print(f"{len(results)} trials, {results.num_errors} failed")
     if results.num_errors == len(results):
         raise UserError(f"Every trial failed. The first error: {results.errors[0]}")
