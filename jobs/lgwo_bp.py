@@ -63,7 +63,7 @@ def job(
             NetworkClassifier((size,), inner_epochs=inner_epochs, **network),
             name=f"{size} hidden units",
             filter=PanelSelector(top, **pearson) if top else None,
-            metric="accuracy",
+            metric="auc",
         )
         for size in HIDDEN_SIZES
     ]

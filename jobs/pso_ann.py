@@ -29,12 +29,12 @@ def job(
     }
     training = {"learning_rate": 0.01, "momentum": 0.9, "batch_size": 32, "epochs": epochs}
     networks = {
-        "dense": NetworkClassifier((50, 20), solver="sgd", weight_decay=0, patience=None, **training),
-        "conv.": ConvolutionalClassifier(6, **training),
+        "Dense": NetworkClassifier((50, 20), solver="sgd", weight_decay=0, patience=None, **training),
+        "Conv.": ConvolutionalClassifier(6, **training),
     }
-    networks["conv."].check_settings()
+    networks["Conv."].check_settings()
     methods = {
-        f"{network}, {balance}{regulariser}": Method(
+        f"{network} ({balance}{regulariser})": Method(
             max_features=None,
             selector=selector,
             model=networks[network],

@@ -19,6 +19,7 @@ FunctionEvaluations = Annotated[int, Option(min=1, help="The budget of a run on 
 TestShare = Annotated[float, Option(help="The share of the rows that each run holds out.")]
 Folds = Annotated[int, Option(min=2, help="Outer folds.")]
 
+QUICK_ROWS = 1_000
 _FROM_FIT = {"data", "out", "seed", "workers", "address", *DataOptions.model_fields}
 
 
@@ -34,6 +35,7 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
         settings = {each.name: options.pop(each.name) for each in own}
         if is_quick := options.pop("quick"):
             settings |= {name: value for name, value in quick.items() if _is_unset(context, name)}
+            options["most_rows"] = QUICK_ROWS
         recorded = settings | {"quick": is_quick}
         with Paper.open(title, parts=parts, settings=recorded, progress=True, **options) as paper:
             job(paper, **settings)
@@ -45,7 +47,7 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
         each for each in inspect.signature(fit.command).parameters.values() if each.name in _FROM_FIT
     ]
     parameters = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]
-    parameters += [*inherited[:2], *_switches(parts, quick), *own, *inherited[2:]]
+    parameters += [*_switches(parts, quick), *own, *inherited]
     # typer reads a command's options from its signature.
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
@@ -57,7 +59,9 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
 
 def _switches(parts: Mapping[str, str], quick: Mapping[str, int]) -> list[Parameter]:
     smaller = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in quick.items())
-    quick_option = Option("--quick", help=f"A trial in seconds. It changes the defaults to {smaller}.")
+    quick_option = Option(
+        "--quick", help=f"A trial on {QUICK_ROWS:,} rows at most, with the defaults {smaller}."
+    )
     only_option = Option(metavar="PART", help=f"Run only this part: {', '.join(parts)}. Repeat for more.")
     return [
         Parameter("quick", Parameter.KEYWORD_ONLY, default=False, annotation=Annotated[bool, quick_option]),

@@ -43,17 +43,19 @@ class Labelling:
 
 
 def load_dataset(
-    source: TableSource,
+    source: TableSource | Dataset,
     options: DataOptions | None = None,
     *,
     dtype: type[np.floating] = np.float32,
     need_target: bool = True,
 ) -> Dataset:
-    """Read a file or a DataFrame as `raymeta fit` does.
+    """Read a file or a DataFrame as `raymeta fit` does. A Dataset, being read already, comes back as it is.
 
     `dtype=np.float64` keeps every digit of untransformed values, and gives the same hash. Without
     `need_target`, a table with no target is read too, and has no classes.
     """
+    if isinstance(source, Dataset):
+        return source
     options = options or DataOptions()
     table = read_samples(source, options, Request.of(options, dtype))
     roles = assign_roles(table, options)

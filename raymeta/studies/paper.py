@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from raymeta import optimizers
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
+from raymeta.data.splits import subsample
 from raymeta.errors import UserError, unknown_name
 from raymeta.report.writer import write_report
 from raymeta.results.folder import STUDY, ResultsFolder
@@ -56,6 +57,7 @@ class Paper:
         parts: Mapping[str, str],
         only: Collection[str] | None = None,
         settings: Mapping[str, Any] | None = None,
+        most_rows: int | None = None,
         out: str | Path | None = None,
         seed: int = 0,
         workers: int | None = None,
@@ -68,11 +70,12 @@ class Paper:
         parts: each part's name, which is its subfolder, and its heading.
         only: the parts to run now. The overview also keeps those that ran earlier.
         settings: whatever else decides the results. A folder with other settings is refused.
+        most_rows: of a longer table, use a random part of about this size.
         """
         for name in sorted(set(only or ()) - set(parts)):
             raise unknown_name("part", name, parts)
         reading = DataOptions(**data_options)
-        dataset = load_dataset(data, reading)
+        dataset = _shortened(load_dataset(data, reading), most_rows, seed)
         with ExitStack() as stack:
             session = stack.enter_context(
                 study_session(
@@ -92,7 +95,7 @@ class Paper:
                 stack.enter_context(connected_ray(None if workers in (1, -1) else workers, address))
             running = {"seed": seed, "workers": workers, "address": address, "progress": progress}
             wanted = [name for name in parts if not only or name in only]
-            yield cls(session.folder, dataset, parts, wanted, {"data": data, **data_options}, running)
+            yield cls(session.folder, dataset, parts, wanted, {"data": dataset, **data_options}, running)
 
     def fit(self, name: str, methods: Mapping[str, Method], **design: Any) -> None:
         """Score `methods` on the same nested folds; the first is the paper's own. `design` is `fit`'s."""
@@ -155,6 +158,18 @@ class Paper:
         parts = {each: done[each] for each in self._titles if each in done}
         self.folder.write_json(SUMMARY, {"parts": parts, "reading": self.dataset.describe()})
         write_report(self.folder)
+
+
+def _shortened(dataset: Dataset, most_rows: int | None, seed: int) -> Dataset:
+    if most_rows is None or len(dataset.labels) <= most_rows:
+        return dataset
+    rows = subsample(dataset.labels, dataset.groups, most_rows, seed)
+    cut: dict[str, Any] = {
+        name: array[rows] for name, array in vars(dataset).items() if isinstance(array, np.ndarray)
+    }
+    cut |= {name: np.unique(cut[name], return_inverse=True)[1] for name in ("groups", "patients")}
+    note = f"Only {len(rows):,} of the {len(dataset.labels):,} rows were used, drawn at random."
+    return replace(dataset, **cut, notes=[*dataset.notes, note])
 
 
 @contextmanager

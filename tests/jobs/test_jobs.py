@@ -58,7 +58,7 @@ def test_pso_ann(run_job, planted, tmp_path):
     summary = networks.read_json("summary.json")
     assert len(summary["panel_sizes"]) == 12
     assert set(summary["panel"]) <= {"g0", "g1", "g2", "g3"}
-    assert balanced_accuracies(networks)["dense, class costs"] > 0.8
+    assert balanced_accuracies(networks)["Dense (class costs)"] > 0.8
     assert list(networks.read_table("selection.csv").query("part == 'final'")["evaluations"]) == [
         100,
         200,

@@ -36,6 +36,16 @@ def test_parts_that_ran_apart_share_one_page(planted, tmp_path):
     assert page.index("<h2>One &lt;b&gt;part") < page.index("<h2>Another")
 
 
+def test_a_trial_takes_part_of_a_long_table(planted, tmp_path):
+    with raymeta.Paper.open(
+        "A paper", planted(), target="status", parts=PARTS, most_rows=30, workers=1, out=tmp_path
+    ) as paper:
+        reading = paper.dataset.describe()
+    assert reading["classes"] == {"normal": 20, "tumour": 10} and reading["patients"] == 30
+    assert "Only 30 of the 90 rows" in reading["notes"][-1]
+    assert paper.dataset.values[paper.dataset.labels == 1, :4].mean() > 2  # rows kept their labels
+
+
 @pytest.mark.ray
 def test_ray_gives_the_same_results(planted, tmp_path):
     data = planted()

@@ -18,7 +18,10 @@ def finding(job: ResultsFolder, name: str, part: Part) -> str:
         return summary["finding"]
     measure, ours, simple = _of_fit(summary) if part["kind"] == "fit" else _of_tasks(folder, summary)
     method = part.get("method") or summary["reference"]
-    return f"{method} has a {measure} of {ours}. Logistic regression on every feature has {simple}."
+    return (
+        f"{method} has a {measure} of {ours}. "
+        f"Class-weighted logistic regression on every feature has {simple}."
+    )
 
 
 def _of_fit(summary: Mapping[str, Any]) -> tuple[str, str, str]:
@@ -31,9 +34,11 @@ def _of_fit(summary: Mapping[str, Any]) -> tuple[str, str, str]:
 
 
 def _of_tasks(folder: ResultsFolder, summary: Mapping[str, Any]) -> tuple[str, str, str]:
-    case = summary["cases"][0]
-    means = folder.read_table("tables/held_out.csv").set_index("optimizer")[case["column"]]
-    ours = means[[summary["reference"]]]
-    low, high = f"{ours.min():.3f}", f"{ours.max():.3f}"
-    span = low if low == high else f"{low} to {high}, depending on the task"
-    return f"mean {case['measure']}", span, f"{means[SIMPLE]:.3f}"
+    case, held_out = summary["cases"][0], folder.read_table("tables/held_out.csv")
+    means = held_out.set_index(["optimizer", "problem"])[case["column"]]
+    ours = means.xs(summary["reference"]).map("{:.3f}".format)
+    if len(ours) == 2:
+        text = " and ".join(f"{mean} with {task}" for task, mean in ours.items())
+    else:
+        text = ours.iloc[0] if ours.nunique() == 1 else f"{ours.min()} to {ours.max()}, depending on the task"
+    return f"mean {case['measure']}", text, f"{means.xs(SIMPLE).iloc[0]:.3f}"

@@ -5,7 +5,7 @@ from matplotlib.ticker import MaxNLocator
 
 from raymeta.analysis.verdict import MODEL
 from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
-from raymeta.report.fit import reading as fit_reading
+from raymeta.report.fit import reading
 from raymeta.report.fit.scores import TITLES
 from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
 from raymeta.report.paper.findings import Part, finding
@@ -16,17 +16,19 @@ from raymeta.results.models import FINAL
 
 _QUICK = "This was a --quick run: its budgets are too small to judge any method."
 _PROTOCOL = (
-    "Scaling, imputation, selection, resampling, early stopping and tuning saw training rows only, and no "
-    "patient or copied row is on both sides of a split. The paper's protocol is looser, so its scores are "
-    "likely to be higher."
+    "Scaling, imputation, selection, resampling, early stopping and tuning saw training rows only. Rows that "
+    "were grouped, as one patient's or as copies, stayed on one side of every split. A score from a protocol "
+    "that lets test rows take part is higher, and is not comparable."
 )
 
 
 def build(job: ResultsFolder) -> Page:
     settings, summary = job.study["settings"], job.read_json("summary.json")
-    findings = {name: finding(job, name, part) for name, part in summary["parts"].items()}
+    findings = {name: [finding(job, name, part)] for name, part in summary["parts"].items()}
+    quick = bool(settings.get("quick"))
+    lead = _QUICK if quick else next(iter(findings.values())).pop()
     sections = [
-        Section(part["title"], [findings[name], *_BLOCKS[part["kind"]](job, name, part)])
+        Section(part["title"], [*findings[name], *_BLOCKS[part["kind"]](job, name, part)])
         for name, part in summary["parts"].items()
     ]
     shown = {
@@ -34,14 +36,13 @@ def build(job: ResultsFolder) -> Page:
         for name, value in settings.items()
         if name not in ("title", "data", "quick") and value is not None
     }
-    quick = bool(settings.get("quick"))
     return Page(
         title=settings["title"],
-        lead=_QUICK if quick else next(iter(findings.values())),
+        lead=lead,
         sections=[
             *sections,
             Section("Protocol and settings", [_PROTOCOL, Facts(shown)]),
-            fit_reading.section(summary["reading"]),
+            reading.section(summary["reading"]),
         ],
         tone="warning" if quick else "neutral",
         footer="Each part is a study with its own folder, files and report.",

@@ -1,6 +1,7 @@
 """The section for repeated runs on data: a table for each task, and the figures of a sweep."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -34,11 +35,11 @@ def task_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     label, values = part["axis"]
     runs[label] = runs["problem"].map({case.problem: x for case, x in zip(cases, values, strict=True)})
     metric = cases[0].column
-    means = runs.groupby(["optimizer", label], sort=False)[[metric, "seconds"]].mean()
+    means = runs.groupby(["optimizer", label], sort=False).agg({metric: "mean", "seconds": "median"})
     grid = means[metric].unstack().loc[runs["optimizer"].unique()].map("{:.3f}".format)
     simple = baselines.groupby("optimizer")[metric].mean()[SIMPLE]
     return [
-        _sweep(name, means, metric, simple),
+        _sweep(name, means, cases[0], simple),
         Table(
             grid.rename(columns="{:g}".format).rename_axis("Optimizer").reset_index(),
             f"Mean {cases[0].measure}, by {label.lower()}.",
@@ -55,13 +56,14 @@ def _table(case: Case, runs: pd.DataFrame, report: str) -> Table:
     rows = [
         {"Optimizer": name}
         | {TITLES[metric]: _mean_and_deviation(each[metric]) for metric in SCORES}
-        | {"Features": each["panel_size"].mean(), "Seconds a run": each["seconds"].mean()}
+        | {"Features": each["panel_size"].mean(), "Seconds a run": each["seconds"].median()}
         | {"Lead of the first": None if each is ours else _lead(ours, each, case)}
         for name, each in entrants.items()
     ]
     caption = (
         f"{case.problem}: mean held-out scores and their deviation over {len(ours)} splits. The lead is in "
-        f"{case.measure}, with the corrected t-test's 95% interval. The last two rows are simple baselines."
+        f"{case.measure}, with the corrected t-test's 95% interval. The last two rows are simple baselines. "
+        "They count the classes equally, which costs plain accuracy where one class is rare."
     )
     return Table(pd.DataFrame(rows), caption, file=report, bold={(0, 0)})
 
@@ -79,18 +81,23 @@ def _lead(ours: Mapping[str, pd.Series], theirs: Mapping[str, pd.Series], case: 
     return Estimate(test.mean, low, high, "+.3f")
 
 
-def _sweep(name: str, means: pd.DataFrame, metric: str, baseline: float) -> Chart:
+def _sweep(name: str, means: pd.DataFrame, case: Case, baseline: float) -> Chart:
     """`means` is indexed by optimizer and by what the sweep varies."""
     figure, (scores, times) = new_grid(2, columns=2, height=3.6)
     for index, (optimizer, rows) in enumerate(means.groupby(level=0, sort=False)):
         rows = rows.droplevel(0).sort_index()
-        line = {"color": colour(index), "marker": "o", "markersize": 3.5, "zorder": 3 if index else 4}
-        scores.plot(rows[metric], label=safe_text(optimizer), **line)
+        line: dict[str, Any] = {
+            "color": colour(index),
+            "marker": "o",
+            "markersize": 3.5,
+            "zorder": 3 if index else 4,
+        }
+        scores.plot(rows[case.column], label=safe_text(optimizer), **line)
         times.plot(rows["seconds"], **line)
     scores.axhline(baseline, color=GREY, linestyle="--", linewidth=1, label="logistic, all training rows")
     times.set_yscale("log")
     plain_log_ticks(times.yaxis)
-    for axes, title in ((scores, f"Held-out {TITLES[metric].lower()}"), (times, "Seconds a run")):
+    for axes, title in ((scores, f"Mean {case.measure}"), (times, "Seconds a run")):
         axes.set(xlabel=means.index.names[1], ylabel=title, xticks=means.index.unique(1))
     figure.legend(loc="outside right upper")
-    return Chart(f"{name}-sweep", figure, "Means over the runs. Times are by the clock, on one core.")
+    return Chart(f"{name}-sweep", figure, "Mean scores and median times, by the clock, on one core.")
