@@ -71,9 +71,9 @@ class Journal:
             ).fetchone()
         if row is not None and row[0] != _digest(signature):
             raise UserError(
-                f"{self._path.parent} cannot be resumed: the search no longer proposes the candidates that it "
-                "recorded. A library has changed, or the optimizer draws random numbers that its seed does "
-                "not fix. Choose another --out."
+                f"{self._path.parent} cannot be resumed: the search no longer proposes the candidates that "
+                "it recorded. A library has changed, or the optimizer draws random numbers that its seed "
+                "does not fix. Choose another --out."
             )
         return None if row is None else row[1]
 
