@@ -38,12 +38,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         )
         return self
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        """(n, inputs) -> (n, outputs). A column that was constant in training is 0."""
+    def transform(self, X: np.ndarray, *, copy: bool = True) -> np.ndarray:
+        """(n, inputs) -> (n, outputs). A column that was constant in training is 0.
+
+        Without `copy`, X may be overwritten.
+        """
         values = np.asarray(X, dtype=np.float32)
         if values.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {values.shape[1]} columns, but {self.n_features_in_} were fitted.")
-        result = np.empty((len(values), len(self.sources_)), dtype=np.float32)
+        shape = len(values), len(self.sources_)
+        result = np.empty(shape, dtype=np.float32) if copy or self.levels_ else values
         expanded = self._expand(values, out=result)
         for rows in row_chunks(result):
             chunk = np.subtract(expanded[rows], self.mean_, out=result[rows])

@@ -37,7 +37,7 @@ class Table:
         return cls(dataset.values, dataset.labels, dataset.groups, tuple(dataset.categories))
 
     def cut(self, rows: np.ndarray, panel: np.ndarray | None) -> np.ndarray:
-        """The values of some rows, for the features of a panel or (None) for all."""
+        """A copy of the values of some rows, for the features of a panel or (None) for all."""
         return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
 
     def prepare(self, rows: np.ndarray, panel: np.ndarray | None = None) -> tuple[Preprocessor, np.ndarray]:
@@ -45,11 +45,11 @@ class Table:
         categorical = self.categorical if panel is None else np.flatnonzero(np.isin(panel, self.categorical))
         values = self.cut(rows, panel)
         preprocessor = Preprocessor(categorical).fit(values)
-        return preprocessor, preprocessor.transform(values)
+        return preprocessor, preprocessor.transform(values, copy=False)
 
     def prepare_split(self, split: Split, panel: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         preprocessor, X = self.prepare(split.train, panel)
-        return X, preprocessor.transform(self.cut(split.valid, panel))
+        return X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
 
 
 @dataclass(frozen=True)
