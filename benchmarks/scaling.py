@@ -1,8 +1,10 @@
 """How well a comparison keeps workers busy, and whether the driver's memory grows with it."""
 
+import multiprocessing
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,19 +44,41 @@ def warm_up(workers: int) -> None:
         run_plan(gather(call(meet, Path(folder), number) for number in range(workers)), workers=workers)
 
 
-def speed_up(evaluations: int) -> Row:
-    def compute(x: np.ndarray) -> float:
-        return sum(step * step % 7 for step in range(1_000_000)) + x.sum()
+def compute(x: np.ndarray) -> float:
+    return sum(step * step % 7 for step in range(1_000_000)) + x.sum()
 
-    def seconds(workers: int) -> float:
-        return timed(lambda: raymeta.minimize(compute, BOX, "de", evaluations=evaluations, workers=workers))[
-            0
-        ]
 
+def speed_ups(evaluations: int) -> Iterator[Row]:
+    """Two workers against one, beside what two bare processes gain on these cores."""
+    points = np.zeros((evaluations, 2))
+
+    def bare(workers: int) -> None:
+        with multiprocessing.get_context("fork").Pool(workers) as pool:
+            pool.map(compute, points)
+
+    def search(workers: int) -> None:
+        raymeta.minimize(compute, BOX, "de", evaluations=evaluations, workers=workers)
+
+    def costly(workers: int) -> None:
+        study(compute, "de", runs=3, evaluations=evaluations // 6, workers=workers)
+
+    def functions(workers: int, budget: int = 250 * evaluations) -> None:
+        options = {"dim": 20, "runs": evaluations // 10, "evaluations": budget, "diagnostics": False}
+        with tempfile.TemporaryDirectory() as out:
+            raymeta.compare("ahala", "cec2021", out=out, workers=workers, **options)
+
+    def row(work: str, run: Callable[[int], None], target: float | str = 1.8) -> Row:
+        two, one = (timed(partial(run, workers))[0] for workers in (2, 1))
+        return Row(f"Two workers: {work}", two, "s", "one", one, target)
+
+    yield row(f"{evaluations} calls in bare processes, the machine's limit", bare, "")
     with connected_ray(workers=2):
         warm_up(2)
-        work = f"{evaluations} candidates of pure computation in one search, two workers"
-        return Row(work, seconds(2), "s", "one worker, without Ray", seconds(1), 1.8)
+        for workers in (1, 2):  # imports, here and there
+            functions(workers, budget=30)
+        yield row("those calls as the candidates of one search", search)
+        yield row("those calls as a comparison of six runs, with its report", costly)
+        yield row(f"a comparison of {evaluations // 10} runs on CEC2021, with its report", functions)
 
 
 def busy_share(workers: int, runs: int, generations: int) -> Row:
@@ -93,6 +117,6 @@ def memory_growth(evaluations: int) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    yield speed_up(60 if quick else 300)
+    yield from speed_ups(60 if quick else 300)
     yield busy_share(12, 4, 1) if quick else busy_share(48, 30, 3)
     yield memory_growth(4_000 if quick else 30_000)

@@ -51,9 +51,7 @@ class RayWorkers:
         ended, running = ray.wait(list(self._tickets), num_returns=1, timeout=POLL_SECONDS)
         if time.monotonic() - self._measured >= POLL_SECONDS:
             self._measure_capacity()  # nodes come and go
-        if (
-            ended and running
-        ):  # take all that have ended, so that they reach the journal before more work starts
+        if ended and running:  # all that have ended reach the journal before more work starts
             ended += ray.wait(running, num_returns=len(running), timeout=0)[0]
         return [self._outcome(reference) for reference in ended]
 
