@@ -22,4 +22,6 @@ def unknown_name(kind: str, name: object, known: Iterable[object], limit: int = 
     by_folded = {str(each).casefold(): str(each) for each in known}
     close = get_close_matches(str(name).casefold(), by_folded, n=1)
     hint = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
-    return UserError(f"There is no {kind} {str(name)!r}.{hint} Choose from {listing(by_folded.values(), limit)}.")
+    return UserError(
+        f"There is no {kind} {str(name)!r}.{hint} Choose from {listing(by_folded.values(), limit)}."
+    )

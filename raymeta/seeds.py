@@ -12,7 +12,7 @@ def derive_seed(seed: int, *identity: int | str) -> int:
 
 
 def seed_from(random_state: int | np.random.RandomState | None) -> int:
-    """A seed for scikit-learn's `random_state`. None draws fresh entropy, leaving NumPy's global state alone."""
+    """A seed for scikit-learn's `random_state`. None draws fresh entropy, not NumPy's global state."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     return int(np.random.SeedSequence().generate_state(1)[0] if random_state is None else random_state)
