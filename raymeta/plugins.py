@@ -40,7 +40,10 @@ def source_hash(code: Any) -> str:
         code = code.func
     if not (inspect.isclass(code) or inspect.isroutine(code) or inspect.ismodule(code)):
         code = type(code)
-    for holder in (inspect.getmodule(code), code):  # a notebook has source for the object, but no module file
+    for holder in (
+        inspect.getmodule(code) or code,
+        code,
+    ):  # a notebook has source for the object, but no module file
         try:
             return hashlib.sha256(inspect.getsource(holder).encode()).hexdigest()
         except (OSError, TypeError):

@@ -12,7 +12,7 @@ import ray
 
 from raymeta.engine.plan import Shared, Task
 from raymeta.engine.ray_connection import connected_ray
-from raymeta.engine.shipping import users_modules_by_value
+from raymeta.engine.shipping import as_argument, users_modules_by_value
 from raymeta.engine.workers import Outcome, on_one_thread
 from raymeta.errors import UserError
 
@@ -31,7 +31,7 @@ class RayWorkers:
         self._capacity = 0
         self._measured = 0.0
         self._tickets: dict[ray.ObjectRef, Any] = {}
-        self._stored: WeakKeyDictionary[Shared[Any], ray.ObjectRef] = WeakKeyDictionary()
+        self._stored: WeakKeyDictionary[Shared[Any], Any] = WeakKeyDictionary()
         self._remote = functools.cache(_remote_function)
 
     def has_room(self) -> bool:
@@ -68,9 +68,9 @@ class RayWorkers:
         capped = self._workers is not None and self._workers < cores
         self._capacity = self._workers if self._workers and capped else cores * TASKS_PER_CORE
 
-    def _store(self, shared: Shared[Any]) -> ray.ObjectRef:
+    def _store(self, shared: Shared[Any]) -> Any:
         if shared not in self._stored:
-            self._stored[shared] = ray.put(shared.value)
+            self._stored[shared] = as_argument(shared.value)
         return self._stored[shared]
 
     def _outcome(self, reference: ray.ObjectRef) -> Outcome:

@@ -103,7 +103,7 @@ class _Runner:
         try:
             request = strand.plan.send(result) if error is None else strand.plan.throw(error)
         except StopIteration as end:
-            request = end
+            request = end.with_traceback(None)  # a traceback would tie every caller's data into a cycle
         if error is not None and self._journal and not strand.replayed:
             # The plan went on, so what follows depends on this failure: a resumed run must meet it too.
             self._journal.record(strand.key, strand.signature, pack(error))

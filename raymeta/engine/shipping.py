@@ -1,15 +1,40 @@
-"""Gets a user's own modules to workers that share no disk with the driver."""
+"""Gets data, and a user's own modules, to workers that share no disk with the driver."""
 
 import os
+import pickle
 import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
+import ray
 from ray import cloudpickle
+
+INLINE_BYTES = 16_000
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """Arrives as the value that it holds."""
+
+    content: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.content,)
+
+
+def as_argument(value: Any) -> Any:
+    """What to pass to many tasks in place of `value`. Fetching from the store costs more than a few kB do."""
+    arrays: list[pickle.PickleBuffer] = []
+    rest = cloudpickle.dumps(value, protocol=5, buffer_callback=arrays.append)
+    if len(rest) + sum(memoryview(array).nbytes for array in arrays) > INLINE_BYTES:
+        return ray.put(value)
+    return _Pickled(cloudpickle.dumps(value))
 
 
 @contextmanager

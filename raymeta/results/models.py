@@ -63,7 +63,7 @@ def load_model(path: str | Path) -> PanelModel:
     folder = ResultsFolder(Path(path))
     saved = folder.read_json(MODEL)
     try:
-        calibration = {
+        calibration: dict[str, Any] = {
             name: np.array(value) if isinstance(value, list) else value
             for name, value in saved["calibration"].items()
         }

@@ -1,4 +1,6 @@
+import gc
 import random
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -136,3 +138,16 @@ def test_a_jobs_results_leave_its_working_copy(tmp_path, monkeypatch):
     monkeypatch.setenv(JOB_MARKER, "{}")
     assert outside_working_copy(copy / "a" / "b") == tmp_path / "home" / "a" / "b"
     assert outside_working_copy(tmp_path / "elsewhere") == tmp_path / "elsewhere"
+
+
+def test_a_finished_plan_frees_its_callers_data_at_once():
+    def caller():
+        table = np.ones(3)
+        assert run_plan(call(np.sum, table)) == 3
+        return weakref.ref(table)
+
+    gc.disable()
+    try:
+        assert caller()() is None
+    finally:
+        gc.enable()

@@ -13,7 +13,7 @@ from raymeta.optimizers.parameters import parameter
 
 
 class TPE(Optimizer):
-    """Optuna's tree-structured Parzen estimator, for small budgets. Needs `pip install raymeta[tpe]`."""
+    """Optuna's tree-structured Parzen estimator, for small budgets. Needs the `tpe` extra."""
 
     default_population = 1  # points proposed at a time
     max_dim = 200
@@ -24,7 +24,7 @@ class TPE(Optimizer):
     @classmethod
     def check_parameters(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         if find_spec("optuna") is None:
-            raise UserError("The tpe optimizer needs Optuna. Install it with: pip install 'raymeta[tpe]'")
+            raise UserError("The tpe optimizer needs Optuna. Install it with: pip install optuna")
         return super().check_parameters(given)
 
     def search(self) -> Search:

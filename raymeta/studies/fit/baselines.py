@@ -36,7 +36,7 @@ class Baseline:
         inner = yield from gather(
             call(self.learner, self.table, split, self.candidates, part.seed) for split in part.inner
         )
-        raw = np.concatenate(inner, axis=1)  # (candidates, rows, classes)
+        raw: np.ndarray = np.concatenate(inner, axis=1)  # (candidates, rows, classes)
         labels = self.table.value.labels[part.validation_rows]
         losses = -np.log(np.maximum(raw[:, np.arange(len(labels)), labels], FLOOR)) / part.shares[labels]
         best = int(losses.sum(axis=1).argmin())

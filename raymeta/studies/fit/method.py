@@ -58,7 +58,7 @@ class Method:
         check_method(self.balance)
         counts = {"--evaluations": self.evaluations, "ensemble": self.ensemble}
         if self.max_features != "all":
-            counts["--max-features"] = self.max_features  # type: ignore[assignment]
+            counts["--max-features"] = self.max_features
         for option, count in counts.items():
             if count is not None and not (isinstance(count, Integral) and count >= 1):
                 raise UserError(f"{option} must be a whole number of 1 or more, not {count!r}.")
@@ -80,7 +80,7 @@ class Method:
         if self.max_features == "all" or dataset.fixed_panel is not None:
             return None
         named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
-        selector = PanelSelector(self.max_features, keep=dataset.keep)  # type: ignore[arg-type]
+        selector = PanelSelector(self.max_features, keep=dataset.keep)
         return _with_parameters(selector, {**named, **self.selector})
 
     def make_classifier(self, seed: int, rows: int) -> Any:
