@@ -26,6 +26,15 @@ def test_ray_submit_runs_fit_and_the_results_come_back(one_machine):
     assert (one_machine.project / "fitted" / "report.html").exists()
 
 
+def test_ray_submit_runs_a_papers_job(one_machine):
+    printed = one_machine.run(
+        "ray rsync-up cluster.yaml table.csv table.csv;"
+        "ray submit cluster.yaml jobs/gmvo.py -- table.csv --target label --quick --out gmvo"
+    )
+    assert "Report: gmvo/report.html" in printed
+    assert (one_machine.head.home / "gmvo" / "report.html").exists()
+
+
 def test_ray_submit_runs_compare_on_the_cluster_and_ray_down_ends_it(one_machine):
     one_machine.run(
         f"ray rsync-up cluster.yaml mine.py mine.py; ray submit cluster.yaml jobs/compare.py -- {COMPARE}"
