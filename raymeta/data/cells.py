@@ -31,7 +31,7 @@ class CellParser:
         if not len(cells):
             return
         if self.decimal == "auto":
-            self.decimal = spelling.decimal_mark(cells, self.request.usual_decimal)
+            self.decimal = spelling.decimal_mark(cells, len(self.names), self.request.usual_decimal)
         shape = (len(cells) // len(self.names), len(self.names))
         numbers = np.empty(shape)
         plain = _end_in_digit(cells).reshape(shape) & ~self._wordy

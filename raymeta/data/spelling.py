@@ -17,6 +17,7 @@ MISSING_MARKS = frozenset(_TYPED + _EXPORTED + _SPREADSHEET)
 WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not available", "not done", "*"])
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_UNCLEAR = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"
 _GROUPED = {
     "point": r"^[-+(]?[1-9]\d{0,2}([, '\x{2019}]\d{3})+(\.\d*)?\)?$",
     "comma": r"^[-+(]?[1-9]\d{0,2}([. '\x{2019}]\d{3})+(,\d*)?\)?$",
@@ -33,23 +34,31 @@ def matching(cells: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
 
 
-def decimal_mark(cells: pa.Array, usual: str) -> str:
+def decimal_mark(cells: pa.Array, width: int, usual: str) -> str:
     """Point or comma, by the cells that can be read in one way only; else the `usual` mark, if any."""
     with_comma = cells.filter(pc.match_substring(cells, ","))
-    unclear = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"
-    doubtful = matching(with_comma, unclear)
+    doubtful = matching(with_comma, _UNCLEAR)
     commas = matching(with_comma, r"^\s*[-+\x{2212}]?(\d[\d.\p{Zs}]*)?,\d+(e[-+]?\d+)?\s*$") & ~doubtful
-    if not (commas | doubtful).any():
+    if not (commas | doubtful).any() and usual != "comma":
         return "point"
-    proof = matching(cells, r"^\s*[-+]?([\d,]*\.\d+(e[-+]?\d+)?|\d+(,\d{3}){2,})\s*$")
-    points = (proof & ~matching(cells, unclear)).sum()
+    unclear = matching(cells, _UNCLEAR)
+    points = (matching(cells, r"^\s*[-+]?([\d,]*\.\d+(e[-+]?\d+)?|\d+(,\d{3}){2,})\s*$") & ~unclear).sum()
     if points or commas.any():
         return "comma" if commas.sum() > points else "point"
-    if usual != "auto":
+    if doubtful.any():
+        if usual == "auto":
+            raise _either_way(with_comma[int(doubtful.argmax())].as_py())
         return usual
-    example = with_comma[int(doubtful.argmax())].as_py().strip()
-    raise UserError(
-        f"{example!r} could be {example.replace(',', '.')} or {example.replace(',', '')}. "
+    # Where commas are usual, 1.060 in a column of whole numbers may well be a thousand and sixty.
+    whole = matching(cells, r"^\s*[-+]?[1-9]\d{0,2}\s*$").reshape(-1, width).any(axis=0)
+    if (suspects := unclear.reshape(-1, width) & whole).any():
+        raise _either_way(cells[int(suspects.argmax())].as_py())
+    return "point"
+
+
+def _either_way(cell: str) -> UserError:
+    return UserError(
+        f"{cell.strip()!r} could be {cell.strip().replace(',', '.')} or {re.sub('[,. ]', '', cell)}. "
         "Say which with --decimal comma or --decimal point."
     )
 

@@ -324,3 +324,13 @@ def test_without_a_header_no_row_and_no_digit_is_lost(write, load):
     ids = [8000 + row if row % 4 else 911_296_200 + row for row in range(40)]
     rows = [f"{ids[row]},{',,,' if row < 2 else f'1,2,{row % 9},'}{'ab'[row % 2]}\n" for row in range(40)]
     assert load(write("".join(rows)), target="last").samples.tolist() == list(map(str, ids))
+
+
+def test_thousands_points_among_whole_numbers_need_the_decimal_mark(load, tmp_path):
+    path = tmp_path / "counts.csv"
+    path.write_text("dose;level;y\n48;1.250;a\n1.060;2.500;b\n7;3.125;a\n310;4.750;b\n")
+    with pytest.raises(UserError, match=r"could be 1\.060 or 1060"):
+        load(path, target="y")
+    assert load(path, target="y", decimal="comma").values[:, 0].tolist() == [48, 1060, 7, 310]
+    path.write_text(path.read_text().replace("1.060", "60"))
+    assert load(path, target="y").values[:, 1].tolist() == [1.25, 2.5, 3.125, 4.75]
