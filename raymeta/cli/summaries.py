@@ -41,5 +41,5 @@ def print_fit(result: "FitResult") -> None:
     print(f"Report: {result.report}")
 
 
-def _estimate(score: dict[str, float | None]) -> str:
+def _estimate(score: dict[str, Any]) -> str:
     return "undefined" if score["mean"] is None else "{mean:.3f} [{low:.3f}, {high:.3f}]".format(**score)
