@@ -194,5 +194,5 @@ def test_an_error_inside_a_search_is_not_followed_by_stale_points():
 
 def test_tpe_names_its_extra_when_optuna_is_missing(monkeypatch):
     monkeypatch.setattr("raymeta.optimizers.methods.tpe.find_spec", lambda name: None)
-    with pytest.raises(UserError, match=r"raymeta\[tpe\]"):
+    with pytest.raises(UserError, match="pip install optuna"):
         resolve("tpe")
