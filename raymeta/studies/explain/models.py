@@ -19,6 +19,7 @@ from raymeta.results.folder import ResultsFolder
 from raymeta.results.models import load_model
 from raymeta.seeds import derive_seed
 from raymeta.selection.filters import rank_features
+from raymeta.studies.fit.parts import part_name
 
 _MOST_FEATURES = 100
 _ROWS = 10_000
@@ -57,7 +58,7 @@ class HeldOut:
         names, folds = pd.Index(dataset.names), []
         for repeat, numbers in enumerate(every_fold[:, rows]):
             for number in np.unique(numbers).tolist():
-                model = load_model(folder.path / "model" / f"repeat-{repeat}-fold-{number}")
+                model = load_model(folder.path / "model" / part_name(repeat, number))
                 columns = names.get_indexer(model.features)
                 held_out, training = np.flatnonzero(numbers == number), rows[numbers != number]
                 examined = strongest(dataset, training, columns)
