@@ -1,0 +1,25 @@
+"""How kernels are compiled, and kept on disk for the next process."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Called from compiled code only, which saves compiling a wrapper for Python.
+kernel: Callable[[Callable[..., Any]], Any] = njit(
+    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Compile on the first call. The code is reused until a file in its folder, or in this one, changes.
+
+    By itself numba watches only the function's own file, and would run old kernels after an upgrade.
+    """
+    folders = Path(inspect.getfile(function)).parent, Path(__file__).parent
+    sources = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py")))
+    function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
+    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
