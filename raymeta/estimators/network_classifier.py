@@ -190,11 +190,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         """(rows, classes), the mean over members. Needs no torch."""
         check_is_fitted(self, "weights_")
         X = dense(validate_data(self, X, reset=False, **_INPUT))
-        layers = self.network_.layers(self.weights_.astype(float))
-        parts = []
+        vectors, parts = self.weights_.astype(float), []
         for part in np.array_split(X, min(len(X), math.ceil(X.size / PREDICT_FLOATS))):
             inputs = self.scaling_.apply(part) if self.scaling_ else part.astype(float)
-            parts.append(probabilities(self.network_.logits(layers, inputs[None])).mean(axis=0))
+            parts.append(probabilities(self.network_.logits(vectors, inputs)).mean(axis=0))
         return np.concatenate(parts)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -11,9 +11,8 @@ import numpy as np
 
 from raymeta.errors import UserError, unknown_name
 from raymeta.networks.folds import output_count
-from raymeta.networks.network import ACTIVATIONS, Network
+from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
 from raymeta.networks.schedule import PRECISIONS, SOLVERS, Schedule
-from raymeta.networks.weights import MEASURES
 from raymeta.spaces import Integer, Real
 
 MAX_WEIGHTS = 500_000_000  # over a whole stack; with the gradient and Adam's moments, 8 GB
@@ -50,7 +49,7 @@ _RULES: dict[str, _Rule] = {
     "bound": _POSITIVE,
     "device": (lambda v: isinstance(v, str) and bool(re.fullmatch(r"cpu|cuda(:\d+)?", v)), "'cpu' or 'cuda'"),
 }
-_CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISIONS, "fitness": tuple(MEASURES)}
+_CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISIONS, "fitness": MEASURES}
 
 
 def check_settings(settings: Any) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,12 +12,10 @@ from raymeta.data.splits import assign_folds
 from raymeta.errors import UserError
 from raymeta.estimators.network_settings import check_settings, network_of, schedule_of
 from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling, classes_of
-from raymeta.networks.network import Network, log_loss, probabilities
+from raymeta.networks.network import Network, probabilities
 from raymeta.networks.schedule import EpochHook
+from raymeta.networks.trainer import Trained, train
 from raymeta.seeds import derive_seed
-
-if TYPE_CHECKING:
-    from raymeta.networks.trainer import Trained
 
 STOPPING_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 2_000  # further folds would hardly move the best epoch
@@ -55,8 +53,6 @@ def train_folds(
     start: np.ndarray | None = None,
 ) -> TrainedFolds:
     """Train all folds as one stack, from random weights or from the vector `start`."""
-    from raymeta.networks.trainer import train
-
     check_settings(settings)
     classes = classes_of(folds)
     X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
@@ -80,7 +76,7 @@ def train_folds(
     )
     padded = probabilities(trained.logits)
     return TrainedFolds(
-        fold_losses=log_loss(trained.logits, held_out).astype(float),
+        fold_losses=trained.losses,
         epoch=trained.epoch,
         probabilities=np.concatenate([each[: len(y)] for each, y in zip(padded, y_valid, strict=True)]),
         curves=np.array([trained.training_losses, trained.validation_losses]),
@@ -99,10 +95,8 @@ def train_members(
     groups: np.ndarray | None,
     starts: np.ndarray | None,
     seed: int,
-) -> "Trained":
+) -> Trained:
     """Train the members on all rows. With patience, inner folds first choose the number of epochs."""
-    from raymeta.networks.trainer import train
-
     classes, schedule = np.unique(y), schedule_of(settings)
     network = network_of(settings, X.shape[1], len(classes), settings.members)
     validation_losses = []

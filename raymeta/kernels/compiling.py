@@ -13,6 +13,9 @@ kernel: Callable[[Callable[..., Any]], Any] = njit(
     error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
+# Pasted into its caller. numba optimizes a kernel again at each level of calls above it.
+inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
+
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile on the first call. The code is reused until a file in its folder, or in this one, changes.

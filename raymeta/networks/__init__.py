@@ -1,4 +1,5 @@
 """Stacks of small classifiers: the one trainer, and the fitness of a population of weight vectors.
 
-Only `stack` and `trainer` import torch, so that predicting and searching weights on the CPU do not.
+`trainer` and `passes` hold the logic. Two libraries do the arithmetic: `compiled/` on the CPU, and torch on
+GPUs and in bfloat16. Predicting needs only NumPy.
 """

@@ -1,65 +1,20 @@
-"""A network's shape and its forward pass, for a stack of models, in NumPy or torch.
+"""A network's shape, the layout of its weights, and its predictions."""
 
-Signals are (models, units, rows). Rows come last, as layers are often too narrow to fill a vector register.
-"""
-
-import functools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from raymeta.networks.folds import Array, Rows
+from raymeta.networks import array_layers
+from raymeta.networks.folds import Array
+from raymeta.networks.passes import passes_of
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
-CPU_BLOCK = 2**18  # floats in one layer's signal, so that it stays in the cache
-GPU_BLOCK = 2**27
+MEASURES = ("loss", "error")  # the weighted log loss, and the weighted share of wrong predictions
+BLOCK_FLOATS = 2**18  # in one layer's signal, so that it stays in the cache
 MIN_BLOCK_ROWS = 128
 
-Layer = tuple[Array, Array]  # weights (models, outputs, inputs) and biases (models, outputs, 1)
-
-
-class Library(NamedTuple):
-    """The few operations that NumPy and torch spell differently. Activations work in place."""
-
-    module: Any
-    affine: Callable[[Array, Array, Array], Array]
-    relu: Callable[[Array], Array]
-    tanh: Callable[[Array], Array]
-    sigmoid: Callable[[Array], Array]
-
-
-def _affine(biases: np.ndarray, weights: np.ndarray, signal: np.ndarray) -> np.ndarray:
-    if signal.strides[0] == 0:  # every model reads the same rows, so one large product does for all
-        result = (weights.reshape(-1, weights.shape[2]) @ signal[0]).reshape(*weights.shape[:2], -1)
-    else:
-        result = weights @ signal
-    result += biases
-    return result
-
-
-def _sigmoid(signal: np.ndarray) -> np.ndarray:
-    signal *= 0.5  # through tanh, which cannot overflow
-    np.tanh(signal, out=signal)
-    signal += 1
-    signal *= 0.5
-    return signal
-
-
-NUMPY = Library(np, _affine, lambda x: x.clip(0, np.inf, out=x), lambda x: np.tanh(x, out=x), _sigmoid)
-
-
-@functools.cache
-def _torch_library() -> Library:
-    import torch
-
-    return Library(torch, torch.baddbmm, torch.relu_, torch.tanh_, torch.sigmoid_)
-
-
-def library_of(array: Array) -> Library:
-    return NUMPY if isinstance(array, np.ndarray) else _torch_library()
+forward, backward = passes_of(array_layers)
 
 
 @dataclass(frozen=True)
@@ -79,8 +34,8 @@ class Network:
         """The length of a vector."""
         return sum(rows * columns for rows, columns in self.shapes)
 
-    def layers(self, vectors: Array) -> list[Layer]:
-        """Views of (models, size) `vectors`."""
+    def layers(self, vectors: Array) -> list[tuple[Array, Array]]:
+        """Views of `vectors`: weights (models, units, inputs) and biases (models, units, 1)."""
         pieces, start = [], 0
         for rows, columns in self.shapes:
             pieces.append(vectors[:, start : start + rows * columns].reshape(-1, rows, columns))
@@ -102,68 +57,16 @@ class Network:
         first = self.layers(vectors)[0][0]
         return np.hstack([first[..., :columns].reshape(len(vectors), -1), vectors[:, first[0].size :]])
 
-    def forward(
-        self,
-        layers: Sequence[Layer],
-        signal: Array,
-        masks: Sequence[Array | None] = (),
-        tape: list[tuple[Array, Array]] | None = None,
-    ) -> Array:
-        """(models, outputs, rows) logits for the (models, columns, rows) `signal`.
+    def logits(self, vectors: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """(models, outputs, rows) for (models, size) `vectors` and (rows, columns) `inputs`."""
+        layers = [array_layers.Layer(*each, self.activation) for each in self.layers(vectors)]
+        size = self.block_rows(len(vectors), BLOCK_FLOATS)
+        blocks = (inputs[start : start + size].T for start in range(0, len(inputs), size))
+        return np.concatenate([forward(layers, block, None) for block in blocks], 2)
 
-        `masks` has a dropout mask, or None, for each hidden layer. `tape` receives each hidden layer's
-        output before and after its mask.
-        """
-        library = library_of(signal)
-        activate = getattr(library, self.activation)
-        for index, (weights, biases) in enumerate(layers[:-1]):
-            signal = active = activate(library.affine(biases, weights, signal))
-            if masks and masks[index] is not None:
-                signal = active * masks[index]
-            if tape is not None:
-                tape.append((active, signal))
-        weights, biases = layers[-1]
-        return library.affine(biases, weights, signal)
-
-    def logits(self, layers: Sequence[Layer], inputs: Array) -> Array:
-        """(models, outputs, rows) for (models or 1, rows, columns) `inputs`, without dropout."""
-        xp, models = library_of(inputs).module, len(layers[0][0])
-        signal = (
-            inputs.mT if len(inputs) == models else xp.broadcast_to(inputs.mT, (models, *inputs.mT.shape[1:]))
-        )
-        size, rows = self.block_rows(models, inputs), inputs.shape[1]
-        if rows <= size:
-            return self.forward(layers, signal)
-        return xp.concatenate(
-            [self.forward(layers, signal[..., i : i + size]) for i in range(0, rows, size)], 2
-        )
-
-    def block_rows(self, models: int, inputs: Array) -> int:
-        """How many rows to pass forward at once."""
-        floats = GPU_BLOCK if getattr(inputs, "is_cuda", False) else CPU_BLOCK
+    def block_rows(self, models: int, floats: int) -> int:
+        """How many rows to pass forward at once, for signals of this many floats."""
         return max(MIN_BLOCK_ROWS, floats // (models * max(self.sizes[1:])) // 16 * 16)
-
-
-def log_loss(logits: Array, rows: Rows) -> Array:
-    """(models,) weighted cross-entropy."""
-    xp = library_of(logits).module
-    if logits.shape[1] == 1:
-        losses = xp.log(xp.exp(-abs(logits)) + 1) + (logits.clip(0, np.inf) - logits * rows.targets)
-    else:
-        shifted = logits - xp.amax(logits, 1, keepdims=True)
-        losses = xp.log(xp.exp(shifted).sum(1, keepdims=True)) - (shifted * rows.targets).sum(
-            1, keepdims=True
-        )
-    return (losses * rows.weights).sum((1, 2))
-
-
-def error_rate(logits: Array, rows: Rows) -> Array:
-    """(models,) weighted share of rows whose most probable class is the wrong one."""
-    if logits.shape[1] == 1:
-        wrong = (logits > 0) != (rows.targets > 0)
-    else:
-        wrong = (logits.argmax(1) != rows.targets.argmax(1))[:, None]
-    return (wrong * rows.weights).sum((1, 2))
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

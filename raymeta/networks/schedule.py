@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 SOLVERS = ("adam", "sgd")
 PRECISIONS = ("auto", "float32", "bfloat16")
+BETA2, EPSILON = 0.999, 1e-8  # Adam's, as in torch.optim
 MIN_GAIN = 1e-4  # a smaller fall of the validation loss does not renew patience
 GRACE_EPOCHS = 4
 OPTIMISM = 2.0

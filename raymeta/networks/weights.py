@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import Network, error_rate, log_loss
+from raymeta.networks.network import Network
 from raymeta.networks.schedule import Schedule
+from raymeta.networks.stack import Stack, open_stack
+from raymeta.networks.trainer import train
 
-MEASURES = {"loss": log_loss, "error": error_rate}
 TRAINING_PASSES = 3  # an epoch costs about three forward passes
 UNIT_COST = 16  # a unit's bias and activation, in multiply-adds
 
@@ -27,13 +28,7 @@ class WeightFitness:
     schedule: Schedule | None = None
     seed: int = 0
     device: str = "cpu"
-    _tensors: Any = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        by_column = np.ascontiguousarray(
-            self.rows.inputs.mT
-        ).mT  # the forward pass then multiplies untransposed
-        self.rows = self.rows if self.schedule else self.rows._replace(inputs=by_column)
+    _on_gpu: Any = field(default=None, repr=False)
 
     @property
     def cost(self) -> int:
@@ -44,45 +39,26 @@ class WeightFitness:
         )
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        vectors = np.ascontiguousarray(points, np.float32)
+        with np.errstate(over="ignore"):
+            vectors = np.asarray(points, np.float32)
         if self.schedule:
-            from raymeta.networks.trainer import train
-
-            vectors = train(
-                self.network,
-                vectors,
-                self.schedule,
-                self.rows,
-                seed=self.seed,
-                device=self.device,
-                may_diverge=True,
-            ).vectors
-        if self.device == "cpu":
-            with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-                values = self._score(vectors, self.rows)
-        else:
-            from raymeta.networks.stack import to_device
-
-            values = self._score(to_device(vectors, self.device), self._rows_in_torch()).cpu().numpy()
-        return np.where(np.isfinite(vectors.sum(axis=1) + values), values, np.inf).astype(float)
+            options: dict[str, Any] = {"seed": self.seed, "device": self.device, "may_diverge": True}
+            vectors = train(self.network, vectors, self.schedule, self.rows, **options).vectors
+        with open_stack(self.network, vectors, self.device) as stack:
+            values = stack.score(self._table(stack), self.measure)
+        return np.where(np.isfinite(vectors).all(axis=1) & np.isfinite(values), values, np.inf)
 
     def gradient(self, point: np.ndarray) -> np.ndarray:
         """The gradient of the log loss at one (size,) point."""
-        from raymeta.networks.stack import Stack, to_device, torch_mode
+        count = self.rows.inputs.shape[1]
+        with open_stack(self.network, point[None], self.device) as stack:
+            stack.start(Schedule(solver="sgd", batch_size=count), [None] * (len(self.network.sizes) - 1))
+            stack.train_epoch(self._table(stack), np.arange(count), np.zeros(1, np.int64), rate=0.0)
+            return stack.gradient().astype(float)
 
-        with torch_mode():
-            stack = Stack(self.network, to_device(point[None].astype(np.float32), self.device))
-            stack.backpropagate(*self._rows_in_torch())
-            return stack.vectors(stack.gradient)[0].astype(float)
-
-    def _score(self, vectors: Any, rows: Rows) -> Any:
-        layers, measure = self.network.layers(vectors), MEASURES[self.measure]
-        blocks = rows.blocks(self.network.block_rows(len(vectors), rows.inputs))
-        return sum(measure(self.network.logits(layers, block.inputs), block) for block in blocks)
-
-    def _rows_in_torch(self) -> Rows:
-        from raymeta.networks.stack import rows_on
-
-        if self._tensors is None:
-            self._tensors = rows_on(self.rows, self.device)
-        return self._tensors
+    def _table(self, stack: Stack) -> Any:
+        if self.device == "cpu":
+            return stack.take(self.rows)
+        if self._on_gpu is None:
+            self._on_gpu = stack.take(self.rows)
+        return self._on_gpu

@@ -67,7 +67,8 @@ def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
 def weights_trainable(config: Mapping[str, Any], *, X: Any, y: Any) -> dict[str, float]:
     """The log `loss` and `error` rate, on these rows, of the network in a `weights_space` config."""
     from raymeta.estimators.network_training import all_rows
-    from raymeta.networks.weights import MEASURES, WeightFitness
+    from raymeta.networks.network import MEASURES
+    from raymeta.networks.weights import WeightFitness
 
     classifier = weights_classifier(config, X=X, y=y)
     rows = all_rows(classifier, np.asarray(X, float), np.asarray(y))

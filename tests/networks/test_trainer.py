@@ -1,26 +1,37 @@
+import subprocess
 import sys
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 from torch.nn import functional
 
 from raymeta.errors import UserError
-from raymeta.networks import trainer
+from raymeta.networks.dropout import mask_draws, mask_offsets
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import ACTIVATIONS, Network, error_rate, log_loss, probabilities
+from raymeta.networks.network import ACTIVATIONS, Network, probabilities
 from raymeta.networks.schedule import Schedule, hopeless
-from raymeta.networks.stack import Dropout, Stack, rows_on
+from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+
+
+def use_torch(monkeypatch):
+    monkeypatch.setattr("raymeta.networks.stack.COMPILED_FOR", set())
+
+
+@pytest.fixture(params=["compiled", "torch", pytest.param("cuda", marks=needs_cuda)])
+def device(request, monkeypatch):
+    if request.param == "torch":
+        use_torch(monkeypatch)
+    return "cuda" if request.param == "cuda" else "cpu"
 
 
 def table(rows, columns, classes, seed=0):
@@ -60,34 +71,47 @@ def flat(tensors):
     return torch.cat([tensor.detach().flatten() for tensor in tensors]).numpy()
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    hidden=st.lists(st.integers(1, 9), max_size=3),
-    classes=st.integers(2, 4),
+    hidden=st.lists(st.integers(1, 70), max_size=3),
+    classes=st.sampled_from([2, 3, 19]),
+    columns=st.integers(3, 70),
+    count=st.integers(25, 200),
     activation=st.sampled_from(ACTIVATIONS),
     rates=st.lists(st.sampled_from([0, 0.4]), min_size=3, max_size=3),
 )
-def test_gradient_of_unequal_weighted_folds_matches_autograd(hidden, classes, activation, rates):
-    tables = [table(17, 5, classes), table(12, 3, classes, 1), table(15, 4, classes, 2)]
+def test_gradient_of_unequal_weighted_folds_matches_autograd(
+    device, hidden, classes, columns, count, activation, rates
+):
+    tables = [table(count - less, columns - less // 2, classes, less) for less in (0, 5, 2)]
     weight = {label: 1.0 + label for label in range(classes)}
-    network, rng = network_for(5, hidden, classes, activation), np.random.default_rng(0)
+    network, rng = network_for(columns, hidden, classes, activation), np.random.default_rng(0)
     vectors = network.random_vectors(3, rng)
-    stack = Stack(network, torch.tensor(vectors))
-    masks = Dropout(stack, rates[: len(hidden)], 17, rng).masks(17)
-    stack.backpropagate(*rows_on(rows_of(tables, classes, weight), "cpu"), masks)
+    schedule = Schedule(solver="sgd", batch_size=count, dropout=tuple(rates[: len(hidden)]))
+    draws = mask_draws(network, schedule, 3 * count, rng)
+    with open_stack(network, vectors, device) as stack:
+        stack.start(schedule, draws)
+        stack.train_epoch(stack.take(rows_of(tables, classes, weight)), np.arange(count), np.array([77]), 1.0)
+        gradients = vectors - stack.vectors()
 
     for model, (X, y) in enumerate(tables):
         layers, weights = linear_layers(network, vectors[model]), torch.tensor(1.0 + y)
-        own_masks = [None if mask is None else mask[model] for mask in masks]
-        (row_losses(network, layers, X, y, own_masks) * weights / weights.sum()).sum().backward()
-        expected = flat(each.grad for each in layers.parameters())
-        np.testing.assert_allclose(stack.vectors(stack.gradient)[model], expected, atol=1e-6)
+        masks = [
+            None
+            if drawn is None
+            else torch.tensor(drawn[77 : 77 + 3 * units * count]).view(3, units, -1)[model]
+            for drawn, units in zip(draws, hidden, strict=False)
+        ]
+        (row_losses(network, layers, X, y, masks) * weights / weights.sum()).sum().backward()
+        np.testing.assert_allclose(
+            gradients[model], flat(each.grad for each in layers.parameters()), atol=1e-6
+        )
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("solver", ["adam", "sgd"])
 def test_epochs_match_torch_optim(solver, classes, device, monkeypatch):
-    monkeypatch.setattr(trainer, "GATHER_FLOATS", 64)  # several copies an epoch, as on a large table
+    monkeypatch.setattr("raymeta.networks.torch_stack.GATHER_FLOATS", 64)  # as on a large table
     tables = [table(37, 4, classes, seed) for seed in range(2)]
     network = network_for(4, (6, 5), classes, "tanh")
     vectors = network.random_vectors(2, np.random.default_rng(0))
@@ -124,9 +148,10 @@ def test_epochs_match_torch_optim(solver, classes, device, monkeypatch):
 
 def test_dropout_masks_are_fresh_unbiased_and_only_where_asked():
     network, rng = network_for(3, (32, 16), 2), np.random.default_rng(0)
-    dropout = Dropout(Stack(network, torch.tensor(network.random_vectors(2, rng))), (0.3, 0), 16, rng)
-    first, second = zip(*(dropout.masks(16) for _ in range(600)), strict=True)
-    masks = torch.stack(first).numpy()
+    schedule = Schedule(dropout=(0.3, 0))
+    first, *second = mask_draws(network, schedule, 2 * 16, rng)
+    offsets = np.concatenate(list(islice(mask_offsets(schedule, 10, rng), 60)))
+    masks = np.array([first[offset : offset + 2 * 32 * 16].reshape(2, 32, 16) for offset in offsets])
     assert set(second) == {None}
     np.testing.assert_allclose(np.unique(masks), [0, 1 / 0.7], rtol=1e-6)
     np.testing.assert_allclose(masks.mean(axis=(0, 3)), 1, atol=0.05)
@@ -143,13 +168,16 @@ def overfitting_stack(**options):
     return network, held_out, train(network, vectors, schedule, rows, held_out, seed=0, **options)
 
 
-def test_all_folds_stop_at_the_epoch_of_lowest_mean_loss():
-    network, held_out, trained = overfitting_stack()
+def test_all_folds_stop_at_the_epoch_of_lowest_mean_loss(device):
+    network, held_out, trained = overfitting_stack(device=device)
     assert trained.epoch == np.argmin(trained.validation_losses) + 1
     assert len(trained.validation_losses) == trained.epoch + 5 < 200
-    logits = network.logits(network.layers(trained.vectors), held_out.inputs)  # in NumPy, this time
-    np.testing.assert_allclose(logits, trained.logits, atol=1e-5)
-    assert log_loss(logits, held_out).mean() == pytest.approx(min(trained.validation_losses), rel=1e-5)
+    assert trained.losses.mean() == pytest.approx(min(trained.validation_losses))
+    for fold, vector in enumerate(trained.vectors):
+        logits = network.logits(vector[None], held_out.inputs[fold])  # in NumPy, this time
+        np.testing.assert_allclose(logits[0], trained.logits[fold], atol=1e-5)
+        loss = metrics.log_loss(held_out.targets[fold].argmax(axis=0), probabilities(logits)[0])
+        assert trained.losses[fold] == pytest.approx(loss, rel=1e-5)
 
 
 def test_the_hook_sees_each_epoch_and_can_stop():
@@ -165,16 +193,15 @@ def test_a_bar_out_of_reach_drops_the_stack_and_one_in_reach_changes_nothing():
     assert not hopeless([2.0, 1.6, 1.3, 1.1], bar=0.9)
 
 
-def test_divergence_is_an_error_and_leaves_no_state_behind():
+def test_divergence_is_an_error_and_leaves_no_state_behind(device):
     network, rows = network_for(4, (8, 8), 2), rows_of([table(40, 4, 2)], 2)
     vectors = network.random_vectors(1, np.random.default_rng(0))
     threads, torch_state = torch.get_num_threads(), torch.get_rng_state()
     torch.set_num_threads(2)
     try:
         with pytest.raises(UserError, match=r"diverged.*learning_rate"):
-            train(
-                network, vectors, Schedule(solver="sgd", learning_rate=1e9, dropout=(0.1, 0.1)), rows, seed=0
-            )
+            schedule = Schedule(solver="sgd", learning_rate=1e9, dropout=(0.1, 0.1))
+            train(network, vectors, schedule, rows, seed=0, device=device)
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(threads)
@@ -182,16 +209,16 @@ def test_divergence_is_an_error_and_leaves_no_state_behind():
     assert torch.is_grad_enabled() and torch.equal(torch.get_rng_state(), torch_state)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_a_population_scores_as_scikit_learn_scores_each_member(classes, device, monkeypatch):
-    monkeypatch.setattr("raymeta.networks.network.CPU_BLOCK", 1)  # several blocks of rows
+    for module in ("network", "torch_stack"):
+        monkeypatch.setattr(f"raymeta.networks.{module}.BLOCK_FLOATS", 1)  # several blocks of rows
     X, y = table(300, 5, classes)
     y[:60] = 0
     network, rows = network_for(5, (4, 3), classes, "sigmoid"), rows_of([(X, y)], classes, "balanced")
     points = np.random.default_rng(1).uniform(-3, 3, (6, network.size)).astype(np.float32)
     losses, errors = (WeightFitness(network, rows, each, device=device)(points) for each in ("loss", "error"))
-    chances = probabilities(network.logits(network.layers(points), X[None]))
+    chances = probabilities(network.logits(points, X))
     weights = 1 / np.bincount(y)[y]
     for point, loss, error, chance in zip(points, losses, errors, chances, strict=True):
         by_torch = row_losses(network, linear_layers(network, point), X, y).detach().numpy()
@@ -200,7 +227,6 @@ def test_a_population_scores_as_scikit_learn_scores_each_member(classes, device,
         assert error == pytest.approx(1 - metrics.balanced_accuracy_score(y, chance.argmax(axis=1)), abs=1e-6)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_the_gradient_for_hybrids_matches_autograd(device):
     X, y = table(50, 4, 3)
     network = network_for(4, (5,), 3)
@@ -222,24 +248,36 @@ def test_training_inside_an_evaluation_scores_the_trained_weights_and_isolates_a
     assert (values[:3] < WeightFitness(network, rows)(points[:3])).all() and values[3] == np.inf
 
 
-def test_confident_logits_do_not_overflow():
-    rows = rows_of([(np.zeros((2, 1)), np.array([0, 1]))], 2)
-    logits = np.array([[[1e4, 1e4]]], np.float32)
-    assert (log_loss(logits, rows)[0], error_rate(logits, rows)[0]) == (5e3, 0.5)
+def test_confident_logits_do_not_overflow(device):
+    network, rows = network_for(1, (), 2), rows_of([(np.zeros((2, 1)), np.array([0, 1]))], 2)
+    values = [WeightFitness(network, rows, each, device=device)([[0, 1e4]])[0] for each in ("loss", "error")]
+    assert values == [5e3, 0.5]
 
 
-@needs_cuda
-def test_cuda_follows_the_cpu_through_dropout_and_early_stopping():
+def test_rows_of_another_shape_never_reach_the_kernels():
+    with pytest.raises(ValueError, match="do not fit"):
+        WeightFitness(network_for(5, (), 2), rows_of([table(9, 4, 2)], 2))(np.zeros((1, 6)))
+
+
+def test_small_networks_train_without_torch():
+    fit = "raymeta.NetworkClassifier().fit([[0], [1]], [0, 1])"
+    code = f"import sys, raymeta; {fit}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("other", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_torch_follows_the_kernels_through_dropout_and_early_stopping(other, monkeypatch):
     network, rows = network_for(8, (16, 8), 3), rows_of([table(90, 8, 3, fold) for fold in range(3)], 3)
     held_out = rows_of([table(40, 8, 3, 9 + fold) for fold in range(3)], 3)
     vectors = network.random_vectors(3, np.random.default_rng(0))
     schedule = Schedule(learning_rate=0.01, dropout=(0.3, 0.2), patience=3)
-    cpu, cuda = (train(network, vectors, schedule, rows, held_out, seed=0, device=d) for d in ("cpu", "cuda"))
-    assert cuda.epoch == cpu.epoch
-    np.testing.assert_allclose(cuda.validation_losses, cpu.validation_losses, rtol=1e-3)
+    compiled = train(network, vectors, schedule, rows, held_out, seed=0)
+    use_torch(monkeypatch)
+    in_torch = train(network, vectors, schedule, rows, held_out, seed=0, device=other)
+    assert in_torch.epoch == compiled.epoch
+    np.testing.assert_allclose(in_torch.validation_losses, compiled.validation_losses, rtol=1e-3)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_bfloat16_products_follow_float32_closely(device):
     network, rows = network_for(8, (16, 8), 3), rows_of([table(90, 8, 3, fold) for fold in range(2)], 3)
     vectors = network.random_vectors(2, np.random.default_rng(0))

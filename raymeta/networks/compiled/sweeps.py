@@ -1,0 +1,147 @@
+"""The two compiled entry points: a sweep through a table that trains, and one that scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from raymeta.kernels.compiling import entry_point, inlined, kernel
+from raymeta.kernels.lanes import (
+    FLUSH_DENORMALS,
+    WIDTH,
+    load,
+    load_first,
+    prefetch,
+    read,
+    store,
+    store_first,
+    swap_denormal_mode,
+    write,
+)
+from raymeta.kernels.product import Matrix
+from raymeta.networks.compiled import layers as library
+from raymeta.networks.compiled.layers import BLOCK, NO_DROPOUT, Block, Layer, transpose
+from raymeta.networks.compiled.losses import error_rate, log_loss
+from raymeta.networks.compiled.solvers import Solver, update
+from raymeta.networks.passes import passes_of
+
+LOSS, ERROR, LOGITS = range(3)
+ROWS_AHEAD = 64  # shuffled rows are asked from memory this far ahead
+
+forward, backward = passes_of(library, inlined)
+
+
+class Buffers(NamedTuple):
+    models: int
+    size: int  # of a vector, padded to whole lanes
+    vectors: int
+    gradient: int
+    inputs: int  # these two are the signals of the block at hand
+    labels: int
+
+
+class Table(NamedTuple):
+    """The places of Rows' arrays, and their shape."""
+
+    inputs: int
+    targets: int
+    weights: int
+    tables: int
+    rows: int
+    columns: int
+    outputs: int
+
+
+@kernel
+def _load_block(
+    first: Layer, buffers: Buffers, table: Table, index: int, order: np.ndarray, start: int, rows: int
+) -> None:
+    """Rows `order[start : start + rows]` of one table. An empty `order` is the table's own."""
+    inputs = table.inputs + index * table.rows * table.columns
+    weights, targets = table.weights + index * table.rows, table.targets + index * table.outputs * table.rows
+    whole = table.columns & -WIDTH
+    for row in range((rows + WIDTH - 1) & -WIDTH):
+        copy = first.by_row + row * first.pitch
+        if row >= rows:
+            for column in range(0, table.columns, WIDTH):
+                store(copy + column, 0)
+            write(buffers.labels + row, 0)
+            continue
+        picked = order[start + row] if len(order) else start + row
+        if start + row + ROWS_AHEAD < len(order):
+            coming = inputs + order[start + row + ROWS_AHEAD] * table.columns
+            prefetch(coming)
+            prefetch(coming + WIDTH)
+        source = inputs + picked * table.columns
+        for column in range(0, whole, WIDTH):
+            store(copy + column, load(source + column))
+        if whole < table.columns:
+            store(copy + whole, load_first(source + whole, table.columns - whole))
+        write(buffers.labels + row, read(weights + picked))
+        for output in range(table.outputs):
+            write(buffers.labels + (output + 1) * BLOCK + row, read(targets + output * table.rows + picked))
+    transpose(Matrix(first.by_row, first.pitch, 1), Matrix(buffers.inputs, BLOCK, 1), rows, table.columns)
+
+
+@entry_point
+def train_epoch(
+    layers: np.ndarray,
+    buffers: Buffers,
+    table: Table,
+    solver: Solver,
+    order: np.ndarray,
+    offsets: np.ndarray,
+    rate: float,
+    steps_done: int,
+) -> float:
+    """One model after another, so that each has the caches to itself. Returns their mean loss."""
+    mode, loss = swap_denormal_mode(FLUSH_DENORMALS), 0.0  # decayed weights reach them
+    size = min(solver.batch_size, table.rows)
+    for model in range(buffers.models):
+        vector, moments = buffers.vectors + model * buffers.size, solver.moments + 2 * model * buffers.size
+        for batch in range(len(offsets)):
+            batch_rows = min(size, table.rows - batch * size)
+            blocks = (batch_rows + BLOCK - 1) // BLOCK
+            even = ((batch_rows + blocks - 1) // blocks + WIDTH - 1) & -WIDTH
+            for start in range(0, batch_rows, even):
+                rows, mask_offset = min(even, batch_rows - start), offsets[batch] + start
+                block = Block(rows, vector, buffers.gradient, start > 0, model, batch_rows, mask_offset)
+                _load_block(
+                    layers[0], buffers, table, model % table.tables, order, batch * size + start, rows
+                )
+                logits = forward(layers, buffers.inputs, block)
+                loss += log_loss(logits, table.outputs, buffers.labels, rows, table.rows / size)
+                backward(layers, logits, block)
+            update(solver, vector, buffers.gradient, moments, buffers.size, rate, steps_done + batch + 1)
+    swap_denormal_mode(mode)
+    return loss / buffers.models
+
+
+@entry_point
+def score(
+    layers: np.ndarray,
+    buffers: Buffers,
+    table: Table,
+    order: np.ndarray,
+    wanted: int,
+    values: np.ndarray,
+    out: int,
+) -> None:
+    """Add each model's LOSS or ERROR to `values`, or write the LOGITS to the place `out`."""
+    mode = swap_denormal_mode(FLUSH_DENORMALS)
+    for index in range(table.tables):
+        for start in range(0, table.rows, BLOCK):
+            rows = min(BLOCK, table.rows - start)
+            _load_block(layers[0], buffers, table, index, order, start, rows)
+            for model in range(index, buffers.models, table.tables):
+                block = Block(rows, buffers.vectors + model * buffers.size, 0, False, model, rows, NO_DROPOUT)
+                logits = forward(layers, buffers.inputs, block)
+                if wanted == LOSS:
+                    values[model] += log_loss(logits, table.outputs, buffers.labels, rows, 0.0)
+                elif wanted == ERROR:
+                    values[model] += error_rate(logits, table.outputs, buffers.labels, rows)
+                else:
+                    for output in range(table.outputs):
+                        target = out + (model * table.outputs + output) * table.rows + start
+                        for row in range(0, rows, WIDTH):
+                            store_first(target + row, rows - row, load(logits + output * BLOCK + row))
+    swap_denormal_mode(mode)
