@@ -12,7 +12,7 @@ import pandas as pd
 import raymeta
 from benchmarks.harness import DATA, Row
 from benchmarks.panel_quality import FIVE, SIX
-from benchmarks.panel_tables import FILES
+from benchmarks.tables import FILES
 from raymeta.engine.ray_connection import connected_ray
 
 

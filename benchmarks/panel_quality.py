@@ -16,7 +16,8 @@ from sklearn.svm import l1_min_c
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, timed
-from benchmarks.panel_tables import Split, classifier, held_out, splits
+from benchmarks.panel_tables import classifier, held_out, splits
+from benchmarks.tables import Split
 from raymeta import PanelSelector
 from raymeta.analysis.stability import nogueira
 from raymeta.data.splits import assign_folds

@@ -1,5 +1,9 @@
-"""Scoring masks, and a whole selection, beside scikit-learn, mafese and sklearn-genetic-opt."""
+"""Scoring masks, and a whole selection, beside scikit-learn, mafese and sklearn-genetic-opt.
 
+python -m benchmarks.selection TABLE PEER [SEEDS] tests the held-out scores of whole selections on many folds.
+"""
+
+import sys
 import tempfile
 from collections.abc import Iterator
 from itertools import islice
@@ -13,8 +17,10 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, run_peer, timed
-from benchmarks.panel_tables import Split, held_out, splits
+from benchmarks.panel_tables import held_out, splits
+from benchmarks.tables import Split
 from raymeta import PanelSelector
+from raymeta.analysis.resampled import corrected_t_test
 from raymeta.data.splits import assign_folds
 from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.training_set import TrainingSet
@@ -82,7 +88,7 @@ def _score(parts: list[Split], panels: list[Any]) -> float:
 def whole_selection(name: str, peer: str, folds: int) -> Row:
     """The default selection; while it scores below the peer, again with twice the cap. Every try is timed."""
     parts = list(islice(splits(name, 0), folds))
-    runs = [_peer(*PEERS[peer], X=split.X, y=split.y) for split in parts]
+    runs = [_peer(*PEERS[peer], X=split.X, y=split.y, seed=np.array(0)) for split in parts]
     goal, limit = (
         _score(parts, [run["panel"] for run in runs]),
         int(np.mean([len(run["panel"]) for run in runs])),
@@ -108,5 +114,26 @@ def measure(quick: bool) -> Iterator[Row]:
     names = ["Prostate"] if quick else ["WDBC", "BRCA", "Prostate"]
     with threadpool_limits(1):
         rows = [score(name) for score in (naive_bayes, neighbours) for name in names]
-        rows += [whole_selection(name, peer, 1 if quick else 2) for name in names for peer in PEERS]
+        rows += [whole_selection(name, peer, 1 if quick else 5) for name in names for peer in PEERS]
     yield from rows
+
+
+def main(name: str, peer: str, seeds: str = "6") -> None:
+    """Both sides on five folds for each seed. On each fold ours may take no more features than the peer."""
+    rows = []
+    for seed in range(int(seeds)):
+        for split in splits(name, seed):
+            theirs = _peer(*PEERS[peer], X=split.X, y=split.y, seed=np.array(seed))["panel"]
+            selector = PanelSelector(min(20, len(theirs)), random_state=seed)
+            ours = selector.fit(split.X, split.y, split.groups).panel_
+            rows.append([_score([split], [ours]), len(ours), _score([split], [theirs]), len(theirs)])
+    results = np.array(rows)
+    print("raymeta {:.4f} with {:.1f} features; peer {:.4f} with {:.1f}".format(*results.mean(axis=0)))
+    differences = results[:, 0] - results[:, 2]
+    print(f"ahead on {sum(differences > 0)} folds and behind on {sum(differences < 0)}, of {len(rows)}")
+    print(corrected_t_test(differences, 0.2))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main(*sys.argv[1:])

@@ -10,9 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn_genetic import GAFeatureSelectionCV
 
 arrays = np.load(json.loads(sys.argv[1])["path"])
-X, y = arrays["X"], arrays["y"]
-random.seed(0)
-np.random.seed(0)  # noqa: NPY002 (the peer draws from the global generators)
+X, y, seed = arrays["X"], arrays["y"], int(arrays["seed"])
+random.seed(seed)
+np.random.seed(seed)  # noqa: NPY002 (the peer draws from the global generators)
 selector = GAFeatureSelectionCV(
     KNeighborsClassifier(),
     cv=3,

@@ -9,7 +9,7 @@ from mafese import MhaSelector
 
 arrays = np.load(json.loads(sys.argv[1])["path"])
 X, y = arrays["X"], arrays["y"]
-selector = MhaSelector(seed=0, verbose=False)
+selector = MhaSelector(seed=int(arrays["seed"]), verbose=False)
 start = time.perf_counter()
 selector.fit(X, y)
 print(
