@@ -1,85 +1,163 @@
-"""The balanced error of k nearest neighbours, compiled. Imported only when used: numba is slow to load."""
+"""The balanced error of k nearest neighbours, compiled. Imported only when used: numba is slow to load.
+
+Sixteen tested rows go through every step together, one in each lane. Squared distances add over columns,
+so a few masks form a team, and columns that the same members have on are summed once for them all.
+"""
 
 import numpy as np
-from numba import njit
 
+from raymeta.kernels.compiling import entry_point, kernel
+from raymeta.kernels.emitting import WIDTH
+from raymeta.kernels.lanes import (
+    Lanes,
+    absolute,
+    aligned_zeros,
+    load,
+    multiply_add,
+    place_of,
+    read,
+    splat,
+    store,
+    where_greater,
+)
 from raymeta.selection.classifiers import balanced_error
 from raymeta.selection.training_set import TrainingSet
 
-CHUNK = 256  # columns multiplied at once, few enough to stay in the cache
+TILE = 8  # voters whose distances are summed at once, in registers
+LARGEST_TEAM = 6
+COLUMNS_PER_SUBSET = 32  # a team of n has 2^n subsets, and each needs about this many columns to pay
 
 
 class NearestNeighbors:
-    """A majority of the nearest rows in other folds. One product of a mask's columns serves every fold."""
+    """A majority of the nearest rows in other folds. Of rows equally near, the earlier votes."""
 
     def __init__(self, data: TrainingSet, folds: np.ndarray, neighbors: int) -> None:
         tested = folds >= 0
         voting = ~tested if folds.max() == 0 else np.ones_like(tested)
-        self.tested, self.voters = (data.standardised(rows, np.float32).T.copy() for rows in (tested, voting))
-        self.half_squares = self.voters**2 / 2
-        self.labels, self.votes = data.labels[tested], data.labels[voting]
-        self.folds, self.voter_folds = folds[tested], folds[voting]
-        self.neighbors = min(neighbors, len(folds) - np.bincount(self.folds).max())
+        self.tested = _strips(data.standardised(tested, np.float32), WIDTH)
+        self.voters = _strips(data.standardised(voting, np.float32), TILE)
+        self.folds = _strips(folds[tested, None], WIDTH)
+        self.ballots = np.column_stack([data.labels[voting], folds[voting]]).astype(np.float32)
+        self.labels = data.labels[tested]
+        self.neighbors = int(min(neighbors, len(folds) - np.bincount(folds[tested]).max()))
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        predicted = np.empty((len(masks), len(self.labels)), dtype=np.int64)
-        lengths = masks.astype(np.float32) @ self.half_squares
-        arrays = self.tested, self.voters, self.folds, self.voter_folds, self.votes
-        _predict(np.ascontiguousarray(masks), lengths, *arrays, self.neighbors, predicted)
-        return balanced_error(predicted, self.labels)
+        masks = np.ascontiguousarray(masks, dtype=bool)
+        if masks.shape[1:] != self.tested.shape[1:2]:
+            raise ValueError(f"Masks must have shape (n, {self.tested.shape[1]}), not {masks.shape}.")
+        subsets = int(np.count_nonzero(masks)) // (len(masks) * COLUMNS_PER_SUBSET)
+        team = min(max(subsets.bit_length(), 1), LARGEST_TEAM)
+        distances = aligned_zeros(team * len(self.voters) * TILE * WIDTH)
+        nearest = aligned_zeros(2 * (self.neighbors + 1) * WIDTH)
+        predicted = np.empty((len(masks), self.folds.size), np.float32)
+        places = tuple(map(place_of, (self.tested, self.voters, self.folds, distances, nearest, predicted)))
+        _predict(masks, team, len(self.tested), self.ballots, self.neighbors, places)
+        return balanced_error(predicted[:, : len(self.labels)], self.labels)
 
 
-@njit(cache=True)
+def _strips(values: np.ndarray, height: int) -> np.ndarray:
+    """(rows, columns) -> (strips, columns, height) in float32, with zeros after the last row."""
+    count, columns = -(-len(values) // height), values.shape[1]
+    strips = aligned_zeros(count * columns * height).reshape(count, columns, height)
+    for strip, start in zip(strips, range(0, len(values), height), strict=True):
+        rows = values[start : start + height]
+        strip[:, : len(rows)] = rows.T
+    return strips
+
+
+@entry_point
 def _predict(
-    masks: np.ndarray,
-    lengths: np.ndarray,
-    tested: np.ndarray,
-    voters: np.ndarray,
-    folds: np.ndarray,
-    voter_folds: np.ndarray,
-    votes: np.ndarray,
-    neighbors: int,
-    predicted: np.ndarray,
+    masks: np.ndarray, team: int, strips: int, ballots: np.ndarray, neighbors: int, places: tuple[int, ...]
 ) -> None:
-    distances, nearest = np.empty(neighbors, np.float32), np.zeros(neighbors, np.int64)
-    tally = np.empty(votes.max() + 1, np.int64)
-    for mask in range(len(masks)):
-        products = _products(tested, voters, np.flatnonzero(masks[mask]))
-        for row in range(len(folds)):
-            distances[:] = furthest = np.float32(np.inf)
-            for voter in range(len(votes)):
-                # Half the squared distance, less the tested row's own term, which changes no order.
-                distance = lengths[mask, voter] - products[row, voter]
-                if distance < furthest and voter_folds[voter] != folds[row]:
-                    place = neighbors - 1
-                    while place and distances[place - 1] > distance:
-                        distances[place], nearest[place] = distances[place - 1], nearest[place - 1]
-                        place -= 1
-                    distances[place], nearest[place] = distance, voter
-                    furthest = distances[-1]
-            tally[:] = 0
-            for neighbor in nearest:
-                tally[votes[neighbor]] += 1
-            predicted[mask, row] = tally.argmax()
+    """Write each mask's class for each tested row. `ballots` (voters, 2) holds a voter's class and fold."""
+    tested, voters, folds, distances, nearest, predicted = places
+    width, tiles, classes = masks.shape[1], -(-len(ballots) // TILE), int(ballots[:, 0].max()) + 1
+    pitch = tiles * TILE * WIDTH  # from one member's distances to the next
+    for first in range(0, len(masks), team):
+        members = masks[first : first + team]
+        columns, ends = _by_subset(members)
+        for strip in range(strips):
+            for place in range(distances, distances + len(members) * pitch, WIDTH):
+                store(place, 0)
+            for tile in range(tiles):
+                rows = tested + strip * width * WIDTH, voters + tile * width * TILE
+                _add_distances(rows, columns, ends, distances + tile * TILE * WIDTH, pitch)
+            for member in range(len(members)):
+                _rank(distances + member * pitch, load(folds + strip * WIDTH), ballots, nearest, neighbors)
+                winners = _majority(nearest, neighbors, classes)
+                store(predicted + ((first + member) * strips + strip) * WIDTH, winners)
 
 
-@njit(cache=True)
-def _products(tested: np.ndarray, voters: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Two tables (all columns, rows) -> the products of their rows over `columns`, (tested, voters)."""
-    products = _gathered(tested, columns[:CHUNK]).T @ _gathered(voters, columns[:CHUNK])
-    for start in range(CHUNK, len(columns), CHUNK):
-        chunk = columns[start : start + CHUNK]
-        products += _gathered(tested, chunk).T @ _gathered(voters, chunk)
-    return products
+@kernel
+def _by_subset(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The columns sorted by which members have them on, as bits; and where each such subset's columns end."""
+    subsets = np.zeros(members.shape[1], np.uint8)
+    for member in range(len(members)):
+        for column in range(len(subsets)):
+            subsets[column] |= members[member, column] << member
+    ends, columns = np.zeros((1 << len(members)) + 1, np.int64), np.empty(len(subsets), np.int64)
+    for subset in subsets:
+        ends[subset + 1] += 1
+    for subset in range(1, len(ends)):
+        ends[subset] += ends[subset - 1]
+    for column, subset in enumerate(subsets):
+        columns[ends[subset]] = column
+        ends[subset] += 1
+    return columns, ends[:-1]
 
 
-@njit(cache=True)
-def _gathered(table: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`table[columns]`, as a loop that compiles to vector copies."""
-    gathered = np.empty((len(columns), table.shape[1]), table.dtype)
-    for place, column in enumerate(columns):
-        source, target = table[column], gathered[place]
-        for row in range(len(source)):
-            target[row] = source[row]
-    return gathered
+@kernel
+def _add_distances(
+    rows: tuple[int, int], columns: np.ndarray, ends: np.ndarray, distances: int, pitch: int
+) -> None:
+    """Add the squared distances between a strip of tested rows and a tile of voters to each member's."""
+    tested, voters = rows
+    for subset in range(1, len(ends)):
+        if ends[subset - 1] == ends[subset]:
+            continue
+        a = b = c = d = e = f = g = h = splat(0)
+        for index in range(np.uint64(ends[subset - 1]), np.uint64(ends[subset])):
+            x, v = load(tested + columns[index] * WIDTH), voters + columns[index] * TILE
+            a, b, c, d = _grown(a, x, v), _grown(b, x, v + 1), _grown(c, x, v + 2), _grown(d, x, v + 3)
+            e, f, g, h = _grown(e, x, v + 4), _grown(f, x, v + 5), _grown(g, x, v + 6), _grown(h, x, v + 7)
+        for member in range(LARGEST_TEAM):
+            if subset >> member & 1:
+                for voter, part in enumerate((a, b, c, d, e, f, g, h)):
+                    place = distances + member * pitch + voter * WIDTH
+                    store(place, load(place) + part)
+
+
+@kernel
+def _grown(squares: Lanes, tested: Lanes, voter: int) -> Lanes:
+    gap = tested - read(voter)
+    return multiply_add(gap, gap, squares)
+
+
+@kernel
+def _rank(distances: int, folds: Lanes, ballots: np.ndarray, nearest: int, neighbors: int) -> None:
+    """Insertion sort without branches. `nearest` gets a distance and a class for each rank, from rank 1."""
+    last = nearest + 2 * WIDTH * neighbors
+    for place in range(nearest, last + 1, 2 * WIDTH):
+        store(place, -np.inf if place == nearest else np.inf)
+    for voter in range(len(ballots)):
+        vote, fold = ballots[voter, 0], ballots[voter, 1]
+        new = where_greater(absolute(folds - fold), 0, load(distances + voter * WIDTH), np.inf)
+        for place in range(last, nearest, -2 * WIDTH):
+            own, above = load(place), load(place - 2 * WIDTH)
+            own_vote, vote_above = load(place + WIDTH), load(place - WIDTH)
+            store(place, where_greater(above, new, above, where_greater(own, new, new, own)))
+            kept = where_greater(own, new, vote, own_vote)
+            store(place + WIDTH, where_greater(above, new, vote_above, kept))
+
+
+@kernel
+def _majority(nearest: int, neighbors: int, classes: int) -> Lanes:
+    """The class with the most votes; of equals, the first."""
+    most = winners = splat(0)
+    for label in range(classes):
+        votes = splat(0)
+        for rank in range(1, neighbors + 1):
+            votes += where_greater(absolute(load(nearest + (2 * rank + 1) * WIDTH) - label), 0, 0, 1)
+        winners, most = where_greater(votes, most, label, winners), where_greater(votes, most, votes, most)
+    return winners

@@ -6,8 +6,9 @@ The error is relative to that of predicting equal class shares, so a useless pan
 
 import numpy as np
 
+from raymeta.data.moments import CHUNK_CELLS
 from raymeta.selection.batches import in_batches, padded_columns, widest, with_blank_column
-from raymeta.selection.training_set import CHUNK_CELLS, TrainingSet
+from raymeta.selection.training_set import TrainingSet
 
 
 class RidgeLeaveOut:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import helmert
 
+from raymeta.data.moments import row_chunks
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.errors import UserError
 from raymeta.selection.arguments import number
-
-CHUNK_CELLS = 2**20
 
 
 def descending(scores: np.ndarray) -> np.ndarray:
@@ -90,10 +89,9 @@ class TrainingSet:
         # Measuring from the first row avoids cancellation, and leaves a constant column exactly zero.
         origin = self.values[0].astype(float)
         sums, squares = np.zeros((len(self.counts), columns)), np.zeros(columns)
-        step = max(16, CHUNK_CELLS // columns)
-        for start in range(0, rows, step):
-            chunk = self.values[start : start + step] - origin
-            sums += self.indicators[start : start + step].T @ chunk
+        for part in row_chunks(self.values):
+            chunk = self.values[part] - origin
+            sums += self.indicators[part].T @ chunk
             squares += np.einsum("ij,ij->j", chunk, chunk)
         mean = sums.sum(axis=0) / rows
         deviation = np.sqrt(np.maximum(squares / rows - mean**2, 0))

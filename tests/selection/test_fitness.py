@@ -114,6 +114,32 @@ def test_neighbours_over_many_columns():
     assert 1 - score(masks)[-1] == pytest.approx(balanced_accuracy_score(y, predicted))
 
 
+@pytest.mark.parametrize("columns", [9, 150, 400, 2500])
+def test_masks_that_share_their_sums_score_as_each_does_alone(columns):
+    X, y, _ = table(rows=43, columns=columns)
+    folds, masks = np.arange(43) % 3, np.random.default_rng(0).random((13, columns)) < 0.6
+    masks[1], masks[2], masks[3] = masks[0], True, np.arange(columns) == 0
+    predictions = [
+        cross_val_predict(KNeighborsClassifier(4), scale(X)[:, mask], y, cv=PredefinedSplit(folds))
+        for mask in masks
+    ]
+    expected = [1 - balanced_accuracy_score(y, predicted) for predicted in predictions]
+    assert fitness.knn(TrainingSet.of(X, y), 0, neighbors=4, folds=folds)(masks) == pytest.approx(expected)
+
+
+def test_of_neighbours_equally_near_the_earlier_vote():
+    X, folds = np.array([[0.0]] * 4 + [[1.0]] * 2), np.array([-1] * 5 + [0])
+    for y, loss in (([1, 0, 0, 0, 1, 1], 0), ([0, 0, 1, 1, 1, 1], 1)):
+        score = fitness.knn(TrainingSet.of(X, np.array(y)), 0, neighbors=3, folds=folds)
+        assert score(np.ones((1, 1), bool)) == loss
+
+
+def test_neighbours_refuse_masks_of_another_width():
+    X, y, masks = table()
+    with pytest.raises(ValueError, match=r"shape \(n, 50\)"):
+        fitness.knn(TrainingSet.of(X, y), 0)(np.tile(masks, 2))
+
+
 def test_naive_bayes_never_predicts_a_class_that_it_has_not_seen():
     y = np.repeat([0, 1, 2], [1, 10, 10])
     X = y[:, None] * 10 + np.random.default_rng(0).normal(size=(21, 2))
