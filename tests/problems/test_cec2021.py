@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 
 from raymeta import UserError, problems
 from raymeta.problems.cec_kernel import sin_pi
+from raymeta.problems.doubles import WIDTH, row, set_row
 
 
 def reference_points(shared):
@@ -59,11 +61,22 @@ def test_far_and_undefined_points():
         far, undefined = problem([[1e5] * 10, [np.nan] * 10])
         assert problem.optimum < far < np.inf
         assert np.isnan(undefined)
+        assert problem(np.empty((0, 10))).shape == (0,)
 
 
-@given(st.floats(-1000, 1000))
-def test_the_polynomial_sine_is_the_sine(t):
-    assert sin_pi.py_func(t) == pytest.approx(np.sin(np.pi * t), abs=1e-12)
+@pytest.fixture(scope="module")
+def sines():
+    @njit("f8[:, ::1](f8[:, ::1])")
+    def in_place(rows):
+        set_row(rows, 0, sin_pi(row(rows, 0)))
+        return rows
+
+    return in_place
+
+
+@given(st.lists(st.floats(-1000, 1000), min_size=WIDTH, max_size=WIDTH))
+def test_the_polynomial_sine_is_the_sine(sines, t):
+    assert sines(np.array([t]))[0] == pytest.approx(np.sin(np.pi * np.array(t)), abs=1e-12)
 
 
 def test_other_dimensions_are_refused():
