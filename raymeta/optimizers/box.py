@@ -27,6 +27,7 @@ class Box:
         self.low, self.high, self.span = (
             np.broadcast_to(each, self.dim) for each in (self._low, self._high, self._span)
         )
+        self.unit = np.where(self.span > 0, self.span, 1)  # the span, safe to divide by
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
         """(count, dim) uniform points: lb + U R."""

@@ -27,7 +27,7 @@ class CMAES(Optimizer):
         self.agents = None
         low, span = self.box.low, self.box.span
         kind = CMA if self.dim <= FULL_COVARIANCE_DIM else SepCMA
-        mean, size = (self.best_point - low) / np.where(span > 0, span, 1), self.population
+        mean, size = (self.best_point - low) / self.box.unit, self.population
         strategy = None
         for _tau in self.schedule():
             if strategy is None:

@@ -24,5 +24,5 @@ class GMVO(MVO):
             scale = 1 + self.alpha * (gap + EPSILON) / (2 * dx)  # eq. 12
             return distance * scale * self.box.sample(self.rng, len(signs))  # eq. 11
         steps = super().jumps(x, distance, signs)
-        steps *= 1 + self.alpha * gap / np.where(self.box.span > 0, self.box.span, 1)
+        steps *= 1 + self.alpha * gap / self.box.unit
         return steps

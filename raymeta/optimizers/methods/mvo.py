@@ -1,10 +1,12 @@
 """Mirjalili, Mirjalili and Hatamlou (2016), following the authors' code."""
 
-import numpy as np
+import math
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.moves import always, fittest, inflation_rates, pick
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.draws import uniform
+from raymeta.optimizers.moves import always, fittest, inflation_rates
 from raymeta.optimizers.parameters import parameter
 
 
@@ -27,15 +29,30 @@ class MVO(Optimizer):
         wormhole = self.min_wormhole + (1 - self.min_wormhole) * tau
         # One draw decides all three things. Below P a coordinate jumps, with the sign of its half of that
         # interval; in a share q of the rest it is copied; otherwise it stays.
-        luck = self.rng.random((len(x) - 1, self.dim))
-        stays = luck >= (wormhole + (1 - wormhole) * inflation_rates(f)[1:])[:, None]
-        y = self.jumps(x, 1 - tau ** (1 / self.accuracy), luck - wormhole / 2)
-        y *= luck < wormhole
-        y += x[0]
-        return pick(stays, x[1:], y)
+        luck = uniform(self.rng, (len(x) - 1, self.dim))
+        jumps = self.jumps(x, 1 - tau ** (1 / self.accuracy), luck - wormhole / 2)
+        return _travel(x, jumps, luck, wormhole, inflation_rates(f))
 
     def jumps(self, x: Array, distance: float, signs: Array) -> Array:
         """+- v (lb + U R)."""
-        steps = self.box.sample(self.rng, len(signs))
-        steps *= distance
-        return np.copysign(steps, signs, out=steps)
+        return _signed_steps(uniform(self.rng, signs.shape), self.bounds, distance, signs)
+
+
+@compiled
+def _signed_steps(u: Array, bounds: Array, distance: float, signs: Array) -> Array:
+    low, span = bounds[:, 0].copy(), bounds[:, 1] - bounds[:, 0]
+    for i in range(len(u)):
+        for j in range(len(low)):
+            u[i, j] = math.copysign((u[i, j] * span[j] + low[j]) * distance, signs[i, j])
+    return u
+
+
+@compiled
+def _travel(x: Array, jumps: Array, luck: Array, wormhole: float, rates: Array) -> Array:
+    """Overwrite `luck` with the candidates."""
+    for i in range(len(luck)):
+        stays_from = wormhole + (1 - wormhole) * rates[i + 1]
+        for j in range(x.shape[1]):
+            own, moved = x[i + 1, j], x[0, j] + jumps[i, j] * (luck[i, j] < wormhole)
+            luck[i, j] = own if luck[i, j] >= stays_from else moved
+    return luck
