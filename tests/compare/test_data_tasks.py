@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 import raymeta
 from raymeta import DataTask, MetaSearchCV, NetworkClassifier, PanelSelector, Real, UserError
 from raymeta.analysis.resampled import corrected_t_test
+from raymeta.analysis.stability import nogueira
 from raymeta.studies.compare.data_contests import TaskSet
 from raymeta.studies.compare.data_runs import run_task
 from raymeta.studies.compare.data_tasks import named_task
@@ -39,6 +40,8 @@ def test_the_three_tasks_find_a_planted_signal(tmp_path):
 
     solutions = folder.read_table("solutions.csv").groupby("problem")["solution"].first().map(json.loads)
     assert {"g0", "g1"} & set(solutions["select"]) and "learning_rate" in solutions["tune"]
+    stability = folder.read_table("tables/held_out.csv").groupby("problem")["stability"].count()
+    assert stability["select"] == 2 and stability["tune"] == stability["baseline"] == 0
     assert set(folder.read_table("tables/summary.csv")["measure"]) == {"held-out balanced accuracy"}
     assert folder.read_table("baselines.csv")["balanced_accuracy"].mean() > 0.85
     assert "corrected resampled t-test" in (tmp_path / "report.html").read_text()
@@ -57,6 +60,8 @@ def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
     assert list(held_out["optimizer"]) == ["ga", "random", "logistic", "filter-logistic"]
     assert (held_out["low"] < 0.5).all() and (held_out["high"] > 0.5).all()
     assert not tests.filter(like="rank").shape[1]
+    panels = folder.read_table("solutions.csv").query("optimizer == 'ga'")["solution"].map(json.loads)
+    assert held_out["stability"][0] == pytest.approx(nogueira(panels, 301)) and held_out["stability"][0] < 0.5
 
 
 @pytest.mark.parametrize("name", ["select", "tune", "weights"])

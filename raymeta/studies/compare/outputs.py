@@ -1,5 +1,6 @@
 """The files that a comparison writes."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from raymeta.analysis.case import Case
 from raymeta.analysis.comparison import compare_runs, deciding_test
 from raymeta.analysis.intervals import interval
+from raymeta.analysis.stability import nogueira
 from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
 from raymeta.analysis.trajectories import centre_bias
 from raymeta.engine.failures import Failures
@@ -36,7 +38,8 @@ def write_results(
     runs = pd.DataFrame([record["row"] for record in records])
     runs = runs.reindex(columns=list(dict.fromkeys([*FIRST_COLUMNS, *runs])))
     folder.write_table("runs.csv", runs)
-    folder.write_table("solutions.csv", runs[PLACE].assign(solution=[each["solution"] for each in records]))
+    runs["solution"] = [each["solution"] for each in records]
+    folder.write_table("solutions.csv", runs[[*PLACE, "solution"]])
     curves = {name: np.array([each[name] for each in records]) for name in ("curve", "diversity")}
     folder.write_arrays(
         "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in contests]}
@@ -84,8 +87,17 @@ def _write_held_out(
     )
     for place, (name, end) in enumerate(zip(("low", "high"), ends, strict=True), 1):
         table.insert(place, name, end)
+    table["stability"] = [_stability(rows) for _, rows in groups]
     write_tables(folder, "held_out", table.reset_index())
     return [note for case in cases for note in against_baselines(case, runs, plain)]
+
+
+def _stability(runs: pd.DataFrame) -> float:
+    """How far one optimizer's panels agree from split to split; NaN where its solutions are no panels."""
+    solutions = [json.loads(text or "null") for text in runs["solution"].dropna()]
+    if len(solutions) < 2 or not all(isinstance(each, list) for each in solutions):
+        return np.nan
+    return nogueira(solutions, int(runs["dim"].iloc[0]))
 
 
 def write_diagnostics(
