@@ -1,4 +1,4 @@
-"""The numba type of Lanes with its + - * /, and helpers that write LLVM code on it."""
+"""The numba types of Lanes and Doubles with their + - * /, and helpers that write LLVM code on them."""
 
 import inspect
 import operator
@@ -18,19 +18,26 @@ VECTOR, INTEGERS = ir.VectorType(FLOAT, WIDTH), ir.VectorType(INT32, WIDTH)
 Value = Any  # in LLVM's intermediate code
 
 
-class _LanesType(types.Type):
+class _VectorType(types.Type):
+    """So many values of one numba float type, in vector registers."""
+
+    def __init__(self, name: str, number: Any, vector: Any) -> None:
+        super().__init__(name)
+        self.number, self.vector = number, vector
+
     def can_convert_from(self, context: Any, other: Any) -> Conversion | None:
         """A number may stand wherever lanes are expected, as in `1 - lanes`."""
         return Conversion.safe if isinstance(other, types.Integer | types.Float) else None
 
 
-LANES, PLACE, COUNT = _LanesType("Lanes"), types.int64, types.int64
+LANES, PLACE, COUNT = _VectorType("Lanes", types.float32, VECTOR), types.int64, types.int64
+DOUBLES = _VectorType("Doubles", types.float64, ir.VectorType(ir.DoubleType(), WIDTH // 2))
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
 def emit_call(builder: Any, name: str, result: Any, *arguments: Value) -> Value:
@@ -43,12 +50,14 @@ def emit_pointer(builder: Any, place: Value, to: Any = VECTOR) -> Value:
 
 
 def emit_shuffle(builder: Any, first: Value, second: Value, lanes: Any) -> Value:
-    return builder.shuffle_vector(first, second, INTEGERS([int(lane) for lane in lanes]))
+    return builder.shuffle_vector(
+        first, second, ir.VectorType(INT32, len(lanes))([int(lane) for lane in lanes])
+    )
 
 
-def emit_splat(builder: Any, scalar: Value) -> Value:
-    vector = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(ir.Undefined), scalar, INT32(0))
-    return emit_shuffle(builder, vector, vector, [0] * WIDTH)
+def emit_splat(builder: Any, scalar: Value, width: int = WIDTH) -> Value:
+    vector = builder.insert_element(ir.VectorType(scalar.type, width)(ir.Undefined), scalar, INT32(0))
+    return emit_shuffle(builder, vector, vector, [0] * width)
 
 
 def emit_multiply_add(builder: Any, a: Value, b: Value, c: Value) -> Value:
@@ -91,20 +100,25 @@ def instruction(signature: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-@lower_cast(types.Number, _LanesType)
-def _from_number(context: Any, builder: Any, given: Any, _: Any, value: Value) -> Value:
-    return emit_splat(builder, context.cast(builder, value, given, types.float32))
+@lower_cast(types.Number, _VectorType)
+def _from_number(context: Any, builder: Any, given: Any, wanted: Any, value: Value) -> Value:
+    return emit_splat(builder, context.cast(builder, value, given, wanted.number), wanted.vector.count)
 
 
 def _define(name: str, code: str) -> None:
+    def result_type(a: Any, b: Any) -> Any:
+        return next((each for each in (a, b) if isinstance(each, _VectorType)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
+        pairs = zip(values, signature.args, strict=True)
+        return getattr(builder, code)(
+            *(context.cast(builder, *each, signature.return_type) for each in pairs)
+        )
+
     for function in (getattr(operator, name), getattr(operator, f"i{name}")):
-        type_callable(function)(lambda context: lambda a, b: LANES if LANES in (a, b) else None)
-        for kinds in ((LANES, LANES), (LANES, types.Number), (types.Number, LANES)):
-            lower_builtin(function, *kinds)(
-                lambda context, builder, signature, values: getattr(builder, code)(
-                    *(context.cast(builder, v, t, LANES) for v, t in zip(values, signature.args, strict=True))
-                )
-            )
+        type_callable(function)(lambda context: result_type)
+        for kinds in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
+            lower_builtin(function, *kinds)(generate)
 
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 
 from raymeta.kernels.compiling import entry_point, kernel
-from raymeta.problems.doubles import (
+from raymeta.kernels.doubles import (
     WIDTH,
     Doubles,
     absolute,

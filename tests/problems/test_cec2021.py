@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numba import njit
 
 from raymeta import UserError, problems
+from raymeta.kernels.doubles import WIDTH, row, set_row
 from raymeta.problems.cec_kernel import sin_pi
-from raymeta.problems.doubles import WIDTH, row, set_row
 
 
 def reference_points(shared):
