@@ -56,7 +56,12 @@ Sheet = Annotated[
 ]
 Transform = Annotated[
     str | None,
-    _option("--transform", "KIND", "auto (default), none, log, or counts (library size, then log)."),
+    _option(
+        "--transform",
+        "KIND",
+        "auto (default), none, log, counts (reads drawn down to one depth, then log) or cpm (every read "
+        "kept: library size, then log).",
+    ),
 ]
 Orientation = Annotated[
     str | None, _option("--orientation", "WAY", "auto (default), samples-in-rows or samples-in-columns.")

@@ -19,7 +19,7 @@ from raymeta.data.names import counted
 from raymeta.data.options import DataOptions
 from raymeta.data.panel_file import locate, panel_names
 from raymeta.data.patients import find_patients
-from raymeta.data.recipe import Recipe
+from raymeta.data.recipe import Recipe, Transform
 from raymeta.data.request import Request
 from raymeta.data.roles import Roles, assign_roles, target_advice
 from raymeta.data.samples import read_samples, sample_names
@@ -48,11 +48,13 @@ def load_dataset(
     *,
     dtype: type[np.floating] = np.float32,
     need_target: bool = True,
+    fitted: Transform | None = None,
 ) -> Dataset:
     """Read a file or a DataFrame as `raymeta fit` does. A Dataset, being read already, comes back as it is.
 
     `dtype=np.float64` keeps every digit of untransformed values, and gives the same hash. Without
-    `need_target`, a table with no target is read too, and has no classes.
+    `need_target`, a table with no target is read too, and has no classes. `fitted` is the transform of
+    an earlier fit on this table, to get that fit's values again.
     """
     if isinstance(source, Dataset):
         return source
@@ -74,7 +76,7 @@ def load_dataset(
         for each in (labels, labelling.original)[: 1 + bool(options.classes)]:
             check_no_copy(features.values, features.names, each, roles.target.name)
     groups, copy_notes = group_copies(features.values, patients.codes)
-    transformed = transform_features(features, labels, options.transform)
+    transformed = transform_features(features, options.transform, fitted)
     fixed = panel_names(options.features, features.names) if options.features else None
     notes = [table.notes, labelling.notes, features.notes, transformed.notes, patients.notes, copy_notes]
     return Dataset(

@@ -49,7 +49,7 @@ class DataOptions(BaseModel):
     features: Texts = ()
     batch: Text = None
     sheet: Text = None
-    transform: Literal["auto", "none", "log", "counts"] = "auto"
+    transform: Literal["auto", "none", "log", "counts", "cpm"] = "auto"
     orientation: Literal["auto", "samples-in-rows", "samples-in-columns"] = "auto"
     header: Literal["auto", "yes", "no"] = "auto"
     decimal: Literal["auto", "point", "comma"] = "auto"

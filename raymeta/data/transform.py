@@ -12,12 +12,12 @@ from raymeta.errors import UserError
 
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
-DEPTH_P = 0.01
+EVEN_DEPTH = 1.01  # libraries this close in size were scaled or drawn down before they were saved
 NOTES = {
     "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
     "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
-    "thinned": "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, reads "
-    "were drawn at random to give each sample about {size:,.0f}.",
+    "thinned": "So that sequencing depth cannot pass for a biomarker, reads were first drawn at random to give "
+    "each sample about {size:,.0f}; the median sample had {median:,.0f}. --transform cpm keeps every read.",
 }
 
 
@@ -27,8 +27,11 @@ class Transformed(NamedTuple):
     notes: list[str]
 
 
-def transform_features(features: Features, labels: np.ndarray, asked: str) -> Transformed:
-    """Transform `features.values` in place, as `asked` or as they need."""
+def transform_features(features: Features, asked: str, fitted: Transform | None = None) -> Transformed:
+    """Transform `features.values` in place, as `asked` or as they need. No label has a say.
+
+    Counts take the library size of `fitted`, the transform of an earlier fit on them.
+    """
     values = features.values
     columns = np.array([position >= 0 for position in features.positions])
     columns[list(features.categories)] = False
@@ -42,17 +45,20 @@ def transform_features(features: Features, labels: np.ndarray, asked: str) -> Tr
             columns & False,
             [note] * (asked == "auto" and _is_wide(len(values), int(columns.sum()))),
         )
-    if kind == "counts":
+    if kind == "log":
+        transform, notes = Transform(kind="log"), []
+        take_logs(values, columns)
+    else:
         sizes = library_sizes(values, columns)
         library = [name for name, counted in zip(features.names, columns, strict=True) if counted]
-        transform = _counts_transform(library, sizes, labels)
+        known = fitted if fitted and fitted.kind == "counts" else None
+        transform = known or _counts_transform(library, sizes, thin=kind == "counts")
         normalise_counts(values, columns, sizes, transform)
-    else:
-        transform = Transform(kind="log")
-        take_logs(values, columns)
-    notes = [NOTES["thinned"].format(size=transform.size)] * transform.thinned
-    said = NOTES[kind].format(size=transform.size) + " --transform overrides this." * (asked == "auto")
-    return Transformed(transform, columns, [said, *notes])
+        notes = [NOTES["thinned"].format(size=transform.size, median=np.median(sizes))] * transform.thinned
+    said = NOTES[transform.kind].format(size=transform.size)
+    return Transformed(
+        transform, columns, [said + " --transform overrides this." * (asked == "auto"), *notes]
+    )
 
 
 def _is_wide(rows: int, columns: int) -> bool:
@@ -98,10 +104,10 @@ def library_sizes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return sizes
 
 
-def _counts_transform(library: list[str], sizes: np.ndarray, labels: np.ndarray) -> Transform:
-    # The labels decide only whether to take information away, so they cannot flatter a score.
-    if _depth_follows_class(sizes, labels):
-        depth = np.ceil(max(sizes.min(), np.quantile(sizes, 0.1) / 4, 1))
+def _counts_transform(library: list[str], sizes: np.ndarray, *, thin: bool) -> Transform:
+    if thin and sizes.max() > EVEN_DEPTH * sizes.min():
+        # The shallowest library sets the depth, but a few failed ones must not cost every sample its reads.
+        depth = np.ceil(max(np.quantile(sizes, 0.02, method="lower"), np.quantile(sizes, 0.1) / 4, 1))
         return Transform(kind="counts", library=library, size=depth, thinned=True)
     size = min(1e6, 10 ** np.floor(np.log10(max(np.median(sizes), 1)) + 0.5))
     return Transform(kind="counts", library=library, size=size)
@@ -124,17 +130,6 @@ def take_logs(values: np.ndarray, columns: np.ndarray, factors: np.ndarray | Non
         if factors is not None:
             chunk = (chunk * factors[rows, None]).astype(np.float32)
         np.copyto(values[rows], np.copysign(np.log2(1 + np.abs(chunk)), chunk), where=columns)
-
-
-def _depth_follows_class(sizes: np.ndarray, labels: np.ndarray) -> bool:
-    """Kruskal and Wallis's test."""
-    from scipy.special import chdtrc
-
-    counts = np.bincount(labels)
-    ordered = np.sort(sizes)
-    ranks = (np.searchsorted(ordered, sizes) + np.searchsorted(ordered, sizes, "right") - len(sizes)) / 2
-    statistic = 12 * (np.bincount(labels, ranks) ** 2 / counts).sum() / (len(sizes) * (len(sizes) + 1))
-    return len(counts) > 1 and bool(chdtrc(len(counts) - 1, statistic) < DEPTH_P)
 
 
 def _thin(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, depth: float) -> None:

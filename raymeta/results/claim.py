@@ -68,17 +68,7 @@ def _extends(old: Any, new: Any) -> bool:
 def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
     """Lock the folder and record the study in it. Anything else that lives there is left untouched."""
     _refuse_foreign(path)
-    lock = FileLock(path / LOCK)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=1)  # `raymeta status` holds it for an instant
-    except Timeout:
-        raise UserError(
-            f"Another process is working in {path}. Wait for it, or choose another --out."
-        ) from None
-    except OSError as error:
-        raise UserError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from error
-    try:
+    with locked(path, otherwise="choose another --out"):
         folder = ResultsFolder(path)
         if folder.has(STUDY) and (changes := identity.changes_from(open_results(path).study)):
             raise UserError(
@@ -87,6 +77,21 @@ def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
             )
         _record(folder, identity)
         yield folder
+
+
+@contextmanager
+def locked(path: Path, *, otherwise: str = "use a copy of the folder") -> Iterator[None]:
+    """Keep other writers out of the folder. `otherwise` is the cure where that cannot be done."""
+    lock = FileLock(path / LOCK)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=1)  # `raymeta status` holds it for an instant
+    except Timeout:
+        raise UserError(f"Another process is working in {path}. Wait for it, or {otherwise}.") from None
+    except OSError as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}. Mend that, or {otherwise}.") from error
+    try:
+        yield
     finally:
         lock.release()
 

@@ -69,7 +69,7 @@ def test_the_option_overrides(load):
 
 def test_counts_become_logs_of_counts_per_million(load):
     raw = counts(np.random.default_rng(1).uniform(50, 200, 40))
-    dataset = load(labelled(raw).assign(__no_feature=raw[:, 0] * 99), target="y")
+    dataset = load(labelled(raw).assign(__no_feature=raw[:, 0] * 99), target="y", transform="cpm")
     np.testing.assert_allclose(
         dataset.values, np.log2(1 + 1e6 * raw / raw.sum(axis=1, keepdims=True)), atol=1e-5
     )
@@ -88,9 +88,37 @@ def test_classes_that_differ_only_in_depth_score_at_chance(model, load):
     np.testing.assert_array_equal(load_new_samples(labelled(raw), dataset.recipe).values, dataset.values)
 
 
+def test_no_label_changes_the_counts(load):
+    frame = labelled(counts(np.tile([1, 5], 20)))
+    shuffled = frame.assign(y=np.arange(40) < 20)
+    np.testing.assert_array_equal(load(frame, target="y").values, load(shuffled, target="y").values)
+
+
+def test_a_marker_outlives_the_drawing_of_reads(load):
+    raw = counts(np.tile([1, 5], 40) * np.random.default_rng(1).uniform(0.8, 1.2, 80))
+    marker = np.argsort(raw.sum(axis=0))[-60]
+    raw[::2, marker] *= 2
+    dataset = load(labelled(raw), target="y")
+    fold_changes = (dataset.values[::2] - dataset.values[1::2]).mean(axis=0)
+    assert fold_changes.argmax() == marker
+    assert fold_changes[marker] == pytest.approx(1, abs=0.15)
+
+
+def test_a_failed_library_does_not_set_the_depth(load):
+    raw = counts([0.01, *np.linspace(2, 3, 59)])
+    assert load(labelled(raw), target="y").recipe.transform.size == np.sort(raw.sum(axis=1))[1]
+
+
+def test_libraries_of_one_size_keep_every_read(load):
+    raw = counts(np.full(40, 3))
+    per_million = 1e6 * raw / raw.sum(axis=1, keepdims=True)
+    values = load(labelled(per_million), target="y", transform="counts").values
+    np.testing.assert_allclose(values, np.log2(1 + per_million), atol=1e-5)
+
+
 def test_new_counts_need_the_whole_library(load):
     frame = labelled(counts(np.random.default_rng(1).uniform(1, 3, 40)))
-    dataset = load(frame, target="y")
+    dataset = load(frame, target="y", transform="cpm")
     recipe = dataset.recipe.for_features(["g7", "g2"])
     deeper = frame.iloc[:, ::-1].assign(extra=10**6) * 4
     np.testing.assert_allclose(load_new_samples(deeper, recipe).values, dataset.values[:, [7, 2]], atol=1e-5)

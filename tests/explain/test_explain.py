@@ -10,6 +10,7 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
+from raymeta.results.claim import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
 
@@ -203,3 +204,19 @@ def test_limma_on_brca_as_it_is_read_matches_r(shared):
     np.testing.assert_allclose(
         table.set_index(["contrast", "feature"]).loc[expected.index], expected, rtol=1e-6
     )
+
+
+def test_a_folder_in_use_is_refused(files):
+    with locked(files / "fit"), pytest.raises(raymeta.UserError, match="Another process"):
+        raymeta.explain(files / "fit", files / "data.csv")
+
+
+def test_counts_get_the_transform_that_the_fit_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.outer(rng.uniform(1, 3, 30), rng.lognormal(2, 2, 60)))
+    table = pd.DataFrame(counts).add_prefix("g").assign(y=[0, 1] * 15)
+    folder = raymeta.fit(table, "y", transform="cpm", max_features=2, out=tmp_path, **QUICK)
+    study = folder.study
+    study["settings"]["data"]["transform"] = "auto"  # 0.1.0 chose to keep every read of such a table
+    folder.write_json("study.json", study)
+    assert len(raymeta.explain(folder, table).tables["differential"]) == 60

@@ -12,9 +12,12 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource
 from raymeta.data.load import load_dataset
 from raymeta.data.options import DataOptions
+from raymeta.data.recipe import Recipe
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
+from raymeta.results.claim import locked
 from raymeta.results.folder import ResultsFolder, open_results
+from raymeta.results.models import RECIPE
 from raymeta.studies.explain.clinical import Clinical
 from raymeta.studies.explain.expression import differential, with_values
 from raymeta.studies.explain.parts import Part
@@ -103,7 +106,8 @@ def explain(
         else None
     )
 
-    with threadpool_limits(1):  # a matrix product's last bits depend on the threads
+    # A matrix product's last bits depend on the threads.
+    with locked(folder.path), threadpool_limits(1):
         expression = differential(dataset, patient_term=patient_term, covariates=terms)
         importance, ranked = _importance(folder, dataset, panel, settings["seed"])
         parts = {
@@ -114,12 +118,11 @@ def explain(
             parts["survival"] = outcomes.test(dataset, ranked)
         if pathways:
             parts["pathways"] = _pathways(pathways, dataset, panel, ranked, settings["seed"])
-    for name, part in parts.items():
-        part.write(folder, name)
+        for name, part in parts.items():
+            part.write(folder, name)
+        report = write_report(folder)
     tables = {name: frame for part in parts.values() for name, frame in part.tables.items()}
-    return Explanation(
-        tables, [note for part in parts.values() for note in part.about["notes"]], write_report(folder)
-    )
+    return Explanation(tables, [note for part in parts.values() for note in part.about["notes"]], report)
 
 
 def _texts(values: Values) -> list[str]:
@@ -142,8 +145,9 @@ def _require(needed: str, present: object, **given: object) -> None:
 
 def _same_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> Dataset:
     """`data` as the fit read them, but with every digit, which limma needs to agree with R to 1e-6."""
+    transform = Recipe.model_validate(folder.read_json(RECIPE)).transform
     try:
-        dataset = load_dataset(data, options, dtype=np.float64)
+        dataset = load_dataset(data, options, dtype=np.float64, fitted=transform)
     except UserError as error:
         hint = " If the fit's --labels or --features file has moved, give it again." * bool(
             options.labels or options.features
