@@ -14,24 +14,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from raymeta.data import limits
 from raymeta.errors import UserError, listing
 
 BLOCK = 1 << 22
-ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_32",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "mac_roman",
-]
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman")
 UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
@@ -121,15 +111,12 @@ def _open_member(archive: zipfile.ZipFile, name: str | None, stack: ExitStack) -
 
 def text_blocks(source: Source) -> Iterator[str]:
     """The text in blocks of whole lines, with "\\n" line ends."""
-    head = source.start(BLOCK)
-    sample = head if len(head) < BLOCK else head.rpartition(b"\n")[0]
-    # The library ranks by likeness to prose, which tables lack: so no threshold, and valid UTF-8 wins.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=1)
-    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if match is None or "\0" in str(match)[:4096]:
+    sample = _telling_words(source.start(BLOCK))
+    encoding = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES)["encoding"]
+    if encoding is None:
         raise UserError("This is not a table. Save it as CSV, Excel, Parquet, ARFF or MATLAB.")
     size = 0
-    with io.TextIOWrapper(source.stream, match.encoding, errors="replace") as stream:
+    with io.TextIOWrapper(source.stream, encoding, errors="replace") as stream:
         while block := stream.read(BLOCK):
             block += "".join(_line(stream) for _ in range(4))
             while (
@@ -142,6 +129,14 @@ def text_blocks(source: Source) -> Iterator[str]:
             yield block if size else block.lstrip("\ufeff")
             size += len(block)
             limits.check_bytes(size / source.share_read(), limits.MOST_BYTES)
+
+
+def _telling_words(head: bytes) -> bytes:
+    """A table is mostly digits, which say nothing of its encoding and would drown the few words that do."""
+    if b"\0" in head:  # wide characters cannot be cut at single bytes
+        return head
+    words = [] if head.isascii() else head.replace(b",", b" ").replace(b";", b" ").split()
+    return b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
 
 
 def _line(stream: IO[str]) -> str:

@@ -8,6 +8,7 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -334,3 +335,34 @@ def test_thousands_points_among_whole_numbers_need_the_decimal_mark(load, tmp_pa
     assert load(path, target="y", decimal="comma").values[:, 0].tolist() == [48, 1060, 7, 310]
     path.write_text(path.read_text().replace("1.060", "60"))
     assert load(path, target="y").values[:, 1].tolist() == [1.25, 2.5, 3.125, 4.75]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1252", "µg/l"),
+        ("cp1252", "Größe"),
+        ("cp1252", "diagnóstico"),
+        ("mac_roman", "décédé"),
+        ("cp1250", "złośliwy"),
+        ("cp1251", "возраст"),
+        ("cp932", "年齢性別"),
+        ("gb18030", "年龄性别"),
+        ("cp949", "대조군"),
+        ("utf-8", "TGF-β"),
+        ("utf-32", "TGF-β"),
+    ],
+)
+def test_one_word_among_numbers_tells_the_encoding(encoding, word, assay, write, load):
+    saved = text(assay.rename(columns={"hsa-miR-40-5p": word}))
+    assert word in load(write(saved, encoding=encoding), target="label").names
+
+
+@pytest.mark.parametrize("name", ["visits.xls", "visits.ods"])
+def test_old_excel_and_opendocument(name, load):
+    dataset = load(Path(__file__).parent / name, target="diagnosis")
+    assert dataset.names == ["level", "site"]
+    assert dataset.samples.tolist() == [f"{row:03}" for row in range(1, 9)]
+    np.testing.assert_array_equal(dataset.values[:, 0], [np.nan, *np.arange(2, 9) + 0.5])
+    assert dataset.categories == {1: ["Oslo", "Zürich"]}
+    assert dataset.dropped["seen"] == "dates"

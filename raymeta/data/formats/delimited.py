@@ -78,7 +78,8 @@ def read_delimited(blocks: Iterator[str], share_read: Callable[[], float], reque
 def _sniff(block: str) -> Dialect:
     """The separator that cuts the most lines into equally many cells.
 
-    `csv.Sniffer` fails on titles, decimal commas and ragged rows, and takes minutes on very long lines.
+    `csv.Sniffer` fails on titles, aligned columns, ragged rows and very long lines. CleverCSV cuts labels
+    and dates at their spaces, and fails on some numbers such as `1 995,2`.
     """
     lines = [line for line in block.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip() and line[0] != "#"]
     lines = [
