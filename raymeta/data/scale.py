@@ -20,7 +20,7 @@ CURE = (
 
 
 def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None:
-    """Refuse `values` (n, p) if half of the features are off the training scale, or any is far off it.
+    """Refuse `values` (n, p) if many of the features are off the training scale, or any is far off it.
 
     The yardstick is the training range, so a cohort of one class, or one extreme patient, passes.
     """
@@ -47,7 +47,8 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
         far = (outside > (20 if len(values) < 3 else 3)) | (shrunk & (shrunk.sum() > 1))
         off |= far
     off, far = off & judged, far & judged
-    if off.sum() >= judged.sum() / 2 or far.any():
+    tolerated = 1 / 4 if len(values) >= COHORT else 1 / 2  # a few samples stray by chance, a cohort does not
+    if off.sum() >= tolerated * judged.sum() or far.any():
         worst = int(np.argmax(np.where(off, outside, -np.inf)))
         after = " after the training transform" if recipe.transformed[worst] else ""
         raise UserError(

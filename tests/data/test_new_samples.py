@@ -168,3 +168,12 @@ def test_one_logged_row_of_assorted_measurements(load):
     recipe = load(frame.assign(y=[0, 1] * 20), target="y").recipe
     with pytest.raises(UserError, match=r"another scale.* in 'm0', 'm1'\."):
         load_new_samples(np.log1p(frame[:1]), recipe)
+
+
+def test_natural_logs_are_refused_though_most_ranges_overlap(load):
+    levels = np.repeat([3, 14], [8, 4])
+    frame = pd.DataFrame(np.random.default_rng(0).normal(levels, 1, (100, 12))).add_prefix("g")
+    recipe = load(frame[:70].assign(y=[0, 1] * 35), target="y").recipe
+    assert len(load_new_samples(frame[70:], recipe).values) == 30
+    with pytest.raises(UserError, match="another scale"):
+        load_new_samples(frame[70:] * np.log(2), recipe)
