@@ -20,7 +20,6 @@ from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import LOOPS, TABLES, saved, splits
 from benchmarks.tuning_optimizers import held_out_loss
 from raymeta import MetaSearchCV, NetworkClassifier, optimizers
-from raymeta.engine.plan import Shared
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.network_classifier import default_space
@@ -52,10 +51,10 @@ class Run(NamedTuple):
 
 
 def ours(outer: Fold, folds: list[Fold], target: float, seed: int, workers: int) -> Run:
-    space, data, trials, seconds = default_space(*outer.X_train.shape), Shared(folds), [], math.inf
+    space, trials, seconds = default_space(*outer.X_train.shape), [], math.inf
 
     def run(seed: int, network: NetworkClassifier, **options) -> list:
-        plan = MetaSearchCV(network, space, random_state=seed, **options).plan_trials(list, data)
+        plan = MetaSearchCV(network, space, random_state=seed, **options).plan_trials(folds)
         return run_plan(plan, workers=workers)
 
     with connected_ray(workers) if workers > 1 else nullcontext():

@@ -36,7 +36,7 @@ def runs(table: str, seed: int, names: Sequence[str], evaluations: int) -> Itera
             network, space, optimizer=name, evaluations=evaluations, ensemble=ENSEMBLE, random_state=seed
         )
         start = time.process_time()
-        best = best_trials(run_plan(search.plan_trials(list, folds)), ENSEMBLE)
+        best = best_trials(run_plan(search.plan_trials(folds)), ENSEMBLE)
         seconds = time.process_time() - start
         held_out = held_out_loss([trial.refit_settings for trial in best], outer)
         yield {

@@ -24,6 +24,7 @@ class Task:
     args: tuple[Any, ...]
     gpus: float
     signature: str
+    steps: int = 1
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ class Branches:
 Plan: TypeAlias = Generator[Task | Branches, Any, T]
 
 
-def call(function: Callable[..., T], *args: Any, gpus: float = 0, signature: str = "") -> Plan[T]:
+def call(
+    function: Callable[..., T], *args: Any, gpus: float = 0, signature: str = "", steps: int = 1
+) -> Plan[T]:
     """Run `function(*args)` as one task.
 
     Under a journal the result must be plain data (see `journal.pack`), and a recorded result is used
-    only if `signature`, a description of the inputs, still matches.
+    only if `signature`, a description of the inputs, still matches. It counts as `steps` steps of progress.
     """
-    return (yield Task(function, args, gpus, signature))
+    return (yield Task(function, args, gpus, signature, steps))
 
 
 @overload

@@ -13,7 +13,7 @@ from raymeta.engine.workers import ThisProcess, Workers
 from raymeta.errors import UserError
 
 T = TypeVar("T")
-Watcher = Callable[[int, int], None]  # tasks just computed, tasks just replayed
+Watcher = Callable[[int, int], None]  # steps of the tasks just computed, and just replayed
 
 
 def run_plan(
@@ -56,6 +56,7 @@ class _Strand:
     name: Any = None
     step: int = 0
     signature: str = ""
+    progress: int = 0
     result: Any = None
     error: Exception | None = None
     replayed: bool = False
@@ -117,7 +118,7 @@ class _Runner:
 
     def _start(self, strand: _Strand, task: Task) -> None:
         recorded = self._journal.find(strand.key, task.signature) if self._journal else None
-        strand.signature, strand.replayed = task.signature, recorded is not None
+        strand.signature, strand.progress, strand.replayed = task.signature, task.steps, recorded is not None
         if recorded is None:
             self._pool.submit(strand, task)
             self._in_flight += 1
@@ -125,7 +126,7 @@ class _Runner:
         outcome = unpack(recorded)
         strand.result, strand.error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
         self._ready.appendleft(strand)
-        self._watcher(0, 1)
+        self._watcher(0, task.steps)
 
     def _collect(self) -> None:
         outcomes = self._pool.collect()
@@ -137,7 +138,7 @@ class _Runner:
             strand.result, strand.error = result, error
             self._ready.appendleft(strand)
         self._in_flight -= len(outcomes)
-        self._watcher(len(outcomes), 0)
+        self._watcher(sum(outcome.ticket.progress for outcome in outcomes), 0)
 
     def _branch(self, fork: _Fork) -> None:
         fork.queued = False

@@ -10,12 +10,21 @@ from raymeta.engine.plan import Plan
 from raymeta.optimizers import Optimizer
 
 Observer = Callable[[np.ndarray, np.ndarray], None]
+TASK_COST = 1_000_000_000  # multiply-adds, some 20 ms: a smaller task loses too much to dispatch
 SMALL_BUDGET = 900  # below this, the usual 30 agents would get fewer than 30 generations
 
 
 def scaled_population(evaluations: int) -> int | None:
     """The default population for a small budget: as many agents as generations. None: the method's own."""
     return max(round(math.sqrt(evaluations)), 2) if 0 < evaluations < SMALL_BUDGET else None
+
+
+def task_count(candidates: int, cost: float) -> int:
+    """Into how many tasks to split candidates of `cost` multiply-adds each.
+
+    The number of workers has no say in this, so it cannot change a result.
+    """
+    return candidates and max(1, int(min(candidates, candidates * cost / TASK_COST)))
 
 
 def search(

@@ -22,7 +22,14 @@ from raymeta.estimators.network_settings import (
     network_of,
     schedule_of,
 )
-from raymeta.estimators.network_training import TrainedFolds, all_rows, dense, train_folds, train_members
+from raymeta.estimators.network_training import (
+    StackedFolds,
+    TrainedFolds,
+    all_rows,
+    dense,
+    train_folds,
+    train_members,
+)
 from raymeta.estimators.weight_search import WeightSearch
 from raymeta.networks.folds import ClassWeight, Fold, Scaling
 from raymeta.networks.network import probabilities
@@ -183,8 +190,8 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         """
         if self.optimizer is not None:
             raise UserError("train_folds only back-propagates. Set optimizer=None, or fit each fold.")
-        seed = seed_from(self.random_state)
-        return train_folds(self, folds, seed=seed, loss_weight=self.class_weight, on_epoch=on_epoch)
+        stacked = StackedFolds.of(folds, self, self.class_weight)
+        return train_folds(self, stacked, seed=seed_from(self.random_state), on_epoch=on_epoch)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), the mean over members. Needs no torch."""

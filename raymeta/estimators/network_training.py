@@ -1,8 +1,8 @@
 """Back-propagation as a NetworkClassifier's parameters ask for it: on folds, or on all rows."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,74 +17,97 @@ from raymeta.networks.schedule import EpochHook
 from raymeta.networks.trainer import Trained, train
 from raymeta.seeds import derive_seed
 
+STACKING_SETTINGS = ("standardize", "class_weight")
 STOPPING_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 2_000  # further folds would hardly move the best epoch
 STOPPING_VALUES = 50_000_000  # each fold is a copy of the table, so a huge one gets fewer
 MAX_DENSIFIED = 500_000_000  # values: 4 GB
 
 
+@dataclass(frozen=True)
+class StackedFolds:
+    """Folds as the trainer reads them. They serve all settings that agree in STACKING_SETTINGS."""
+
+    classes: np.ndarray
+    scalings: list[Scaling] | None
+    rows: Rows
+    held_out: Rows
+    held_out_counts: list[int]
+
+    @classmethod
+    def of(cls, folds: Sequence[Fold], settings: Any, loss_weight: ClassWeight) -> "StackedFolds":
+        classes = classes_of(folds)
+        X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
+        tables = [dense(table) for table in X_train]
+        scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
+        rows = Rows.of(tables, y_train, classes, settings.class_weight, scalings)
+        held_out = Rows.of([dense(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
+        return cls(classes, scalings, rows, held_out, [len(y) for y in y_valid])
+
+    def network(self, settings: Any) -> Network:
+        """As wide as the widest fold."""
+        folds, _, columns = self.rows.inputs.shape
+        return network_of(settings, columns, len(self.classes), folds)
+
+
 @dataclass
 class TrainedFolds:
     """One network a fold, at the epoch where the fold-mean validation loss was lowest."""
 
+    folds: StackedFolds = field(repr=False)
+    network: Network
+    vectors: np.ndarray  # (folds, weights)
+    logits: np.ndarray  # (folds, outputs, validation rows)
     fold_losses: np.ndarray  # (folds,)
     epoch: int  # counted from 1
-    probabilities: np.ndarray  # (validation rows of all folds, classes)
     curves: np.ndarray  # (2, epochs run): training and validation loss
-    dropped: bool  # stopped because it could not reach the bar
-    classes: np.ndarray
-    network: Network  # as wide as the widest fold
-    vectors: np.ndarray  # (folds, weights)
-    scalings: list[Scaling] | None
+    dropped: bool  # stopped because it missed a bar
 
     @property
     def loss(self) -> float:
         return float(self.fold_losses.mean())
 
+    @property
+    def probabilities(self) -> np.ndarray:
+        """(validation rows of all folds, classes)."""
+        padded = zip(probabilities(self.logits), self.folds.held_out_counts, strict=True)
+        return np.concatenate([each[:count] for each, count in padded])
+
 
 def train_folds(
     settings: Any,
-    folds: Sequence[Fold],
+    folds: StackedFolds,
     *,
     seed: int,
-    loss_weight: ClassWeight,
-    bar: float = math.inf,
+    bars: Mapping[int, float] | None = None,
     on_epoch: EpochHook | None = None,
     start: np.ndarray | None = None,
 ) -> TrainedFolds:
     """Train all folds as one stack, from random weights or from the vector `start`."""
     check_settings(settings)
-    classes = classes_of(folds)
-    X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
-    tables = [dense(table) for table in X_train]
-    scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
-    rows = Rows.of(tables, y_train, classes, settings.class_weight, scalings)
-    held_out = Rows.of([dense(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
-    network = network_of(settings, rows.inputs.shape[2], len(classes), len(folds))
-    rng = np.random.default_rng(seed)
-    vectors = network.random_vectors(len(folds), rng) if start is None else np.tile(start, (len(folds), 1))
+    network, count, rng = folds.network(settings), len(folds.held_out_counts), np.random.default_rng(seed)
+    vectors = network.random_vectors(count, rng) if start is None else np.tile(start, (count, 1))
     trained = train(
         network,
         vectors,
         schedule_of(settings),
-        rows,
-        held_out,
+        folds.rows,
+        folds.held_out,
         seed=rng,
         device=settings.device,
-        bar=bar,
+        bars=bars,
         on_epoch=on_epoch,
     )
-    padded = probabilities(trained.logits)
+    curves = np.array([trained.training_losses, trained.validation_losses])
     return TrainedFolds(
-        fold_losses=trained.losses,
-        epoch=trained.epoch,
-        probabilities=np.concatenate([each[: len(y)] for each, y in zip(padded, y_valid, strict=True)]),
-        curves=np.array([trained.training_losses, trained.validation_losses]),
-        dropped=trained.dropped,
-        classes=classes,
-        network=network,
-        vectors=trained.vectors,
-        scalings=scalings,
+        folds,
+        network,
+        trained.vectors,
+        trained.logits,
+        trained.losses,
+        trained.epoch,
+        curves,
+        trained.dropped,
     )
 
 
@@ -103,9 +126,8 @@ def train_members(
     if settings.patience is not None and (folds := _stopping_folds(X, y, groups, seed)):
         tried = train_folds(
             settings,
-            folds,
+            StackedFolds.of(folds, settings, settings.class_weight),
             seed=derive_seed(seed, "stopping"),
-            loss_weight=settings.class_weight,
             start=None if starts is None else starts[0],
         )
         schedule, validation_losses = replace(schedule, epochs=tried.epoch), tried.curves[1].tolist()

@@ -1,7 +1,7 @@
 """Cross-validated search of any estimator's settings by a population optimizer."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,12 +19,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import run_plan
+from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
-from raymeta.estimators.candidates import Objective, configure, final_step, fit_with_groups, log_odds
+from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for, log_odds
 from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.network_settings import default_space, gpus_of
-from raymeta.estimators.trials import SettingsSearch, Trial, best_trials, failures_of, results_table
+from raymeta.estimators.network_settings import default_space
+from raymeta.estimators.objective import Objective
+from raymeta.estimators.settings_search import SettingsSearch
+from raymeta.estimators.trials import Trial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed, seed_from
 
@@ -55,7 +58,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         probabilities or margins. "balanced_log_loss" counts classes equally. Else any scikit-learn scorer.
     ensemble : refit this many of the best candidates, and average them.
     random_state : fixes the folds, the search and every `random_state` that the estimator leaves at None.
-    workers, address : other than 1 and None, each candidate is a Ray task.
+    workers, address : other than 1 and None, Ray takes the candidates, unless they are too cheap to send.
 
     Attributes
     ----------
@@ -92,21 +95,21 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.workers = workers
         self.address = address
 
-    def plan_trials(self, make_folds: Callable[..., list[Fold]], *data: Any) -> Plan[list[Trial]]:
-        """The search as a plan, on the folds that `make_folds(*data)` builds inside each task."""
-        return self._plan_trials(self.space, seed_from(self.random_state), make_folds, *data)
+    def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[Trial]]:
+        """The search on these folds, as a plan."""
+        return self._search(self.space, seed_from(self.random_state), folds).plan()
 
-    def _plan_trials(self, space: Any, seed: int, make_folds: Any, *data: Any) -> Plan[list[Trial]]:
+    def _search(self, space: Any, seed: int, folds: Sequence[Fold]) -> SettingsSearch:
         if not isinstance(space, Mapping):
             raise UserError(
                 "space must map parameter names to ranges, such as {'C': Real(0.01, 100, log=True)}."
             )
         if not (isinstance(self.ensemble, Integral) and self.ensemble >= 1):
             raise UserError(f"ensemble must be a whole number of 1 or more, not {self.ensemble!r}.")
-        searched = SettingsSearch(self._objective(), space, keep=self.ensemble, seed=seed)
-        return searched.plan(self.optimizer, self.evaluations, make_folds, *data)
+        arguments = self._objective(folds), space, self.optimizer, self.evaluations
+        return on_one_thread(lambda: SettingsSearch(*arguments, keep=self.ensemble, seed=seed))
 
-    def _objective(self) -> Objective:
+    def _objective(self, folds: Sequence[Fold]) -> Objective:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise UserError("A search follows one score. Give scoring one name or one scorer.")
         if isinstance(self.scoring, str) and self.scoring not in (
@@ -118,9 +121,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         has_scores = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
         by_loss = balanced or (self.scoring is None and is_classifier(self.estimator) and has_scores)
         scorer = None if by_loss else check_scoring(self.estimator, self.scoring)
-        return Objective(
-            self.estimator, scorer, "balanced" if balanced or isinstance(weight, str) else weight
-        )
+        weight = "balanced" if balanced or isinstance(weight, str) else weight
+        return Objective(self.estimator, folds, scorer, weight, keep_pipeline=callable(self.scoring))
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows of one of the `groups` stay on one side of every split, the estimator's own too."""
@@ -128,17 +130,20 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         seed = seed_from(self.random_state)
         splits = self._splits(X, y, groups, derive_seed(seed, "folds"))
         space = self._network_space(X) if self.space is None else self.space
+        search = self._search(space, seed, _cut_folds(X, y, groups, splits))
 
         def plan() -> Plan[tuple[list[Trial], list[Any]]]:
             data = [Shared(each) for each in (X, y, groups)]
-            trials = yield from self._plan_trials(space, seed, _cut_folds, *data, Shared(splits))
+            trials = yield from search.plan()
             members = [
                 configure(self.estimator, t.refit_settings) for t in best_trials(trials, self.ensemble)
             ]
-            fits = (call(fit_with_groups, each, *data, gpus=_gpus(each)) for each in members if self.refit)
+            fits = (call(fit_with_groups, each, *data, gpus=gpus_for(each)) for each in members if self.refit)
             return trials, (yield from gather(fits))
 
-        trials, members = run_plan(plan(), workers=self.workers, address=self.address)
+        check_workers(self.workers)
+        workers = self.workers if search.pays_to_spread else 1
+        trials, members = run_plan(plan(), workers=workers, address=self.address)
         self._record(trials, len(splits))
         if members:
             self.estimators_, self.best_estimator_ = members, members[0]
@@ -240,10 +245,6 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 def _wraps_others(estimator: Any) -> bool:
     """Whether it holds estimators, which may read any input: text, frames with categories, missing values."""
     return any(hasattr(value, "fit") for value in estimator.get_params().values())
-
-
-def _gpus(estimator: Any) -> float:
-    return gpus_of(step) if isinstance(step := final_step(estimator), NetworkClassifier) else 0
 
 
 def _cut_folds(X: Any, y: np.ndarray, groups: np.ndarray | None, splits: list[Split]) -> list[Fold]:

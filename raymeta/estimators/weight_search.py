@@ -8,11 +8,10 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.search import search, search_here
+from raymeta.engine.search import search, search_here, task_count
 from raymeta.errors import UserError
 from raymeta.networks.weights import WeightFitness
 
-TASK_COST = 400_000_000  # multiply-adds, some 20 ms: a smaller task loses too much to dispatch
 MAX_SEARCHED_WEIGHTS = 1_000_000
 
 
@@ -36,8 +35,8 @@ class WeightSearch:
 
     @property
     def pays_to_spread(self) -> bool:
-        """Whether a generation makes two tasks or more. The number of workers has no say in this."""
-        return not self.gpus and self._create().population * self.fitness.cost >= 2 * TASK_COST
+        """Whether a generation makes two tasks or more."""
+        return not self.gpus and task_count(self._create().population, self.fitness.cost) > 1
 
     def plan(self) -> Plan[dict[str, np.ndarray]]:
         """The best `vector`, and the `curve` (generations, 2) of evaluations spent and best fitness."""
@@ -46,8 +45,7 @@ class WeightSearch:
         searcher, curve, fitness = self._create(), [], Shared(self.fitness)
 
         def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
-            tasks = min(len(points), math.ceil(len(points) * self.fitness.cost / TASK_COST))
-            parts = np.array_split(points.astype(np.float32), tasks)
+            parts = np.array_split(points.astype(np.float32), task_count(len(points), self.fitness.cost))
             return np.concatenate(
                 (yield from gather(call(WeightFitness.__call__, fitness, p) for p in parts))
             )

@@ -13,6 +13,8 @@ ACTIVATIONS = ("relu", "tanh", "sigmoid")
 MEASURES = ("loss", "error")  # the weighted log loss, and the weighted share of wrong predictions
 BLOCK_FLOATS = 2**18  # in one layer's signal, so that it stays in the cache
 MIN_BLOCK_ROWS = 128
+UNIT_COST = 16  # a unit's bias and activation, in multiply-adds
+TRAINING_PASSES = 3  # an epoch costs about three forward passes
 
 forward, backward = passes_of(array_layers)
 
@@ -33,6 +35,11 @@ class Network:
     def size(self) -> int:
         """The length of a vector."""
         return sum(rows * columns for rows, columns in self.shapes)
+
+    @property
+    def cost(self) -> int:
+        """About how many multiply-adds it takes to pass one row forward."""
+        return self.size + UNIT_COST * sum(self.sizes[1:])
 
     def layers(self, vectors: Array) -> list[tuple[Array, Array]]:
         """Views of `vectors`: weights (models, units, inputs) and biases (models, units, 1)."""

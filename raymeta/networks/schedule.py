@@ -7,8 +7,6 @@ SOLVERS = ("adam", "sgd")
 PRECISIONS = ("auto", "float32", "bfloat16")
 BETA2, EPSILON = 0.999, 1e-8  # Adam's, as in torch.optim
 MIN_GAIN = 1e-4  # a smaller fall of the validation loss does not renew patience
-GRACE_EPOCHS = 4
-OPTIMISM = 2.0
 
 EpochHook = Callable[[int, float, float], bool | None]  # epoch, training loss, validation loss -> stop?
 
@@ -37,11 +35,3 @@ class Schedule:
         if self.patience is None or len(records) <= self.patience:
             return False
         return records[-1 - self.patience] - records[-1] < MIN_GAIN
-
-
-def hopeless(records: Sequence[float], bar: float) -> bool:
-    """Whether the loss would stay above `bar` after OPTIMISM times the gain of the epochs' last half."""
-    if len(records) < GRACE_EPOCHS:
-        return False
-    recent_gain = records[len(records) // 2 - 1] - records[-1]
-    return records[-1] - OPTIMISM * recent_gain > bar

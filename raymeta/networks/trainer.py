@@ -1,7 +1,7 @@
 """The one training loop. It trains a stack: a candidate's folds, an ensemble's members or a population."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ from raymeta.errors import UserError
 from raymeta.networks.dropout import mask_draws, mask_offsets
 from raymeta.networks.folds import Rows
 from raymeta.networks.network import Network
-from raymeta.networks.schedule import EpochHook, Schedule, hopeless
+from raymeta.networks.schedule import EpochHook, Schedule
 from raymeta.networks.stack import Stack, open_stack
 
 
@@ -24,7 +24,7 @@ class Trained:
     epoch: int = 0  # counted from 1
     training_losses: list[float] = field(default_factory=list)  # mean over models and batches, with dropout
     validation_losses: list[float] = field(default_factory=list)
-    dropped: bool = False  # stopped because it could not reach the bar
+    dropped: bool = False  # stopped because it missed a bar
 
 
 def train(
@@ -36,14 +36,14 @@ def train(
     *,
     seed: int | np.random.Generator,
     device: str = "cpu",
-    bar: float = math.inf,
+    bars: Mapping[int, float] | None = None,
     on_epoch: EpochHook | None = None,
     may_diverge: bool = False,
 ) -> Trained:
     """Train from (models, size) `vectors` on `rows`, which has one table a model or one for all.
 
     All models stop at one shared epoch, since each one's own best epoch would be a minimum over noise.
-    Training stops when patience ends, when the loss is hopelessly far above `bar`, or when
+    Training stops when patience ends, when the lowest loss is above an epoch's entry in `bars`, or when
     `on_epoch(epoch, training loss, validation loss)` returns True. A loss that is not finite is an error,
     unless `may_diverge`. All randomness comes from NumPy, so CPU and CUDA see the same batches and masks.
     """
@@ -67,7 +67,7 @@ def train(
                 records.append(lowest)
             if not (may_diverge or math.isfinite(training_loss + (0 if held_out is None else loss))):
                 raise _diverged(epoch, schedule)
-            result.dropped = hopeless(records, bar)
+            result.dropped = bars is not None and lowest > bars.get(epoch, math.inf)
             stopped = on_epoch is not None and on_epoch(epoch, training_loss, loss)
             if stopped or result.dropped or schedule.out_of_patience(records):
                 break

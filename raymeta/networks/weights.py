@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import Network
+from raymeta.networks.network import TRAINING_PASSES, Network
 from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import Stack, open_stack
 from raymeta.networks.trainer import train
-
-TRAINING_PASSES = 3  # an epoch costs about three forward passes
-UNIT_COST = 16  # a unit's bias and activation, in multiply-adds
 
 
 @dataclass
@@ -34,9 +31,7 @@ class WeightFitness:
     def cost(self) -> int:
         """About how many multiply-adds one point takes."""
         passes = 1 + TRAINING_PASSES * (self.schedule.epochs if self.schedule else 0)
-        return (
-            passes * self.rows.inputs.shape[1] * (self.network.size + UNIT_COST * sum(self.network.sizes[1:]))
-        )
+        return passes * self.rows.inputs.shape[1] * self.network.cost
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -11,21 +11,22 @@ from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine, make_classification, make_regression
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 from raymeta import Integer, MetaSearchCV, NetworkClassifier, Real, UserError
 from raymeta.engine.journal import Journal
-from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.estimators import candidates, weight_search
+from raymeta.estimators import objective
+from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_classifier import default_space
 from raymeta.estimators.search_cv import best_trials
 from raymeta.networks.folds import Fold
@@ -76,7 +77,7 @@ def test_balanced_loss_counts_classes_equally_for_networks_and_others():
     labels = np.concatenate([fold.y_valid for fold in FOLDS])
     for estimator, space in ((NetworkClassifier(), {"width": [8]}), (LogisticRegression(), C)):
         search = small_search(estimator, space, scoring="balanced_log_loss")
-        (best,) = best_trials(run_plan(search.plan_trials(list, Shared(FOLDS))), 1)
+        (best,) = best_trials(run_plan(search.plan_trials(FOLDS)), 1)
         parts = np.split(best.probabilities, np.cumsum([len(fold.y_valid) for fold in FOLDS])[:-1])
         weights = 1 / np.bincount(labels)
         expected = [
@@ -105,19 +106,74 @@ def test_a_network_search_finds_the_depth_that_the_data_needs_and_refits_an_ense
 def test_a_scorer_sees_the_stacked_models_of_unequal_folds():
     folds = [FOLDS[0], FOLDS[1]._replace(X_train=FOLDS[1].X_train[:, :4], X_valid=FOLDS[1].X_valid[:, :4])]
     by_loss, by_scorer = (
-        run_plan(small_search(NetworkClassifier(), {"width": [8]}, scoring=each).plan_trials(list, folds))[0]
+        run_plan(small_search(NetworkClassifier(), {"width": [8]}, scoring=each).plan_trials(folds))[0]
         for each in (None, "neg_log_loss")
     )
     np.testing.assert_allclose(by_scorer.fold_losses, by_loss.fold_losses, rtol=1e-4)
 
 
 def test_equal_candidates_are_trained_once(monkeypatch):
-    calls, train_folds = [], candidates.train_folds
-    monkeypatch.setattr(candidates, "train_folds", lambda *a, **k: calls.append(1) or train_folds(*a, **k))
+    calls, train_folds = [], objective.train_folds
+    monkeypatch.setattr(objective, "train_folds", lambda *a, **k: calls.append(1) or train_folds(*a, **k))
     space = {"depth": [0, 1], "width": [4, 8, 16]}
     search = small_search(NetworkClassifier(epochs=2), space, evaluations=60, optimizer="random").fit(X, y)
     assert len(search.trials_) == 60
     assert len(calls) == len(best_trials(search.trials_, 60)) == 4  # width means nothing at depth 0
+
+
+class CountingScaler(StandardScaler):
+    fits = 0
+
+    def fit(self, X, y=None):
+        CountingScaler.fits += 1
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("space", "fits"),
+    [
+        ({"model__C": Real(0.1, 10)}, 3),
+        ({"model": [LogisticRegression(), LogisticRegression(C=0.01)]}, 3),
+        ({"pca__n_components": [2, 3]}, 3),
+        ({"scale__with_std": [True, False], "model__C": Real(0.1, 10)}, 18),
+    ],
+)
+def test_steps_ahead_of_the_searched_ones_are_fitted_once_a_fold(space, fits, monkeypatch):
+    steps = [
+        ("scale", CountingScaler(copy=False)),
+        ("pca", PCA(4, copy=False)),
+        ("model", LogisticRegression()),
+    ]
+    monkeypatch.setattr(CountingScaler, "fits", 0)
+    search = small_search(Pipeline(steps), space, refit=False).fit(3 * X + 1, y)
+    assert CountingScaler.fits == fits
+    for trial in search.trials_:
+        model = clone(Pipeline(steps)).set_params(**trial.settings)
+        expected = cross_val_score(model, 3 * X + 1, y, cv=CV, scoring="neg_log_loss")
+        np.testing.assert_allclose(-trial.fold_losses, expected)
+
+
+@pytest.mark.parametrize("space", [{"width": [4, 8]}, {"standardize": [True, False]}])
+def test_a_trial_is_what_its_settings_give_alone(space):
+    folds = [fold._replace(X_train=3 * fold.X_train, X_valid=3 * fold.X_valid) for fold in FOLDS]
+    for trial in run_plan(
+        small_search(NetworkClassifier(epochs=3), space, optimizer="random").plan_trials(folds)
+    ):
+        alone = NetworkClassifier(**trial.refit_settings).train_folds(folds)
+        np.testing.assert_array_equal(trial.fold_losses, alone.fold_losses)
+
+
+def test_a_cheap_search_is_one_task_and_splitting_it_changes_nothing(monkeypatch):
+    def run():
+        search, steps = small_search(NetworkClassifier(), default_space(*X.shape), evaluations=25), []
+        trials = run_plan(search.plan_trials(FOLDS), watcher=lambda computed, _: steps.append(computed))
+        return [(trial.loss, trial.refit_settings) for trial in trials], steps
+
+    whole, steps = run()
+    assert steps == [25]
+    monkeypatch.setattr("raymeta.engine.search.TASK_COST", 1)
+    split, steps = run()
+    assert split == whole and set(steps) == {1}
 
 
 def test_failures_count_as_worst_and_all_failing_stops_with_the_first_error():
@@ -196,11 +252,11 @@ def test_groups_split_the_folds_and_reach_the_estimator():
 def test_a_journal_replays_the_search_without_training(tmp_path, monkeypatch):
     def run():
         with closing(Journal(tmp_path / "journal")) as journal:
-            return run_plan(search.plan_trials(list, Shared(FOLDS)), journal=journal)
+            return run_plan(search.plan_trials(FOLDS), journal=journal)
 
     search = small_search(NetworkClassifier(epochs=8), default_space(*X.shape), ensemble=2)
     first = run()
-    monkeypatch.setattr(candidates, "train_folds", None)
+    monkeypatch.setattr(objective, "train_folds", None)
     assert [(t.loss, t.refit_settings) for t in run()] == [(t.loss, t.refit_settings) for t in first]
 
 
@@ -234,7 +290,7 @@ def test_bad_settings_are_named(options, message):
 def test_ray_gives_what_this_process_gives(monkeypatch):
     from raymeta.engine.ray_connection import connected_ray
 
-    monkeypatch.setattr(weight_search, "TASK_COST", 300_000)
+    monkeypatch.setattr("raymeta.engine.search.TASK_COST", 300_000)
     data = make_classification(500, 8, random_state=0)
     estimators = [
         small_search(NetworkClassifier(epochs=10), evaluations=12, ensemble=2),
@@ -247,3 +303,13 @@ def test_ray_gives_what_this_process_gives(monkeypatch):
                 clone(each).set_params(workers=n).fit(*data).predict_proba(data[0]) for n in (1, 2)
             )
             np.testing.assert_array_equal(here, there)
+
+
+def test_gpus_are_counted_inside_pipelines_and_searches():
+    on_gpu = make_pipeline(StandardScaler(), NetworkClassifier(device="cuda"))
+    assert [gpus_for(each) for each in (on_gpu, MetaSearchCV(on_gpu), NetworkClassifier(), SVC())] == [
+        0.25,
+        0.25,
+        0,
+        0,
+    ]

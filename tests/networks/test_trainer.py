@@ -13,9 +13,10 @@ from torch.nn import functional
 
 from raymeta.errors import UserError
 from raymeta.networks.dropout import mask_draws, mask_offsets
+from raymeta.networks.dropping import Ladder
 from raymeta.networks.folds import Rows
 from raymeta.networks.network import ACTIVATIONS, Network, probabilities
-from raymeta.networks.schedule import Schedule, hopeless
+from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
@@ -186,11 +187,21 @@ def test_the_hook_sees_each_epoch_and_can_stop():
     assert seen == list(zip([1, 2, 3], trained.training_losses, trained.validation_losses, strict=True))
 
 
-def test_a_bar_out_of_reach_drops_the_stack_and_one_in_reach_changes_nothing():
-    free, dropped, kept = (overfitting_stack(**options)[2] for options in ({}, {"bar": 0.0}, {"bar": 1.0}))
-    assert dropped.dropped and len(dropped.validation_losses) < len(free.validation_losses)
+def test_a_missed_bar_drops_the_stack_and_a_met_one_changes_nothing():
+    free, dropped, kept = (overfitting_stack(bars=bars)[2] for bars in (None, {3: 0.0}, {3: 2.0}))
+    assert dropped.dropped and dropped.validation_losses == free.validation_losses[:3]
     assert not kept.dropped and kept.validation_losses == free.validation_losses
-    assert not hopeless([2.0, 1.6, 1.3, 1.1], bar=0.9)
+
+
+def test_bars_follow_the_rank_of_earlier_curves_and_spare_a_winner():
+    ladder, long = Ladder(100), Ladder(500)
+    assert ladder.bars(0.0) == {}
+    for level in range(8):
+        ladder.add([level + 1 / epoch for epoch in range(1, 11)])
+    assert ladder.bars(0.0) == {4: 6 + 1 / 4, 8: 4 + 1 / 8, 16: 2 + 1 / 10}
+    assert ladder.bars(5.0) == {4: 6 + 1 / 4, 8: 5, 16: 5}
+    long.add([1.0])
+    assert list(long.bars(0.0)) == [20, 40, 80]
 
 
 def test_divergence_is_an_error_and_leaves_no_state_behind(device):

@@ -12,9 +12,8 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.resample import resample
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.workers import on_one_thread
-from raymeta.estimators.candidates import configure, fit_with_groups
+from raymeta.estimators.candidates import configure, fit_with_groups, gpus_for
 from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.network_settings import gpus_of
 from raymeta.estimators.panel_model import PanelModel
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.trials import Trial, best_trials
@@ -98,8 +97,9 @@ def _learn(
     classifier = method.make_classifier(part.seed, tuning_rows)
     space = method.searched(tuning_rows, len(features))
     search = method.make_search(classifier, space, part.seed)
-    folds = on_one_thread(_inner_folds, table.value, part, inner_panels, method.balance)
-    trials = yield from search.plan_trials(list, Shared(folds))
+    trials = yield from search.plan_trials(
+        on_one_thread(_inner_folds, table.value, part, inner_panels, method.balance)
+    )
     ensemble = best_trials(trials, search.ensemble)
 
     growth = len(part.outer.train) / len(part.validation_rows)
@@ -114,8 +114,7 @@ def _learn(
         method.trains_balanced(classifier),
         save,
     )
-    gpus = gpus_of(classifier) if isinstance(classifier, NetworkClassifier) else 0
-    fitted = yield from call(_refit, table, part, refit, gpus=gpus)
+    fitted = yield from call(_refit, table, part, refit, gpus=gpus_for(classifier))
     for trial in trials:
         trial.probabilities = None
         trial.settings = trial.settings if space else {}

@@ -1,0 +1,29 @@
+"""The results of a search so far, and what later candidates must reach."""
+
+import math
+from typing import Any
+
+from raymeta.networks.dropping import Ladder
+
+
+class Scoreboard:
+    """The `keep` best results keep their probabilities. The last of them sets the `bar`."""
+
+    def __init__(self, keep: int, ladder: Ladder) -> None:
+        self.results: list[dict[str, Any]] = []
+        self.losses: list[float] = []
+        self.ladder, self.bar = ladder, math.inf
+        self._keep, self._kept = keep, list[int]()
+
+    def add(self, results: list[dict[str, Any]]) -> None:
+        for result in results:
+            self._kept.append(len(self.results))
+            self.results.append(result)
+            self.losses.append(math.inf if "error" in result else float(result["fold_losses"].mean()))
+            if "curves" in result:
+                self.ladder.add(result["curves"][1].tolist())
+        self._kept.sort(key=self.losses.__getitem__)
+        while len(self._kept) > self._keep:
+            self.results[self._kept.pop()]["probabilities"] = None
+        if len(self._kept) == self._keep:
+            self.bar = self.losses[self._kept[-1]]

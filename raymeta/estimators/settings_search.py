@@ -1,0 +1,174 @@
+"""An optimizer's search of an estimator's settings, in one task or spread over many."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral, Number
+from typing import Any
+
+import numpy as np
+
+from raymeta import optimizers
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.runner import run_plan
+from raymeta.engine.search import scaled_population, search, task_count
+from raymeta.errors import unknown_name
+from raymeta.estimators.candidates import configure, final_step, gpus_for
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.objective import Objective
+from raymeta.estimators.scoreboard import Scoreboard
+from raymeta.estimators.trials import Trial, failures_of
+from raymeta.networks.dropping import RUNG_EPOCHS, Ladder
+from raymeta.seeds import derive_seed
+from raymeta.spaces import Real, SettingsSpace
+
+TAIL = 1e-4  # the share of a distribution cut from each end, which may be infinite
+COST_SAMPLES = 8
+_HIDDEN_LAYER_SETTINGS = ("width", "taper", "activation", "dropout")
+
+Record = tuple[np.ndarray, list[int], list[dict[str, Any]]]  # points, their indices into the results, results
+
+
+@dataclass(frozen=True)
+class _Quantiles(Real):
+    """A frozen SciPy distribution, searched through its quantile function."""
+
+    distribution: Any = None
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        values = self.distribution.ppf(super().decode(units))
+        return values.astype(int if hasattr(self.distribution, "pmf") else float).tolist()
+
+
+def _dimension(values: Any) -> Any:
+    if hasattr(values, "ppf"):
+        return _Quantiles(TAIL, 1 - TAIL, distribution=values)
+    if isinstance(values, range | np.ndarray):
+        return np.asarray(values).tolist()
+    return values
+
+
+class SettingsSearch:
+    """One run of `optimizer`. The `keep` best candidates keep their probabilities."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        space: Mapping[str, Any],
+        optimizer: Any,
+        evaluations: int,
+        *,
+        keep: int,
+        seed: int,
+    ) -> None:
+        self._optimizer, self._evaluations, self._keep, self._seed = optimizer, evaluations, keep, seed
+        self._space = SettingsSpace({name: _dimension(values) for name, values in space.items()}, seed=seed)
+        estimator, population = objective.estimator, self._create().population
+        params = estimator.get_params()
+        for name in space:
+            if name not in params and not any(name.startswith(f"{other}__") for other in space):
+                raise unknown_name(f"{type(estimator).__name__} parameter", name, params)
+        self._network = step if isinstance(step := final_step(estimator), NetworkClassifier) else None
+        self._prefix = next((f"{name}__" for name, value in params.items() if value is step), "")
+        self._seeds = {
+            name: derive_seed(seed, name)
+            for name, value in params.items()
+            if name.split("__")[-1] == "random_state" and value is None
+            if name not in space and not name.startswith(tuple(f"{other}__" for other in space))
+        }
+        self._objective = Shared(
+            replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
+        )
+        self._gpus = gpus_for(estimator)
+        samples = np.random.default_rng(0).uniform(*self._space.bounds.T, (COST_SAMPLES, len(space)))
+        costs = map(self._objective.value.cost, self._space.decode(samples))
+        self._cost = math.inf if self._gpus else sum(costs) / COST_SAMPLES
+        self.pays_to_spread = self._cost == math.inf or task_count(population, self._cost) > 1
+
+    def plan(self) -> Plan[list[Trial]]:
+        """One Trial for each evaluation, in order."""
+        whole = call(self._search_here, steps=self._evaluations)
+        points, order, results = yield from (self._search() if self.pays_to_spread else whole)
+        distinct: dict[int, Trial] = {}
+        for index, settings in zip(order, self._space.decode(points), strict=True):
+            if index not in distinct:
+                refit = self._seeds | self._seeded(settings, index) | results[index].pop("refit", {})
+                distinct[index] = Trial(settings, refit, **results[index])
+        failures_of(trials := [distinct[index] for index in order]).raise_if_all_failed()
+        return trials
+
+    def _create(self) -> optimizers.Optimizer:
+        return optimizers.create(
+            self._optimizer,
+            self._space.bounds,
+            evaluations=self._evaluations,
+            seed=self._seed,
+            default_population=scaled_population(self._evaluations),
+        )
+
+    def _search_here(self) -> Record:
+        return run_plan(self._search())
+
+    def _search(self) -> Plan[Record]:
+        epochs = getattr(self._network, "epochs", None)
+        board = Scoreboard(self._keep, Ladder(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS))
+        known: dict[Hashable, int] = {}
+        tried: list[np.ndarray] = []
+        order: list[int] = []
+
+        def evaluate(points: np.ndarray) -> Plan[list[float]]:
+            new: list[dict[str, Any]] = []
+            for settings in self._space.decode(points):
+                order.append(index := known.setdefault(self._identity(settings), len(known)))
+                if index == len(board.results) + len(new):
+                    new.append(self._seeded(settings, index))
+            board.add((yield from self._scores(new, board.bar, board.ladder.bars(board.bar))))
+            tried.append(points.copy())
+            return [board.losses[index] for index in order[-len(points) :]]
+
+        yield from search(self._create(), evaluate)
+        return np.vstack(tried), order, board.results
+
+    def _scores(
+        self, new: list[dict[str, Any]], bar: float, bars: dict[int, float]
+    ) -> Plan[list[dict[str, Any]]]:
+        tasks = task_count(len(new), self._cost)
+        parts = [new[n * len(new) // tasks : (n + 1) * len(new) // tasks] for n in range(tasks)]
+        scored = yield from gather(
+            call(
+                Objective.score,
+                self._objective,
+                part,
+                bar,
+                bars,
+                gpus=self._gpus,
+                signature=repr(part),
+                steps=len(part),
+            )
+            for part in parts
+        )
+        return [result for part in scored for result in part]
+
+    def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
+        """Each network starts from weights of its own, so that an ensemble's members differ."""
+        name = f"{self._prefix}random_state"
+        if self._network is None or name not in self._seeds:
+            return settings
+        return settings | {name: (self._seeds[name] + index) % 2**32}
+
+    def _identity(self, settings: dict[str, Any]) -> Hashable:
+        """Equal for candidates that make the same model. Choices come back untouched, so `id` will do."""
+        ignored = [self._prefix + name for name in self._without_effect(settings)]
+        return tuple(
+            repr(value) if isinstance(value, Number | str) else id(value)
+            for name, value in settings.items()
+            if name not in ignored
+        )
+
+    def _without_effect(self, settings: dict[str, Any]) -> tuple[str, ...]:
+        if self._network is None:
+            return ()
+        hidden, depth = (
+            settings.get(self._prefix + n, getattr(self._network, n)) for n in ("hidden", "depth")
+        )
+        return _HIDDEN_LAYER_SETTINGS if (depth == 0 if hidden is None else np.size(hidden) == 0) else ()
