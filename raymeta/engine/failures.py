@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.errors import UserError
+from raymeta.values import one_each
 
 
 def describe_error(error: BaseException) -> str:
@@ -37,13 +38,8 @@ def attempt(function: Callable[..., Any], candidates: Any, vectorized: bool) -> 
 
 
 def _as_values(returned: Any, count: int) -> np.ndarray:
-    try:
-        return np.asarray(returned, dtype=float).reshape(count)
-    except (TypeError, ValueError) as error:
-        raise UserError(
-            f"The objective must return one number for each of its {count} candidates: {error}. "
-            "Set vectorized=True only if it takes an array of points and returns an array of values."
-        ) from error
+    cure = "Set vectorized=True only if it takes an array of points and returns an array of values."
+    return one_each(returned, count, "The objective must return", cure)
 
 
 @dataclass

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers.box import Array, Box
 from raymeta.optimizers.parameters import Parameter
+from raymeta.values import one_each
 
 Search = Generator[Array, Array, None]  # yields points (n, dim), and is sent their values (n,)
 
@@ -135,12 +136,9 @@ class Optimizer:
         points = self._next
         if points is None or not self._asked:
             raise UserError("There are no points to tell values for. Call ask() before each tell().")
-        try:
-            values = np.array(values, float)
-        except (TypeError, ValueError) as error:
-            raise UserError(f"tell() takes one number for each point, but got otherwise: {error}") from error
-        if values.shape != (len(points),):
-            values = _flattened(values, len(points))
+        if getattr(values, "shape", None) != (len(points),):
+            values = one_each(values, len(points), "tell() takes")
+        values = np.array(values, float)
         best = values.argmin()
         if math.isnan(lowest := values.item(best)):  # argmin finds a NaN if there is one
             values[np.isnan(values)] = math.inf
@@ -249,11 +247,3 @@ class Optimizer:
                 f"It must yield points of shape (n, {self.dim})."
             )
         return points if points.flags.writeable else points.copy()
-
-
-def _flattened(values: Array, count: int) -> Array:
-    if values.size != count or values.squeeze().ndim > 1:
-        raise UserError(
-            f"tell() got values of shape {values.shape} for {count} points. Give one number for each point."
-        )
-    return values.reshape(count)

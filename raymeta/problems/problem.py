@@ -10,12 +10,9 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError
 from raymeta.optimizers.box import Box
 from raymeta.seeds import derive_seed
+from raymeta.values import ShapeError, one_each
 
 LONGEST_DESCRIBED = 1000  # dimensions; longer points would swell a results folder
-
-
-class ShapeError(UserError):
-    """An objective returned the wrong number of values: a mistake in its code, not a failed candidate."""
 
 
 class Problem:
@@ -110,13 +107,7 @@ class Problem:
 
     def _apply(self, function: Callable[..., Any], points: np.ndarray, *noise: Any) -> np.ndarray:
         returned = function(points, *noise) if self.vectorized else [function(x, *noise) for x in points]
-        values = np.asarray(returned, np.float64)
-        if values.shape == (len(points),):
-            return values
-        if values.shape == (len(points), 1):
-            return values[:, 0]
-        cure = "If it takes one point at a time, pass" if self.vectorized else "Return one number with"
-        raise ShapeError(
-            f"{self.name} gave values of shape {values.shape} for {len(points)} points, instead of one value "
-            f"a point. {cure} vectorized=False."
-        )
+        if getattr(returned, "shape", None) == (len(points),):
+            return np.asarray(returned, np.float64)
+        cure = "If it takes one point at a time, pass vectorized=False." if self.vectorized else ""
+        return one_each(returned, len(points), f"{self.name} must return", cure)

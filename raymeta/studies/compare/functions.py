@@ -20,10 +20,11 @@ from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
 from raymeta.plugins import source_hash
 from raymeta.problems.classic import sphere
-from raymeta.problems.problem import Problem, ShapeError
+from raymeta.problems.problem import Problem
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.entrants import Entrant
 from raymeta.studies.compare.recorder import Record, Recorder
+from raymeta.values import ShapeError
 
 EVALUATIONS_PER_DIMENSION, MOST_BY_DEFAULT, COSTLY_BY_DEFAULT = 10_000, 200_000, 100
 REHEARSED_BATCHES = 3
