@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from raymeta.cli import fit, run_script
+from raymeta.cli.data_options import set_options
 from raymeta.data.options import DataOptions
 from raymeta.report.paper.findings import finding
 from raymeta.report.writer import REPORT
@@ -48,13 +49,8 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
     ]
     parameters = [Parameter("context", Parameter.KEYWORD_ONLY, annotation=Context)]
     parameters += [*_switches(parts, quick), *own, *inherited]
-    # typer reads a command's options from its signature.
-    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [each.replace(kind=Parameter.KEYWORD_ONLY) for each in parameters]
-    )
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
     command.__doc__ = job.__doc__
-    run_script(command)
+    run_script(set_options(command, parameters))
 
 
 def _switches(parts: Mapping[str, str], quick: Mapping[str, int]) -> list[Parameter]:

@@ -16,8 +16,9 @@ EVEN_DEPTH = 1.01  # libraries this close in size were scaled or drawn down befo
 NOTES = {
     "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
     "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
-    "thinned": "So that sequencing depth cannot pass for a biomarker, reads were first drawn at random to give "
-    "each sample about {size:,.0f}; the median sample had {median:,.0f}. --transform cpm keeps every read.",
+    "thinned": "So that sequencing depth cannot pass for a biomarker, reads were first drawn at random to "
+    "give each sample about {size:,.0f}; the median sample had {median:,.0f}. --transform cpm keeps every "
+    "read.",
 }
 
 

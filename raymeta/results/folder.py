@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -96,14 +96,19 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
     return folder
 
 
-def as_json(value: Any) -> Any:
-    """`value` as strict JSON holds it: lists for tuples and arrays, text for paths, null for NaN."""
+def as_json(value: Any, other: Callable[[Any], Any] = lambda value: value) -> Any:
+    """`value` as strict JSON holds it: lists for tuples and arrays, text for paths, null for NaN.
+
+    `other` converts what JSON has no place for.
+    """
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
+        return {str(key): as_json(item, other) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [as_json(item) for item in value]
+        return [as_json(item, other) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    return str(value) if isinstance(value, Path) else value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    return str(value) if isinstance(value, Path) else other(value)

@@ -1,6 +1,7 @@
 """A model as files: JSON, safetensors for networks and skops for the rest. Loading runs no code from them."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,9 @@ TRUSTED_TYPES = ["sklearn.tree._tree.Tree", "raymeta.estimators.convolutional.Co
 ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines
 
 
-def holds_training_rows(classifier: Any) -> bool:
-    return any(hasattr(classifier, name) for name in ROW_HOLDERS)
+def holds_training_rows(files: Mapping[str, bytes]) -> bool:
+    """Whether the model with these `model_files` is made of patients' values."""
+    return json.loads(files[MODEL])["holds_training_rows"]
 
 
 def model_files(model: PanelModel) -> dict[str, bytes]:
@@ -45,7 +47,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
     description = {
         "features": model.features,
         "classes": model.classes,
-        "holds_training_rows": any(map(holds_training_rows, model.members)),
+        "holds_training_rows": any(hasattr(each, name) for each in model.members for name in ROW_HOLDERS),
         "preprocessing": model.preprocessor.to_dict(),
         "members": members,
         "calibration": asdict(model.calibration),

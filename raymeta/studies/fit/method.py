@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Literal
 
-import numpy as np
 from sklearn.base import clone
 
 from raymeta import optimizers
@@ -18,6 +17,7 @@ from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.plugins import source_hash
+from raymeta.results.folder import as_json
 
 NETWORK_ENSEMBLE = 5
 MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
@@ -157,14 +157,10 @@ def _with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
 
 def describe(value: Any) -> Any:
     """A setting as JSON can hold it."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, Mapping):
-        return {str(name): describe(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [describe(item) for item in value]
+    return as_json(value, _describe_object)
+
+
+def _describe_object(value: Any) -> Any:
     if hasattr(value, "__qualname__"):
         return value.__qualname__
     if hasattr(value, "get_params"):

@@ -14,10 +14,10 @@ from raymeta.analysis.scores import Predictions, summarize
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
-from raymeta.engine.failures import Failures
+from raymeta.estimators.trials import failures_of
 from raymeta.report.writer import REPORT
 from raymeta.results.folder import ResultsFolder
-from raymeta.results.models import FINAL, RECIPE, holds_training_rows, load_model
+from raymeta.results.models import FINAL, RECIPE, holds_training_rows
 from raymeta.results.predictions import prediction_table
 from raymeta.studies.fit.baselines import Answer
 from raymeta.studies.fit.learning import Learned
@@ -89,7 +89,7 @@ def write_outputs(
         "model": method.model if isinstance(method.model, str) else type(method.model).__name__,
         "settings": [describe(_chosen_settings(trial)) for trial in final.ensemble],
         "reading": dataset.describe(),
-        "notes": list(_notes(folder, dataset, ours)),
+        "notes": list(_notes(dataset, ours)),
     }
     folder.write_json("summary.json", summary)
 
@@ -109,7 +109,7 @@ def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None
     trials = [
         {"part": part, "trial": number, "loss": None if trial.error else trial.loss, "error": trial.error}
         | {
-            f"set_{name}" if name in ("loss", "error") else name: describe(v)
+            f"set_{name}" if name in ("loss", "error") else name: v if isinstance(v, float) else describe(v)
             for name, v in trial.settings.items()
         }
         for part, learned in parts.items()
@@ -178,13 +178,13 @@ def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
     return table.sort_values(["final", "frequency"], ascending=False, kind="stable")
 
 
-def _notes(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, Learned]) -> Iterator[str]:
+def _notes(dataset: Dataset, parts: Mapping[str, Learned]) -> Iterator[str]:
     if dataset.batch is not None and (confounded := batch_confounding(dataset.labels, dataset.batch)):
         yield confounded
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
-    trials = [trial for learned in parts.values() for trial in learned.trials]
-    if errors := [trial.error for trial in trials if trial.error]:
-        yield f"{Failures(len(trials), len(errors), errors[0])} (They count as worst; see trials.csv.)"
-    if any(map(holds_training_rows, load_model(folder.path / "model" / FINAL).members)):
+    failures = failures_of([trial for learned in parts.values() for trial in learned.trials])
+    if failures.failed:
+        yield f"{failures} (They count as worst; see trials.csv.)"
+    if holds_training_rows(parts[FINAL].files):
         yield "This kind of model is made of training rows, so model/ holds patient data. Share it with care."
