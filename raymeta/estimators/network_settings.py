@@ -121,3 +121,9 @@ def default_space(rows: int, columns: int) -> dict[str, Real]:
         "dropout": Real(0, 0.5 if rows < 5_000 else 0.3, step=0.05),
         "weight_decay": Real(0.05 / rows, 10 / rows, log=True),
     }
+
+
+def space_for(settings: Any, rows: int, columns: int) -> dict[str, Real]:
+    """The default space, less the shape of a network whose `hidden` layers are given."""
+    fixed = ("depth", "width") if settings.hidden is not None else ()
+    return {name: values for name, values in default_space(rows, columns).items() if name not in fixed}

@@ -24,7 +24,7 @@ from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for, log_odds
 from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.network_settings import default_space
+from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.settings_search import SettingsSearch
 from raymeta.estimators.trials import Trial, best_trials, failures_of, results_table
@@ -183,9 +183,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             steps, prefix = steps[-1], f"{prefix}{steps.steps[-1][0]}__"
         if not isinstance(steps, NetworkClassifier):
             return None
-        fixed = ("depth", "width") if steps.hidden is not None else ()
-        space = default_space(np.shape(X)[0], getattr(self, "n_features_in_", 1))
-        return {prefix + name: values for name, values in space.items() if name not in fixed}
+        space = space_for(steps, np.shape(X)[0], getattr(self, "n_features_in_", 1))
+        return {prefix + name: values for name, values in space.items()}
 
     def _record(self, trials: list[Trial], splits: int) -> None:
         (best,) = best_trials(trials, 1)

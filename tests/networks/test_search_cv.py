@@ -145,7 +145,7 @@ def test_steps_ahead_of_the_searched_ones_are_fitted_once_a_fold(space, fits, mo
         ("model", LogisticRegression()),
     ]
     monkeypatch.setattr(CountingScaler, "fits", 0)
-    search = small_search(Pipeline(steps), space, refit=False).fit(3 * X + 1, y)
+    search = small_search(Pipeline(steps), space, scoring="neg_log_loss", refit=False).fit(3 * X + 1, y)
     assert CountingScaler.fits == fits
     for trial in search.trials_:
         model = clone(Pipeline(steps)).set_params(**trial.settings)
