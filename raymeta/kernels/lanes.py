@@ -83,13 +83,6 @@ def write(builder: Any, place: Value, number: Value) -> None:
     builder.store(number, emit_pointer(builder, place, FLOAT))
 
 
-@instruction(types.void(PLACE))
-def prefetch(builder: Any, place: Value) -> None:
-    emit_call(
-        builder, "llvm.prefetch.p0", ir.VoidType(), emit_pointer(builder, place), *map(INT32, (0, 3, 1))
-    )
-
-
 @instruction(types.void(PLACE, COUNT, PLACE, COUNT))
 def transpose_square(
     builder: Any, source: Value, source_pitch: Value, target: Value, target_pitch: Value

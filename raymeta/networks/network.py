@@ -1,6 +1,7 @@
 """A network's shape, the layout of its weights, and its predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -26,12 +27,12 @@ class Network:
     sizes: tuple[int, ...]
     activation: str = "relu"
 
-    @property
+    @cached_property
     def shapes(self) -> list[tuple[int, int]]:
         """The shape of each piece of a vector."""
         return [shape for fan_in, units in pairwise(self.sizes) for shape in ((units, fan_in), (units, 1))]
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The length of a vector."""
         return sum(rows * columns for rows, columns in self.shapes)

@@ -14,8 +14,6 @@ from raymeta.networks.folds import Rows
 from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
 from raymeta.networks.schedule import Schedule
 
-_IN_ORDER = np.empty(0, np.int64)
-
 
 def _padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
@@ -75,15 +73,11 @@ class CompiledStack:
         )
 
     def score(self, table: Table, measure: str = "loss") -> np.ndarray:
-        values = np.zeros(self._buffers.models)
-        sweeps.score(self._layers, self._buffers, table, _IN_ORDER, MEASURES.index(measure), values, 0)
-        return values
+        return sweeps.score(self._layers, self._buffers, table, MEASURES.index(measure), 0)
 
     def logits(self, table: Table) -> np.ndarray:
         logits = np.empty((self._buffers.models, table.outputs, table.rows), np.float32)
-        sweeps.score(
-            self._layers, self._buffers, table, _IN_ORDER, sweeps.LOGITS, np.empty(0), place_of(logits)
-        )
+        sweeps.score(self._layers, self._buffers, table, sweeps.LOGITS, place_of(logits))
         return logits
 
     def save(self) -> None:

@@ -10,7 +10,6 @@ from raymeta.kernels.lanes import (
     WIDTH,
     load,
     load_first,
-    prefetch,
     read,
     store,
     store_first,
@@ -25,7 +24,6 @@ from raymeta.networks.compiled.solvers import Solver, update
 from raymeta.networks.passes import passes_of
 
 LOSS, ERROR, LOGITS = range(3)
-ROWS_AHEAD = 64  # shuffled rows are asked from memory this far ahead
 
 forward, backward = passes_of(library, inlined)
 
@@ -52,34 +50,27 @@ class Table(NamedTuple):
 
 
 @kernel
-def _load_block(
-    first: Layer, buffers: Buffers, table: Table, index: int, order: np.ndarray, start: int, rows: int
-) -> None:
-    """Rows `order[start : start + rows]` of one table. An empty `order` is the table's own."""
-    inputs = table.inputs + index * table.rows * table.columns
-    weights, targets = table.weights + index * table.rows, table.targets + index * table.outputs * table.rows
-    whole = table.columns & -WIDTH
-    for row in range((rows + WIDTH - 1) & -WIDTH):
-        copy = first.by_row + row * first.pitch
-        if row >= rows:
-            for column in range(0, table.columns, WIDTH):
-                store(copy + column, 0)
-            write(buffers.labels + row, 0)
-            continue
-        picked = order[start + row] if len(order) else start + row
-        if start + row + ROWS_AHEAD < len(order):
-            coming = inputs + order[start + row + ROWS_AHEAD] * table.columns
-            prefetch(coming)
-            prefetch(coming + WIDTH)
-        source = inputs + picked * table.columns
-        for column in range(0, whole, WIDTH):
+def _load_block(first: Layer, buffers: Buffers, table: Table, index: int, picked: np.ndarray) -> None:
+    """The `picked` rows of one table, as the block's inputs and labels."""
+    rows, columns, by_row = len(picked), table.columns, Matrix(first.by_row, first.pitch, 1)
+    inputs, last = table.inputs + index * table.rows * columns, (columns - 1) & -WIDTH
+    for row in range(rows):  # in a loop this short, all rows are on their way from memory together
+        tail = load_first(inputs + picked[row] * columns + last, columns - last)
+        store(by_row.place + row * by_row.pitch + last, tail)
+    for row in range(rows):
+        source, copy = inputs + picked[row] * columns, by_row.place + row * by_row.pitch
+        for column in range(0, last, WIDTH):
             store(copy + column, load(source + column))
-        if whole < table.columns:
-            store(copy + whole, load_first(source + whole, table.columns - whole))
-        write(buffers.labels + row, read(weights + picked))
-        for output in range(table.outputs):
-            write(buffers.labels + (output + 1) * BLOCK + row, read(targets + output * table.rows + picked))
-    transpose(Matrix(first.by_row, first.pitch, 1), Matrix(buffers.inputs, BLOCK, 1), rows, table.columns)
+    for row in range(rows, (rows + WIDTH - 1) & -WIDTH):
+        for column in range(0, columns, WIDTH):
+            store(by_row.place + row * by_row.pitch + column, 0)
+    transpose(by_row, Matrix(buffers.inputs, BLOCK, 1), rows, columns)
+    weights, targets = table.weights + index * table.rows, table.targets + index * table.outputs * table.rows
+    for label in range(table.outputs + 1):
+        source = targets + (label - 1) * table.rows if label else weights
+        store(buffers.labels + label * BLOCK + ((rows - 1) & -WIDTH), 0)
+        for row in range(rows):
+            write(buffers.labels + label * BLOCK + row, read(source + picked[row]))
 
 
 @entry_point
@@ -106,7 +97,7 @@ def train_epoch(
                 rows, mask_offset = min(even, batch_rows - start), offsets[batch] + start
                 block = Block(rows, vector, buffers.gradient, start > 0, model, batch_rows, mask_offset)
                 _load_block(
-                    layers[0], buffers, table, model % table.tables, order, batch * size + start, rows
+                    layers[0], buffers, table, model % table.tables, order[batch * size + start :][:rows]
                 )
                 logits = forward(layers, buffers.inputs, block)
                 loss += log_loss(logits, table.outputs, buffers.labels, rows, table.rows / size)
@@ -117,21 +108,14 @@ def train_epoch(
 
 
 @entry_point
-def score(
-    layers: np.ndarray,
-    buffers: Buffers,
-    table: Table,
-    order: np.ndarray,
-    wanted: int,
-    values: np.ndarray,
-    out: int,
-) -> None:
-    """Add each model's LOSS or ERROR to `values`, or write the LOGITS to the place `out`."""
+def score(layers: np.ndarray, buffers: Buffers, table: Table, wanted: int, out: int) -> np.ndarray:
+    """Each model's LOSS or ERROR. LOGITS are written to the place `out` instead."""
+    values, order = np.zeros(buffers.models), np.arange(table.rows)
     mode = swap_denormal_mode(FLUSH_DENORMALS)
     for index in range(table.tables):
         for start in range(0, table.rows, BLOCK):
             rows = min(BLOCK, table.rows - start)
-            _load_block(layers[0], buffers, table, index, order, start, rows)
+            _load_block(layers[0], buffers, table, index, order[start : start + rows])
             for model in range(index, buffers.models, table.tables):
                 block = Block(rows, buffers.vectors + model * buffers.size, 0, False, model, rows, NO_DROPOUT)
                 logits = forward(layers, buffers.inputs, block)
@@ -145,3 +129,4 @@ def score(
                         for row in range(0, rows, WIDTH):
                             store_first(target + row, rows - row, load(logits + output * BLOCK + row))
     swap_denormal_mode(mode)
+    return values
