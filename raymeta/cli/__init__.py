@@ -1,5 +1,6 @@
 """The `raymeta` command. Each subcommand is the function `command` of the module with its name."""
 
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -32,6 +33,8 @@ def _new_app() -> typer.Typer:
 
 
 def _run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         app(arguments)
     except UserError as error:
@@ -50,5 +53,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = _new_app()
     app.callback(no_args_is_help=True)(_overview)
     for name in COMMANDS:
-        app.command(name)(import_module(f"raymeta.cli.{name}").command)
+        command = import_module(f"raymeta.cli.{name}").command
+        app.command(name, short_help=command.__doc__)(command)
     _run(app, arguments)

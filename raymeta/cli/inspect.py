@@ -27,6 +27,7 @@ def _as_text(found: dict[str, Any]) -> str:
         by_reason[reason].append(name)
     named_by = repr(found["sample_column"]) if found["sample_column"] else "row number"
     kinds = "{numeric_features:,} numeric, {categorical_features:,} categorical".format(**found)
+    missing = "{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)
     rows = {
         "Samples": [f"{found['samples']:,}, named by {named_by}"],
         "Features": [f"{found['features']:,} ({kinds})"],
@@ -36,7 +37,7 @@ def _as_text(found: dict[str, Any]) -> str:
             + " (positive)" * (name == found["positive"])
             for name, count in found["classes"].items()
         ],
-        "Missing": ["{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)],
+        "Missing": [missing if found["missing_values"] else "none"],
         "Groups": ["{groups:,}, the largest of {largest_group:,}".format(**found)],
         "Transform": [found["transform"]],
         "Dropped": [f"{listing(names, 40)}: {reason}" for reason, names in by_reason.items()],

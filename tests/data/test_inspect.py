@@ -1,6 +1,9 @@
 """`raymeta inspect`, and the public tables as they lie."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -139,3 +142,14 @@ def test_a_table_that_is_not_utf8(shared):
     table = read_table(shared / "data/genesets/miRTarBase_SE_WR.csv.gz")
     assert len(table) == 14183 - 317
     assert (table["Species (miRNA)"] == "Homo sapiens").sum() == 11177
+
+
+def test_names_are_printed_in_an_ascii_locale(clinic, write):
+    path = write(clinic.replace("benign", "bénin").to_csv(index=False))
+    done = subprocess.run(
+        [sys.executable, "-m", "raymeta", "inspect", path, "--target", "diagnosis"],
+        env=os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"},
+        capture_output=True,
+        check=True,
+    )
+    assert "bénin: 20" in done.stdout.decode()
