@@ -22,6 +22,7 @@ from raymeta.errors import UserError, listing
 BLOCK = 1 << 22
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
 CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac-roman")
+WORD_ENDS = bytes.maketrans(bytes(range(32)) + b",;", b" " * 34)
 UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
@@ -135,7 +136,7 @@ def _telling_words(head: bytes) -> bytes:
     """A table is mostly digits, which say nothing of its encoding and would drown the few words that do."""
     if b"\0" in head:  # wide characters cannot be cut at single bytes
         return head
-    words = [] if head.isascii() else head.replace(b",", b" ").replace(b";", b" ").split()
+    words = [] if head.isascii() else head.translate(WORD_ENDS).split()
     return b" ".join(dict.fromkeys(word for word in words if not word.isascii()))
 
 

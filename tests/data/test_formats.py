@@ -350,6 +350,7 @@ def test_thousands_points_among_whole_numbers_need_the_decimal_mark(load, tmp_pa
         ("gb18030", "年龄性别"),
         ("cp949", "대조군"),
         ("utf-8", "TGF-β"),
+        ("utf-8", "TGF-β\x01"),
         ("utf-32", "TGF-β"),
     ],
 )
