@@ -167,7 +167,7 @@ def _importance(
     folder: ResultsFolder, dataset: Dataset, panel: list[str], seed: int
 ) -> tuple[Part, list[int]]:
     """The part, and the panel's features from the most important down."""
-    from raymeta.studies.explain import models  # imports torch, so only once the input is known good
+    from raymeta.studies.explain import models  # slow to import, so only once the input is known good
 
     held_out, notes = models.HeldOut.of(folder, dataset, seed), []
     chosen = pd.Index(dataset.names).get_indexer(panel)

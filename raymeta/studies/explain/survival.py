@@ -69,7 +69,7 @@ class Outcomes:
         if terms is not None:
             complete = terms.notna().all(axis=1)
             notes.append(
-                f"Adjusted for {listing(terms.columns)}, on the {complete.sum():,} patients who have them."
+                f"Adjusted for {listing(terms.columns)}, on the {complete.sum():,} patients with a value."
             )
         if count < _EVENTS_A_TERM * (1 + (0 if terms is None else terms.shape[1])):
             notes.append(
