@@ -16,9 +16,10 @@ from itertools import product
 from statistics import mean, median
 from typing import NamedTuple
 
+from sklearn.metrics import log_loss
+
 from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import LOOPS, TABLES, saved, splits
-from benchmarks.tuning_optimizers import held_out_loss
 from raymeta import MetaSearchCV, NetworkClassifier, optimizers
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
@@ -44,6 +45,12 @@ def until(target: float) -> type[optimizers.Optimizer]:
     return Stopping
 
 
+def held_out_loss(settings: dict, outer: Fold) -> float:
+    """The log loss of a network with these settings, on rows that the search never saw."""
+    network = NetworkClassifier(standardize=False, **settings).fit(outer.X_train, outer.y_train)
+    return log_loss(outer.y_valid, network.predict_proba(outer.X_valid))
+
+
 class Run(NamedTuple):
     seconds: float  # until the peer's final loss; infinite if it was missed
     trials: int
@@ -67,7 +74,7 @@ def ours(outer: Fold, folds: list[Fold], target: float, seed: int, workers: int)
             if (best := best_trials(trials, 1)[0]).loss <= target:
                 seconds = time.perf_counter() - start
                 break
-    return Run(seconds, len(trials), held_out_loss([best.refit_settings], outer))
+    return Run(seconds, len(trials), held_out_loss(best.refit_settings, outer))
 
 
 def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
@@ -77,7 +84,7 @@ def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
         run = run_peer(
             None, "optuna_tuning", folds=path, space=space, workers=CORES, seed=seed, **training, **options
         )
-    return run | {"held_out": held_out_loss([run["settings"] | {"random_state": seed}], outer)}
+    return run | {"held_out": held_out_loss(run["settings"] | {"random_state": seed}, outer)}
 
 
 def race(
