@@ -29,7 +29,7 @@ class Method:
 
     max_features : the largest panel. "all" skips selection; None selects without a cap.
     optimizer : searches the panel and the classifier's settings.
-    model : "network", "logistic", "naive-bayes", "random-forest", "knn", "svm", or any scikit-learn classifier.
+    model : "network", "logistic", "naive-bayes", "random-forest", "knn", "svm", or a scikit-learn classifier.
     evaluations : candidate settings to try in each fold.
     balance : "weights", "none", "adasyn", "smote", "over" or "under".
     filter, fitness, selector : `PanelSelector`'s two most used parameters, and a dict of any others.
