@@ -120,8 +120,7 @@ def train_members(
     seed: int,
 ) -> Trained:
     """Train the members on all rows. With patience, inner folds first choose the number of epochs."""
-    classes, schedule = np.unique(y), schedule_of(settings)
-    network = network_of(settings, X.shape[1], len(classes), settings.members)
+    network, schedule = settings.network_, schedule_of(settings)
     validation_losses = []
     if settings.patience is not None and (folds := _stopping_folds(X, y, groups, seed)):
         tried = train_folds(
@@ -145,10 +144,9 @@ def dense(table: Any) -> np.ndarray:
     return table.toarray()
 
 
-def all_rows(settings: Any, X: np.ndarray, y: np.ndarray) -> Rows:
-    return Rows.of(
-        [X], [y], np.unique(y), settings.class_weight, [Scaling.of(X)] if settings.standardize else None
-    )
+def all_rows(model: Any, X: np.ndarray, y: np.ndarray) -> Rows:
+    """The rows from which the classifier `model` took its classes and scaling."""
+    return Rows.of([X], [y], model.classes_, model.class_weight, model.scaling_ and [model.scaling_])
 
 
 def _stopping_folds(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Fold]:

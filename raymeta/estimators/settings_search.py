@@ -80,7 +80,7 @@ class SettingsSearch:
             replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
         )
         self._gpus = gpus_for(estimator)
-        samples = np.random.default_rng(0).uniform(*self._space.bounds.T, (COST_SAMPLES, len(space)))
+        samples = self._space.bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(space)))
         costs = map(self._objective.value.cost, self._space.decode(samples))
         self._cost = math.inf if self._gpus else sum(costs) / COST_SAMPLES
         self.pays_to_spread = self._cost == math.inf or task_count(population, self._cost) > 1

@@ -8,11 +8,10 @@ from typing import Any
 
 from numba import njit
 
-# Called from compiled code only, which saves compiling a wrapper for Python.
-kernel: Callable[[Callable[..., Any]], Any] = njit(
-    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
+# Called from compiled code only, which saves compiling a wrapper for Python.
+kernel: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS | {"no_cpython_wrapper": True})
 # Pasted into its caller. numba optimizes a kernel again at each level of calls above it.
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
@@ -25,4 +24,4 @@ def entry_point(function: Callable[..., Any]) -> Any:
     folders = Path(inspect.getfile(function)).parent, Path(__file__).parent
     sources = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py")))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)

@@ -3,6 +3,7 @@
 Signals are (models, units, rows). The batch is the offset of its dropout masks, or None for no dropout.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,7 @@ class Layer:
     active: Array = None
 
 
-_NUMPY_ACTIVATIONS = {
+_NUMPY_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda signal: np.maximum(signal, 0),
     "tanh": np.tanh,
     "sigmoid": lambda signal: (np.tanh(signal / 2) + 1) / 2,  # which cannot overflow

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ from sklearn import metrics
 from torch.nn import functional
 
 from raymeta.errors import UserError
+from raymeta.kernels.product import TILE_VECTORS
 from raymeta.networks.dropout import mask_draws, mask_offsets
 from raymeta.networks.dropping import Ladder
 from raymeta.networks.folds import Rows
@@ -21,6 +23,7 @@ from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
 
+HAS_AVX512 = TILE_VECTORS > 1
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -300,3 +303,17 @@ def test_bfloat16_products_follow_float32_closely(device):
     assert exact.validation_losses == auto.validation_losses != rounded.validation_losses
     assert rounded.vectors.dtype == np.float32 and rounded.validation_losses[-1] < 0.9
     np.testing.assert_allclose(rounded.validation_losses, exact.validation_losses, rtol=0.02)
+
+
+@pytest.mark.skipif(not HAS_AVX512, reason="compares AVX-512 with AVX2")
+def test_narrower_registers_give_the_same_bits(tmp_path):
+    code = (
+        "import raymeta, sklearn.datasets as d; X, y = d.load_wine(return_X_y=True);"
+        "model = raymeta.NetworkClassifier((70, 9), dropout=0.2, batch_size=100, random_state=0);"
+        "print(model.fit(X, y).weights_.tobytes().hex())"
+    )
+    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
+    wide, narrow = (
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | each) for each in ({}, avx2)
+    )
+    assert wide == narrow and len(wide) > 1000

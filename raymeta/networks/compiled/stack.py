@@ -48,7 +48,7 @@ class CompiledStack:
         self._held: list[np.ndarray] = []
 
     def _hold(self, array: np.ndarray) -> int:
-        self._held.append(held := np.require(array, np.float32, "CA"))
+        self._held.append(held := np.require(array, np.float32, ["C", "A"]))
         return place_of(held)
 
     def take(self, rows: Rows) -> Table:
