@@ -11,7 +11,7 @@ from numba import njit
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 # Called from compiled code only, which saves compiling a wrapper for Python.
-kernel: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+kernel: Callable[[Callable[..., Any]], Any] = njit(**dict(_OPTIONS, no_cpython_wrapper=True))
 # Pasted into its caller. numba optimizes a kernel again at each level of calls above it.
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 

@@ -180,8 +180,9 @@ def swap_denormal_mode(builder: Any, mode: Value) -> Value:
     if platform.machine() not in ("x86_64", "AMD64"):
         return mode
     register = cgutils.alloca_once(builder, INT32)
-    emit_call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), register)
+    address = builder.bitcast(register, cgutils.voidptr_t)
+    emit_call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
     before = builder.load(register)
     builder.store(builder.or_(builder.and_(before, INT32(~FLUSH_DENORMALS)), mode), register)
-    emit_call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), register)
+    emit_call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
     return builder.and_(before, INT32(FLUSH_DENORMALS))
