@@ -9,9 +9,10 @@ from typing import Any
 from numba import njit
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 
 # Called from compiled code only, which saves compiling a wrapper for Python.
-kernel: Callable[[Callable[..., Any]], Any] = njit(**dict(_OPTIONS, no_cpython_wrapper=True))
+kernel: Callable[[Callable[..., Any]], Any] = njit(**_INNER_OPTIONS)
 # Pasted into its caller. numba optimizes a kernel again at each level of calls above it.
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
