@@ -1,4 +1,4 @@
-"""The compiled CEC2021 arithmetic. Each of 8 points has a lane to itself, so no value depends on its batch."""
+"""The compiled CEC2021 arithmetic. Each point has a lane to itself, so no value depends on its batch."""
 
 import math
 
@@ -203,14 +203,17 @@ def evaluate(frames: np.ndarray, parts: np.ndarray, bias: float, points: np.ndar
     term i is taken in frame i and they are blended by distance.
     """
     count, dim = points.shape
-    values, work = np.empty((-(-count // WIDTH), WIDTH)), np.zeros((2, dim, WIDTH))
+    values, work = np.empty(count), np.zeros((2, dim, WIDTH))
     x, z = work[0], work[1]
-    for block in range(len(values)):
-        for lane in range(min(WIDTH, count - block * WIDTH)):
+    for start in range(0, count, WIDTH):
+        lanes = min(WIDTH, count - start)
+        for lane in range(lanes):
             for j in range(dim):
-                x[j, lane] = points[block * WIDTH + lane, j]
-        set_row(values, block, combine(frames, parts, x, z) + bias)
-    return values.reshape(values.size)[:count]
+                x[j, lane] = points[start + lane, j]
+        set_row(z, 0, combine(frames, parts, x, z) + bias)
+        for lane in range(lanes):
+            values[start + lane] = z[0, lane]
+    return values
 
 
 # Loaded now, so that no run is timed with it. Writable arrays match these types too.

@@ -99,8 +99,7 @@ def _by_subset(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ends, columns = np.zeros((1 << len(members)) + 1, np.int64), np.empty(len(subsets), np.int64)
     for subset in subsets:
         ends[subset + 1] += 1
-    for subset in range(1, len(ends)):
-        ends[subset] += ends[subset - 1]
+    ends = ends.cumsum()
     for column, subset in enumerate(subsets):
         columns[ends[subset]] = column
         ends[subset] += 1
@@ -117,8 +116,8 @@ def _add_distances(
         if ends[subset - 1] == ends[subset]:
             continue
         a = b = c = d = e = f = g = h = splat(0)
-        for index in range(np.uint64(ends[subset - 1]), np.uint64(ends[subset])):
-            x, v = load(tested + columns[index] * WIDTH), voters + columns[index] * TILE
+        for column in columns[ends[subset - 1] : ends[subset]]:
+            x, v = load(tested + column * WIDTH), voters + column * TILE
             a, b, c, d = _grown(a, x, v), _grown(b, x, v + 1), _grown(c, x, v + 2), _grown(d, x, v + 3)
             e, f, g, h = _grown(e, x, v + 4), _grown(f, x, v + 5), _grown(g, x, v + 6), _grown(h, x, v + 7)
         for member in range(LARGEST_TEAM):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numba import njit
 
 from raymeta import UserError, problems
-from raymeta.kernels.doubles import WIDTH, row, set_row
+from raymeta.kernels import doubles
 from raymeta.problems.cec_kernel import sin_pi
 
 
@@ -68,13 +68,13 @@ def test_far_and_undefined_points():
 def sines():
     @njit("f8[:, ::1](f8[:, ::1])")
     def in_place(rows):
-        set_row(rows, 0, sin_pi(row(rows, 0)))
+        doubles.set_row(rows, 0, sin_pi(doubles.row(rows, 0)))
         return rows
 
     return in_place
 
 
-@given(st.lists(st.floats(-1000, 1000), min_size=WIDTH, max_size=WIDTH))
+@given(st.lists(st.floats(-1000, 1000), min_size=doubles.WIDTH, max_size=doubles.WIDTH))
 def test_the_polynomial_sine_is_the_sine(sines, t):
     assert sines(np.array([t]))[0] == pytest.approx(np.sin(np.pi * np.array(t)), abs=1e-12)
 
