@@ -21,7 +21,7 @@ from raymeta.optimizers import OptimizerLike
 from raymeta.seeds import seed_from
 from raymeta.tune.generations import Generations
 
-DEFAULT_OPTIMIZER = "rime"  # ranks high at 100 trials, and proposes whole generations
+DEFAULT_OPTIMIZER = "pso"  # ranks highest at 100 trials among those that propose whole generations
 FIRST_ROUND = 100  # evaluations, when only a time limit or a stopper ends the experiment
 
 

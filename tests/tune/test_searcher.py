@@ -252,3 +252,7 @@ def test_a_new_experiment_can_go_on_from_a_saved_searcher(tmp_path):
     second.restore(tmp_path / "searcher")
     after = drive(started(second, samples=15))
     assert (len(after), after[0]) == (15, min(before, key=bowl))
+
+
+def test_the_default_is_the_optimizer_that_the_manual_names():
+    assert drive(started(MetaSearch(evaluations=50))) == drive(started(MetaSearch("pso", evaluations=50)))
