@@ -1,6 +1,6 @@
 """The accuracy and stability of the default panel beside other ways to choose one.
 
-python -m benchmarks.panel_quality methods|unseen|optimizers [FIRST_SEED SEEDS] prints the full tables.
+python -m benchmarks.panel_quality methods|unseen [FIRST_SEED SEEDS] prints the full tables.
 """
 
 import sys
@@ -26,24 +26,18 @@ from raymeta.selection.filters import rank_features
 FIVE = ["BRCA", "Colon", "ALLAML", "Prostate", "SRBCT"]
 SIX = [*FIVE, "Arcene"]
 UNSEEN = ["GSE58606", "Liver", "Sparse", "Pairs"]  # two tables that no default was tuned on; simulations
-OPTIMIZERS = ["ga:mutations=2", "ga", "hgdbo", "bpso", "ahala", "lgwo", "gmvo", "de", "pso", "random"]
 FIRST_SEED = 100  # the defaults were chosen on other folds
 EVERY_FEATURE = "tuned logistic, every feature"
 
 Method = Callable[[Split, int, int], np.ndarray]  # (split, size, seed) -> panel
 
 
-class Search:
-    """A method that also remembers the fitness that each of its searches reached."""
+def searched(**settings) -> Method:
+    def choose(split: Split, size: int, seed: int) -> np.ndarray:
+        selector = PanelSelector(size, random_state=seed, **settings)
+        return selector.fit(split.X, split.y, split.groups, split.sources).panel_
 
-    def __init__(self, **settings) -> None:
-        self.settings, self.reached = settings, []
-
-    def __call__(self, split: Split, size: int, seed: int) -> np.ndarray:
-        selector = PanelSelector(size, random_state=seed, **self.settings)
-        selector.fit(split.X, split.y, split.groups, split.sources)
-        self.reached.extend(selector.history_["best"][-1:])
-        return selector.panel_
+    return choose
 
 
 def filtered(method: str) -> Method:
@@ -72,7 +66,7 @@ def elimination(split: Split, size: int, seed: int) -> np.ndarray:
 
 
 PEERS = {"F-test": filtered("f-test"), "mRMR": filtered("mrmr"), "L1": l1, "elimination": elimination}
-METHODS = {"default": Search(), "default filter alone": Search(evaluations=0), **PEERS}
+METHODS = {"default": searched(), "default filter alone": searched(evaluations=0), **PEERS}
 
 
 def tuned_logistic(split: Split, seed: int) -> np.ndarray:
@@ -117,7 +111,7 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
 
 def tall_table() -> Row:
     split = next(splits("Diabetes-130", FIRST_SEED))
-    seconds, panel = timed(lambda: Search()(split, 20, 0))
+    seconds, panel = timed(lambda: searched()(split, 20, 0))
     ours, everything = (
         roc_auc_score(split.y_held, held_out(split, features, "decision_function"))
         for features in (panel, split.sources)
@@ -128,7 +122,7 @@ def tall_table() -> Row:
 
 def measure(quick: bool) -> Iterator[Row]:
     with threadpool_limits(1):
-        methods = {"default": Search(), **PEERS}
+        methods = {"default": searched(), **PEERS}
         table = summary(results(SIX, methods, [20], range(FIRST_SEED, FIRST_SEED + (1 if quick else 3))))
         tall = tall_table()
     ours, every, peers = (
@@ -146,16 +140,9 @@ def measure(quick: bool) -> Iterator[Row]:
 
 def main(which: str = "methods", first: str = str(FIRST_SEED), count: str = "10") -> None:
     seeds = range(int(first), int(first) + int(count))
-    names, methods, sizes = {
-        "methods": (SIX, METHODS, [20, 10]),
-        "unseen": ([*UNSEEN, "WDBC"], METHODS, [20]),
-        "optimizers": (SIX, {name: Search(optimizer=name) for name in OPTIMIZERS}, [20]),
-    }[which]
+    names, sizes = {"methods": (SIX, [20, 10]), "unseen": ([*UNSEEN, "WDBC"], [20])}[which]
     with threadpool_limits(1):
-        table = summary(results(names, methods, sizes, seeds))
-    if which == "optimizers":
-        table["Fitness"] = pd.Series({(20, name): np.mean(each.reached) for name, each in methods.items()})
-    print(table.round(4).to_string())
+        print(summary(results(names, METHODS, sizes, seeds)).round(4).to_string())
 
 
 if __name__ == "__main__":
