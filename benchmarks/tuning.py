@@ -9,10 +9,10 @@ import argparse
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import astuple
-from itertools import product
+from itertools import count, product
 from statistics import mean, median
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from sklearn.metrics import log_loss
 from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import LOOPS, TABLES, saved, splits
 from raymeta import MetaSearchCV, NetworkClassifier, optimizers
+from raymeta.engine.plan import Plan, gather
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.network_classifier import default_space
@@ -29,8 +30,7 @@ from raymeta.networks.folds import Fold
 
 NETWORK = NetworkClassifier(standardize=False)
 PEERS = {"optuna": "Optuna with pruning", "tune": "Tune + Optuna + ASHA"}
-EVALUATIONS = 200  # of one search; if it misses the target, another starts
-SEARCHES = 5
+EVALUATIONS = 200  # of one search; if it misses the target, others start for as long as the peer ran
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -57,21 +57,20 @@ class Run(NamedTuple):
     held_out: float
 
 
-def ours(outer: Fold, folds: list[Fold], target: float, seed: int, workers: int) -> Run:
+def ours(outer: Fold, folds: list[Fold], peer: dict, seed: int, workers: int) -> Run:
     space, trials, seconds = default_space(*outer.X_train.shape), [], math.inf
 
-    def run(seed: int, network: NetworkClassifier, **options) -> list:
-        plan = MetaSearchCV(network, space, random_state=seed, **options).plan_trials(folds)
-        return run_plan(plan, workers=workers)
+    def search(seed: int, network: NetworkClassifier, **options) -> Plan[list]:
+        return MetaSearchCV(network, space, random_state=seed, **options).plan_trials(folds)
 
     with connected_ray(workers) if workers > 1 else nullcontext():
-        run(seed, NetworkClassifier(epochs=1), evaluations=16 * workers)  # imports
-        start = time.perf_counter()
-        for attempt in range(SEARCHES):
-            trials += run(
-                SEARCHES * seed + attempt, NETWORK, optimizer=until(target), evaluations=EVALUATIONS
-            )
-            if (best := best_trials(trials, 1)[0]).loss <= target:
+        imports = (search(seed, NetworkClassifier(epochs=2), evaluations=16) for _ in range(4 * workers))
+        run_plan(gather(imports), workers=workers)
+        start, seeds = time.perf_counter(), count(1000 * seed)
+        while time.perf_counter() - start < peer["seconds"]:
+            plan = search(next(seeds), NETWORK, optimizer=until(peer["loss"]), evaluations=EVALUATIONS)
+            trials += run_plan(plan, workers=workers)
+            if (best := best_trials(trials, 1)[0]).loss <= peer["loss"]:
                 seconds = time.perf_counter() - start
                 break
     return Run(seconds, len(trials), held_out_loss(best.refit_settings, outer))
@@ -87,36 +86,32 @@ def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
     return run | {"held_out": held_out_loss(run["settings"] | {"random_state": seed}, outer)}
 
 
-def race(
-    table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: Sequence[int] = (1, CORES)
-) -> Iterator[Row]:
-    """A row for each number of raymeta's workers. The peer always has every core."""
+def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: int = CORES) -> Row:
+    """The peer always has every core."""
     cases = [splits(table, seed) for seed in range(seeds)]
     peers = [theirs(*case, seed, tuner=peer, loop=loop, trials=trials) for seed, case in enumerate(cases)]
     found, total, their_loss = ([run[key] for run in peers] for key in ("found", "seconds", "held_out"))
-    for count in dict.fromkeys(workers):
-        runs = [ours(*case, peers[seed]["loss"], seed, count) for seed, case in enumerate(cases)]
-        seconds, tried, our_loss = zip(*runs, strict=True)
-        yield Row(
-            f"Tune a network on {table} to the peer's final loss, workers={count}, median of {seeds} seeds",
-            median(seconds),
-            peer=f"{PEERS[peer]}, {LOOPS[loop]}",
-            theirs=median(found),
-            target=10 if loop == "plain" else "",
-            quality=f"reached in {sum(map(math.isfinite, seconds))} of {seeds}, "
-            f"in {median(tried):.0f} trials; "
-            f"held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
-            f"the peer's {trials} trials took {median(total):.0f} s in all",
-        )
+    runs = [ours(*case, peers[seed], seed, workers) for seed, case in enumerate(cases)]
+    seconds, tried, our_loss = zip(*runs, strict=True)
+    return Row(
+        f"Tune a network on {table} to the peer's final loss, workers={workers}, median of {seeds} seeds",
+        median(seconds),
+        peer=f"{PEERS[peer]}, {LOOPS[loop]}",
+        theirs=median(found),
+        target=10 if loop == "plain" else "",
+        quality=f"seconds by seed {', '.join(f'{a:.2f}/{b:.1f}' for a, b in zip(seconds, found, strict=True))}; "
+        f"{median(tried):.0f} candidates; held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
+        f"the peer's {trials} trials took {median(total):.0f} s in all",
+    )
 
 
 def measure(quick: bool) -> Iterator[Row]:
     if quick:
-        yield from race("brca", 3, "optuna", "plain", trials=20, workers=[1])
+        yield race("brca", 3, "optuna", "plain", trials=20, workers=1)
         return
     for table in ("brca", "wdbc", "brfss"):
         for peer, loop in (("optuna", "plain"), ("tune", "plain"), ("optuna", "sliced")):
-            yield from race(table, 5, peer, loop)
+            yield race(table, 5, peer, loop)
 
 
 if __name__ == "__main__":
@@ -128,5 +123,9 @@ if __name__ == "__main__":
     parser.add_argument("--loop", choices=LOOPS, default="plain")
     options = parser.parse_args()
     for name, tuner in product(options.tables, options.peers):
-        for row in race(name, options.seeds, tuner, options.loop, options.trials):
-            print("|", " | ".join(row.cells()), "|", flush=True)
+        print(
+            "|",
+            " | ".join(race(name, options.seeds, tuner, options.loop, options.trials).cells()),
+            "|",
+            flush=True,
+        )
