@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import torch
+from numba import njit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks.harness import Row, run_peer
+from benchmarks.harness import Row, run_peer, timed
 from benchmarks.network_tables import LOOPS, saved, splits
 from raymeta import NetworkClassifier
 from raymeta.engine.workers import on_one_thread
+from raymeta.kernels.lanes import aligned_zeros, place_of
+from raymeta.kernels.product import Matrix, multiply
 from raymeta.networks.folds import Fold, output_count
 
 
@@ -66,29 +68,23 @@ def measure(quick: bool) -> Iterator[Row]:
 
 
 def against_pytorch(case: Case, networks: list[dict], folds: list[Fold]) -> Iterator[Row]:
-    """The peers multiply in float32. Where raymeta's default may use bfloat16, its float32 has a row too."""
+    seconds, accuracy = train_stacks(networks, folds, case.epochs)
     limit = multiply_adds(networks, folds) * case.epochs / on_one_thread(product_rate)
-    ours = {"": train_stacks(networks, folds, case.epochs)}
-    if case.networks is AHALA:
-        exact = [settings | {"precision": "float32"} for settings in networks]
-        ours[", float32 only"] = train_stacks(exact, folds, case.epochs)
     milliseconds = 1e3 / (len(networks) * len(folds))
     for loop, peer in LOOPS.items():
         with saved(folds) as path:
             theirs = run_peer(
                 None, "plain_torch", folds=path, loop=loop, networks=networks, epochs=case.epochs
             )
-        for variant, (seconds, accuracy) in ours.items():
-            yield Row(
-                f"Train {case.name}{variant}",
-                seconds * milliseconds,
-                "ms",
-                peer,
-                theirs["seconds"] * milliseconds,
-                case.target if loop == "plain" and not variant else "",
-                f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; "
-                f"{limit / seconds:.0%} of the float32 product limit",
-            )
+        yield Row(
+            f"Train {case.name}",
+            seconds * milliseconds,
+            "ms",
+            peer,
+            theirs["seconds"] * milliseconds,
+            case.target if loop == "plain" else "",
+            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; {limit / seconds:.0%} of the product limit",
+        )
 
 
 def against_mlp(case: Case, networks: list[dict], folds: list[Fold]) -> Row:
@@ -156,11 +152,19 @@ def multiply_adds(networks: list[dict], folds: list[Fold]) -> int:
     return total
 
 
-def product_rate(size: int = 768) -> float:
-    """Multiply-adds a second in torch's product of two large matrices: the limit."""
-    matrix, times = torch.ones(size, size), []
-    for _ in range(5):
-        start = time.process_time()
-        matrix @ matrix
-        times.append(time.process_time() - start)
-    return size**3 / min(times)
+@njit
+def repeat_product(result: Matrix, left: Matrix, right: Matrix, size: int, times: int) -> None:
+    for _ in range(times):
+        multiply(result, left, right, (size, size, size), 0, False)
+
+
+def product_rate(size: int = 192, times: int = 200) -> float:
+    """Multiply-adds a second in the fastest float32 product at hand, NumPy's or raymeta's own: the limit."""
+    arrays = [aligned_zeros(size * size) for _ in range(3)]
+    matrices, large = (
+        [Matrix(place_of(each), size) for each in arrays],
+        np.ones((4 * size, 4 * size), np.float32),
+    )
+    own = min(timed(lambda: repeat_product(*matrices, size, times))[0] for _ in range(5))
+    blas = min(timed(lambda: large @ large)[0] for _ in range(5))
+    return max(times * size**3 / own, len(large) ** 3 / blas)

@@ -16,6 +16,8 @@ from itertools import count, product
 from statistics import mean, median
 from typing import NamedTuple
 
+import numpy as np
+from scipy.stats import sem
 from sklearn.metrics import log_loss
 
 from benchmarks.harness import Row, run_peer
@@ -31,6 +33,7 @@ from raymeta.networks.folds import Fold
 NETWORK = NetworkClassifier(standardize=False)
 PEERS = {"optuna": "Optuna with pruning", "tune": "Tune + Optuna + ASHA"}
 EVALUATIONS = 200  # of one search; if it misses the target, others start for as long as the peer ran
+REFITS = 10
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -46,9 +49,10 @@ def until(target: float) -> type[optimizers.Optimizer]:
 
 
 def held_out_loss(settings: dict, outer: Fold) -> float:
-    """The log loss of a network with these settings, on rows that the search never saw."""
-    network = NetworkClassifier(standardize=False, **settings).fit(outer.X_train, outer.y_train)
-    return log_loss(outer.y_valid, network.predict_proba(outer.X_valid))
+    """The mean log loss of REFITS networks with these settings, on rows that the search never saw."""
+    networks = (NetworkClassifier(standardize=False, **settings | {"random_state": n}) for n in range(REFITS))
+    fitted = (each.fit(outer.X_train, outer.y_train) for each in networks)
+    return mean(log_loss(outer.y_valid, each.predict_proba(outer.X_valid)) for each in fitted)
 
 
 class Run(NamedTuple):
@@ -83,7 +87,7 @@ def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
         run = run_peer(
             None, "optuna_tuning", folds=path, space=space, workers=CORES, seed=seed, **training, **options
         )
-    return run | {"held_out": held_out_loss(run["settings"] | {"random_state": seed}, outer)}
+    return run | {"held_out": held_out_loss(run["settings"], outer)}
 
 
 def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: int = CORES) -> Row:
@@ -93,14 +97,16 @@ def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, worker
     found, total, their_loss = ([run[key] for run in peers] for key in ("found", "seconds", "held_out"))
     runs = [ours(*case, peers[seed], seed, workers) for seed, case in enumerate(cases)]
     seconds, tried, our_loss = zip(*runs, strict=True)
+    by_seed = ", ".join(f"{a:.2f}/{b:.1f}" for a, b in zip(seconds, found, strict=True))
+    error = sem(np.subtract(our_loss, their_loss))
     return Row(
         f"Tune a network on {table} to the peer's final loss, workers={workers}, median of {seeds} seeds",
         median(seconds),
         peer=f"{PEERS[peer]}, {LOOPS[loop]}",
         theirs=median(found),
         target=10 if loop == "plain" else "",
-        quality=f"seconds by seed {', '.join(f'{a:.2f}/{b:.1f}' for a, b in zip(seconds, found, strict=True))}; "
-        f"{median(tried):.0f} candidates; held-out loss {mean(our_loss):.3f} against {mean(their_loss):.3f}; "
+        quality=f"seconds by seed {by_seed}; {median(tried):.0f} candidates; held-out loss {mean(our_loss):.3f} "
+        f"against {mean(their_loss):.3f} (standard error of the difference {error:.3f}); "
         f"the peer's {trials} trials took {median(total):.0f} s in all",
     )
 

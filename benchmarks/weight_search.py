@@ -33,7 +33,7 @@ def search(fold: Fold, hidden: tuple[int, ...], optimizer: str, iterations: int)
 
 def measure(quick: bool) -> Iterator[Row]:
     wdbc = splits("wdbc-17", 0)[0]
-    search(wdbc, (2,), "mvo", 1)  # imports
+    search(wdbc, (2,), "gmvo", 3)  # imports
     seconds, accuracy = search(wdbc, (8, 4, 2), "gmvo", 1000)
     yield Row(
         "One GMVO run on WDBC, 50 x 1,000 evaluations",
