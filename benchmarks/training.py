@@ -83,7 +83,8 @@ def against_pytorch(case: Case, networks: list[dict], folds: list[Fold]) -> Iter
             peer,
             theirs["seconds"] * milliseconds,
             case.target if loop == "plain" else "",
-            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; {limit / seconds:.0%} of the product limit",
+            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; "
+            f"{limit / seconds:.0%} of the product limit",
         )
 
 

@@ -32,7 +32,7 @@ from raymeta.networks.folds import Fold
 
 NETWORK = NetworkClassifier(standardize=False)
 PEERS = {"optuna": "Optuna with pruning", "tune": "Tune + Optuna + ASHA"}
-EVALUATIONS = 200  # of one search; if it misses the target, others start for as long as the peer ran
+EVALUATIONS = 200  # of one search; after a miss, others start for as long as the peer ran
 REFITS = 10
 CORES = len(os.sched_getaffinity(0))
 
@@ -105,8 +105,8 @@ def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, worker
         peer=f"{PEERS[peer]}, {LOOPS[loop]}",
         theirs=median(found),
         target=10 if loop == "plain" else "",
-        quality=f"seconds by seed {by_seed}; {median(tried):.0f} candidates; held-out loss {mean(our_loss):.3f} "
-        f"against {mean(their_loss):.3f} (standard error of the difference {error:.3f}); "
+        quality=f"seconds by seed {by_seed}; {median(tried):.0f} candidates; "
+        f"held-out loss {mean(our_loss):.4f} against {mean(their_loss):.4f}, difference +-{error:.4f}; "
         f"the peer's {trials} trials took {median(total):.0f} s in all",
     )
 
