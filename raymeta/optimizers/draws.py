@@ -1,41 +1,15 @@
 """Random draws that several methods share."""
 
 import math
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
 
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.compiled import compiled
 
 LEVY_SIGMA = 0.6965745  # Mantegna's, for index 1.5
 DRAWN_AHEAD = 2048  # agents whose partners are drawn in one go
-MANY_DRAWS = 4000  # from here on, the compiled loop repays reading and writing the generator's state
-
-
-def uniform(rng: Generator, shape: tuple[int, ...]) -> Array:
-    """The very numbers of `rng.random(shape)`. Many come sooner from a compiled loop, if numba is loaded."""
-    source = rng.bit_generator
-    if math.prod(shape) < MANY_DRAWS or type(source) is not np.random.SFC64 or "numba" not in sys.modules:
-        return rng.random(shape)
-    numbers, state = np.empty(shape), source.state
-    _fill_by_sfc64(numbers.ravel(), state["state"]["state"])
-    source.state = state
-    return numbers
-
-
-@compiled
-def _fill_by_sfc64(numbers: Array, state: Array) -> None:
-    """Doty-Humphrey's generator, with its four words in registers. NumPy's keeps them in memory."""
-    a, b, c, counter = state[0], state[1], state[2], state[3]
-    for index in range(len(numbers)):
-        word = a + b + counter
-        a, b, c = b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + word
-        counter += np.uint64(1)
-        numbers[index] = np.int64(word >> 11) * 2.0**-53
-    state[0], state[1], state[2], state[3] = a, b, c, counter
 
 
 def signed(rng: Generator, shape: tuple[int, ...], size: float = 1.0) -> Array:

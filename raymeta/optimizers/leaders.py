@@ -3,7 +3,6 @@
 import numpy as np
 
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import uniform
 from raymeta.optimizers.moves import fittest
 
 
@@ -27,7 +26,7 @@ class Leaders:
 
 def encircle(rng: np.random.Generator, x: Array, leaders: Array, prey: Array, a: float) -> Array:
     """The mean over leaders g of g - a (2U - 1) |2U p - x|, where `prey` holds p: (3, dim) or (1, dim)."""
-    pull, distance = uniform(rng, (2, len(leaders), *x.shape))
+    pull, distance = rng.random((2, len(leaders), *x.shape))
     distance *= 2 * prey[:, None]
     distance -= x
     pull -= 0.5

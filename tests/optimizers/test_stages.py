@@ -43,16 +43,6 @@ def test_draws_follow_their_laws(draw, law):
     assert stats.kstest(draw(np.random.default_rng(0), (101, 99)).ravel(), law.cdf).pvalue > 1e-3
 
 
-@pytest.mark.parametrize("source", [np.random.SFC64, np.random.PCG64])
-def test_many_uniform_draws_are_numpys_own(source):
-    import numba  # noqa: F401 (the compiled loop waits for it)
-
-    ours, theirs = (np.random.Generator(source(5)) for _ in range(2))
-    for shape in [(3, draws.MANY_DRAWS), (7,), (draws.MANY_DRAWS + 1,)]:
-        assert ours.integers(9, dtype=np.int32) == theirs.integers(9, dtype=np.int32)  # leaves half a word
-        np.testing.assert_array_equal(draws.uniform(ours, shape), theirs.random(shape))
-
-
 @given(arrays(float, (2, 3, 4)), arrays(bool, (3, 4)))
 def test_pick_is_where(pair, mask):
     np.testing.assert_array_equal(moves.pick(mask, *pair), np.where(mask, *pair))

@@ -5,7 +5,6 @@ import math
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.draws import uniform
 from raymeta.optimizers.moves import always, fittest, inflation_rates
 from raymeta.optimizers.parameters import parameter
 
@@ -29,13 +28,13 @@ class MVO(Optimizer):
         wormhole = self.min_wormhole + (1 - self.min_wormhole) * tau
         # One draw decides all three things. Below P a coordinate jumps, with the sign of its half of that
         # interval; in a share q of the rest it is copied; otherwise it stays.
-        luck = uniform(self.rng, (len(x) - 1, self.dim))
+        luck = self.rng.random((len(x) - 1, self.dim))
         jumps = self.jumps(x, 1 - tau ** (1 / self.accuracy), luck - wormhole / 2)
         return _travel(x, jumps, luck, wormhole, inflation_rates(f))
 
     def jumps(self, x: Array, distance: float, signs: Array) -> Array:
         """+- v (lb + U R)."""
-        return _signed_steps(uniform(self.rng, signs.shape), self.bounds, distance, signs)
+        return _signed_steps(self.rng.random(signs.shape), self.bounds, distance, signs)
 
 
 @compiled

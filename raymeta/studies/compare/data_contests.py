@@ -16,8 +16,9 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.errors import UserError
+from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.network_settings import check_settings, gpus_of, network_of
+from raymeta.estimators.network_settings import check_settings, network_of
 from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.contests import check_count
@@ -159,7 +160,7 @@ class DataContest:
         return hashlib.sha256(_spelled_out(vars(self._task)).encode()).hexdigest()
 
     def plan(self, entrant: Entrant, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
-        tasks, gpus = self._tasks, gpus_of(self._task.estimator) if self._task.kind == "weights" else 0
+        tasks, gpus = self._tasks, gpus_for(self._task.estimator)
         inputs = (tasks.table, tasks.part(seed).outer, tasks.about)
         record = yield from call(run_task, self._task, entrant, self.evaluations, seed, *inputs, gpus=gpus)
         advance(1)

@@ -15,7 +15,7 @@ from raymeta.data.splits import subsample
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import final_step, fit_with_groups
 from raymeta.estimators.classifiers import raw_probabilities
-from raymeta.estimators.network_classifier import default_space
+from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.optimizers import Optimizer
 from raymeta.seeds import derive_seed
@@ -132,7 +132,7 @@ def _fit(
         return estimator.fit(X, y, groups), None
     if task.kind == "tune":  # the filter runs in each inner fold, whose scores would otherwise be optimistic
         columns = min(X.shape[1], panel.selector.max_features or X.shape[1])
-        space = estimator.space or _network_space(estimator.estimator, len(X), columns)
+        space = estimator.space or space_for(estimator.estimator, len(X), columns)
         steps = Pipeline([("panel", panel), ("model", estimator.estimator)])
         estimator.set_params(estimator=steps, space={f"model__{name}": each for name, each in space.items()})
         return estimator.fit(X, y, groups), estimator.best_estimator_[0]
@@ -145,11 +145,6 @@ def _fit(
             task.new_classifier(seed, len(X)), X, balanced, groups if balanced is y else None
         )
     return Pipeline([("panel", panel), ("model", model)]), panel
-
-
-def _network_space(network: Any, rows: int, columns: int) -> dict[str, Any]:
-    fixed = ("depth", "width") if network.hidden is not None else ()
-    return {name: each for name, each in default_space(rows, columns).items() if name not in fixed}
 
 
 def _watched(entrant: Entrant, recorders: dict[Optimizer, Recorder]) -> Entrant:
