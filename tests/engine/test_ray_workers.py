@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import socket
@@ -73,3 +74,12 @@ class TestOnARunningRay:
     def test_a_task_that_keeps_crashing_stops_the_study_with_the_causes(self):
         with pytest.raises(UserError, match="kept losing its worker"):
             run_plan(call(os._exit, 1), workers=2)
+
+
+def test_a_task_for_a_gpu_is_given_its_share(monkeypatch):
+    def share():
+        return ray.get_runtime_context().get_assigned_resources().get("GPU", 0), ray.get_gpu_ids()
+
+    monkeypatch.setattr(ray, "init", functools.partial(ray.init, num_gpus=1))  # a logical one
+    shares = run_plan(gather(call(share, gpus=gpus) for gpus in (0.25, 0)), workers=2)
+    assert [(amount, len(ids)) for amount, ids in shares] == [(0.25, 1), (0, 0)]
