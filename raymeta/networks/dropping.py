@@ -1,15 +1,14 @@
 """Which networks of a search to stop early: those that rank low among the earlier generations' curves."""
 
+from bisect import insort
 from collections.abc import Sequence
-
-import numpy as np
 
 RUNGS = {4: 0.75, 8: 0.5, 16: 0.25}  # epoch: the share of networks that go on
 RUNG_EPOCHS = 100  # a longer training moves the rungs out in proportion
 
 
 class Ladder:
-    """The lowest validation loss that each network so far had by each rung."""
+    """The lowest validation loss that each network so far had by each rung, sorted."""
 
     def __init__(self, epochs: int) -> None:
         self._shares = {
@@ -19,12 +18,12 @@ class Ladder:
 
     def add(self, validation_losses: Sequence[float]) -> None:
         for rung, losses in self._losses.items():
-            losses.append(min(validation_losses[:rung]))
+            insort(losses, min(validation_losses[:rung]))
 
     def bars(self, safe: float) -> dict[int, float]:
         """Epoch: the loss to reach by then. Reaching `safe` is always enough."""
         return {
-            rung: max(safe, float(np.sort(losses)[int(self._shares[rung] * len(losses))]))
+            rung: max(safe, losses[int(self._shares[rung] * len(losses))])
             for rung, losses in self._losses.items()
             if losses
         }
