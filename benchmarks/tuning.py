@@ -59,6 +59,7 @@ class Run(NamedTuple):
     seconds: float  # until the peer's final loss; infinite if it was missed
     trials: int
     held_out: float
+    held_out_unstopped: float  # had the first search run to its end
 
 
 def ours(outer: Fold, folds: list[Fold], peer: dict, seed: int, workers: int) -> Run:
@@ -77,7 +78,9 @@ def ours(outer: Fold, folds: list[Fold], peer: dict, seed: int, workers: int) ->
             if (best := best_trials(trials, 1)[0]).loss <= peer["loss"]:
                 seconds = time.perf_counter() - start
                 break
-    return Run(seconds, len(trials), held_out_loss(best.refit_settings, outer))
+        whole = run_plan(search(1000 * seed, NETWORK, evaluations=EVALUATIONS), workers=workers)
+    held_out = (held_out_loss(each.refit_settings, outer) for each in (best, *best_trials(whole, 1)))
+    return Run(seconds, len(trials), *held_out)
 
 
 def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
@@ -91,14 +94,16 @@ def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
 
 
 def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: int = CORES) -> Row:
-    """The peer always has every core."""
+    """The peer always has every core. A +- is the standard error of the difference from it."""
     cases = [splits(table, seed) for seed in range(seeds)]
     peers = [theirs(*case, seed, tuner=peer, loop=loop, trials=trials) for seed, case in enumerate(cases)]
     found, total, their_loss = ([run[key] for run in peers] for key in ("found", "seconds", "held_out"))
     runs = [ours(*case, peers[seed], seed, workers) for seed, case in enumerate(cases)]
-    seconds, tried, our_loss = zip(*runs, strict=True)
+    seconds, tried, *our_losses = zip(*runs, strict=True)
     by_seed = ", ".join(f"{a:.2f}/{b:.1f}" for a, b in zip(seconds, found, strict=True))
-    error = sem(np.subtract(our_loss, their_loss))
+    stopped, unstopped = (
+        f"{mean(each):.4f} +- {sem(np.subtract(each, their_loss)):.4f}" for each in our_losses
+    )
     return Row(
         f"Tune a network on {table} to the peer's final loss, workers={workers}, median of {seeds} seeds",
         median(seconds),
@@ -106,7 +111,7 @@ def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, worker
         theirs=median(found),
         target=10 if loop == "plain" else "",
         quality=f"seconds by seed {by_seed}; {median(tried):.0f} candidates; "
-        f"held-out loss {mean(our_loss):.4f} against {mean(their_loss):.4f}, difference +-{error:.4f}; "
+        f"held-out loss {stopped}, unstopped {unstopped}, against {mean(their_loss):.4f}; "
         f"the peer's {trials} trials took {median(total):.0f} s in all",
     )
 
