@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.data.moments import row_chunks
 from raymeta.data.recipe import Recipe
+
+
+def digest(values: np.ndarray, prefix: bytes = b"") -> bytes:
+    """SHA-256 of `prefix`, then of the (n, p) `values` in float32."""
+    state = hashlib.sha256(prefix)
+    for rows in row_chunks(values):
+        state.update(np.ascontiguousarray(values[rows], dtype=np.float32).data)
+    return state.digest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +34,7 @@ class Dataset:
     groups: np.ndarray  # (n,) rows that no split may part: patients and copied rows, merged
     patients: np.ndarray  # (n,)
     recipe: Recipe
+    raw_digest: bytes  # of `values` before the transform
     batch: np.ndarray | None = None  # (n,) codes
     keep: list[int] = field(default_factory=list)
     fixed_panel: list[int] | None = None
@@ -37,14 +47,19 @@ class Dataset:
 
     @cached_property
     def hash(self) -> str:
-        """A digest of what was read, whatever the file's name or format."""
+        """A digest of the samples as a study sees them, whatever the file's name or format."""
+        return digest(self.values, self._annotations()).hex()
+
+    @property
+    def input_hash(self) -> str:
+        """The same before the transform. A logarithm's last bit, and so `hash`, depends on the processor."""
+        return hashlib.sha256(self._annotations() + self.raw_digest).hexdigest()
+
+    def _annotations(self) -> bytes:
         words = [self.names, sorted(self.categories.items()), self.classes, self.samples.tolist()]
-        digest = hashlib.sha256(json.dumps([*words, self.positive, self.keep, self.fixed_panel]).encode())
-        for codes in (self.labels, self.groups, self.batch):
-            if codes is not None:
-                digest.update(codes.astype(np.int64).tobytes())
-        digest.update(np.ascontiguousarray(self.values, dtype=np.float32).data)
-        return digest.hexdigest()
+        text = json.dumps([*words, self.positive, self.keep, self.fixed_panel]).encode()
+        codes = (each for each in (self.labels, self.groups, self.batch) if each is not None)
+        return text + b"".join(each.astype(np.int64).tobytes() for each in codes)
 
     def describe(self) -> dict[str, Any]:
         """How the file was read, as plain data."""

@@ -1,6 +1,7 @@
 """A file to a `Dataset`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from raymeta.data.classes import check_target, choose_positive, encode_labels, parse_classes
 from raymeta.data.copies import group_copies
-from raymeta.data.dataset import Dataset
+from raymeta.data.dataset import Dataset, digest
 from raymeta.data.features import Features, build_features
 from raymeta.data.files import TableSource
 from raymeta.data.identifiers import REASONS, Identifier, find_identifiers
@@ -19,7 +20,7 @@ from raymeta.data.names import counted
 from raymeta.data.options import DataOptions
 from raymeta.data.panel_file import locate, panel_names
 from raymeta.data.patients import find_patients
-from raymeta.data.recipe import Recipe, Transform
+from raymeta.data.recipe import Recipe
 from raymeta.data.request import Request
 from raymeta.data.roles import Roles, assign_roles, target_advice
 from raymeta.data.samples import read_samples, sample_names
@@ -48,13 +49,13 @@ def load_dataset(
     *,
     dtype: type[np.floating] = np.float32,
     need_target: bool = True,
-    fitted: Transform | None = None,
+    earlier_notes: Sequence[str] = (),
 ) -> Dataset:
     """Read a file or a DataFrame as `raymeta fit` does. A Dataset, being read already, comes back as it is.
 
     `dtype=np.float64` keeps every digit of untransformed values, and gives the same hash. Without
-    `need_target`, a table with no target is read too, and has no classes. `fitted` is the transform of
-    an earlier fit on this table, to get that fit's values again.
+    `need_target`, a table with no target is read too, and has no classes. With the `earlier_notes` of
+    a fit on this table, counts get that fit's transform.
     """
     if isinstance(source, Dataset):
         return source
@@ -76,7 +77,8 @@ def load_dataset(
         for each in (labels, labelling.original)[: 1 + bool(options.classes)]:
             check_no_copy(features.values, features.names, each, roles.target.name)
     groups, copy_notes = group_copies(features.values, patients.codes)
-    transformed = transform_features(features, options.transform, fitted)
+    raw_digest = digest(features.values)
+    transformed = transform_features(features, options.transform, earlier_notes)
     fixed = panel_names(options.features, features.names) if options.features else None
     notes = [table.notes, labelling.notes, features.notes, transformed.notes, patients.notes, copy_notes]
     return Dataset(
@@ -90,6 +92,7 @@ def load_dataset(
         groups=groups,
         patients=patients.codes,
         recipe=_recipe(features, transformed, labelling, roles.target, named_by, len(table.names), options),
+        raw_digest=raw_digest,
         batch=_batch_codes(roles.batch, rows) if roles.batch else None,
         keep=_kept(roles, features),
         fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,

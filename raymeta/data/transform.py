@@ -1,5 +1,7 @@
 """Logs and library sizes, for tables of many measurements in one unit."""
 
+import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from raymeta.errors import UserError
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
 EVEN_DEPTH = 1.01  # libraries this close in size were scaled or drawn down before they were saved
-NOTES = {
+NOTES = {  # `_as_noted` reads these back from results folders
     "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
     "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
     "thinned": "So that sequencing depth cannot pass for a biomarker, reads were first drawn at random to "
@@ -28,10 +30,10 @@ class Transformed(NamedTuple):
     notes: list[str]
 
 
-def transform_features(features: Features, asked: str, fitted: Transform | None = None) -> Transformed:
+def transform_features(features: Features, asked: str, earlier_notes: Sequence[str] = ()) -> Transformed:
     """Transform `features.values` in place, as `asked` or as they need. No label has a say.
 
-    Counts take the library size of `fitted`, the transform of an earlier fit on them.
+    Counts are treated as the `earlier_notes` of a fit on them say.
     """
     values = features.values
     columns = np.array([position >= 0 for position in features.positions])
@@ -52,8 +54,9 @@ def transform_features(features: Features, asked: str, fitted: Transform | None 
     else:
         sizes = library_sizes(values, columns)
         library = [name for name, counted in zip(features.names, columns, strict=True) if counted]
-        known = fitted if fitted and fitted.kind == "counts" else None
-        transform = known or _counts_transform(library, sizes, thin=kind == "counts")
+        transform = _as_noted(library, earlier_notes) or _counts_transform(
+            library, sizes, thin=kind == "counts"
+        )
         normalise_counts(values, columns, sizes, transform)
         notes = [NOTES["thinned"].format(size=transform.size, median=np.median(sizes))] * transform.thinned
     said = NOTES[transform.kind].format(size=transform.size)
@@ -103,6 +106,15 @@ def library_sizes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
             raise UserError("These values cannot be counts: some are negative. Check --transform or --align.")
         sizes[rows] = np.nansum(chunk, axis=1, dtype=np.float64)
     return sizes
+
+
+def _as_noted(library: list[str], notes: Sequence[str]) -> Transform | None:
+    """Only the notes always record it: a saved recipe has no transform if its panel holds no count."""
+    text = "\n".join(notes)
+    if not (found := re.search(r"^Counts were scaled to a library size of ([\d,]+)", text, re.MULTILINE)):
+        return None
+    size, thinned = int(found[1].replace(",", "")), "drawn at random to give each sample" in text
+    return Transform(kind="counts", library=library, size=size, thinned=thinned)
 
 
 def _counts_transform(library: list[str], sizes: np.ndarray, *, thin: bool) -> Transform:

@@ -10,6 +10,7 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
+from raymeta.data.recipe import Transform
 from raymeta.results.claim import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
@@ -211,12 +212,45 @@ def test_a_folder_in_use_is_refused(files):
         raymeta.explain(files / "fit", files / "data.csv")
 
 
-def test_counts_get_the_transform_that_the_fit_saved(tmp_path):
+@pytest.fixture
+def counts():
     rng = np.random.default_rng(0)
-    counts = rng.poisson(np.outer(rng.uniform(1, 3, 30), rng.lognormal(2, 2, 60)))
-    table = pd.DataFrame(counts).add_prefix("g").assign(y=[0, 1] * 15)
-    folder = raymeta.fit(table, "y", transform="cpm", max_features=2, out=tmp_path, **QUICK)
-    study = folder.study
-    study["settings"]["data"]["transform"] = "auto"  # 0.1.0 chose to keep every read of such a table
-    folder.write_json("study.json", study)
-    assert len(raymeta.explain(folder, table).tables["differential"]) == 60
+    reads, y = rng.poisson(np.outer(rng.uniform(1, 3, 30), rng.lognormal(2, 2, 60))), np.arange(30) % 2
+    return pd.DataFrame(reads).add_prefix("g").assign(age=rng.normal(50 + 20 * y, 2), y=y)
+
+
+@pytest.mark.parametrize("panel", [["age"], ["age", "g1"]])
+@pytest.mark.parametrize("thinned", [False, True])
+def test_counts_get_the_transform_of_a_fit_from_0_1_0(counts, panel, thinned, tmp_path, monkeypatch):
+    notes = {
+        "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
+        "thinned": "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, "
+        "reads were drawn at random to give each sample about {size:,.0f}.",
+    }
+    with monkeypatch.context() as patch:
+        then = Transform(kind="counts", size=1234, thinned=thinned)
+        patch.setattr("raymeta.data.transform._counts_transform", lambda *_, **__: then)
+        patch.setattr("raymeta.data.transform.NOTES", notes)
+        folder = raymeta.fit(counts, "y", features=panel, out=tmp_path, **QUICK)
+    summary = folder.read_json("summary.json")
+    del summary["input_hash"]
+    folder.write_json("summary.json", summary)
+    assert len(raymeta.explain(folder, counts).tables["differential"]) == 61
+
+
+@pytest.mark.parametrize("transform", ["auto", "cpm"])
+def test_counts_are_read_again_from_their_notes(counts, transform):
+    first = load_dataset(counts, DataOptions(target="y", transform=transform))
+    other = DataOptions(target="y", transform="cpm" if transform == "auto" else "auto")
+    assert load_dataset(counts, other).hash != first.hash
+    assert load_dataset(counts, other, earlier_notes=first.notes).hash == first.hash
+
+
+def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch):
+    folder = raymeta.fit(counts, "y", max_features=2, out=tmp_path, **QUICK)
+    log2 = np.log2
+    monkeypatch.setattr(np, "log2", lambda x: np.nextafter(log2(x), np.inf))
+    assert load_dataset(counts, DataOptions(target="y")).hash != folder.study["data_hash"]
+    assert len(raymeta.explain(folder, counts).tables["differential"]) == 61
+    with pytest.raises(raymeta.UserError, match="not the data"):
+        raymeta.explain(folder, counts.assign(g7=counts["g7"] + 1))

@@ -12,12 +12,10 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource
 from raymeta.data.load import load_dataset
 from raymeta.data.options import DataOptions
-from raymeta.data.recipe import Recipe
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
 from raymeta.results.claim import locked
 from raymeta.results.folder import ResultsFolder, open_results
-from raymeta.results.models import RECIPE
 from raymeta.studies.explain.clinical import Clinical
 from raymeta.studies.explain.expression import differential, with_values
 from raymeta.studies.explain.parts import Part
@@ -145,16 +143,17 @@ def _require(needed: str, present: object, **given: object) -> None:
 
 def _same_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> Dataset:
     """`data` as the fit read them, but with every digit, which limma needs to agree with R to 1e-6."""
-    transform = Recipe.model_validate(folder.read_json(RECIPE)).transform
+    summary = folder.read_json("summary.json")
+    was = summary["reading"]
     try:
-        dataset = load_dataset(data, options, dtype=np.float64, fitted=transform)
+        dataset = load_dataset(data, options, dtype=np.float64, earlier_notes=was["notes"])
     except UserError as error:
         hint = " If the fit's --labels or --features file has moved, give it again." * bool(
             options.labels or options.features
         )
         raise UserError(f"--data cannot be read as the fit read its data. {error}{hint}") from None
-    if dataset.hash != folder.study["data_hash"]:
-        was = folder.read_json("summary.json")["reading"]
+    # Folders from 0.1.0 hold only the second hash.
+    if dataset.input_hash != summary.get("input_hash") and dataset.hash != folder.study["data_hash"]:
         raise UserError(
             f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} "
             f"samples, {was['features']:,} features). Give those, unchanged; to score other samples, use "

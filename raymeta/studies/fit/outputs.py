@@ -89,6 +89,7 @@ def write_outputs(
         "model": method.model if isinstance(method.model, str) else type(method.model).__name__,
         "settings": [describe(_chosen_settings(trial)) for trial in final.ensemble],
         "reading": dataset.describe(),
+        "input_hash": dataset.input_hash,
         "notes": list(_notes(dataset, ours)),
     }
     folder.write_json("summary.json", summary)
