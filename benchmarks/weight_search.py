@@ -10,10 +10,11 @@ from raymeta.networks.folds import Fold
 
 POPULATION = 50
 OBJECTIVE = "AS"  # accuracy: quicker than the peer's default, F1; on its losses, two classes were not learned
-CASES = [  # table, hidden layers, iterations, target
-    ("wdbc-17", (8, 4, 2), 100, 300),
-    ("diabetes", (6,), 100, 300),
-    ("brfss", (6,), 5, ""),
+TARGET = 300
+CASES = [  # table, hidden layers, iterations
+    ("wdbc-17", (8, 4, 2), 100),
+    ("diabetes", (6,), 100),
+    ("brfss", (6,), 5),
 ]
 
 
@@ -41,7 +42,7 @@ def measure(quick: bool) -> Iterator[Row]:
         target="under 2",
         quality=f"accuracy {accuracy:.3f}",
     )
-    for table, hidden, iterations, target in CASES[:1] if quick else CASES:
+    for table, hidden, iterations in CASES[:1] if quick else CASES:
         fold = splits(table, 0)[0]
         seconds, accuracy = search(fold, hidden, "mvo", iterations)
         with saved([fold]) as path:
@@ -62,6 +63,6 @@ def measure(quick: bool) -> Iterator[Row]:
             "us",
             "metaperceptron",
             1e6 * theirs["seconds"] / theirs["evaluations"],
-            target,
+            TARGET,
             f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}",
         )

@@ -13,17 +13,18 @@ class Scoreboard:
         self.results: list[dict[str, Any]] = []
         self.losses: list[float] = []
         self.ladder, self.bar = ladder, math.inf
-        self._keep, self._kept = keep, list[int]()
+        self.leaders: list[int] = []  # indices of the results that are kept, best first
+        self._keep = keep
 
     def add(self, results: list[dict[str, Any]]) -> None:
         for result in results:
-            self._kept.append(len(self.results))
+            self.leaders.append(len(self.results))
             self.results.append(result)
             self.losses.append(math.inf if "error" in result else float(result["fold_losses"].mean()))
             if "curves" in result:
                 self.ladder.add(result["curves"][1].tolist())
-        self._kept.sort(key=self.losses.__getitem__)
-        while len(self._kept) > self._keep:
-            self.results[self._kept.pop()]["probabilities"] = None
-        if len(self._kept) == self._keep:
-            self.bar = self.losses[self._kept[-1]]
+        self.leaders.sort(key=self.losses.__getitem__)
+        while len(self.leaders) > self._keep:
+            self.results[self.leaders.pop()]["probabilities"] = None
+        if len(self.leaders) == self._keep:
+            self.bar = self.losses[self.leaders[-1]]

@@ -57,6 +57,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     scoring : None is the log loss, weighted by the estimator's `class_weight`, or its `score` if it has no
         probabilities or margins. "balanced_log_loss" counts classes equally. Else any scikit-learn scorer.
     ensemble : refit this many of the best candidates, and average them.
+    finalists : to choose one network by its loss on under 2,000 rows, train this many of the best again from
+        other seeds, and rank them by that. 0 takes the lowest loss as it stands.
     random_state : fixes the folds, the search and every `random_state` that the estimator leaves at None.
     workers, address : other than 1 and None, Ray takes the candidates, unless they are too cheap to send.
 
@@ -78,6 +80,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         cv: Any = 5,
         scoring: Any = None,
         ensemble: int = 1,
+        finalists: int = 8,
         refit: bool = True,
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
@@ -90,6 +93,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.cv = cv
         self.scoring = scoring
         self.ensemble = ensemble
+        self.finalists = finalists
         self.refit = refit
         self.random_state = random_state
         self.workers = workers
@@ -104,10 +108,13 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise UserError(
                 "space must map parameter names to ranges, such as {'C': Real(0.01, 100, log=True)}."
             )
-        if not (isinstance(self.ensemble, Integral) and self.ensemble >= 1):
-            raise UserError(f"ensemble must be a whole number of 1 or more, not {self.ensemble!r}.")
+        for name, least in (("ensemble", 1), ("finalists", 0)):
+            if not (isinstance(count := getattr(self, name), Integral) and int(count) >= least):
+                raise UserError(f"{name} must be a whole number of {least} or more, not {count!r}.")
         arguments = self._objective(folds), space, self.optimizer, self.evaluations
-        return on_one_thread(lambda: SettingsSearch(*arguments, keep=self.ensemble, seed=seed))
+        return on_one_thread(
+            lambda: SettingsSearch(*arguments, keep=self.ensemble, finalists=self.finalists, seed=seed)
+        )
 
     def _objective(self, folds: Sequence[Fold]) -> Objective:
         if isinstance(self.scoring, list | tuple | set | dict):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Number
 from typing import Any
 
@@ -14,10 +15,12 @@ from raymeta.engine.runner import run_plan
 from raymeta.engine.search import scaled_population, search, task_count
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
+from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
 from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.scoreboard import Scoreboard
-from raymeta.estimators.trials import Trial, failures_of
+from raymeta.estimators.trials import Trial, best_trials, failures_of
 from raymeta.networks.dropping import RUNG_EPOCHS, Ladder
 from raymeta.seeds import derive_seed
 from raymeta.spaces import Real, SettingsSpace
@@ -49,7 +52,10 @@ def _dimension(values: Any) -> Any:
 
 
 class SettingsSearch:
-    """One run of `optimizer`. The `keep` best candidates keep their probabilities."""
+    """One run of `optimizer`. The `keep` best candidates keep their probabilities.
+
+    Where one network is to be chosen by its loss on few rows, up to `finalists` train again.
+    """
 
     def __init__(
         self,
@@ -59,6 +65,7 @@ class SettingsSearch:
         evaluations: int,
         *,
         keep: int,
+        finalists: int,
         seed: int,
     ) -> None:
         self._optimizer, self._evaluations, self._keep, self._seed = optimizer, evaluations, keep, seed
@@ -76,6 +83,9 @@ class SettingsSearch:
             if name.split("__")[-1] == "random_state" and value is None
             if name not in space and not name.startswith(tuple(f"{other}__" for other in space))
         }
+        few_rows = sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
+        by_luck = self._network is not None and keep == 1 and few_rows and not objective.scorer
+        self._finalists = min(finalists, evaluations // CANDIDATES_PER_FINALIST) if by_luck else 0
         self._objective = Shared(
             replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
         )
@@ -95,6 +105,8 @@ class SettingsSearch:
                 refit = self._seeds | self._seeded(settings, index) | results[index].pop("refit", {})
                 distinct[index] = Trial(settings, refit, **results[index])
         failures_of(trials := [distinct[index] for index in order]).raise_if_all_failed()
+        for beaten in best_trials(trials, self._finalists)[self._keep :]:
+            beaten.probabilities = None
         return trials
 
     def _create(self) -> optimizers.Optimizer:
@@ -111,10 +123,12 @@ class SettingsSearch:
 
     def _search(self) -> Plan[Record]:
         epochs = getattr(self._network, "epochs", None)
-        board = Scoreboard(self._keep, Ladder(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS))
+        ladder = Ladder(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
+        board = Scoreboard(max(self._keep, self._finalists), ladder)
         known: dict[Hashable, int] = {}
         tried: list[np.ndarray] = []
         order: list[int] = []
+        candidates: list[dict[str, Any]] = []
 
         def evaluate(points: np.ndarray) -> Plan[list[float]]:
             new: list[dict[str, Any]] = []
@@ -124,13 +138,18 @@ class SettingsSearch:
                     new.append(self._seeded(settings, index))
             board.add((yield from self._scores(new, board.bar, board.ladder.bars(board.bar))))
             tried.append(points.copy())
+            candidates.extend(new)
             return [board.losses[index] for index in order[-len(points) :]]
 
         yield from search(self._create(), evaluate)
+        finalists = [(candidates[n], board.results[n]) for n in board.leaders if board.losses[n] < math.inf]
+        if self._finalists and len(finalists) > 1 and all("curves" in result for _, result in finalists):
+            rerun = partial(self._scores, bar=-math.inf, bars={}, counted=False)
+            yield from hold_finals(finalists, rerun, self._prefix, self._seed)
         return np.vstack(tried), order, board.results
 
     def _scores(
-        self, new: list[dict[str, Any]], bar: float, bars: dict[int, float]
+        self, new: list[dict[str, Any]], bar: float, bars: dict[int, float], counted: bool = True
     ) -> Plan[list[dict[str, Any]]]:
         tasks = task_count(len(new), self._cost)
         parts = [new[n * len(new) // tasks : (n + 1) * len(new) // tasks] for n in range(tasks)]
@@ -143,7 +162,7 @@ class SettingsSearch:
                 bars,
                 gpus=self._gpus,
                 signature=repr(part),
-                steps=len(part),
+                steps=len(part) if counted else 0,
             )
             for part in parts
         )

@@ -1,4 +1,5 @@
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_classifier import default_space
 from raymeta.estimators.search_cv import best_trials
 from raymeta.networks.folds import Fold
+from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 X, y = load_wine(return_X_y=True)
@@ -116,9 +118,59 @@ def test_equal_candidates_are_trained_once(monkeypatch):
     calls, train_folds = [], objective.train_folds
     monkeypatch.setattr(objective, "train_folds", lambda *a, **k: calls.append(1) or train_folds(*a, **k))
     space = {"depth": [0, 1], "width": [4, 8, 16]}
-    search = small_search(NetworkClassifier(epochs=2), space, evaluations=60, optimizer="random").fit(X, y)
+    search = small_search(NetworkClassifier(epochs=2), space, evaluations=60, optimizer="random", finalists=0)
+    search.fit(X, y)
     assert len(search.trials_) == 60
     assert len(calls) == len(best_trials(search.trials_, 60)) == 4  # width means nothing at depth 0
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_finalists_are_ranked_by_their_reruns(piped):
+    network = NetworkClassifier(epochs=30)
+    search = small_search(make_pipeline(StandardScaler(), network) if piped else network, evaluations=32)
+    results = pd.DataFrame(search.fit(X, y).cv_results_)
+    finalists = results.dropna(subset="final_test_score")
+    assert set(finalists.index) == set(results.nlargest(8, "mean_test_score").index)
+    assert finalists.sort_values("final_test_score").rank_test_score.tolist() == [8, 7, 6, 5, 4, 3, 2, 1]
+    best = search.trials_[search.best_index_]
+    assert results.rank_test_score[search.best_index_] == 1 and search.best_score_ == -best.loss
+    assert [trial for trial in search.trials_ if trial.probabilities is not None] == [best]
+
+    settings = {name.split("__")[-1]: value for name, value in best.refit_settings.items()}
+    settings["epochs"] = best.curves[1].argmin() + 1
+    seeds = [derive_seed(0, "finals", number) for number in range(2)]
+    reruns = [NetworkClassifier(**settings | {"random_state": seed}).train_folds(FOLDS) for seed in seeds]
+    curve = np.mean([each.curves[1] for each in reruns], axis=0)
+    assert best.final_loss == pytest.approx(curve.min(), rel=1e-3)
+    assert (search.best_estimator_[-1] if piped else search.best_estimator_).epochs_ == curve.argmin() + 1
+
+
+@pytest.mark.parametrize("rerun_fails", [False, True])
+def test_a_lucky_candidate_does_not_win_the_finals(monkeypatch, rerun_fails):
+    train_folds = objective.train_folds
+
+    def with_luck(network, *arguments, **options):
+        trained, rerun = train_folds(network, *arguments, **options), network.patience is None
+        if network.learning_rate == 1e-6 and rerun and rerun_fails:
+            raise FloatingPointError
+        return replace(trained, fold_losses=np.zeros(3)) if network.learning_rate == 1e-6 else trained
+
+    monkeypatch.setattr(objective, "train_folds", with_luck)
+    search = small_search(
+        NetworkClassifier(), {"learning_rate": [1e-6, 0.01]}, evaluations=8, optimizer="random"
+    )
+    assert search.fit(X, y).best_params_ == {"learning_rate": 0.01}
+    assert search.set_params(finalists=0).fit(X, y).best_params_ == {"learning_rate": 1e-6}
+
+
+@pytest.mark.parametrize(
+    "options", [{"ensemble": 2}, {"scoring": "accuracy"}, {"evaluations": 7}, {"rows": 2000}]
+)
+def test_there_are_no_finals_where_they_would_not_pay(options):
+    rows = np.resize(np.arange(len(y)), options.pop("rows", len(y)))
+    search = small_search(NetworkClassifier(epochs=2), **{"evaluations": 12} | options).fit(X[rows], y[rows])
+    assert np.isnan(search.cv_results_["final_test_score"]).all()
+    assert search.best_score_ == search.cv_results_["mean_test_score"].max()
 
 
 class CountingScaler(StandardScaler):
@@ -173,7 +225,7 @@ def test_a_cheap_search_is_one_task_and_splitting_it_changes_nothing(monkeypatch
     assert steps == [25]
     monkeypatch.setattr("raymeta.engine.search.TASK_COST", 1)
     split, steps = run()
-    assert split == whole and set(steps) == {1}
+    assert split == whole and max(steps) == 1 and sum(steps) == len({repr(each) for each in whole})
 
 
 def test_failures_count_as_worst_and_all_failing_stops_with_the_first_error():

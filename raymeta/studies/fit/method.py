@@ -125,6 +125,7 @@ class Method:
             space or {name: [value]},
             evaluations=self.budget if space else 1,
             scoring="balanced_log_loss" if self.trains_balanced(classifier) else None,
+            finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
             ensemble=self.ensemble or (NETWORK_ENSEMBLE if is_network else 1),
             random_state=seed,
             **_given(optimizer=self.optimizer),
