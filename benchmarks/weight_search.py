@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import saved, splits
 from raymeta import NetworkClassifier
@@ -27,14 +29,16 @@ def search(fold: Fold, hidden: tuple[int, ...], optimizer: str, iterations: int)
         epochs=0,
         random_state=0,
     )
-    start = time.process_time()
-    model.fit(fold.X_train, fold.y_train)
-    return time.process_time() - start, model.score(fold.X_valid, fold.y_valid)
+    with threadpool_limits(1):  # as the peer; idle BLAS threads spin, which the next clock would count
+        start = time.process_time()
+        model.fit(fold.X_train, fold.y_train)
+        return time.process_time() - start, model.score(fold.X_valid, fold.y_valid)
 
 
 def measure(quick: bool) -> Iterator[Row]:
     wdbc = splits("wdbc-17", 0)[0]
-    search(wdbc, (2,), "gmvo", 3)  # imports
+    for optimizer in ("gmvo", "mvo"):  # imports and compiles
+        search(wdbc, (2,), optimizer, 3)
     seconds, accuracy = search(wdbc, (8, 4, 2), "gmvo", 1000)
     yield Row(
         "One GMVO run on WDBC, 50 x 1,000 evaluations",

@@ -138,7 +138,8 @@ def train_members(
 
 def dense(table: Any) -> np.ndarray:
     if not sparse.issparse(table):
-        return np.asarray(table)
+        array = np.asarray(table)
+        return array.astype(float) if array.dtype == object else array  # as a frame of mixed types gives
     if math.prod(table.shape) > MAX_DENSIFIED:
         raise UserError(f"A sparse table of shape {table.shape} is too large to make dense. Select features.")
     return table.toarray()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raymeta.data.moments import column_moments, row_chunks
 from raymeta.errors import UserError, listing
 
 Array = Any  # of NumPy or of torch
@@ -31,11 +32,12 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, table: np.ndarray) -> "Scaling":
-        mean, spread = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float)
+        mean, spread = column_moments(table)
         return cls(mean, np.where(spread > CONSTANT_SPREAD * abs(mean), spread, 1.0))
 
     def apply(self, table: np.ndarray) -> np.ndarray:
-        return (table - self.mean) / self.scale
+        centred = table - self.mean
+        return np.divide(centred, self.scale, out=centred)
 
 
 class Rows(NamedTuple):
@@ -59,7 +61,9 @@ class Rows(NamedTuple):
         inputs = np.zeros((len(tables), rows, columns), np.float32)
         codes = np.full((len(tables), 1, rows), -1)
         for index, (table, y) in enumerate(zip(tables, labels, strict=True)):
-            inputs[index, : len(y), : table.shape[1]] = scalings[index].apply(table) if scalings else table
+            unpadded = inputs[index, : len(y), : table.shape[1]]
+            for part in row_chunks(table):
+                unpadded[part] = scalings[index].apply(table[part]) if scalings else table[part]
             codes[index, 0, : len(y)] = np.searchsorted(classes, y)
         if not np.isfinite(inputs.sum()):
             raise UserError("The features hold NaN, infinity or huge values. Impute and scale them first.")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 
 from raymeta import NetworkClassifier, UserError
 from raymeta.estimators import network_training, weight_search
-from raymeta.networks.folds import Fold
+from raymeta.networks.folds import Fold, Rows, Scaling
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +104,17 @@ def test_long_and_wide_tables_are_validated_on_fewer_folds(rows, columns, folds,
     monkeypatch.setattr(network_training, "STOPPING_VALUES", 50_000)
     X, y = np.zeros((rows, columns)), np.arange(rows) % 2
     assert len(network_training._stopping_folds(X, y, None, 0)) == folds
+
+
+def test_a_large_table_is_scaled_as_scikit_learn_does_without_further_copies():
+    X = np.random.default_rng(0).normal(50, 3, (4000, 2000)).astype(np.float32)
+    X[:, 0] = 0.1
+    tracemalloc.start()
+    rows = Rows.of([X], [np.arange(len(X)) % 2], np.arange(2), scalings=[Scaling.of(X)])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * X.nbytes
+    assert abs(rows.inputs[0] - scale(X.astype(float))).max() < 1e-6
 
 
 def test_folds_may_differ_in_rows_and_columns(wdbc):

@@ -365,3 +365,11 @@ def test_gpus_are_counted_inside_pipelines_and_searches():
         0,
         0,
     ]
+
+
+def test_a_frame_of_mixed_types_tunes_a_network_as_its_numbers_do():
+    frame = pd.DataFrame({"amount": X[:, 0], "flag": X[:, 1] > 0, "count": (3 * X[:, 2]).astype(int)})
+    mixed, plain = (
+        small_search(NetworkClassifier(epochs=5)).fit(each, y) for each in (frame, frame.astype(float))
+    )
+    assert mixed.best_score_ == pytest.approx(plain.best_score_)
