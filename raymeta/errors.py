@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 NAMES_SHOWN = 12
 
 
 class UserError(ValueError):
     """Bad input or settings. The message names the cause and the cure; the CLI shows it and exits with 2."""
+
+
+def check_count(name: str, count: object, least: int = 1) -> None:
+    if not (isinstance(count, Integral) and int(count) >= least):
+        raise UserError(f"{name} must be a whole number of {least} or more, not {count!r}.")
 
 
 def listing(names: Iterable[object], limit: int = NAMES_SHOWN) -> str:

@@ -21,7 +21,7 @@ from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.workers import on_one_thread
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, check_count, unknown_name
 from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for, log_odds
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import space_for
@@ -108,9 +108,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise UserError(
                 "space must map parameter names to ranges, such as {'C': Real(0.01, 100, log=True)}."
             )
-        for name, least in (("ensemble", 1), ("finalists", 0)):
-            if not (isinstance(count := getattr(self, name), Integral) and int(count) >= least):
-                raise UserError(f"{name} must be a whole number of {least} or more, not {count!r}.")
+        check_count("ensemble", self.ensemble)
+        check_count("finalists", self.finalists, least=0)
         arguments = self._objective(folds), space, self.optimizer, self.evaluations
         return on_one_thread(
             lambda: SettingsSearch(*arguments, keep=self.ensemble, finalists=self.finalists, seed=seed)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from raymeta import optimizers
 from raymeta.data.dataset import Dataset
 from raymeta.data.resample import check_method
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, check_count, unknown_name
 from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import check_settings
@@ -60,8 +60,8 @@ class Method:
         if self.max_features != "all":
             counts["--max-features"] = self.max_features
         for option, count in counts.items():
-            if count is not None and not (isinstance(count, Integral) and count >= 1):
-                raise UserError(f"{option} must be a whole number of 1 or more, not {count!r}.")
+            if count is not None:
+                check_count(option, count)
         if isinstance(self.max_features, Integral) and len(dataset.keep) > self.max_features:
             raise UserError(
                 f"--keep names {len(dataset.keep)} columns. Raise --max-features to at least that."
