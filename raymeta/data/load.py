@@ -101,7 +101,7 @@ def load_dataset(
         source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
         dropped=table.dropped | features.dropped,
         unlabelled=labelling.unlabelled,
-        notes=[note for part in notes for note in part],
+        notes=[str(note) for part in notes for note in part],
     )
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import raymeta
 
-ORDER = """kernels optimizers spaces problems data analysis selection networks engine estimators tune results
-report studies cli"""
+ORDER = """kernels optimizers spaces problems data analysis selection networks engine search estimators
+targets tune results report studies cli"""
 FOLDERS = ORDER.split()
 
 
