@@ -1,4 +1,9 @@
-"""Files to one `Dataset`; splits, preprocessing and resampling."""
+"""Files to one `Dataset`; splits, preprocessing and resampling.
+
+Reading has two stages. `formats` turns a file into a `Table` of cells, and knows no biology. The rest turns
+tables into a `Dataset`: `layouts` finds the samples and features, `join` their labels, and `load` does
+what remains. Each inference on the way is a `Decision`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from raymeta.data.dataset import Dataset, NewSamples
     from raymeta.data.files import read_table
+    from raymeta.data.formats.streams import read_text
     from raymeta.data.load import load_dataset
     from raymeta.data.new_samples import load_new_samples
     from raymeta.data.options import DataOptions
     from raymeta.data.recipe import Recipe
-    from raymeta.data.streams import read_text
 
 __all__ = [
     "DataOptions",
@@ -32,7 +37,7 @@ _MODULES = {
     "load_dataset": "load",
     "load_new_samples": "new_samples",
     "read_table": "files",
-    "read_text": "streams",
+    "read_text": "formats.streams",
 }
 
 

@@ -13,10 +13,10 @@ from raymeta.data.formats.delimited import read_delimited
 from raymeta.data.formats.excel import read_excel
 from raymeta.data.formats.frames import read_frame, read_parquet
 from raymeta.data.formats.matlab import read_matlab
+from raymeta.data.formats.streams import Source, open_source, text_blocks
 from raymeta.data.kinds import as_measurements
 from raymeta.data.names import make_unique
 from raymeta.data.request import Request
-from raymeta.data.streams import Source, open_source, text_blocks
 from raymeta.data.table import Table
 from raymeta.data.tidy import without_heading_rows, without_margins
 from raymeta.data.vocabulary import identifier_kind
@@ -41,7 +41,7 @@ def open_table(source: TableSource, request: Request) -> Table:
         if opened.member is None:
             return without_margins(_read(opened, request))
         table = without_margins(_read(opened, replace(request, sheet=None)))
-        table.notes.insert(0, f"Read {opened.member!r} from the archive.")
+        table.decide("format", "member", f"Read {opened.member!r} from the archive.", option="sheet")
         return table
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from raymeta.data.identifiers import Identifier, find_identifiers
 from raymeta.data.kinds import as_categories
+from raymeta.data.layouts.orientation import sample_columns, transposed
 from raymeta.data.names import counted, match_names
-from raymeta.data.orientation import sample_columns, transposed
 from raymeta.data.table import Column, Table
 from raymeta.errors import UserError, listing
 
@@ -41,7 +41,7 @@ def join_labels(table: Table, labels: Table, target: str | None) -> Table:
         table, join = _by_position(table, labels, samples, ids, keys), None
     if join:
         _check_repeats(join.key, column)
-        table.notes.append(f"Labels were joined by the sample ID {join.key.name!r}.")
+        table.decide("join", "by_id", f"Labels were joined by the sample ID {join.key.name!r}.")
     rows = join.rows if join else np.arange(len(table))
     others = [each for each in range(len(labels.names)) if each != column.position]
     joined = [column, *labels.annotations, *map(labels.column, others)]
@@ -138,7 +138,9 @@ def _by_position(
             "Give one label a sample, or sample IDs in both files."
         )
     table = table if in_rows else transposed(table, samples)
-    table.notes.append("Labels were matched to samples by position, for want of IDs in both files.")
+    table.decide(
+        "join", "by_position", "Labels were matched to samples by position, for want of IDs in both files."
+    )
     return table
 
 

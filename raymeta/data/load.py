@@ -80,7 +80,7 @@ def load_dataset(
     raw_digest = digest(features.values)
     transformed = transform_features(features, options.transform, earlier_notes)
     fixed = panel_names(options.features, features.names) if options.features else None
-    notes = [table.notes, labelling.notes, features.notes, transformed.notes, patients.notes, copy_notes]
+    notes = [table.decisions, labelling.notes, features.notes, transformed.notes, patients.notes, copy_notes]
     return Dataset(
         values=features.values,
         names=features.names,

@@ -51,7 +51,7 @@ def load_new_samples(
     )
     table = with_training_names(table, recipe)
     values, used, notes = gather_features(table, recipe, fill_missing=fill_missing)
-    notes = [*table.notes, *notes, *clear_infinities(values)]
+    notes = [*map(str, table.decisions), *notes, *clear_infinities(values)]
     notes += _rescale(values, table, recipe, align)
 
     labels, rows = None, np.arange(len(table))

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from raymeta.data.formats.streams import read_text
 from raymeta.data.names import match_names
-from raymeta.data.streams import read_text
 from raymeta.errors import UserError, listing
 
 _HEADINGS = {

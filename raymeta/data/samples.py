@@ -9,9 +9,9 @@ import numpy as np
 from raymeta.data.files import TableSource, open_table
 from raymeta.data.identifiers import Identifier
 from raymeta.data.join import join_labels
+from raymeta.data.layouts.orientation import name_columns, sample_columns, transposed
 from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
-from raymeta.data.orientation import name_columns, sample_columns, transposed
 from raymeta.data.request import Request
 from raymeta.data.table import Column, Table
 from raymeta.data.tidy import without_heading_rows

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from raymeta.data.decisions import Decision, Topic
 from raymeta.data.names import match_names
 from raymeta.errors import UserError, unknown_name
 
@@ -98,10 +99,16 @@ class Table:
     ids: Column | None = None  # sample names that are not among the columns
     annotations: list[Column] = field(default_factory=list)  # about the samples; features only on request
     dropped: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    # What the program that wrote the file says its values are. An intensity of zero means not detected.
+    measure: Literal["counts", "intensities", "logged"] | None = None
+    decisions: list[Decision] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def decide(self, topic: Topic, choice: str, summary: str, **fields: Any) -> None:
+        """Record a `Decision` about this table."""
+        self.decisions = [*self.decisions, Decision(topic=topic, choice=choice, summary=summary, **fields)]
 
     def column(self, position: int) -> Column:
         name = self.names[position] or position_name(position)

@@ -37,7 +37,7 @@ def without_margins(table: Table) -> Table:
     end = len(table)
     while end > 1 and len(table.names) > 1 and (word := _only_word(table, end - 1)):
         if _SUMMARY.fullmatch(word) and all(_only_word(table, row) != word for row in range(end - 1)[-9:]):
-            table.notes.append(f"The row {word!r} at the end is not a sample.")
+            table.decide("layout", "summary_row", f"The row {word!r} at the end is not a sample.")
         elif not (np.isnan(table.numbers[end - 1]).all() and _FOOTNOTE.match(word)):
             break
         end -= 1
@@ -86,7 +86,11 @@ def without_heading_rows(table: Table) -> Table:
         heading[0] = True
     if not heading.any() or heading.all():
         return table
-    table.notes.append(f"Skipped {counted(int(heading.sum()), 'row')} of units or repeated column names.")
+    table.decide(
+        "layout",
+        "heading_rows",
+        f"Skipped {counted(int(heading.sum()), 'row')} of units or repeated column names.",
+    )
     return table.take(np.flatnonzero(~heading))
 
 

@@ -18,7 +18,8 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 from scipy.sparse import csc_matrix
 
-from raymeta.data import limits, read_table, read_text, streams
+from raymeta.data import read_table, read_text
+from raymeta.data.formats import limits, streams
 from raymeta.errors import UserError
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from raymeta.data.cells import CellParser
+from raymeta.data.formats.cells import CellParser
 from raymeta.data.formats.delimited import Dialect, read_rows
+from raymeta.data.formats.streams import split_at
 from raymeta.data.request import Request
-from raymeta.data.streams import split_at
 from raymeta.data.table import Table
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raymeta.data import limits
-from raymeta.data.cells import CellParser, without_blank_rows
-from raymeta.data.header import HEAD_ROWS, find_layout
+from raymeta.data.formats import limits
+from raymeta.data.formats.cells import CellParser, without_blank_rows
+from raymeta.data.formats.header import HEAD_ROWS, find_layout
 from raymeta.data.names import counted
 from raymeta.data.request import Request
 from raymeta.data.table import Table
@@ -123,7 +123,11 @@ def read_rows(
         line += lines
     table = parser.table()
     if short:
-        table.notes.append(f"{counted(short, 'row')} ended early; the cells left out count as missing.")
+        table.decide(
+            "format",
+            "short_rows",
+            f"{counted(short, 'row')} ended early; the cells left out count as missing.",
+        )
     return table
 
 

@@ -10,9 +10,9 @@ from typing import IO, Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from raymeta.data import limits
-from raymeta.data.cells import CellParser, without_blank_rows
-from raymeta.data.header import HEAD_ROWS, find_layout
+from raymeta.data.formats import limits
+from raymeta.data.formats.cells import CellParser, without_blank_rows
+from raymeta.data.formats.header import HEAD_ROWS, find_layout
 from raymeta.data.names import match_names, name_key
 from raymeta.data.request import Request
 from raymeta.data.table import Table, number_text
@@ -40,8 +40,8 @@ def read_excel(stream: IO[bytes], request: Request) -> Table:
         parser.add(without_blank_rows(cells, len(names)))
     table = layout.describe(parser.table())
     if len(workbook.sheet_names) > 1 and request.sheet is None:
-        table.notes.insert(
-            0, f"Read the sheet {name!r}, one of {len(workbook.sheet_names)}; --sheet picks another."
+        table.decide(
+            "format", "sheet", f"Read the sheet {name!r}, one of {len(workbook.sheet_names)}.", option="sheet"
         )
     return table
 

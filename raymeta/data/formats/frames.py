@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from raymeta.data import limits
-from raymeta.data.cells import CellParser
+from raymeta.data.formats import limits
+from raymeta.data.formats.cells import CellParser
 from raymeta.data.request import Request
 from raymeta.data.table import Table, Text, number_text
 from raymeta.data.vocabulary import identifier_kind

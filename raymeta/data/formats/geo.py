@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from raymeta.data.cells import parse_column
+from raymeta.data.formats.cells import parse_column
 from raymeta.data.formats.delimited import Dialect, read_delimited
+from raymeta.data.formats.streams import split_at
+from raymeta.data.layouts.orientation import transposed
 from raymeta.data.names import fold
-from raymeta.data.orientation import transposed
 from raymeta.data.request import Request
-from raymeta.data.streams import split_at
 from raymeta.data.table import Column, Table
 from raymeta.data.tidy import without_margins
 from raymeta.errors import UserError

@@ -5,8 +5,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from raymeta.data import limits
-from raymeta.data.cells import parse_column
+from raymeta.data.formats import limits
+from raymeta.data.formats.cells import parse_column
 from raymeta.data.request import Request
 from raymeta.data.table import Table, position_name
 from raymeta.errors import UserError, unknown_name
@@ -37,15 +37,16 @@ def read_matlab(stream: IO[bytes], request: Request) -> Table:
     names = next(
         (cells for cells in vectors.values() if len(set(cells)) == len(cells) == width != rows), None
     )
-    return Table(
+    table = Table(
         names or [position_name(position) for position in range(width)],
         np.ascontiguousarray(numbers, dtype=request.dtype),
         has_header=names is not None,
         oriented=target is not None,
         target=target,
         annotations=[parse_column(name, cells) for name, cells in vectors.items() if len(cells) == rows],
-        notes=[f"Read the matrix {chosen!r}."],
     )
+    table.decide("format", "matrix", f"Read the matrix {chosen!r}.", option="sheet")
+    return table
 
 
 def _load(stream: IO[bytes]) -> dict[str, Any]:

@@ -75,8 +75,12 @@ class CellParser:
 
     def table(self) -> Table:
         numbers = np.frombuffer(self._numbers, dtype=self.request.dtype).reshape(self.rows, len(self.names))
-        notes = ["Commas in numbers were read as decimal marks."] if self.decimal == "comma" else []
-        return Table(self.names, numbers, self._gather_texts(), notes=notes)
+        table = Table(self.names, numbers, self._gather_texts())
+        if self.decimal == "comma":
+            table.decide(
+                "format", "decimal_comma", "Commas in numbers were read as decimal marks.", option="decimal"
+            )
+        return table
 
     def _gather_texts(self) -> dict[int, Text]:
         if not self._texts:

@@ -55,15 +55,19 @@ def transposed(table: Table, samples: list[int] | None = None, names: Column | N
     named_by = (
         f", named by {candidates[0].name!r}" if candidates and table.names[candidates[0].position] else ""
     )
-    return Table(
+    turned = Table(
         [label or (f"row {row + 1}" if not candidates else "") for row, label in enumerate(labels)],
         numbers,
         _transposed_words(table, samples),
         oriented=True,
         ids=Column.of_text("sample", [table.names[each] for each in samples]) if table.has_header else None,
         dropped=dict.fromkeys(others, "an annotation of the features"),
-        notes=[*table.notes, f"Samples are in columns, with {counted(len(table), 'row')}{named_by}."],
+        measure=table.measure,
+        decisions=table.decisions,
     )
+    summary = f"Samples are in columns, with {counted(len(table), 'row')}{named_by}."
+    turned.decide("layout", "samples_in_columns", summary, option="orientation")
+    return turned
 
 
 def _transposed_words(table: Table, samples: list[int]) -> dict[int, Text]:

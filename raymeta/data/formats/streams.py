@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import chardet
 
-from raymeta.data import limits
+from raymeta.data.formats import limits
 from raymeta.errors import UserError, listing
 
 BLOCK = 1 << 22

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
 
-from raymeta.data import limits
+from raymeta.data.formats import limits
 from raymeta.data.names import counted, name_key
 from raymeta.data.request import Request
 from raymeta.data.spelling import MISSING_MARKS, WEAK_MARKS
@@ -35,9 +35,16 @@ class Layout:
         """`table`, with what was found here."""
         table.has_header = self.has_header
         if self.skipped:
-            table.notes.append(f"Skipped {counted(self.skipped, 'line')} of text above the table.")
+            table.decide(
+                "format", "titles", f"Skipped {counted(self.skipped, 'line')} of text above the table."
+            )
         if not self.has_header:
-            table.notes.append("The table has no header, so columns are named by position, from 1.")
+            table.decide(
+                "format",
+                "no_header",
+                "The table has no header, so columns are named by position, from 1.",
+                option="header",
+            )
         return table
 
 
