@@ -1,9 +1,10 @@
 """Between an optimizer's vectors and hyperparameters, panels and masks."""
 
 from raymeta.spaces.box import shifted_unit_box
+from raymeta.spaces.dimensions import Categorical, Dimension, Integer, Real
 from raymeta.spaces.masks import MaskSpace
 from raymeta.spaces.panels import PanelSpace, SlotSpace, panel_space
-from raymeta.spaces.settings import Categorical, Dimension, Integer, Real, SettingsSpace
+from raymeta.spaces.settings import SettingsSpace
 
 __all__ = [
     "Categorical",

@@ -1,8 +1,9 @@
 """Hyperparameters as points of a box."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -10,130 +11,266 @@ import numpy as np
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.spaces.box import shifted_unit_box
+from raymeta.spaces.dimensions import Categorical, Dimension, Quantiles, equal, interchangeable
+
+UNUSED = 0.5  # the position of a setting whose choice was not taken
+KEY_DECIMALS = 14  # positions closer than this differ by rounding alone
 
 
-@dataclass(frozen=True)
-class Real:
-    """A number in [low, high], searched on a linear or log scale; with `step`, one of low + k * step."""
+@dataclass
+class Column:
+    """One coordinate of the box. It has an effect only where column `parent`, if any, takes `choice`."""
 
-    low: float
-    high: float
-    log: bool = False
-    step: float | None = None
+    index: int
+    dimension: Dimension
+    parent: "Column | None"
+    choice: int
+    branches: dict[int, "Column | _Container"] = field(default_factory=dict)  # the choices that hold ranges
 
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.low) and math.isfinite(self.high) and self.low <= self.high):
-            raise UserError(f"{self} needs finite ends with low <= high.")
-        if self.log and self.low <= 0:
-            raise UserError(f"{self} is log-scaled, so low must be positive.")
-        if self.step is not None and self.step <= 0:
-            raise UserError(f"{self} needs a positive step.")
-
-    def _last_step(self, step: float) -> int:
-        return math.floor((self.high - self.low) / step + 1e-9)
-
-    def _ends(self) -> tuple[float, float]:
-        """The ends on the searched scale, widened so that the first and last step get a whole share."""
-        low, high = self.low, self.high
-        if self.step is not None:
-            high = low + (self._last_step(self.step) + 0.5) * self.step
-            low = max(low - self.step / 2, low / 2) if self.log else low - self.step / 2
-        return (math.log(low), math.log(high)) if self.log else (low, high)
-
-    def decode(self, units: np.ndarray) -> list[Any]:
-        """The values at positions (n,) in [0, 1]."""
-        low, high = self._ends()
-        values = low + units * (high - low)
-        if self.log:
-            values = np.exp(values)
-        if self.step is not None:
-            steps = np.clip(np.rint((values - self.low) / self.step), 0, self._last_step(self.step))
-            values = self.low + steps * self.step
-        return np.clip(values, self.low, self.high).tolist()
-
-    def encode(self, value: Any) -> float:
-        """The position in [0, 1] of a value."""
-        if not self.low <= value <= self.high:
-            raise UserError(f"{value!r} lies outside {self}.")
-        low, high = self._ends()
-        return ((math.log(value) if self.log else value) - low) / (high - low) if high > low else 0.5
+    @property
+    def categorical(self) -> bool:
+        """Whether neighbouring positions are no more alike than distant ones."""
+        return isinstance(self.dimension, Categorical) and not self.dimension.ordered
 
 
-@dataclass(frozen=True)
-class Integer(Real):
-    """A whole number from low to high, both included."""
+@dataclass
+class _Container:
+    """A dict, list or tuple with ranges in it."""
 
-    step: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if any(number != int(number) for number in (self.low, self.high, self.step)):
-            raise UserError(f"{self} needs whole numbers; use Real for fractions.")
-
-    def decode(self, units: np.ndarray) -> list[Any]:
-        return [round(value) for value in super().decode(units)]
+    original: Any
+    children: dict[Any, "Column | _Container"]  # by key or index; the other items are constants
 
 
-@dataclass(frozen=True)
-class Categorical:
-    """One of `choices`, which are handed back untouched."""
-
-    choices: Sequence[Any]
-
-    def __post_init__(self) -> None:
-        if isinstance(self.choices, str) or not len(self.choices):
-            raise UserError(f"Categorical needs a list of at least one choice, not {self.choices!r}.")
-
-    def decode(self, units: np.ndarray) -> list[Any]:
-        count = len(self.choices)
-        return [self.choices[index] for index in np.minimum((units * count).astype(int), count - 1)]
-
-    def encode(self, value: Any) -> float:
-        for index, choice in enumerate(self.choices):
-            if choice is value or np.all(choice == value):
-                return (index + 0.5) / len(self.choices)
-        raise UserError(f"{value!r} is not among the choices {listing(self.choices)}.")
-
-
-Dimension = Real | Categorical
+Node = Column | _Container
 
 
 class SettingsSpace:
-    """Named dimensions as one box. A list stands for a Categorical.
+    """Named dimensions as one box, with a coordinate for each, conditional ones included.
 
-    The seed places the origin at a random setting and shuffles each Categorical, so that neither a
-    drift to the origin nor clipping at the walls favours a choice.
+    The seed places the origin at a random setting and shuffles each unordered Categorical, so that neither
+    a drift to the origin nor clipping at the walls favours a choice.
+
+    Parameters
+    ----------
+    dimensions : dict, or list of dicts
+        For each name a `Real`, `Integer`, `Categorical` or frozen SciPy distribution. A list, range or
+        array stands for a Categorical. A list of dicts is a choice among whole spaces.
+    seed : int
+
+    Attributes
+    ----------
+    bounds : ndarray (dim, 2)
+        The box of the *points*. *Units* are the same points shifted into [0, 1].
+    columns : list of Column
+        What each coordinate stands for. A parent comes before the columns that depend on it.
+    size : int or inf
+        The number of configs. One that several alternatives hold counts once for each.
+
+    Examples
+    --------
+    >>> space = SettingsSpace([{"kernel": ["linear"]}, {"kernel": ["poly"], "degree": [2, 3]}], seed=0)
+    >>> space.size
+    3
+    >>> space.decode(space.encode([{"kernel": "poly", "degree": 3}]))
+    [{'kernel': 'poly', 'degree': 3}]
     """
 
-    def __init__(self, dimensions: Mapping[Any, Dimension | list[Any]], *, seed: int) -> None:
-        if not dimensions:
+    def __init__(self, dimensions: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], *, seed: int) -> None:
+        self.columns: list[Column] = []
+        self._seed = seed
+        if isinstance(dimensions, Mapping):
+            root = self._parse(_named(dimensions), None, 0)
+        else:
+            spaces = [_named(each) for each in dimensions]
+            whole = Categorical(spaces) if len(spaces) > 1 else spaces[0] if spaces else {}
+            root = self._parse(whole, None, 0)
+        if root is None:
             raise UserError("The space is empty. Name at least one setting to search.")
-        self.dimensions: dict[Hashable, Dimension] = {
-            name: _prepare(name, dimension, seed) for name, dimension in dimensions.items()
-        }
-        self.bounds = shifted_unit_box(len(dimensions), seed)
+        self._root = root
+        self.size = _size(root)
+        self.bounds = shifted_unit_box(len(self.columns), seed)
 
     def decode(self, points: np.ndarray) -> list[dict[Any, Any]]:
         """One dict of settings for each of the points (n, dim)."""
-        units = np.clip(points - self.bounds[:, 0], 0, 1)
-        columns = [each.decode(unit) for each, unit in zip(self.dimensions.values(), units.T, strict=True)]
-        return [dict(zip(self.dimensions, row, strict=True)) for row in zip(*columns, strict=True)]
+        return self.from_units(np.clip(points - self.bounds[:, 0], 0, 1))
 
     def encode(self, settings: Sequence[Mapping[Any, Any]]) -> np.ndarray:
         """Points (n, dim) for dicts of settings."""
-        for each in settings:
-            if missing := [name for name in self.dimensions if name not in each]:
-                raise UserError(f"The starting point {dict(each)} gives no value for {listing(missing)}.")
-        units = [[kind.encode(each[name]) for name, kind in self.dimensions.items()] for each in settings]
-        return np.reshape(units, (len(settings), len(self.bounds))) + self.bounds[:, 0]
+        return self.to_units(settings) + self.bounds[:, 0]
+
+    def from_units(self, units: np.ndarray) -> list[dict[Any, Any]]:
+        configs = _decode(self._root, units)
+        return configs if isinstance(self._root, _Container) else [dict(each) for each in configs]
+
+    def to_units(self, settings: Sequence[Mapping[Any, Any]]) -> np.ndarray:
+        units = np.full((len(settings), len(self.columns)), UNUSED)
+        for row, config in zip(units, settings, strict=True):
+            if isinstance(self._root, _Container):
+                if missing := [name for name in self._root.children if name not in config]:
+                    raise UserError(f"The point {dict(config)} gives no value for {listing(missing)}.")
+                config = {name: config[name] for name in self._root.children}
+            for index, position in _encode(self._root, config).items():
+                row[index] = position
+        return units
+
+    def key(self, config: Mapping[Any, Any]) -> Hashable:
+        """An identity that is equal for equal configs, even if their values cannot be hashed."""
+        units = self.to_units([config])
+        return self.snap(units).round(KEY_DECIMALS).tobytes()
+
+    def active(self, units: np.ndarray) -> np.ndarray:
+        """Which entries of the units (n, dim) have an effect."""
+        active = np.ones(units.shape, bool)
+        for column in self.columns:
+            if (parent := column.parent) is not None:
+                taken = np.minimum(
+                    (units[:, parent.index] * parent.dimension.size), parent.dimension.size - 1
+                )
+                active[:, column.index] = active[:, parent.index] & (taken.astype(int) == column.choice)
+        return active
+
+    def snap(self, units: np.ndarray) -> np.ndarray:
+        """The units (n, dim) moved so that those of one config coincide."""
+        snapped = units.clip(0, 1)
+        for column in self.columns:
+            if column.dimension.size < math.inf:
+                snapped[:, column.index] = column.dimension.snap(snapped[:, column.index])
+        snapped[~self.active(snapped)] = UNUSED
+        return snapped
+
+    def grid(self) -> Iterator[np.ndarray]:
+        """The units (dim,) of every config of a finite space, one at a time."""
+        for number in range(int(self.size)):
+            units = np.full(len(self.columns), UNUSED)
+            _place(self._root, number, units)
+            yield units
+
+    def configs(self) -> Iterator[dict[Any, Any]]:
+        """Every config of a finite space, one at a time."""
+        return (self.from_units(units[None])[0] for units in self.grid())
+
+    def _parse(self, value: Any, parent: Column | None, choice: int) -> Node | None:
+        """The node for a value, or None if it is a constant."""
+        if isinstance(value, Mapping | list | tuple):
+            items = value.items() if isinstance(value, Mapping) else enumerate(value)
+            children = {key: node for key, item in items if (node := self._parse(item, parent, choice))}
+            return _Container(value, children) if children else None
+        if not isinstance(value, Dimension):
+            return None
+        column = Column(len(self.columns), value, parent, choice)
+        self.columns.append(column)
+        if isinstance(value, Categorical):
+            column.dimension = Categorical(choices := _arranged(value, self._seed))
+            column.branches = {
+                index: node
+                for index, each in enumerate(choices)
+                if (node := self._parse(each, column, index))
+            }
+        return column
 
 
-def _prepare(name: Hashable, dimension: Any, seed: int) -> Dimension:
-    if isinstance(dimension, list):
-        dimension = Categorical(dimension)
-    if isinstance(dimension, Categorical):
-        order = np.random.default_rng(derive_seed(seed, "choices")).permutation(len(dimension.choices))
-        return Categorical([dimension.choices[index] for index in order])
-    if isinstance(dimension, Real):
-        return dimension
-    raise UserError(f"Cannot search {name!r} = {dimension!r}. Give a Real, Integer, Categorical or list.")
+def _named(space: Any) -> dict[Any, Any]:
+    if not isinstance(space, Mapping):
+        raise UserError(f"A space is a dict of named ranges, or a list of such dicts, not {space!r}.")
+    return {name: _dimension(name, values) for name, values in space.items()}
+
+
+def _dimension(name: Hashable, values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
+    if isinstance(values, list | range):
+        return Categorical(values)
+    if hasattr(values, "ppf"):
+        return Quantiles(values)
+    if isinstance(values, Dimension):
+        return values
+    raise UserError(f"Cannot search {name!r} = {values!r}. Give a Real, Integer, Categorical or list.")
+
+
+def _arranged(dimension: Categorical, seed: int) -> list[Any]:
+    """The distinct choices: numbers in order, anything else shuffled."""
+    plain: set[Hashable] = set()
+    others: list[Any] = []
+    choices = []
+    for choice in dimension.choices:
+        if isinstance(choice, Number | str):
+            if (type(choice), choice) in plain:
+                continue
+            plain.add((type(choice), choice))
+        elif any(interchangeable(choice, other) for other in others):
+            continue
+        else:
+            others.append(choice)
+        choices.append(choice)
+    if dimension.ordered:
+        return sorted(choices)
+    order = np.random.default_rng(derive_seed(seed, "choices")).permutation(len(choices))
+    return [choices[index] for index in order]
+
+
+def _size(node: Node) -> Any:
+    if isinstance(node, _Container):
+        sizes = [_size(child) for child in node.children.values()]
+        return math.inf if math.inf in sizes else math.prod(sizes)
+    return node.dimension.size + sum(_size(branch) - 1 for branch in node.branches.values())
+
+
+def _place(node: Node, number: int, units: np.ndarray) -> None:
+    """Write the units of the node's config with that number."""
+    if isinstance(node, _Container):
+        for child in node.children.values():
+            number, digit = divmod(number, _size(child))
+            _place(child, digit, units)
+        return
+    for index, branch in node.branches.items():
+        if number < index:
+            break
+        if number < index + _size(branch):
+            _place(branch, number - index, units)
+            number = index
+            break
+        number -= _size(branch) - 1
+    units[node.index] = node.dimension.position(number)
+
+
+def _decode(node: Node, units: np.ndarray) -> list[Any]:
+    if isinstance(node, _Container):
+        rows = zip(*(_decode(child, units) for child in node.children.values()), strict=True)
+        return [_filled(node.original, dict(zip(node.children, row, strict=True))) for row in rows]
+    values = node.dimension.decode(units[:, node.index])
+    if isinstance(node.dimension, Categorical):
+        for index, branch in node.branches.items():
+            taken = np.flatnonzero(node.dimension.indices(units[:, node.index]) == index)
+            for row, value in zip(taken, _decode(branch, units[taken]), strict=True):
+                values[row] = value
+    return values
+
+
+def _filled(original: Any, values: dict[Any, Any]) -> Any:
+    if isinstance(original, Mapping):
+        return values if len(values) == len(original) else {**original, **values}
+    items = [values.get(index, item) for index, item in enumerate(original)]
+    return items if isinstance(original, list) else getattr(original, "_make", tuple)(items)
+
+
+def _encode(node: Node, value: Any) -> dict[int, float]:
+    """The positions, by column, that give the value."""
+    if isinstance(node, _Container):
+        wanted, given = _items(node.original), _items(value)
+        constants = [key for key in wanted if key not in node.children]
+        if wanted.keys() != given.keys() or not all(equal(wanted[key], given[key]) for key in constants):
+            raise UserError(f"{value!r} does not have the form {node.original!r}.")
+        parts = [_encode(child, given[key]) for key, child in node.children.items()]
+        return {index: position for part in parts for index, position in part.items()}
+    for index, branch in node.branches.items():
+        try:
+            return _encode(branch, value) | {node.index: node.dimension.position(index)}
+        except UserError:
+            continue
+    return {node.index: node.dimension.encode(value)}
+
+
+def _items(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, Mapping):
+        return value
+    return dict(enumerate(value)) if isinstance(value, list | tuple) else {}

@@ -1,0 +1,249 @@
+"""The range of one setting, and how its values map to positions in [0, 1]."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from raymeta.errors import UserError, listing
+
+TAIL = 1e-4  # the share of a distribution cut from each end, which may be infinite
+
+
+@dataclass(frozen=True)
+class Real:
+    """A number between two ends.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends, both included.
+    log : bool, default False
+        Search on a log scale, as suits learning rates and penalties.
+    step : float, optional
+        Allow only low + k * step.
+
+    Examples
+    --------
+    >>> Real(0, 1, step=0.25).size
+    5
+    """
+
+    low: float
+    high: float
+    log: bool = False
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.low) and math.isfinite(self.high) and self.low <= self.high):
+            raise UserError(f"{self} needs finite ends with low <= high.")
+        if self.log and self.low <= 0:
+            raise UserError(f"{self} is log-scaled, so low must be positive.")
+        if self.step is not None and self.step <= 0:
+            raise UserError(f"{self} needs a positive step.")
+
+    @property
+    def size(self) -> float:
+        """The number of values, which may be infinite."""
+        if self.step is None:
+            return math.inf if self.low < self.high else 1
+        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+
+    def _ends(self) -> tuple[float, float]:
+        """The ends on the searched scale, widened so that the first and last step get a whole share."""
+        low, high = self.low, self.high
+        if self.step is not None:
+            high = low + (self.size - 0.5) * self.step
+            low = max(low - self.step / 2, low / 2) if self.log else low - self.step / 2
+        return (math.log(low), math.log(high)) if self.log else (low, high)
+
+    def _values(self, units: np.ndarray) -> np.ndarray:
+        low, high = self._ends()
+        values = low + units * (high - low)
+        if self.log:
+            values = np.exp(values)
+        if self.step is not None:
+            steps = np.rint((values - self.low) / self.step).clip(0, self.size - 1)
+            values = self.low + steps * self.step
+        return values.clip(self.low, self.high)
+
+    def _units(self, values: Any) -> Any:
+        low, high = self._ends()
+        return ((np.log(values) if self.log else values) - low) / (high - low) if high > low else 0.5
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        """The values at positions (n,) in [0, 1]."""
+        return self._values(units).tolist()
+
+    def encode(self, value: Any) -> float:
+        """The position in [0, 1] of a value."""
+        if not (isinstance(value, numbers.Real) and self.low <= float(value) <= self.high):
+            raise UserError(f"{value!r} lies outside {self}.")
+        return float(self._units(float(value)))
+
+    def snap(self, units: np.ndarray) -> Any:
+        """One position for all those that give the same value."""
+        return self._units(self._values(units))
+
+    def position(self, index: int) -> float:
+        """The position of the value with that index, if there are finitely many."""
+        return float(self._units(float(self.low + index * (self.step or 0))))
+
+
+@dataclass(frozen=True)
+class Integer(Real):
+    """A whole number between two ends.
+
+    Parameters
+    ----------
+    low, high : int
+        The ends, both included.
+    log : bool, default False
+        Search on a log scale.
+    step : int, default 1
+        Allow only low + k * step.
+
+    Examples
+    --------
+    >>> Integer(8, 64, step=8).size
+    8
+    """
+
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(number != int(number) for number in (self.low, self.high, self.step)):
+            raise UserError(f"{self} needs whole numbers; use Real for fractions.")
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        return [round(value) for value in super().decode(units)]
+
+
+@dataclass(frozen=True)
+class Categorical:
+    """One of several choices.
+
+    Parameters
+    ----------
+    choices : sequence
+        If all are numbers, the search takes them as ordered. A choice may be a range, or a dict, list or
+        tuple that holds ranges: those are searched only when it is chosen. Other choices are handed back
+        untouched.
+
+    Examples
+    --------
+    >>> Categorical([64, 16, 32]).ordered
+    True
+    >>> solver = Categorical([{"name": "sgd", "momentum": Real(0, 1)}, {"name": "adam"}])
+    """
+
+    choices: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.choices, str) or not len(self.choices):
+            raise UserError(f"Categorical needs a list of at least one choice, not {self.choices!r}.")
+
+    @property
+    def size(self) -> int:
+        return len(self.choices)
+
+    @cached_property
+    def ordered(self) -> bool:
+        return all(
+            isinstance(each, numbers.Real) and not isinstance(each, bool) and not math.isnan(each)
+            for each in self.choices
+        )
+
+    def indices(self, units: np.ndarray) -> np.ndarray:
+        return np.minimum((units * self.size).astype(int), self.size - 1)
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        return [self.choices[index] for index in self.indices(units)]
+
+    def encode(self, value: Any) -> float:
+        # 1, 1.0 and True are equal, yet mean different things to scikit-learn: the closest match wins.
+        for matches in (lambda a, b: a is b, interchangeable, equal):
+            for index, choice in enumerate(self.choices):
+                if matches(choice, value):
+                    return self.position(index)
+        raise UserError(f"{value!r} is not among the choices {listing(self.choices)}.")
+
+    def snap(self, units: np.ndarray) -> np.ndarray:
+        return (self.indices(units) + 0.5) / self.size
+
+    def position(self, index: int) -> float:
+        return (index + 0.5) / self.size
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """A frozen SciPy distribution, searched through its quantile function."""
+
+    distribution: Any
+
+    @cached_property
+    def _whole(self) -> bool:
+        return hasattr(self.distribution, "pmf")
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return self._values(np.array([0.0, 1.0]))
+
+    @property
+    def size(self) -> float:
+        return int(self._ends[1] - self._ends[0]) + 1 if self._whole else math.inf
+
+    def _values(self, units: np.ndarray) -> np.ndarray:
+        return self.distribution.ppf(TAIL + units * ((1 - TAIL) - TAIL))
+
+    def _units(self, values: Any) -> Any:
+        below = self.distribution.cdf(values) - (self.distribution.pmf(values) / 2 if self._whole else 0)
+        return np.clip((below - TAIL) / (1 - 2 * TAIL), 0, 1)
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        return self._values(units).astype(int if self._whole else float).tolist()
+
+    def encode(self, value: Any) -> float:
+        low, high = self.distribution.support()
+        if not (isinstance(value, numbers.Real) and low <= value <= high):
+            raise UserError(f"{value!r} lies outside its distribution, which runs from {low} to {high}.")
+        return float(self._units(value))
+
+    def snap(self, units: np.ndarray) -> np.ndarray:
+        return self._units(self._values(units))
+
+    def position(self, index: int) -> float:
+        return float(self._units(self._ends[0] + index))
+
+
+Dimension = Real | Categorical | Quantiles
+
+
+def equal(a: Any, b: Any) -> bool:
+    """Equality that also answers for arrays, at any depth, and takes a list for a tuple, as JSON does."""
+    return _alike(a, b, typed=False)
+
+
+def interchangeable(a: Any, b: Any) -> bool:
+    """Equal, and of the same types throughout."""
+    return _alike(a, b, typed=True)
+
+
+def _alike(a: Any, b: Any, typed: bool) -> bool:
+    if a is b:
+        return True
+    if typed and type(a) is not type(b):
+        return False
+    if isinstance(a, Mapping) and isinstance(b, Mapping):
+        return a.keys() == b.keys() and all(_alike(a[key], b[key], typed) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(_alike(x, y, typed) for x, y in zip(a, b, strict=True))
+    if getattr(a, "ndim", 0) or getattr(b, "ndim", 0):
+        return np.array_equal(a, b)
+    same = a == b
+    return isinstance(same, bool | np.bool_) and bool(same or (a != a and b != b))
