@@ -1,0 +1,143 @@
+"""Cox regression along a path of ridge or lasso penalties. Columns are centred and on one scale."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from scipy.optimize import minimize
+
+from raymeta.analysis.risk_sets import RiskSets
+
+NEWTON_COLUMNS = 64  # past these, a Hessian costs more than the steps that it saves
+NEWTON_STEPS = 50
+TOLERANCE = 1e-9  # of the loss
+LASSO_STEPS, LASSO_RANGE = 80, 1e-3
+LASSO_ADDED = 20  # columns that join the working set at once
+
+
+def ridge_path(X: np.ndarray, y: np.ndarray, penalties: Sequence[float] | np.ndarray) -> np.ndarray:
+    """(penalties, columns) minimisers of minus the log partial likelihood + penalty |b|^2 / 2.
+
+    Each fit starts from the last, so falling penalties are fastest.
+    """
+    sets, (rows, width) = RiskSets(y), X.shape
+    if width <= NEWTON_COLUMNS:
+        columns, point, path = np.ascontiguousarray(X.T, float), np.zeros(width), []
+        for penalty in penalties:
+            path.append(point := _newton(sets, columns, point, ridge=penalty))
+        return np.array(path)
+    # The solution lies in the span of the rows, and on principal components the Hessian is nearly diagonal.
+    squares, axes = np.linalg.eigh((X @ X.T if width > rows else X.T @ X).astype(float))
+    kept = squares > squares[-1] * np.finfo(X.dtype).eps * 10
+    squares, axes = squares[kept], axes[:, kept]
+    if not kept.any():
+        return np.zeros((len(penalties), width))
+    components = axes * np.sqrt(squares) if width > rows else X @ axes
+    point, path = np.zeros(len(squares)), []
+    for penalty in penalties:
+        point = _quasi_newton(sets, components, point, penalty, squares * sets.event.mean())
+        path.append(point)
+    if width > rows:
+        return ((np.array(path) / np.sqrt(squares) @ axes.T).astype(X.dtype) @ X).astype(float)
+    return np.array(path) @ axes.T
+
+
+def _quasi_newton(
+    sets: RiskSets, X: np.ndarray, start: np.ndarray, penalty: float, curvatures: np.ndarray
+) -> np.ndarray:
+    scale = 1 / np.sqrt(curvatures + penalty)
+
+    def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        point = scaled * scale
+        loss, expected = sets.expected(X @ point)
+        return loss + penalty * point @ point / 2, ((expected - sets.event) @ X + penalty * point) * scale
+
+    options = {"gtol": 1e-4, "ftol": 1e-12, "maxiter": 500}
+    return minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options).x * scale
+
+
+def _newton(
+    sets: RiskSets, columns: np.ndarray, point: np.ndarray, *, ridge: float = 0.0, lasso: float = 0.0
+) -> np.ndarray:
+    """Newton's method, proximal if there is a lasso penalty, with step halving."""
+
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, expected = sets.expected(point @ columns)
+        value = loss + ridge * point @ point / 2 + lasso * np.abs(point).sum()
+        return value, columns @ (expected - sets.event) + ridge * point
+
+    value, gradient = evaluate(point)
+    for _ in range(NEWTON_STEPS):
+        hessian = sets.information(columns, point @ columns) + (ridge + 1e-8) * np.eye(len(point))
+        if lasso:
+            step = _coordinate_descent()(hessian, gradient, point, lasso) - point
+        else:
+            step = -np.linalg.solve(hessian, gradient)
+        promised = step @ hessian @ step
+        if promised < np.sqrt(TOLERANCE):  # convergence is quadratic, so this step is the last one needed
+            return point + step
+        for _ in range(30):
+            if (reached := evaluate(point + step))[0] < value:
+                break
+            step /= 2
+        else:
+            break
+        point, (value, gradient) = point + step, reached
+    return point
+
+
+def lasso_penalties(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Falling penalties, from the least that leaves every coefficient 0."""
+    largest = float(np.abs(RiskSets(y).residuals().astype(X.dtype) @ X).max())
+    return max(largest, TOLERANCE) * np.geomspace(1, LASSO_RANGE, LASSO_STEPS)
+
+
+def lasso_path(X: np.ndarray, y: np.ndarray, penalties: np.ndarray, most: int) -> np.ndarray:
+    """(steps, columns) minimisers of minus the log partial likelihood + penalty |b|, for falling `penalties`.
+
+    The path ends with the first fit that uses more than `most` columns.
+    """
+    sets, point, path = RiskSets(y), np.zeros(X.shape[1]), []
+    pulls = np.abs(sets.residuals().astype(X.dtype) @ X)
+    for penalty in penalties:
+        working, solved = np.flatnonzero(point), False
+        while True:
+            pulls[working] = 0
+            waiting = np.flatnonzero(pulls > penalty * (1 + 1e-5))
+            if not len(waiting) and (solved or not len(working)):
+                break
+            working = np.append(working, waiting[np.argsort(-pulls[waiting], kind="stable")[:LASSO_ADDED]])
+            columns = np.ascontiguousarray(X[:, working].T, float)
+            point[working], solved = _newton(sets, columns, point[working], lasso=penalty), True
+            pulls = np.abs(sets.residuals(point[working] @ columns).astype(X.dtype) @ X)
+        path.append(point.copy())
+        if np.count_nonzero(point) > most:
+            break
+    return np.array(path)
+
+
+@cache
+def _coordinate_descent() -> Callable[..., np.ndarray]:
+    from numba import njit  # slow to import
+
+    return njit(cache=True)(_minimise_quadratic)
+
+
+def _minimise_quadratic(
+    hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, penalty: float
+) -> np.ndarray:
+    """The minimiser of the quadratic model around `start`, plus the lasso penalty."""
+    point, slopes = start.copy(), gradient.copy()
+    for _ in range(2000):
+        largest = 0.0
+        for j in range(len(point)):
+            pull = hessian[j, j] * point[j] - slopes[j]
+            moved = np.sign(pull) * max(abs(pull) - penalty, 0.0) / hessian[j, j]
+            change, point[j] = moved - point[j], moved
+            if change:
+                largest = max(largest, hessian[j, j] * change**2)
+                for k in range(len(point)):
+                    slopes[k] += hessian[j, k] * change
+        if largest < TOLERANCE:
+            break
+    return point

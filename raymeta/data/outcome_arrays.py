@@ -1,0 +1,75 @@
+"""Outcomes as arrays. Survival is scikit-survival's structured array: an event flag, then a time."""
+
+from typing import Any
+
+import numpy as np
+
+from raymeta.errors import UserError
+
+SURVIVAL = np.dtype([("event", bool), ("time", float)])
+STRATUM_ROWS = 10
+MAX_STRATA = 10
+
+
+def survival_array(event: Any, time: Any) -> np.ndarray:
+    """The `y` that estimators take for right-censored survival.
+
+    Parameters
+    ----------
+    event : (rows,) True or 1 where the event was seen, False or 0 where the row is censored.
+    time : (rows,) the time of the event or of censoring, 0 or more.
+
+    Returns
+    -------
+    A structured array with the fields "event" and "time".
+
+    Examples
+    --------
+    >>> survival_array([1, 0], [3.5, 8])["time"].tolist()
+    [3.5, 8.0]
+    """
+    event, time = np.asarray(event), np.asarray(time)
+    if event.ndim != 1 or event.shape != time.shape:
+        raise UserError(f"Give one event and one time a row, not shapes {event.shape} and {time.shape}.")
+    if not np.isin(event, (0, 1)).all():
+        raise UserError("Events must be True or 1 where the event was seen, and False or 0 elsewhere.")
+    if time.dtype.kind not in "iuf" or not (np.isfinite(time) & (time >= 0)).all():
+        raise UserError("Times must be numbers of 0 or more. Correct the other rows, or leave them out.")
+    y = np.empty(len(event), SURVIVAL)
+    y["event"], y["time"] = event, time
+    return y
+
+
+def is_survival(y: Any) -> bool:
+    """Whether `y` is a structured array."""
+    return isinstance(y, np.ndarray) and y.dtype.names is not None
+
+
+def as_survival(y: Any, *, need_events: bool = True) -> np.ndarray:
+    """A caller's structured array, checked, and with our field names."""
+    if not (is_survival(y) and len(y.dtype) == 2 and y.dtype[0].kind == "b"):
+        raise UserError(
+            "For survival, y must be a structured array of a boolean event and then a time. "
+            "Make one with raymeta.survival_array(event, time)."
+        )
+    y = survival_array(*(y[name] for name in y.dtype.names))
+    if need_events and not y["event"].any():
+        raise UserError("y holds no event: every row is censored. Check which value marks the event.")
+    return y
+
+
+def strata_of(y: np.ndarray) -> np.ndarray:
+    """(rows,) codes to spread evenly over folds: bands of a number, or of time among events and the rest."""
+    if not is_survival(y):
+        return _bands(y, MAX_STRATA)
+    strata = np.zeros(len(y), int)
+    for event in (False, True):
+        rows = y["event"] == event
+        strata[rows] = event * MAX_STRATA + _bands(y["time"][rows], MAX_STRATA // 2)
+    return np.unique(strata, return_inverse=True)[1]
+
+
+def _bands(values: np.ndarray, most: int) -> np.ndarray:
+    bands = min(most, max(1, len(values) // STRATUM_ROWS))
+    below = np.searchsorted(np.sort(values), values)
+    return np.unique(below * bands // max(1, len(values)), return_inverse=True)[1]
