@@ -1,11 +1,28 @@
-"""Notices that this process was submitted to a cluster. Imports Ray only on a cluster's head."""
+"""Where this process runs: its cores, and any cluster around it. Imports Ray only on a cluster's head."""
 
 import json
 import os
+import sys
 from pathlib import Path
 
+PRIVATE = "local"  # the address that always means a private Ray
 JOB_MARKER = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # `ray job submit` sets it, beside RAY_ADDRESS
 LAUNCHER_CONFIG = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder, as JSON
+
+
+def available_cores() -> int:
+    """The cores that this process may use, within its affinity, its container's quota and its Slurm job."""
+    from joblib import cpu_count
+
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return min(cpu_count(), int(allotted)) if allotted.isdecimal() else cpu_count()
+
+
+def choose_ray(address: str | None) -> str | None:
+    """The address of the Ray to use, or None for the one that this process already has."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        return None
+    return address or surrounding_cluster() or PRIVATE
 
 
 def surrounding_cluster() -> str | None:
@@ -21,9 +38,9 @@ def surrounding_cluster() -> str | None:
         return None
     if not launched:
         return None
-    from ray._private.utils import read_ray_address
+    from raymeta.engine.ray_internals import launched_address
 
-    return read_ray_address()  # None after `ray down`
+    return launched_address()  # None after `ray down`
 
 
 def outside_working_copy(path: Path) -> Path:

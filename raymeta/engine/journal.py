@@ -12,9 +12,11 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from raymeta.engine.plan import TaskTimeout, WorkerCrashed
 from raymeta.errors import UserError
 
 ARRAY, ERROR = 1, 2  # msgpack extension codes: an .npy file; an exception's class, base and message
+_OWN_ERRORS = {error.__name__: error for error in (UserError, TaskTimeout, WorkerCrashed)}
 
 
 def pack(value: Any) -> bytes:
@@ -30,7 +32,7 @@ def _unpack_extension(code: int, data: bytes) -> Any:
     if code == ARRAY:
         return np.load(io.BytesIO(data))
     name, base_name, message = unpack(data)
-    base = UserError if base_name == UserError.__name__ else getattr(builtins, base_name)
+    base = _OWN_ERRORS.get(base_name) or getattr(builtins, base_name)
     look_alike: Any = type(name, (base,), {"__str__": lambda self: message})
     return look_alike.__new__(look_alike)
 
@@ -38,7 +40,9 @@ def _unpack_extension(code: int, data: bytes) -> Any:
 def _pack_extension(value: Any) -> Any:
     if isinstance(value, Exception):
         base = next(
-            each for each in type(value).__mro__ if each is UserError or each.__module__ == "builtins"
+            each
+            for each in type(value).__mro__
+            if each in _OWN_ERRORS.values() or each.__module__ == "builtins"
         )
         return msgpack.ExtType(ERROR, pack([type(value).__name__, base.__name__, str(value)]))
     if isinstance(value, np.generic):
@@ -56,8 +60,10 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explaining_failures():
-            self._database = sqlite3.connect(path, isolation_level=None)
-            # An exclusive lock lets the write-ahead log work without shared memory, so on network disks too.
+            # The study holds its folder, so SQLite needs no file locks, which some network disks lack.
+            location = f"{path.absolute().as_uri()}?vfs=unix-none"
+            self._database = sqlite3.connect(location, isolation_level=None, uri=True)
+            # Exclusive mode lets the write-ahead log work without shared memory, so on network disks too.
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, signature BLOB, result BLOB);"
@@ -89,10 +95,14 @@ class Journal:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise UserError(
-                f"Cannot use the journal {self._path}: {error}. If the disk is full, free some space and run "
-                "the same command again: finished work is kept."
-            ) from error
+            kind = getattr(error, "sqlite_errorname", "")
+            if kind.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                cure = "It is damaged. Restore it from a copy, or delete it to compute the study again."
+            elif kind.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                cure = "If the disk is full, free some space and run the same command: finished work is kept."
+            else:
+                cure = "Check that you may write to it."
+            raise UserError(f"Cannot use the journal {self._path}: {error}. {cure}") from error
 
 
 def _digest(signature: str) -> bytes:

@@ -8,7 +8,17 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
+from raymeta.errors import UserError
+
 T = TypeVar("T")
+
+
+class TaskTimeout(UserError):
+    """Raised in a plan whose task ran past its `timeout`."""
+
+
+class WorkerCrashed(UserError):
+    """Raised in a plan whose task lost its worker at every attempt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,7 @@ class Task:
     gpus: float
     signature: str
     steps: int = 1
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -37,14 +48,20 @@ Plan: TypeAlias = Generator[Task | Branches, Any, T]
 
 
 def call(
-    function: Callable[..., T], *args: Any, gpus: float = 0, signature: str = "", steps: int = 1
+    function: Callable[..., T],
+    *args: Any,
+    gpus: float = 0,
+    signature: str = "",
+    steps: int = 1,
+    timeout: float | None = None,
 ) -> Plan[T]:
     """Run `function(*args)` as one task.
 
     Under a journal the result must be plain data (see `journal.pack`), and a recorded result is used
     only if `signature`, a description of the inputs, still matches. It counts as `steps` steps of progress.
+    With a `timeout` in seconds it runs on Ray, even with one worker: only another process can be ended.
     """
-    return (yield Task(function, args, gpus, signature, steps))
+    return (yield Task(function, args, gpus, signature, steps, timeout))
 
 
 @overload

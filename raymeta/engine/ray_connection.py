@@ -1,98 +1,95 @@
-"""Joins a Ray cluster, or starts a private one."""
+"""Joins a Ray cluster, or a private Ray."""
 
-import functools
 import logging
 import os
-import secrets
 import signal
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import node, ray_constants, utils
 
-from raymeta.engine.cluster import surrounding_cluster
-from raymeta.engine.watchdog import watching
+from raymeta.engine import ray_internals
+from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
+from raymeta.engine.private_ray import PrivateRay
 from raymeta.errors import UserError
 
-PRIVATE = "local"  # the address that always means a private Ray
 CONNECT_SECONDS = 10
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+CLIENT_PORT = 10001
 
 
 @contextmanager
 def connected_ray(workers: int | None = None, address: str | None = None) -> Iterator[None]:
-    """Ray for the length of the block. A Ray that this process already has is used and left as it is.
+    """Connect to Ray for the length of a `with` block.
 
-    Otherwise it is the cluster at `address`, the one that this process was submitted to, or a private one.
+    A Ray that this process already has is used and left as it is. Otherwise it is the cluster at `address`,
+    the one that this process was submitted to, or a private one that listens on loopback only.
+
+    Parameters
+    ----------
+    workers : int, optional
+        The cores of a private Ray. By default, all that this process may use.
+    address : str, optional
+        `"HOST:PORT"`, `"ray://HOST:10001"`, `"auto"`, or `"local"` for a private Ray.
     """
-    if ray.is_initialized():
+    with ExitStack() as stack:
+        if (chosen := choose_ray(address)) == PRIVATE:
+            private = stack.enter_context(closing(PrivateRay(workers or available_cores())))
+            stack.enter_context(joined_private(private))
+        elif chosen is not None:
+            stack.enter_context(joined_cluster(chosen))
         yield
-        return
-    address = address or surrounding_cluster() or PRIVATE
+
+
+@contextmanager
+def joined_private(private: PrivateRay) -> Iterator[None]:
+    address = private.address()
+    with _session(private.variables):
+        with ray_internals.on_loopback():
+            ray.init(address=address, logging_level=logging.ERROR)
+        yield
+
+
+@contextmanager
+def joined_cluster(address: str) -> Iterator[None]:
+    with _session({}):
+        try:
+            if address != "auto":
+                _check_address(address)
+            ray.init(address=address, logging_level=logging.ERROR)
+        except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+            raise UserError(
+                f"Cannot join the Ray cluster at {address!r}: {str(error).rstrip('.')}. Check the address, "
+                "or leave it out to run on this machine."
+            ) from error
+        yield
+
+
+@contextmanager
+def _session(variables: Mapping[str, str]) -> Iterator[None]:
+    """Room for one `ray.init`. It sets variables and a signal handler, which `ray.shutdown` leaves."""
     with ExitStack() as cleanup:
-        # ray.init sets variables and a signal handler, and ray.shutdown restores neither.
-        cleanup.enter_context(patch.dict(os.environ))
+        cleanup.enter_context(patch.dict(os.environ, variables))
         if threading.current_thread() is threading.main_thread():
-            cleanup.callback(
-                signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
-            )
-        if address == PRIVATE:
-            cleanup.enter_context(watching())
+            handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+            cleanup.callback(signal.signal, signal.SIGTERM, handler)
+        cleanup.enter_context(ray_internals.fresh_token())
+        cleanup.enter_context(ray_internals.without_uv_upload())
         cleanup.callback(ray.shutdown)
-        if address == PRIVATE:
-            _start_private(workers)
-        else:
-            _join(address)
         yield
 
 
-def _join(address: str) -> None:
-    try:
-        if address != "auto":
-            _knock(address)
-        ray.init(address=address, logging_level=logging.ERROR)
-    except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
-        raise UserError(
-            f"Cannot join the Ray cluster at {address!r}: {str(error).rstrip('.')}. Check the address, or "
-            "leave it out to run on this machine."
-        ) from error
-
-
-def _knock(address: str) -> None:
-    """Fail at once where nothing listens. Ray itself would retry for minutes."""
+def _check_address(address: str) -> None:
+    """Fail at once where Ray itself would retry for minutes."""
     parts = urlsplit(address if "://" in address else f"//{address}")
     if parts.scheme.startswith("http") or parts.port is None:
         raise ValueError("an address is 'auto', or the head's HOST:PORT, such as head:6379")
     socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
-
-
-def _start_private(workers: int | None) -> None:
-    """A Ray that listens on loopback only, contacts nothing and writes nothing to the home folder."""
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on Linux too, this means: bind to loopback
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_AUTH_TOKEN", _token())  # otherwise Ray writes one to ~/.ray
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-    with (
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # the variable above, as read at import
-        # The dashboard process starts even when turned off, and probes cloud metadata addresses.
-        patch.object(node.Node, "start_api_server", _skip),
-        patch.object(node.Node, "start_monitor", _skip),  # the autoscaler: nothing to do on one machine
-        # Ray then starts its minimal agent, without a web server, a second sooner.
-        patch.object(utils, "get_dashboard_dependency_error", ImportError),
-    ):
-        ray.init(address=PRIVATE, num_cpus=workers, include_dashboard=False, logging_level=logging.ERROR)
-
-
-def _skip(*args: object, **kwargs: object) -> None:
-    pass
-
-
-@functools.cache
-def _token() -> str:
-    # Ray keeps the first token that a process uses, so every private Ray of the process gets the same.
-    return secrets.token_hex(32)
+    if not parts.scheme and not ray_internals.has_node_here():
+        raise UserError(
+            f"This machine is not a node of the cluster at {address}, so it cannot join by HOST:PORT. Use "
+            f"the address ray://{parts.hostname}:{CLIENT_PORT}, or run the study there with `ray submit`."
+        )

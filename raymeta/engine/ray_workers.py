@@ -1,119 +1,157 @@
-"""Tasks on Ray."""
+"""Keeps Ray's workers busy, and computes in the driver while a private Ray starts."""
 
-import functools
-import pickle
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-from weakref import WeakKeyDictionary
+import warnings
+from collections import deque
+from contextlib import ExitStack, closing, suppress
+from importlib import import_module
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
 
-import ray
+from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
+from raymeta.engine.driver_thread import DriverThread
+from raymeta.engine.plan import Task
+from raymeta.engine.private_ray import PrivateRay
+from raymeta.engine.workers import Outcome
 
-from raymeta.engine.plan import Shared, Task
-from raymeta.engine.ray_connection import connected_ray
-from raymeta.engine.shipping import as_argument, users_modules_by_value
-from raymeta.engine.workers import Outcome, on_one_thread
-from raymeta.errors import UserError
+if TYPE_CHECKING:
+    from raymeta.engine.ray_tasks import Attempt, RayTasks
 
-POLL_SECONDS = 1.0
+POLL_SECONDS, POLL_SECONDS_AT_START = 1.0, 0.02
 TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
-RETRIES = 3  # of a task whose worker or node is lost
+DEMAND = 128  # further tasks queued on a cluster, which its autoscaler sees
+FEW_WORKERS = 4  # up to here the driver stays one of them. Beyond, feeding the others is its job
+_PROBE = object()  # the ticket of a task that shows that a worker is ready
 
 
 class RayWorkers:
-    """Connects on the first task, so that a study that only replays its journal starts no Ray."""
+    """Starts on the first task, so that a study that only replays its journal starts no Ray.
 
-    def __init__(self, workers: int | None, address: str | None) -> None:
-        self._workers = workers
-        self._address = address
-        self._connection = ExitStack()
-        self._capacity = 0
+    Unless tasks are to be `isolated` from the driver, it computes too, and a short study never needs Ray.
+    """
+
+    def __init__(self, workers: int | None, address: str | None, *, isolated: bool = True) -> None:
+        self._workers, self._address, self._isolated = workers, address, isolated
+        self._cleanup = ExitStack()
+        self._private: PrivateRay | None = None
+        self._ray: RayTasks | None = None
+        self._driver: DriverThread | None = None
+        self._driver_stays = self._is_ready = False
+        self._backlog: SimpleQueue[Any] = SimpleQueue()  # for whoever is free first
+        self._for_ray: deque[tuple[Any, Task]] = deque()
+        self._ended: SimpleQueue[Outcome | Attempt] = SimpleQueue()
+        self._in_flight = self._capacity = self._cores = 0
         self._measured = 0.0
-        self._tickets: dict[ray.ObjectRef, Any] = {}
-        self._stored: WeakKeyDictionary[Shared[Any], Any] = WeakKeyDictionary()
-        self._remote = functools.cache(_remote_function)
 
     def has_room(self) -> bool:
-        return len(self._tickets) < max(self._capacity, 1)
+        return self._in_flight < max(self._capacity, 1)
 
     def submit(self, ticket: Any, task: Task) -> None:
         if not self._capacity:
-            self._connection.enter_context(connected_ray(self._workers, self._address))
-            self._connection.enter_context(users_modules_by_value())
-            self._measure_capacity()
-        remote = self._remote(task.gpus)
-        with _explaining_unpicklable():
-            args = [self._store(arg) if isinstance(arg, Shared) else arg for arg in task.args]
-            self._tickets[remote.remote(task.function, *args)] = ticket
+            self._start(task)
+        self._in_flight += 1
+        if self._driver and not task.gpus and task.timeout is None:
+            self._backlog.put((ticket, task))
+        else:
+            self._for_ray.append((ticket, task))
+        self._feed_ray()
 
     def collect(self) -> list[Outcome]:
-        ended, running = ray.wait(list(self._tickets), num_returns=1, timeout=POLL_SECONDS)
-        if time.monotonic() - self._measured >= POLL_SECONDS:
+        if self._private is None and time.monotonic() - self._measured >= POLL_SECONDS:
             self._measure_capacity()  # nodes come and go
-        if ended and running:  # all that have ended reach the journal before more work starts
-            ended += ray.wait(running, num_returns=len(running), timeout=0)[0]
-        return [self._outcome(reference) for reference in ended]
+        elif self._private and self._ray is None and self._ended.empty() and self._private.has_answered():
+            self._join_private(self._private)
+        outcomes = []
+        with suppress(Empty):  # all that have ended reach the journal before more work starts
+            ended = self._ended.get(timeout=POLL_SECONDS if self._ray is not None else POLL_SECONDS_AT_START)
+            while True:
+                outcomes += self._settle(ended)
+                ended = self._ended.get_nowait()
+        self._in_flight -= len(outcomes)
+        self._feed_ray()
+        return outcomes
 
     def close(self) -> None:
-        with self._connection:
-            for reference in self._tickets:
-                ray.cancel(reference)
-            self._tickets.clear()
-            self._stored.clear()
+        with self._cleanup:
+            self._stop_driver()
+            if self._ray is not None:
+                self._ray.cancel()
+
+    def _start(self, first: Task) -> None:
+        if choose_ray(self._address) != PRIVATE:
+            from raymeta.engine.ray_connection import connected_ray
+
+            self._cleanup.enter_context(connected_ray(address=self._address))
+            self._open_tasks()
+            self._is_ready = True
+            return self._measure_capacity()
+        workers = self._workers or available_cores()
+        helps = not self._isolated and not first.gpus and first.timeout is None
+        self._driver_stays = helps and 1 < workers <= FEW_WORKERS
+        self._cores, self._capacity = workers - self._driver_stays, workers * TASKS_PER_CORE
+        module = getattr(first.function, "__module__", None) or ""
+        preload = ["raymeta.engine.ray_tasks", *([module] if module.startswith("raymeta.") else [])]
+        self._private = self._cleanup.enter_context(closing(PrivateRay(self._cores, preload)))
+        if helps:
+            self._cleanup.enter_context(warnings.catch_warnings())  # two threads may leave filters behind
+            self._driver = DriverThread(self._backlog, self._ended.put)
+        else:
+            import_module("raymeta.engine.ray_tasks")  # while Ray starts
+
+    def _join_private(self, private: PrivateRay) -> None:
+        from raymeta.engine.ray_connection import joined_private
+
+        self._cleanup.enter_context(joined_private(private))
+        tasks = self._open_tasks()
+        if self._driver:
+            tasks.send(_PROBE, Task(int, (), 0, ""))
+        else:
+            self._is_ready = True
+            self._feed_ray()
+
+    def _open_tasks(self) -> "RayTasks":
+        from raymeta.engine.ray_tasks import RayTasks
+        from raymeta.engine.shipping import users_modules_by_value
+
+        self._cleanup.enter_context(users_modules_by_value())
+        self._ray = RayTasks(self._ended.put)
+        return self._ray
+
+    def _settle(self, ended: "Outcome | Attempt") -> list[Outcome]:
+        if isinstance(ended, Outcome):
+            return [ended]
+        assert self._ray is not None
+        outcome = self._ray.settle(ended)
+        if outcome is not None and outcome.ticket is _PROBE:
+            self._is_ready, outcome = True, None
+            if not self._driver_stays:
+                self._stop_driver()
+        return [] if outcome is None else [outcome]
+
+    def _feed_ray(self) -> None:
+        if self._ray is None or not self._is_ready:
+            return
+        while self._for_ray:
+            self._ray.send(*self._for_ray.popleft())
+        with suppress(Empty):
+            while self._driver and len(self._ray) < self._cores * TASKS_PER_CORE:
+                # The last task is the driver's, unless only Ray could start it at once.
+                if self._backlog.qsize() <= (len(self._ray) >= self._cores or not self._driver.is_busy):
+                    break
+                self._ray.send(*self._backlog.get_nowait())
+
+    def _stop_driver(self) -> None:
+        if self._driver is not None:
+            with suppress(Empty):
+                while True:
+                    self._for_ray.append(self._backlog.get_nowait())
+            self._driver.stop()
+            self._driver = None
 
     def _measure_capacity(self) -> None:
-        cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
-        self._measured = time.monotonic()
-        capped = self._workers is not None and self._workers < cores
-        self._capacity = self._workers if self._workers and capped else cores * TASKS_PER_CORE
-
-    def _store(self, shared: Shared[Any]) -> Any:
-        if shared not in self._stored:
-            self._stored[shared] = as_argument(shared.value)
-        return self._stored[shared]
-
-    def _outcome(self, reference: ray.ObjectRef) -> Outcome:
-        ticket = self._tickets.pop(reference)
-        try:
-            return Outcome(ticket, ray.get(reference), None)
-        except ray.exceptions.RayTaskError as error:
-            return Outcome(ticket, None, _as_raised(error))
-        except ray.exceptions.RayError as error:
-            return Outcome(ticket, None, _lost(error))
-
-
-def _as_raised(error: ray.exceptions.RayTaskError) -> Exception:
-    """The task's own exception, so that it reads the same with and without Ray."""
-    if not isinstance(error.cause, Exception):
-        return error
-    if not isinstance(error.cause, UserError):
-        error.cause.add_note(f"In the worker:\n{error}")
-    return error.cause
-
-
-def _lost(error: Exception) -> UserError:
-    lost = UserError(
-        f"A task kept losing its worker ({type(error).__name__}). The usual causes are too little memory "
-        "(use fewer --workers) and a crash in the objective (--workers 1 shows it)."
-    )
-    lost.__cause__ = error
-    return lost
-
-
-@contextmanager
-def _explaining_unpicklable() -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, pickle.PicklingError) as error:
-        raise UserError(
-            f"The objective or estimator cannot be sent to the workers: {error.__cause__ or error}. "
-            "Create locks, open files and connections inside it, or use workers=1."
-        ) from error
-
-
-def _remote_function(gpus: float) -> Any:
-    if gpus > ray.cluster_resources().get("GPU", 0):
-        raise UserError("This search asks for a GPU, but Ray has none. Use device='cpu'.")
-    # max_calls=0 keeps a GPU worker alive between tasks; a new one would import torch again.
-    return ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0, max_retries=RETRIES)(on_one_thread)
+        assert self._ray is not None
+        cores, self._measured = self._ray.cores(), time.monotonic()
+        if self._workers is not None and (self._workers < cores or self._ray.can_grow):
+            self._capacity = self._workers
+        else:
+            self._capacity = max(cores, 1) * TASKS_PER_CORE + DEMAND * self._ray.can_grow

@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, TypeVar
 
+from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
 from raymeta.engine.journal import Journal, pack, unpack
 from raymeta.engine.plan import Branches, Plan, Task
+from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.workers import ThisProcess, Workers
 from raymeta.errors import UserError
 
@@ -23,22 +25,27 @@ def run_plan(
     address: str | None = None,
     journal: Journal | None = None,
     watcher: Watcher | None = None,
+    isolated: bool = True,
+    pool: Workers | None = None,
 ) -> T:
-    """Run a plan to its end.
+    """Run a plan to its end, on `pool` or on the workers that `open_workers` gives."""
+    with nullcontext(pool) if pool else closing(open_workers(workers, address, isolated=isolated)) as opened:
+        return _Runner(opened, journal, watcher or (lambda computed, replayed: None)).run(plan)
+
+
+def open_workers(workers: int | None, address: str | None, *, isolated: bool = True) -> Workers:
+    """Whoever computes. Nothing starts before the first task.
 
     `workers=1` computes in this process. Anything else (None or -1: every core), or an `address`, uses Ray:
-    the cluster at that address, the Ray that this process already has, or a private one.
+    the cluster at that address, the Ray that this process already has, or a private one. Tasks that cannot
+    crash a process need not be `isolated` from this one, which then computes while a private Ray starts.
     """
     check_workers(workers)
-    pool: Workers
+    if workers in (None, -1) and available_cores() == 1 and choose_ray(address) == PRIVATE:
+        workers, address = 1, None
     if workers == 1 and address is None:
-        pool = ThisProcess()
-    else:
-        from raymeta.engine.ray_workers import RayWorkers
-
-        pool = RayWorkers(None if workers in (1, -1) else workers, address)
-    with closing(pool):
-        return _Runner(pool, journal, watcher or (lambda computed, replayed: None)).run(plan)
+        return ThisProcess(RayWorkers(1, None))
+    return RayWorkers(None if workers in (1, -1) else workers, address, isolated=isolated)
 
 
 def check_workers(workers: int | None) -> None:

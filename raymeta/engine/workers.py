@@ -39,25 +39,38 @@ def on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
 
 
-class ThisProcess:
-    """Runs one task at a time, without Ray."""
+def compute(ticket: Any, task: Task) -> Outcome:
+    """Run a task in this process."""
+    args = [arg.value if isinstance(arg, Shared) else arg for arg in task.args]
+    try:
+        return Outcome(ticket, on_one_thread(task.function, *args), None)
+    except Exception as error:
+        return Outcome(ticket, None, error)
 
-    def __init__(self) -> None:
-        self._waiting: list[tuple[Any, Task]] = []
+
+class ThisProcess:
+    """Runs one task at a time. Those with a timeout go to `elsewhere`, where they can be ended."""
+
+    def __init__(self, elsewhere: Workers) -> None:
+        self._elsewhere = elsewhere
+        self._waiting: tuple[Any, Task] | None = None
 
     def has_room(self) -> bool:
-        return not self._waiting
+        return self._waiting is None
 
     def submit(self, ticket: Any, task: Task) -> None:
-        self._waiting.append((ticket, task))
+        self._waiting = ticket, task
+        if task.timeout is not None:
+            self._elsewhere.submit(ticket, task)
 
     def collect(self) -> list[Outcome]:
-        ticket, task = self._waiting.pop()
-        args = [arg.value if isinstance(arg, Shared) else arg for arg in task.args]
-        try:
-            return [Outcome(ticket, on_one_thread(task.function, *args), None)]
-        except Exception as error:
-            return [Outcome(ticket, None, error)]
+        assert self._waiting is not None
+        ticket, task = self._waiting
+        outcomes = [compute(ticket, task)] if task.timeout is None else self._elsewhere.collect()
+        if outcomes:
+            self._waiting = None
+        return outcomes
 
     def close(self) -> None:
-        self._waiting.clear()
+        self._waiting = None
+        self._elsewhere.close()

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,4 +26,7 @@ def entry_point(function: Callable[..., Any]) -> Any:
     folders = Path(inspect.getfile(function)).parent, Path(__file__).parent
     sources = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py")))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled

@@ -1,8 +1,9 @@
-import functools
 import os
 import signal
 import socket
 import threading
+import time
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from threadpoolctl import threadpool_info
 
 import raymeta
 from raymeta import UserError
-from raymeta.engine.plan import Shared, call, gather
+from raymeta.engine.journal import Journal
+from raymeta.engine.plan import Shared, TaskTimeout, WorkerCrashed, call, gather
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
 
@@ -71,15 +73,34 @@ class TestOnARunningRay:
         with pytest.raises(UserError, match="asks for a GPU"):
             run_plan(call(abs, 1, gpus=1000), workers=2)
 
-    def test_a_task_that_keeps_crashing_stops_the_study_with_the_causes(self):
-        with pytest.raises(UserError, match="kept losing its worker"):
-            run_plan(call(os._exit, 1), workers=2)
+    def test_a_timeout_ends_python_and_compiled_code_and_is_replayed(self, tmp_path):
+        def swallows_errors():
+            while True:
+                with suppress(Exception):
+                    time.sleep(60)
 
+        def outcome(function, *args, timeout=0.2):
+            try:
+                return (yield from call(function, *args, timeout=timeout))
+            except TaskTimeout:
+                return "too slow"
 
-def test_a_task_for_a_gpu_is_given_its_share(monkeypatch):
-    def share():
-        return ray.get_runtime_context().get_assigned_resources().get("GPU", 0), ray.get_gpu_ids()
+        def plan():
+            return gather(
+                [outcome(swallows_errors), outcome(sum, range(10**13)), outcome(abs, -1, timeout=60)]
+            )
 
-    monkeypatch.setattr(ray, "init", functools.partial(ray.init, num_gpus=1))  # a logical one
-    shares = run_plan(gather(call(share, gpus=gpus) for gpus in (0.25, 0)), workers=2)
-    assert [(amount, len(ids)) for amount, ids in shares] == [(0.25, 1), (0, 0)]
+        for workers in (2, 1):
+            with closing(Journal(tmp_path / "journal")) as journal:
+                assert run_plan(plan(), workers=workers, journal=journal) == ["too slow", "too slow", 1]
+        assert run_plan(outcome(swallows_errors), workers=1) == "too slow"
+
+    def test_a_task_that_keeps_crashing_stops_the_study_with_the_causes(self, tmp_path):
+        def crash(log):
+            with log.open("a") as stream:
+                stream.write("x")
+            os._exit(1)
+
+        with pytest.raises(WorkerCrashed, match="kept losing its worker"):
+            run_plan(call(crash, tmp_path / "log"), workers=2)
+        assert (tmp_path / "log").read_text() == "xxxx"
