@@ -38,8 +38,8 @@ class LSHADE(ShrinkingDE):
             if len(won):
                 gain, slot = improvements(before[won], f[won]), turn % self.memory
                 memory[0, slot] = lehmer_mean(weight[won], gain, undefined=memory[0, slot])
-                if memory[1, slot] > -np.inf:  # minus infinity gives CR = 0 for good
-                    memory[1, slot] = lehmer_mean(rate[won], gain, undefined=-np.inf)
+                # Minus infinity gives CR = 0: in the paper for good, in the authors' code for one round.
+                memory[1, slot] = lehmer_mean(rate[won], gain, undefined=-np.inf)
                 turn += 1
             x, f = fittest(x, f, self.current_population())
             self.agents = x
