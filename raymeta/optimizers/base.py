@@ -1,5 +1,6 @@
 """The ask/tell shell around every optimizer: budget, bounds, the best point and NaN."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -10,8 +11,10 @@ from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers.box import Array, Box
+from raymeta.optimizers.feasibility import INFEASIBLE, FeasibilityRule, total_violation
 from raymeta.optimizers.parameters import Parameter
-from raymeta.values import one_each
+from raymeta.optimizers.pareto import Front
+from raymeta.values import ShapeError, one_each
 
 Search = Generator[Array, Array, None]  # yields points (n, dim), and is sent their values (n,)
 
@@ -33,6 +36,7 @@ class Optimizer:
     **parameters : those that the class declares with `parameter`.
     """
 
+    multi_objective = False  # whether `search` can be sent values of shape (n, objectives)
     default_population = 30
     min_population = 1
     max_population: float = math.inf
@@ -70,7 +74,11 @@ class Optimizer:
 
         self.spent = 0
         self.done = False
-        self.best_value = math.inf
+        self.best_value = math.inf  # with several objectives, the first
+        self.best_violation = 0.0  # the best point's summed excess over the constraints
+        self.best_fitness = math.inf  # what the search was sent for that point
+        self.feasibility = FeasibilityRule()
+        self._front: Front | None = None
         self.best_point: Array = (self._x0 if len(self._x0) else self.box.sample(self.rng, 1))[0].copy()
         self.agents: Array | None = None  # (N, dim); `start` sets it, and a search keeps it up to date
         self._batches = self._all_batches()
@@ -86,6 +94,7 @@ class Optimizer:
         """Propose points with `values = yield points`, for as long as the caller goes on asking.
 
         Points are (n, dim). They are clipped to the box in place, and NaN values come back as infinity.
+        An infeasible point's value comes back as 1e100 or more, rising with its violation.
         A search that returns is started again.
         """
         raise UserError(f"{type(self).__name__} must define search(self), a generator that yields points.")
@@ -105,7 +114,7 @@ class Optimizer:
             x0 = self._take_x0()
             points = np.concatenate([x0, points[len(x0) :]])
         values = yield points
-        if len(points) > self.population:
+        if len(points) > self.population and values.ndim == 1:
             kept = values.argsort(kind="stable")[: self.population]
             points, values = points[kept], values[kept]
         self.agents = points
@@ -131,20 +140,39 @@ class Optimizer:
         self._asked = True
         return self._next.copy()
 
-    def tell(self, values: ArrayLike) -> None:
-        """Report the values, (n,), of the points last asked for. NaN counts as the worst value."""
+    def overwrite(self, row: int, point: ArrayLike) -> None:
+        """Put another point in the batch last asked for. The search sees that as it sees clipping."""
+        if self._next is None or not self._asked:
+            raise UserError("There are no points to overwrite. Call ask() first.")
+        self._next[row] = self.box.clip(np.array(point, float))
+
+    def tell(self, values: ArrayLike, constraints: ArrayLike | None = None) -> None:
+        """Report on the points last asked for. NaN counts as the worst value.
+
+        Parameters
+        ----------
+        values : (n,), or (n, objectives) for a `multi_objective` optimizer.
+        constraints : (n, m), met where at most zero. A point that meets them all beats any that does not,
+            and of those that do not, the less violating wins.
+        """
         points = self._next
         if points is None or not self._asked:
             raise UserError("There are no points to tell values for. Call ask() before each tell().")
-        if getattr(values, "shape", None) != (len(points),):
-            values = one_each(values, len(points), "tell() takes")
-        values = np.array(values, float)
-        best = values.argmin()
-        if math.isnan(lowest := values.item(best)):  # argmin finds a NaN if there is one
-            values[np.isnan(values)] = math.inf
-            lowest = values.item(best := values.argmin())
-        if lowest < self.best_value or not self.spent:
-            self.best_value, self.best_point = lowest, points[best].copy()
+        if getattr(values, "shape", None) != (len(points),) or self._front is not None:
+            values = self._as_values(values, len(points))
+        fitness = raw = np.array(values, float)
+        if constraints is not None:
+            fitness = self.feasibility.fitness(raw, constraints)
+        leading = fitness if fitness.ndim == 1 else self._extend_front(points, fitness)
+        best = leading.argmin()
+        if math.isnan(lowest := leading.item(best)):  # argmin finds a NaN if there is one
+            leading[np.isnan(leading)] = math.inf
+            lowest = leading.item(best := leading.argmin())
+        if lowest < self.best_fitness or not self.spent:
+            self.best_fitness = self.best_value = lowest
+            self.best_point = points[best].copy()
+            if constraints is not None:
+                self._keep_unscaled(best)
         self.spent += len(points)
         self._told += 1
         self._asked, self._last, self._next = False, points, None
@@ -152,7 +180,15 @@ class Optimizer:
         if self.done:
             self._batches.close()
         else:
-            self._next = self._batches.send(values)
+            self._next = self._batches.send(fitness)
+
+    @property
+    def front(self) -> tuple[Array, Array]:
+        """With several objectives, the feasible points that no other dominates, and their values."""
+        if self._front is None:
+            raise UserError("There is a front only after values of shape (n, objectives) have been told.")
+        points, values = self._front.members()
+        return points.copy(), values.copy()
 
     @property
     def positions(self) -> Array:
@@ -190,6 +226,35 @@ class Optimizer:
         return {name: known[name].check(f"{cls.__name__}'s {name}", value) for name, value in given.items()}
 
     # The shell
+
+    def _as_values(self, given: ArrayLike, count: int) -> Array:
+        rows = np.empty(0)
+        with contextlib.suppress(TypeError, ValueError):  # for `one_each` to explain
+            rows = np.asarray(given, float)
+        objectives = rows.shape[1] if rows.ndim == 2 and len(rows) == count else 1
+        if self._front is not None and objectives != self._front.objectives:
+            raise ShapeError(f"tell() takes {self._front.objectives} objectives for each point, as before.")
+        if objectives > 1 and self.multi_objective:
+            return rows
+        cure = f"{type(self).__name__} minimises one objective; nsga2 takes several." * (objectives > 1)
+        return one_each(given, count, "tell() takes", cure)
+
+    def _extend_front(self, points: Array, fitness: Array) -> Array:
+        """Note the feasible points, make a failed point worst in every objective, and return the first."""
+        self._front = self._front or Front(self.dim, fitness.shape[1])
+        worst = fitness.max(axis=1)
+        fitness[~(worst < math.inf)] = math.inf
+        feasible = worst < INFEASIBLE
+        self._front.add(points[feasible], fitness[feasible])
+        return fitness[:, 0]
+
+    def _keep_unscaled(self, row: np.intp) -> None:
+        """The best point's own value and violation, in place of its fitness."""
+        if self.best_fitness == math.inf:
+            self.best_violation = math.inf
+        else:
+            self.best_value = float(np.ravel(self.feasibility.values[row])[0])
+            self.best_violation = float(total_violation(self.feasibility.constraints[[row]])[0])
 
     def _refuse_if_too_large(self) -> None:
         for size, limit, unit in (

@@ -40,6 +40,7 @@ CLASSES = {
     "lca": "LCA",
     "lgwo": "LGWO",
     "mvo": "MVO",
+    "nsga2": "NSGA2",
     "psa": "PSA",
     "pso": "PSO",
     "qle-sca": "QLESCA",
@@ -142,7 +143,7 @@ def catalogue() -> list[CatalogueEntry]:
     """Every built-in optimizer."""
     entries = []
     for name in NAMES:
-        cls = _builtin(name)
+        cls = builtin(name)
         population = cls.default_population if cls.usual_population is Optimizer.usual_population else "auto"
         defaults = {key: each.default for key, each in cls.declared_parameters().items()}
         summary = (cls.__doc__ or "").partition("\n")[0]
@@ -150,7 +151,7 @@ def catalogue() -> list[CatalogueEntry]:
     return entries
 
 
-def _builtin(name: str) -> type[Optimizer]:
+def builtin(name: str) -> type[Optimizer]:
     return getattr(import_module(f"{METHODS}.{name.replace('-', '_')}"), CLASSES[name])
 
 
@@ -161,7 +162,7 @@ def _parse(text: str) -> OptimizerSpec:
         name = f"{head}:{rest.pop(0)}"
         cls = _from_class(load_object(name)).cls
     elif name in CLASSES:
-        cls = _builtin(name)
+        cls = builtin(name)
     else:
         raise unknown_name("optimizer", head, NAMES)
     parameters: dict[str, Any] = {}

@@ -1,90 +1,162 @@
 """A function to minimise on a box."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_count
 from raymeta.optimizers.box import Box
+from raymeta.optimizers.feasibility import total_violation
+from raymeta.problems.steps import grid, snapped
 from raymeta.seeds import derive_seed
 from raymeta.values import ShapeError, one_each
 
 LONGEST_DESCRIBED = 1000  # dimensions; longer points would swell a results folder
 
+Function = Callable[..., Any]
+
 
 class Problem:
-    """A function with its bounds. Calling it maps points (n, dim) to values (n,), or one point to a float.
+    """A function with its bounds and constraints.
 
-    function: (n, dim) -> (n,), or (dim,) -> float with `vectorized=False`.
-    bounds: one (low, high) pair a dimension.
-    optimum: the lowest value, if known. An error smaller than `tolerance` counts as zero.
-    constraints: functions called like `function`, each satisfied where it is at most zero.
-        The value gains `penalty` times the sum of their excesses.
-    gradient: (dim,) -> (dim,), for the optimizers that use one.
-    stochastic: `function` takes a NumPy Generator as its second argument, seeded for each run.
-    costly: in a comparison each candidate is a task of its own, instead of each run.
+    Parameters
+    ----------
+    function : (n, dim) -> (n,), or (dim,) -> float with `vectorized=False`.
+    bounds : one (low, high) pair a dimension.
+    name : its name in tables; by default the function's.
+    optimum, tolerance : the lowest value, if known. A smaller error than `tolerance` counts as zero.
+    vectorized : whether the function and the constraints take many points at once.
+    constraints : a function, or several, called like `function` and met where at most zero.
+        Each returns one number a point, or a row of them.
+    equalities : as `constraints`, but met within `equality_tolerance` of zero.
+    integers : the indices of the variables that take whole numbers.
+    steps : {index: step} for the variables that take low, low + step, and so on.
+    objectives : how many values `function` returns for a point, as (n, objectives).
+    reference_point : with several objectives, the worst values that still count towards the hypervolume.
+    penalty : the weight of the violation in `problem(points)`. raymeta's searches do not use it.
+    gradient : (dim,) -> (dim,), for the optimizers that use one.
+    stochastic : `function` takes a NumPy Generator as its second argument, seeded for each run.
+    costly : in a comparison each candidate is a task of its own, instead of each run.
+
+    Attributes
+    ----------
+    dim : the number of variables.
+    constrained : whether there are constraints or equalities.
+    steps : (dim,), each variable's step, or 0 where it is continuous.
+
+    Examples
+    --------
+    >>> problem = Problem(lambda x: x.sum(1), [(0, 5)] * 2, constraints=lambda x: 1 - x, integers=[0])
+    >>> problem.evaluate([[2.2, 0.5]])
+    (array([2.5]), array([[-1. ,  0.5]]))
     """
 
     # For a subclass that wraps another kind of objective: what its values are, and if their sign is turned.
     measure = "value"
     negated = False
+    note = ""  # what a report must say about this problem
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Function,
         bounds: ArrayLike,
         *,
         name: str | None = None,
         optimum: float | None = None,
         tolerance: float = 0.0,
         vectorized: bool = True,
-        constraints: Sequence[Callable[..., Any]] = (),
+        constraints: Function | Sequence[Function] = (),
+        equalities: Function | Sequence[Function] = (),
+        equality_tolerance: float = 1e-4,
+        integers: Iterable[int] = (),
+        steps: Mapping[int, float] | None = None,
+        objectives: int = 1,
+        reference_point: ArrayLike | None = None,
         penalty: float = 1e6,
         gradient: Callable[[np.ndarray], np.ndarray] | None = None,
         stochastic: bool = False,
         costly: bool = False,
     ) -> None:
-        self.constraints = (constraints,) if callable(constraints) else tuple(constraints)
-        if not all(map(callable, (function, *self.constraints))):
+        self.constraints, self.equalities = (
+            tuple(each) if isinstance(each, Iterable) else (each,) for each in (constraints, equalities)
+        )
+        if not all(map(callable, (function, *self.constraints, *self.equalities))):
             raise UserError(
                 "A Problem's function and constraints must be callable: Problem(function, bounds)."
             )
-        if not (0 < penalty < np.inf and tolerance >= 0 and np.isfinite(optimum or 0)):
-            raise UserError(
-                "A Problem needs a positive penalty, a finite optimum and a tolerance of 0 or more."
-            )
+        if not (0 < penalty < np.inf and np.isfinite(optimum or 0)):
+            raise UserError("A Problem needs a positive penalty and a finite optimum.")
+        if not (tolerance >= 0 and 0 <= equality_tolerance < np.inf):
+            raise UserError("A Problem's tolerance and equality_tolerance must be 0 or more.")
+        check_count("objectives", objectives)
+        if objectives > 1 and optimum is not None:
+            raise UserError("Several objectives have a front, not an optimum. Give a reference_point.")
         self.function = function
-        self.bounds = Box(bounds).bounds
+        drawn_in, self.steps = grid(Box(bounds).bounds, integers, steps)
+        self.bounds = Box(drawn_in).bounds
         self.dim = len(self.bounds)
         self.name = str(name or getattr(function, "__name__", type(function).__name__))
         self.optimum = None if optimum is None else float(optimum)
         self.tolerance = tolerance
         self.vectorized = vectorized
+        self.constrained = bool(self.constraints or self.equalities)
+        self.equality_tolerance = equality_tolerance
+        self.objectives = int(objectives)
+        self.reference_point = _checked_reference(reference_point, self.objectives)
         self.penalty = penalty
         self.gradient = gradient
         self.stochastic = stochastic
         self.costly = costly
+        self._stepped = bool(self.steps.any())
         self._noise = (np.random.default_rng(0),) if stochastic else ()
 
     def __repr__(self) -> str:
         return f"Problem({self.name!r}, dim={self.dim})"
 
     def __call__(self, points: ArrayLike) -> Any:
-        points = np.asarray(points, np.float64, "C")
-        if points.shape[1:] != (self.dim,):
-            if points.shape == (self.dim,):
-                return float(self(points[None])[0])
-            raise ShapeError(f"{self.name} takes points of shape (n, {self.dim}), not {points.shape}.")
-        values = self._apply(self.function, points, *self._noise)
-        return values + self.penalty * self.violation(points) if self.constraints else values
+        """The values at points (n, dim), or at one point, plus `penalty` times any violation.
 
-    def violation(self, points: np.ndarray) -> np.ndarray:
+        This serves optimizers that take one number a point. raymeta's own are told `evaluate` instead.
+        """
+        points = np.asarray(points, np.float64, "C")
+        if points.shape == (self.dim,):
+            (value,) = self(points[None])
+            return float(value) if self.objectives == 1 else value
+        values, constraints = self.evaluate(points)
+        return values if constraints is None else (values.T + self.penalty * total_violation(constraints)).T
+
+    def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
+        """What `Optimizer.tell` takes for points (n, dim), whose stepped variables are snapped first.
+
+        Returns
+        -------
+        values : (n,), or (n, objectives).
+        constraints : (n, m), met where at most zero, or None if there are none. An equality gives two
+            columns, one for each side of its tolerance.
+        """
+        points = self._prepared(points)
+        constraints = self._constraints(points) if self.constrained else None
+        function, noise = self.function, self._noise
+        returned = function(points, *noise) if self.vectorized else [function(x, *noise) for x in points]
+        if self.objectives > 1:
+            return self._objectives(returned, len(points)), constraints
+        if getattr(returned, "shape", None) == (len(points),):
+            return np.asarray(returned, np.float64), constraints
+        cure = "If it takes one point at a time, pass vectorized=False. " if self.vectorized else ""
+        cure += "If it has several objectives, pass their number as objectives."
+        return one_each(returned, len(points), f"{self.name} must return", cure), constraints
+
+    def violation(self, points: ArrayLike) -> np.ndarray:
         """The summed excess over the constraints: (n, dim) -> (n,), zero at feasible points."""
-        excesses = (np.maximum(self._apply(constraint, points), 0) for constraint in self.constraints)
-        return sum(excesses, np.zeros(len(points)))
+        return total_violation(self._constraints(self._prepared(points)))
+
+    def snap(self, points: ArrayLike) -> np.ndarray:
+        """The points (n, dim), or one, as the function sees them: stepped variables at allowed values."""
+        points = np.asarray(points, float)
+        return snapped(points, self.bounds, self.steps) if self._stepped else points
 
     def error(self, values: ArrayLike) -> np.ndarray:
         """How far `values` lie above the optimum; NaN if that is unknown."""
@@ -93,7 +165,7 @@ class Problem:
 
     def describe(self, point: np.ndarray) -> str:
         """A point (dim,) as text, for the table of solutions."""
-        return str(point.tolist()) if self.dim <= LONGEST_DESCRIBED else ""
+        return str(self.snap(point).tolist()) if self.dim <= LONGEST_DESCRIBED else ""
 
     def seeded(self, seed: int) -> Self:
         """This problem as the run with this seed meets it."""
@@ -105,9 +177,64 @@ class Problem:
         problem._noise = (np.random.default_rng(seed),) if self.stochastic else ()
         return problem
 
-    def _apply(self, function: Callable[..., Any], points: np.ndarray, *noise: Any) -> np.ndarray:
-        returned = function(points, *noise) if self.vectorized else [function(x, *noise) for x in points]
-        if getattr(returned, "shape", None) == (len(points),):
-            return np.asarray(returned, np.float64)
-        cure = "If it takes one point at a time, pass vectorized=False." if self.vectorized else ""
-        return one_each(returned, len(points), f"{self.name} must return", cure)
+    def _prepared(self, given: ArrayLike) -> np.ndarray:
+        """A checked copy, as the function may write to its argument."""
+        points = np.array(given, np.float64, order="C")
+        if points.shape[1:] != (self.dim,):
+            raise ShapeError(f"{self.name} takes points of shape (n, {self.dim}), not {points.shape}.")
+        return self.snap(points) if self._stepped else points
+
+    def _objectives(self, returned: Any, count: int) -> np.ndarray:
+        values = self._rows(returned, count, self.name).astype(float)
+        if values.shape[1] != self.objectives:
+            raise ShapeError(
+                f"{self.name} must return {self.objectives} objectives for each point, not {values.shape[1]}."
+            )
+        return values
+
+    def _constraints(self, points: np.ndarray) -> np.ndarray:
+        columns = [np.empty((len(points), 0))]
+        columns += (self._constraint(each, points, "constraint") for each in self.constraints)
+        for gaps in (self._constraint(each, points, "equality") for each in self.equalities):
+            columns += gaps - self.equality_tolerance, -gaps - self.equality_tolerance
+        return np.concatenate(columns, axis=1)
+
+    def _constraint(self, function: Function, points: np.ndarray, kind: str) -> np.ndarray:
+        points = points.copy()
+        returned = function(points) if self.vectorized else [function(x) for x in points]
+        who = f"The {kind} {getattr(function, '__name__', type(function).__name__)} of {self.name}"
+        rows = self._rows(returned, len(points), who)
+        if rows.dtype == bool:
+            raise ShapeError(
+                f"{who} returns true or false, which could mean met or broken. Return a number that is "
+                "zero at the limit and above zero where it is broken: 4 - x, not x >= 4."
+            )
+        return rows.astype(float, copy=False)
+
+    def _rows(self, returned: Any, count: int, who: str) -> np.ndarray:
+        """`returned` as (count, m). From a vectorized function, a tuple or list of arrays holds columns."""
+        try:
+            rows = np.asarray(returned)
+        except ValueError:  # ragged
+            rows = np.array(None)
+        if self.vectorized and isinstance(returned, tuple | list) and rows.ndim == 2:
+            by_column = rows.shape[1] == count and all(hasattr(each, "shape") for each in returned)
+            rows = rows.T if by_column else rows
+        if rows.dtype.kind not in "fiub" or rows.ndim not in (1, 2) or len(rows) != count:
+            cure = " If it takes one point at a time, pass vectorized=False." * self.vectorized
+            raise ShapeError(
+                f"{who} must return a number or a row of numbers for each point, not {rows.dtype} of shape "
+                f"{rows.shape} for {count} points.{cure}"
+            )
+        return rows[:, None] if rows.ndim == 1 else rows
+
+
+def _checked_reference(given: ArrayLike | None, objectives: int) -> np.ndarray | None:
+    if given is None:
+        return None
+    point = np.asarray(given)
+    if objectives < 2 or point.shape != (objectives,) or point.dtype.kind not in "fiu":
+        raise UserError("reference_point takes one number for each objective, with objectives=2 or more.")
+    if not np.isfinite(point).all():
+        raise UserError(f"reference_point must be finite, not {point.tolist()}.")
+    return point.astype(float)

@@ -6,7 +6,9 @@ from numbers import Integral
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.plugins import load_object
+from raymeta.problems import multi_objective
 from raymeta.problems.classic import NUMBERS, classic_problem
+from raymeta.problems.designs import DESIGNS, design_problem
 from raymeta.problems.opfunu_suites import opfunu_problems
 from raymeta.problems.problem import Problem
 
@@ -42,6 +44,10 @@ def expand(name: str, *, dim: int | None = None) -> list[Problem]:
         return opfunu_problems(name.partition(":")[2], dim, DEFAULT_DIM)
     if ":" in name:
         return _users_problems(name, dim or DEFAULT_DIM)
+    if name.lower() == "designs" or name.lower() in DESIGNS:
+        return [design_problem(each) for each in DESIGNS if name.lower() in (each, "designs")]
+    if name.lower() in multi_objective.DEFINITIONS:
+        return [multi_objective.multi_objective_problem(name.lower(), dim)]
     suite, numbers = _members(name)
     if suite == "cec2021":
         from raymeta.problems.cec2021 import cec2021_problem  # loads numba

@@ -65,8 +65,16 @@ def test_the_catalogue_and_the_manual_cover_every_method_and_parameter():
         assert all(f"`{key}" in manual for key in entry.parameters)
 
 
+def test_a_method_is_imported_by_its_class_name():
+    from raymeta.optimizers.methods import ALA, LSHADE
+
+    assert (optimizers.resolve("ala").cls, optimizers.resolve("l-shade").cls) == (ALA, LSHADE)
+    with pytest.raises(ImportError):
+        from raymeta.optimizers.methods import Lemming  # noqa: F401
+
+
 def test_importing_every_optimizer_loads_no_heavy_library():
-    heavy = {"ray", "torch", "pandas", "scipy", "sklearn", "numba", "optuna", "cmaes"}
+    heavy = {"ray", "torch", "pandas", "scipy", "sklearn", "numba", "optuna", "moocore"}
     code = f"import sys, raymeta.optimizers as o; o.catalogue(); print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

@@ -27,7 +27,7 @@ class HillClimbing(Optimizer):
             directions *= self.box.span
         step = self.step
         for direction in directions:
-            before = self.best_value
+            before = self.best_fitness
             yield self.best_point + step * direction
-            if self.best_value == before:
+            if self.best_fitness == before:
                 step *= self.shrink

@@ -1,0 +1,82 @@
+"""Deb, Pratap, Agarwal and Meyarivan (2002), with the bounded operators of the authors' code."""
+
+import numpy as np
+
+from raymeta.optimizers.base import Optimizer, Search
+from raymeta.optimizers.box import Array
+from raymeta.optimizers.draws import coins
+from raymeta.optimizers.moves import HUGE
+from raymeta.optimizers.parameters import parameter
+from raymeta.optimizers.pareto import crowding, front_numbers
+
+
+class NSGA2(Optimizer):
+    """NSGA-II: a genetic algorithm for several objectives, which keeps the best and least crowded fronts."""
+
+    multi_objective = True
+    default_population = 100
+    min_population = 2
+    crossover = parameter(0.9, 0, 1)  # the share of the pairs that are crossed
+    crossover_index = parameter(15.0, 0, 1000)  # the larger an index, the nearer a child to its parent
+    mutations = parameter(1.0, 0, 1000)  # genes a child
+    mutation_index = parameter(20.0, 0, 1000)
+
+    def search(self) -> Search:
+        x, f = yield from self.start()
+        x, f = self.survivors(x, f.reshape(len(x), -1))
+        for _tau in self.schedule():
+            self.agents = x
+            y = self.children(x)
+            values = yield y
+            x, f = self.survivors(np.concatenate([x, y]), np.concatenate([f, values.reshape(len(y), -1)]))
+
+    def survivors(self, x: Array, f: Array) -> tuple[Array, Array]:
+        """The next population, best first: by front, and within a front the least crowded."""
+        f = f.clip(-HUGE, HUGE)
+        fronts, room = front_numbers(f), np.zeros(len(f))
+        last = np.sort(fronts)[: self.population][-1]
+        for number in (np.bincount(fronts)[: last + 1] > 1).nonzero()[0]:
+            members = (fronts == number).nonzero()[0]
+            room[members] = crowding(f.take(members, axis=0))
+        order = np.lexsort((-room, fronts))[: self.population]
+        return x.take(order, axis=0), f.take(order, axis=0)
+
+    def children(self, x: Array) -> Array:
+        """Binary tournaments, which the earlier agent wins; then crossover and mutation."""
+        count, pairs = len(x), (len(x) + 1) // 2
+        entries = np.concatenate([self.rng.permutation(count) for _ in range(-(-4 * pairs // count))])
+        parents = x.take(entries[: 4 * pairs].reshape(2 * pairs, 2).min(axis=1), axis=0)
+        first, second = parents[:pairs], parents[pairs:]
+        crossed = self.cross(first, second)
+        y = parents[:count]
+        self.mutate(y, ~np.tile(crossed, 2)[:count])
+        return y
+
+    def cross(self, first: Array, second: Array) -> Array:
+        """Simulated binary crossover of half of the genes, in place. Returns which pairs it changed."""
+        rng, power = self.rng, self.crossover_index + 1
+        genes = coins(rng, first.shape) & (rng.random((len(first), 1)) < self.crossover)
+        genes &= np.abs(first - second) > 1e-14 * self.box.span
+        cells = genes.ravel().nonzero()[0]
+        a, b, columns = first.take(cells), second.take(cells), cells % self.dim
+        middle, half = (a + b) / 2, np.abs(a - b) / 2
+        reach = np.stack([middle - self.box.low[columns], self.box.high[columns] - middle]) / half
+        u = rng.random(len(cells)) * (2 - np.maximum(reach, 1) ** -power)  # no child leaves the box
+        below, above = half * np.where(u <= 1, u, 1 / (2 - u)) ** (1 / power)
+        swapped = coins(rng, cells.shape)
+        first.put(cells, middle + np.where(swapped, above, -below))
+        second.put(cells, middle + np.where(swapped, -below, above))
+        return genes.any(axis=1)
+
+    def mutate(self, y: Array, copies: Array) -> None:
+        """Polynomial mutation, in place. A child that is a copy of its parent mutates at least one gene."""
+        rng, power = self.rng, self.mutation_index + 1
+        genes = rng.random(y.shape) < min(self.mutations / self.dim, 0.5)
+        rows = (copies & ~genes.any(axis=1)).nonzero()[0]
+        genes[rows, rng.integers(self.dim, size=len(rows))] = True
+        cells = genes.ravel().nonzero()[0]
+        old, columns = y.take(cells), cells % self.dim
+        place = ((old - self.box.low[columns]) / self.box.unit[columns]).clip(0, 1)
+        u, up = rng.random(len(cells)), coins(rng, cells.shape)
+        step = 1 - (u + (1 - u) * np.where(up, place, 1 - place) ** power) ** (1 / power)
+        y.put(cells, old + np.where(up, step, -step) * self.box.span[columns])

@@ -1,0 +1,106 @@
+"""Several objectives, all minimised: fronts, crowding and hypervolume. Values are (n, objectives)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from raymeta.optimizers.box import Array
+
+EXACT_OBJECTIVES = 4  # with more, the exact hypervolume of a large front takes minutes
+WAITING_CELLS = 1_000_000  # of the points that a Front holds before it drops the dominated ones
+
+
+def nondominated(values: Array) -> Array:
+    """Which rows no other row dominates. Of equal rows, one counts."""
+    import moocore  # takes a while to import
+
+    return moocore.is_nondominated(values) if len(values) else np.zeros(0, bool)
+
+
+def front_numbers(values: Array) -> Array:
+    """0 for the rows that none dominates, 1 for those that only these dominate, and so on."""
+    import moocore
+
+    if values.shape[1] == 1:
+        return np.unique(values, return_inverse=True)[1].ravel()
+    ranks = moocore.pareto_rank(values)
+    return ranks - ranks.min()
+
+
+def crowding(values: Array) -> Array:
+    """Each row's distance between its neighbours, as a share of the range, summed over the objectives."""
+    distances = np.zeros(len(values))
+    for column in values.T:
+        order = column.argsort(kind="stable")
+        ordered = column[order]
+        if extent := ordered[-1] - ordered[0]:
+            distances[order[1:-1]] += (ordered[2:] - ordered[:-2]) / extent
+            distances[order[0]] = distances[order[-1]] = np.inf
+    return distances
+
+
+def spread_out(values: Array, count: int) -> Array:
+    """The indices of up to `count` rows that cover a front evenly: its ends, then always the farthest."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    extent = np.ptp(values, axis=0)
+    scaled = np.ascontiguousarray((values / np.where(extent > 0, extent, 1)).T)
+    ends, chosen, nearest = list(dict.fromkeys(scaled.argmin(axis=1))), [], np.full(len(values), np.inf)
+    while len(chosen) < count:
+        chosen.append(ends.pop() if ends else nearest.argmax())
+        np.minimum(nearest, np.square(scaled - scaled[:, chosen[-1], None]).sum(axis=0), out=nearest)
+    return np.unique(chosen)
+
+
+def hypervolume(values: ArrayLike, reference_point: ArrayLike) -> float:
+    """The volume that the rows dominate, up to `reference_point`.
+
+    Parameters
+    ----------
+    values : (n, objectives), all minimised.
+    reference_point : (objectives,). Rows that do not lie below it in every objective add nothing.
+
+    Returns
+    -------
+    The exact volume for up to four objectives, and a deterministic estimate for more.
+
+    Examples
+    --------
+    >>> hypervolume([[0, 1], [1, 0]], [2, 2])
+    3.0
+    """
+    import moocore
+
+    corner = np.asarray(reference_point, float)
+    rows = np.asarray(values, float).reshape(-1, len(corner))
+    rows = rows[(rows < corner).all(axis=1)]
+    if not len(rows):
+        return 0.0
+    if len(corner) <= EXACT_OBJECTIVES:
+        return float(moocore.hypervolume(rows, ref=corner))
+    return float(moocore.hv_approx(rows, ref=corner, nsamples=4096))
+
+
+class Front:
+    """The points that no other point seen so far dominates."""
+
+    def __init__(self, dim: int, objectives: int) -> None:
+        self.objectives = objectives
+        self._points, self._values = [np.empty((0, dim))], [np.empty((0, objectives))]
+        self._waiting = 0
+
+    def add(self, points: Array, values: Array) -> None:
+        self._points.append(points)
+        self._values.append(values)
+        self._waiting += points.size
+        if self._waiting > max(WAITING_CELLS, self._points[0].size):
+            self.members()
+
+    def members(self) -> tuple[Array, Array]:
+        """The points (k, dim) and their values (k, objectives), in rising order of the first objective."""
+        if len(self._points) > 1:
+            values = np.concatenate(self._values)
+            kept = nondominated(values).nonzero()[0]
+            kept = kept[values[kept, 0].argsort(kind="stable")]
+            self._points, self._values = [np.concatenate(self._points)[kept]], [values[kept]]
+            self._waiting = 0
+        return self._points[0], self._values[0]
