@@ -17,7 +17,8 @@ from raymeta import NetworkClassifier
 from raymeta.engine.workers import on_one_thread
 from raymeta.kernels.lanes import aligned_zeros, place_of
 from raymeta.kernels.product import Matrix, multiply
-from raymeta.networks.folds import Fold, output_count
+from raymeta.networks.folds import Fold
+from raymeta.networks.heads import ClassHead
 
 
 def network(hidden: tuple[int, ...], dropout: tuple[float, ...], batch_size: int, rate: float) -> dict:
@@ -117,7 +118,7 @@ def train_stacks(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[
     results = [each.train_folds(folds) for each in models]
     seconds = time.process_time() - start
     labels = np.concatenate([fold.y_valid for fold in folds])
-    return seconds, float(np.mean([each.probabilities.argmax(axis=1) == labels for each in results]))
+    return seconds, float(np.mean([each.predictions.argmax(axis=1) == labels for each in results]))
 
 
 def train_mlps(networks: list[dict], folds: list[Fold], epochs: int) -> tuple[float, float]:
@@ -147,7 +148,7 @@ def multiply_adds(networks: list[dict], folds: list[Fold]) -> int:
     total = 0
     for settings in networks:
         for fold in folds:
-            sizes = fold.X_train.shape[1], *settings["hidden"], output_count(fold.y_train.max() + 1)
+            sizes = fold.X_train.shape[1], *settings["hidden"], ClassHead(np.unique(fold.y_train)).outputs
             layers = [fan_in * units for fan_in, units in pairwise(sizes)]
             total += len(fold.y_train) * (3 * sum(layers) - layers[0]) + len(fold.y_valid) * sum(layers)
     return total

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import gpus_of
 from raymeta.networks.folds import Fold
 
@@ -23,7 +23,7 @@ def gpus_for(estimator: Any) -> float:
     step = final_step(estimator)
     if hasattr(step, "estimator"):
         return gpus_for(step.estimator)
-    return gpus_of(step) if isinstance(step, NetworkClassifier) else 0
+    return gpus_of(step) if isinstance(step, BaseNetwork) else 0
 
 
 def configure(estimator: Any, settings: dict[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""A NetworkClassifier's parameters: their checks, what they mean to the trainer, and where to search them."""
+"""A network's parameters: their checks, what they mean to the trainer, and where to search them."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.errors import UserError, unknown_name
-from raymeta.networks.folds import output_count
+from raymeta.networks.heads import Head
 from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
 from raymeta.networks.schedule import PRECISIONS, SOLVERS, Schedule
 from raymeta.spaces import Integer, Real
@@ -53,7 +53,7 @@ _CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISION
 
 
 def check_settings(settings: Any) -> None:
-    """Raise a UserError for the first parameter of a NetworkClassifier that makes no sense."""
+    """Raise a UserError for the first parameter of a network that makes no sense."""
     for name, (holds, expected) in _RULES.items():
         if not holds(value := getattr(settings, name)):
             raise UserError(f"{name} must be {expected}, not {value!r}.")
@@ -75,8 +75,10 @@ def hidden_sizes(settings: Any) -> tuple[int, ...]:
     return tuple(max(1, int(settings.width * settings.taper**layer)) for layer in range(settings.depth))
 
 
-def network_of(settings: Any, columns: int, classes: int, models: int = 1) -> Network:
-    network = Network((columns, *hidden_sizes(settings), output_count(classes)), settings.activation)
+def network_of(settings: Any, columns: int, head: Head, models: int = 1) -> Network:
+    network = Network((columns, *hidden_sizes(settings), head.outputs), settings.activation, head.loss)
+    if settings.fitness == "error" and head.loss != "log":
+        raise UserError("fitness='error' counts wrong classes, and this outcome has none. Use 'loss'.")
     if models * network.size > MAX_WEIGHTS:
         raise UserError(
             f"{models} networks of sizes {network.sizes} pass {MAX_WEIGHTS:,} weights. Use narrower layers."
@@ -106,7 +108,7 @@ def gpus_of(settings: Any) -> float:
 
 
 def default_space(rows: int, columns: int) -> dict[str, Real]:
-    """Where to search a NetworkClassifier's settings, for a table of this size.
+    """Where to search a network's settings, for a table of this size.
 
     More rows get larger batches and less regularisation; more columns, narrower layers and lower rates.
     """

@@ -1,4 +1,4 @@
-"""Back-propagation as a NetworkClassifier's parameters ask for it: on folds, or on all rows."""
+"""Back-propagation as a network's parameters ask for it: on folds, or on all rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from raymeta.data.outcome_arrays import strata_of
 from raymeta.data.splits import assign_folds
 from raymeta.errors import UserError
 from raymeta.estimators.network_settings import check_settings, network_of, schedule_of
-from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling, classes_of
-from raymeta.networks.network import Network, probabilities
+from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling
+from raymeta.networks.heads import ClassHead, Head
+from raymeta.networks.network import Network
 from raymeta.networks.schedule import EpochHook
 from raymeta.networks.trainer import Trained, train
 from raymeta.seeds import derive_seed
@@ -28,7 +30,7 @@ MAX_DENSIFIED = 500_000_000  # values: 4 GB
 class StackedFolds:
     """Folds as the trainer reads them. They serve all settings that agree in STACKING_SETTINGS."""
 
-    classes: np.ndarray
+    head: Head
     scalings: list[Scaling] | None
     rows: Rows
     held_out: Rows
@@ -36,18 +38,18 @@ class StackedFolds:
 
     @classmethod
     def of(cls, folds: Sequence[Fold], settings: Any, loss_weight: ClassWeight) -> "StackedFolds":
-        classes = classes_of(folds)
         X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
+        head = settings.head_for(np.concatenate(y_train), np.concatenate(y_valid))
         tables = [dense(table) for table in X_train]
         scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
-        rows = Rows.of(tables, y_train, classes, settings.class_weight, scalings)
-        held_out = Rows.of([dense(table) for table in X_valid], y_valid, classes, loss_weight, scalings)
-        return cls(classes, scalings, rows, held_out, [len(y) for y in y_valid])
+        rows = Rows.of(tables, y_train, head, class_weight_of(settings), scalings)
+        held_out = Rows.of([dense(table) for table in X_valid], y_valid, head, loss_weight, scalings)
+        return cls(head, scalings, rows, held_out, [len(y) for y in y_valid])
 
     def network(self, settings: Any) -> Network:
         """As wide as the widest fold."""
         folds, _, columns = self.rows.inputs.shape
-        return network_of(settings, columns, len(self.classes), folds)
+        return network_of(settings, columns, self.head, folds)
 
 
 @dataclass
@@ -68,9 +70,9 @@ class TrainedFolds:
         return float(self.fold_losses.mean())
 
     @property
-    def probabilities(self) -> np.ndarray:
-        """(validation rows of all folds, classes)."""
-        padded = zip(probabilities(self.logits), self.folds.held_out_counts, strict=True)
+    def predictions(self) -> np.ndarray:
+        """For the validation rows of all folds: probabilities (rows, classes), numbers or risk scores."""
+        padded = zip(self.folds.head.predictions(self.logits), self.folds.held_out_counts, strict=True)
         return np.concatenate([each[:count] for each, count in padded])
 
 
@@ -122,10 +124,10 @@ def train_members(
     """Train the members on all rows. With patience, inner folds first choose the number of epochs."""
     network, schedule = settings.network_, schedule_of(settings)
     validation_losses = []
-    if settings.patience is not None and (folds := _stopping_folds(X, y, groups, seed)):
+    if settings.patience is not None and (folds := _stopping_folds(X, y, groups, settings.head_, seed)):
         tried = train_folds(
             settings,
-            StackedFolds.of(folds, settings, settings.class_weight),
+            StackedFolds.of(folds, settings, class_weight_of(settings)),
             seed=derive_seed(seed, "stopping"),
             start=None if starts is None else starts[0],
         )
@@ -145,16 +147,22 @@ def dense(table: Any) -> np.ndarray:
     return table.toarray()
 
 
+def class_weight_of(settings: Any) -> ClassWeight:
+    return getattr(settings, "class_weight", None)
+
+
 def all_rows(model: Any, X: np.ndarray, y: np.ndarray) -> Rows:
-    """The rows from which the classifier `model` took its classes and scaling."""
-    return Rows.of([X], [y], model.classes_, model.class_weight, model.scaling_ and [model.scaling_])
+    """The rows from which the network `model` took its head and scaling."""
+    return Rows.of([X], [y], model.head_, class_weight_of(model), model.scaling_ and [model.scaling_])
 
 
-def _stopping_folds(X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Fold]:
-    """As many of STOPPING_FOLDS folds as it takes, leaving out any whose training part would lack a class."""
+def _stopping_folds(
+    X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, head: Head, seed: int
+) -> list[Fold]:
+    """As many of STOPPING_FOLDS folds as it takes, without any whose training rows would lack a stratum."""
     if len(y if groups is None else np.unique(groups)) < STOPPING_FOLDS:
         return []
-    codes = np.unique(y, return_inverse=True)[1]
+    codes = np.searchsorted(head.classes, y) if isinstance(head, ClassHead) else strata_of(y)
     numbers = assign_folds(codes, groups, STOPPING_FOLDS, derive_seed(seed, "stopping folds"))
     masks = [numbers == number for number in np.unique(numbers)]
     usable = [held for held in masks if np.bincount(codes[~held], minlength=codes.max() + 1).all()]

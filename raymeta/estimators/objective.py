@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
+from raymeta.analysis.risk_sets import RiskSets
+from raymeta.data.outcome_arrays import as_survival, is_survival
 from raymeta.engine.failures import describe_error
 from raymeta.errors import UserError
 from raymeta.estimators.candidates import configure, fit_with_groups, log_odds, transformed
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.network_training import STACKING_SETTINGS, StackedFolds, TrainedFolds, train_folds
 from raymeta.networks.folds import ClassWeight, Fold, class_weights, classes_of
+from raymeta.networks.heads import NumberHead
 from raymeta.networks.network import TRAINING_PASSES
 from raymeta.seeds import seed_from
 
@@ -30,7 +33,11 @@ USUAL_EPOCHS = 25  # until patience ends
 
 @dataclass(frozen=True)
 class Objective:
-    """What a search minimises: minus `scorer`, or without one the log loss weighted by `loss_weight`."""
+    """What a search minimises: minus `scorer`, or without one the outcome's own loss.
+
+    That is the log loss weighted by `loss_weight`, half the squared error in the outcome's variances, or
+    minus the log partial likelihood of a row. A stack of hazard networks has the loss that it trains on.
+    """
 
     estimator: Any
     folds: Sequence[Fold]
@@ -45,7 +52,7 @@ class Objective:
         objective = self._without_fixed_steps(searched)
         network, names = objective.estimator, {name.removeprefix(objective.prefix) for name in searched}
         if (
-            type(network) is not NetworkClassifier
+            not isinstance(network, BaseNetwork)
             or not _stacks(network)
             or names & {*STACKING_SETTINGS, "optimizer"}
         ):
@@ -118,7 +125,7 @@ class Objective:
         return {
             "fold_losses": losses,
             "refit": {f"{prefix}epochs": trained.epoch, f"{prefix}patience": None},
-            "probabilities": trained.probabilities if losses.mean() <= bar else None,
+            "probabilities": _as_columns(trained.predictions) if losses.mean() <= bar else None,
             "curves": trained.curves,
             "dropped": trained.dropped,
         }
@@ -129,6 +136,10 @@ class Objective:
         fitted = ((fit_with_groups(clone(model), f.X_train, f.y_train, f.groups_train), f) for f in copies)
         if self.scorer:
             return {"fold_losses": np.array([-self.scorer(each, f.X_valid, f.y_valid) for each, f in fitted])}
+        if not is_classifier(model):
+            predictions = [np.asarray(each.predict(fold.X_valid), float).ravel() for each, fold in fitted]
+            losses = _prediction_losses(predictions, folds)
+            return {"fold_losses": losses, "probabilities": _as_columns(np.concatenate(predictions))}
         classes, labels = classes_of(folds), [fold.y_valid for fold in folds]
         scores = np.concatenate([log_odds(each, fold.X_valid, classes) for each, fold in fitted])
         codes = np.searchsorted(classes, np.concatenate(labels))
@@ -148,20 +159,32 @@ class Objective:
         return {"fold_losses": fold_losses(log_sharpness), "probabilities": softmax(scores, axis=1)}
 
 
+def _prediction_losses(predictions: list[np.ndarray], folds: Sequence[Fold]) -> np.ndarray:
+    pairs = zip(predictions, (fold.y_valid for fold in folds), strict=True)
+    if is_survival(folds[0].y_valid):
+        return np.array(
+            [RiskSets(as_survival(y, need_events=False)).losses(risks).mean() for risks, y in pairs]
+        )
+    scale = NumberHead.of(np.concatenate([fold.y_train for fold in folds])).scale
+    return np.array([np.mean(((numbers - y) / scale) ** 2) / 2 for numbers, y in pairs])
+
+
+def _as_columns(predictions: np.ndarray) -> np.ndarray:
+    return predictions.reshape(len(predictions), -1)
+
+
 def _stacks(model: Any) -> bool:
     """Whether this is a back-propagated network, alone or ending a pipeline without samplers."""
     network = model[-1] if type(model) is Pipeline else model
-    return isinstance(network, NetworkClassifier) and network.optimizer is None
+    return isinstance(network, BaseNetwork) and network.optimizer is None
 
 
-def _fold_model(
-    network: NetworkClassifier, trained: TrainedFolds, index: int, fold: Fold
-) -> NetworkClassifier:
-    """One model of the stack as a classifier, for a scorer to call."""
+def _fold_model(network: BaseNetwork, trained: TrainedFolds, index: int, fold: Fold) -> BaseNetwork:
+    """One model of the stack as a fitted estimator, for a scorer to call."""
     columns, scalings = np.shape(fold.X_train)[1], trained.folds.scalings
     weights = trained.network.narrowed(trained.vectors[index : index + 1], columns)
     model = clone(network).with_weights(
-        weights, trained.folds.classes, columns, scalings[index] if scalings else None
+        weights, trained.folds.head, columns, scalings[index] if scalings else None
     )
     validate_data(model, fold.X_train, skip_check_array=True)  # takes the column names
     return model

@@ -17,13 +17,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from raymeta.analysis.survival_metrics import concordance
+from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count, unknown_name
 from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for, log_odds
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.settings_search import SettingsSearch
@@ -33,7 +35,7 @@ from raymeta.seeds import derive_seed, seed_from
 
 __all__ = ["MetaSearchCV", "Trial", "best_trials"]
 
-BALANCED_LOG_LOSS = "balanced_log_loss"
+BALANCED_LOG_LOSS, LOSS = "balanced_log_loss", "loss"
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -48,14 +50,17 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : any classifier or pipeline; a regressor too. A NetworkClassifier's folds train as one stack.
+    estimator : a classifier, regressor, survival model or pipeline. A network's folds train as one stack.
+        For survival, `y` is a structured array of event and time.
     space : maps parameter names to a Real, Integer, Categorical, list or SciPy distribution.
-        None, for a NetworkClassifier: `default_space`.
+        None, for a network: `default_space`.
     optimizer : a name with any parameters, such as "gwo:population=12", or an Optimizer subclass.
     evaluations : candidates to try. Equal ones count, but are trained once.
     cv : a number of stratified, grouped folds, or a scikit-learn splitter or list of splits.
     scoring : None is the log loss, weighted by the estimator's `class_weight`, or its `score` if it has no
-        probabilities or margins. "balanced_log_loss" counts classes equally. Else any scikit-learn scorer.
+        probabilities or margins. "balanced_log_loss" counts classes equally. For numbers and survival, None
+        is a network's own loss or another estimator's `score`, and "loss" is the squared error or the
+        partial likelihood of any estimator's predictions. Else any scikit-learn scorer.
     ensemble : refit this many of the best candidates, and average them.
     finalists : to choose one network by its loss on under 2,000 rows, train this many of the best again from
         other seeds, and rank them by that. 0 takes the lowest loss as it stands.
@@ -119,16 +124,23 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         if isinstance(self.scoring, list | tuple | set | dict):
             raise UserError("A search follows one score. Give scoring one name or one scorer.")
         if isinstance(self.scoring, str) and self.scoring not in (
-            names := [BALANCED_LOG_LOSS, *get_scorer_names()]
+            names := [BALANCED_LOG_LOSS, LOSS, *get_scorer_names()]
         ):
             raise unknown_name("scoring", self.scoring, names)
         balanced = self.scoring == BALANCED_LOG_LOSS
         weight = getattr(final_step(self.estimator), "class_weight", None)
         has_scores = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
-        by_loss = balanced or (self.scoring is None and is_classifier(self.estimator) and has_scores)
+        if balanced and not is_classifier(self.estimator):
+            raise UserError(f"{BALANCED_LOG_LOSS!r} scores classifiers. Use scoring={LOSS!r} instead.")
+        has_loss = has_scores if is_classifier(self.estimator) else self._only_back_propagates()
+        by_loss = balanced or self.scoring == LOSS or (self.scoring is None and has_loss)
         scorer = None if by_loss else check_scoring(self.estimator, self.scoring)
         weight = "balanced" if balanced or isinstance(weight, str) else weight
         return Objective(self.estimator, folds, scorer, weight, keep_pipeline=callable(self.scoring))
+
+    def _only_back_propagates(self) -> bool:
+        network, searched = final_step(self.estimator), {name.split("__")[-1] for name in self.space or ()}
+        return isinstance(network, BaseNetwork) and network.optimizer is None and "optimizer" not in searched
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows of one of the `groups` stay on one side of every split, the estimator's own too."""
@@ -159,7 +171,10 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def _checked(self, X: Any, y: Any, groups: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
         validate_data(self, X, y, skip_check_array=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if is_survival(y):
+            y = as_survival(y)
+        else:
+            y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         if is_classifier(self.estimator):
             check_classification_targets(y)
         if hasattr(self.estimator, "get_params") and not _wraps_others(self.estimator):
@@ -180,14 +195,17 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise UserError(
                 f"cv={self.cv} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds."
             )
-        numbers = assign_folds(y if is_classifier(self.estimator) else np.zeros(len(y)), groups, folds, seed)
+        if is_survival(y) and (events := int(y["event"].sum())) < folds:
+            raise UserError(f"{events} events cannot fill cv={folds} folds. Use fewer folds.")
+        strata = y if is_classifier(self.estimator) else strata_of(y) if is_survival(y) else np.zeros(len(y))
+        numbers = assign_folds(strata, groups, folds, seed)
         return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
 
     def _network_space(self, X: Any) -> dict[str, Any] | None:
         steps, prefix = self.estimator, ""
         while isinstance(steps, Pipeline):
             steps, prefix = steps[-1], f"{prefix}{steps.steps[-1][0]}__"
-        if not isinstance(steps, NetworkClassifier):
+        if not isinstance(steps, BaseNetwork):
             return None
         space = space_for(steps, np.shape(X)[0], getattr(self, "n_features_in_", 1))
         return {prefix + name: values for name, values in space.items()}
@@ -224,6 +242,11 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         """(rows, classes), the mean over the ensemble."""
         return np.mean([member.predict_proba(X) for member in self._members()], axis=0)
 
+    @available_if(_refitted_has("predict_survival"))
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """(rows, times) chances of no event by each of `times`, the mean over the ensemble."""
+        return np.mean([member.predict_survival(X, times) for member in self._members()], axis=0)
+
     @available_if(lambda search: search.ensemble == 1 and _refitted_has("decision_function")(search))
     def decision_function(self, X: Any) -> np.ndarray:
         """The best estimator's margins."""
@@ -231,8 +254,10 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_refitted_has("predict"))
     def score(self, X: Any, y: Any) -> float:
-        """The scorer named by `scoring`; without one, accuracy or R squared."""
-        if self.scoring is None or self.scoring == BALANCED_LOG_LOSS:
+        """The scorer named by `scoring`; without one, accuracy, R squared or Harrell's C."""
+        if self.scoring in (None, BALANCED_LOG_LOSS, LOSS):
+            if is_survival(y):
+                return concordance(as_survival(y, need_events=False), self.predict(X))
             return float((accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X)))
         members = self._members()
         return check_scoring(self, self.scoring)(members[0] if len(members) == 1 else self, X, y)

@@ -16,7 +16,7 @@ from raymeta.engine.search import scaled_population, search, task_count
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
 from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.scoreboard import Scoreboard
@@ -75,7 +75,7 @@ class SettingsSearch:
         for name in space:
             if name not in params and not any(name.startswith(f"{other}__") for other in space):
                 raise unknown_name(f"{type(estimator).__name__} parameter", name, params)
-        self._network = step if isinstance(step := final_step(estimator), NetworkClassifier) else None
+        self._network = step if isinstance(step := final_step(estimator), BaseNetwork) else None
         self._prefix = next((f"{name}__" for name, value in params.items() if value is step), "")
         self._seeds = {
             name: derive_seed(seed, name)

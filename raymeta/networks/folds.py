@@ -7,6 +7,7 @@ import numpy as np
 
 from raymeta.data.moments import column_moments, row_chunks
 from raymeta.errors import UserError, listing
+from raymeta.networks.heads import ClassHead, Head
 
 Array = Any  # of NumPy or of torch
 ClassWeight = str | Mapping[Any, float] | None
@@ -44,7 +45,7 @@ class Rows(NamedTuple):
     """Several tables as one array. Shorter and narrower ones are padded with zeros."""
 
     inputs: Array  # (tables, rows, columns)
-    targets: Array  # (tables, outputs, rows), one-hot; two classes have one output, for the second
+    targets: Array  # (tables, outputs, rows), as a head makes them
     weights: Array  # (tables, 1, rows); each table's sum to 1
 
     @classmethod
@@ -52,38 +53,36 @@ class Rows(NamedTuple):
         cls,
         tables: Sequence[np.ndarray],
         labels: Sequence[np.ndarray],
-        classes: np.ndarray,
+        head: Head,
         class_weight: ClassWeight = None,
         scalings: Sequence[Scaling] | None = None,
     ) -> "Rows":
-        """Stack `tables`, whose `labels` are among the sorted `classes`."""
+        """Stack `tables`, whose outcomes are `labels`."""
         rows, columns = map(max, zip(*(table.shape for table in tables), strict=True))
         inputs = np.zeros((len(tables), rows, columns), np.float32)
-        codes = np.full((len(tables), 1, rows), -1)
+        targets = np.zeros((len(tables), head.outputs, rows), np.float32)
+        weights = np.zeros((len(tables), 1, rows))
         for index, (table, y) in enumerate(zip(tables, labels, strict=True)):
             unpadded = inputs[index, : len(y), : table.shape[1]]
             for part in row_chunks(table):
                 unpadded[part] = scalings[index].apply(table[part]) if scalings else table[part]
-            codes[index, 0, : len(y)] = np.searchsorted(classes, y)
+            targets[index, :, : len(y)], weights[index, :, : len(y)] = head.targets(y), 1
+        if isinstance(head, ClassHead):
+            by_class = class_weights(class_weight, labels, head.classes)
+            for index, y in enumerate(labels):
+                weights[index, :, : len(y)] = by_class[np.searchsorted(head.classes, y)]
         if not np.isfinite(inputs.sum()):
             raise UserError("The features hold NaN, infinity or huge values. Impute and scale them first.")
-        outputs = np.arange(len(classes))[-output_count(len(classes)) :, None]
-        weights = np.append(class_weights(class_weight, labels, classes), 0)[codes]
         totals = weights.sum(axis=2, keepdims=True)
         if not totals.all():
             raise UserError("A split has no rows with a class weight above 0. Raise the weights.")
-        return cls(inputs, (codes == outputs).astype(np.float32), (weights / totals).astype(np.float32))
+        return cls(inputs, targets, (weights / totals).astype(np.float32))
 
     def blocks(self, size: int) -> Iterator["Rows"]:
         """Views of at most `size` rows of every table."""
         for start in range(0, self.inputs.shape[1], size):
             part = slice(start, start + size)
             yield Rows(self.inputs[:, part], self.targets[..., part], self.weights[..., part])
-
-
-def output_count(classes: int) -> int:
-    """Output units: one sigmoid for two classes, else a softmax over all."""
-    return 1 if classes == 2 else classes
 
 
 def classes_of(folds: Sequence[Fold]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A network's shape, the layout of its weights, and its predictions."""
+"""A network's shape, the layout of its weights, and its logits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from raymeta.networks.folds import Array
 from raymeta.networks.passes import passes_of
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
-MEASURES = ("loss", "error")  # the weighted log loss, and the weighted share of wrong predictions
+MEASURES = ("loss", "error")  # the weighted loss, and the weighted share of wrong classes
 BLOCK_FLOATS = 2**18  # in one layer's signal, so that it stays in the cache
 MIN_BLOCK_ROWS = 128
 UNIT_COST = 16  # a unit's bias and activation, in multiply-adds
@@ -26,6 +26,7 @@ class Network:
 
     sizes: tuple[int, ...]
     activation: str = "relu"
+    loss: str = "log"  # among heads.LOSSES
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -75,12 +76,3 @@ class Network:
     def block_rows(self, models: int, floats: int) -> int:
         """How many rows to pass forward at once, for signals of this many floats."""
         return max(MIN_BLOCK_ROWS, floats // (models * max(self.sizes[1:])) // 16 * 16)
-
-
-def probabilities(logits: np.ndarray) -> np.ndarray:
-    """(models, rows, classes) for (models, outputs, rows) logits."""
-    scores = logits.astype(float)
-    if scores.shape[1] == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores], axis=1)
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return (odds / odds.sum(axis=1, keepdims=True)).mT

@@ -12,6 +12,7 @@ from torch.nn import functional
 from raymeta.errors import UserError
 from raymeta.networks.array_layers import Layer
 from raymeta.networks.folds import Rows
+from raymeta.networks.heads import LARGEST_LOG_HAZARD
 from raymeta.networks.network import BLOCK_FLOATS, Network, backward, forward
 from raymeta.networks.schedule import Schedule
 from raymeta.networks.torch_solvers import Adam, Momentum
@@ -97,13 +98,13 @@ class TorchStack:
             part = Rows(table.inputs[:, picked], table.targets[..., picked], table.weights[..., picked])
             batches = part._replace(weights=part.weights * (len(order) / size)).blocks(size)
             logits = [self._step(batch, next(remaining), rate) for batch in batches]
-            loss += _log_loss(torch.cat(logits, 2), part).mean().item()
+            loss += self._loss(torch.cat(logits, 2), part).mean().item()
         return loss
 
     def _step(self, batch: Rows, offset: int, rate: float) -> Tensor:
         logits = self._forward(batch, offset)
-        chances = logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
-        backward(self._layers, chances.sub_(batch.targets).mul_(batch.weights).to(self._dtype), offset)
+        errors = _loss_gradient(self._network.loss, logits, batch.targets)
+        backward(self._layers, errors.mul_(batch.weights).to(self._dtype), offset)
         self._gradient.copy_(self._found_gradient)  # in float32 these are one tensor, and nothing is copied
         self._solver.step(rate)
         self._used_weights.copy_(self._weights)
@@ -112,12 +113,15 @@ class TorchStack:
     def _forward(self, rows: Rows, offset: int | None = None) -> Tensor:
         return forward(self._layers, rows.inputs.expand(self._models, -1, -1).mT, offset).float()
 
+    def _loss(self, logits: Tensor, rows: Rows) -> Tensor:
+        return (_losses(self._network.loss, logits, rows.targets) * rows.weights).sum((1, 2))
+
     def _blocks(self, table: Rows) -> Iterator[Rows]:
         floats = BLOCK_FLOATS if self._device == "cpu" else GPU_BLOCK_FLOATS
         return table.blocks(self._network.block_rows(self._models, floats))
 
     def score(self, table: Rows, measure: str = "loss") -> np.ndarray:
-        of_block = _log_loss if measure == "loss" else _error_rate
+        of_block = self._loss if measure == "loss" else _error_rate
         values = torch.stack([of_block(self._forward(block), block) for block in self._blocks(table)])
         return values.sum(0).cpu().numpy().astype(float)
 
@@ -137,12 +141,27 @@ class TorchStack:
         return self._gradient.cpu().numpy()
 
 
-def _log_loss(logits: Tensor, rows: Rows) -> Tensor:
+def _losses(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
+    if kind == "squared":
+        return (logits - targets).square() / 2
+    if kind == "hazard":
+        beyond = 1 + (logits - LARGEST_LOG_HAZARD).relu()
+        return _expected_events(logits, targets) * beyond - (targets > 0) * logits
     if logits.shape[1] == 1:
-        losses = functional.softplus(logits) - logits * rows.targets
-    else:
-        losses = -logits.log_softmax(1) * rows.targets
-    return (losses * rows.weights).sum((1, 2))
+        return functional.softplus(logits) - logits * targets
+    return -logits.log_softmax(1) * targets
+
+
+def _loss_gradient(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
+    if kind == "squared":
+        return logits - targets
+    if kind == "hazard":
+        return _expected_events(logits, targets).sub_((targets > 0).float())
+    return (logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)).sub_(targets)
+
+
+def _expected_events(logits: Tensor, targets: Tensor) -> Tensor:
+    return logits.clamp(max=LARGEST_LOG_HAZARD).exp_().mul_(targets.abs())
 
 
 def _error_rate(logits: Tensor, rows: Rows) -> Tensor:

@@ -44,7 +44,7 @@ class WeightFitness:
         return np.where(np.isfinite(vectors).all(axis=1) & np.isfinite(values), values, np.inf)
 
     def gradient(self, point: np.ndarray) -> np.ndarray:
-        """The gradient of the log loss at one (size,) point."""
+        """The gradient of the loss at one (size,) point."""
         count = self.rows.inputs.shape[1]
         with open_stack(self.network, point[None], self.device) as stack:
             stack.start(Schedule(solver="sgd", batch_size=count), [None] * (len(self.network.sizes) - 1))

@@ -60,7 +60,7 @@ def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
     from raymeta.estimators.network_settings import network_of
 
     classifier = _classifier(settings)
-    size = network_of(classifier, np.shape(X)[1], len(np.unique(y))).size
+    size = network_of(classifier, np.shape(X)[1], classifier.head_for(np.asarray(y))).size
     return {**settings, "weights": vector([(-classifier.bound, classifier.bound)] * size)}
 
 
@@ -84,7 +84,7 @@ def weights_classifier(config: Mapping[str, Any], *, X: Any, y: Any) -> "Network
     weights = np.array([settings.pop("weights")], np.float32)
     classifier = _classifier(settings)
     scaling = Scaling.of(X) if classifier.standardize else None
-    return classifier.with_weights(weights, np.unique(y), X.shape[1], scaling)
+    return classifier.with_weights(weights, classifier.head_for(np.asarray(y)), X.shape[1], scaling)
 
 
 def _classifier(settings: Mapping[str, Any]) -> "NetworkClassifier":

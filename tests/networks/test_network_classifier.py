@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 from raymeta import NetworkClassifier, UserError
 from raymeta.estimators import network_training, weight_search
 from raymeta.networks.folds import Fold, Rows, Scaling
+from raymeta.networks.heads import ClassHead
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +70,7 @@ def test_members_differ_and_are_averaged(wdbc):
     X, X_test, y, _ = wdbc
     model = NetworkClassifier(members=3, epochs=3, random_state=0).fit(X, y)
     alone = [
-        NetworkClassifier()
-        .with_weights(weights[None], model.classes_, 30, model.scaling_)
-        .predict_proba(X_test)
+        NetworkClassifier().with_weights(weights[None], model.head_, 30, model.scaling_).predict_proba(X_test)
         for weights in model.weights_
     ]
     assert abs(alone[0] - alone[1]).max() > 0.01
@@ -103,14 +102,14 @@ def test_groups_stay_out_of_their_own_validation_rows():
 def test_long_and_wide_tables_are_validated_on_fewer_folds(rows, columns, folds, monkeypatch):
     monkeypatch.setattr(network_training, "STOPPING_VALUES", 50_000)
     X, y = np.zeros((rows, columns)), np.arange(rows) % 2
-    assert len(network_training._stopping_folds(X, y, None, 0)) == folds
+    assert len(network_training._stopping_folds(X, y, None, ClassHead(np.arange(2)), 0)) == folds
 
 
 def test_a_large_table_is_scaled_as_scikit_learn_does_without_further_copies():
     X = np.random.default_rng(0).normal(50, 3, (4000, 2000)).astype(np.float32)
     X[:, 0] = 0.1
     tracemalloc.start()
-    rows = Rows.of([X], [np.arange(len(X)) % 2], np.arange(2), scalings=[Scaling.of(X)])
+    rows = Rows.of([X], [np.arange(len(X)) % 2], ClassHead(np.arange(2)), scalings=[Scaling.of(X)])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * X.nbytes
@@ -121,7 +120,7 @@ def test_folds_may_differ_in_rows_and_columns(wdbc):
     X, X_test, y, y_test = wdbc
     folds = [Fold(X[:n, :p], y[:n], X_test[: n // 3, :p], y_test[: n // 3]) for n, p in ((300, 30), (200, 8))]
     trained = NetworkClassifier(random_state=0).train_folds(folds)
-    parts = np.split(trained.probabilities, [100])
+    parts = np.split(trained.predictions, [100])
     expected = [log_loss(fold.y_valid, part) for fold, part in zip(folds, parts, strict=True)]
     np.testing.assert_allclose(trained.fold_losses, expected, rtol=1e-4)
     assert trained.loss == pytest.approx(trained.curves[1].min(), rel=1e-5) and trained.loss < 0.25

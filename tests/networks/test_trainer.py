@@ -12,12 +12,14 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from torch.nn import functional
 
+from raymeta.data.outcome_arrays import survival_array
 from raymeta.errors import UserError
 from raymeta.kernels.product import TILE_VECTORS
 from raymeta.networks.dropout import mask_draws, mask_offsets
 from raymeta.networks.dropping import Ladder
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import ACTIVATIONS, Network, probabilities
+from raymeta.networks.heads import ClassHead, HazardHead, NumberHead
+from raymeta.networks.network import ACTIVATIONS, Network
 from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
@@ -45,7 +47,7 @@ def table(rows, columns, classes, seed=0):
 
 
 def rows_of(tables, classes, class_weight=None):
-    return Rows.of(*zip(*tables, strict=True), np.arange(classes), class_weight)
+    return Rows.of(*zip(*tables, strict=True), ClassHead(np.arange(classes)), class_weight)
 
 
 def network_for(columns, hidden, classes, activation="relu"):
@@ -109,6 +111,38 @@ def test_gradient_of_unequal_weighted_folds_matches_autograd(
         (row_losses(network, layers, X, y, masks) * weights / weights.sum()).sum().backward()
         np.testing.assert_allclose(
             gradients[model], flat(each.grad for each in layers.parameters()), atol=1e-6
+        )
+
+
+@pytest.mark.parametrize("outcome", ["number", "survival"])
+def test_losses_of_numbers_and_hazards_match_autograd(device, outcome):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 5)).astype(np.float32)
+    y = 40 + 7 * X[:, 0] if outcome == "number" else survival_array(X[:, 1] > -0.5, rng.integers(0, 12, 150))
+    head = NumberHead.of(y) if outcome == "number" else HazardHead.of(y, 3)
+    network = Network((5, 9, head.outputs), "tanh", head.loss)
+    vectors, counts = 3 * network.random_vectors(2, rng), (150, 131)
+    with open_stack(network, vectors, device) as stack:
+        stack.start(Schedule(solver="sgd", batch_size=150), [None, None])
+        rows = stack.take(Rows.of([X[:n] for n in counts], [y[:n] for n in counts], head))
+        losses = stack.score(rows)
+        stack.train_epoch(rows, np.arange(150), np.array([0]), 1.0)
+        gradients = vectors - stack.vectors()
+
+    for model, count in enumerate(counts):
+        layers = linear_layers(network, vectors[model])
+        outputs = layers[1](layers[0](torch.tensor(X[:count])).tanh())
+        if outcome == "number":
+            loss = functional.mse_loss(outputs[:, 0], torch.tensor((y - y.mean()) / y.std())[:count]) / 2
+        else:  # the likelihood of each event time's risk set, with the hazard of that time's interval
+            times, event, time = head.baseline.times, y["event"][:count, None], y["time"][:count, None]
+            logs = outputs[:, np.searchsorted(head.ends, times)]
+            exposed = torch.tensor(np.diff(head.baseline.hazards, prepend=0) * (time >= times))
+            loss = (exposed * logs.exp() - torch.tensor(event & (time == times)) * logs).sum() / count
+        loss.backward()
+        assert losses[model] == pytest.approx(loss.item(), rel=1e-5)
+        np.testing.assert_allclose(
+            gradients[model], flat(each.grad for each in layers.parameters()), atol=1e-5
         )
 
 
@@ -180,7 +214,9 @@ def test_all_folds_stop_at_the_epoch_of_lowest_mean_loss(device):
     for fold, vector in enumerate(trained.vectors):
         logits = network.logits(vector[None], held_out.inputs[fold])  # in NumPy, this time
         np.testing.assert_allclose(logits[0], trained.logits[fold], atol=1e-5)
-        loss = metrics.log_loss(held_out.targets[fold].argmax(axis=0), probabilities(logits)[0])
+        loss = metrics.log_loss(
+            held_out.targets[fold].argmax(axis=0), ClassHead(np.arange(2)).predictions(logits)[0]
+        )
         assert trained.losses[fold] == pytest.approx(loss, rel=1e-5)
 
 
@@ -232,7 +268,7 @@ def test_a_population_scores_as_scikit_learn_scores_each_member(classes, device,
     network, rows = network_for(5, (4, 3), classes, "sigmoid"), rows_of([(X, y)], classes, "balanced")
     points = np.random.default_rng(1).uniform(-3, 3, (6, network.size)).astype(np.float32)
     losses, errors = (WeightFitness(network, rows, each, device=device)(points) for each in ("loss", "error"))
-    chances = probabilities(network.logits(points, X))
+    chances = ClassHead(np.arange(2)).predictions(network.logits(points, X))
     weights = 1 / np.bincount(y)[y]
     for point, loss, error, chance in zip(points, losses, errors, chances, strict=True):
         by_torch = row_losses(network, linear_layers(network, point), X, y).detach().numpy()

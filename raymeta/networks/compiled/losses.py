@@ -1,13 +1,55 @@
 """Weighted measures of a block's logits. `labels` is a signal: the rows' weights, then their targets."""
 
-from raymeta.kernels.compiling import kernel
+import math
+
+from raymeta.kernels.compiling import inlined, kernel
 from raymeta.kernels.lanes import WIDTH, absolute, exp, load, log, splat, store, total, where_greater
 from raymeta.networks.compiled.layers import BLOCK
+from raymeta.networks.heads import LARGEST_LOG_HAZARD, LOSSES
+
+SQUARED, HAZARD = LOSSES.index("squared"), LOSSES.index("hazard")
+LARGEST_HAZARD = math.exp(LARGEST_LOG_HAZARD)
+
+
+@inlined
+def block_loss(kind: int, logits: int, outputs: int, labels: int, rows: int, scale: float) -> float:
+    """One of LOSSES. Unless `scale` is 0, the logits are replaced by the loss's gradient, times `scale`."""
+    if kind == SQUARED:
+        return squared_loss(logits, labels, rows, scale)
+    if kind == HAZARD:
+        return hazard_loss(logits, outputs, labels, rows, scale)
+    return log_loss(logits, outputs, labels, rows, scale)
+
+
+@kernel
+def squared_loss(logits: int, labels: int, rows: int, scale: float) -> float:
+    sums = splat(0)
+    for row in range(0, rows, WIDTH):
+        weights, error = load(labels + row), load(logits + row) - load(labels + BLOCK + row)
+        sums += weights * error * error
+        if scale:
+            store(logits + row, error * weights * scale)
+    return total(sums) / 2
+
+
+@kernel
+def hazard_loss(logits: int, outputs: int, labels: int, rows: int, scale: float) -> float:
+    """See HazardHead."""
+    sums, targets = splat(0), labels + BLOCK
+    for row in range(0, rows, WIDTH):
+        weights = load(labels + row)
+        for at in range(row, outputs * BLOCK, BLOCK):
+            logit, target = load(logits + at), load(targets + at)
+            event, excess = where_greater(target, 0, 1, 0), logit - LARGEST_LOG_HAZARD
+            expected = absolute(target) * exp(where_greater(excess, 0, 0, excess)) * LARGEST_HAZARD
+            sums += weights * (expected * (1 + where_greater(excess, 0, excess, 0)) - event * logit)
+            if scale:
+                store(logits + at, (expected - event) * weights * scale)
+    return total(sums)
 
 
 @kernel
 def log_loss(logits: int, outputs: int, labels: int, rows: int, scale: float) -> float:
-    """Unless `scale` is 0, the logits are replaced by the loss's gradient, times `scale`."""
     sums, targets, end = splat(0), labels + BLOCK, outputs * BLOCK
     for row in range(0, rows, WIDTH):
         weights, top = load(labels + row), load(logits + row)

@@ -11,6 +11,7 @@ from raymeta.networks.compiled.layers import BLOCK, LAYER
 from raymeta.networks.compiled.solvers import Solver
 from raymeta.networks.compiled.sweeps import Buffers, Table
 from raymeta.networks.folds import Rows
+from raymeta.networks.heads import LOSSES
 from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
 from raymeta.networks.schedule import Schedule
 
@@ -58,7 +59,9 @@ class CompiledStack:
         if tables not in (1, self._buffers.models) or [each.shape for each in rows] != expected:
             raise ValueError(f"Rows of shapes {[each.shape for each in rows]} do not fit {self._network}.")
         inputs, targets, weights = map(self._hold, rows)
-        return Table(inputs, targets, weights, tables, count, columns, outputs)
+        return Table(
+            inputs, targets, weights, tables, count, columns, outputs, LOSSES.index(self._network.loss)
+        )
 
     def start(self, schedule: Schedule, draws: Sequence[np.ndarray | None]) -> None:
         self._layers["draws"] = [0 if drawn is None else self._hold(drawn) for drawn in draws]

@@ -19,7 +19,7 @@ from raymeta.kernels.lanes import (
 from raymeta.kernels.product import Matrix
 from raymeta.networks.compiled import layers as library
 from raymeta.networks.compiled.layers import BLOCK, NO_DROPOUT, Block, Layer, transpose
-from raymeta.networks.compiled.losses import error_rate, log_loss
+from raymeta.networks.compiled.losses import block_loss, error_rate
 from raymeta.networks.compiled.solvers import Solver, update
 from raymeta.networks.passes import passes_of
 
@@ -38,7 +38,7 @@ class Buffers(NamedTuple):
 
 
 class Table(NamedTuple):
-    """The places of Rows' arrays, and their shape."""
+    """The places of Rows' arrays, their shape, and the number of the loss that reads the targets."""
 
     inputs: int
     targets: int
@@ -47,6 +47,7 @@ class Table(NamedTuple):
     rows: int
     columns: int
     outputs: int
+    loss: int
 
 
 @kernel
@@ -100,7 +101,7 @@ def train_epoch(
                     layers[0], buffers, table, model % table.tables, order[batch * size + start :][:rows]
                 )
                 logits = forward(layers, buffers.inputs, block)
-                loss += log_loss(logits, table.outputs, buffers.labels, rows, table.rows / size)
+                loss += block_loss(table.loss, logits, table.outputs, buffers.labels, rows, table.rows / size)
                 backward(layers, logits, block)
             update(solver, vector, buffers.gradient, moments, buffers.size, rate, steps_done + batch + 1)
     swap_denormal_mode(mode)
@@ -120,7 +121,7 @@ def score(layers: np.ndarray, buffers: Buffers, table: Table, wanted: int, out: 
                 block = Block(rows, buffers.vectors + model * buffers.size, 0, False, model, rows, NO_DROPOUT)
                 logits = forward(layers, buffers.inputs, block)
                 if wanted == LOSS:
-                    values[model] += log_loss(logits, table.outputs, buffers.labels, rows, 0.0)
+                    values[model] += block_loss(table.loss, logits, table.outputs, buffers.labels, rows, 0.0)
                 elif wanted == ERROR:
                     values[model] += error_rate(logits, table.outputs, buffers.labels, rows)
                 else:

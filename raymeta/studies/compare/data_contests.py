@@ -151,7 +151,7 @@ class DataContest:
             estimator, dim = task.estimator_for(entrant, self.evaluations, 0), 1
             if task.kind == "weights":
                 check_settings(estimator)
-                dim = network_of(estimator, columns, len(self._tasks.dataset.classes)).size
+                dim = network_of(estimator, columns, estimator.head_for(self._tasks.dataset.labels)).size
             if not isinstance(entrant, Solver):
                 with blaming(entrant):
                     optimizers.create(entrant, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)

@@ -1,0 +1,63 @@
+"""Ridge Cox regression as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from raymeta.analysis.penalised_cox import ridge_path
+from raymeta.analysis.risk_sets import Baseline, RiskSets
+from raymeta.estimators.survival_mixin import SurvivalMixin, checked_times
+from raymeta.selection.arguments import number
+
+DTYPES = [np.float64, np.float32]
+
+
+class CoxRegression(SurvivalMixin, BaseEstimator):
+    """Proportional hazards with a ridge penalty, and Efron's handling of ties. Columns may outnumber rows.
+
+    `y` is a structured array of a boolean event and a time, as from `survival_array` or scikit-survival.
+
+    Parameters
+    ----------
+    alpha : the fit minimises minus the log partial likelihood + alpha |coef|^2 / 2. Columns are not scaled.
+
+    Attributes
+    ----------
+    coef_ : (columns,) log hazard ratios.
+    offset_ : the training rows' mean of `X @ coef_`, which `predict` subtracts.
+    event_times_, cumulative_hazard_ : the baseline, for a risk score of 0.
+
+    Examples
+    --------
+    >>> from raymeta import survival_array
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(2000, 2))
+    >>> y = survival_array(np.ones(2000), rng.exponential(np.exp(-X[:, 0])))
+    >>> CoxRegression().fit(X, y).coef_.round().tolist() == [1, 0]
+    True
+    """
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def fit(self, X: Any, y: Any) -> Self:
+        number("alpha", self.alpha, 0)
+        X, y = self._checked_survival(X, y, dtype=DTYPES)
+        mean = X.mean(axis=0, dtype=float)
+        centred = X - mean.astype(X.dtype)
+        self.coef_ = ridge_path(centred, y, [self.alpha])[0]
+        self.offset_ = float(mean @ self.coef_)
+        self.event_times_, self.cumulative_hazard_ = RiskSets(y).baseline(centred @ self.coef_)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(rows,) risk scores: the log hazard ratio to the average training row."""
+        check_is_fitted(self, "coef_")
+        return validate_data(self, X, reset=False, dtype=DTYPES) @ self.coef_ - self.offset_
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """(rows, times) chances of no event up to and including each of `times`."""
+        risks = self.predict(X)
+        return Baseline(self.event_times_, self.cumulative_hazard_).survival(risks, checked_times(times))

@@ -1,0 +1,44 @@
+"""A small dense network as a scikit-learn regressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import validate_data
+
+from raymeta.estimators.network_base import INPUT, BaseNetwork
+from raymeta.networks.heads import NumberHead
+
+
+class NetworkRegressor(RegressorMixin, BaseNetwork):
+    """A dense network, or an ensemble of them, that predicts a number.
+
+    The outcome is standardised inside, so the same settings suit any unit. Losses are half the mean squared
+    error on that scale: predicting the mean has a loss of 0.5.
+
+    Parameters
+    ----------
+    All of `NetworkClassifier`'s but `class_weight`, with the same defaults. With no hidden layer the model is
+    ridge regression. An `optimizer` searches the weights on the training loss.
+
+    Attributes
+    ----------
+    weights_, epochs_, loss_curve_, validation_curve_, search_curve_ : as in `NetworkClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(500, 5, random_state=0)
+    >>> NetworkRegressor(random_state=0).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.85
+    True
+    """
+
+    def head_for(self, y: np.ndarray, held_out: np.ndarray | None = None) -> NumberHead:
+        return NumberHead.of(y)
+
+    def _checked(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        return validate_data(self, X, y, y_numeric=True, **INPUT)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(rows,) numbers in the outcome's unit, the mean over members."""
+        return self._mean_over_members(X)
