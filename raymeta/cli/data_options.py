@@ -21,7 +21,21 @@ Data = Annotated[
 ]
 Target = Annotated[
     str | None,
-    _option("--target", "COLUMN", "Column with the classes: a name, a position from 1, or 'last'."),
+    _option("--target", "COLUMN", "Column to predict: a name, a position from 1, or 'last'."),
+]
+Task = Annotated[
+    str | None,
+    _option("--task", "KIND", "classification or regression, for a target that could be either."),
+]
+Time = Annotated[
+    str | None, _option("--time", "COLUMN", "For survival: the time to the event or to the last follow-up.")
+]
+Event = Annotated[
+    str | None, _option("--event", "COLUMN", "For survival: whether the event happened at that time.")
+]
+EventValue = Annotated[
+    list[str] | None,
+    _option("--event-value", "VALUE", "The value of --event that means the event. Repeat for more."),
 ]
 Labels = Annotated[
     Path | None, _option("--labels", "FILE", "File with the target, joined by sample ID or else by position.")
@@ -42,7 +56,10 @@ Positive = Annotated[
     str | None, _option("--positive", "CLASS", "With two classes, the one that sensitivity refers to.")
 ]
 Keep = Annotated[
-    list[str] | None, _option("--keep", "COLUMN", "Force a column into every panel. Repeat for more.")
+    list[str] | None,
+    _option(
+        "--keep", "COLUMN", "Force a column into every panel, even one that is left out. Repeat for more."
+    ),
 ]
 Features = Annotated[
     Path | None, _option("--features", "FILE", "Evaluate this fixed panel: one feature name a line.")
@@ -91,6 +108,10 @@ FillMissing = Annotated[
 
 READING = {
     "target": Target,
+    "task": Task,
+    "time": Time,
+    "event": Event,
+    "event_value": EventValue,
     "labels": Labels,
     "group": Group,
     "group_pattern": GroupPattern,

@@ -6,6 +6,7 @@ from typer import Option
 
 import raymeta
 from raymeta.cli.data_options import Data, reads_data
+from raymeta.data.decisions import outcome_text
 from raymeta.errors import listing
 
 
@@ -16,7 +17,7 @@ def command(
     folds: Annotated[int, Option(min=2, help="Check that every class can be split into this many.")] = 5,
     **reading: Any,
 ) -> None:
-    """Show how fit would read a file: samples, features, classes, groups and dropped columns."""
+    """Show how fit would read a file: samples, features, outcome, groups and dropped columns."""
     found = raymeta.inspect(data, folds=folds, **reading)
     print(json.dumps(found, indent=2) if as_json else _as_text(found))
 
@@ -32,6 +33,7 @@ def _as_text(found: dict[str, Any]) -> str:
         "Samples": [f"{found['samples']:,}, named by {named_by}"],
         "Features": [f"{found['features']:,} ({kinds})"],
         "Target": [repr(found["target"]) if found["target"] else "none"],
+        "Outcome": [outcome_text(found)] if found["outcome"] else [],
         "Classes": [
             f"{name if name.isprintable() else repr(name)}: {count:,}"
             + " (positive)" * (name == found["positive"])

@@ -11,7 +11,18 @@ from raymeta.cli.summaries import print_scores
 
 
 @reads_data(
-    "target", "labels", "classes", "group", "group_pattern", "sheet", "orientation", "header", "decimal"
+    "target",
+    "time",
+    "event",
+    "event_value",
+    "labels",
+    "classes",
+    "group",
+    "group_pattern",
+    "sheet",
+    "orientation",
+    "header",
+    "decimal",
 )
 def command(
     results: Results,

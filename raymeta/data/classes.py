@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from raymeta.data.kinds import level_keys
+from raymeta.data.kinds import as_categories, level_keys
 from raymeta.data.names import fold, name_words
-from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Text, number_text
 from raymeta.errors import UserError, listing, unknown_name
 
-MOST_CLASSES = 100
+_SUBCODE = re.compile(r"\d+\.\d*[1-9]0*")
+_CONTROLS = ("control", "healthy", "normal")
 _NEGATION = re.compile(r"\b(no|non\w*|not|without|free)\b")
 _NEGATIVE = re.compile(
     r"\b(normal\w*|control\w*|ctrl|ctl|healthy|benign|negative|neg|false|absent|alive|living|survived|adjacent"
-    r"|censored|wild ?type|wt|low|good|none|placebo|hc|nein)\b|^[bnf-]$"
+    r"|censored|wild ?type|wt|low|good|none|placebo|hc|nc|nein|donors?|volunteers?"
+    r"|sham|vehicle|reference|baseline|un(treated|affected|infected|exposed))\b|^[bnf-]$"
 )
 _POSITIVE = re.compile(
     r"\b(tumou?r\w*|cancer\w*|\w*carcinoma|malignant|disease\w*|sick|ill|case|patient|positive|pos|true|yes|present"
@@ -94,26 +96,12 @@ def encode_labels(labels: Text, class_of: dict[str, str | None], classes: list[s
     return labels.spread(np.array([index.get(class_of[level], -1) for level in labels.levels], np.int64), -1)
 
 
-def check_target(column: Column, chosen: bool) -> None:
-    """Refuse a target that is a measurement or an identifier, unless classes were `chosen` from it."""
-    numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
-    distinct = len(numbers) + (len(np.unique(column.text.codes[column.is_word])) if column.text else 0)
-    filled = np.count_nonzero(~np.isnan(column.numbers) | column.is_word)
-    if not distinct:
-        raise UserError(f"The target {column.name!r} is empty. Name the column that holds the classes.")
-    too_many = distinct > MOST_CLASSES or (distinct > 10 and distinct > filled / 3)
-    if not chosen and (
-        len(numbers) > (10 if has_fractions(numbers) else 30) or (too_many and len(numbers) > 10)
-    ):
-        raise UserError(
-            f"The target {column.name!r} is continuous: it has {distinct:,} different numbers. raymeta "
-            "predicts classes, so cut it into classes first, or name another column with --target."
-        )
-    if too_many and (not chosen or distinct > 100 * MOST_CLASSES):
-        raise UserError(
-            f"The target {column.name!r} has {distinct:,} different values in {filled:,} rows: too many for "
-            "classes. Name another column with --target, or keep some values with --classes."
-        )
+def class_levels(column: Column, known: Sequence[str] = ()) -> Text:
+    """The labels in `column`. Codes such as 1.1 and 1.10 stay apart, here or among the `known` labels."""
+    spellings = {each for each in (*column.cells.levels, *known) if _SUBCODE.fullmatch(each)}
+    if len({float(each) for each in spellings}) < len(spellings):
+        column = replace(column, numbers=np.full(len(column.numbers), np.nan), text=column.cells)
+    return as_categories(column)
 
 
 def choose_positive(classes: list[str], counts: np.ndarray, named: str | None) -> tuple[int | None, str]:
@@ -133,12 +121,20 @@ def choose_positive(classes: list[str], counts: np.ndarray, named: str | None) -
         return int(second > first), "by its name"
     if all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in classes):
         return int(float(classes[1]) > float(classes[0])), "as the larger number"
-    return int(counts[1] <= counts[0]), "as the rarer class"
+    return int(counts[1] <= counts[0]), "as the rarer class, since the names do not tell"
 
 
-def _leaning(name: str) -> int:
+def _leaning(name: str) -> float:
     """1 for a name that means disease or an event, -1 for one that means its absence."""
     words = " ".join(name_words(name)) or fold(name)
     if _NEGATION.search(words) or _NEGATIVE.search(words) or name.endswith("-"):
         return -1
-    return int(_POSITIVE.search(words) is not None or name.endswith("+"))
+    if _POSITIVE.search(words) or name.endswith("+"):
+        return 1
+    return -0.5 if any(_abbreviates(words, word) for word in _CONTROLS) else 0
+
+
+def _abbreviates(short: str, word: str) -> bool:
+    """As CN, ctr and HE do: the first letter, then some of the others in their order."""
+    letters = iter(word)
+    return len(short) > 1 and short[0] == word[0] and all(letter in letters for letter in short)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.data.decisions import Decision, briefing
 from raymeta.data.moments import row_chunks
-from raymeta.data.recipe import Recipe
+from raymeta.data.recipe import Recipe, Task
 
 
 def digest(values: np.ndarray, prefix: bytes = b"") -> bytes:
@@ -22,19 +23,21 @@ def digest(values: np.ndarray, prefix: bytes = b"") -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """n labelled samples of p features."""
+    """n samples of p features, each with its outcome."""
 
     values: np.ndarray  # (n, p) float32, transformed; NaN is missing; categories are codes
     names: list[str]
     categories: dict[int, list[str]]  # column -> the level that each code stands for
-    labels: np.ndarray  # (n,) indices into `classes`
-    classes: list[str]
+    y: np.ndarray  # (n,) by `task`: indices into `classes`, float64, or records of `event` and `time`
+    classes: list[str]  # empty unless the task is classification
     positive: int | None  # set for two classes
     samples: np.ndarray  # (n,) str
     groups: np.ndarray  # (n,) rows that no split may part: patients and copied rows, merged
     patients: np.ndarray  # (n,)
     recipe: Recipe
-    raw_digest: bytes  # of `values` before the transform
+    file_rows: np.ndarray  # (n,) each row's place in the file's order; `argsort` of it restores that order
+    file_columns: list[int]  # the same for the features
+    input_hash: str = ""  # `hash` before the transform, whose last bits depend on the processor
     batch: np.ndarray | None = None  # (n,) codes
     keep: list[int] = field(default_factory=list)
     fixed_panel: list[int] | None = None
@@ -43,23 +46,39 @@ class Dataset:
     source: str = ""
     dropped: dict[str, str] = field(default_factory=dict)  # column -> reason
     unlabelled: int = 0
-    notes: list[str] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+
+    @property
+    def task(self) -> Task:
+        return self.recipe.task
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(n,) indices into `classes`; zeros for another task."""
+        return self.y if self.task == "classification" else np.zeros(len(self.y), dtype=np.int64)
+
+    @property
+    def notes(self) -> list[str]:
+        """The decisions as sentences. The columns left out are in `dropped`."""
+        return [str(each) for each in self.decisions if each.choice != "left_out"]
+
+    def briefing(self) -> list[str]:
+        """Lines to show before a study starts: the decisions that could change a score."""
+        size = f"{'Data:':<11}{len(self.values):,} samples of {len(self.names):,} features."
+        return [size, *briefing(self.decisions)]
 
     @cached_property
     def hash(self) -> str:
         """A digest of the samples as a study sees them, whatever the file's name or format."""
-        return digest(self.values, self._annotations()).hex()
+        return digest(self.values, self.annotations() + self.file_rows.astype(np.int64).tobytes()).hex()
 
-    @property
-    def input_hash(self) -> str:
-        """The same before the transform. A logarithm's last bit, and so `hash`, depends on the processor."""
-        return hashlib.sha256(self._annotations() + self.raw_digest).hexdigest()
-
-    def _annotations(self) -> bytes:
+    def annotations(self) -> bytes:
+        """All that a study sees beside the values, for hashing."""
         words = [self.names, sorted(self.categories.items()), self.classes, self.samples.tolist()]
         text = json.dumps([*words, self.positive, self.keep, self.fixed_panel]).encode()
         codes = (each for each in (self.labels, self.groups, self.batch) if each is not None)
-        return text + b"".join(each.astype(np.int64).tobytes() for each in codes)
+        outcome = b"" if self.task == "classification" else self.y.tobytes()
+        return text + b"".join(each.astype(np.int64).tobytes() for each in codes) + outcome
 
     def describe(self) -> dict[str, Any]:
         """How the file was read, as plain data."""
@@ -71,7 +90,9 @@ class Dataset:
             "features": len(self.names),
             "numeric_features": len(self.names) - len(self.categories),
             "categorical_features": len(self.categories),
+            "task": self.task,
             "target": self.recipe.target,
+            "outcome": self._describe_outcome(),
             "classes": dict(zip(self.classes, counts, strict=False)),
             "positive": None if self.positive is None else self.classes[self.positive],
             "groups": len(np.unique(self.groups)),
@@ -83,8 +104,19 @@ class Dataset:
             "unlabelled": self.unlabelled,
             "transform": self.recipe.transform.kind,
             "dropped": dict(self.dropped),
-            "notes": list(self.notes),
+            "notes": self.notes,
+            "decisions": [each.model_dump() for each in self.decisions],
         }
+
+    def _describe_outcome(self) -> dict[str, Any]:
+        if self.task == "classification":
+            return {}
+        numbers = self.y["time"] if self.task == "survival" else self.y
+        spread = dict(zip(("low", "median", "high"), np.quantile(numbers, [0, 0.5, 1]).tolist(), strict=True))
+        if self.task == "regression":
+            return spread
+        events = int(self.y["event"].sum())
+        return spread | {"time": self.recipe.time, "events": events, "censored": len(numbers) - events}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +125,16 @@ class NewSamples:
 
     values: np.ndarray  # (n, len(recipe.features)), as in `Dataset.values`
     samples: np.ndarray  # (n,) str
-    labels: np.ndarray | None  # (n,) indices into the recipe's classes, if a target was named
+    y: np.ndarray | None  # (n,) as `Dataset.y`, if an outcome was named
     patients: np.ndarray  # (n,)
     groups: np.ndarray  # (n,)
-    notes: list[str]
+    decisions: list[Decision]
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """(n,) indices into the recipe's classes, if those were named."""
+        return self.y if self.y is not None and self.y.dtype.kind == "i" else None
+
+    @property
+    def notes(self) -> list[str]:
+        return [str(each) for each in self.decisions]

@@ -1,23 +1,26 @@
 """A file to a `Dataset`."""
 
+import hashlib
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from raymeta.data.classes import check_target, choose_positive, encode_labels, parse_classes
 from raymeta.data.copies import group_copies
 from raymeta.data.dataset import Dataset, digest
+from raymeta.data.decisions import Decision, as_decisions, columns_left_out
 from raymeta.data.features import Features, build_features
 from raymeta.data.files import TableSource
 from raymeta.data.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.data.kinds import as_categories
 from raymeta.data.leaks import check_no_copy
 from raymeta.data.moments import column_moments
-from raymeta.data.names import counted
 from raymeta.data.options import DataOptions
+from raymeta.data.order import canonical_order, reordered
+from raymeta.data.outcome import Outcome, read_outcome
 from raymeta.data.panel_file import locate, panel_names
 from raymeta.data.patients import find_patients
 from raymeta.data.recipe import Recipe
@@ -26,46 +29,59 @@ from raymeta.data.roles import Roles, assign_roles, target_advice
 from raymeta.data.samples import read_samples, sample_names
 from raymeta.data.table import Column, Table
 from raymeta.data.transform import Transformed, transform_features
-from raymeta.errors import UserError, listing
-
-
-@dataclass(frozen=True, eq=False)
-class Labelling:
-    """The rows that have a class, and their classes."""
-
-    rows: np.ndarray
-    labels: np.ndarray
-    original: np.ndarray  # the labels before classes were merged
-    classes: list[str] = field(default_factory=list)
-    class_of: dict[str, str | None] = field(default_factory=dict)
-    positive: int | None = None
-    unlabelled: int = 0
-    notes: list[str] = field(default_factory=list)
+from raymeta.errors import UserError
 
 
 def load_dataset(
     source: TableSource | Dataset,
     options: DataOptions | None = None,
     *,
+    canonical: bool = False,
     dtype: type[np.floating] = np.float32,
     need_target: bool = True,
-    earlier_notes: Sequence[str] = (),
+    earlier: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """Read a file or a DataFrame as `raymeta fit` does. A Dataset, being read already, comes back as it is.
+    """Read a table as `raymeta fit` does.
 
-    `dtype=np.float64` keeps every digit of untransformed values, and gives the same hash. Without
-    `need_target`, a table with no target is read too, and has no classes. With the `earlier_notes` of
-    a fit on this table, counts get that fit's transform.
+    Parameters
+    ----------
+    source : path, DataFrame or Dataset
+        A Dataset, being read already, is not read again.
+    options : DataOptions, optional
+    canonical : bool
+        Put rows and columns in an order that does not depend on their order in the file.
+        `Dataset.file_rows` and `Dataset.file_columns` lead back.
+    dtype : numpy.float32 or numpy.float64
+        The latter keeps every digit of untransformed values, and gives the same hashes.
+    need_target : bool
+        If False, a table with no target is read too, and has no classes.
+    earlier : mapping, optional
+        `Dataset.describe()` of a fit on this table. Its classes, columns and transform are taken over.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"dose": [3.5, 1.5, 2.25, 4.0], "response": [0.7, 0.1, 0.4, 0.9]})
+    >>> dataset = load_dataset(frame, DataOptions(target="response"))
+    >>> dataset.task, dataset.names, dataset.y.tolist()
+    ('regression', ['dose'], [0.7, 0.1, 0.4, 0.9])
     """
     if isinstance(source, Dataset):
-        return source
+        return _canonical_copy(source) if canonical else source
     options = options or DataOptions()
-    table = read_samples(source, options, Request.of(options, dtype))
+    if earlier:
+        options = options.model_copy(update={"task": earlier["task"], "positive": earlier["positive"]})
+    locating = options.with_event_as_target()
+    table = read_samples(source, locating, Request.of(locating, dtype))
     roles = assign_roles(table, options)
     if roles.target is None and need_target:
         raise UserError(target_advice(table))
-    labelling = _label(roles.target, table, options)
-    rows, labels = labelling.rows, labelling.labels
+    outcome = read_outcome(table, options, earlier["classes"] if earlier else ())
+    rows = outcome.rows
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))
     patients = find_patients(table, identifiers, roles.group, options.group_pattern, rows)
@@ -73,64 +89,60 @@ def load_dataset(
     table = table.take(rows)
     features = _features(table, roles, identifiers, rows)
     table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
-    if roles.target:
-        for each in (labels, labelling.original)[: 1 + bool(options.classes)]:
+    if roles.target and outcome.classes:
+        for each in (outcome.y, outcome.unmerged)[: 1 + bool(options.classes)]:
             check_no_copy(features.values, features.names, each, roles.target.name)
     groups, copy_notes = group_copies(features.values, patients.codes)
+    has_ids = named_by is not None and named_by.kind != "row"
+    ids = samples[rows] if has_ids else None
+    order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
-    transformed = transform_features(features, options.transform, earlier_notes)
+    transformed = transform_features(features, options.transform, _transform_of(earlier))
     fixed = panel_names(options.features, features.names) if options.features else None
-    notes = [table.decisions, labelling.notes, features.notes, transformed.notes, patients.notes, copy_notes]
-    return Dataset(
+    dropped = table.dropped | features.dropped
+    dataset = Dataset(
         values=features.values,
         names=features.names,
         categories=features.categories,
-        labels=labels,
-        classes=labelling.classes,
-        positive=labelling.positive,
+        y=outcome.y,
+        classes=outcome.classes,
+        positive=outcome.positive,
         samples=samples[rows],
         groups=groups,
         patients=patients.codes,
-        recipe=_recipe(features, transformed, labelling, roles.target, named_by, len(table.names), options),
-        raw_digest=raw_digest,
+        recipe=_recipe(features, transformed, outcome, roles, named_by, len(table.names), options),
+        file_rows=np.arange(len(rows)),
+        file_columns=list(range(len(features.names))),
         batch=_batch_codes(roles.batch, rows) if roles.batch else None,
         keep=_kept(roles, features),
         fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
-        has_ids=named_by is not None and named_by.kind != "row",
+        has_ids=has_ids,
         patient_names=patients.names,
         source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
-        dropped=table.dropped | features.dropped,
-        unlabelled=labelling.unlabelled,
-        notes=[str(note) for part in notes for note in part],
+        dropped=dropped,
+        unlabelled=outcome.unlabelled,
+        decisions=[
+            *table.decisions,
+            *outcome.decisions,
+            *columns_left_out(dropped),
+            *as_decisions(features.notes, "columns"),
+            *transformed.decisions,
+            *as_decisions([*patients.notes, *copy_notes], "patients"),
+        ],
     )
+    dataset = replace(dataset, input_hash=hashlib.sha256(dataset.annotations() + raw_digest).hexdigest())
+    return reordered(dataset, order) if order else dataset
 
 
-def _label(target: Column | None, table: Table, options: DataOptions) -> Labelling:
-    if target is None:
-        nothing = np.zeros(len(table), dtype=np.int64)
-        return Labelling(np.arange(len(table)), nothing, nothing, notes=[target_advice(table)])
-    check_target(target, bool(options.classes))
-    original = as_categories(target)
-    class_of = parse_classes(options.classes, original.levels.tolist())
-    classes = [name for name in dict.fromkeys(class_of.values()) if name is not None]
-    if len(classes) < 2:
-        cure = "Keep two or more with --classes." if options.classes else "At least two are needed."
-        raise UserError(f"The target {target.name!r} has only one class, {listing(classes)}. {cure}")
-    labels = encode_labels(original, class_of, classes)
-    rows, unlabelled = np.flatnonzero(labels >= 0), int(np.count_nonzero(original.codes < 0))
-    positive, why = choose_positive(classes, np.bincount(labels[rows]), options.positive)
-    notes = [f"Left out {counted(unlabelled, 'row')} without a label."] if unlabelled else []
-    if left_out := [level for level, name in class_of.items() if name is None]:
-        notes.append(
-            f"Left out {counted(len(labels) - len(rows) - unlabelled, 'row')} of {listing(left_out)}."
-        )
-    for name in classes:
-        if (members := [level for level in class_of if class_of[level] == name]) != [name]:
-            notes.append(f"Class {name!r} is {listing(members)}.")
-    if positive is not None:
-        change = "" if options.positive else "; --positive changes it"
-        notes.append(f"The positive class is {classes[positive]!r}, {why}{change}.")
-    return Labelling(rows, labels[rows], original.codes[rows], classes, class_of, positive, unlabelled, notes)
+def _canonical_copy(dataset: Dataset) -> Dataset:
+    ids = dataset.samples if dataset.has_ids else None
+    order = canonical_order(dataset.values, dataset.names, ids, dataset.y)
+    return reordered(replace(dataset, values=dataset.values.copy()), order)
+
+
+def _transform_of(reading: Mapping[str, Any] | None) -> Decision | None:
+    records = (Decision(**each) for each in (reading["decisions"] if reading else ()))
+    return next((each for each in records if each.topic == "transform" and each.choice != "note"), None)
 
 
 def _features(table: Table, roles: Roles, identifiers: list[Identifier], rows: np.ndarray) -> Features:
@@ -162,12 +174,13 @@ def _kept(roles: Roles, features: Features) -> list[int]:
 def _recipe(
     features: Features,
     transformed: Transformed,
-    labelling: Labelling,
-    target: Column | None,
+    outcome: Outcome,
+    roles: Roles,
     named_by: Identifier | None,
     width: int,
     options: DataOptions,
 ) -> Recipe:
+    target = roles.target
     mean, spread = column_moments(features.values)
     return Recipe(
         features=features.names,
@@ -184,7 +197,11 @@ def _recipe(
         target_position=target.position if target and target.position >= 0 else None,
         other_positions=sorted(set(range(width)) - set(features.positions)),
         sample_column=named_by.column.name if named_by else None,
-        classes=labelling.classes,
-        class_of=labelling.class_of,
+        classes=outcome.classes,
+        class_of=outcome.class_of,
+        task=outcome.task,
+        time=roles.time.name if roles.time else None,
+        event_values=outcome.event_values,
+        censored_values=outcome.censored_values,
         decimal=options.decimal,
     )

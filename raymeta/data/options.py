@@ -39,6 +39,10 @@ class DataOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     target: Text = None
+    task: Literal["auto", "classification", "regression", "survival"] = "auto"
+    time: Text = None
+    event: Text = None
+    event_value: Texts = ()
     labels: Text = None
     group: Text = None
     group_pattern: Text = None
@@ -65,6 +69,28 @@ class DataOptions(BaseModel):
             raise UserError(
                 f"--{name.replace('_', '-')} cannot be {fields.get(name)!r}. {first['msg']}."
             ) from None
+        self._check_outcome()
+
+    def _check_outcome(self) -> None:
+        if self.time or self.event or self.event_value or self.task == "survival":
+            if not (self.time and self.event):
+                raise UserError(
+                    "Survival needs both --time, the column with the time to the event or to the last "
+                    "follow-up, and --event, the column that says which of the two it was."
+                )
+            given = {"target": self.target, "task": self.task not in ("auto", "survival")}
+            other = "--time and --event"
+        elif self.task == "regression":
+            given, other = {}, "--task regression"
+        else:
+            return
+        for name, value in (given | {"classes": self.classes, "positive": self.positive}).items():
+            if value:
+                raise UserError(f"--{name} does not go with {other}. Remove one or the other.")
+
+    def with_event_as_target(self) -> "DataOptions":
+        """For finding the table and joining its labels, an event column serves as the target."""
+        return self.model_copy(update={"target": self.event}) if self.event else self
 
     @field_validator("group_pattern")
     @classmethod

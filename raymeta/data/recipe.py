@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+Task = Literal["classification", "regression", "survival"]
+
 
 class Transform(BaseModel):
     """What is done to the measurements of each sample, on its own."""
@@ -32,13 +34,17 @@ class Recipe(BaseModel):
     categories: dict[str, list[str]]
     transform: Transform
     width: int  # columns of the training file
-    target: str | None
+    target: str | None  # for survival, the event column
     target_position: int | None
     other_positions: list[int]  # of the columns that were not features, the target among them
     sample_column: str | None
     classes: list[str]
     class_of: dict[str, str | None]  # each label of the training file: its class, or None if left out
     decimal: Literal["auto", "point", "comma"]
+    task: Task = "classification"
+    time: str | None = None
+    event_values: list[str] = []
+    censored_values: list[str] = []
 
     def for_features(self, names: Iterable[str]) -> "Recipe":
         """The recipe that reads only `names`, in that order."""

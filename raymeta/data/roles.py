@@ -13,7 +13,8 @@ MOST_SUGGESTED_LEVELS = 10
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    target: Column | None
+    target: Column | None  # for survival, the event
+    time: Column | None
     group: Column | None
     batch: Column | None
     keep: list[Column]
@@ -22,18 +23,28 @@ class Roles:
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
-    target = table.find(table.target, "--target") if table.target else None
+    target, time = outcome_columns(table, options)
     group = table.find(options.group, "--group") if options.group else None
     batch = table.find(options.batch, "--batch") if options.batch else None
     keep, drop = _several(table, options.keep, "--keep"), _several(table, options.drop, "--drop")
-    _check_apart("--keep", keep, {"--target": [target], "--group": [group], "--drop": drop})
-    _check_apart("--target", [target], {"--group": [group], "--batch": [batch], "--drop": drop})
+    _check_apart("--keep", keep, {"--group": [group], "--drop": drop})
+    others = {"--keep": keep, "--group": [group], "--batch": [batch], "--drop": drop}
+    _check_apart("--event" if time else "--target", [target], others)
+    _check_apart("--time", [time], others)
     excluded = {column.position: "named by --drop" for column in drop}
-    for column, reason in ((batch, "the batch"), (group, "the group"), (target, "")):
+    for column, reason in ((batch, "the batch"), (group, "the group"), (target, ""), (time, "")):
         if column and not any(_same(column, each) for each in keep):
             excluded[column.position] = reason
-    meant = frozenset(column.position for column in (target, batch, *keep) if column)
-    return Roles(target, group, batch, keep, excluded, meant)
+    meant = frozenset(column.position for column in (target, time, batch, *keep) if column)
+    return Roles(target, time, group, batch, keep, excluded, meant)
+
+
+def outcome_columns(table: Table, options: DataOptions) -> tuple[Column | None, Column | None]:
+    """The target or the event, and the time."""
+    target = table.find(table.target, "--event" if options.event else "--target") if table.target else None
+    time = table.find(options.time, "--time") if options.time else None
+    _check_apart("--time", [time], {"--event": [target]})
+    return target, time
 
 
 def _several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:
@@ -64,4 +75,7 @@ def target_advice(table: Table) -> str:
         if 2 <= len(column.cells.levels) <= min(MOST_SUGGESTED_LEVELS, len(head) / 2)
     ]
     hint = f" Columns with few values: {listing(likely, 8)}." if likely else ""
-    return f"Name the column of classes with --target, or a file of them with --labels.{hint}"
+    return (
+        "Name the column to predict with --target, or a survival outcome with --time and --event. If it is "
+        f"in another file, add --labels.{hint}"
+    )

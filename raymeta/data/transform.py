@@ -1,11 +1,10 @@
 """Logs and library sizes, for tables of many measurements in one unit."""
 
-import re
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from raymeta.data.decisions import Decision
 from raymeta.data.features import Features
 from raymeta.data.moments import row_chunks
 from raymeta.data.recipe import Transform
@@ -15,7 +14,7 @@ from raymeta.errors import UserError
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
 EVEN_DEPTH = 1.01  # libraries this close in size were scaled or drawn down before they were saved
-NOTES = {  # `_as_noted` reads these back from results folders
+NOTES = {
     "log": "The values were put on a log scale: log2(1 + x), mirrored for negative x.",
     "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
     "thinned": "So that sequencing depth cannot pass for a biomarker, reads were first drawn at random to "
@@ -27,13 +26,13 @@ NOTES = {  # `_as_noted` reads these back from results folders
 class Transformed(NamedTuple):
     transform: Transform
     columns: np.ndarray  # (p,) which features it applies to
-    notes: list[str]
+    decisions: list[Decision]
 
 
-def transform_features(features: Features, asked: str, earlier_notes: Sequence[str] = ()) -> Transformed:
+def transform_features(features: Features, asked: str, earlier: Decision | None = None) -> Transformed:
     """Transform `features.values` in place, as `asked` or as they need. No label has a say.
 
-    Counts are treated as the `earlier_notes` of a fit on them say.
+    Counts are treated as the `earlier` decision of a fit on them says.
     """
     values = features.values
     columns = np.array([position >= 0 for position in features.positions])
@@ -46,7 +45,8 @@ def transform_features(features: Features, asked: str, earlier_notes: Sequence[s
         return Transformed(
             Transform(),
             columns & False,
-            [note] * (asked == "auto" and _is_wide(len(values), int(columns.sum()))),
+            [Decision(topic="transform", choice="none", summary=note)]
+            * (asked == "auto" and _is_wide(len(values), int(columns.sum()))),
         )
     if kind == "log":
         transform, notes = Transform(kind="log"), []
@@ -54,15 +54,20 @@ def transform_features(features: Features, asked: str, earlier_notes: Sequence[s
     else:
         sizes = library_sizes(values, columns)
         library = [name for name, counted in zip(features.names, columns, strict=True) if counted]
-        transform = _as_noted(library, earlier_notes) or _counts_transform(
-            library, sizes, thin=kind == "counts"
-        )
+        if earlier and earlier.choice == "counts":
+            transform = Transform(kind="counts", library=library, **earlier.details)
+        else:
+            transform = _counts_transform(library, sizes, thin=kind == "counts")
         normalise_counts(values, columns, sizes, transform)
         notes = [NOTES["thinned"].format(size=transform.size, median=np.median(sizes))] * transform.thinned
-    said = NOTES[transform.kind].format(size=transform.size)
-    return Transformed(
-        transform, columns, [said + " --transform overrides this." * (asked == "auto"), *notes]
+    decision = Decision(
+        topic="transform",
+        choice=transform.kind,
+        summary=" ".join([NOTES[transform.kind].format(size=transform.size), *notes]),
+        option="transform" if asked == "auto" else None,
+        details=transform.model_dump(include={"size", "thinned"}) if transform.kind == "counts" else {},
     )
+    return Transformed(transform, columns, [decision])
 
 
 def _is_wide(rows: int, columns: int) -> bool:
@@ -106,15 +111,6 @@ def library_sizes(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
             raise UserError("These values cannot be counts: some are negative. Check --transform or --align.")
         sizes[rows] = np.nansum(chunk, axis=1, dtype=np.float64)
     return sizes
-
-
-def _as_noted(library: list[str], notes: Sequence[str]) -> Transform | None:
-    """Only the notes always record it: a saved recipe has no transform if its panel holds no count."""
-    text = "\n".join(notes)
-    if not (found := re.search(r"^Counts were scaled to a library size of ([\d,]+)", text, re.MULTILINE)):
-        return None
-    size, thinned = int(found[1].replace(",", "")), "drawn at random to give each sample" in text
-    return Transform(kind="counts", library=library, size=size, thinned=thinned)
 
 
 def _counts_transform(library: list[str], sizes: np.ndarray, *, thin: bool) -> Transform:

@@ -2,7 +2,7 @@
 
 import re
 
-from raymeta.data.names import name_words
+from raymeta.data.names import fold, name_words
 
 _PATIENT = r"patient|subject|participant|individual|donor|person|mouse|animal|volunteer"
 _SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
@@ -25,6 +25,15 @@ _FEATURE_ANNOTATION = re.compile(
 _COVARIATE = re.compile(
     r"\b(age|sex|gender|bmi|weight|height|stage|grade|years?|months?|days?|time|size|smoking|race|rin)\b"
 )
+_UNKNOWN = re.compile(
+    r"not (available|applicable|reported|evaluated|done|known|specified|collected|provided|assessed)"
+    r"|unknown|unk|unavailable|discrepancy|pending|n a|n d|--|\*"
+)
+_ENDPOINT = r"os|dss|css|dfs|dfi|pfs|pfi|rfs|efs|dmfs|mfs|drfs"
+_EVENT = re.compile(
+    rf"\b({_ENDPOINT}|events?|deaths?|dead|died|deceased|mortality|fail\w*|relaps\w*|recurr\w*|progress\w*)\b"
+)
+_NOT_EVENT = re.compile(r"\b(no|non|not|free|alive|living|surviv\w*|cens\w*|cnsr)\b")
 # Rules out nearly every gene name at once, which matters with 60,000 columns.
 _ENDS_IN_NUMBER = re.compile(r"(?<!nnamed: )(?<!nnamed )\d$")
 
@@ -57,3 +66,14 @@ def is_covariate(name: str) -> bool:
 
 def is_date(name: str) -> bool:
     return not {"date", "dob", "timestamp"}.isdisjoint(name_words(name))
+
+
+def is_unknown(cell: str) -> bool:
+    """Whether a cell of an outcome says that there is none, as TCGA's `[Not Available]` and `'--` do."""
+    return _UNKNOWN.fullmatch(" ".join(name_words(cell)) or fold(cell).strip("[]'")) is not None
+
+
+def names_event(name: str) -> bool:
+    """Whether 1 or yes in a column of this name can only mean that an event happened."""
+    words = _words(name)
+    return _EVENT.search(words) is not None and _NOT_EVENT.search(words) is None

@@ -126,6 +126,8 @@ def _record(folder: ResultsFolder, identity: Identity) -> None:
         "sources": {**before.get("sources", {}), **identity.sources},
         "versions": before.get("versions") or _versions(),
     }
+    if "migrated_from" in before:  # its other files are still in that format
+        study["migrated_from"] = before["migrated_from"]
     folder.write_json(STUDY, study)
 
 

@@ -10,16 +10,17 @@ import numpy as np
 
 from raymeta.errors import UserError
 from raymeta.results.files import replacing
+from raymeta.results.migration import upgrade
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
 STUDY = "study.json"
 
 
 class ResultsFolder:
-    """A study's folder. Names are relative to it, and every write is atomic."""
+    """A study's folder. Names are relative to it, every write is atomic, and format 1 reads as format 2."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,6 +49,15 @@ class ResultsFolder:
         self.write_text(name, json.dumps(as_json(content), indent=2, ensure_ascii=False) + "\n")
 
     def read_json(self, name: str) -> Any:
+        return self._upgraded(name, self._parsed(name))
+
+    def _upgraded(self, name: str, content: Any) -> Any:
+        study = self._parsed(STUDY) if self.has(STUDY) else None
+        if isinstance(study, dict) and study.get("migrated_from", study.get("format")) == 1:
+            return upgrade(study["kind"], name, content)
+        return content
+
+    def _parsed(self, name: str) -> Any:
         try:
             return json.loads(self._existing(name).read_bytes())
         except (json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -61,7 +71,7 @@ class ResultsFolder:
     def read_table(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
         from raymeta.results.tables import read_csv
 
-        return read_csv(self._existing(name), text_columns)
+        return self._upgraded(name, read_csv(self._existing(name), text_columns))
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
         with replacing(self.path / name) as draft, draft.open("wb") as stream:
@@ -87,7 +97,8 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
     study = folder.study
     if not isinstance(study, dict) or study.get("format") != FORMAT:
         raise UserError(
-            f"{folder.path / STUDY} is not in format {FORMAT}. If a newer raymeta wrote it, upgrade raymeta."
+            f"{folder.path / STUDY} is not in format 1 or {FORMAT}. If a newer raymeta wrote it, upgrade "
+            "raymeta."
         )
     if kind is not None and study["kind"] != kind:
         raise UserError(

@@ -12,6 +12,7 @@ import numpy as np
 from raymeta import optimizers
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
+from raymeta.data.decisions import as_decisions
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, unknown_name
 from raymeta.report.writer import write_report
@@ -169,7 +170,7 @@ def _shortened(dataset: Dataset, most_rows: int | None, seed: int) -> Dataset:
     }
     cut |= {name: np.unique(cut[name], return_inverse=True)[1] for name in ("groups", "patients")}
     note = f"Only {len(rows):,} of the {len(dataset.labels):,} rows were used, drawn at random."
-    return replace(dataset, **cut, notes=[*dataset.notes, note])
+    return replace(dataset, **cut, decisions=[*dataset.decisions, *as_decisions([note], "layout")])
 
 
 @contextmanager

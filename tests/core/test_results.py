@@ -47,6 +47,6 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_a_newer_format_is_named(tmp_path):
-    (tmp_path / "study.json").write_text('{"format": 2}')
+    (tmp_path / "study.json").write_text('{"format": 3}')
     with pytest.raises(UserError, match="upgrade raymeta"):
         open_results(tmp_path)

@@ -179,7 +179,7 @@ def test_keep_batch_and_a_fixed_panel(assay, write, load):
         ({"target": "0"}, "Positions run from 1"),
         ({"target": None}, "--target.*few values: 'label'"),
         ({"drop": "nothing"}, "--drop: There is no column"),
-        ({"keep": "label"}, "both --keep and --target"),
+        ({"keep": "label"}, "both --target and --keep"),
         ({"features": ["sample", "zzz"]}, "'sample', 'zzz'.*'sample' was dropped"),
         ({"transform": "sqrt"}, "--transform cannot be 'sqrt'"),
         ({"group_pattern": "("}, "not a regular expression"),

@@ -72,8 +72,6 @@ def test_classes_are_kept_or_merged(classes, expected, load):
     ("frame", "options", "message"),
     [
         (labelled("a", "A "), {}, "only one class"),
-        (labelled(*np.linspace(0, 1, 30), repeats=1), {}, "is continuous"),
-        (labelled(*range(20, 80)), {}, "is continuous"),
         (labelled(*(f"S{row}" for row in range(30)), repeats=1), {}, "too many for classes"),
         (labelled("a", "b"), {"classes": "a,c"}, "There is no class 'c'"),
         (labelled("a", "b"), {"classes": "a"}, "only one class"),

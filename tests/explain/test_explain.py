@@ -10,7 +10,6 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
-from raymeta.data.recipe import Transform
 from raymeta.results.claim import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
@@ -62,7 +61,7 @@ def test_held_out_rows_decide_nothing_about_smaller_panels(files):
     fold, values, labels = held_out.folds[0], dataset.values.copy(), dataset.labels.copy()
     values[fold.held_out[1:]] *= -5
     labels[fold.held_out] = 0
-    changed = replace(held_out, dataset=replace(dataset, values=values, labels=labels))
+    changed = replace(held_out, dataset=replace(dataset, values=values, y=labels))
     before, after = (models._shrinking(each, fold, [3, 2, 1])[:, 0] for each in (held_out, changed))
     np.testing.assert_array_equal(before, after)
 
@@ -173,7 +172,7 @@ def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path):
     [
         ({"time": "days"}, "without --time and --event"),
         ({"targets": "targets.csv"}, "without --gene-sets"),
-        ({"time": "days", "event": "status"}, "never guessed"),
+        (SURVIVAL | {"event": "stage", "event_value": None}, "never guessed"),
         (SURVIVAL | {"event_value": 1}, "'Alive', 'Dead'"),
         (SURVIVAL | {"time": "dayz"}, "Did you mean 'days'"),
         (SURVIVAL | {"time": "stage"}, "as a number"),
@@ -219,31 +218,12 @@ def counts():
     return pd.DataFrame(reads).add_prefix("g").assign(age=rng.normal(50 + 20 * y, 2), y=y)
 
 
-@pytest.mark.parametrize("panel", [["age"], ["age", "g1"]])
-@pytest.mark.parametrize("thinned", [False, True])
-def test_counts_get_the_transform_of_a_fit_from_0_1_0(counts, panel, thinned, tmp_path, monkeypatch):
-    notes = {
-        "counts": "Counts were scaled to a library size of {size:,.0f} and logged: log2(1 + x).",
-        "thinned": "Sequencing depth differs between the classes. So that it cannot pass for a biomarker, "
-        "reads were drawn at random to give each sample about {size:,.0f}.",
-    }
-    with monkeypatch.context() as patch:
-        then = Transform(kind="counts", size=1234, thinned=thinned)
-        patch.setattr("raymeta.data.transform._counts_transform", lambda *_, **__: then)
-        patch.setattr("raymeta.data.transform.NOTES", notes)
-        folder = raymeta.fit(counts, "y", features=panel, out=tmp_path, **QUICK)
-    summary = folder.read_json("summary.json")
-    del summary["input_hash"]
-    folder.write_json("summary.json", summary)
-    assert len(raymeta.explain(folder, counts).tables["differential"]) == 61
-
-
 @pytest.mark.parametrize("transform", ["auto", "cpm"])
-def test_counts_are_read_again_from_their_notes(counts, transform):
+def test_counts_are_read_again_from_their_decisions(counts, transform):
     first = load_dataset(counts, DataOptions(target="y", transform=transform))
     other = DataOptions(target="y", transform="cpm" if transform == "auto" else "auto")
     assert load_dataset(counts, other).hash != first.hash
-    assert load_dataset(counts, other, earlier_notes=first.notes).hash == first.hash
+    assert load_dataset(counts, other, earlier=first.describe()).hash == first.hash
 
 
 def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch):

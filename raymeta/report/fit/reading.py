@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from raymeta.data.decisions import outcome_text
 from raymeta.data.names import counted
 from raymeta.report.page import Block, Details, Facts, Notes, Section, Table
 
@@ -22,6 +23,7 @@ def section(reading: Mapping[str, Any]) -> Section:
         "Groups": f"{reading['groups']:,}, each kept whole in every split; "
         f"the largest has {counted(reading['largest_group'], 'sample')}",
         "Target": reading["target"],
+        "Outcome": outcome_text(reading),
         "Classes": ", ".join(sizes[:_CLASSES_LISTED]) + more,
         "Features": f"{reading['numeric_features']:,} numeric, "
         f"{reading['categorical_features']:,} categorical",

@@ -56,6 +56,7 @@ class Clinical:
     @classmethod
     def of_data(cls, source: TableSource, dataset: Dataset, options: DataOptions) -> "Clinical":
         """The data file's own columns, those that the fit dropped too."""
+        options = options.with_event_as_target()
         table = read_samples(source, options, Request.of(options, np.float64))
         if len(table) == len(dataset.labels):
             return cls(table, np.arange(len(table)))

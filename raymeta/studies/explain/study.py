@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource
-from raymeta.data.load import load_dataset
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
@@ -18,6 +17,7 @@ from raymeta.results.claim import locked
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.studies.explain.clinical import Clinical
 from raymeta.studies.explain.expression import differential, with_values
+from raymeta.studies.explain.fitted_data import fitted_data
 from raymeta.studies.explain.parts import Part
 from raymeta.studies.explain.pathways import Pathways
 from raymeta.studies.explain.survival import Outcomes
@@ -54,7 +54,7 @@ def explain(
 ) -> Explanation:
     """Add tables and figures on the panel to the fit in `results`, whose `data` must be given again.
 
-    Importance and differential expression always run; survival needs `time`, `event` and `event_value`, and
+    Importance and differential expression always run; survival needs `time` and `event`, and
     pathways need `gene_sets`. The options are those of `raymeta explain`. An analysis that is not asked for
     keeps its earlier results.
     """
@@ -76,7 +76,7 @@ def explain(
     panel, settings = folder.read_json("summary.json")["panel"], folder.study["settings"]
     moved = {name: path for name, path in {"labels": labels, "features": features}.items() if path}
     options = DataOptions(**settings["data"] | moved)
-    dataset = _same_data(folder, data, options)
+    dataset, changes = fitted_data(folder, data, options)
 
     outcomes = terms = None
     if needed := [name for name in (time, event, *adjusted, *covariates) if name]:
@@ -108,6 +108,7 @@ def explain(
     with locked(folder.path), threadpool_limits(1):
         expression = differential(dataset, patient_term=patient_term, covariates=terms)
         importance, ranked = _importance(folder, dataset, panel, settings["seed"])
+        importance.about["notes"] += changes
         parts = {
             "importance": importance,
             "expression": with_values(expression, dataset, ranked, settings["seed"]),
@@ -139,27 +140,6 @@ def _require(needed: str, present: object, **given: object) -> None:
             raise UserError(
                 f"--{name.replace('_', '-')} does nothing without {needed}. Add that, or leave it out."
             )
-
-
-def _same_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> Dataset:
-    """`data` as the fit read them, but with every digit, which limma needs to agree with R to 1e-6."""
-    summary = folder.read_json("summary.json")
-    was = summary["reading"]
-    try:
-        dataset = load_dataset(data, options, dtype=np.float64, earlier_notes=was["notes"])
-    except UserError as error:
-        hint = " If the fit's --labels or --features file has moved, give it again." * bool(
-            options.labels or options.features
-        )
-        raise UserError(f"--data cannot be read as the fit read its data. {error}{hint}") from None
-    # Folders from 0.1.0 hold only the second hash.
-    if dataset.input_hash != summary.get("input_hash") and dataset.hash != folder.study["data_hash"]:
-        raise UserError(
-            f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} "
-            f"samples, {was['features']:,} features). Give those, unchanged; to score other samples, use "
-            "`raymeta predict`."
-        )
-    return dataset
 
 
 def _importance(

@@ -8,17 +8,14 @@ import pandas as pd
 
 from raymeta.analysis.survival import survival_tables
 from raymeta.data.dataset import Dataset
-from raymeta.data.kinds import as_categories, read_measurements
+from raymeta.data.events import read_events, read_times
 from raymeta.data.names import counted, fold
-from raymeta.data.spelling import WEAK_MARKS
-from raymeta.data.table import Column
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.studies.explain.clinical import TCGA, Clinical
 from raymeta.studies.explain.parts import Part
 
 _FIRST_NORMAL_TYPE = 10  # TCGA's sample types: 01 to 09 are tumours, 01 the primary one
 _EVENTS_A_TERM = 10
-_UNKNOWN = (WEAK_MARKS - {"none", "-"}) | {"not reported", "not applicable", "not evaluated", "discrepancy"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class Outcomes:
         tumours: Sequence[str],
     ) -> "Outcomes":
         time_column, event_column = clinical.column(time, "--time"), clinical.column(event, "--event")
-        times, (events, meaning) = _times(time_column), _events(event_column, event_values)
+        times, (events, _, _, meaning) = read_times(time_column), read_events(event_column, event_values)
         listed, known = clinical.rows >= 0, np.isfinite(times) & (times >= 0) & ~np.isnan(events)
         samples = _one_tumour_each(dataset, listed & known, tumours)
         count = int(events[samples].sum())
@@ -93,44 +90,6 @@ class Outcomes:
         )
         notes = self.notes + [skipped] * (not usable.all())
         return Part({"notes": notes, "time": self.columns[0]}, {"survival": tests, "survival_curves": curves})
-
-
-def _is_unknown(word: str) -> bool:
-    return fold(word).strip("[]'") in _UNKNOWN | {"--"}  # TCGA writes [Not Available] and '--
-
-
-def _times(column: Column) -> np.ndarray:
-    read = read_measurements(column)
-    if words := [word for word in read.strays if not _is_unknown(word)]:
-        raise UserError(
-            f"--time {column.name!r} holds {listing(words, 3)}. It must hold each patient's time to the "
-            "event or to the last follow-up, as a number in one unit."
-        )
-    return read.numbers
-
-
-def _events(column: Column, event_values: Sequence[str]) -> tuple[np.ndarray, str]:
-    """1 for an event, 0 for censoring and NaN if unknown; and a sentence that says which value is which."""
-    cells = as_categories(column)
-    levels = [level for level in cells.levels if not _is_unknown(level)]
-    key_of = {fold(level).removesuffix(".0"): level for level in levels}
-    if not event_values:
-        raise UserError(
-            f"Say which value of {column.name!r} is the event, with --event-value. It holds "
-            f"{listing(levels)}. This is never guessed: in some tables 0 means death."
-        )
-    for value in event_values:
-        if fold(value).removesuffix(".0") not in key_of:
-            raise UserError(f"--event-value: {unknown_name(f'{column.name} value', value, levels)}")
-    events = list(dict.fromkeys(key_of[fold(value).removesuffix(".0")] for value in event_values))
-    censored = [level for level in levels if level not in events]
-    status = np.array(
-        [1.0 if level in events else 0.0 if level in censored else np.nan for level in cells.levels]
-    )
-    meaning = f"{column.name!r} is read as the event where it is {listing(events)}"
-    return cells.spread(status, np.nan), meaning + (
-        f", and as censored where {listing(censored)}." if censored else "."
-    )
 
 
 def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str]) -> np.ndarray:

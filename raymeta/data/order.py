@@ -1,0 +1,75 @@
+"""One order of rows and columns, whatever their order in the file, so that it cannot change a score."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.moments import row_chunks
+
+_BLOCKS = 8  # rows are moved this share of the columns at a time, so no second table is needed
+
+
+class Order(NamedTuple):
+    rows: np.ndarray
+    columns: np.ndarray
+
+
+def scrambled_bits(chunk: np.ndarray) -> np.ndarray:
+    """A uint64 for each cell, equal for equal float32 values; sums of them seldom agree by chance."""
+    cells = chunk.astype(np.float32) + np.float32(0)  # -0 becomes 0
+    cells[np.isnan(cells)] = np.nan
+    bits = cells.view(np.uint32).astype(np.uint64)
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def row_hashes(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
+    """(n,) hashes of the rows, as they would be with their columns in the order `columns`."""
+    weights = np.random.default_rng(0).integers(2**64, size=values.shape[1], dtype=np.uint64) | np.uint64(1)
+    if columns is not None:
+        weights = weights[np.argsort(columns)]
+    return np.concatenate([scrambled_bits(values[rows]) @ weights for rows in row_chunks(values)])
+
+
+def canonical_order(values: np.ndarray, names: list[str], ids: np.ndarray | None, y: np.ndarray) -> Order:
+    """Columns by name and rows by ID. Their contents decide only where those are absent or repeat."""
+    if all(re.fullmatch(r"column \d+", name) for name in names):
+        sums = np.sum([scrambled_bits(values[rows]).sum(axis=0) for rows in row_chunks(values)], axis=0)
+        columns = np.argsort(sums, kind="stable")
+    else:
+        columns = np.array(sorted(range(len(names)), key=names.__getitem__))
+    keys = [*(y[name] for name in y.dtype.names)] if y.dtype.names else [y]
+    keys.append(row_hashes(values, columns))
+    return Order(np.lexsort([*keys, *([] if ids is None else [ids])]), columns)
+
+
+def reordered(dataset: Dataset, order: Order) -> Dataset:
+    """`dataset` in `order`. Its values are moved in place, so `dataset` itself is spent."""
+    values, (rows, columns) = dataset.values, order
+    for chunk in row_chunks(values):
+        values[chunk] = values[chunk].take(columns, axis=1)
+    step = -(-len(columns) // _BLOCKS)
+    for start in range(0, len(columns), step):
+        values[:, start : start + step] = values[rows, start : start + step]
+    place, names = np.argsort(columns).tolist(), [dataset.names[column] for column in columns]
+    return replace(
+        dataset,
+        names=names,
+        categories=dict(sorted((place[column], each) for column, each in dataset.categories.items())),
+        y=dataset.y[rows],
+        samples=dataset.samples[rows],
+        groups=pd.factorize(dataset.groups[rows])[0],
+        patients=pd.factorize(dataset.patients[rows])[0],
+        recipe=dataset.recipe.for_features(names),
+        batch=None if dataset.batch is None else dataset.batch[rows],
+        keep=[place[column] for column in dataset.keep],
+        fixed_panel=dataset.fixed_panel and [place[column] for column in dataset.fixed_panel],
+        patient_names=None if dataset.patient_names is None else dataset.patient_names[rows],
+        file_rows=dataset.file_rows[rows],
+        file_columns=[dataset.file_columns[column] for column in columns],
+    )

@@ -1,0 +1,76 @@
+"""Reads a fit's data again, and makes sure that they are the same."""
+
+import numpy as np
+import pandas as pd
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.files import TableSource
+from raymeta.data.load import load_dataset
+from raymeta.data.options import DataOptions
+from raymeta.errors import UserError
+from raymeta.results.folder import ResultsFolder
+
+_COUNTS = ("samples", "features", "groups", "patients", "missing_values", "sample_column")
+_TOLERANCE = 1e-4  # of a probability, between processors
+
+
+def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> tuple[Dataset, list[str]]:
+    """`data` as the fit read them, and notes on what this release reads differently.
+
+    Every digit is kept, which limma needs to agree with R to 1e-6.
+    """
+    summary, study = folder.read_json("summary.json"), folder.study
+    was = summary["reading"]
+    try:
+        dataset = load_dataset(data, options, dtype=np.float64, earlier=was)
+    except UserError as error:
+        hint = " If the fit's --labels or --features file has moved, give it again." * bool(
+            options.labels or options.features
+        )
+        raise UserError(f"--data cannot be read as the fit read its data. {error}{hint}") from None
+    if dataset.input_hash == summary.get("input_hash"):
+        return dataset, []
+
+    refusal = (
+        f"These are not the data that {folder.path} was fitted on ({was['source']}: {was['samples']:,} "
+        f"samples, {was['features']:,} features). Give those, unchanged; to score other samples, use "
+        "`raymeta predict`."
+    )
+    if "migrated_from" not in study:
+        raise UserError(refusal)
+    now, release = dataset.describe(), study["versions"]["raymeta"]
+    changes = ", ".join(
+        f"{name.replace('_', ' ')}: {was[name]} then, {now[name]} now"
+        for name in _COUNTS
+        if was[name] != now[name]
+    )
+    # The hash covers the groups and every feature, so it cannot vouch for data that are now read otherwise.
+    if (changes or "input_hash" not in summary) and _gives_saved_predictions(folder, dataset):
+        note = f"This release reads the data differently from raymeta {release} ({changes}). Fit them again."
+        return dataset, [note] if changes else []
+    raise UserError(
+        f"{refusal} If they are the same, this release joins, reads or transforms them differently from "
+        f"raymeta {release}{f' ({changes})' if changes else ''}: fit them again, and explain that fit."
+    )
+
+
+def _gives_saved_predictions(folder: ResultsFolder, dataset: Dataset) -> bool:
+    """Whether the labels agree, and each fold's model gives its held-out rows their saved probabilities."""
+    from raymeta.results.models import load_model
+
+    saved = folder.read_table("predictions.csv", ["label"]).query("repeat == 0")
+    if saved["label"].tolist() != [dataset.classes[label] for label in dataset.labels]:
+        return False
+    for fold in saved["fold"].unique():
+        model, rows = (
+            load_model(folder.path / f"model/repeat-0-fold-{fold}"),
+            (saved["fold"] == fold).to_numpy(),
+        )
+        columns = pd.Index(dataset.names).get_indexer(model.features)
+        if (columns < 0).any():
+            return False
+        probabilities = model.predict_proba(dataset.values[np.ix_(rows, columns)].astype(np.float32))
+        then = saved.loc[rows, [f"probability_{name}" for name in dataset.classes]]
+        if not np.allclose(probabilities, then, atol=_TOLERANCE):
+            return False
+    return True
