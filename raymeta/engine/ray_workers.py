@@ -36,7 +36,7 @@ class RayWorkers:
         self._private: PrivateRay | None = None
         self._ray: RayTasks | None = None
         self._driver: DriverThread | None = None
-        self._driver_stays = self._is_ready = False
+        self._driver_helps = self._driver_stays = self._is_ready = False
         self._backlog: SimpleQueue[Any] = SimpleQueue()  # for whoever is free first
         self._for_ray: deque[tuple[Any, Task]] = deque()
         self._ended: SimpleQueue[Outcome | Attempt] = SimpleQueue()
@@ -50,7 +50,7 @@ class RayWorkers:
         if not self._capacity:
             self._start(task)
         self._in_flight += 1
-        if self._driver and not task.gpus and task.timeout is None:
+        if self._driver_helps and not task.gpus and task.timeout is None:
             self._backlog.put((ticket, task))
         else:
             self._for_ray.append((ticket, task))
@@ -73,7 +73,7 @@ class RayWorkers:
 
     def close(self) -> None:
         with self._cleanup:
-            self._stop_driver()
+            self._relieve_driver()
             if self._ray is not None:
                 self._ray.cancel()
 
@@ -86,15 +86,16 @@ class RayWorkers:
             self._is_ready = True
             return self._measure_capacity()
         workers = self._workers or available_cores()
-        helps = not self._isolated and not first.gpus and first.timeout is None
-        self._driver_stays = helps and 1 < workers <= FEW_WORKERS
+        self._driver_helps = not self._isolated and not first.gpus and first.timeout is None
+        self._driver_stays = self._driver_helps and 1 < workers <= FEW_WORKERS
         self._cores, self._capacity = workers - self._driver_stays, workers * TASKS_PER_CORE
         module = getattr(first.function, "__module__", None) or ""
         preload = ["raymeta.engine.ray_tasks", *([module] if module.startswith("raymeta.") else [])]
         self._private = self._cleanup.enter_context(closing(PrivateRay(self._cores, preload)))
-        if helps:
+        if self._driver_helps:
             self._cleanup.enter_context(warnings.catch_warnings())  # two threads may leave filters behind
             self._driver = DriverThread(self._backlog, self._ended.put)
+            self._cleanup.callback(self._driver.stop)
         else:
             import_module("raymeta.engine.ray_tasks")  # while Ray starts
 
@@ -125,7 +126,7 @@ class RayWorkers:
         if outcome is not None and outcome.ticket is _PROBE:
             self._is_ready, outcome = True, None
             if not self._driver_stays:
-                self._stop_driver()
+                self._relieve_driver()
         return [] if outcome is None else [outcome]
 
     def _feed_ray(self) -> None:
@@ -140,13 +141,11 @@ class RayWorkers:
                     break
                 self._ray.send(*self._backlog.get_nowait())
 
-    def _stop_driver(self) -> None:
-        if self._driver is not None:
-            with suppress(Empty):
-                while True:
-                    self._for_ray.append(self._backlog.get_nowait())
-            self._driver.stop()
-            self._driver = None
+    def _relieve_driver(self) -> None:
+        with suppress(Empty):
+            while self._driver_helps:
+                self._for_ray.append(self._backlog.get_nowait())
+        self._driver_helps = False
 
     def _measure_capacity(self) -> None:
         assert self._ray is not None

@@ -1,10 +1,16 @@
 """A results folder -> report.html and figures/."""
 
+import copy
 import re
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from raymeta.engine.plan import call, gather
+from raymeta.engine.runner import run_plan
+from raymeta.engine.workers import Workers
 from raymeta.errors import UserError
 from raymeta.report.figures import style, to_svg
 from raymeta.report.page import render
@@ -14,15 +20,29 @@ REPORT = "report.html"
 _KINDS = ("fit", "compare", "paper")  # each is a module here with `build(folder) -> Page`
 
 
-def write_report(path: str | PathLike[str]) -> Path:
-    """Build the report of the study in the folder `path`, from that folder alone, and return its path."""
+def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> Path:
+    """Build a study's report again, from its results folder alone.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The results folder.
+    pool : optional
+        The workers of a running study, which then draw the figures side by side.
+
+    Returns
+    -------
+    pathlib.Path
+        The path of `report.html`.
+    """
     folder = open_results(Path(path))
     kind = folder.study["kind"]
     if kind not in _KINDS:
         raise UserError(f"{folder.path} holds a study of kind {kind!r}, which has no report.")
     with style():
         page = import_module(f"raymeta.report.{kind}").build(folder)
-        svgs = {chart.name: to_svg(chart.figure, chart.name) for chart in page.charts}
+        drawings = {chart.name: call(_draw, chart.figure, chart.name) for chart in page.charts}
+        svgs = run_plan(gather(drawings), pool=pool)
     report = folder.path / REPORT
     outdated = _figures_of(report) - set(svgs)
     for name, svg in svgs.items():
@@ -31,6 +51,12 @@ def write_report(path: str | PathLike[str]) -> Path:
     for name in outdated:
         (folder.path / "figures" / f"{name}.svg").unlink(missing_ok=True)
     return report
+
+
+def _draw(figure: Figure, name: str) -> str:
+    arrived_read_only = not figure.bbox_inches.get_points().flags.writeable  # as arrays do from Ray
+    with style():
+        return to_svg(copy.deepcopy(figure) if arrived_read_only else figure, name)
 
 
 def _figures_of(report: Path) -> set[str]:

@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeVar
 from raymeta.engine.cluster import outside_working_copy
 from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Plan
-from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.runner import open_workers, run_plan
+from raymeta.engine.workers import Workers
 from raymeta.results.claim import Identity, claim
 from raymeta.results.folder import ResultsFolder
 from raymeta.studies.progress import PROGRESS, Progress
@@ -19,13 +20,13 @@ JOURNAL = "journal.sqlite"
 
 
 class Session:
-    def __init__(
-        self, folder: ResultsFolder, workers: int | None, address: str | None, progress: bool
-    ) -> None:
+    """A study's folder, and the workers that serve it from its first task to its report."""
+
+    def __init__(self, folder: ResultsFolder, workers: Workers, progress: bool) -> None:
         self.folder = folder
-        self._workers = workers
-        self._address = address
+        self.workers = workers
         self._visible = progress
+        self._has_computed = False  # a report alone is not worth starting Ray for
 
     @property
     def finished(self) -> bool:
@@ -37,14 +38,19 @@ class Session:
 
         def watch(computed: int, replayed: int) -> None:
             if computed:
+                self._has_computed = True
                 self._progress.note_new_work()
             self.advance(computed + replayed if counting == "tasks" else 0)
 
         self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
         with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:
-            return run_plan(
-                plan, workers=self._workers, address=self._address, journal=journal, watcher=watch
-            )
+            return run_plan(plan, pool=self.workers, journal=journal, watcher=watch)
+
+    def write_report(self) -> None:
+        """Write the report, with its figures drawn by the workers."""
+        from raymeta.report.writer import write_report
+
+        write_report(self.folder, pool=self.workers if self._has_computed else None)
 
     def advance(self, amount: float = 1) -> None:
         self._progress.advance(amount)
@@ -63,14 +69,18 @@ def study_session(
     address: str | None = None,
     progress: bool = False,
     keep_journal: bool = True,
+    isolated: bool = True,
 ) -> Iterator[Session]:
-    """A study's folder, locked for the block. The study counts as finished when the block ends."""
-    check_workers(workers)
+    """A study's folder, locked for the block. The study counts as finished when the block ends.
+
+    A study that runs none of the user's code need not be `isolated`: see `open_workers`.
+    """
+    pool = open_workers(workers, address, isolated=isolated)
     identity = Identity(kind, settings, data_hash, sources or {}, extendable)
     path = outside_working_copy(identity.default_path() if out is None else Path(out).expanduser())
-    with claim(path, identity) as folder:
+    with claim(path, identity) as folder, closing(pool):
         try:
-            yield Session(folder, workers, address, progress)
+            yield Session(folder, pool, progress)
         except KeyboardInterrupt:
             if progress:
                 print(f"\nStopped. Finished work is in {path}; the same command resumes.", file=sys.stderr)

@@ -88,7 +88,7 @@ def _desk(path, monkeypatch):
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setattr(
-        "raymeta.report.writer.write_report", lambda folder: None
+        "raymeta.report.writer.write_report", lambda *_, **__: None
     )  # slow, and tested elsewhere
     sys.modules.pop("mine", None)
     return Desk(path)

@@ -38,7 +38,7 @@ SPACE = {
 
 @pytest.fixture(autouse=True)
 def without_report(monkeypatch):
-    monkeypatch.setattr("raymeta.report.writer.write_report", lambda folder: None)
+    monkeypatch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
 
 
 def accuracy(config):
