@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.network_tables import splits
 from raymeta import NetworkClassifier
 from raymeta.estimators.network_classifier import default_space
-from raymeta.networks.dropping import Ladder
+from raymeta.search.pruner import RankPruner
 from raymeta.spaces import SettingsSpace
 
 TABLES = {"brca": 6, "wdbc": 6, "prostate": 6, "arcene": 6, "diabetes": 6, "brfss": 1}  # and their splits
@@ -20,18 +20,18 @@ POOL, CANDIDATES, GENERATION, SEARCHES = 120, 60, 8, 20
 
 Records = list[float]  # the lowest validation loss up to each epoch
 # Takes a generation, the best loss so far and the earlier generations, and gives each candidate its epochs.
-Rule = Callable[[list[Records], float, Ladder], list[int]]
+Rule = Callable[[list[Records], float, RankPruner], list[int]]
 
 
-def by_earlier_rank(generation: list[Records], best: float, ladder: Ladder) -> list[int]:
+def by_earlier_rank(generation: list[Records], best: float, pruner: RankPruner) -> list[int]:
     """raymeta's rule."""
-    bars = ladder.bars(best)
+    bars = pruner.thresholds(best)
     return [
         next((n for n in bars if n < len(each) and each[n - 1] > bars[n]), len(each)) for each in generation
     ]
 
 
-def by_trend(generation: list[Records], best: float, ladder: Ladder) -> list[int]:
+def by_trend(generation: list[Records], best: float, pruner: RankPruner) -> list[int]:
     """Dropped when twice the gain of the last half of its epochs would not make it the best."""
     return [
         next((n for n in range(4, len(each)) if 3 * each[n - 1] - 2 * each[n // 2 - 1] > best), len(each))
@@ -42,7 +42,7 @@ def by_trend(generation: list[Records], best: float, ladder: Ladder) -> list[int
 def by_own_rank(*rungs: int) -> Rule:
     """At each of these epochs, the worse half of what is left of the generation is dropped."""
 
-    def rule(generation: list[Records], best: float, ladder: Ladder) -> list[int]:
+    def rule(generation: list[Records], best: float, pruner: RankPruner) -> list[int]:
         epochs, left = [len(each) for each in generation], list(range(len(generation)))
         for rung in rungs:
             left.sort(key=lambda n, rung=rung: generation[n][:rung][-1])
@@ -77,12 +77,12 @@ def replays(table: str, seed: int) -> Iterator[dict]:
     for _ in range(SEARCHES):
         drawn = [pool[n] for n in rng.choice(POOL, CANDIDATES, replace=False)]
         for name, rule in RULES.items():
-            best, spent, ladder = math.inf, 0, Ladder(NetworkClassifier().epochs)
+            best, spent, pruner = math.inf, 0, RankPruner(NetworkClassifier().epochs)
             for start in range(0, CANDIDATES, GENERATION):
                 generation = drawn[start : start + GENERATION]
-                for records, epochs in zip(generation, rule(generation, best, ladder), strict=True):
+                for records, epochs in zip(generation, rule(generation, best, pruner), strict=True):
                     best, spent = min(best, records[epochs - 1]), spent + epochs
-                    ladder.add(records[:epochs])
+                    pruner.add(records[:epochs])
             true_best = min(each[-1] for each in drawn)
             yield {
                 "rule": name,

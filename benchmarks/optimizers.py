@@ -10,7 +10,7 @@ from statistics import geometric_mean
 
 from benchmarks.harness import Row, run_peer
 from raymeta import optimizers, problems
-from raymeta.engine.search import search_here
+from raymeta.search.driver import search_here
 
 DIM = 20
 FUNCTIONS = list(range(1, 11))

@@ -13,7 +13,7 @@ _EXPORTS = {
     "Integer": "spaces",
     "Categorical": "spaces",
     "Problem": "problems",
-    "minimize": "engine.minimize",
+    "minimize": "search.minimize",
     "PanelSelector": "estimators.panel_selector",
     "NetworkClassifier": "estimators.network_classifier",
     "NetworkRegressor": "estimators.network_regressor",

@@ -13,13 +13,14 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta import optimizers
-from raymeta.engine.failures import Failures, attempt
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.failures import Failures
+from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.runner import check_workers, run_plan
-from raymeta.engine.search import search
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers.methods.bpso import BPSO
+from raymeta.search.driver import search
+from raymeta.search.evaluator import Evaluator, attempt
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import look_up, number
 from raymeta.selection.filters import FILTERS, ranked
@@ -199,15 +200,15 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     def _search(self, pool: Pool, scoreboard: Scoreboard, seed: int) -> None:
         optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
         fitness = fitness_maker(self.fitness, self.fitness_params)(pool.data, derive_seed(seed, "fitness"))
-        named, shared, failures = isinstance(self.fitness, str), Shared(fitness), Failures()
+        named, failures = isinstance(self.fitness, str), Failures()
+        evaluator = Evaluator(attempt, (Shared(fitness),))
         costs = pool.costs(0 if self.filter is None else self.prior)
 
         def as_tasks(masks: np.ndarray) -> Plan[np.ndarray]:
-            outcomes = yield from gather(call(attempt, shared, mask[None], True) for mask in masks)
-            for loss, error in outcomes:
-                failures.add(loss, error)
+            scores = yield from evaluator(masks)
+            failures.add(scores.failed, scores.errors.values())
             failures.raise_if_all_failed()
-            return np.concatenate([loss for loss, _ in outcomes])
+            return scores.values
 
         def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
             panels = decode(points)

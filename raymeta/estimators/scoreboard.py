@@ -3,16 +3,16 @@
 import math
 from typing import Any
 
-from raymeta.networks.dropping import Ladder
+from raymeta.search.pruner import RankPruner
 
 
 class Scoreboard:
     """The `keep` best results keep their probabilities. The last of them sets the `bar`."""
 
-    def __init__(self, keep: int, ladder: Ladder) -> None:
+    def __init__(self, keep: int, pruner: RankPruner) -> None:
         self.results: list[dict[str, Any]] = []
         self.losses: list[float] = []
-        self.ladder, self.bar = ladder, math.inf
+        self.pruner, self.bar = pruner, math.inf
         self.leaders: list[int] = []  # indices of the results that are kept, best first
         self._keep = keep
 
@@ -22,7 +22,7 @@ class Scoreboard:
             self.results.append(result)
             self.losses.append(math.inf if "error" in result else float(result["fold_losses"].mean()))
             if "curves" in result:
-                self.ladder.add(result["curves"][1].tolist())
+                self.pruner.add(result["curves"][1].tolist())
         self.leaders.sort(key=self.losses.__getitem__)
         while len(self.leaders) > self._keep:
             self.results[self.leaders.pop()]["probabilities"] = None

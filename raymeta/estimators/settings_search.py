@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Number
 from typing import Any
@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import run_plan
-from raymeta.engine.search import scaled_population, search, task_count
+from raymeta.engine.plan import Plan, Shared
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
 from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
@@ -21,34 +19,17 @@ from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.scoreboard import Scoreboard
 from raymeta.estimators.trials import Trial, best_trials, failures_of
-from raymeta.networks.dropping import RUNG_EPOCHS, Ladder
+from raymeta.search.driver import scaled_population, search
+from raymeta.search.evaluator import Evaluator
+from raymeta.search.pruner import RUNG_EPOCHS, RankPruner
+from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
-from raymeta.spaces import Real, SettingsSpace
+from raymeta.spaces import SettingsSpace
 
-TAIL = 1e-4  # the share of a distribution cut from each end, which may be infinite
 COST_SAMPLES = 8
 _HIDDEN_LAYER_SETTINGS = ("width", "taper", "activation", "dropout")
 
 Record = tuple[np.ndarray, list[int], list[dict[str, Any]]]  # points, their indices into the results, results
-
-
-@dataclass(frozen=True)
-class _Quantiles(Real):
-    """A frozen SciPy distribution, searched through its quantile function."""
-
-    distribution: Any = None
-
-    def decode(self, units: np.ndarray) -> list[Any]:
-        values = self.distribution.ppf(super().decode(units))
-        return values.astype(int if hasattr(self.distribution, "pmf") else float).tolist()
-
-
-def _dimension(values: Any) -> Any:
-    if hasattr(values, "ppf"):
-        return _Quantiles(TAIL, 1 - TAIL, distribution=values)
-    if isinstance(values, range | np.ndarray):
-        return np.asarray(values).tolist()
-    return values
 
 
 class SettingsSearch:
@@ -69,7 +50,7 @@ class SettingsSearch:
         seed: int,
     ) -> None:
         self._optimizer, self._evaluations, self._keep, self._seed = optimizer, evaluations, keep, seed
-        self._space = SettingsSpace({name: _dimension(values) for name, values in space.items()}, seed=seed)
+        self._space = SettingsSpace(space, seed=seed)
         estimator, population = objective.estimator, self._create().population
         params = estimator.get_params()
         for name in space:
@@ -86,19 +67,16 @@ class SettingsSearch:
         few_rows = sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
         by_luck = self._network is not None and keep == 1 and few_rows and not objective.scorer
         self._finalists = min(finalists, evaluations // CANDIDATES_PER_FINALIST) if by_luck else 0
-        self._objective = Shared(
-            replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
-        )
-        self._gpus = gpus_for(estimator)
-        samples = self._space.bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(space)))
-        costs = map(self._objective.value.cost, self._space.decode(samples))
-        self._cost = math.inf if self._gpus else sum(costs) / COST_SAMPLES
-        self.pays_to_spread = self._cost == math.inf or task_count(population, self._cost) > 1
+        objective = replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
+        bounds, gpus = self._space.bounds, gpus_for(estimator)
+        samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
+        cost = math.inf if gpus else sum(map(objective.cost, self._space.decode(samples))) / COST_SAMPLES
+        self._evaluator = Evaluator(_score, (Shared(objective),), cost, population, gpus=gpus, signature=repr)
+        self.pays_to_spread = self._evaluator.spreads
 
     def plan(self) -> Plan[list[Trial]]:
         """One Trial for each evaluation, in order."""
-        whole = call(self._search_here, steps=self._evaluations)
-        points, order, results = yield from (self._search() if self.pays_to_spread else whole)
+        points, order, results = yield from self._evaluator.place(self._search, self._evaluations)
         distinct: dict[int, Trial] = {}
         for index, settings in zip(order, self._space.decode(points), strict=True):
             if index not in distinct:
@@ -118,13 +96,10 @@ class SettingsSearch:
             default_population=scaled_population(self._evaluations),
         )
 
-    def _search_here(self) -> Record:
-        return run_plan(self._search())
-
     def _search(self) -> Plan[Record]:
         epochs = getattr(self._network, "epochs", None)
-        ladder = Ladder(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
-        board = Scoreboard(max(self._keep, self._finalists), ladder)
+        pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
+        board = Scoreboard(max(self._keep, self._finalists), pruner)
         known: dict[Hashable, int] = {}
         tried: list[np.ndarray] = []
         order: list[int] = []
@@ -136,7 +111,7 @@ class SettingsSearch:
                 order.append(index := known.setdefault(self._identity(settings), len(known)))
                 if index == len(board.results) + len(new):
                     new.append(self._seeded(settings, index))
-            board.add((yield from self._scores(new, board.bar, board.ladder.bars(board.bar))))
+            board.add((yield from self._scores(new, board.bar, board.pruner.thresholds(board.bar))))
             tried.append(points.copy())
             candidates.extend(new)
             return [board.losses[index] for index in order[-len(points) :]]
@@ -151,22 +126,7 @@ class SettingsSearch:
     def _scores(
         self, new: list[dict[str, Any]], bar: float, bars: dict[int, float], counted: bool = True
     ) -> Plan[list[dict[str, Any]]]:
-        tasks = task_count(len(new), self._cost)
-        parts = [new[n * len(new) // tasks : (n + 1) * len(new) // tasks] for n in range(tasks)]
-        scored = yield from gather(
-            call(
-                Objective.score,
-                self._objective,
-                part,
-                bar,
-                bars,
-                gpus=self._gpus,
-                signature=repr(part),
-                steps=len(part) if counted else 0,
-            )
-            for part in parts
-        )
-        return [result for part in scored for result in part]
+        return list((yield from self._evaluator(new, bar, bars, counted=counted)).details) if new else []
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Each network starts from weights of its own, so that an ensemble's members differ."""
@@ -191,3 +151,10 @@ class SettingsSearch:
             settings.get(self._prefix + n, getattr(self._network, n)) for n in ("hidden", "depth")
         )
         return _HIDDEN_LAYER_SETTINGS if (depth == 0 if hidden is None else np.size(hidden) == 0) else ()
+
+
+def _score(objective: Objective, candidates: list[dict[str, Any]], *limits: Any) -> Scores:
+    results = objective.score(candidates, *limits)
+    losses = [math.nan if "error" in each else each["fold_losses"].mean() for each in results]
+    errors = {row: each["error"] for row, each in enumerate(results) if "error" in each}
+    return Scores(np.array(losses), None, errors, details=results)

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.search import search, search_here, task_count
+from raymeta.engine.plan import Plan, Shared
 from raymeta.errors import UserError
 from raymeta.networks.weights import WeightFitness
+from raymeta.search.driver import search
+from raymeta.search.evaluator import Evaluator
+from raymeta.search.log import Log
+from raymeta.search.trial import Scores
 
 MAX_SEARCHED_WEIGHTS = 1_000_000
 
@@ -32,31 +35,26 @@ class WeightSearch:
                 f"The network has {size:,} weights, and an optimizer can search {MAX_SEARCHED_WEIGHTS:,}. "
                 "Use fewer features or narrower layers, or train without an optimizer."
             )
-
-    @property
-    def pays_to_spread(self) -> bool:
-        """Whether a generation makes two tasks or more."""
-        return not self.gpus and task_count(self._create().population, self.fitness.cost) > 1
+        cost, width = 0 if self.gpus else self.fitness.cost, self._create().population
+        self._evaluator = Evaluator(_score, (Shared(self.fitness),), cost, width, gpus=self.gpus)
+        self.pays_to_spread = self._evaluator.spreads
 
     def plan(self) -> Plan[dict[str, np.ndarray]]:
         """The best `vector`, and the `curve` (generations, 2) of evaluations spent and best fitness."""
-        if not self.pays_to_spread:
-            return (yield from call(self._run_here, gpus=self.gpus))
-        searcher, curve, fitness = self._create(), [], Shared(self.fitness)
+        return self._evaluator.place(self._search)
 
-        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
-            parts = np.array_split(points.astype(np.float32), task_count(len(points), self.fitness.cost))
-            return np.concatenate(
-                (yield from gather(call(WeightFitness.__call__, fitness, p) for p in parts))
+    def _search(self) -> Plan[dict[str, np.ndarray]]:
+        optimizer, log = self._create(), Log()
+        yield from search(
+            optimizer,
+            lambda points: self._evaluator(points.astype(np.float32)),
+            lambda _, scores: log.add_batch(None, scores),
+        )
+        if not math.isfinite(optimizer.best_value):
+            raise UserError(
+                "Every weight vector diverged. Lower learning_rate or bound, or standardize the features."
             )
-
-        yield from search(searcher, evaluate, lambda *_: curve.append((searcher.spent, searcher.best_value)))
-        return _outcome(searcher, curve)
-
-    def _run_here(self) -> dict[str, np.ndarray]:
-        searcher, curve = self._create(), []
-        search_here(searcher, self.fitness, lambda *_: curve.append((searcher.spent, searcher.best_value)))
-        return _outcome(searcher, curve)
+        return {"vector": optimizer.best_point.astype(np.float32), "curve": log.curve()}
 
     def _create(self) -> optimizers.Optimizer:
         bounds = np.tile([-self.bound, self.bound], (self.fitness.network.size, 1))
@@ -69,9 +67,5 @@ class WeightSearch:
         )
 
 
-def _outcome(searcher: optimizers.Optimizer, curve: list[tuple[int, float]]) -> dict[str, np.ndarray]:
-    if not math.isfinite(searcher.best_value):
-        raise UserError(
-            "Every weight vector diverged. Lower learning_rate or bound, or standardize the features."
-        )
-    return {"vector": searcher.best_point.astype(np.float32), "curve": np.array(curve)}
+def _score(fitness: WeightFitness, vectors: np.ndarray) -> Scores:
+    return Scores(np.asarray(fitness(vectors), float))

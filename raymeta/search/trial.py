@@ -1,9 +1,14 @@
-"""The unit of search."""
+"""The unit of search, and the results of many at once."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from raymeta.values import ShapeError
 
 
 class State(StrEnum):
@@ -30,6 +35,7 @@ class Trial:
     seconds : how long its evaluation took.
     error : why it failed.
     details : whatever else its evaluation returned, such as the loss of each fold.
+    point : where it lies in the box that the sampler searches.
 
     Examples
     --------
@@ -47,8 +53,9 @@ class Trial:
     seconds: float = 0.0
     error: str | None = None
     details: dict[str, Any] = field(default_factory=dict, repr=False)
+    point: np.ndarray | None = field(default=None, repr=False)
 
-    def finish(self, *values: float, constraints: Any = (), pruned: bool = False) -> "Trial":
+    def finish(self, *values: float, constraints: Any = (), pruned: bool = False) -> Self:
         """Enter the result. A NaN among the values or constraints makes it a failure."""
         self.values, self.constraints = tuple(map(float, values)), tuple(map(float, constraints))
         if not values or any(map(math.isnan, self.values + self.constraints)):
@@ -56,7 +63,7 @@ class Trial:
         self.state = State.PRUNED if pruned else State.COMPLETE
         return self
 
-    def fail(self, error: str | None = None) -> "Trial":
+    def fail(self, error: str | None = None) -> Self:
         self.values, self.constraints, self.state, self.error = (), (), State.FAILED, error
         return self
 
@@ -73,3 +80,97 @@ class Trial:
     @property
     def feasible(self) -> bool:
         return self.violation == 0
+
+
+class Scores(NamedTuple):
+    """The results of n candidates, as plain data and with no object for each. NaN marks a failure."""
+
+    values: np.ndarray  # (n,), or (n, objectives)
+    constraints: np.ndarray | None = None  # (n, constraints)
+    errors: Mapping[int, str] = {}  # by row
+    seconds: float = 0.0  # of all together
+    details: Sequence[dict[str, Any]] = ()
+
+    @classmethod
+    def failure(cls, error: str) -> "Scores":
+        return cls(np.array([math.nan]), errors={0: error})
+
+    @classmethod
+    def of(cls, trials: Sequence[Trial]) -> "Scores":
+        """The values, constraints and errors of trials that have ended."""
+        values, constraints = _rows([t.values for t in trials]), _rows([t.constraints for t in trials])
+        return cls(
+            values if values.shape[1] > 1 else np.array([t.value if t.values else math.nan for t in trials]),
+            constraints if constraints.size else None,
+            {row: trial.error for row, trial in enumerate(trials) if trial.error},
+        )
+
+    @classmethod
+    def joined(cls, batches: Sequence["Scores"]) -> "Scores":
+        if len(batches) == 1:
+            return batches[0]
+        counts, errors, details, start = [len(each.values) for each in batches], {}, [], 0
+        for batch, count in zip(batches, counts, strict=True):
+            errors |= {start + row: error for row, error in batch.errors.items()}
+            details += batch.details or [{}] * count
+            start += count
+        return cls(
+            _stacked([each.values for each in batches], counts),
+            _stacked([each.constraints for each in batches], counts),
+            errors,
+            sum(each.seconds for each in batches),
+            details if any(details) else (),
+        )
+
+    @property
+    def failed(self) -> np.ndarray:
+        """(n,): whether each candidate failed."""
+        failed = np.isnan(self.values).reshape(len(self.values), -1).any(axis=1)
+        return failed if self.constraints is None else failed | np.isnan(self.constraints).any(axis=1)
+
+    def shaped(self, objectives: int, constrained: bool) -> "Scores":
+        """These scores, with the columns that a batch lacks if all of it failed."""
+        values, constraints = self.values, self.constraints
+        if objectives > 1 and values.ndim == 1:
+            values = np.full((len(values), objectives), math.nan)
+        if constrained and constraints is None:
+            constraints = np.full((len(values), 1), math.nan)
+        return Scores(values, constraints, *self[2:])
+
+    def enter(self, row: int, trial: Trial) -> Trial:
+        """Finish the trial with the results in that row."""
+        trial.error, trial.seconds = self.errors.get(row), self.seconds / len(self.values)
+        trial.details = dict(self.details[row]) if self.details else {}
+        trial.fidelity = trial.details.pop("fidelity", None)
+        return trial.finish(
+            *self.values[row : row + 1].flat,
+            constraints=() if self.constraints is None else self.constraints[row],
+            pruned=trial.details.pop("pruned", False),
+        )
+
+
+def _rows(tuples: Sequence[tuple[float, ...]]) -> np.ndarray:
+    missing = (math.nan,) * _one_width({len(each) for each in tuples if each}, 0)
+    return np.array([each or missing for each in tuples]).reshape(len(tuples), len(missing))
+
+
+def _stacked(arrays: Sequence[np.ndarray | None], counts: Sequence[int]) -> Any:
+    """The arrays' rows. A batch that failed whole cannot know how many columns the others have."""
+    present = [each for each in arrays if each is not None]
+    if not present:
+        return None
+    if len(present) == len(arrays) and len({each.shape[1:] for each in present}) == 1:
+        return np.concatenate(present)
+    shape = _one_width({each.shape[1:] for each in present if not np.isnan(each).all()}, present[0].shape[1:])
+    return np.concatenate(
+        [
+            each if each is not None and each.shape[1:] == shape else np.full((count, *shape), math.nan)
+            for each, count in zip(arrays, counts, strict=True)
+        ]
+    )
+
+
+def _one_width(widths: set[Any], default: Any) -> Any:
+    if len(widths) > 1:
+        raise ShapeError("Every candidate must give the same number of objectives, and of constraints.")
+    return next(iter(widths), default)

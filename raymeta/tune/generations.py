@@ -13,9 +13,9 @@ import numpy as np
 from ray.tune.search import Searcher
 
 from raymeta import optimizers
-from raymeta.engine.search import scaled_population
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
+from raymeta.search.driver import scaled_population
 from raymeta.seeds import derive_seed
 from raymeta.tune.space import TuneSpace, Values
 

@@ -8,7 +8,7 @@ import pytest
 import raymeta
 from raymeta import Optimizer, Problem, UserError, optimizers, problems
 from raymeta.engine import runner
-from raymeta.engine.search import search_here
+from raymeta.search.driver import search_here
 from raymeta.studies.compare.recorder import Recorder, checkpoints
 
 COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
@@ -48,7 +48,9 @@ def test_a_run_does_not_depend_on_the_rest_of_the_study(compare):
 def test_curves_are_the_running_minimum_at_the_checkpoints(name, budget):
     optimizer, seen = optimizers.create(name, [(-1, 1), (0, 0), (0, 5)], evaluations=budget, seed=0), []
     recorder = Recorder(optimizer)
-    search_here(optimizer, bowl, lambda points, values: (seen.extend(values), recorder(points, values)))
+    search_here(
+        optimizer, bowl, lambda points, scores: seen.extend(scores.values) or recorder(points, scores)
+    )
     record, agents = recorder.record(), optimizer.positions
     assert list(record["curve"]) == list(np.minimum.accumulate(seen)[checkpoints(budget) - 1])
     spread = np.abs(agents - np.median(agents, axis=0)).mean(axis=0)

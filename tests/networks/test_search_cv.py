@@ -223,7 +223,7 @@ def test_a_cheap_search_is_one_task_and_splitting_it_changes_nothing(monkeypatch
 
     whole, steps = run()
     assert steps == [25]
-    monkeypatch.setattr("raymeta.engine.search.TASK_COST", 1)
+    monkeypatch.setattr("raymeta.search.evaluator.TASK_COST", 1)
     split, steps = run()
     assert split == whole and max(steps) == 1 and sum(steps) == len({repr(each) for each in whole})
 
@@ -342,7 +342,7 @@ def test_bad_settings_are_named(options, message):
 def test_ray_gives_what_this_process_gives(monkeypatch):
     from raymeta.engine.ray_connection import connected_ray
 
-    monkeypatch.setattr("raymeta.engine.search.TASK_COST", 300_000)
+    monkeypatch.setattr("raymeta.search.evaluator.TASK_COST", 300_000)
     data = make_classification(500, 8, random_state=0)
     estimators = [
         small_search(NetworkClassifier(epochs=10), evaluations=12, ensemble=2),

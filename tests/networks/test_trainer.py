@@ -16,7 +16,6 @@ from raymeta.data.outcome_arrays import survival_array
 from raymeta.errors import UserError
 from raymeta.kernels.product import TILE_VECTORS
 from raymeta.networks.dropout import mask_draws, mask_offsets
-from raymeta.networks.dropping import Ladder
 from raymeta.networks.folds import Rows
 from raymeta.networks.heads import ClassHead, HazardHead, NumberHead
 from raymeta.networks.network import ACTIVATIONS, Network
@@ -24,6 +23,7 @@ from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
+from raymeta.search.pruner import RankPruner
 
 HAS_AVX512 = TILE_VECTORS > 1
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -233,14 +233,14 @@ def test_a_missed_bar_drops_the_stack_and_a_met_one_changes_nothing():
 
 
 def test_bars_follow_the_rank_of_earlier_curves_and_spare_a_winner():
-    ladder, long = Ladder(100), Ladder(500)
-    assert ladder.bars(0.0) == {}
+    pruner, long = RankPruner(100), RankPruner(500)
+    assert pruner.thresholds(0.0) == {}
     for level in range(8):
-        ladder.add([level + 1 / epoch for epoch in range(1, 11)])
-    assert ladder.bars(0.0) == {4: 6 + 1 / 4, 8: 4 + 1 / 8, 16: 2 + 1 / 10}
-    assert ladder.bars(5.0) == {4: 6 + 1 / 4, 8: 5, 16: 5}
+        pruner.add([level + 1 / epoch for epoch in range(1, 11)])
+    assert pruner.thresholds(0.0) == {4: 6 + 1 / 4, 8: 4 + 1 / 8, 16: 2 + 1 / 10}
+    assert pruner.thresholds(5.0) == {4: 6 + 1 / 4, 8: 5, 16: 5}
     long.add([1.0])
-    assert list(long.bars(0.0)) == [20, 40, 80]
+    assert list(long.thresholds(0.0)) == [20, 40, 80]
 
 
 def test_divergence_is_an_error_and_leaves_no_state_behind(device):

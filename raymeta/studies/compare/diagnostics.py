@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers, problems
-from raymeta.engine.failures import attempt
-from raymeta.engine.search import search_here
 from raymeta.errors import UserError
 from raymeta.optimizers import OptimizerSpec
 from raymeta.problems import Problem
+from raymeta.search.driver import search_here
+from raymeta.search.evaluator import attempt
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.functions import blaming, run_whole
 
@@ -77,4 +77,4 @@ class Diagnostics:
         return self._values(np.column_stack([x.ravel(), y.ravel()])).reshape(GRID, GRID)
 
     def _values(self, points: np.ndarray) -> np.ndarray:
-        return attempt(self.landscape.seeded(self.seed), points.copy(), self.landscape.vectorized)[0]
+        return attempt(self.landscape.seeded(self.seed), points.copy(), self.landscape.vectorized).values

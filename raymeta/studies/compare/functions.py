@@ -13,14 +13,16 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
-from raymeta.engine.failures import Failures, attempt, describe_error
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.search import scaled_population, search, search_here
+from raymeta.engine.failures import CANDIDATE_ERRORS, Failures, describe_error
+from raymeta.engine.plan import Plan, Shared, call
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
 from raymeta.plugins import source_hash
 from raymeta.problems.classic import sphere
 from raymeta.problems.problem import Problem
+from raymeta.search.driver import scaled_population, search, search_here
+from raymeta.search.evaluator import Evaluator, score_problem
+from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.entrants import Entrant
 from raymeta.studies.compare.recorder import Record, Recorder
@@ -90,20 +92,17 @@ class FunctionContest:
         problem, failures, seconds = self.problem.seeded(seed), Failures(), 0.0
         optimizer = _create(spec, problem, self.evaluations, seed)
 
-        def one(number: int, point: np.ndarray) -> Plan[list[Any]]:
-            outcome = yield from call(
-                _try_one, self._shared, seed, number, point, signature=point.tobytes().hex()
-            )
-            advance(1 / self.evaluations)
-            return outcome
+        evaluator = Evaluator(
+            _score_one, (self._shared, seed), signature=lambda one: one[0][1].tobytes().hex()
+        )
 
-        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
+        def evaluate(points: np.ndarray) -> Plan[Scores]:
             nonlocal seconds
-            outcomes = yield from gather(one(*each) for each in enumerate(points, optimizer.spent))
-            for value, error, spent in outcomes:
-                failures.add(np.array([value]), error)
-                seconds += spent
-            return np.array([value for value, _, _ in outcomes])
+            scores = yield from evaluator(list(enumerate(points, optimizer.spent)))
+            failures.add(scores.failed, scores.errors.values())
+            seconds += scores.seconds
+            advance(len(points) / self.evaluations)
+            return scores.shaped(problem.objectives, problem.constrained)
 
         recorder = Recorder(optimizer)
         with blaming(spec):
@@ -115,25 +114,28 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
     """One run, from start to end, in this process."""
     problem, failures = problem.seeded(seed), Failures()
 
-    def evaluate(points: np.ndarray) -> np.ndarray:
-        values, error = attempt(problem, points, problem.vectorized)
-        lowest = values[values.argmin()]  # NaN if any value is, and quicker than asking that
-        if lowest != lowest:
-            failures.add(values, error)
-        return values
+    def evaluate(points: np.ndarray) -> Scores:
+        scores = score_problem(problem, points)
+        lowest = scores.values.item(scores.values.argmin())  # NaN if any is, and quicker than asking that
+        if lowest != lowest or scores.constraints is not None:
+            failures.add(scores.failed, scores.errors.values())
+        return scores
+
+    def unguarded(points: np.ndarray) -> Scores:
+        return Scores(*problem.evaluate(points))
 
     with blaming(spec):
         optimizer = _create(spec, problem, evaluations, seed)
         recorder, start = Recorder(optimizer), perf_counter()
-        search_here(optimizer, problem if _cannot_fail(problem) else evaluate, recorder)
+        search_here(optimizer, unguarded if _cannot_fail(problem) else evaluate, recorder)
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
-def _try_one(problem: Problem, seed: int, number: int, point: np.ndarray) -> list[Any]:
-    """The value, any error and the seconds taken by candidate `number` of the run with this seed."""
-    problem, start = problem.seeded(seed).with_noise(derive_seed(seed, "candidate", number)), perf_counter()
-    values, error = attempt(problem, [point.copy()], False)
-    return [float(values[0]), error, perf_counter() - start]
+def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarray]]) -> Scores:
+    """The scores of one (number, point) of the run with this seed."""
+    ((number, point),) = candidates
+    problem = problem.seeded(seed).with_noise(derive_seed(seed, "candidate", number))
+    return score_problem(problem, point[None].copy())
 
 
 def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Optimizer:
@@ -193,7 +195,7 @@ def _check_shape(problem: Problem) -> None:
             problem(points)
     except ShapeError:
         raise
-    except Exception:  # these candidates failed, which is for the runs to count
+    except CANDIDATE_ERRORS:  # these candidates failed, which is for the runs to count
         return
 
 

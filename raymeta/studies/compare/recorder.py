@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.optimizers import Optimizer
+from raymeta.search.trial import Scores
 
 Record = dict[str, Any]  # plain data: `row` for runs.csv, `curve`, `diversity`, `solution`, `first_error`
 
@@ -39,13 +40,13 @@ class Recorder:
         span = optimizer.box.span
         self._scale = np.divide(1 / optimizer.dim, span, out=np.zeros(optimizer.dim), where=span > 0)
 
-    def __call__(self, points: Any, values: np.ndarray) -> None:
+    def __call__(self, points: Any, scores: Scores) -> None:
         spent = self.optimizer.spent
         if spent >= self._due[self._passed]:
             crossed = slice(self._passed, bisect_right(self._due, spent))
             self._curve[crossed] = self._best_before
             if self.optimizer.best_value < self._best_before:
-                running = np.fmin(np.fmin.accumulate(values), self._best_before)
+                running = np.fmin(np.fmin.accumulate(scores.values), self._best_before)
                 self._curve[crossed] = running[self._counts[crossed] - (spent + 1)]
             self._diversity[crossed] = self._spread()
             self._passed = crossed.stop

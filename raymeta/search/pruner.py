@@ -1,14 +1,17 @@
-"""Which networks of a search to stop early: those that rank low among the earlier generations' curves."""
+"""Which trials to stop early: those that rank low among the curves of earlier ones."""
 
 from bisect import insort
 from collections.abc import Sequence
 
-RUNGS = {4: 0.75, 8: 0.5, 16: 0.25}  # epoch: the share of networks that go on
+RUNGS = {4: 0.75, 8: 0.5, 16: 0.25}  # epoch: the share of trials that go on
 RUNG_EPOCHS = 100  # a longer training moves the rungs out in proportion
 
 
-class Ladder:
-    """The lowest validation loss that each network so far had by each rung, sorted."""
+class RankPruner:
+    """Keeps the lowest loss that each trial so far had by each rung, sorted.
+
+    A trial takes its thresholds along when it starts, so no clock and no running trial decides its fate.
+    """
 
     def __init__(self, epochs: int) -> None:
         self._shares = {
@@ -16,11 +19,11 @@ class Ladder:
         }
         self._losses: dict[int, list[float]] = {rung: [] for rung in self._shares}
 
-    def add(self, validation_losses: Sequence[float]) -> None:
+    def add(self, curve: Sequence[float]) -> None:
         for rung, losses in self._losses.items():
-            insort(losses, min(validation_losses[:rung]))
+            insort(losses, min(curve[:rung]))
 
-    def bars(self, safe: float) -> dict[int, float]:
+    def thresholds(self, safe: float) -> dict[int, float]:
         """Epoch: the loss to reach by then. Reaching `safe` is always enough."""
         return {
             rung: max(safe, losses[int(self._shares[rung] * len(losses))])

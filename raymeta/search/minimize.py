@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers
-from raymeta.engine.failures import Failures, attempt
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.engine.search import scaled_population, search, search_here
 from raymeta.errors import UserError
 from raymeta.problems import Problem
+from raymeta.search.driver import scaled_population, search, search_here
+from raymeta.search.evaluator import Evaluator, attempt
+from raymeta.search.log import Log
+from raymeta.search.trial import Scores
 from raymeta.seeds import seed_from
 from raymeta.spaces.settings import SettingsSpace
 
@@ -67,30 +69,16 @@ def minimize(
         x0 = None if x0 is None else space.encode([x0] if isinstance(x0, Mapping) else x0)
     parameters.setdefault("default_population", scaled_population(evaluations))
     searcher = optimizers.create(optimizer, bounds, evaluations=evaluations, seed=seed, x0=x0, **parameters)
-    failures, objective = Failures(), Shared(f)
-
-    def tally(outcomes: list[tuple[np.ndarray, str | None]]) -> np.ndarray:
-        for outcome in outcomes:
-            failures.add(*outcome)
-        return np.concatenate([values for values, _ in outcomes])
-
-    def split(points: np.ndarray, size: int) -> list[np.ndarray]:
-        return [points[start : start + size] for start in range(0, len(points), size)]
-
-    def evaluate_here(points: np.ndarray) -> np.ndarray:
-        parts = split(points, batch or len(points))
-        return tally([_attempt_points(f, decode, part, vectorized) for part in parts])
-
-    def evaluate_on_ray(points: np.ndarray) -> Plan[np.ndarray]:
-        parts = split(points, batch or (len(points) if vectorized else 1))
-        tasks = (call(_attempt_points, objective, decode, part, vectorized) for part in parts)
-        return tally((yield from gather(tasks)))
-
-    if workers == 1 and address is None:
-        search_here(searcher, evaluate_here)
+    log, here = Log(), workers == 1 and address is None
+    batch = batch or (evaluations if vectorized or here else 1)
+    evaluator = Evaluator(_attempt_points, (Shared(f), decode, vectorized), batch=batch)
+    if here:
+        search_here(searcher, evaluator.here, lambda _, scores: log.add_batch(None, scores))
     else:
-        run_plan(search(searcher, evaluate_on_ray), workers=workers, address=address)
+        plan = search(searcher, evaluator, lambda _, scores: log.add_batch(None, scores))
+        run_plan(plan, workers=workers, address=address)
 
+    failures = log.failures()
     failures.raise_if_all_failed()
     if failures.first_error:
         warnings.warn(f"{failures} (They counted as worst.)", RuntimeWarning, stacklevel=2)
@@ -99,6 +87,6 @@ def minimize(
 
 
 def _attempt_points(
-    f: Callable[[Any], Any], decode: Callable[[np.ndarray], Any], points: np.ndarray, vectorized: bool
-) -> tuple[np.ndarray, str | None]:
+    f: Callable[[Any], Any], decode: Callable[[np.ndarray], Any], vectorized: bool, points: np.ndarray
+) -> Scores:
     return attempt(f, decode(points), vectorized)
