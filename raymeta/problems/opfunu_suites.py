@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from functools import cache, partial
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from raymeta.errors import UserError, unknown_name
+from raymeta.problems.cec_suites import SUITES
 from raymeta.problems.problem import Problem
 
 
@@ -53,7 +55,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
             raise
         function = _instance(name, None)
     known = function.f_global is not None and np.isfinite(function.f_global).all()
-    return Problem(
+    problem = Problem(
         partial(_evaluate, name, int(function.ndim)),
         function.bounds,
         name=f"opfunu:{name}",
@@ -61,6 +63,14 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
         tolerance=1e-8,
         stochastic=_is_noisy(function),
     )
+    if name.startswith("cec"):
+        suite = name.partition("-")[0]
+        instead = f" For those, use {suite} without `opfunu:`." if suite in SUITES else ""
+        problem.note = (
+            f"opfunu:{suite} holds the functions of opfunu {version('opfunu')}, which are not the "
+            f"competition's: its results cannot be compared with those on the organisers' code.{instead}"
+        )
+    return problem
 
 
 @cache
@@ -68,16 +78,16 @@ def _instance(name: str, dim: int | None) -> Any:
     """opfunu's object, tried once: on a dimension that it lacks, it prints, exits or fails when used."""
     cls = _classes()[name]
     with _global_generator_seeded(0), redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
-        function = cls()
         try:
+            function = cls()
             if dim not in (None, function.ndim) and function.dim_changeable:
-                if function.dim_supported and dim not in function.dim_supported:
-                    raise ValueError(f"it has {', '.join(map(str, function.dim_supported))}")
+                if (supported := getattr(function, "dim_supported", None)) and dim not in supported:
+                    raise ValueError(f"it has {', '.join(map(str, supported))}")
                 function = cls(ndim=dim)
             function.evaluate(np.mean(function.bounds, axis=1))
         except (Exception, SystemExit) as error:
             raise UserError(
-                f"opfunu cannot evaluate {name} in {dim or function.ndim} dimensions ({error}). "
+                f"opfunu cannot evaluate {name} in {dim or 'its own'} dimensions ({error}). "
                 "Choose another --dim, or name the suite's other functions one by one."
             ) from error
     return function

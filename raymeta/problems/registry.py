@@ -6,7 +6,7 @@ from numbers import Integral
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.plugins import load_object
-from raymeta.problems import multi_objective
+from raymeta.problems import bbob, cec_suites, multi_objective
 from raymeta.problems.classic import NUMBERS, classic_problem
 from raymeta.problems.designs import DESIGNS, design_problem
 from raymeta.problems.opfunu_suites import opfunu_problems
@@ -14,9 +14,17 @@ from raymeta.problems.problem import Problem
 
 DEFAULT_DIM = 10
 MOST_DIMENSIONS = 100_000
-SIZES = {"cec2021": 10, "classic": len(NUMBERS), "classic-shifted": len(NUMBERS)}
+SIZES = {name: len(suite.functions) for name, suite in cec_suites.SUITES.items()}
+SIZES |= {"bbob": bbob.FUNCTIONS, "classic": len(NUMBERS), "classic-shifted": len(NUMBERS)}
+WITHDRAWN = ("cec2017", 2)  # by its organisers: it is no part of the suite, but can be named
 SUITES = {
-    "cec2021": "The ten CEC2021 functions as the organisers define them, in 10 or 20 dimensions",
+    "cec2017": "The 29 CEC2017 functions as the organisers compute them, in 10, 30, 50 or 100 dimensions",
+    "cec2021": "The ten CEC2021 functions as the organisers compute them, in 10 or 20 dimensions",
+    "cec2022": "The twelve CEC2022 functions as the organisers compute them, in 10 or 20 dimensions",
+    "bbob": "The 24 noiseless BBOB functions; bbob-i2 is their second instance. Needs the `bbob` extra",
+    "designs": f"Five constrained engineering designs: {', '.join(DESIGNS)}",
+    "zdt1": "Two objectives; so have zdt2 and zdt3",
+    "dtlz2": "Three objectives",
     "classic": "The 18 functions of the LGWO paper; most have their optimum at or beside the origin",
     "classic-shifted": "The same 18, moved away from the origin",
     "opfunu:NAME": "A suite or function with opfunu's own values: opfunu:cec2021, opfunu:Ackley01",
@@ -48,11 +56,17 @@ def expand(name: str, *, dim: int | None = None) -> list[Problem]:
         return [design_problem(each) for each in DESIGNS if name.lower() in (each, "designs")]
     if name.lower() in multi_objective.DEFINITIONS:
         return [multi_objective.multi_objective_problem(name.lower(), dim)]
-    suite, numbers = _members(name)
-    if suite == "cec2021":
-        from raymeta.problems.cec2021 import cec2021_problem  # loads numba
+    instance = re.fullmatch(r"(bbob.*)-i(\d+)", name.lower())
+    suite, numbers = _members(instance[1] if instance else name)
+    if suite in cec_suites.SUITES:
+        from raymeta.problems.cec import cec_problem  # loads numba
 
-        return [cec2021_problem(number, dim or DEFAULT_DIM) for number in numbers]
+        return [cec_problem(suite, number, dim or DEFAULT_DIM) for number in numbers]
+    if suite == "bbob":
+        return [
+            bbob.BBOBProblem(number, int(instance[2]) if instance else 1, dim or DEFAULT_DIM)
+            for number in numbers
+        ]
     return [classic_problem(number, dim or DEFAULT_DIM, shifted=suite != "classic") for number in numbers]
 
 
@@ -60,12 +74,12 @@ def _members(name: str) -> tuple[str, list[int]]:
     """The built-in suite that `name` belongs to, and the numbers of the functions it means."""
     key = name.lower()
     if key in SIZES:
-        return key, list(range(1, SIZES[key] + 1))
+        return key, [number for number in range(1, SIZES[key] + 1) if (key, number) != WITHDRAWN]
     if (plain := key.removesuffix("-shifted")) in NUMBERS:
         return "classic" if plain == key else "classic-shifted", [NUMBERS[plain]]
     match = re.fullmatch(r"(.+)-f(\d+)", key)
     if not match or match[1] not in SIZES:
-        raise unknown_name("problem", name, [*SUITES, "cec2021-f1", *NUMBERS], limit=8)
+        raise unknown_name("problem", name, [*SUITES, "cec2021-f1", *DESIGNS, *NUMBERS], limit=len(SUITES))
     if not 1 <= int(match[2]) <= SIZES[match[1]]:
         raise UserError(f"There is no problem {name!r}: {match[1]} runs from f1 to f{SIZES[match[1]]}.")
     return match[1], [int(match[2])]

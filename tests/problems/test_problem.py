@@ -22,7 +22,7 @@ def test_points_of_another_dimension_are_refused():
 @pytest.mark.parametrize(
     ("name", "dim", "message"),
     [
-        ("cec2012", 10, "Did you mean 'cec2021'"),
+        ("cec20211", 10, "Did you mean 'cec2021'"),
         ("cec2021-f11", 10, "f1 to f10"),
         ("classic", 10, "is a suite"),
         ("sphere", 0, "whole number"),

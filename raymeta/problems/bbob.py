@@ -1,0 +1,46 @@
+"""The 24 noiseless BBOB functions, as the ioh package computes them."""
+
+from functools import cache, partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from raymeta.errors import UserError
+from raymeta.problems.problem import Problem
+
+FUNCTIONS, MOST_INSTANCES = 24, 10_000
+MOST_DIMENSIONS = 640  # ioh builds a dense rotation in cubic time
+
+
+class BBOBProblem(Problem):
+    """Function `number` on [-5, 5]^dim. Each instance has a shift, a rotation and an optimum of its own."""
+
+    def __init__(self, number: int, instance: int, dim: int) -> None:
+        if find_spec("ioh") is None:
+            raise UserError("The bbob problems need the ioh package. Install it with: pip install ioh")
+        if not 2 <= dim <= MOST_DIMENSIONS:
+            raise UserError(f"bbob takes 2 to {MOST_DIMENSIONS} dimensions, not {dim}.")
+        if not 1 <= instance <= MOST_INSTANCES:
+            raise UserError(f"bbob's instances run from i1 to i{MOST_INSTANCES}, not i{instance}.")
+        function = _function(number, instance, dim)
+        super().__init__(
+            partial(_evaluate, number, instance, dim),
+            [(-5, 5)] * dim,
+            name=f"bbob-f{number}" + f"-i{instance}" * (instance > 1),
+            optimum=function.optimum.y,
+            tolerance=1e-8,
+        )
+        self.number, self.instance, self.title = number, instance, function.meta_data.name
+
+
+@cache
+def _function(number: int, instance: int, dim: int) -> Any:
+    """ioh's object. It cannot be pickled, so each process builds its own."""
+    import ioh
+
+    return ioh.get_problem(number, instance, dim, ioh.ProblemClass.BBOB)
+
+
+def _evaluate(number: int, instance: int, dim: int, points: np.ndarray) -> Any:
+    return _function(number, instance, dim)(points) if len(points) else []

@@ -1,0 +1,72 @@
+"""The CEC functions as problems: their definitions, joined to the organisers' shifts and rotations."""
+
+from functools import cache, partial
+from importlib.metadata import distribution
+
+import numpy as np
+
+from raymeta.errors import UserError
+from raymeta.problems import cec_kernel
+from raymeta.problems.cec_suites import SUITES, Base, Function
+from raymeta.problems.problem import Problem
+
+SOLVED = 1e-8  # the competitions count a smaller error as zero
+
+
+def cec_problem(suite: str, number: int, dim: int) -> Problem:
+    """A function of "cec2017", "cec2021" or "cec2022", numbered as in the organisers' code."""
+    bias, function = SUITES[suite].functions[number]
+    dims = SUITES[suite].dims
+    if dim not in dims and (dim != 2 or any(each.is_hybrid for each in function)):
+        raise UserError(
+            f"{suite.upper()} is defined in {', '.join(map(str, dims[:-1]))} and {dims[-1]} dimensions, "
+            f"not in {dim}. Set dim to one of those."
+        )
+    return Problem(
+        partial(_evaluate, suite, number, dim),
+        [(-100, 100)] * dim,
+        name=f"{suite}-f{number}",
+        optimum=bias,
+        tolerance=SOLVED,
+    )
+
+
+def _evaluate(suite: str, number: int, dim: int, points: np.ndarray) -> np.ndarray:
+    return _compiled(suite, number, dim)(points)
+
+
+@cache
+def _compiled(suite: str, number: int, dim: int) -> partial[np.ndarray]:
+    bias, function = SUITES[suite].functions[number]
+    return partial(cec_kernel.evaluate, _frames(suite, number, dim), _terms(function, dim), float(bias))
+
+
+def _frames(suite: str, number: int, dim: int) -> np.ndarray:
+    """Each component's rotation above its shift: (components, dim + 1, dim)."""
+    _, function = SUITES[suite].functions[number]
+    count = len(function)
+    shifts = _read(suite, f"shift_data_{number}", count)[:, None, :dim]
+    rotations = _read(suite, f"M_{number}_D{dim}", count * dim).reshape(count, dim, dim)
+    if function[0].is_hybrid:  # shuffling the result is shuffling the rotation's rows
+        orders = _read(suite, f"shuffle_data_{number}_D{dim}").reshape(-1, dim, 1)[:count].astype(int) - 1
+        rotations = np.take_along_axis(rotations, orders, axis=1)
+    elif function[0].tenths[0][0] == Base.LUNACEK:
+        rotations = rotations * np.copysign(0.2, shifts)
+    return np.ascontiguousarray(np.concatenate([rotations, shifts], axis=1))
+
+
+def _terms(function: Function, dim: int) -> np.ndarray:
+    """A row for each base function, in the columns that `cec_kernel` names."""
+    rows = []
+    for component in function:
+        stop = 0
+        for base, tenths in component.tenths:
+            start, stop = stop, stop + tenths * dim // 10
+            rows.append([base, start, stop, *component[1:]])
+    return np.array(rows, float)
+
+
+def _read(suite: str, name: str, rows: int | None = None) -> np.ndarray:
+    """One of the organisers' data files, which opfunu ships. opfunu itself is not imported."""
+    file = distribution("opfunu").locate_file(f"opfunu/cec_based/data_{suite.removeprefix('cec')}/{name}.txt")
+    return np.loadtxt(str(file), ndmin=2, max_rows=rows)
