@@ -10,11 +10,16 @@ import pyarrow.compute as pc
 from raymeta.errors import UserError
 
 _TYPED = ("", "na", "n/a", "n.a.", "n.a", "?", "missing", ".", "--", "\u2013", "\u2014")
-_EXPORTED = ("nan", "-nan", "<na>", "nat", "null", "\\n")
+_EXPORTED = ("nan", "-nan", "<na>", "nat", "null", "\\n", "'--")
 _SPREADSHEET = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#nv")
-MISSING_MARKS = frozenset(_TYPED + _EXPORTED + _SPREADSHEET)
+# Registries give the reason for a gap, in brackets or without.
+_REASONS = ("not available", "not reported", "not evaluated")
+_BRACKETED = (*_REASONS, "not applicable", "unknown", "discrepancy", "pending", "completed")
+MISSING_MARKS = frozenset(
+    [*_TYPED, *_EXPORTED, *_SPREADSHEET, *_REASONS, *(f"[{reason}]" for reason in _BRACKETED)]
+)
 # Missing in a column of numbers, but categories in a column of words.
-WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not available", "not done", "*"])
+WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not applicable", "not done", "*"])
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _UNCLEAR = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"

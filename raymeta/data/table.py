@@ -1,5 +1,6 @@
 """Cells as they lie in a file, before anything is called a feature or a label."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision, Topic
-from raymeta.data.names import match_names
+from raymeta.data.names import counted, match_names
 from raymeta.errors import UserError, unknown_name
 
 
@@ -125,6 +126,40 @@ class Table:
             ids=self.ids and self.ids.take(rows),
             annotations=[column.take(rows) for column in self.annotations],
         )
+
+    def turned(self, samples: list[int], naming: Sequence[Column]) -> "Table":
+        """The `samples` columns as rows. A row's first cell among the `naming` columns is its new name."""
+        labels = np.full(len(self), "", dtype=object)
+        for column in naming:
+            labels = np.where(labels == "", column.cells.spread(column.cells.levels, ""), labels)
+        numbers = np.empty((len(samples), len(self)), dtype=self.numbers.dtype)
+        for start in range(0, len(self), 256):
+            numbers[:, start : start + 256] = self.numbers[start : start + 256, samples].T
+        used = {*samples, *(column.position for column in naming[:1])}
+        others = [name for position, name in enumerate(self.names) if name and position not in used]
+        table = Table(
+            [label or ("" if naming else f"row {row + 1}") for row, label in enumerate(labels)],
+            numbers,
+            self._words_by_row(samples),
+            oriented=True,
+            ids=Column.of_text("sample", [self.names[each] for each in samples]) if self.has_header else None,
+            dropped=self.dropped | dict.fromkeys(others, "an annotation of the features"),
+            measure=self.measure,
+            decisions=self.decisions,
+        )
+        named_by = f", named by {naming[0].name!r}" if naming and self.names[naming[0].position] else ""
+        summary = f"Samples are in columns, with {counted(len(self), 'row')}{named_by}."
+        table.decide("layout", "samples_in_columns", summary, option="orientation")
+        return table
+
+    def _words_by_row(self, samples: list[int]) -> dict[int, Text]:
+        """The words in the sample columns, such as a row of classes, by the row that they were in."""
+        words: dict[int, np.ndarray] = defaultdict(lambda: np.full(len(samples), None, dtype=object))
+        for sample, position in enumerate(samples):
+            if text := self.text.get(position):
+                for row in np.flatnonzero(self.column(position).is_word).tolist():
+                    words[row][sample] = text.levels[text.codes[row]]
+        return {row: Text.of(cells) for row, cells in words.items()}
 
     def lookup(self, name: str) -> Column | None:
         """The annotation or column of this name, however it is spelt."""

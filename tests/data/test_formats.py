@@ -261,7 +261,7 @@ def test_read_table_and_read_text(clinic, write):
         (zipped({"[Content_Types].xml": "<a/>"}), "workbook cannot be read"),
         (b"PAR1 cut short", "Parquet file cannot be read"),
         (b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM", "-v7"),
-        ("@relation r\n@attribute a real\n@data\n{0 1}\n", "sparse"),
+        ("@relation r\n@attribute a {x,y}\n@data\nx\nz\n", "ARFF file cannot be read.*z"),
         (
             '!Series_title\t"T"\n!series_matrix_table_begin\n"ID_REF"\t"GSM1"\n!series_matrix_table_end\n',
             "counts",

@@ -1,1 +1,1 @@
-"""One reader a file format. Each gives a `Table` of cells as they lie."""
+"""A file to a `Table` of cells as they lie: one reader a format, and nothing about what the cells mean."""

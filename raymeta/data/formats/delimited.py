@@ -21,20 +21,18 @@ from raymeta.data.table import Table
 from raymeta.errors import UserError
 
 SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
+QUOTE = '"'
 _COMMENTS = re.compile(r"(?:#.*\n)+(?=#.*\n#)")  # all but the last two, which may be the header
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str  # " " is any run of spaces
-    quote: str = '"'
 
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         lines = map(str.strip, lines) if self.separator == " " else lines
         try:
-            yield from csv.reader(
-                lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True
-            )
+            yield from csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         except csv.Error as error:
             raise UserError(
                 f"A cell runs on ({error}). Look for a quotation mark that is not closed."
@@ -42,11 +40,11 @@ class Dialect:
 
     def split(self, block: str) -> pa.Array:
         """The list of cells on each row of `block`."""
-        if self.quote in block:
-            quoted = "".join(block.split(self.quote)[1::2])
-            if self.separator in quoted or "\n" in quoted or self.quote * 2 in block:
+        if QUOTE in block:
+            quoted = "".join(block.split(QUOTE)[1::2])
+            if self.separator in quoted or "\n" in quoted or QUOTE * 2 in block:
                 return pa.array(list(self.rows(io.StringIO(block))), pa.list_(pa.string()))
-            block = block.replace(self.quote, "")
+            block = block.replace(QUOTE, "")
         if self.separator != " " and " " in block:
             block = block.replace(self.separator + " ", self.separator)
         lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from raymeta.data.formats import limits
 from raymeta.data.formats.cells import CellParser, without_blank_rows
@@ -18,6 +18,7 @@ from raymeta.data.request import Request
 from raymeta.data.table import Table, number_text
 from raymeta.errors import UserError, unknown_name
 
+START = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 BLOCK_CELLS = 500_000
 _DIMENSION = re.compile(rb'<dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
 
@@ -68,9 +69,11 @@ def _check_dimension(xml: bytes) -> None:
 
 
 def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[str, Sheet]:
-    """The sheet named; or else the first table of numbers with a wanted column, or the likeliest other."""
+    """The sheet named; or else the first visible table with a wanted column, or the likeliest other."""
     names = workbook.sheet_names
-    if request.sheet is not None:
+    if request.sheet is None:
+        names = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    else:
         [matches] = match_names([request.sheet], names)
         if not matches and request.sheet.isdecimal() and 0 < int(request.sheet) <= len(names):
             matches = [int(request.sheet) - 1]

@@ -1,5 +1,6 @@
 """DataFrames, and Parquet files."""
 
+import re
 from typing import IO
 
 import numpy as np
@@ -8,23 +9,21 @@ import pyarrow as pa
 
 from raymeta.data.formats import limits
 from raymeta.data.formats.cells import CellParser
-from raymeta.data.request import Request
+from raymeta.data.formats.libraries import reading
+from raymeta.data.request import EDGE, Request
 from raymeta.data.table import Table, Text, number_text
-from raymeta.data.vocabulary import identifier_kind
-from raymeta.errors import UserError
 
+START = re.compile(b"PAR1")
 BLOCK_CELLS = 2_000_000
 
 
 def read_parquet(stream: IO[bytes], request: Request) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    try:
+    with reading("Parquet"):
         file = ParquetFile(stream)
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    except pa.ArrowException as error:
-        raise UserError(f"This Parquet file cannot be read ({error}). Save it again.") from None
     return read_frame(frame, request)
 
 
@@ -44,32 +43,41 @@ def read_frame(frame: pd.DataFrame, request: Request) -> Table:
         for start in range(0, len(numeric), step):
             part = numeric[start : start + step]
             numbers[:, part] = frame.iloc[:, part].to_numpy(np.float64, na_value=np.nan)
-    table = Table(names, numbers)
+    table, spelled = Table(names, numbers), set(request.spelled(names))
+    long = _long_whole_numbers(frame, numbers, numeric)
     for position in numeric.tolist():
-        if identifier_kind(names[position]) or (position == 0 and dtypes[0].kind != "f"):
+        if position in spelled or (position == 0 and dtypes[0].kind != "f") or position in long:
             codes, levels = pd.factorize(frame.iloc[:, position])
             table.text[position] = Text(
-                codes, np.array([_text(each) for each in levels.tolist()], dtype=object)
+                codes, np.array([cell_text(each) for each in levels.tolist()], dtype=object)
             )
     if len(others):
-        parsed = _parse(frame.iloc[:, others], [names[position] for position in others], request)
+        table.nominal = {int(each) for each in others if isinstance(dtypes[each], pd.CategoricalDtype)}
+        spelled |= table.nominal | {int(others[0])}
+        kept = [index for index, position in enumerate(others.tolist()) if position in spelled]
+        parser = CellParser([names[position] for position in others], request, kept)
+        parsed = _parse(frame.iloc[:, others], parser)
         numbers[:, others] = parsed.numbers
         table.text |= {int(others[index]): text for index, text in parsed.text.items()}
-        table.nominal = {int(each) for each in others if isinstance(dtypes[each], pd.CategoricalDtype)}
     return table
 
 
-def _parse(frame: pd.DataFrame, names: list[str], request: Request) -> Table:
+def _long_whole_numbers(frame: pd.DataFrame, numbers: np.ndarray, numeric: np.ndarray) -> set[int]:
+    """Of the first few columns, those that could be IDs with more digits than single precision holds."""
+    large = [each for each in numeric[:EDGE].tolist() if len(frame) and (numbers[:50, each] >= 2**24).all()]
+    return {each for each in large[:3] if (frame.iloc[:50, each] % 1 == 0).all()}
+
+
+def _parse(frame: pd.DataFrame, parser: CellParser) -> Table:
     """Columns of objects, read as the cells of a file are."""
-    spelled = [index for index, name in enumerate(names) if index == 0 or identifier_kind(name)]
-    parser, step = CellParser(names, request, spelled), max(1, BLOCK_CELLS // len(names))
+    step = max(1, BLOCK_CELLS // frame.shape[1])
     for start in range(0, len(frame), step):
         cells = frame.iloc[start : start + step].to_numpy(object).ravel()
-        parser.add(pa.array([cell if type(cell) is str else _text(cell) for cell in cells], pa.string()))
+        parser.add(pa.array([cell if type(cell) is str else cell_text(cell) for cell in cells], pa.string()))
     return parser.table()
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     return "" if cell is None else number_text(cell) if isinstance(cell, float) else str(cell)

@@ -11,7 +11,6 @@ from raymeta.data.names import counted, name_key
 from raymeta.data.request import Request
 from raymeta.data.spelling import MISSING_MARKS, WEAK_MARKS
 from raymeta.data.table import Table, position_name
-from raymeta.data.vocabulary import describes_features, identifier_kind
 from raymeta.errors import UserError
 
 HEAD_ROWS = 300
@@ -69,7 +68,7 @@ def find_layout(head: Sequence[Sequence[str]], request: Request) -> Layout:
     if header is None:
         names = [position_name(position) for position in range(max(map(len, body)))]
     else:
-        names = _names(rows[header], len(head[header]), body)
+        names = _names(rows[header], len(head[header]), body, request)
     limits.check_shape(0, len(names))
     skipped = sum(index < top for index in filled)
     return Layout(names, header is not None, start, skipped, _spelled(names, body, request))
@@ -82,7 +81,7 @@ def _trimmed(row: Sequence[str]) -> Row:
     return cells
 
 
-def _names(header: Row, fields: int, body: list[Row]) -> list[str]:
+def _names(header: Row, fields: int, body: list[Row], request: Request) -> list[str]:
     """`fields` counts the header's empty cells at the end too."""
     width = median_high(map(len, body))
     names = [" ".join(name.split()) for name in header]
@@ -93,7 +92,7 @@ def _names(header: Row, fields: int, body: list[Row]) -> list[str]:
         row_names = len(set(first)) == len(first) and (
             not _are_numbers(first) or first[:3] == ["1", "2", "3"]
         )
-        if fields < width or (row_names and not (identifier_kind(names[0]) or describes_features(names[0]))):
+        if fields < width or (row_names and not request.is_key(names[0])):
             return ["", *names]
     return names + [""] * (width - len(names))
 
@@ -160,7 +159,7 @@ def _are_numbers(cells: Row) -> bool:
 
 
 def _is_usual_name(cell: str, request: Request) -> bool:
-    return bool(name_key(cell) in request.wanted or identifier_kind(cell) or describes_features(cell))
+    return name_key(cell) in request.wanted or request.is_key(cell)
 
 
 def _numbers_are_names(columns: list[tuple[str, Row]]) -> bool:
@@ -192,9 +191,4 @@ def _spelled(names: list[str], body: list[Row], request: Request) -> list[int]:
         return inexact or (bool(codes) and (position == 0 or len(codes) == len(cells)))
 
     edges = {*range(len(names))[:COLUMNS_JUDGED], *range(len(names))[-4:]}
-    return [
-        position
-        for position, name in enumerate(names)
-        if identifier_kind(name)
-        or (position in edges and (name_key(name) in request.wanted or has_codes(position)))
-    ]
+    return sorted({*request.spelled(names), *filter(has_codes, edges)})

@@ -1,6 +1,7 @@
 """MATLAB files with a matrix of measurements and vectors about its samples."""
 
 import math
+import re
 from typing import IO, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from raymeta.data.request import Request
 from raymeta.data.table import Table, position_name
 from raymeta.errors import UserError, unknown_name
 
+START = re.compile(b"MATLAB ")
 TARGET_NAMES = ("y", "label", "labels", "class", "classes", "gnd", "target")
 
 

@@ -115,7 +115,7 @@ def text_blocks(source: Source) -> Iterator[str]:
     sample = _telling_words(source.start(BLOCK))
     encoding = chardet.detect(sample, include_encodings=UNICODE + CODE_PAGES)["encoding"]
     if encoding is None:
-        raise UserError("This is not a table. Save it as CSV, Excel, Parquet, ARFF or MATLAB.")
+        raise UserError("This is not a table. Save it as CSV, Excel or Parquet.")
     size = 0
     with io.TextIOWrapper(source.stream, encoding, errors="replace") as stream:
         while block := stream.read(BLOCK):

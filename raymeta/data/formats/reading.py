@@ -1,0 +1,50 @@
+"""Which reader a file gets. Its first bytes tell, whatever its name."""
+
+import os
+from dataclasses import replace
+from itertools import chain
+
+from raymeta.data.formats import anndata, arff, excel, frames, gct, geo, matlab, r, statistics
+from raymeta.data.formats.delimited import read_delimited
+from raymeta.data.formats.streams import Source, open_source, text_blocks
+from raymeta.data.request import Request
+from raymeta.data.table import Table
+from raymeta.data.tidy import without_margins
+
+BINARY_FORMATS = {
+    excel.START: excel.read_excel,
+    frames.START: frames.read_parquet,
+    matlab.START: matlab.read_matlab,
+    statistics.STATA: statistics.read_stata,
+    statistics.SPSS: statistics.read_spss,
+    statistics.SAS: statistics.read_sas,
+    statistics.SAS_TRANSPORT: statistics.read_sas_transport,
+    r.START: r.read_r,
+    anndata.START: anndata.read_anndata,
+}
+TEXT_FORMATS = {
+    geo.START: geo.read_geo,
+    arff.START: arff.read_arff,
+    gct.GCT: gct.read_gct,
+    gct.CLS: gct.read_cls,
+}
+
+
+def read_file(path: str | os.PathLike[str], request: Request) -> Table:
+    with open_source(path, request.sheet) as source:
+        if source.member is None:
+            return without_margins(_read(source, request))
+        table = without_margins(_read(source, replace(request, sheet=None)))
+        table.decide("format", "member", f"Read {source.member!r} from the archive.", option="sheet")
+        return table
+
+
+def _read(source: Source, request: Request) -> Table:
+    magic = source.start(32)
+    for start, read_binary in BINARY_FORMATS.items():
+        if start.match(magic):
+            return read_binary(source.seekable(), request)
+    blocks = text_blocks(source)
+    first = next(blocks, "")
+    read = next((read for start, read in TEXT_FORMATS.items() if start.match(first)), read_delimited)
+    return read(chain([first], blocks), source.share_read, request)
