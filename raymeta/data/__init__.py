@@ -1,7 +1,7 @@
 """Files to one `Dataset`; splits, preprocessing and resampling.
 
 Reading has two stages. `formats` turns a file into a `Table` of cells, and knows no biology. The rest turns
-tables into a `Dataset`: `layouts` finds the samples and features, `join` their labels, and `load` does
+tables into a `Dataset`: `layouts` finds the samples and features, `joins` their labels, and `load` does
 what remains. Each inference on the way is a `Decision`.
 """
 

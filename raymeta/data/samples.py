@@ -8,8 +8,11 @@ import numpy as np
 
 from raymeta.data.files import TableSource, open_table
 from raymeta.data.identifiers import Identifier
-from raymeta.data.join import join_labels
+from raymeta.data.joins.labels import join_labels
+from raymeta.data.layouts.dated_names import note_dated_names
+from raymeta.data.layouts.long import read_long
 from raymeta.data.layouts.orientation import name_columns, sample_columns, transposed
+from raymeta.data.layouts.programs import read_program_output
 from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
 from raymeta.data.request import Request
@@ -22,13 +25,19 @@ def read_samples(
     source: TableSource, options: DataOptions, request: Request, features: Sequence[str] = ()
 ) -> Table:
     """Samples as rows. The names of `features`, where known, tell which way the file lies."""
-    table = open_table(source, replace(request, wanted=frozenset()) if options.labels else request)
+    table = open_table(
+        source, replace(request, wanted=frozenset(), positions=frozenset()) if options.labels else request
+    )
     if not table.oriented:
-        table = _oriented(table, options, features)
+        known = read_program_output(table, options) or read_long(table, options)
+        table = known or _oriented(table, options, features)
+    table = without_heading_rows(table)
     if options.labels:
-        labels = _read_labels(options.labels, request)
-        return join_labels(without_heading_rows(table), labels, options.target)
-    return replace(without_heading_rows(table), target=options.target or table.target)
+        table = join_labels(table, _read_labels(options.labels, request), options.target)
+    else:
+        table = replace(table, target=options.target or table.target)
+    note_dated_names(table)
+    return table
 
 
 def _read_labels(name: str, request: Request) -> Table:
@@ -36,7 +45,9 @@ def _read_labels(name: str, request: Request) -> Table:
     path, _, sheet = name.rpartition(":")
     if Path(name).exists() or not Path(path).is_file():
         path, sheet = name, ""
-    return without_heading_rows(open_table(path, Request(sheet or None, wanted=request.wanted)))
+    return without_heading_rows(
+        open_table(path, Request(sheet or None, wanted=request.wanted, spell_all=True))
+    )
 
 
 def _oriented(table: Table, options: DataOptions, features: Sequence[str]) -> Table:

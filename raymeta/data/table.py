@@ -127,6 +127,17 @@ class Table:
             annotations=[column.take(rows) for column in self.annotations],
         )
 
+    def select(self, positions: range) -> "Table":
+        """The table with only a run of its columns."""
+        first = positions.start
+        return replace(
+            self,
+            names=self.names[first : positions.stop],
+            numbers=self.numbers[:, first : positions.stop],
+            text={each - first: text for each, text in self.text.items() if each in positions},
+            nominal={each - first for each in self.nominal if each in positions},
+        )
+
     def turned(self, samples: list[int], naming: Sequence[Column]) -> "Table":
         """The `samples` columns as rows. A row's first cell among the `naming` columns is its new name."""
         labels = np.full(len(self), "", dtype=object)

@@ -1,7 +1,6 @@
 """Rows and columns that are on the page but are not data."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def without_margins(table: Table) -> Table:
     margin = 0
     while margin < len(table.names) - 1 and _is_blank(table, margin):
         margin += 1
-    return _from_column(table, margin) if margin else table
+    return table.select(range(margin, len(table.names))) if margin else table
 
 
 def _is_blank(table: Table, position: int) -> bool:
@@ -64,14 +63,6 @@ def _only_word(table: Table, row: int) -> str | None:
     ]
     words = [text.levels[code] for text, code in texts if code >= 0]
     return words[0] if len(words) == 1 else None
-
-
-def _from_column(table: Table, first: int) -> Table:
-    text = {position - first: each for position, each in table.text.items()}
-    nominal = {position - first for position in table.nominal}
-    return replace(
-        table, names=table.names[first:], numbers=table.numbers[:, first:], text=text, nominal=nominal
-    )
 
 
 def without_heading_rows(table: Table) -> Table:

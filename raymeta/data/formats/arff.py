@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-import arff
 import numpy as np
 import pandas as pd
 
@@ -35,6 +34,8 @@ _DATE_FIELDS = {
 
 def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     """The implied target is the attribute called `class` or else, if it is nominal, the last."""
+    import arff
+
     dates: dict[int, str] = {}
     with reading("ARFF"):
         parsed = arff.load(_plain_lines(blocks, dates), return_type=arff.DENSE_GEN)

@@ -1,0 +1,1 @@
+"""Joining a labels file to the samples."""
