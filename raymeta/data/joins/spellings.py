@@ -105,7 +105,7 @@ def _cores(ids: Sequence[str]) -> Iterator[list[str]]:
     """`ids` without some words of the start and the end that all of them share."""
     if len(ids) < 2:
         return
-    start, end = os.path.commonprefix(list(ids)), _shared_ending(ids)
+    start, end = _shared_start(ids), _shared_ending(ids)
     heads = {0, *(mark.end() for mark in re.finditer(r"[\W_]+", start))}
     if letters := re.fullmatch(r"(.*[^\W\d_])\d*", start):  # the S of S01, if a number follows
         heads |= {letters.end(1)} if ids[0][letters.end(1) :][:1].isdecimal() else set()
@@ -115,5 +115,9 @@ def _cores(ids: Sequence[str]) -> Iterator[list[str]]:
             yield [each[head : len(each) - tail] for each in ids]
 
 
+def _shared_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(list(names))  # noqa: RUF071  # letter by letter is what is wanted
+
+
 def _shared_ending(names: Sequence[str]) -> str:
-    return os.path.commonprefix([name[::-1] for name in names])[::-1]
+    return _shared_start([name[::-1] for name in names])[::-1]

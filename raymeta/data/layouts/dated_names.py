@@ -14,7 +14,7 @@ _DATE = re.compile(
 
 
 def note_dated_names(table: Table) -> None:
-    """The names stay, since `1-Mar` was either MARCH1 or MARC1. Where most names are dates, they are meant."""
+    """The names stay, since `1-Mar` was either MARCH1 or MARC1. Mostly dates are meant as dates."""
     dated = list(filter(_DATE.fullmatch, table.names))
     if dated and len(dated) < sum(name[:1].isalpha() for name in table.names):
         table.decide(

@@ -39,7 +39,7 @@ class _Grid:
 
 
 def read_long(table: Table, options: DataOptions) -> Table | None:
-    """`table` with one row a sample, if it is long. Several measurements on a row make it a table of visits."""
+    """`table` with one row a sample, if it is long."""
     possible = table.has_header and len(table.names) <= MOST_COLUMNS and options.orientation == "auto"
     grid = _find_grid(table, options) if possible or options.values else None
     if grid is None:
@@ -184,7 +184,7 @@ def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> T
 
 
 def _feature_names(columns: list[Column], feature: Column, rows: np.ndarray) -> list[str]:
-    """Names such as Olink's `Assay` in place of codes such as its `OlinkID`, which tell repeated names apart."""
+    """Names such as Olink's `Assay`, for codes such as its `OlinkID`. A repeated name keeps its code."""
     codes = feature.cells.levels[feature.cells.codes[rows]].tolist()
     for column in columns if identifier_kind(feature.name) else []:
         if _names_features(column.name) and not identifier_kind(column.name) and column.is_word.all():
