@@ -17,7 +17,10 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 
 Data = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, ARFF, MATLAB or GEO file; may be zipped."),
+    typer.Argument(
+        metavar="DATA",
+        help="CSV, Excel, Parquet, Stata, SPSS, SAS, R, AnnData, ARFF, MATLAB, GCT or GEO file.",
+    ),
 ]
 Target = Annotated[
     str | None,
@@ -69,7 +72,10 @@ Batch = Annotated[
     _option("--batch", "COLUMN", "Column naming the batch or site, to check it against the class."),
 ]
 Sheet = Annotated[
-    str | None, _option("--sheet", "NAME", "Sheet of a workbook, file in a zip, or MATLAB variable to read.")
+    str | None, _option("--sheet", "NAME", "Sheet, file in a zip, MATLAB or R variable, or AnnData layer.")
+]
+Values = Annotated[
+    str | None, _option("--values", "COLUMN", "The measurements of a long table, or a quantity of MaxQuant.")
 ]
 Transform = Annotated[
     str | None,
@@ -122,6 +128,7 @@ READING = {
     "features": Features,
     "batch": Batch,
     "sheet": Sheet,
+    "values": Values,
     "transform": Transform,
     "orientation": Orientation,
     "header": Header,

@@ -20,6 +20,7 @@ from raymeta.cli.summaries import print_scores
     "group",
     "group_pattern",
     "sheet",
+    "values",
     "orientation",
     "header",
     "decimal",

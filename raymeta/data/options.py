@@ -53,6 +53,7 @@ class DataOptions(BaseModel):
     features: Texts = ()
     batch: Text = None
     sheet: Text = None
+    values: Text = None
     transform: Literal["auto", "none", "log", "counts", "cpm"] = "auto"
     orientation: Literal["auto", "samples-in-rows", "samples-in-columns"] = "auto"
     header: Literal["auto", "yes", "no"] = "auto"

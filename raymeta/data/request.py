@@ -26,7 +26,7 @@ class Request:
 
     @classmethod
     def of(cls, options: DataOptions, dtype: type[np.floating] = np.float32) -> "Request":
-        named = (options.target, options.group, options.batch)
+        named = (options.target, options.time, options.group, options.batch)
         wanted = frozenset(name_key(name) for name in named if name and not name.lstrip("-").isdecimal())
         places = [
             {"first": "1", "last": "-1"}.get(name, name.removeprefix("column ")) for name in named if name

@@ -87,7 +87,7 @@ def test_visits_in_a_long_table_are_samples_of_one_patient(olink, load):
 
 
 def test_an_unclear_long_table_is_refused_until_told(olink, wide, load):
-    with pytest.raises(UserError, match="more than one 'NPX' of 'OID00000' for 'S00'"):
+    with pytest.raises(UserError, match="more than one 'NPX' of 'PROTA' for 'S00'"):
         load(pd.concat([olink, olink[:1].assign(NPX=0.5)]), target="status")
     two = olink.rename(columns={"NPX": "area"}).assign(height=olink.NPX * 2)
     with pytest.raises(UserError, match="--values, one of 'area', 'height'"):

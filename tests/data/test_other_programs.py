@@ -12,12 +12,17 @@ from raymeta.data import load_new_samples, read_table
 from raymeta.errors import UserError
 
 
+def for_r(frame):
+    return frame.astype({"sample_id": "string[python]", "site": "category", "diagnosis": "string[python]"})
+
+
 def write_rds(frame, path):
-    pytest.importorskip("rdata").write_rds(path, frame.astype({"sample_id": object, "site": "category"}))
+    pytest.importorskip("rdata").write_rds(path, for_r(frame))
 
 
 def write_workspace(frame, path):
-    pytest.importorskip("rdata").write_rda(path, {"key": frame[:2], "trial": frame, "n": np.array([40])})
+    objects = {"key": for_r(frame)[:2], "trial": for_r(frame), "n": np.array([40])}
+    pytest.importorskip("rdata").write_rda(path, objects)
 
 
 WRITERS = {
@@ -42,7 +47,7 @@ def test_each_format_serves_training_labels_and_new_samples(way, clinic, tmp_pat
     assert labelled.labels.tolist() == expected.labels[::-1].tolist()
     np.testing.assert_array_equal(load_new_samples(path, expected.recipe).values, expected.values)
     path.write_bytes(path.read_bytes()[:200])
-    with pytest.raises(UserError, match="saved.* cannot be read"):
+    with pytest.raises(UserError, match=r"saved.* cannot be read"):
         load(path, target="diagnosis")
 
 
@@ -93,7 +98,8 @@ def test_an_absent_extra_gives_its_install_command(module, start, extra, write, 
 
 def test_arff_is_read_as_weka_reads_it(write, load):
     head = (
-        "@relation two words\n@attribute\t'5\\' end'\tinteger [0,9] % a note\n@attribute seen date 'yyyyMMdd'\n"
+        "@relation two words\n"
+        "@attribute\t'5\\' end'\tinteger [0,9] % a note\n@attribute seen date 'yyyyMMdd'\n"
         "@attribute class{NA,'Crohn\\'s, 5%'}\n@data\n"
     )
     rows = ["1.5,20190516,NA % checked", "2, 20190126, 'Crohn\\'s, 5%'", "3 20191225 NA", "?,20190102,?,"]

@@ -15,13 +15,16 @@ from raymeta.data.options import DataOptions
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table, Text
 from raymeta.data.tidy import numeric_columns
-from raymeta.data.vocabulary import describes_features, identifier_kind
+from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError, listing
 
 MOST_COLUMNS = 60
 FEWEST_FEATURES = 5  # of a column whose name does not say that it holds features
 LEAST_FILLED = 0.5  # of the grid of samples by such features
-_FEATURE = re.compile(r"(assay|olink|analyte|variable|(bio)?marker|compound|taxon|param(cd)?)( (id|name))?")
+_FEATURE = re.compile(
+    r"(assay|olink|analyte|variable|feature|(bio)?marker|gene|probe|transcript|mi ?rna|protein|metabolite"
+    r"|compound|otu|taxon|param(cd)?)( ?(id|name|symbol))?"
+)
 _VALUE = re.compile(r"npx|a?value?|result|abundance|counts?|expression|intensity|concentration")
 
 
@@ -97,7 +100,7 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
 
 
 def _names_features(name: str) -> bool:
-    return describes_features(name) or _FEATURE.fullmatch(" ".join(name_words(name))) is not None
+    return _FEATURE.fullmatch(" ".join(name_words(name))) is not None
 
 
 def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:
@@ -116,7 +119,6 @@ def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:
 
 
 def _value_column(table: Table, columns: list[Column], grid: _Grid, options: DataOptions) -> Column | None:
-    """The numbers that are a property of neither the sample nor the feature alone."""
     if options.values:
         return table.find(options.values, "--values")
     target = table.lookup(options.target) if options.target else None
@@ -126,15 +128,15 @@ def _value_column(table: Table, columns: list[Column], grid: _Grid, options: Dat
     varying = [
         column
         for column, numeric in zip(columns, numeric_columns(table), strict=True)
-        if numeric
-        and not (identifier_kind(column.name) or _is_constant_in(column, grid.rows))
-        and (alone or not _is_constant_in(column, grid.feature.cells.codes))
+        if numeric and not identifier_kind(column.name) and _varies(column, grid)
     ]
     usual = [each for each in varying if _VALUE.fullmatch(each.name.casefold())]
+    if not _names_features(grid.feature.name):
+        # With nothing but the shape to go by, no other column may be lost.
+        others = [each for each in columns if _varies(each, grid) and not identifier_kind(each.name)]
+        return varying[0] if len(varying) == len(others) == 1 and not alone else None
     if len(varying) == 1 and not alone:
         return varying[0]
-    if not _names_features(grid.feature.name):
-        return None
     if len(usual := [each for each in usual if each.name == "NPX"] or usual) == 1:
         return usual[0]
     if grid.named and varying and not alone and not grid.repeats.any():
@@ -144,6 +146,13 @@ def _value_column(table: Table, columns: list[Column], grid: _Grid, options: Dat
             "--orientation samples-in-rows if each row is a sample."
         )
     return None
+
+
+def _varies(column: Column, grid: _Grid) -> bool:
+    """Whether `column` is a property of neither the sample nor the feature alone."""
+    if _is_constant_in(column, grid.rows):
+        return False
+    return grid.rows.max() == 0 or not _is_constant_in(column, grid.feature.cells.codes)
 
 
 def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> Table:
