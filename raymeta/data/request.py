@@ -18,6 +18,7 @@ class Request:
     header: str = "auto"
     decimal: str = "auto"
     usual_decimal: str = "auto"  # settles a file whose own numbers do not show the mark
+    usual_values: str | None = None  # the training file's `--values`, for a file that has such a choice
     wanted: frozenset[str] = frozenset()  # `name_key`s of columns that the user named
     expected: frozenset[str] = frozenset()  # `name_key`s of features, which tell the sheet to read
     positions: frozenset[int] = frozenset()  # columns that the user named by position; -1 is the last

@@ -12,7 +12,7 @@ from raymeta.data.joins.labels import join_labels
 from raymeta.data.layouts.dated_names import note_dated_names
 from raymeta.data.layouts.long import read_long
 from raymeta.data.layouts.orientation import name_columns, sample_columns, transposed
-from raymeta.data.layouts.programs import read_program_output
+from raymeta.data.layouts.programs import is_maxquant, read_program_output
 from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
 from raymeta.data.request import Request
@@ -29,6 +29,9 @@ def read_samples(
         source, replace(request, wanted=frozenset(), positions=frozenset()) if options.labels else request
     )
     if not table.oriented:
+        usual = request.usual_values
+        if usual and not options.values and (table.lookup(usual) or is_maxquant(table)):
+            options = options.model_copy(update={"values": usual})
         known = read_program_output(table, options) or read_long(table, options)
         table = known or _oriented(table, options, features)
     table = without_heading_rows(table)

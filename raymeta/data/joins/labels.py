@@ -89,8 +89,12 @@ def _either_way(by_row: Match | None, by_column: Match | None) -> Match | None:
     return best
 
 
+def _our_name(key: Key) -> str:
+    return "the column names" if key.is_header else repr(key.column.name)
+
+
 def _describe(match: Match) -> str:
-    ours = "the column names" if match.ours.is_header else repr(match.ours.column.name)
+    ours = _our_name(match.ours)
     return ours if match.same_name else f"{ours} with the labels' {match.theirs.column.name!r}"
 
 
@@ -107,8 +111,7 @@ def _by_id(table: Table, match: Match) -> Table:
         "join",
         "by_id",
         f"Labels were joined by the sample ID {theirs.name!r}.",
-        evidence=f"It matches {'the column names' if ours.is_header else repr(ours.column.name)} in "
-        f"{matched:,} of {counted(len(table), 'sample')}.",
+        evidence=f"It matches {_our_name(ours)} in {matched:,} of {counted(len(table), 'sample')}.",
         details={
             "data": None if ours.is_header else ours.column.name,
             "labels": theirs.name,

@@ -29,9 +29,11 @@ def read_program_output(table: Table, options: DataOptions) -> Table | None:
         return None
     if table.names[:6] == _FEATURE_COUNTS:
         return _feature_counts(table)
-    if any(match_names(_PROTEIN_NAMES, table.names[:20])) and any(map(_QUANTITY.match, table.names)):
-        return _maxquant(table, options.values)
-    return None
+    return _maxquant(table, options.values) if is_maxquant(table) else None
+
+
+def is_maxquant(table: Table) -> bool:
+    return any(match_names(_PROTEIN_NAMES, table.names[:20])) and any(map(_QUANTITY.match, table.names))
 
 
 def _feature_counts(table: Table) -> Table | None:
