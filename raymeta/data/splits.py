@@ -1,13 +1,10 @@
 """Stratified splits that keep groups whole."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
 from raymeta.errors import UserError
-
-if TYPE_CHECKING:
-    from raymeta.data.dataset import Dataset
 
 PLACED_SINGLY = 2000  # the largest groups are placed one by one; the others are dealt in bulk
 FEWEST_GROUPS = 3  # a class must reach the held-out, validation and training parts at once
@@ -66,11 +63,11 @@ def subsample(labels: np.ndarray, groups: np.ndarray | None, rows: int, seed: in
     return np.flatnonzero(chosen[group_of])
 
 
-def check_splittable(dataset: "Dataset", folds: int) -> None:
+def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[str], folds: int) -> None:
     """Refuse a class that cannot be in each of `folds` outer folds and still be tuned on."""
     if folds < 2:
         raise UserError(f"--folds must be at least 2, not {folds}.")
-    _, counts = _class_counts(dataset.labels, dataset.groups)
+    _, counts = _class_counts(labels, groups)
     holders = np.count_nonzero(counts, axis=0)
     label = int(holders.argmin())
     held, rows = int(holders[label]), int(counts[:, label].sum())
@@ -80,7 +77,7 @@ def check_splittable(dataset: "Dataset", folds: int) -> None:
     size = f"{rows} sample{'s' * (rows != 1)}" + (f" in {held} group{'s' * (held != 1)}" * (held < rows))
     fewer = f", or use --folds {usable[-1]}" if usable else ""
     raise UserError(
-        f"Class {dataset.classes[label]!r} has only {size}: too few to split into {folds} folds. "
+        f"Class {classes[label]!r} has only {size}: too few to split into {folds} folds. "
         f"Leave it out or merge it with another through --classes{fewer}."
     )
 

@@ -67,6 +67,11 @@ class Calibration:
             self.sharpness * _evidence(raw, self.prior) + self.offsets + np.log(self.shares), axis=1
         )
 
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        """(n, classes + 1): the probabilities, then the class that they call."""
+        probabilities = self.apply(raw)
+        return np.column_stack([probabilities, self.decide(probabilities)])
+
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """(n,) classes: by the threshold if there is one, else the largest probability over class share."""
         if self.threshold is None or self.positive is None:

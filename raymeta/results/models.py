@@ -13,10 +13,9 @@ import safetensors.numpy
 from raymeta import optimizers
 from raymeta.data.preprocess import Preprocessor
 from raymeta.errors import UserError
-from raymeta.estimators.calibration import Calibration
-from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.panel_model import PanelModel
 from raymeta.results.folder import ResultsFolder, as_json
+from raymeta.targets import target_from_dict
+from raymeta.targets.panel_model import PanelModel
 
 MODEL = "model.json"
 FINAL = "final"
@@ -35,7 +34,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
     """The contents of a model's folder, by file name."""
     files, members = {}, []
     for number, member in enumerate(model.members):
-        if isinstance(member, NetworkClassifier):
+        if isinstance(member, model.target.network):
             name, settings = f"member-{number}.safetensors", _network_settings(member)
             files[name] = safetensors.numpy.save(member.to_arrays())
         else:
@@ -46,7 +45,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
         members.append({"file": name, "network": settings})
     description = {
         "features": model.features,
-        "classes": model.classes,
+        "target": model.target.to_dict(),
         "holds_training_rows": any(hasattr(each, name) for each in model.members for name in ROW_HOLDERS),
         "preprocessing": model.preprocessor.to_dict(),
         "members": members,
@@ -55,7 +54,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
     return files | {MODEL: json.dumps(as_json(description), indent=1).encode()}
 
 
-def _network_settings(network: NetworkClassifier) -> dict[str, Any]:
+def _network_settings(network: Any) -> dict[str, Any]:
     optimizer = network.optimizer and optimizers.resolve(network.optimizer).label
     return network.get_params() | {"optimizer": optimizer}
 
@@ -69,12 +68,16 @@ def load_model(path: str | Path) -> PanelModel:
             name: np.array(value) if isinstance(value, list) else value
             for name, value in saved["calibration"].items()
         }
+        target = target_from_dict(saved.get("target") or _target_of_format_1(folder, saved))
         return PanelModel(
             saved["features"],
-            saved["classes"],
+            target,
             Preprocessor.from_dict(saved["preprocessing"]),
-            [_load_member(folder.path / each["file"], each["network"]) for each in saved["members"]],
-            Calibration(**calibration),
+            [
+                _load_member(folder.path / each["file"], each["network"], target.network)
+                for each in saved["members"]
+            ],
+            target.calibration(**calibration),
         )
     except (OSError, KeyError, TypeError, BadZipFile, safetensors.SafetensorError) as error:
         raise UserError(
@@ -82,9 +85,15 @@ def load_model(path: str | Path) -> PanelModel:
         ) from error
 
 
-def _load_member(path: Path, network_settings: dict[str, Any] | None) -> Any:
+def _target_of_format_1(folder: ResultsFolder, saved: Mapping[str, Any]) -> dict[str, Any]:
+    positive = ResultsFolder(folder.path.parents[1]).read_json("summary.json")["positive"]
+    code = None if positive is None else saved["classes"].index(positive)
+    return {"task": "classification", "classes": saved["classes"], "positive": code}
+
+
+def _load_member(path: Path, network_settings: dict[str, Any] | None, network: Any) -> Any:
     if network_settings is not None:
-        return NetworkClassifier.from_arrays(network_settings, safetensors.numpy.load_file(path))
+        return network.from_arrays(network_settings, safetensors.numpy.load_file(path))
     import skops.io
 
     return skops.io.load(path, trusted=TRUSTED_TYPES)

@@ -22,7 +22,7 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
         reading["notes"] += filter(None, [batch_confounding(dataset.labels, dataset.batch)])
     try:
         if dataset.classes:
-            check_splittable(dataset, folds)
+            check_splittable(dataset.labels, dataset.groups, dataset.classes, folds)
     except UserError as error:
         reading["notes"].append(f"fit will stop: {error}")
     return reading

@@ -5,14 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from raymeta.analysis.scores import Predictions, summarize
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
 from raymeta.data.recipe import Recipe
 from raymeta.errors import UserError
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.results.models import FINAL, RECIPE, load_model
-from raymeta.results.predictions import prediction_table
 from raymeta.results.tables import write_csv
 
 
@@ -31,21 +29,13 @@ def predict(
         _check_destination(Path(out))
     model = load_model(folder.path / "model" / FINAL)
     new = load_new_samples(data, Recipe.model_validate(folder.read_json(RECIPE)), **options)
-    probabilities = model.predict_proba(new.values)
-    predicted = model.decide(probabilities)
-    table = prediction_table({"sample": new.samples}, probabilities, predicted, model.classes)
+    target, predictions = model.target, model.predict(new.values)
+    outcome = {} if new.labels is None else target.outcome_columns(new.labels)
+    table = pd.DataFrame({"sample": new.samples, **outcome, **target.prediction_columns(predictions)})
     table.attrs["notes"] = new.notes
     if new.labels is not None:
-        table.insert(1, "label", [model.classes[label] for label in new.labels])
-        positive = folder.read_json("summary.json")["positive"]
-        table.attrs["summary"] = {"positive": positive} | summarize(
-            new.labels,
-            new.patients,
-            None,
-            {MODEL: Predictions(probabilities[None], predicted[None])},
-            model.classes,
-            None if positive is None else model.classes.index(positive),
-        )
+        scores = target.summarize(new.labels, new.patients, None, {MODEL: predictions[None]})
+        table.attrs["summary"] = target.describe(model.calibration) | scores
     if out is not None:
         write_csv(Path(out), table)
         if new.labels is not None:

@@ -77,7 +77,7 @@ def test_held_out_rows_decide_nothing(name):
 
     before = run()
     whole.values[split.valid, :12] *= -50
-    whole.labels[split.valid] = whole.labels[split.valid][::-1]
+    whole.y[split.valid] = whole.y[split.valid][::-1]
     after = run()
     assert (list(before["curve"]), before["solution"]) == (list(after["curve"]), after["solution"])
     assert before["row"]["auc"] != after["row"]["auc"]

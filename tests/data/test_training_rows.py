@@ -61,8 +61,8 @@ def test_a_class_too_small_to_split(load):
     with pytest.raises(
         UserError, match=r"'rare' has only 8 samples in 4 groups.*--classes, or use --folds 4"
     ):
-        check_splittable(dataset, 5)
-    assert check_splittable(dataset, 4) is None
+        check_splittable(dataset.labels, dataset.groups, dataset.classes, 5)
+    assert check_splittable(dataset.labels, dataset.groups, dataset.classes, 4) is None
 
 
 def test_numbers_match_scikit_learn():

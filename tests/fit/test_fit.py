@@ -9,8 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 import raymeta
 from raymeta.results.models import load_model
-from raymeta.studies.fit import baselines
-from raymeta.studies.fit.parts import Split, Table
+from raymeta.targets.base import Training
+from raymeta.targets.classes import Classes
 
 
 def test_the_folder_holds_what_the_format_says(fitted, make_table):
@@ -32,7 +32,7 @@ def test_each_saved_fold_model_gives_the_scored_predictions(fitted, make_table):
     table, predictions = make_table(), fitted.predictions
     for fold in range(3):
         model, held = load_model(fitted.path / f"model/repeat-0-fold-{fold}"), predictions["fold"] == fold
-        again = model.predict_proba(table.loc[held, model.features].to_numpy())
+        again = model.predict(table.loc[held, model.features].to_numpy())[:, :-1]
         np.testing.assert_allclose(again, predictions[held].filter(like="probability_"), atol=1e-9)
 
 
@@ -77,9 +77,9 @@ def test_the_threshold_reaches_the_sensitivity_asked_for(make_table, quick_fit):
 def test_the_wide_logistic_baseline_is_scikit_learns():
     rng = np.random.default_rng(0)
     values, labels = rng.normal(size=(60, 300)).astype(np.float32), np.arange(60) % 3
-    split = Split(np.arange(40), np.arange(40, 60))
-    (ours,) = baselines._logistic(Table(values, labels, np.arange(60), ()), split, [0.1], 0)
     X = StandardScaler().fit(values[:40]).transform(values)
+    training = Training(X[:40], labels[:40], X[40:], np.arange(300), 20, 0)
+    (ours,) = Classes(list("abc")).baselines()["logistic"].learner(training, [0.1])
     theirs = LogisticRegression(C=0.1, class_weight="balanced").fit(X[:40], labels[:40])
     np.testing.assert_allclose(ours, theirs.predict_proba(X[40:]), atol=0.01)
 

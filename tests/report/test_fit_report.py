@@ -13,7 +13,7 @@ from raymeta.cli import main
 from raymeta.report.page import cell_text
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder
-from raymeta.results.predictions import prediction_table
+from raymeta.targets.classes import Classes
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$x_$", "_x", "乳腺癌", "None", "007", r"\$a$ & b"]
 
@@ -29,7 +29,8 @@ def fit_folder(path, classes, panel, rows=160, threshold=None):
             rng.normal(size=(rows, len(classes))) + strength * np.eye(len(classes))[labels], axis=1
         )
         models[model] = Predictions(probabilities[None], probabilities.argmax(axis=1)[None])
-        tables[model] = prediction_table(leading, probabilities, probabilities.argmax(axis=1), classes)
+        predictions = np.column_stack([probabilities, probabilities.argmax(axis=1)])
+        tables[model] = pd.DataFrame(leading | Classes(classes).prediction_columns(predictions))
     two = len(classes) == 2
     reading = dict.fromkeys(["samples", "patients", "groups"], rows) | {
         "source": "<b>.csv",

@@ -28,7 +28,8 @@ from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record
 from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.parts import Part, Table, parts_of
+from raymeta.studies.fit.folds import OuterFold, StudyData, fold_name
+from raymeta.targets import target_of
 
 BASELINES = ("logistic", "filter-logistic")
 FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
@@ -63,7 +64,8 @@ class TaskSet:
             "test_share": self.test_share,
             "data": reading.model_dump(),
         }
-        self.table = Shared(Table.of(self.dataset))
+        self.table = Shared(StudyData.of(self.dataset))
+        self.target = target_of(self.dataset)
         self.about = Shared(
             Columns(self.dataset.names, self.dataset.keep, self.dataset.classes, self.dataset.positive)
         )
@@ -80,13 +82,13 @@ class TaskSet:
         return DataContest(given, self, evaluations)
 
     def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
-        baselines = baselines_for(self.dataset, self.table, self.max_features)
+        baselines = baselines_for(self.dataset, self.target, self.table, self.max_features)
 
         def plan(name: str, run: int) -> Plan[dict[str, Any]]:
             part = self.part(split_seed(study_seed, run))
             answer = yield from baselines[name].plan(part)
             return {"model": name, "run": run} | held_out_scores(
-                self.table.value, part.outer, *answer, self.about.value
+                self.table.value, part.outer, answer[:, :-1], answer[:, -1].astype(int), self.about.value
             )
 
         rows = yield from gather(
@@ -97,10 +99,11 @@ class TaskSet:
             list(rows.values()), self.test_share, len(ever_held_out) ** 2 / (1 / ever_held_out).sum()
         )
 
-    def _part(self, seed: int) -> Part:
+    def _part(self, seed: int) -> OuterFold:
         folds = assign_folds(self.dataset.labels, self.dataset.groups, self._share.denominator, seed)
-        _, first_fold, *_ = parts_of(self.dataset, 1 * (folds[None] >= self._share.numerator), None, seed)
-        return first_fold
+        return OuterFold.of(
+            fold_name(0, 0), folds < self._share.numerator, self.table.value, self.target, seed
+        )
 
     def _check_classes(self) -> None:
         needed = max(self._share.denominator, 4)

@@ -23,12 +23,12 @@ from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder, checkpoints
-from raymeta.studies.fit.parts import Split, Table
+from raymeta.studies.fit.folds import Split, StudyData
 
 
 @dataclass(frozen=True)
 class Columns:
-    """What a Table's numbers stand for."""
+    """What a StudyData's numbers stand for."""
 
     names: list[str]
     keep: list[int]
@@ -64,16 +64,16 @@ def run_task(
     entrant: Entrant,
     evaluations: int,
     seed: int,
-    table: Table,
+    table: StudyData,
     split: Split,
     about: Columns,
 ) -> Record:
     """One run. Nothing is fitted on, or chosen by, the rows of `split.valid`."""
     start, recorders = perf_counter(), dict[Optimizer, Recorder]()
     share = round(task.training_share * len(split.train))
-    rows = split.train[subsample(table.labels[split.train], table.groups[split.train], share, seed)]
+    rows = split.train[subsample(table.y[split.train], table.groups[split.train], share, seed)]
     preprocessor, X = table.prepare(rows)
-    y, groups = table.labels[rows], table.groups[rows]
+    y, groups = table.y[rows], table.groups[rows]
     estimator = task.estimator_for(_watched(entrant, recorders), evaluations, seed)
     selector = estimator if task.kind == "select" else task.filter
     panel = None
@@ -109,11 +109,11 @@ def run_task(
 
 
 def held_out_scores(
-    table: Table, split: Split, probabilities: np.ndarray, predicted: np.ndarray, about: Columns
+    table: StudyData, split: Split, probabilities: np.ndarray, predicted: np.ndarray, about: Columns
 ) -> dict[str, float | None]:
     answers = {"model": Predictions(probabilities[None], predicted[None])}
     summary = summarize(
-        table.labels[split.valid], table.groups[split.valid], None, answers, about.classes, about.positive
+        table.y[split.valid], table.groups[split.valid], None, answers, about.classes, about.positive
     )
     return {metric: summary["scores"]["model"][metric]["mean"] for metric in METRICS}
 

@@ -14,12 +14,12 @@ from raymeta.analysis.verdict import MODEL, paired_difference
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import Preprocessor
 from raymeta.data.splits import subsample
-from raymeta.estimators.panel_model import PanelModel
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.models import load_model
 from raymeta.seeds import derive_seed
 from raymeta.selection.filters import rank_features
-from raymeta.studies.fit.parts import part_name
+from raymeta.studies.fit.folds import fold_name
+from raymeta.targets.panel_model import PanelModel
 
 _MOST_FEATURES = 100
 _ROWS = 10_000
@@ -58,7 +58,7 @@ class HeldOut:
         names, folds = pd.Index(dataset.names), []
         for repeat, numbers in enumerate(every_fold[:, rows]):
             for number in np.unique(numbers).tolist():
-                model = load_model(folder.path / "model" / part_name(repeat, number))
+                model = load_model(folder.path / "model" / fold_name(repeat, number))
                 columns = names.get_indexer(model.features)
                 held_out, training = np.flatnonzero(numbers == number), rows[numbers != number]
                 examined = strongest(dataset, training, columns)
@@ -131,9 +131,10 @@ def _harms(held_out: HeldOut, fold: _Fold, features: list[int]) -> Iterator[tupl
 
     def errors(table: np.ndarray) -> np.ndarray:
         """(2, rows): the squared error from 0 to 1, and how often the class is wrong, over the copies."""
-        probabilities = fold.model.predict_proba(table)
+        predictions = fold.model.predict(table)
+        probabilities, predicted = predictions[:, :-1], predictions[:, -1]
         squared = ((probabilities.reshape(-1, *truth.shape) - truth) ** 2).sum(axis=-1) / 2
-        wrong = fold.model.decide(probabilities).reshape(-1, len(rows)) != labels
+        wrong = predicted.reshape(-1, len(rows)) != labels
         return np.array([squared.mean(axis=0), wrong.mean(axis=0)])
 
     intact = errors(values)

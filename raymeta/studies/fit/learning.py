@@ -9,34 +9,30 @@ import numpy as np
 from sklearn.base import clone
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.resample import resample
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.workers import on_one_thread
 from raymeta.estimators.candidates import configure, fit_with_groups, gpus_for
-from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.estimators.panel_model import PanelModel
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.trials import Trial, best_trials
 from raymeta.networks.folds import Fold
 from raymeta.results.models import model_files
 from raymeta.seeds import derive_seed
+from raymeta.studies.fit.folds import OuterFold, Panel, StudyData
 from raymeta.studies.fit.method import Method, describe
-from raymeta.studies.fit.parts import Part, Table
-
-Panel = np.ndarray | None  # feature indices; None is every feature
+from raymeta.targets import Target
+from raymeta.targets.panel_model import PanelModel
 
 
 @dataclass(frozen=True)
 class Learned:
-    """What one method made of one part."""
+    """What one method made of one fold."""
 
     panel: list[str]
     history: dict[str, np.ndarray]  # of the panel's search
     trials: list[Trial]
     ensemble: list[Trial]
-    probabilities: np.ndarray  # (held-out rows, classes)
-    predicted: np.ndarray
-    threshold: float | None
+    predictions: np.ndarray  # for the held-out rows
+    outcome: dict[str, Any]  # see Target.describe
     files: dict[str, bytes]
 
 
@@ -44,48 +40,63 @@ class Learned:
 class _Refit:
     panel: Panel
     features: list[str]
-    classes: list[str]
     members: list[Any]
-    validation_probabilities: np.ndarray
-    balance: str
-    balanced: bool
+    validation: np.ndarray
     save: bool
 
 
-def task_count(methods: Mapping[str, Method], dataset: Dataset, part: Part) -> int:
+def task_count(methods: Mapping[str, Method], dataset: Dataset, target: Target, fold: OuterFold) -> int:
     """An upper bound: equal candidates are trained once."""
-    teams = _by_selector(methods, dataset)
-    searches = sum(methods[names[0]].make_selector(dataset) is not None for names in teams)
-    return searches * (len(part.inner) + 1) + sum(method.budget + 1 for method in methods.values())
+    teams = _by_selector(methods, dataset, target)
+    searches = sum(methods[names[0]].make_selector(dataset, target) is not None for names in teams)
+    return searches * (len(fold.inner) + 1) + sum(method.budget(target) + 1 for method in methods.values())
 
 
 def learn(
-    methods: Mapping[str, Method], dataset: Dataset, table: Shared[Table], part: Part, *, saved: str
+    methods: Mapping[str, Method],
+    dataset: Dataset,
+    target: Target,
+    data: Shared[StudyData],
+    fold: OuterFold,
+    *,
+    saved: str,
 ) -> Plan[dict[str, Learned]]:
-    """Every method on one part. Only the one named `saved` returns its model's files."""
+    """Every method on one fold. Only the one named `saved` returns its model's files."""
 
     def team(names: list[str]) -> Plan[dict[str, Learned]]:
-        chosen = yield from _panels(methods[names[0]], dataset, table, part)
-        plans = {name: _learn(methods[name], dataset, table, part, *chosen, name == saved) for name in names}
+        chosen = yield from _panels(methods[names[0]], dataset, target, data, fold)
+        plans = {
+            name: _learn(
+                methods[name],
+                dataset,
+                target.with_balance(methods[name].balance),
+                data,
+                fold,
+                *chosen,
+                name == saved,
+            )
+            for name in names
+        }
         return (yield from gather(plans))
 
-    learned = ChainMap(*(yield from gather(map(team, _by_selector(methods, dataset)))))
+    learned = ChainMap(*(yield from gather(map(team, _by_selector(methods, dataset, target)))))
     return {name: learned[name] for name in methods}
 
 
-def _by_selector(methods: Mapping[str, Method], dataset: Dataset) -> list[list[str]]:
+def _by_selector(methods: Mapping[str, Method], dataset: Dataset, target: Target) -> list[list[str]]:
     """The methods' names, with those that select alike together: they share their panels."""
     teams: dict[str, list[str]] = {}
     for name, method in methods.items():
-        teams.setdefault(repr(describe(method.make_selector(dataset))), []).append(name)
+        teams.setdefault(repr(describe(method.make_selector(dataset, target))), []).append(name)
     return list(teams.values())
 
 
 def _learn(
     method: Method,
     dataset: Dataset,
-    table: Shared[Table],
-    part: Part,
+    target: Target,
+    data: Shared[StudyData],
+    fold: OuterFold,
     panels: list[Panel],
     history: dict[str, np.ndarray],
     save: bool,
@@ -93,97 +104,100 @@ def _learn(
     panel, *inner_panels = panels
     features = dataset.names if panel is None else [dataset.names[index] for index in panel]
 
-    tuning_rows = min(len(split.train) for split in part.inner)
-    classifier = method.make_classifier(part.seed, tuning_rows)
-    space = method.searched(tuning_rows, len(features))
-    search = method.make_search(classifier, space, part.seed)
-    trials = yield from search.plan_trials(
-        on_one_thread(_inner_folds, table.value, part, inner_panels, method.balance)
-    )
+    tuning_rows = min(len(split.train) for split in fold.inner)
+    model = method.make_model(target, fold.seed, tuning_rows)
+    space = method.searched(target, tuning_rows, len(features))
+    search = method.make_search(target, model, space, fold.seed)
+    folds = on_one_thread(_inner_folds, data.value, target, fold, inner_panels)
+    trials = yield from search.plan_trials(folds)
     ensemble = best_trials(trials, search.ensemble)
 
-    growth = len(part.outer.train) / len(part.validation_rows)
-    template = method.make_classifier(part.seed, len(part.outer.train))
+    growth = len(fold.outer.train) / len(fold.validation_rows)
+    template = method.make_model(target, fold.seed, len(fold.outer.train))
     refit = _Refit(
         panel,
         features,
-        dataset.classes,
-        [_member(template, trial, growth, derive_seed(part.seed, n)) for n, trial in enumerate(ensemble)],
-        np.mean([trial.probabilities for trial in ensemble if trial.probabilities is not None], axis=0),
-        method.balance,
-        method.trains_balanced(classifier),
+        [
+            _member(target, template, trial, growth, derive_seed(fold.seed, n))
+            for n, trial in enumerate(ensemble)
+        ],
+        np.mean([_validation(target, model, trial, folds) for trial in ensemble], axis=0),
         save,
     )
-    fitted = yield from call(_refit, table, part, refit, gpus=gpus_for(classifier))
+    fitted = yield from call(_refit, data, target, fold, refit, gpus=gpus_for(model))
     for trial in trials:
         trial.probabilities = None
         trial.settings = trial.settings if space else {}
     return Learned(features, history, trials, ensemble, **fitted)
 
 
+def _validation(target: Target, model: Any, trial: Trial, folds: list[Fold]) -> np.ndarray:
+    if trial.probabilities is not None:
+        return trial.probabilities
+    fits = (fit_with_groups(configure(model, trial.refit_settings), *f[:2], f.groups_train) for f in folds)
+    return np.concatenate([target.raw(each, f.X_valid) for each, f in zip(fits, folds, strict=True)])
+
+
 def _panels(
-    method: Method, dataset: Dataset, table: Shared[Table], part: Part
+    method: Method, dataset: Dataset, target: Target, data: Shared[StudyData], fold: OuterFold
 ) -> Plan[tuple[list[Panel], dict[str, np.ndarray]]]:
-    """The part's panel, then one for each inner fold, chosen without that fold's validation rows."""
-    splits = [part.outer, *part.inner]
-    selector = method.make_selector(dataset)
+    """The fold's panel, then one for each inner fold, chosen without that fold's validation rows."""
+    splits = [fold.outer, *fold.inner]
+    selector = method.make_selector(dataset, target)
     if selector is None:
         fixed = (
             None if dataset.fixed_panel is None else np.union1d(dataset.fixed_panel, dataset.keep).astype(int)
         )
         return [fixed] * len(splits), {}
     # One seed for all folds, so that panels differ through their rows, not through the optimizer's luck.
-    selector = clone(selector).set_params(random_state=part.study_seed)
-    chosen = yield from gather(call(_select, table, split.train, selector) for split in splits)
+    selector = clone(selector).set_params(random_state=fold.study_seed)
+    chosen = yield from gather(call(_select, data, split.train, selector) for split in splits)
     return [panel for panel, _ in chosen], chosen[0][1]
 
 
 def _select(
-    table: Table, rows: np.ndarray, selector: PanelSelector
+    data: StudyData, rows: np.ndarray, selector: PanelSelector
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    preprocessor, X = table.prepare(rows)
+    preprocessor, X = data.prepare(rows)
     # Some filters read fold changes or variances, so the original unit is restored.
     X *= preprocessor.scale_
-    fitted = clone(selector).fit(X, table.labels[rows], table.groups[rows], sources=preprocessor.sources_)
+    fitted = clone(selector).fit(X, data.y[rows], data.groups[rows], sources=preprocessor.sources_)
     return fitted.panel_, fitted.history_
 
 
-def _inner_folds(table: Table, part: Part, panels: list[Panel], balance: str) -> list[Fold]:
+def _inner_folds(data: StudyData, target: Target, fold: OuterFold, panels: list[Panel]) -> list[Fold]:
     folds = []
-    for split, panel in zip(part.inner, panels, strict=True):
-        X, X_valid = table.prepare_split(split, panel)
-        X, y, groups = _balanced(table, X, split.train, balance, part.seed)
-        folds.append(Fold(X, y, X_valid, table.labels[split.valid], groups))
+    for split, panel in zip(fold.inner, panels, strict=True):
+        _, X, X_valid = data.prepare_split(split, panel)
+        X, y, groups = _balanced(data, target, X, split.train, fold.seed)
+        folds.append(Fold(X, y, X_valid, data.y[split.valid], groups))
     return folds
 
 
 def _balanced(
-    table: Table, X: np.ndarray, rows: np.ndarray, balance: str, seed: int
+    data: StudyData, target: Target, X: np.ndarray, rows: np.ndarray, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    resampled, y = resample(X, table.labels[rows], balance, seed)
-    return resampled, y, table.groups[rows] if resampled is X else None
+    resampled, y = target.resample(X, data.y[rows], seed)
+    return resampled, y, data.groups[rows] if resampled is X else None
 
 
-def _member(template: Any, trial: Trial, growth: float, seed: int) -> Any:
-    """A trial's classifier, for `growth` times as many rows as it was tuned with."""
+def _member(target: Target, template: Any, trial: Trial, growth: float, seed: int) -> Any:
+    """A trial's model, for `growth` times as many rows as it was tuned with."""
     member = configure(template, trial.refit_settings)
-    if isinstance(member, NetworkClassifier):  # an epoch over more rows takes more steps, so fewer will do
+    if isinstance(member, target.network):  # an epoch over more rows takes more steps, so fewer will do
         member.set_params(epochs=int(np.ceil(member.epochs / growth**0.5)), random_state=seed)
     return member
 
 
-def _refit(table: Table, part: Part, refit: _Refit) -> dict[str, Any]:
-    preprocessor, X = table.prepare(part.outer.train, refit.panel)
-    training = _balanced(table, X, part.outer.train, refit.balance, part.seed)
+def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> dict[str, Any]:
+    preprocessor, X = data.prepare(fold.outer.train, refit.panel)
+    training = _balanced(data, target, X, fold.outer.train, fold.seed)
     members = [fit_with_groups(clone(member), *training) for member in refit.members]
-    calibration = part.calibrate(table, refit.validation_probabilities, balanced=refit.balanced)
-    model = PanelModel(refit.features, refit.classes, preprocessor, members, calibration)
-    probabilities = np.empty((0, len(refit.classes)))
-    if len(part.outer.valid):
-        probabilities = model.predict_proba(table.cut(part.outer.valid, refit.panel))
+    calibration = fold.calibrate(data, target, refit.validation, members[0])
+    model = PanelModel(refit.features, target, preprocessor, members, calibration)
+    held_out = fold.outer.valid
     return {
-        "probabilities": probabilities,
-        "predicted": model.decide(probabilities),
-        "threshold": calibration.threshold,
+        "predictions": model.predict(data.cut(held_out, refit.panel)) if len(held_out) else np.empty(0),
+        "outcome": target.describe(calibration),
         "files": model_files(model) if refit.save else {},
     }

@@ -9,15 +9,13 @@ from sklearn.base import clone
 
 from raymeta import optimizers
 from raymeta.data.dataset import Dataset
-from raymeta.data.resample import check_method
 from raymeta.errors import UserError, check_count, unknown_name
-from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier
-from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.plugins import source_hash
 from raymeta.results.folder import as_json
+from raymeta.targets import Target
 
 NETWORK_ENSEMBLE = 5
 MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
@@ -53,9 +51,9 @@ class Method:
     space: Mapping[str, Any] | None = None
     ensemble: int | None = None
 
-    def check(self, dataset: Dataset) -> None:
+    def check(self, dataset: Dataset, target: Target) -> None:
         """Refuse now, before any work starts, what could only fail later."""
-        check_method(self.balance)
+        target.with_balance(self.balance)
         counts = {"--evaluations": self.evaluations, "ensemble": self.ensemble}
         if self.max_features != "all":
             counts["--max-features"] = self.max_features
@@ -70,61 +68,55 @@ class Method:
             raise UserError(f"--model svm takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
         for spec in self._optimizer_specs():
             optimizers.create(spec, [(0, 1)], evaluations=1)
-        if isinstance(classifier := self.make_classifier(0, 0), NetworkClassifier):
+        if isinstance(classifier := self.make_model(target, 0, 0), target.network):
             check_settings(classifier)
-        if selector := self.make_selector(dataset):
+        if selector := self.make_selector(dataset, target):
             selector.check_settings()
 
-    def make_selector(self, dataset: Dataset) -> PanelSelector | None:
+    def make_selector(self, dataset: Dataset, target: Target) -> PanelSelector | None:
         """None where the panel is given, or is every feature."""
         if self.max_features == "all" or dataset.fixed_panel is not None:
             return None
         named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
-        selector = PanelSelector(self.max_features, keep=dataset.keep)
+        selector = target.make_selector(self.max_features).set_params(keep=dataset.keep)
         return _with_parameters(selector, {**named, **self.selector})
 
-    def make_classifier(self, seed: int, rows: int) -> Any:
+    def make_model(self, target: Target, seed: int, rows: int) -> Any:
         named = isinstance(self.model, str)
-        classifier = make_classifier(self.model, seed, rows=rows) if named else clone(self.model)
+        classifier = target.make_model(self.model, seed, rows) if named else clone(self.model)
         network_only = _given(optimizer=self.weight_optimizer, device=self.device)
-        if network_only and not isinstance(classifier, NetworkClassifier):
+        if network_only and not isinstance(classifier, target.network):
             raise UserError("--weight-optimizer and --device apply to networks. Use --model network.")
         common = {"random_state": seed, "class_weight": "balanced" if self.balance == "weights" else None}
         usable = {name: value for name, value in common.items() if name in classifier.get_params()}
         return _with_parameters(classifier, {**usable, **network_only, **self.classifier})
 
-    def trains_balanced(self, classifier: Any) -> bool:
-        """Whether the classifier sees the classes as equally likely."""
-        weighted = getattr(classifier, "class_weight", None) == "balanced"
-        return weighted or self.balance not in ("weights", "none")
-
-    @property
-    def budget(self) -> int:
+    def budget(self, target: Target) -> int:
         """Candidates in each fold. Searching weights is too costly to repeat for many settings unasked."""
         named = isinstance(self.model, str)
         if self.space == {} or (self.space is None and not named):
             return 1
         if self.weight_optimizer is not None and self.space is None and self.evaluations is None:
             return 1
-        return self.evaluations or BUDGETS[self.model if named else "network"]
+        return self.evaluations or target.budgets[self.model if named else "network"]
 
-    def searched(self, rows: int, columns: int) -> dict[str, Any]:
+    def searched(self, target: Target, rows: int, columns: int) -> dict[str, Any]:
         """The space of settings for a table of this size; empty if there is nothing to search."""
-        if self.space is not None or self.budget == 1:
+        if self.space is not None or self.budget(target) == 1:
             return dict(self.space or {})
         fixed = {*self.classifier, *(("depth", "width") if "hidden" in self.classifier else ())}
-        space = classifier_space(self.model, rows, columns)
+        space = target.space(self.model, rows, columns)
         return {name: values for name, values in space.items() if name not in fixed}
 
-    def make_search(self, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
+    def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
         """With an empty space, the one candidate is the classifier as it is."""
         name, value = next(iter(classifier.get_params(deep=False).items()))
-        is_network = isinstance(classifier, NetworkClassifier)
+        is_network = isinstance(classifier, target.network)
         return MetaSearchCV(
             classifier,
             space or {name: [value]},
-            evaluations=self.budget if space else 1,
-            scoring="balanced_log_loss" if self.trains_balanced(classifier) else None,
+            evaluations=self.budget(target) if space else 1,
+            scoring=target.scoring(classifier),
             finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
             ensemble=self.ensemble or (NETWORK_ENSEMBLE if is_network else 1),
             random_state=seed,

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.confounding import batch_confounding
-from raymeta.analysis.scores import Predictions, summarize
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
@@ -18,11 +16,10 @@ from raymeta.estimators.trials import failures_of
 from raymeta.report.writer import REPORT
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.models import FINAL, RECIPE, holds_training_rows
-from raymeta.results.predictions import prediction_table
-from raymeta.studies.fit.baselines import Answer
+from raymeta.studies.fit.folds import held_out_masks
 from raymeta.studies.fit.learning import Learned
 from raymeta.studies.fit.method import Method, describe
-from raymeta.studies.fit.parts import part_name
+from raymeta.targets import Target
 
 
 class FitResult(ResultsFolder):
@@ -51,29 +48,28 @@ class FitResult(ResultsFolder):
 
 
 @dataclass(frozen=True)
-class PartResult:
+class FoldResult:
     methods: dict[str, Learned]
-    baselines: dict[str, Answer]
+    baselines: dict[str, np.ndarray]
 
     @property
-    def answers(self) -> dict[str, Answer]:
-        return {
-            name: (each.probabilities, each.predicted) for name, each in self.methods.items()
-        } | self.baselines
+    def answers(self) -> dict[str, np.ndarray]:
+        return {name: each.predictions for name, each in self.methods.items()} | self.baselines
 
 
 def write_outputs(
     folder: ResultsFolder,
     dataset: Dataset,
+    target: Target,
     method: Method,
     folds: np.ndarray,
-    parts: Mapping[str, PartResult],
+    parts: Mapping[str, FoldResult],
 ) -> None:
     ours = {name: part.methods[MODEL] for name, part in parts.items()}
     _write_models(folder, dataset, ours)
     _write_searches(folder, ours)
-    predictions = _assemble(dataset, folds, parts)
-    _write_predictions(folder, dataset, folds, predictions)
+    predictions = _assemble(folds, parts)
+    _write_predictions(folder, dataset, target, folds, predictions)
 
     final, outer = ours[FINAL], [part for name, part in parts.items() if name != FINAL]
     panels = {name: [part.methods[name].panel for part in outer] for name in outer[0].methods}
@@ -82,15 +78,13 @@ def write_outputs(
         "panel": final.panel,
         "stability": nogueira(panels[MODEL], len(dataset.names)),
         "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
-        **summarize(dataset.labels, dataset.patients, folds, predictions, dataset.classes, dataset.positive),
-        "classes": dataset.classes,
-        "positive": None if dataset.positive is None else dataset.classes[dataset.positive],
-        "threshold": final.threshold,
+        **target.summarize(dataset.labels, dataset.patients, folds, predictions),
+        **final.outcome,
         "model": method.model if isinstance(method.model, str) else type(method.model).__name__,
         "settings": [describe(_chosen_settings(trial)) for trial in final.ensemble],
         "reading": dataset.describe(),
         "input_hash": dataset.input_hash,
-        "notes": list(_notes(dataset, ours)),
+        "notes": list(_notes(dataset, target, ours)),
     }
     folder.write_json("summary.json", summary)
 
@@ -138,34 +132,33 @@ def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None
     )
 
 
-def _assemble(dataset: Dataset, folds: np.ndarray, parts: Mapping[str, PartResult]) -> dict[str, Predictions]:
-    """Each model's held-out answers, in the order of the input rows."""
-    predictions = {
-        model: Predictions(np.empty((*folds.shape, len(dataset.classes))), np.empty(folds.shape, dtype=int))
-        for model in parts[part_name(0, 0)].answers
+def _assemble(folds: np.ndarray, results: Mapping[str, FoldResult]) -> dict[str, np.ndarray]:
+    """Each model's held-out predictions, (repeats, rows, width)."""
+    places = np.concatenate([np.argsort(each, kind="stable") + n * len(each) for n, each in enumerate(folds)])
+    answers = [results[name].answers for name, _ in held_out_masks(folds)]
+    return {
+        model: np.concatenate([each[model] for each in answers])[np.argsort(places)].reshape(*folds.shape, -1)
+        for model in answers[0]
     }
-    for repeat, numbers in enumerate(folds):
-        for fold in range(numbers.max() + 1):
-            for model, answer in parts[part_name(repeat, fold)].answers.items():
-                for whole, piece in zip(predictions[model], answer, strict=True):
-                    whole[repeat, numbers == fold] = piece
-    return predictions
 
 
 def _write_predictions(
-    folder: ResultsFolder, dataset: Dataset, folds: np.ndarray, predictions: Mapping[str, Predictions]
+    folder: ResultsFolder,
+    dataset: Dataset,
+    target: Target,
+    folds: np.ndarray,
+    predictions: Mapping[str, np.ndarray],
 ) -> None:
     repeats, rows = folds.shape
     leading: dict[str, object] = {
         "sample": np.tile(dataset.samples, repeats),
         "repeat": np.repeat(np.arange(repeats), rows),
         "fold": folds.ravel(),
-        "label": np.tile(np.asarray(dataset.classes)[dataset.labels], repeats),
+        **target.outcome_columns(np.tile(dataset.labels, repeats)),
     }
 
     def table(model: str, columns: dict[str, object]) -> pd.DataFrame:
-        probabilities, predicted = predictions[model]
-        return prediction_table(columns, np.concatenate(probabilities), predicted.ravel(), dataset.classes)
+        return pd.DataFrame(columns | target.prediction_columns(np.concatenate(predictions[model])))
 
     folder.write_table("predictions.csv", table(MODEL, leading))
     others = [table(model, {"model": model, **leading}) for model in predictions if model != MODEL]
@@ -179,9 +172,8 @@ def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
     return table.sort_values(["final", "frequency"], ascending=False, kind="stable")
 
 
-def _notes(dataset: Dataset, parts: Mapping[str, Learned]) -> Iterator[str]:
-    if dataset.batch is not None and (confounded := batch_confounding(dataset.labels, dataset.batch)):
-        yield confounded
+def _notes(dataset: Dataset, target: Target, parts: Mapping[str, Learned]) -> Iterator[str]:
+    yield from target.notes(dataset.labels, dataset.batch)
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
     failures = failures_of([trial for learned in parts.values() for trial in learned.trials])

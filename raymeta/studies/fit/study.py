@@ -10,17 +10,17 @@ from raymeta.data import load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
 from raymeta.data.preprocess import MOST_LEVELS
-from raymeta.data.splits import check_splittable
 from raymeta.engine.plan import Plan, Shared, gather
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.report.writer import write_report
 from raymeta.results.models import FINAL
 from raymeta.studies.fit import baselines
+from raymeta.studies.fit.folds import OuterFold, StudyData, assign_outer_folds, outer_folds
 from raymeta.studies.fit.learning import learn, task_count
 from raymeta.studies.fit.method import Method
-from raymeta.studies.fit.outputs import FitResult, PartResult, write_outputs
-from raymeta.studies.fit.parts import Part, Table, outer_folds, parts_of
+from raymeta.studies.fit.outputs import FitResult, FoldResult, write_outputs
 from raymeta.studies.session import study_session
+from raymeta.targets import Target, target_of
 
 MOST_PARTS = 1_000
 CELLS_IN_FLIGHT = 250_000_000  # 1 GB
@@ -49,11 +49,12 @@ def fit(
     threshold. The same call on the same `out` resumes.
     """
     method, data_options = _split_options(target=target, **options)
-    methods = _named_methods(method, rivals or {})
     dataset = load_dataset(data, data_options)
-    _check_design(dataset, folds, repeats, sensitivity, seed)
+    outcome = target_of(dataset, sensitivity)
+    methods = _named_methods(method, rivals or {}, outcome)
+    _check_design(dataset, outcome, folds, repeats, seed)
     for each in methods.values():
-        each.check(dataset)
+        each.check(dataset, outcome)
 
     design = {"folds": folds, "repeats": repeats, "sensitivity": sensitivity, "seed": seed}
     described = {name: each.describe() for name, each in methods.items()}
@@ -69,23 +70,27 @@ def fit(
         keep_journal=False,
     ) as session:
         if not session.finished:
-            held_out = outer_folds(dataset, folds, repeats, seed)
-            evaluation = _Evaluation(dataset, methods, list(parts_of(dataset, held_out, sensitivity, seed)))
+            rows = StudyData.of(dataset)
+            held_out = assign_outer_folds(rows, outcome, folds, repeats, seed)
+            evaluation = _Evaluation(dataset, outcome, methods, outer_folds(rows, outcome, held_out, seed))
             results = session.run(evaluation.plan(), total=evaluation.task_count())
-            write_outputs(session.folder, dataset, method, held_out, results)
+            write_outputs(session.folder, dataset, outcome, method, held_out, results)
             write_report(session.folder)
     return FitResult(session.folder.path)
 
 
 class _Evaluation:
-    def __init__(self, dataset: Dataset, methods: Mapping[str, Method], parts: list[Part]) -> None:
+    def __init__(
+        self, dataset: Dataset, target: Target, methods: Mapping[str, Method], parts: list[OuterFold]
+    ) -> None:
         self._dataset, self._methods, self._parts = dataset, methods, parts
-        self._table = Shared(Table.of(dataset))
+        self._table = Shared(StudyData.of(dataset))
+        self._target = target
         cap = methods[MODEL].max_features
         size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
-        self._baselines = baselines.baselines_for(dataset, self._table, size)
+        self._baselines = baselines.baselines_for(dataset, target, self._table, size)
 
-    def plan(self) -> Plan[dict[str, PartResult]]:
+    def plan(self) -> Plan[dict[str, FoldResult]]:
         return gather({part.name: self._plan_part(part) for part in self._parts}, self._parts_in_flight())
 
     def _parts_in_flight(self) -> int:
@@ -98,23 +103,24 @@ class _Evaluation:
 
     def task_count(self) -> int:
         return sum(
-            task_count(self._methods_of(part), self._dataset, part)
-            + len(self._baselines_of(part)) * (len(part.inner) + 1)
+            task_count(self._methods_of(part), self._dataset, self._target, part)
+            + sum(each.task_count(part) for each in self._baselines_of(part).values())
             for part in self._parts
         )
 
-    def _methods_of(self, part: Part) -> Mapping[str, Method]:
+    def _methods_of(self, part: OuterFold) -> Mapping[str, Method]:
         return {MODEL: self._methods[MODEL]} if part.name == FINAL else self._methods
 
-    def _baselines_of(self, part: Part) -> Mapping[str, baselines.Baseline]:
+    def _baselines_of(self, part: OuterFold) -> Mapping[str, baselines.BaselineRun]:
         return {} if part.name == FINAL else self._baselines
 
-    def _plan_part(self, part: Part) -> Plan[PartResult]:
-        methods = learn(self._methods_of(part), self._dataset, self._table, part, saved=MODEL)
+    def _plan_part(self, part: OuterFold) -> Plan[FoldResult]:
+        methods = learn(self._methods_of(part), self._dataset, self._target, self._table, part, saved=MODEL)
         fitted = {name: baseline.plan(part) for name, baseline in self._baselines_of(part).items()}
         both: list[Plan[Any]] = [methods, gather(fitted)]
         learned, answers = yield from gather(both)
-        return PartResult(learned, {"majority": baselines.majority(part), **answers})
+        guess = self._target.guess(self._table.value.y[part.outer.train], len(part.outer.valid))
+        return FoldResult(learned, {self._target.guess_name: guess, **answers})
 
 
 def _split_options(**options: Any) -> tuple[Method, DataOptions]:
@@ -126,21 +132,16 @@ def _split_options(**options: Any) -> tuple[Method, DataOptions]:
     return method, DataOptions(**options)
 
 
-def _named_methods(method: Method, rivals: Mapping[str, Method]) -> dict[str, Method]:
-    if taken := sorted({MODEL, *baselines.NAMES} & set(rivals)):
+def _named_methods(method: Method, rivals: Mapping[str, Method], target: Target) -> dict[str, Method]:
+    reserved = {MODEL, target.guess_name, *target.baselines(), baselines.KEPT_ONLY, baselines.BATCH_ONLY}
+    if taken := sorted(reserved & set(rivals)):
         raise UserError(f"A rival cannot be called {listing(taken)}: the study uses that name. Rename it.")
     return {MODEL: method, **rivals}
 
 
-def _check_design(dataset: Dataset, folds: int, repeats: int, sensitivity: float | None, seed: int) -> None:
+def _check_design(dataset: Dataset, target: Target, folds: int, repeats: int, seed: int) -> None:
     if seed < 0:
         raise UserError(f"--seed must be 0 or more, not {seed}.")
     if repeats < 1 or folds * repeats > MOST_PARTS:
         raise UserError(f"--repeats must be 1 or more, and --folds times --repeats at most {MOST_PARTS:,}.")
-    check_splittable(dataset, folds)
-    if sensitivity is not None and not 0 < sensitivity <= 1:
-        raise UserError(f"--sensitivity is a share above 0 and at most 1, such as 0.95, not {sensitivity}.")
-    if sensitivity is not None and dataset.positive is None:
-        raise UserError(
-            f"--sensitivity needs two classes, not {len(dataset.classes)}. Merge them with --classes."
-        )
+    target.check(dataset.labels, dataset.groups, folds)

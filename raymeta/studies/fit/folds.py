@@ -1,0 +1,116 @@
+"""Which rows each model of a study may learn from, and how they are prepared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.preprocess import Preprocessor
+from raymeta.data.splits import assign_folds, subsample
+from raymeta.results.models import FINAL
+from raymeta.seeds import derive_seed
+from raymeta.targets.base import Calibration, Target
+
+INNER_FOLDS = 5
+MANY_ROWS, INNER_FOLDS_ON_MANY = 2_000, 3
+TUNING_ROWS = 15_000  # more rows than this hardly change which settings win
+
+Panel = np.ndarray | None  # feature numbers; None is every feature
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    valid: np.ndarray
+
+
+@dataclass(frozen=True)
+class StudyData:
+    """What tasks need of a Dataset, in arrays that workers read without copying."""
+
+    values: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+    categorical: tuple[int, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "StudyData":
+        return cls(dataset.values, dataset.labels, dataset.groups, tuple(dataset.categories))
+
+    def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
+        """A copy of the values of some rows, for the features of a panel."""
+        return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
+
+    def prepare(self, rows: np.ndarray, panel: Panel = None) -> tuple[Preprocessor, np.ndarray]:
+        """Preprocessing fitted on these rows alone, and what it makes of them."""
+        categorical = self.categorical if panel is None else np.flatnonzero(np.isin(panel, self.categorical))
+        values = self.cut(rows, panel)
+        preprocessor = Preprocessor(categorical).fit(values)
+        return preprocessor, preprocessor.transform(values, copy=False)
+
+    def prepare_split(self, split: Split, panel: Panel = None) -> tuple[Preprocessor, np.ndarray, np.ndarray]:
+        """The same, and what it makes of the validation rows."""
+        preprocessor, X = self.prepare(split.train, panel)
+        return preprocessor, X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    """An outer fold, or the final fit, which holds nothing out. `inner` splits only its training rows."""
+
+    name: str
+    outer: Split
+    inner: list[Split]
+    seed: int
+    study_seed: int
+
+    @classmethod
+    def of(cls, name: str, held: np.ndarray, data: StudyData, target: Target, study_seed: int) -> "OuterFold":
+        """`held` (n,) marks the held-out rows."""
+        outer, seed = Split(np.flatnonzero(~held), np.flatnonzero(held)), derive_seed(study_seed, name)
+        return cls(name, outer, _inner_splits(data, target, outer.train, seed), seed, study_seed)
+
+    @property
+    def validation_rows(self) -> np.ndarray:
+        return np.concatenate([split.valid for split in self.inner])
+
+    def calibrate(
+        self, data: StudyData, target: Target, raw: np.ndarray, model: object = None
+    ) -> Calibration:
+        """A calibration from what a model said of `validation_rows`."""
+        return target.calibrate(raw, data.y[self.validation_rows], data.y[self.outer.train], model)
+
+
+def assign_outer_folds(data: StudyData, target: Target, folds: int, repeats: int, seed: int) -> np.ndarray:
+    """(repeats, n): the fold in which each row is held out."""
+    seeds = (derive_seed(seed, "outer", repeat) for repeat in range(repeats))
+    return np.array([assign_folds(target.strata(data.y), data.groups, folds, each) for each in seeds])
+
+
+def fold_name(repeat: int, fold: int) -> str:
+    return f"repeat-{repeat}-fold-{fold}"
+
+
+def held_out_masks(numbers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The name of each outer fold, and the rows that it holds out."""
+    for repeat, each in enumerate(numbers):
+        for fold in range(each.max() + 1):
+            yield fold_name(repeat, fold), each == fold
+
+
+def outer_folds(data: StudyData, target: Target, numbers: np.ndarray, seed: int) -> list[OuterFold]:
+    """The final fit, then each outer fold."""
+    masks = [(FINAL, np.zeros(numbers.shape[1], dtype=bool)), *held_out_masks(numbers)]
+    return [OuterFold.of(name, held, data, target, seed) for name, held in masks]
+
+
+def _inner_splits(data: StudyData, target: Target, train: np.ndarray, seed: int) -> list[Split]:
+    strata = np.unique(target.strata(data.y[train]), return_inverse=True)[1]
+    sample = subsample(strata, data.groups[train], TUNING_ROWS, seed)
+    rows, strata = train[sample], strata[sample]
+    groups = data.groups[rows]
+    fewest = min(len(np.unique(groups[strata == stratum])) for stratum in np.unique(strata))
+    count = int(np.clip(fewest, 2, INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS))
+    numbers = assign_folds(strata, groups, count, derive_seed(seed, "inner"))
+    return [Split(rows[numbers != fold], rows[numbers == fold]) for fold in range(count)]

@@ -1,0 +1,162 @@
+"""The target for classes. y is class numbers, raw is probabilities, and predictions add the class called."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from raymeta.analysis.confounding import batch_confounding
+from raymeta.analysis.scores import Predictions, summarize
+from raymeta.analysis.verdict import PRIMARY
+from raymeta.data.dataset import Dataset
+from raymeta.data.resample import check_method, resample
+from raymeta.data.splits import check_splittable
+from raymeta.errors import UserError
+from raymeta.estimators.calibration import FLOOR, Calibration
+from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier, raw_probabilities
+from raymeta.estimators.linear import Linear, logistic_path
+from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.targets.base import Baseline, Formula, Response, Target
+from raymeta.targets.class_baselines import class_baselines
+
+VOTE_FLOOR = 0.01  # no vote at all is not a probability of 0
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    task = "classification"
+    primary = PRIMARY
+    guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
+    budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
+
+    classes: list[str]
+    positive: int | None = None
+    sensitivity: float | None = None
+    balance: str = "weights"
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(dataset.classes, dataset.positive)
+
+    def with_sensitivity(self, sensitivity: float) -> Self:
+        if not 0 < sensitivity <= 1:
+            raise UserError(
+                f"--sensitivity is a share above 0 and at most 1, such as 0.95, not {sensitivity}."
+            )
+        if self.positive is None:
+            raise UserError(
+                f"--sensitivity needs two classes, not {len(self.classes)}. Merge them with --classes."
+            )
+        return replace(self, sensitivity=sensitivity)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def check(self, y: np.ndarray, groups: np.ndarray, folds: int) -> None:
+        check_splittable(y, groups, self.classes, folds)
+
+    def with_balance(self, balance: str) -> Self:
+        check_method(balance)
+        return replace(self, balance=balance)
+
+    def resample(self, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        return resample(X, y, self.balance, seed)
+
+    def response(self, y: np.ndarray) -> Response:
+        return Response(np.eye(len(self.classes))[y], self._weights(y))
+
+    def from_response(self, means: np.ndarray) -> np.ndarray:
+        return (means + VOTE_FLOOR) / (1 + VOTE_FLOOR * len(self.classes))
+
+    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
+        return logistic_path(X, y, self._weights(y), len(self.classes), penalties)
+
+    def from_linear(self, predictors: np.ndarray) -> np.ndarray:
+        return softmax(predictors, axis=1)
+
+    def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return -np.log(np.maximum(raw[np.arange(len(y)), y], FLOOR)) * self._weights(y)
+
+    def make_model(self, name: str, seed: int, rows: int) -> Any:
+        return make_classifier(name, seed, rows=rows)
+
+    def space(self, name: str, rows: int, columns: int) -> dict[str, Any]:
+        return classifier_space(name, rows, columns)
+
+    def scoring(self, model: Any) -> str | None:
+        return "balanced_log_loss" if self._trains_balanced(model) else None
+
+    def raw(self, model: Any, X: np.ndarray) -> np.ndarray:
+        return raw_probabilities(model, X, len(self.classes))
+
+    def calibrate(
+        self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
+    ) -> Calibration:
+        return Calibration.fit(
+            raw,
+            y,
+            shares=self._shares(training),
+            balanced=self._trains_balanced(model),
+            positive=self.positive,
+            sensitivity=self.sensitivity,
+        )
+
+    def formula(self, model: Linear, calibration: Calibration) -> Formula:
+        """The log odds of each class against a reference: the negative class, or else the commonest."""
+        sharpness, shares = calibration.sharpness, calibration.shares
+        intercepts = sharpness * (model.intercepts - np.log(calibration.prior)) + calibration.offsets
+        whole = np.vstack([sharpness * model.coefficients, intercepts + np.log(shares)])
+        reference = int(shares.argmax()) if self.positive is None else 1 - self.positive
+        odds = np.delete(whole - whole[:, [reference]], reference, axis=1)
+        return Formula(Linear(odds[:-1], odds[-1]), np.delete(self.classes, reference).tolist())
+
+    def guess(self, training: np.ndarray, rows: int) -> np.ndarray:
+        shares = self._shares(training)
+        return np.tile(np.append(shares, shares.argmax()), (rows, 1))
+
+    def baselines(self) -> dict[str, Baseline]:
+        return class_baselines(len(self.classes))
+
+    def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        return {"label": np.asarray(self.classes)[y]}
+
+    def prediction_columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
+        shares = {f"probability_{name}": predictions[:, code] for code, name in enumerate(self.classes)}
+        return {"predicted": np.asarray(self.classes)[predictions[:, -1].astype(int)], **shares}
+
+    def summarize(
+        self,
+        y: np.ndarray,
+        patients: np.ndarray,
+        folds: np.ndarray | None,
+        predictions: Mapping[str, np.ndarray],
+    ) -> dict[str, Any]:
+        split = {
+            name: Predictions(each[..., :-1], each[..., -1].astype(int)) for name, each in predictions.items()
+        }
+        return summarize(y, patients, folds, split, self.classes, self.positive)
+
+    def describe(self, calibration: Calibration) -> dict[str, Any]:
+        positive = None if self.positive is None else self.classes[self.positive]
+        return {"classes": self.classes, "positive": positive, "threshold": calibration.threshold}
+
+    def notes(self, y: np.ndarray, batch: np.ndarray | None) -> list[str]:
+        confounded = None if batch is None else batch_confounding(y, batch)
+        return [confounded] if confounded else []
+
+    def _shares(self, y: np.ndarray) -> np.ndarray:
+        return np.bincount(y, minlength=len(self.classes)) / len(y)
+
+    def _weights(self, y: np.ndarray) -> np.ndarray:
+        if self.balance == "none":
+            return np.ones(len(y))
+        counts = np.bincount(y)
+        return len(y) / np.count_nonzero(counts) / counts[y]
+
+    def _trains_balanced(self, model: Any) -> bool:
+        """Whether the model sees the classes as equally likely."""
+        if model is None or self.balance not in ("weights", "none"):
+            return self.balance != "none"
+        return getattr(model, "class_weight", None) == "balanced"
