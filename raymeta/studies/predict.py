@@ -30,15 +30,15 @@ def predict(
     model = load_model(folder.path / "model" / FINAL)
     new = load_new_samples(data, Recipe.model_validate(folder.read_json(RECIPE)), **options)
     target, predictions = model.target, model.predict(new.values)
-    outcome = {} if new.labels is None else target.outcome_columns(new.labels)
+    outcome = {} if new.y is None else target.outcome_columns(new.y)
     table = pd.DataFrame({"sample": new.samples, **outcome, **target.prediction_columns(predictions)})
     table.attrs["notes"] = new.notes
-    if new.labels is not None:
-        scores = target.summarize(new.labels, new.patients, None, {MODEL: predictions[None]})
+    if new.y is not None:
+        scores = target.summarize(new.y, new.patients, None, {MODEL: predictions[None]})
         table.attrs["summary"] = target.describe(model.calibration) | scores
     if out is not None:
         write_csv(Path(out), table)
-        if new.labels is not None:
+        if new.y is not None:
             ResultsFolder(Path(out).parent).write_json(
                 f"{Path(out).stem}.scores.json", table.attrs["summary"]
             )

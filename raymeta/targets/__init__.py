@@ -15,7 +15,7 @@ TARGETS: dict[str, Any] = {each.task: each for each in (Classes,)}
 
 def target_of(dataset: Dataset, sensitivity: float | None = None) -> Target:
     """The target of a data set. Each kind makes itself with `of(dataset)`."""
-    target = TARGETS[Classes.task].of(dataset)
+    target = TARGETS[dataset.task].of(dataset)
     if sensitivity is None:
         return target
     if not isinstance(target, Classes):

@@ -15,7 +15,7 @@ from raymeta.targets.classes import Classes
 
 def test_the_folder_holds_what_the_format_says(fitted, make_table):
     table, predictions = make_table(), fitted.predictions
-    assert fitted.study["format"] == 1
+    assert fitted.study["format"] == 2
     assert list(predictions)[:5] == ["sample", "repeat", "fold", "label", "predicted"]
     assert predictions["sample"].tolist() == table["sample_id"].tolist()
     assert set(fitted.scores) == {"raymeta", "majority", "logistic", "filter-logistic", "random-forest"}
@@ -63,7 +63,7 @@ def test_a_fixed_panel_and_a_weight_search(make_table, quick_fit):
     result = quick_fit(
         make_table(), features=["g2", "g0"], weight_optimizer="gmvo", classifier=classifier, evaluations=None
     )
-    assert result.panel == ["g0", "g2"]
+    assert sorted(result.panel) == ["g0", "g2"]
     assert result.scores["raymeta"]["auc"]["mean"] > 0.85
 
 

@@ -85,7 +85,7 @@ def test_changed_settings_and_code_are_refused_by_name(desk, unbroken):
 
 
 def test_a_killed_fit_refuses_other_data_and_resumes_on_its_own(desk, monkeypatch):
-    monkeypatch.setattr("raymeta.studies.fit.study.write_report", lambda folder: None)
+    monkeypatch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
     table = load_wine(as_frame=True).frame[::3]
     table.to_csv("wine.csv", index=False)
     table.assign(hue=table["hue"] + 1).to_csv("other.csv", index=False)

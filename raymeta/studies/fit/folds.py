@@ -36,7 +36,7 @@ class StudyData:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
-        return cls(dataset.values, dataset.labels, dataset.groups, tuple(dataset.categories))
+        return cls(dataset.values, dataset.y, dataset.groups, tuple(dataset.categories))
 
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""

@@ -64,7 +64,7 @@ class Method:
             raise UserError(
                 f"--keep names {len(dataset.keep)} columns. Raise --max-features to at least that."
             )
-        if self.model == "svm" and len(dataset.labels) > MOST_SVM_ROWS:
+        if self.model == "svm" and len(dataset.y) > MOST_SVM_ROWS:
             raise UserError(f"--model svm takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
         for spec in self._optimizer_specs():
             optimizers.create(spec, [(0, 1)], evaluations=1)
@@ -130,6 +130,12 @@ class Method:
     def sources(self) -> dict[str, str]:
         """Hashes of the user's own optimizers."""
         return {spec.label: source_hash(spec.cls) for spec in self._optimizer_specs() if not spec.is_builtin}
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether an optimizer or estimator of the user's takes part, which might crash its process."""
+        parts = self.model, self.fitness or "", self.selector.get("fitness", "")
+        return bool(self.sources()) or not all(isinstance(each, str) for each in parts)
 
     def _optimizer_specs(self) -> Iterator[optimizers.OptimizerSpec]:
         nested = [parameters.get("optimizer") for parameters in (self.selector, self.classifier)]

@@ -13,7 +13,6 @@ from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.estimators.trials import failures_of
-from raymeta.report.writer import REPORT
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.models import FINAL, RECIPE, holds_training_rows
 from raymeta.studies.fit.folds import held_out_masks
@@ -44,6 +43,8 @@ class FitResult(ResultsFolder):
 
     @property
     def report(self) -> Path:
+        from raymeta.report.writer import REPORT  # which loads matplotlib
+
         return self.path / REPORT
 
 
@@ -78,7 +79,7 @@ def write_outputs(
         "panel": final.panel,
         "stability": nogueira(panels[MODEL], len(dataset.names)),
         "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
-        **target.summarize(dataset.labels, dataset.patients, folds, predictions),
+        **target.summarize(dataset.y, dataset.patients, folds, predictions),
         **final.outcome,
         "model": method.model if isinstance(method.model, str) else type(method.model).__name__,
         "settings": [describe(_chosen_settings(trial)) for trial in final.ensemble],
@@ -150,15 +151,16 @@ def _write_predictions(
     predictions: Mapping[str, np.ndarray],
 ) -> None:
     repeats, rows = folds.shape
+    order = np.argsort(dataset.file_rows)
     leading: dict[str, object] = {
-        "sample": np.tile(dataset.samples, repeats),
+        "sample": np.tile(dataset.samples[order], repeats),
         "repeat": np.repeat(np.arange(repeats), rows),
-        "fold": folds.ravel(),
-        **target.outcome_columns(np.tile(dataset.labels, repeats)),
+        "fold": folds[:, order].ravel(),
+        **target.outcome_columns(np.tile(dataset.y[order], repeats)),
     }
 
     def table(model: str, columns: dict[str, object]) -> pd.DataFrame:
-        return pd.DataFrame(columns | target.prediction_columns(np.concatenate(predictions[model])))
+        return pd.DataFrame(columns | target.prediction_columns(np.concatenate(predictions[model][:, order])))
 
     folder.write_table("predictions.csv", table(MODEL, leading))
     others = [table(model, {"model": model, **leading}) for model in predictions if model != MODEL]
@@ -173,7 +175,7 @@ def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
 
 
 def _notes(dataset: Dataset, target: Target, parts: Mapping[str, Learned]) -> Iterator[str]:
-    yield from target.notes(dataset.labels, dataset.batch)
+    yield from target.notes(dataset.y, dataset.batch)
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
     failures = failures_of([trial for learned in parts.values() for trial in learned.trials])

@@ -1,5 +1,6 @@
 """The nested evaluation: every method and baseline on every outer fold, all in flight together."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -12,7 +13,6 @@ from raymeta.data.options import DataOptions
 from raymeta.data.preprocess import MOST_LEVELS
 from raymeta.engine.plan import Plan, Shared, gather
 from raymeta.errors import UserError, listing, unknown_name
-from raymeta.report.writer import write_report
 from raymeta.results.models import FINAL
 from raymeta.studies.fit import baselines
 from raymeta.studies.fit.folds import OuterFold, StudyData, assign_outer_folds, outer_folds
@@ -49,7 +49,7 @@ def fit(
     threshold. The same call on the same `out` resumes.
     """
     method, data_options = _split_options(target=target, **options)
-    dataset = load_dataset(data, data_options)
+    dataset = load_dataset(data, data_options, canonical=True)
     outcome = target_of(dataset, sensitivity)
     methods = _named_methods(method, rivals or {}, outcome)
     _check_design(dataset, outcome, folds, repeats, seed)
@@ -68,14 +68,17 @@ def fit(
         address=address,
         progress=progress,
         keep_journal=False,
+        isolated=any(each.runs_own_code for each in methods.values()),
     ) as session:
         if not session.finished:
+            if progress:
+                print(*dataset.briefing(), sep="\n", file=sys.stderr)
             rows = StudyData.of(dataset)
             held_out = assign_outer_folds(rows, outcome, folds, repeats, seed)
             evaluation = _Evaluation(dataset, outcome, methods, outer_folds(rows, outcome, held_out, seed))
             results = session.run(evaluation.plan(), total=evaluation.task_count())
             write_outputs(session.folder, dataset, outcome, method, held_out, results)
-            write_report(session.folder)
+            session.write_report()
     return FitResult(session.folder.path)
 
 
@@ -144,4 +147,4 @@ def _check_design(dataset: Dataset, target: Target, folds: int, repeats: int, se
         raise UserError(f"--seed must be 0 or more, not {seed}.")
     if repeats < 1 or folds * repeats > MOST_PARTS:
         raise UserError(f"--repeats must be 1 or more, and --folds times --repeats at most {MOST_PARTS:,}.")
-    target.check(dataset.labels, dataset.groups, folds)
+    target.check(dataset.y, dataset.groups, folds)
