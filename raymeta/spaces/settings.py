@@ -22,6 +22,7 @@ class Column:
     """One coordinate of the box. It has an effect only where column `parent`, if any, takes `choice`."""
 
     index: int
+    path: tuple[Hashable, ...]  # the keys and indices that lead to its value in a config
     dimension: Dimension
     parent: "Column | None"
     choice: int
@@ -79,11 +80,11 @@ class SettingsSpace:
         self.columns: list[Column] = []
         self._seed = seed
         if isinstance(dimensions, Mapping):
-            root = self._parse(_named(dimensions), None, 0)
+            root = self._parse(_named(dimensions), (), None, 0)
         else:
             spaces = [_named(each) for each in dimensions]
             whole = Categorical(spaces) if len(spaces) > 1 else spaces[0] if spaces else {}
-            root = self._parse(whole, None, 0)
+            root = self._parse(whole, (), None, 0)
         if root is None:
             raise UserError("The space is empty. Name at least one setting to search.")
         self._root = root
@@ -138,9 +139,9 @@ class SettingsSpace:
         snapped[~self.active(snapped)] = UNUSED
         return snapped
 
-    def grid(self) -> Iterator[np.ndarray]:
+    def grid(self, start: int = 0) -> Iterator[np.ndarray]:
         """The units (dim,) of every config of a finite space, one at a time."""
-        for number in range(int(self.size)):
+        for number in range(start, int(self.size)):
             units = np.full(len(self.columns), UNUSED)
             _place(self._root, number, units)
             yield units
@@ -149,22 +150,26 @@ class SettingsSpace:
         """Every config of a finite space, one at a time."""
         return (self.from_units(units[None])[0] for units in self.grid())
 
-    def _parse(self, value: Any, parent: Column | None, choice: int) -> Node | None:
+    def _parse(
+        self, value: Any, path: tuple[Hashable, ...], parent: Column | None, choice: int
+    ) -> Node | None:
         """The node for a value, or None if it is a constant."""
         if isinstance(value, Mapping | list | tuple):
             items = value.items() if isinstance(value, Mapping) else enumerate(value)
-            children = {key: node for key, item in items if (node := self._parse(item, parent, choice))}
+            children = {
+                key: node for key, item in items if (node := self._parse(item, (*path, key), parent, choice))
+            }
             return _Container(value, children) if children else None
         if not isinstance(value, Dimension):
             return None
-        column = Column(len(self.columns), value, parent, choice)
+        column = Column(len(self.columns), path, value, parent, choice)
         self.columns.append(column)
         if isinstance(value, Categorical):
             column.dimension = Categorical(choices := _arranged(value, self._seed))
             column.branches = {
                 index: node
                 for index, each in enumerate(choices)
-                if (node := self._parse(each, column, index))
+                if (node := self._parse(each, path, column, index))
             }
         return column
 

@@ -1,0 +1,91 @@
+"""Finds configs that have not been tried: evenly spread ones, or those that a score favours."""
+
+import math
+from collections.abc import Callable, Hashable
+
+import numpy as np
+from scipy.stats import qmc
+
+from raymeta.spaces import SettingsSpace
+
+FIRST_ROUND, LATER_ROUND, ROUNDS = 200, 100, 3  # candidates scored
+RANDOM_SHARE = 0.25  # of the first round; the others are mutations
+PARENTS = 8
+STEPS = (0.02, 0.5)  # a mutation's size is log-uniform between these
+SPREAD_ATTEMPTS = 64
+
+
+class Candidates:
+    """All positions are snapped units of the space."""
+
+    def __init__(self, space: SettingsSpace, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        self._sobol = qmc.Sobol(len(space.columns), seed=int(rng.integers(2**32)))
+        self._categorical = np.array([column.categorical for column in space.columns])
+        self._spacing = np.array([1 / column.dimension.size for column in space.columns])
+        self._mixing = rng.integers(1, 2**62, len(space.columns))
+        self._keys: set[Hashable] = set()
+        self._hashes: set[int] = set()  # a quick test for whole arrays; the keys decide
+        self._grid_used = 0  # every config of the grid before this one has been tried
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, units: np.ndarray) -> bool:
+        """Mark a config as tried. False if it was already."""
+        self._hashes.update(self._hash(units[None]))
+        before = len(self._keys)
+        self._keys.add(self._key(units))
+        return len(self._keys) > before
+
+    def take_spread(self) -> np.ndarray | None:
+        """The next new point of a Sobol sequence, or any new one, or None if none is left."""
+        for _ in range(SPREAD_ATTEMPTS):
+            if self.add(units := self._space.snap(self._sobol.random(1))[0]):
+                return units
+        if (left := self.first_untried()) is not None:
+            self.add(left)
+        return left
+
+    def take_best(self, score: Callable[[np.ndarray], np.ndarray], parents: np.ndarray) -> np.ndarray | None:
+        """The new config with the highest score that a short evolution from `parents`, best first, finds."""
+        random = self._rng.random((int(FIRST_ROUND * RANDOM_SHARE), parents.shape[1]))
+        new = np.vstack([self._mutations(parents, FIRST_ROUND - len(random)), random])
+        leaders, scores = new[:0], np.empty(0)
+        for number in range(ROUNDS):
+            if number:
+                new = self._mutations(leaders if len(leaders) else parents, LATER_ROUND)
+            new = self._space.snap(new)
+            distinct = dict(zip(self._hash(new), range(len(new)), strict=True))
+            known = set(self._hash(leaders))
+            new = new[
+                [row for code, row in distinct.items() if code not in self._hashes and code not in known]
+            ]
+            scores = np.concatenate([scores, score(new)])
+            order = np.argsort(-scores, kind="stable")[:PARENTS]
+            leaders, scores = np.vstack([leaders, new])[order], scores[order]
+        return next((units for units in leaders if self.add(units)), None)
+
+    def first_untried(self) -> np.ndarray | None:
+        """The first config of a finite space that has not been tried."""
+        if self._space.size < math.inf:
+            for units in self._space.grid(self._grid_used):
+                if self._key(units) not in self._keys:
+                    return units
+                self._grid_used += 1
+        return None
+
+    def _mutations(self, parents: np.ndarray, count: int) -> np.ndarray:
+        """Each changes from about one to all of a parent's settings. Earlier parents get more of them."""
+        rng, dim = self._rng, parents.shape[1]
+        old = parents[(rng.random(count) ** 2 * len(parents)).astype(int)]
+        steps = np.exp(rng.uniform(*np.log(STEPS), (count, 1)))
+        moved = old + rng.standard_normal(old.shape) * np.maximum(steps, 0.7 * self._spacing)
+        changed = rng.random(old.shape) < float(dim) ** -rng.random((count, 1))
+        return np.where(changed, np.where(self._categorical, rng.random(old.shape), moved), old)
+
+    def _hash(self, units: np.ndarray) -> list[int]:
+        return (np.rint(units * 1e14).astype(np.int64) @ self._mixing).tolist()
+
+    def _key(self, units: np.ndarray) -> Hashable:
+        return self._space.key(self._space.from_units(units[None])[0])

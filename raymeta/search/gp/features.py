@@ -1,0 +1,55 @@
+"""Configs as a Gaussian process sees them."""
+
+import math
+
+import numpy as np
+
+from raymeta.spaces import SettingsSpace
+
+DEGREE = 3  # of the polynomial that stands for a setting's own effect
+
+
+class Features:
+    """Ordered settings as positions in [-1/2, 1/2], then categories one-hot, a distance of 1 apart.
+
+    A setting that several alternatives hold at the same place and with the same range is one feature, so
+    what is learnt under one alternative carries over. Where it has no effect it sits in the middle.
+
+    Attributes
+    ----------
+    ordered : the number of ordered features.
+    settings : the number of settings. Each has one length scale.
+    setting_of : for each feature, its setting.
+    setting_of_effect : the same for each column of `effects`.
+    """
+
+    def __init__(self, space: SettingsSpace) -> None:
+        ordered = [column for column in space.columns if not column.categorical]
+        places = [(column.path, column.dimension) for column in ordered]
+        _, shared = np.unique([places.index(place) for place in places], return_inverse=True)
+        self.ordered = len(set(shared))
+        self._ordered = np.zeros((len(space.columns), self.ordered))
+        self._ordered[[column.index for column in ordered], shared] = 1
+
+        categories = [column for column in space.columns if column.categorical]
+        sizes = np.array([column.dimension.size for column in categories], int)
+        self._columns = np.repeat([column.index for column in categories], sizes).astype(int)
+        self._positions = np.array([(index + 0.5) / size for size in sizes for index in range(size)])
+        self._shares = 1 / np.repeat(sizes, sizes)
+
+        self.settings = self.ordered + len(categories)
+        numbers = np.arange(self.ordered)
+        choices = np.repeat(np.arange(self.ordered, self.settings), sizes)
+        self.setting_of = np.concatenate([numbers, choices])
+        self.setting_of_effect = np.concatenate([np.tile(numbers, DEGREE), choices])
+
+    def __call__(self, units: np.ndarray) -> np.ndarray:
+        """The features (n, f) of snapped units (n, dim)."""
+        taken = units[:, self._columns] == self._positions
+        return np.hstack([(units - 0.5) @ self._ordered, (taken - self._shares) / math.sqrt(2)])
+
+    def effects(self, features: np.ndarray) -> np.ndarray:
+        """A basis for the effect of each setting alone: Legendre polynomials, and the categories."""
+        x = 2 * features[:, : self.ordered]
+        square = x * x
+        return np.hstack([x, 1.5 * square - 0.5, x * (1.5 * square - 0.9), 1.4 * features[:, self.ordered :]])
