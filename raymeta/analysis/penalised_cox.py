@@ -1,12 +1,12 @@
 """Cox regression along a path of ridge or lasso penalties. Columns are centred and on one scale."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
 
 from raymeta.analysis.risk_sets import RiskSets
+from raymeta.optimizers.compiled import compiled
 
 NEWTON_COLUMNS = 64  # past these, a Hessian costs more than the steps that it saves
 NEWTON_STEPS = 50
@@ -70,7 +70,7 @@ def _newton(
     for _ in range(NEWTON_STEPS):
         hessian = sets.information(columns, point @ columns) + (ridge + 1e-8) * np.eye(len(point))
         if lasso:
-            step = _coordinate_descent()(hessian, gradient, point, lasso) - point
+            step = _minimise_quadratic(hessian, gradient, point, lasso) - point
         else:
             step = -np.linalg.solve(hessian, gradient)
         promised = step @ hessian @ step
@@ -116,13 +116,7 @@ def lasso_path(X: np.ndarray, y: np.ndarray, penalties: np.ndarray, most: int) -
     return np.array(path)
 
 
-@cache
-def _coordinate_descent() -> Callable[..., np.ndarray]:
-    from numba import njit  # slow to import
-
-    return njit(cache=True)(_minimise_quadratic)
-
-
+@compiled
 def _minimise_quadratic(
     hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, penalty: float
 ) -> np.ndarray:

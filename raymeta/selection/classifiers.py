@@ -57,7 +57,7 @@ class CrossValidated:
     """One less the mean score over the folds of any scikit-learn estimator, which is fitted for each mask."""
 
     def __init__(self, data: TrainingSet, folds: np.ndarray, estimator: Any, scoring: Any, seed: int) -> None:
-        self.values, self.labels = data.standardised(), data.labels
+        self.values, self.labels = data.standardised(), data.y
         self.splits, self.scoring = PredefinedSplit(folds), scoring
         unseeded = [
             name

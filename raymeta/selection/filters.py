@@ -16,21 +16,24 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.errors import UserError
 from raymeta.selection.arguments import look_up, number
 from raymeta.selection.greedy import cfs, mrmr, preconditioned
-from raymeta.selection.training_set import TrainingSet, descending
+from raymeta.selection.training_set import TrainingSet, descending, task_of
 
 
 def f_test(data: TrainingSet, count: int) -> np.ndarray:
-    """By the F statistic of a one-way analysis of variance."""
+    """By the F statistic of a one-way analysis of variance, or of a straight line through the residuals."""
     return descending(data.explained)
 
 
 def class_f_test(data: TrainingSet, count: int) -> np.ndarray:
     """Each class in turn takes its best column by the F statistic against all other classes."""
+    data.need_classes("class-f-test")
     return _in_turn(np.abs(data.moments.shifts))
 
 
 def pearson(data: TrainingSet, count: int) -> np.ndarray:
     """By the size of the correlation with the class number, so classes are taken to be ordered."""
+    if not data.has_classes:
+        return f_test(data, count)
     return descending(np.abs((np.arange(len(data.counts)) * data.counts) @ data.moments.shifts))
 
 
@@ -51,6 +54,7 @@ def limma(
 
     Columns that vary less than `min_variance` are not tested, and do not count in the adjustment.
     """
+    data.need_classes("limma")
     number("adjusted_p", adjusted_p, 0, 1)
     number("log_fold_change", log_fold_change, 0)
     number("min_variance", min_variance, 0)
@@ -115,14 +119,16 @@ def rank_features(
     method: str,
     count: int,
     sources: np.ndarray | None = None,
+    task: str = "auto",
     **parameters: Any,
 ) -> np.ndarray:
     """The numbers of up to `count` features of `X` (rows, columns), best first, by the filter `method`.
 
-    `sources` (columns,) gives each column's feature, where a feature has several columns.
+    `sources` (columns,) gives each column's feature, where a feature has several columns. `task` is as in
+    `PanelSelector`.
     """
     number("count", count, 1, whole=True)
-    data = TrainingSet.of(X, y, sources=sources)
+    data = TrainingSet.of(X, y, sources=sources, task=task_of(y, task))
     if not np.isfinite(data.moments.deviation).all():
         raise UserError("X holds missing or infinite values. Impute them before ranking features.")
     return ranked(data, method, count, parameters)

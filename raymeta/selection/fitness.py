@@ -39,6 +39,7 @@ def ridge(data: TrainingSet, seed: int, *, penalty: float = 200.0, folds: Folds 
 
 def naive_bayes(data: TrainingSet, seed: int, *, folds: Folds = FOLDS) -> Fitness:
     """Gaussian naive Bayes's balanced error."""
+    data.need_classes("naive-bayes")
     data = data if np.ndim(folds) else data.with_at_most(MAX_BAYES_ROWS, seed)
     return NaiveBayes(data, data.folds(folds, seed))
 
@@ -47,6 +48,7 @@ def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLD
     """The balanced error of k nearest neighbours."""
     from raymeta.selection.neighbors import NearestNeighbors
 
+    data.need_classes("knn")
     number("neighbors", neighbors, 1, whole=True)
     data = data if np.ndim(folds) else data.with_at_most(MAX_NEIGHBOR_ROWS, seed)
     return NearestNeighbors(data, data.folds(folds, seed), neighbors)
@@ -54,6 +56,7 @@ def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLD
 
 def scatter_ratio(data: TrainingSet, seed: int) -> Fitness:
     """Minus the trace of the scatter between classes over that within them, on standardised columns."""
+    data.need_classes("scatter-ratio")
     # A constant column counts as noise, so that it is never free to add.
     scatters = np.column_stack([data.explained, np.maximum(1 - data.explained, 1e-12)])
 
@@ -65,9 +68,10 @@ def scatter_ratio(data: TrainingSet, seed: int) -> Fitness:
 
 
 def cross_validated(
-    estimator: Any, data: TrainingSet, seed: int, *, scoring: Any = "balanced_accuracy", folds: Folds = FOLDS
+    estimator: Any, data: TrainingSet, seed: int, *, scoring: Any = None, folds: Folds = FOLDS
 ) -> Fitness:
-    """One less a scikit-learn estimator's score."""
+    """One less a scikit-learn estimator's score: by default balanced accuracy, or without classes its own."""
+    scoring = "balanced_accuracy" if scoring is None and data.has_classes else scoring
     return CrossValidated(data, data.folds(folds, seed), estimator, scoring, seed)
 
 

@@ -1,16 +1,46 @@
-"""The rows that a selection may look at, and the class statistics that filters and fitnesses share."""
+"""The rows that a selection may look at, and the statistics that filters and fitnesses share."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
 
+from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.moments import row_chunks
+from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds, subsample
-from raymeta.errors import UserError
+from raymeta.errors import UserError, unknown_name
 from raymeta.selection.arguments import number
+
+
+TASKS = ("classification", "regression", "survival")
+FEW_CODES = 10
+
+
+def task_of(y: np.ndarray, task: str = "auto") -> str:
+    """The kind of outcome that `y` is, unless `task` says so."""
+    if task not in ("auto", *TASKS):
+        raise unknown_name("task", task, ("auto", *TASKS))
+    if is_survival(y):
+        if task not in ("auto", "survival"):
+            raise UserError(f"y is a structured array, as for survival, but task is {task!r}. Leave task out.")
+        return "survival"
+    y = np.asarray(y)
+    if task == "classification" and y.dtype.kind == "f" and (y % 1).any():
+        raise UserError("y is continuous, so it holds no classes. Leave task out.")
+    if task != "auto" or y.dtype.kind not in "iuf":
+        return "classification" if task == "auto" else task
+    values = np.unique(y)
+    if (values % 1).any() or len(values) > max(FEW_CODES, len(y) / 2):
+        return "regression"
+    if len(values) <= FEW_CODES or (values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1):
+        return "classification"
+    raise UserError(
+        f"y holds {len(values)} different whole numbers. Say whether they are a quantity, with "
+        "task='regression', or codes for classes, with task='classification'."
+    )
 
 
 def descending(scores: np.ndarray) -> np.ndarray:
@@ -34,6 +64,8 @@ class TrainingSet:
     `partnered` (columns,) marks the columns that are known to help in pairs.
     """
 
+    has_classes: ClassVar[bool] = True
+
     values: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
@@ -42,7 +74,7 @@ class TrainingSet:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, sources: np.ndarray | None = None
+        cls, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, sources: np.ndarray | None = None, task: str = "classification"
     ) -> "TrainingSet":
         """Check the arrays against each other, and turn labels and groups into codes."""
         X = np.asarray(X)
@@ -53,10 +85,22 @@ class TrainingSet:
             raise UserError(f"Give one label, and one group if any, for each of the {rows:,} rows.")
         if sources.shape != (columns,) or sources.dtype.kind not in "iu" or sources.min() < 0:
             raise UserError(f"`sources` must give a feature number for each of the {columns:,} columns.")
+        shared = _codes(groups), sources, np.zeros(columns, dtype=bool)
+        if task != "classification":
+            y = as_survival(y) if task == "survival" else np.asarray(y, float)
+            residuals = RiskSets(y).residuals() if task == "survival" else y - y.mean()
+            if np.ptp(residuals) == 0:
+                raise UserError("The outcome is the same in every row, so no feature can predict it.")
+            return ResidualSet(X, strata_of(y), *shared, y, residuals)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise UserError("The labels hold one class. Selecting features needs at least two.")
-        return cls(X, labels, _codes(groups), sources, np.zeros(columns, dtype=bool))
+        return cls(X, labels, *shared)
+
+    @property
+    def y(self) -> np.ndarray:
+        """The outcome, for an estimator."""
+        return self.labels
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -118,6 +162,9 @@ class TrainingSet:
         values *= np.sqrt(self.weights[rows, None]).astype(dtype)
         return values
 
+    def need_classes(self, name: str) -> None:
+        """Refuse the filter or fitness of that name unless the outcome is classes."""
+
     def with_columns(self, columns: np.ndarray) -> "TrainingSet":
         """The same rows with only these columns."""
         values = self.values.take(columns, axis=1)
@@ -146,6 +193,44 @@ class TrainingSet:
                 "An array of folds needs a number for each row, and rows to train and to test on."
             )
         return np.where(given < 0, -1, np.searchsorted(np.unique(given[given >= 0]), given))
+
+
+@dataclass(frozen=True)
+class ResidualSet(TrainingSet):
+    """For an outcome without classes: `residuals` (rows,) are what a model without features leaves of it.
+
+    Those of survival are martingale residuals, whose product with a column is the score of Cox's test.
+    `labels` are the strata of the folds.
+    """
+
+    has_classes: ClassVar[bool] = False
+
+    outcome: np.ndarray
+    residuals: np.ndarray
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.outcome
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.labels))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return self.residuals[:, None] / np.linalg.norm(self.residuals)
+
+    @cached_property
+    def explained(self) -> np.ndarray:
+        """Each column's squared correlation with the residuals."""
+        products = sum(self.targets[part, 0] @ self.standardised(part) for part in row_chunks(self.values))
+        return np.minimum(np.square(products) / len(self.labels), 1)
+
+    def balanced(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
+        return self.standardised(rows, dtype)
+
+    def need_classes(self, name: str) -> None:
+        raise UserError(f"{name!r} compares classes, and this outcome has none. Leave it at its default.")
 
 
 def _codes(values: np.ndarray) -> np.ndarray:
