@@ -8,6 +8,8 @@ from scipy.special import chdtrc, ndtr
 
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.intervals import Z
+from raymeta.analysis.risk_sets import RiskSets
+from raymeta.data.outcome_arrays import SURVIVAL
 
 _NEWTON_STEPS = 40
 _LARGEST_EFFECT = 15.0  # log hazard for a standard deviation; past it, the likelihood has no maximum
@@ -21,60 +23,60 @@ class Cox(NamedTuple):
     p: np.ndarray
 
 
-def _counts(time: np.ndarray, event: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How many are at risk, and how many have the event, at each of `times`."""
-    events = np.sort(time[event])
-    at_risk = len(time) - np.searchsorted(np.sort(time), times)
-    return at_risk, np.searchsorted(events, times, "right") - np.searchsorted(events, times)
-
-
 def kaplan_meier(time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
-    """A row for each distinct `time` (n,): at_risk, events, censored and survival. `event` (n,) is a mask."""
-    times, leaving = np.unique(time, return_counts=True)
-    at_risk, events = _counts(time, event, times)
-    survival = np.cumprod(1 - events / at_risk)
+    """A row for each distinct `time` (n,): at_risk, events, censored, survival and its standard error."""
+    from statsmodels.duration.survfunc import SurvfuncRight  # takes a second
+
+    times, at, leaving = np.unique(time, return_inverse=True, return_counts=True)
+    events, curve = np.bincount(at[event], minlength=len(times)), SurvfuncRight(time, event)
+    steps = np.searchsorted(curve.surv_times, times, "right")
     return pd.DataFrame(
         {
             "time": times,
-            "at_risk": at_risk,
+            "at_risk": np.cumsum(leaving[::-1])[::-1],
             "events": events,
             "censored": leaving - events,
-            "survival": survival,
+            "survival": np.append(1, curve.surv_prob)[steps],
+            "error": np.append(0, curve.surv_prob_se)[steps],
         }
     )
 
 
 def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray) -> float:
     """The p-value for equal survival inside and outside the mask `group` (n,); NaN if nothing can differ."""
-    times = np.unique(time[event])
-    at_risk, events = _counts(time, event, times)
-    inside, observed = _counts(time[group], event[group], times)
-    share = inside / at_risk
-    variance = np.sum(events * share * (1 - share) * (at_risk - events) / np.maximum(at_risk - 1, 1))
-    return float(chdtrc(1, np.sum(observed - events * share) ** 2 / variance)) if variance > 0 else np.nan
+    from statsmodels.duration.survfunc import survdiff
+
+    if group.all() or not group.any():
+        return np.nan
+    try:
+        return float(chdtrc(1, survdiff(time, event, group)[0]))  # its own p-value rounds to 0 early
+    except np.linalg.LinAlgError:
+        return np.nan
 
 
 def cox(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> Cox:
-    """Proportional hazards regression on `terms` (n, terms), with Efron's handling of ties and Wald tests."""
+    """Proportional hazards regression on `terms` (n, terms), with Efron's handling of ties and Wald tests.
+
+    statsmodels' PHReg gives the same values, but takes 40 to 200 times as long.
+    """
     coefficients, errors = np.full((2, terms.shape[1]), np.nan)
     varying = np.ptp(terms, axis=0) > 0 if event.any() else np.zeros(terms.shape[1], dtype=bool)
     if varying.any():
-        order = np.argsort(-time, kind="stable")
-        spread = terms[:, varying].std(axis=0)
-        scaled = (terms[:, varying] - terms[:, varying].mean(axis=0))[order] / spread
-        coefficients[varying], errors[varying] = _maximise(time[order], event[order], scaled) / spread
+        y, spread = np.rec.fromarrays([event, time], dtype=SURVIVAL), terms[:, varying].std(axis=0)
+        scaled = (terms[:, varying] - terms[:, varying].mean(axis=0)) / spread
+        coefficients[varying], errors[varying] = _maximise(RiskSets(y), scaled) / spread
     return Cox(coefficients, errors, 2 * ndtr(-np.abs(coefficients / errors)))
 
 
-def _maximise(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _maximise(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
     """Coefficients and their errors (2, terms), by Newton's method with step halving."""
     point = np.zeros(terms.shape[1])
-    likelihood, gradient, information = _efron(time, event, terms, point)
+    likelihood, gradient, information = _derivatives(sets, terms, point)
     for _ in range(_NEWTON_STEPS):
         step = np.linalg.pinv(information, hermitian=True) @ gradient
         step /= max(1, np.abs(step).max())
         for _ in range(20):
-            reached = _efron(time, event, terms, point + step)
+            reached = _derivatives(sets, terms, point + step)
             if reached[0] >= likelihood - 1e-9:
                 break
             step /= 2
@@ -89,23 +91,13 @@ def _maximise(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> np.ndar
     return np.where(finite, [point, np.sqrt(np.abs(np.diag(covariance)))], np.nan)
 
 
-def _efron(
-    time: np.ndarray, event: np.ndarray, terms: np.ndarray, point: np.ndarray
+def _derivatives(
+    sets: RiskSets, terms: np.ndarray, point: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log partial likelihood, its gradient and the information. Rows are sorted latest first."""
-    linear = terms @ point
-    linear = np.maximum(linear - linear.max(), -600)
-    risk = np.exp(linear)
-    weighted = np.column_stack([risk, risk[:, None] * terms])
-    _, first, tie, sizes = np.unique(-time[event], return_index=True, return_inverse=True, return_counts=True)
-    gone = (np.arange(len(tie)) - first[tie]) / sizes[tie]  # the share of a tie that Efron counts as past
-    last = np.searchsorted(-time, -time[event], "right") - 1
-    sums = np.cumsum(weighted, axis=0)[last] - gone[:, None] * np.add.reduceat(weighted[event], first)[tie]
-    total, means = sums[:, 0], sums[:, 1:] / sums[:, :1]
-    exposure = np.cumsum(np.bincount(last, 1 / total, len(time))[::-1])[::-1]
-    exposure[event] -= np.bincount(tie, gone / total)[tie]
-    information = (terms * (risk * exposure)[:, None]).T @ terms - means.T @ means
-    return float(np.sum(linear[event] - np.log(total))), (terms[event] - means).sum(axis=0), information
+    """The log partial likelihood, its gradient and the information."""
+    scores = terms @ point
+    loss, expected = sets.expected(scores)
+    return -float(loss), (sets.event - expected) @ terms, sets.information(terms.T, scores)
 
 
 def survival_tables(

@@ -64,14 +64,19 @@ def verdict(
     *,
     subject: str,
     cohort: bool,
-    absent: Sequence[str],
+    absent: Sequence[str] = (),
+    metric: str = PRIMARY,
+    title: str = "Balanced accuracy",
+    guess: str = "majority",
 ) -> str:
     """One sentence: the score, its interval, and how it stands against the baselines, bad news first."""
-    score = scores[subject][PRIMARY]
+    score = scores[subject][metric]
     rows = "this cohort" if cohort else "held-out samples"
     if absent:
         rows += f", which has no sample of {listing(absent, 5)},"
-    opening = "Balanced accuracy on {} is {mean:.{d}f} (95% interval {low:.{d}f} to {high:.{d}f})"
+    if None in score.values():
+        return f"{title} cannot be computed on {rows}: the outcomes are too few or too alike."
+    opening = "{} on {} is {mean:.{d}f} (95% interval {low:.{d}f} to {high:.{d}f})"
     digits = 2 if score["high"] - score["low"] >= 0.04 else 3
     worse, unclear, better = (
         [name for name, each in comparisons.items() if each["outcome"] == outcome]
@@ -79,7 +84,7 @@ def verdict(
     )
 
     def named(baselines: Sequence[str]) -> str:
-        *first, last = [f"{name} ({scores[name][PRIMARY]['mean']:.{digits}f})" for name in baselines]
+        *first, last = [f"{name} ({scores[name][metric]['mean']:.{digits}f})" for name in baselines]
         return f"{', '.join(first)} and {last}" if first else last
 
     clauses = []
@@ -88,10 +93,10 @@ def verdict(
         clauses.append(
             f"the baseline{'' if one else 's'} {named(worse)} {'beats' if one else 'beat'} {subject}"
         )
-    if "majority" in unclear:
+    if guess in unclear:
         clauses.append(f"{subject} is not clearly better than guessing")
     if better:
         clauses.append(f"{subject} beats {'every baseline: ' * (better == list(comparisons))}{named(better)}")
     if unclear:
         clauses.append(f"there is no clear difference from {named(unclear)}")
-    return "; ".join([opening.format(rows, d=digits, **score), *clauses]) + "."
+    return "; ".join([opening.format(title, rows, d=digits, **score), *clauses]) + "."

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta import optimizers
+from raymeta.data.outcome_arrays import is_survival
 from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.runner import check_workers, run_plan
@@ -28,7 +29,7 @@ from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.partners import find_partners
 from raymeta.selection.pool import Pool
 from raymeta.selection.scoreboard import Scoreboard
-from raymeta.selection.training_set import TrainingSet
+from raymeta.selection.training_set import TrainingSet, task_of
 from raymeta.spaces import panel_space
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -37,7 +38,7 @@ SMALLEST_POOL = 50
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
-    """Chooses features for classification: a filter narrows them to a pool, and an optimizer searches it.
+    """Chooses features for classes, numbers or survival: a filter makes a pool, and an optimizer searches it.
 
     Values are standardised inside, so any scale will do; only the filters "limma" and "variance" use it.
 
@@ -57,6 +58,9 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     prior : how far to trust the filter. A feature outside the filter's own panel adds up to `prior` over the
         number of samples to the loss, the more the lower it ranks.
     keep : numbers or column names of features that every panel holds.
+    task : "classification", "regression" or "survival". "auto" takes a structured array for survival, and
+        numbers for a quantity if they have fractions or mostly differ. Up to ten whole numbers, or a run of
+        them from 0 or 1, are classes. For any others it asks.
     random_state : fixes the panel, whatever the workers.
     workers, address : where an estimator given as the fitness is fitted. Unless `workers` is 1, that is on
         Ray (None: every core). The named fitnesses are too quick to send out.
@@ -68,6 +72,13 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     history_ : arrays with an entry for each batch of the search: `evaluations` spent, the `best` value so
         far, that panel's `size`, and the batch's `mean_size`. `best` is optimistic: it is no estimate of
         accuracy.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 100))
+    >>> PanelSelector(2, random_state=0).fit(X, X[:, 7] - X[:, 42] + rng.normal(size=200)).panel_.tolist()
+    [7, 42]
     """
 
     def __init__(
@@ -84,6 +95,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         size_penalty: float = 0.002,
         prior: float = 1.2,
         keep: Sequence[int | str] | None = (),
+        task: str = "auto",
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
         address: str | None = None,
@@ -99,22 +111,26 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self.size_penalty = size_penalty
         self.prior = prior
         self.keep = keep
+        self.task = task
         self.random_state = random_state
         self.workers = workers
         self.address = address
 
     def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> "PanelSelector":
-        """Choose the panel from `X` (rows, columns) and class labels `y` (rows,).
+        """Choose the panel from `X` (rows, columns) and `y` (rows,): labels, numbers, or event and time.
 
         Rows with the same value in `groups` (rows,) are held out together. Columns with the same number in
         `sources` (columns,) are one feature, as after one-hot encoding; `keep` and `panel_` then use those
         numbers.
         """
         self.check_settings()
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], ensure_min_samples=2)
-        if type_of_target(y, input_name="y", raise_unknown=True) == "continuous":
-            raise UserError("y is continuous, but PanelSelector chooses features for classes. Bin it first.")
-        data = TrainingSet.of(X, y, groups, sources)
+        checks: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2}
+        if is_survival(y):
+            X = validate_data(self, X, **checks)
+        else:
+            X, y = validate_data(self, X, y, y_numeric=self.task == "regression", **checks)
+            type_of_target(y, input_name="y", raise_unknown=True)
+        data = TrainingSet.of(X, y, groups, sources, task_of(y, self.task))
         panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources))
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)

@@ -7,6 +7,7 @@ from raymeta.selection.training_set import TrainingSet, descending
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
 SHORTLIST = 10_000
+CLASS_PENALTY, RESIDUAL_PENALTY = 800.0, 150.0
 COPY_CORRELATION = 0.9999
 
 
@@ -46,7 +47,7 @@ def cfs(data: TrainingSet, count: int) -> np.ndarray:
 
 
 def preconditioned(
-    data: TrainingSet, count: int, *, smoothing: float = 1.0, penalty: float = 800.0
+    data: TrainingSet, count: int, *, smoothing: float = 1.0, penalty: float | None = None
 ) -> np.ndarray:
     """Forward selection by ridge regression, on labels smoothed by a ridge regression on every column.
 
@@ -55,6 +56,7 @@ def preconditioned(
     column adds with many. A copy of a column already taken is left out.
     """
     number("smoothing", smoothing, 1e-6)
+    penalty = (CLASS_PENALTY if data.has_classes else RESIDUAL_PENALTY) if penalty is None else penalty
     number("penalty", penalty, 1e-6)
     values = data.balanced(dtype=np.float32)
     products = _smoothed_products(values, data.targets.astype(np.float32), smoothing * values.shape[1])

@@ -6,6 +6,7 @@ from raymeta.selection.partners import outshines_single_columns
 from raymeta.selection.training_set import TrainingSet
 
 OUTSHONE_COST = 2.0
+CHANCE_GAIN = 4.0
 
 
 class Pool:
@@ -49,12 +50,24 @@ class Pool:
         Nothing for the filter's own panel or for partners; from there it rises to `prior` over the number of
         groups, so that the filter's opinion counts for less the more data there is. Where partners far
         outdo every single feature, the filter has mostly ranked noise, and all its features pay more.
+        Numbers and survival can be far noisier than classes, so there a feature outside must also gain what
+        the luckiest of many would gain by chance.
         """
         unit = prior / (self.data.groups.max() + 1)
         costs = np.full(len(self.features), OUTSHONE_COST * unit * self.outshone)
         outside = costs[self.room or self.ranked : self.ranked]
         outside += np.linspace(0, unit, len(outside) + 1)[1:]
+        if not self.data.has_classes:
+            outside += CHANCE_GAIN * unit * self._unexplained()
         return np.where(np.isin(self.features, self.partners), 0, costs)
+
+    def _unexplained(self) -> float:
+        """The share of the outcome's variance that least squares on the filter's own panel leaves."""
+        values = self.data.with_columns(
+            np.flatnonzero(self.columns(self.starting_panels()[:1])[0])
+        ).balanced()
+        errors = self.data.targets - values @ np.linalg.lstsq(values, self.data.targets)[0]
+        return float(np.sum(errors**2) * len(values) / max(1, len(values) - values.shape[1]))
 
     def columns(self, panels: np.ndarray) -> np.ndarray:
         """Panels (n, features) -> masks (n, columns) over the columns of `data`."""

@@ -262,4 +262,4 @@ def test_labels_must_be_classes():
     with pytest.raises(UserError, match="one class"):
         select(X, 0 * y)
     with pytest.raises(UserError, match="continuous"):
-        select(X, X[:, 0])
+        select(X, X[:, 0], task="classification")
