@@ -14,7 +14,6 @@ from raymeta.data.splits import assign_folds, subsample
 from raymeta.errors import UserError, unknown_name
 from raymeta.selection.arguments import number
 
-
 TASKS = ("classification", "regression", "survival")
 FEW_CODES = 10
 
@@ -25,7 +24,9 @@ def task_of(y: np.ndarray, task: str = "auto") -> str:
         raise unknown_name("task", task, ("auto", *TASKS))
     if is_survival(y):
         if task not in ("auto", "survival"):
-            raise UserError(f"y is a structured array, as for survival, but task is {task!r}. Leave task out.")
+            raise UserError(
+                f"y is a structured array, as for survival, but task is {task!r}. Leave task out."
+            )
         return "survival"
     y = np.asarray(y)
     if task == "classification" and y.dtype.kind == "f" and (y % 1).any():
@@ -74,7 +75,12 @@ class TrainingSet:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, sources: np.ndarray | None = None, task: str = "classification"
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        groups: np.ndarray | None = None,
+        sources: np.ndarray | None = None,
+        task: str = "classification",
     ) -> "TrainingSet":
         """Check the arrays against each other, and turn labels and groups into codes."""
         X = np.asarray(X)
