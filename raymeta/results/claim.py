@@ -1,5 +1,6 @@
 """Takes a folder for a study: a new one, or the one that the same study left."""
 
+import errno
 import hashlib
 import json
 import platform
@@ -10,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 import raymeta
 from raymeta.errors import UserError
@@ -82,10 +83,9 @@ def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
 @contextmanager
 def locked(path: Path, *, otherwise: str = "use a copy of the folder") -> Iterator[None]:
     """Keep other writers out of the folder. `otherwise` is the cure where that cannot be done."""
-    lock = FileLock(path / LOCK)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=1)  # `raymeta status` holds it for an instant
+        lock = _acquired(path, timeout=1)  # `raymeta status` holds it for an instant
     except Timeout:
         raise UserError(f"Another process is working in {path}. Wait for it, or {otherwise}.") from None
     except OSError as error:
@@ -99,12 +99,23 @@ def locked(path: Path, *, otherwise: str = "use a copy of the folder") -> Iterat
 def is_claimed(path: Path) -> bool:
     """Whether a live process is working in the folder."""
     try:
-        with FileLock(path / LOCK, timeout=0):
-            return False
+        _acquired(path, timeout=0).release()
+        return False
     except Timeout:
         return True
     except OSError:  # a folder that cannot be written to has no study running in it
         return False
+
+
+def _acquired(path: Path, timeout: float) -> BaseFileLock:
+    try:
+        (lock := FileLock(path / LOCK)).acquire(timeout)
+        return lock
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+    (marker := SoftFileLock(path / f"{LOCK}-holder")).acquire(timeout)  # a network disk without locks
+    return marker
 
 
 def _refuse_foreign(path: Path) -> None:
@@ -112,7 +123,7 @@ def _refuse_foreign(path: Path) -> None:
         raise UserError(f"{path} is a file. --out takes a folder.")
     if not path.is_dir() or (path / STUDY).exists():
         return
-    if any(entry.name != LOCK and not entry.name.startswith(DRAFT_PREFIX) for entry in path.iterdir()):
+    if any(not entry.name.startswith((LOCK, DRAFT_PREFIX)) for entry in path.iterdir()):
         raise UserError(f"{path} already holds other files. Give --out a new or empty folder.")
 
 
