@@ -74,7 +74,7 @@ def timed(function: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def run_command(arguments: Sequence[Any]) -> tuple[float, float]:
+def run_command(arguments: Sequence[Any], *, memory: bool = True) -> tuple[float, float]:
     """Wall seconds of `raymeta ARGUMENTS`, and the peak memory in GB of all its processes together.
 
     Memory is the proportional set size, which counts shared pages once, sampled every second.
@@ -84,7 +84,9 @@ def run_command(arguments: Sequence[Any]) -> tuple[float, float]:
         process = psutil.Popen(
             [sys.executable, "-m", "raymeta", *map(str, arguments)], stdout=log, stderr=log
         )
-        while not psutil.wait_procs([process], timeout=1)[0]:
+        if not memory:
+            process.wait()
+        while memory and not psutil.wait_procs([process], timeout=1)[0]:
             peak = max(peak, sum(map(_memory, [process, *process.children(recursive=True)])))
         if process.returncode:
             log.seek(0)

@@ -1,10 +1,14 @@
-"""How well a comparison keeps workers busy, and whether the driver's memory grows with it."""
+"""How a study's time falls with real and simulated workers, and the driver's limits."""
 
+import json
 import multiprocessing
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +17,20 @@ import pandas as pd
 import psutil
 
 import raymeta
-from benchmarks.harness import Row, timed
-from raymeta.engine.plan import call, gather
+from benchmarks.fit_size import write_wide
+from benchmarks.harness import DATA, HERE, Row, run_command, timed
+from benchmarks.timeline import Overheads, SimulatedWorkers, on_simulated
+from raymeta.engine.cluster import available_cores
+from raymeta.engine.journal import Journal
+from raymeta.engine.plan import Task, call, gather
+from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
+from raymeta.engine.workers import Outcome, compute
 from raymeta.seeds import derive_seed
 
+TARGETS = {"BRCA": {2: 1.4, 16: 3}, "1,000 x 6,000": {2: 1.8, 16: 9}}
+FIGURES = HERE / ".timelines"
 BOX = [(0, 1)] * 2
 
 
@@ -44,41 +56,89 @@ def warm_up(workers: int) -> None:
         run_plan(gather(call(meet, Path(folder), number) for number in range(workers)), workers=workers)
 
 
-def compute(x: np.ndarray) -> float:
-    return sum(step * step % 7 for step in range(1_000_000)) + x.sum()
+def spin(_: object) -> int:
+    return sum(step * step % 7 for step in range(3_000_000))
 
 
-def speed_ups(evaluations: int) -> Iterator[Row]:
-    """Two workers against one, beside what two bare processes gain on these cores."""
-    points = np.zeros((evaluations, 2))
-
-    def bare(workers: int) -> None:
+def machine_limit(cores: int) -> Row:
+    def bare(workers: int) -> float:
         with multiprocessing.get_context("fork").Pool(workers) as pool:
-            pool.map(compute, points)
+            return timed(lambda: pool.map(spin, range(8 * workers), chunksize=1))[0] / workers
 
-    def search(workers: int) -> None:
-        raymeta.minimize(compute, BOX, "de", evaluations=evaluations, workers=workers)
+    return Row(f"{cores} bare processes, the machine's limit", bare(cores), "s", "one", bare(1))
 
-    def costly(workers: int) -> None:
-        study(compute, "de", runs=3, evaluations=evaluations // 6, workers=workers)
 
-    def functions(workers: int, budget: int = 250 * evaluations) -> None:
-        options = {"dim": 20, "runs": evaluations // 10, "evaluations": budget, "diagnostics": False}
-        with tempfile.TemporaryDirectory() as out:
-            raymeta.compare("ahala", "cec2021", out=out, workers=workers, **options)
+def overheads() -> tuple[Overheads, Row]:
+    """Ray's start with a worker that can fit, the driver's cost of a journalled task, and the stop."""
+    tasks = 5_000
 
-    def row(work: str, run: Callable[[int], None], target: float | str = 1.8) -> Row:
-        two, one = (timed(partial(run, workers))[0] for workers in (2, 1))
-        return Row(f"Two workers: {work}", two, "s", "one", one, target)
+    def first_answer() -> None:
+        from raymeta.engine.ray_connection import joined_private
 
-    yield row(f"{evaluations} calls in bare processes, the machine's limit", bare, "")
-    with connected_ray(workers=2):
-        warm_up(2)
-        for workers in (1, 2):  # imports, here and there
-            functions(workers, budget=30)
-        yield row("those calls as the candidates of one search", search)
-        yield row("those calls as a comparison of six runs, with its report", costly)
-        yield row(f"a comparison of {evaluations // 10} runs on CEC2021, with its report", functions)
+        with joined_private(private):
+            run_plan(call(int), workers=2)
+            times.append(time.perf_counter())
+
+    times = [time.perf_counter()]
+    with closing(PrivateRay(1, ["raymeta.studies.fit.study"])) as private:
+        first_answer()
+    times.append(time.perf_counter())
+
+    with tempfile.TemporaryDirectory() as folder, connected_ray():
+        warm_up(available_cores())
+        with closing(Journal(Path(folder) / "journal")) as journal:
+            before = time.thread_time()
+            plan = gather(call(abs, number) for number in range(tasks))
+            seconds, _ = timed(lambda: run_plan(plan, workers=None, journal=journal))
+            own = (time.thread_time() - before) / tasks
+    measured = Overheads(start=times[1] - times[0], task=seconds / tasks, stop=times[2] - times[1])
+    quality = f"{1e3 * own:.2f} ms a task in its own thread. Ray starts in {measured.start:.1f} s"
+    return measured, Row(
+        "Empty journalled tasks through one driver", tasks / seconds, "a second", quality=quality
+    )
+
+
+def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int]) -> Iterator[Row]:
+    """From the command's start to its report."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "overheads.json").write_text(json.dumps(asdict(costs)))
+        replay = [sys.executable, "-m", "benchmarks.timeline", folder, "fit", *arguments]
+        subprocess.run(replay, check=True, capture_output=True)  # first, as it also compiles the kernels
+        simulated = json.loads((folder / "timeline.json").read_text())
+        FIGURES.mkdir(exist_ok=True)
+        (FIGURES / f"{name.replace(' ', '')}.svg").write_bytes((folder / "timeline.svg").read_bytes())
+
+        def run(workers: int) -> tuple[float, bytes]:
+            out = folder / str(workers)
+            seconds, _ = run_command(["fit", *arguments, "--workers", workers, "--out", out], memory=False)
+            return seconds, (out / "predictions.csv").read_bytes()
+
+        one, expected = run(1)
+        for workers in counts:
+            seconds, predictions = run(workers)
+            same = "identical predictions" if predictions == expected else "OTHER PREDICTIONS"
+            target = TARGETS[name].get(workers, "")
+            yield Row(f"`fit` on {name}, {workers} workers", seconds, "s", "one", one, target, same)
+    for workers, seconds in simulated.items():
+        target = TARGETS[name].get(int(workers), "")
+        yield Row(f"`fit` on {name}, {workers} simulated workers", seconds, "s", "one", one, target)
+
+
+def simulated_busy_share(workers: int, costs: Overheads, generations: int) -> Row:
+    """A comparison of 60 runs, whose trials take 10 s on average, through the real driver and journal."""
+    rng = np.random.default_rng(0)
+
+    def run(ticket: Any, task: Task) -> tuple[Outcome, float]:
+        return compute(ticket, task), 10 * rng.lognormal(-0.125, 0.5)
+
+    pool = SimulatedWorkers(workers, run, Overheads(task=costs.task))
+    optimizers = {"de": "de:population=50", "random": "random:population=50"}
+    on_simulated(pool, lambda: study(np.sum, optimizers, runs=30, evaluations=50 * generations, workers=2))
+    trials = [span for span in pool.spans if span.name == pool.spans[0].name]
+    share = 100 * sum(span.end - span.start for span in trials) / (workers * max(span.end for span in trials))
+    work = f"Busy share of {workers:,} simulated workers, trials of 10 s"
+    return Row(work, share, "%", target="at least 90 %", quality=f"{len(trials):,} trials")
 
 
 def busy_share(workers: int, runs: int, generations: int) -> Row:
@@ -93,8 +153,8 @@ def busy_share(workers: int, runs: int, generations: int) -> Row:
             return x.sum()
 
         warm_up(workers)
-        entrants = {"de": "de:population=30", "random": "random:population=30"}
-        study(sleep, entrants, runs=runs // 2, evaluations=30 * generations, workers=workers)
+        optimizers = {"de": "de:population=30", "random": "random:population=30"}
+        study(sleep, optimizers, runs=runs // 2, evaluations=30 * generations, workers=workers)
         starts, ends = np.loadtxt(log).T
     share = 100 * (ends - starts).sum() / (workers * (ends.max() - starts.min()))
     work = f"Busy share of {workers} logical workers: sleeps of 0.2 to 2 s, population 30, {runs} runs"
@@ -117,6 +177,17 @@ def memory_growth(evaluations: int) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    yield from speed_ups(60 if quick else 300)
-    yield busy_share(12, 4, 1) if quick else busy_share(48, 30, 3)
-    yield memory_growth(4_000 if quick else 30_000)
+    cores = available_cores()
+    counts = sorted({2, cores} - {1})
+    yield machine_limit(cores)
+    costs, row = overheads()
+    yield row
+    yield from fits("BRCA", [DATA / "brca/miRNA-Combine-Dataset.xlsx", "--target", "label"], costs, counts)
+    if not quick:
+        with tempfile.TemporaryDirectory() as folder:
+            write_wide(table := Path(folder) / "wide.csv", 6_000)
+            yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts)
+    yield simulated_busy_share(1_000, costs, 10 if quick else 20)
+    if not quick:
+        yield busy_share(48, 30, 3)
+        yield memory_growth(30_000)
