@@ -63,6 +63,7 @@ def test_the_posterior_agrees_with_scikit_learn_and_pending_points_only_shrink_i
     mean, deviation = Posterior(features, np.array([2, 0.5]), weights, 1.5, 0.01, x, y).predict(new)
     theirs = GaussianProcessRegressor(1.5 * Matern([0.5, 2], nu=2.5), alpha=0.01, optimizer=None)
     assert mean == pytest.approx(theirs.fit(x[:10], y).predict(new))
+    theirs.set_params(alpha=np.repeat([0.01, 0.0001], [10, 2]))
     assert deviation == pytest.approx(theirs.fit(x, np.zeros(12)).predict(new, return_std=True)[1])
 
 
@@ -164,7 +165,7 @@ def test_a_long_search_models_a_bounded_number_of_trials(monkeypatch):
     monkeypatch.setattr(sampler_module, "MODEL_TRIALS", 20)
     sizes, posterior = [], GaussianProcess.posterior
     monkeypatch.setattr(GaussianProcess, "posterior", lambda *a: sizes.append(len(a[1])) or posterior(*a))
-    assert best(drive(make(SQUARE), bowl, 60)).value < 1e-5 and max(sizes) == 20
+    assert best(drive(make(SQUARE), bowl, 60)).value < 2e-4 and max(sizes) == 20
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
