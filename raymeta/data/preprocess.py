@@ -11,18 +11,24 @@ from raymeta.data.moments import column_moments, row_chunks
 MOST_LEVELS = 32  # columns for one categorical feature, the pool of rare levels included
 RARE_SHARE = 0.002
 MISSING, RARE = -1, -2  # levels beside the codes 0, 1, ...
+FEWEST_GAPS, GAP_SHARE = 3, 0.01  # fewer missing numbers than this say nothing
+UNMEASURED = np.inf  # in new samples: nobody looked, so unlike NaN it is no evidence
 
 
 class Preprocessor(TransformerMixin, BaseEstimator):
     """Turns `Dataset.values` into standardised float32 columns without missing values.
 
-    A missing number becomes the training mean. Each column in `categorical` becomes one column a level (one
-    in all for two levels). Missing is a level where it is common, and rare levels share a column. A level
-    that has no column counts as rare or, if no level was rare, as the training mean.
+    A missing number becomes the training mean. "Not detected" may be the finding, so a feature that is often
+    missing gets a second column, which says where.
+
+    Each column in `categorical` becomes one column a level (one in all for two levels). Missing is a level
+    where it is common, and rare levels share a column. A level that has no column counts as rare or, if no
+    level was rare, as the training mean.
 
     Attributes
     ----------
     sources_ : (outputs,) the input column of each output column, ascending.
+    gapped_ : the input columns whose second output marks their missing values.
     """
 
     def __init__(self, categorical: Iterable[int] = ()) -> None:
@@ -30,7 +36,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: object = None) -> Self:
         values = np.asarray(X, dtype=np.float32)
-        self._lay_out(values.shape[1], {int(c): _common_levels(values[:, c]) for c in self.categorical})
+        levels = {int(column): _common_levels(values[:, column]) for column in self.categorical}
+        self._lay_out(values.shape[1], levels, [each for each in _gapped(values) if each not in levels])
         mean, spread = column_moments(self._expand(values))
         self.mean_ = mean.astype(np.float32)
         self.factor_ = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30).astype(
@@ -46,8 +53,13 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         values = np.asarray(X, dtype=np.float32)
         if values.shape[1] != self.n_features_in_:
             raise ValueError(f"X has {values.shape[1]} columns, but {self.n_features_in_} were fitted.")
+        if np.fmax.reduce(values, axis=None, initial=0) == UNMEASURED:
+            unmeasured = values == UNMEASURED
+            result = self.transform(np.where(unmeasured, np.nan, values), copy=False)
+            result[unmeasured[:, self.sources_]] = 0
+            return result
         shape = len(values), len(self.sources_)
-        result = np.empty(shape, dtype=np.float32) if copy or self.levels_ else values
+        result = np.empty(shape, dtype=np.float32) if copy or self.levels_ or self.gapped_ else values
         expanded = self._expand(values, out=result)
         for rows in row_chunks(result):
             chunk = np.subtract(expanded[rows], self.mean_, out=result[rows])
@@ -65,6 +77,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return {
             "inputs": self.n_features_in_,
             "levels": {str(column): levels for column, levels in self.levels_.items()},
+            "gapped": self.gapped_,
             "mean": self.mean_.tolist(),
             "factor": self.factor_.tolist(),
         }
@@ -73,22 +86,24 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def from_dict(cls, state: dict[str, Any]) -> Self:
         levels = {int(column): list(levels) for column, levels in state["levels"].items()}
         fitted = cls(categorical=tuple(levels))
-        fitted._lay_out(state["inputs"], levels)
+        fitted._lay_out(state["inputs"], levels, state.get("gapped", []))
         fitted.mean_ = np.asarray(state["mean"], dtype=np.float32)
         fitted.factor_ = np.asarray(state["factor"], dtype=np.float32)
         return fitted
 
-    def _lay_out(self, inputs: int, levels: dict[int, list[int]]) -> None:
+    def _lay_out(self, inputs: int, levels: dict[int, list[int]], gapped: list[int]) -> None:
         widths = np.ones(inputs, dtype=np.int64)
         widths[list(levels)] = [len(_indicators(each)[0]) for each in levels.values()]
-        self.n_features_in_, self.levels_ = inputs, levels
+        widths[gapped] = 2
+        self.n_features_in_, self.levels_, self.gapped_ = inputs, levels, gapped
         self.sources_ = np.repeat(np.arange(inputs), widths)
 
     def _expand(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """`values` with categories one-hot; NaN where a level is unknown."""
-        if not self.levels_:
+        """`values` with categories one-hot and gaps marked; NaN where a level is unknown."""
+        if not self.levels_ and not self.gapped_:
             return values
         expanded = np.take(values, self.sources_, axis=1, out=out, mode="clip")
+        expanded[:, np.searchsorted(self.sources_, self.gapped_) + 1] = np.isnan(values[:, self.gapped_])
         for column, levels in self.levels_.items():
             codes = _codes(values[:, column])
             slots = np.full(max(codes.max(initial=0), *levels) + 3, len(levels))
@@ -98,6 +113,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             block, start = _indicators(levels), np.searchsorted(self.sources_, column)
             expanded[:, start : start + block.shape[1]] = block.take(slots[codes], axis=0)
         return expanded
+
+
+def _gapped(values: np.ndarray) -> list[int]:
+    """The columns with enough missing values, and enough others, for the difference to mean something."""
+    gaps = np.zeros(values.shape[1], dtype=np.int64)
+    for rows in row_chunks(values):
+        if (missing := np.isnan(values[rows])).any():
+            gaps += missing.sum(axis=0)
+    enough = max(FEWEST_GAPS, GAP_SHARE * len(values))
+    return np.flatnonzero(np.minimum(gaps, len(values) - gaps) >= enough).tolist()
 
 
 def _codes(column: np.ndarray) -> np.ndarray:

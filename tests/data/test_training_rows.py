@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from raymeta.data.preprocess import MOST_LEVELS, Preprocessor
+from raymeta.data.preprocess import MOST_LEVELS, UNMEASURED, Preprocessor
 from raymeta.data.resample import resample
 from raymeta.data.splits import assign_folds, check_splittable, subsample
 from raymeta.errors import UserError
@@ -70,8 +70,18 @@ def test_numbers_match_scikit_learn():
     values = np.where(rng.random((90, 6)) < 0.2, np.nan, rng.normal(1000, 5, (90, 6))).astype("f4")
     expected = make_pipeline(StandardScaler(), SimpleImputer()).fit(values[:60].astype("f8"))
     result = Preprocessor().fit(values[:60]).transform(values[60:])
-    np.testing.assert_allclose(result, expected.transform(values[60:].astype("f8")), atol=1e-4)
+    np.testing.assert_allclose(result[:, ::2], expected.transform(values[60:].astype("f8")), atol=1e-4)
+    gaps = StandardScaler().fit(np.isnan(values[:60])).transform(np.isnan(values[60:]))
+    np.testing.assert_allclose(result[:, 1::2], gaps, atol=1e-4)
     assert result.dtype == np.float32
+
+
+def test_gaps_are_part_of_their_feature_but_an_unmeasured_one_says_nothing():
+    values = np.random.default_rng(0).normal(size=(40, 3))
+    values[::2, 1] = values[0, 2] = np.nan
+    fitted = Preprocessor.from_dict(json.loads(json.dumps(Preprocessor().fit(values).to_dict())))
+    assert fitted.sources_.tolist() == [0, 1, 1, 2]
+    assert fitted.transform([[0, np.nan, 0], [0, UNMEASURED, 0]])[:, 1:3].tolist() == [[0, 1], [0, 0]]
 
 
 def test_constant_and_empty_columns_are_zero_for_any_row():
