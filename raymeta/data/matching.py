@@ -1,17 +1,17 @@
 """Finding the training features among the columns of a new table."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.data.features import describe_slips
+from raymeta.data.features import clear_infinities, describe_slips
 from raymeta.data.kinds import Measurements, as_categories, level_keys, read_measurements
 from raymeta.data.names import PROBE_PREFIX, counted, make_unique, match_names
 from raymeta.data.recipe import Recipe
 from raymeta.data.table import Column, Table, position_name
 from raymeta.errors import UserError, listing
 
-LIBRARY_SHARE = 0.9
 _TRUTH = {"true": "yes", "t": "yes", "y": "yes", "1": "yes", "false": "no", "n": "no", "0": "no"}
 
 
@@ -32,12 +32,17 @@ def with_training_names(table: Table, recipe: Recipe) -> Table:
     return replace(table, names=[known.get(each, position_name(each)) for each in layouts[len(table.names)]])
 
 
-def gather_features(
-    table: Table, recipe: Recipe, *, fill_missing: bool
-) -> tuple[np.ndarray, frozenset[int], list[str]]:
-    """The (n, features) values before any transform, the columns that were used, and notes."""
+class Gathered(NamedTuple):
+    values: np.ndarray  # (n, features), before any transform
+    unmeasured: np.ndarray  # (features,) absent or empty, and to be filled
+    used: frozenset[int]  # the table's columns
+    notes: list[str]
+
+
+def gather_features(table: Table, recipe: Recipe, *, fill_missing: bool) -> Gathered:
+    """The features of `recipe`. Without `fill_missing`, each must be there."""
     width = len(table.names)
-    names = _names(table) + [column.name for column in table.annotations]
+    names = column_names(table) + [column.name for column in table.annotations]
     matches = match_names(recipe.features, names)
     values = np.take(table.numbers, [min(found[0], width - 1) if found else 0 for found in matches], axis=1)
     slips: dict[str, Measurements] = {}
@@ -60,7 +65,12 @@ def gather_features(
             slips[name] = _measurements(name, columns)
             values[:, index] = slips[name].numbers
             averaged += [name] * (len(columns) > 1)
-    notes = [*_check_present(values, matches, recipe, fill_missing), *describe_slips(slips)]
+    for name, codes in recipe.missing_codes.items():
+        column = values[:, recipe.features.index(name)]
+        column[np.isin(column, np.array(codes, dtype=np.float32))] = np.nan
+    notes = [*describe_slips(slips), *clear_infinities(values)]
+    unmeasured = _unmeasured(values, np.array([not found for found in matches]), recipe, fill_missing)
+    notes += _describe_gaps(values, unmeasured, recipe)
     if averaged:
         notes.append(f"Several probes measure {listing(averaged, 5)}; their mean was used.")
     notes += [
@@ -68,10 +78,10 @@ def gather_features(
         for name, levels in unseen.items()
         if levels
     ]
-    return values, frozenset(each for found in matches for each in found), notes
+    return Gathered(values, unmeasured, frozenset(each for found in matches for each in found), notes)
 
 
-def _names(table: Table) -> list[str]:
+def column_names(table: Table) -> list[str]:
     return make_unique([name or position_name(position) for position, name in enumerate(table.names)])
 
 
@@ -100,36 +110,31 @@ def _measurements(name: str, columns: list[Column]) -> Measurements:
     return reads[0]._replace(numbers=mean) if len(reads) > 1 else reads[0]
 
 
-def _check_present(values: np.ndarray, matches: list[list[int]], recipe: Recipe, fill: bool) -> list[str]:
-    absent = [name for name, found in zip(recipe.features, matches, strict=True) if not found]
-    if absent and (not fill or len(absent) == len(matches)):
+def _unmeasured(values: np.ndarray, absent: np.ndarray, recipe: Recipe, fill: bool) -> np.ndarray:
+    """(features,): those that are `absent`, or empty where no training class makes that likely."""
+    likely = np.array(recipe.gaps or 0.0) ** len(values) > 0.01
+    empty = np.isnan(values).all(axis=0) & ~absent & ~likely
+    unmeasured = absent | empty
+    if unmeasured.any() and (not fill or unmeasured.all()):
+        names = [recipe.features[each] for each in np.flatnonzero(unmeasured)]
         cure = (
             "Check that it is the right file and sheet."
-            if len(absent) == len(matches)
-            else ("Add them, or fill them from the training data with --fill-missing.")
+            if unmeasured.all()
+            else "Add them, or fill them from the training data with --fill-missing."
         )
         raise UserError(
-            f"The data lacks {len(absent):,} of the model's {len(matches):,} features: "
-            f"{listing(absent, 40)}. {cure}"
+            f"The data {'has no values for' if empty.any() else 'lacks'} {len(names):,} of the model's "
+            f"{len(absent):,} features: {listing(names, 40)}. {cure}"
         )
-    notes = [f"The data lacks {listing(absent)}; filled from the training data."] if absent else []
-    gaps = np.isnan(values).sum(axis=0) * np.array(list(map(bool, matches)))
-    if gaps.any():
+    return unmeasured
+
+
+def _describe_gaps(values: np.ndarray, unmeasured: np.ndarray, recipe: Recipe) -> list[str]:
+    notes = []
+    if unmeasured.any():
+        names = [recipe.features[each] for each in np.flatnonzero(unmeasured)]
+        notes.append(f"The data lacks {listing(names)}; filled from the training data.")
+    if (gaps := np.isnan(values).sum(axis=0) * ~unmeasured).any():
         where = listing([recipe.features[each] for each in np.flatnonzero(gaps)], 5)
-        notes.append(f"Filled {counted(int(gaps.sum()), 'missing value')} in {where} from the training data.")
+        notes.append(f"Treated {counted(int(gaps.sum()), 'missing value')} in {where} as in training.")
     return notes
-
-
-def library_columns(table: Table, library: list[str], *, any_part: bool) -> tuple[np.ndarray, list[str]]:
-    """(p,): the columns whose sum is a sample's library size; and notes."""
-    found = [each[0] for each in match_names(library, _names(table)) if each]
-    columns = np.zeros(len(table.names), dtype=bool)
-    columns[found] = True
-    if len(found) == len(library):
-        return columns, []
-    if len(found) < LIBRARY_SHARE * len(library) and not any_part:
-        raise UserError(
-            f"The model scales counts by each sample's total over {len(library):,} features, but the data "
-            f"has only {len(found):,} of them. Give the whole table of counts, not just the panel."
-        )
-    return columns, [f"Library sizes are sums over {len(found):,} of the {len(library):,} training features."]

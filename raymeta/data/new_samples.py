@@ -7,24 +7,23 @@ import numpy as np
 
 from raymeta.data.copies import group_copies
 from raymeta.data.dataset import NewSamples
-from raymeta.data.decisions import as_decisions
-from raymeta.data.features import clear_infinities
+from raymeta.data.decisions import Decision, as_decisions
 from raymeta.data.files import TableSource
 from raymeta.data.identifiers import Identifier, find_identifiers
-from raymeta.data.matching import gather_features, library_columns, with_training_names
+from raymeta.data.matching import gather_features, with_training_names
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
 from raymeta.data.outcome import read_cohort_outcome
 from raymeta.data.patients import find_patients
 from raymeta.data.recipe import Recipe
+from raymeta.data.reference import fingerprints
 from raymeta.data.request import Request
+from raymeta.data.rescale import apply_transform
 from raymeta.data.roles import outcome_columns
 from raymeta.data.samples import read_samples, sample_names
-from raymeta.data.scale import ALIGNMENTS, CURE, check_scale, standardize
-from raymeta.data.spelling import has_fractions
+from raymeta.data.scale import ALIGNMENTS, check_scale, standardize
 from raymeta.data.table import Table
-from raymeta.data.transform import LARGEST_LOG, library_sizes, normalise_counts, take_logs
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import unknown_name
 
 
 def load_new_samples(
@@ -51,23 +50,35 @@ def load_new_samples(
     outcome = read_cohort_outcome(table, options, recipe)
     named = [column.position for column in outcome_columns(table, options) if column] if outcome else []
     table = with_training_names(table, recipe)
-    values, used, notes = gather_features(table, recipe, fill_missing=fill_missing)
-    notes += clear_infinities(values)
-    notes += _rescale(values, table, recipe, align)
-
+    values, unmeasured, used, notes = gather_features(table, recipe, fill_missing=fill_missing)
     rows = outcome.rows if outcome else np.arange(len(table))
     identifiers = _identifiers(table, recipe, used | frozenset(named))
+    samples = sample_names(identifiers, len(table))[0]
+
+    transforms = apply_transform(values, table, recipe, align, samples)
+    prints = fingerprints(values[rows], samples[rows])
+    numeric = np.array([name not in recipe.categories for name in recipe.features])
+    if align == "standardize":
+        standardize(values, recipe, numeric)
+        summary = "Each feature was given its training mean and spread. This assumes a similar mix of classes."
+        transforms.append(Decision(topic="transform", choice="standardize", summary=summary))
+    elif align != "none":
+        check_scale(values, recipe, numeric, samples)
+
     group = table.find(options.group, "--group") if options.group else None
     patients = find_patients(table, identifiers, group, options.group_pattern, rows)
     return NewSamples(
         values=values[rows],
-        samples=sample_names(identifiers, len(table))[0][rows],
+        samples=samples[rows],
+        unmeasured=unmeasured,
+        fingerprints=prints,
         y=outcome.y if outcome else None,
         patients=patients.codes,
         groups=group_copies(values[rows], patients.codes)[0],
         decisions=[
             *table.decisions,
             *as_decisions(notes, "columns"),
+            *transforms,
             *(outcome.decisions + as_decisions(patients.notes, "patients") if outcome else []),
         ],
     )
@@ -81,39 +92,3 @@ def _identifiers(table: Table, recipe: Recipe, skip: frozenset[int]) -> list[Ide
         return found
     same = [each for each in found if each.column.position == known.position]
     return (same or [Identifier(known, "sample")]) + [each for each in found if each not in same]
-
-
-def _rescale(values: np.ndarray, table: Table, recipe: Recipe, align: str | None) -> list[str]:
-    """Apply the training transform to `values`, in place, and then the alignment or the check of scale."""
-    numeric = np.array([name not in recipe.categories for name in recipe.features])
-    columns = np.array(recipe.transformed)
-    notes: list[str] = []
-    if align == "log":
-        if columns.any():
-            raise UserError("This model takes raw values and logs them itself. Leave out --align log.")
-        take_logs(values, numeric)
-    elif columns.any() and align != "logged":
-        logged = _looks_logged(values[:, columns], np.array(recipe.mean)[columns])
-        if logged and align is None:
-            raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
-        raw = not (logged and align == "standardize")
-        if raw and recipe.transform.kind == "counts":
-            library, notes = library_columns(table, recipe.transform.library, any_part=align is not None)
-            normalise_counts(values, columns, library_sizes(table.numbers, library), recipe.transform)
-        elif raw:
-            take_logs(values, columns)
-    if align == "standardize":
-        standardize(values, recipe, numeric)
-        notes.append(
-            "Each feature was given its training mean and spread. This assumes a similar mix of classes."
-        )
-    elif align != "none":
-        check_scale(values, recipe, numeric)
-    return notes
-
-
-def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
-    """Small fractions, where the training values were large."""
-    present = values[~np.isnan(values)]
-    small = bool(len(present)) and np.abs(present).max() <= LARGEST_LOG and has_fractions(present)
-    return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))

@@ -16,11 +16,16 @@ class Transform(BaseModel):
     kind: Literal["none", "log", "counts"] = "none"
     library: list[str] = []  # counts: the features whose sum is a sample's library size
     size: float = 1e6  # counts: the library size that every sample is scaled to
-    thinned: bool = False  # counts: deeper samples are first drawn down to that size
+    shares: list[float] = []  # counts: each library feature's share of the training reads
+    dispersions: list[float] = []  # counts: of each library feature; without them, counts are only scaled
+    floored: bool = False  # counts: stray reads of sparse genes count as 0
+    shallowest: float = 0  # counts: the smallest training library
+    most_lacking: float = 0  # counts: the largest share of reads that a training sample's empty cells hid
+    zero_is_missing: bool = False  # log: zero means not detected
 
 
 class Recipe(BaseModel):
-    """The lists from `features` to `high` have one entry a feature. Statistics follow the transform."""
+    """The lists from `features` to `gaps` have one entry a feature. Statistics follow the transform."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -31,6 +36,12 @@ class Recipe(BaseModel):
     spread: list[float]
     low: list[float]
     high: list[float]
+    # A saved panel also has the lowest and highest quartile, and the largest share missing, of any class.
+    usual_low: list[float] = []
+    usual_high: list[float] = []
+    gaps: list[float] = []
+    samples: int | None = None  # how many the statistics rest on
+    missing_codes: dict[str, list[float]] = {}
     categories: dict[str, list[str]]
     transform: Transform
     width: int  # columns of the training file
@@ -50,10 +61,12 @@ class Recipe(BaseModel):
         """The recipe that reads only `names`, in that order."""
         index = {name: column for column, name in enumerate(self.features)}
         chosen = [index[name] for name in names]
-        fields = ("features", "positions", "transformed", "mean", "spread", "low", "high")
+        fields = ["features", "positions", "transformed", "mean", "spread", "low", "high"]
+        fields += ["usual_low", "usual_high", "gaps"] * bool(self.gaps)
         update: dict = {field: [getattr(self, field)[column] for column in chosen] for field in fields}
-        kept = [name for name in update["features"] if name in self.categories]
-        update["categories"] = {name: self.categories[name] for name in kept}
+        for field in ("categories", "missing_codes"):
+            by_name = getattr(self, field)
+            update[field] = {name: by_name[name] for name in update["features"] if name in by_name}
         if not any(update["transformed"]):
             update["transform"] = Transform()
         return self.model_copy(update=update)
