@@ -1,7 +1,9 @@
-"""What drawing reads down to one depth prevents, and what it costs: python -m benchmarks.depth"""
+"""What bringing counts to one depth prevents, and what it costs: python -m benchmarks.depth"""
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -24,15 +26,19 @@ def simulate(seed: int, reads_a_gene: int, deeper: float, fold_change: float) ->
     return pd.DataFrame(counts).add_prefix("gene").assign(label=labels)
 
 
-def auc(table: pd.DataFrame, transform: str) -> float:
+def aucs(table: pd.DataFrame, transform: str) -> list[float]:
+    """Of 20 genes and logistic regression, on values and on ranks; and of a forest on all genes."""
     dataset = load_dataset(table, DataOptions(target="label", transform=transform))
-    model = make_pipeline(VarianceThreshold(), SelectKBest(k=20), StandardScaler(), LogisticRegression())
-    return cross_val_score(model, dataset.values, dataset.labels, scoring="roc_auc").mean()
+    linear = make_pipeline(VarianceThreshold(), SelectKBest(k=20), StandardScaler(), LogisticRegression())
+    ranks, forest = rankdata(dataset.values, axis=0), RandomForestClassifier(50, random_state=0)
+    runs = [(linear, dataset.values), (linear, ranks), (forest, dataset.values)]
+    return [cross_val_score(*run, dataset.labels, scoring="roc_auc").mean() for run in runs]
 
 
 if __name__ == "__main__":
     for name, factors in DIFFERENCES.items():
         for reads in (10, 1000):
             tables = [simulate(seed, reads, *factors) for seed in range(SEEDS)]
-            scores = {kind: np.mean([auc(table, kind) for table in tables]) for kind in ("counts", "cpm")}
-            print(f"{name}, {reads} reads a gene:", *(f"{kind} {each:.2f}" for kind, each in scores.items()))
+            for kind in ("counts", "cpm"):
+                scores = np.mean([aucs(table, kind) for table in tables], axis=0)
+                print(f"{name}, {reads} reads a gene, {kind}:", *(f"{each:.2f}" for each in scores), flush=True)

@@ -128,6 +128,8 @@ class NewSamples:
     y: np.ndarray | None  # (n,) as `Dataset.y`, if an outcome was named
     patients: np.ndarray  # (n,)
     groups: np.ndarray  # (n,)
+    unmeasured: np.ndarray  # (features,) bool: absent from the file, so that their NaN is no finding
+    fingerprints: dict[str, np.ndarray]  # to recognise training samples by
     decisions: list[Decision]
 
     @property

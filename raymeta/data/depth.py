@@ -33,6 +33,11 @@ def library_sizes(
     return sizes / np.maximum(1 - lacking, 1e-6), lacking
 
 
+def library_shares(transform: Transform) -> np.ndarray:
+    """Each library feature's share of the reads; equal ones, if the transform does not say."""
+    return np.array(transform.shares or np.full(len(transform.library), 1 / len(transform.library)))
+
+
 def fit_counts(
     values: np.ndarray, columns: np.ndarray, names: list[str], *, level: bool, size: float | None = None
 ) -> tuple[Transform, np.ndarray]:
@@ -72,8 +77,8 @@ def _dispersions(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, sha
     squares, usual = np.zeros(len(columns)), shares.astype(np.float32)
     for rows in row_chunks(values):
         size = np.maximum(sizes[rows, None], 1e-9).astype(np.float32)
-        residuals = values[rows].take(columns, axis=1).astype(np.float32, copy=False) - size * usual
-        squares += np.fmax(residuals**2 / size, 0).sum(axis=0, dtype=np.float64)
+        counts = values[rows].take(columns, axis=1).astype(np.float32, copy=False)
+        squares += np.where(counts >= 0, (counts - size * usual) ** 2 / size, 0).sum(axis=0, dtype=np.float64)
     excess = np.maximum(squares - (np.count_nonzero(sizes) - 1) * shares, 0)
     return _rounded(excess / (sizes.sum() * np.maximum(shares, 1e-15) ** 2))
 
@@ -84,16 +89,19 @@ def to_one_depth(
     """In place: the `columns` (indices) as counts in a library of the transform's size.
 
     `places` are their positions in the transform's library, and `sizes` (n,) are the rows' library sizes.
+    A negative count becomes its gene's average.
     """
     depths = np.maximum(sizes / transform.size, 1e-9).astype(np.float32)[:, None]
+    means = np.maximum(library_shares(transform)[places] * transform.size, 1e-6).astype(np.float32)
     if transform.dispersions:
-        means = np.maximum(np.array(transform.shares)[places] * transform.size, 1e-6).astype(np.float32)
         dispersions = np.array(transform.dispersions, dtype=np.float32)[places]
         # Among a few reads, no rounding suits every depth. What chance alone would give there counts as 0.
         sparse = transform.floored & (means < SPARSE) & (dispersions * means < 1)
         floors = np.where(sparse, np.ceil(means + 1.5 * np.sqrt(means)), 0)
     for rows in row_chunks(values):
         counts = values[rows].take(columns, axis=1).astype(np.float32, copy=False)
+        if (negative := counts < 0).any():
+            counts[negative] = (depths[rows] * means)[negative]
         if transform.dispersions:
             counts = np.maximum(_whole(_same_quantile(counts, depths[rows], means, dispersions)) - floors, 0)
         else:

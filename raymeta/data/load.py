@@ -97,7 +97,7 @@ def load_dataset(
     ids = samples[rows] if has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
-    transformed = transform_features(features, options.transform, _transform_of(earlier))
+    transformed = transform_features(features, options.transform, _transform_of(earlier), table.measure)
     fixed = panel_names(options.features, features.names) if options.features else None
     dropped = table.dropped | features.dropped
     dataset = Dataset(
@@ -191,6 +191,8 @@ def _recipe(
         low=np.nan_to_num(np.fmin.reduce(features.values)).tolist(),
         high=np.nan_to_num(np.fmax.reduce(features.values)).tolist(),
         categories={features.names[column]: levels for column, levels in features.categories.items()},
+        samples=len(features.values),
+        missing_codes=transformed.missing_codes,
         transform=transformed.transform,
         width=width,
         target=target.name if target else None,

@@ -4,7 +4,7 @@ import numpy as np
 
 from raymeta.data.assay import LARGEST_LOG
 from raymeta.data.decisions import Decision
-from raymeta.data.depth import library_sizes, to_one_depth
+from raymeta.data.depth import library_shares, library_sizes, to_one_depth
 from raymeta.data.matching import column_names
 from raymeta.data.missing_codes import CODES
 from raymeta.data.names import match_names
@@ -42,7 +42,6 @@ def apply_transform(
         sizes, decisions = _library_sizes(table, transform, samples, checked=align is None)
         chosen = np.flatnonzero(columns)
         place = {name: index for index, name in enumerate(transform.library)}
-        values[(values < 0) & columns] = np.nan
         to_one_depth(values, chosen, np.array([place[recipe.features[each]] for each in chosen]), sizes, transform)
     take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
     return decisions
@@ -61,7 +60,7 @@ def _check_signs(values: np.ndarray, recipe: Recipe, samples: np.ndarray) -> Non
     if recipe.transform.kind != "counts":
         wrong &= (np.array(recipe.low) >= 0) & (values <= -999) & np.isin(values, CODES)
     elif recipe.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
-        return  # as in training, where these were missing
+        return  # as in training, where these were replaced
     if wrong.any():
         row, column = (int(each[0]) for each in np.nonzero(wrong))
         raise UserError(
@@ -75,7 +74,7 @@ def _library_sizes(
 ) -> tuple[np.ndarray, list[Decision]]:
     """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
     found = np.array([each[0] if each else -1 for each in match_names(transform.library, column_names(table))])
-    shares = np.array(transform.shares or np.full(len(found), 1 / len(found)))
+    shares = library_shares(transform)
     if len(table) >= COHORT:  # a join of tables fills absent genes with zeros
         for gene in np.flatnonzero((shares > MOST_LACKING) & (found >= 0)):
             found[gene] = found[gene] if (table.numbers[:, found[gene]] > 0).any() else -1

@@ -49,7 +49,7 @@ def transform_features(
         take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
     else:
         chosen = np.flatnonzero(columns)
-        decisions += clear_negative_counts(values, columns)
+        decisions += _negative_counts(values, columns)
         names = [features.names[column] for column in chosen]
         transform, sizes = fit_counts(values, chosen, names, level=level, size=size)
         to_one_depth(values, chosen, np.arange(len(chosen)), sizes, transform)
@@ -103,16 +103,11 @@ def _decision(
     )
 
 
-def clear_negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:
-    """Make a few negative counts missing, in place. Many are an error."""
-    count = 0
-    for rows in row_chunks(values):
-        if (negative := (values[rows] < 0) & columns).any():
-            count += int(negative.sum())
-            values[rows][negative] = np.nan
+def _negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:
+    count = sum(np.count_nonzero((values[rows] < 0) & columns) for rows in row_chunks(values))
     if count > max(1, STRAY_SHARE * len(values) * columns.sum()):
         raise UserError("These values cannot be counts: many are negative. Check --transform.")
-    summary = f"Treated {counted(count, 'negative count')} as missing."
+    summary = f"Replaced {counted(int(count), 'negative count')} by the gene's average at that sample's depth."
     return [Decision(topic="missing", choice="negative_counts", summary=summary)] if count else []
 
 

@@ -46,6 +46,14 @@ def _summary(summary: dict[str, Any]) -> dict[str, Any]:
     return summary
 
 
+@_upgrades("model/recipe.json")
+def _recipe(recipe: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 drew reads at random down to `size`. Scaling to it gives what those draws gave on average."""
+    if recipe["transform"].pop("thinned", False):
+        recipe["transform"]["shallowest"] = recipe["transform"]["size"]
+    return recipe
+
+
 def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
     """Format 1 kept sentences alone. They become records, with the fields that reading again needs."""
     records = []
@@ -63,6 +71,9 @@ def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
         if said is None:
             records.append(said := {"topic": "transform", "summary": "The values were not transformed."})
         said["choice"] = reading["transform"]
+    for record in records:  # format 1 knew no missing codes, and no columns beside an assay but by name
+        if record["choice"] != "note":
+            record["details"] = record.get("details", {}) | {"whole_table": True}
     return records
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from raymeta.data import Recipe, load_new_samples
+from raymeta.data.reference import fingerprints, panel_reference, seen_in_training
 from raymeta.errors import UserError
 
 PANEL = ["hsa-miR-9-5p", "hsa-miR-1-5p", "hsa-miR-21-5p"]
@@ -132,6 +134,69 @@ def test_one_class_or_one_extreme_patient_is_on_scale(load):
     recipe = load(frame.assign(y=np.arange(200) < 20), target="y").recipe
     for part in (frame[:20], frame[20:], frame[:1] + 3):
         np.testing.assert_array_equal(load_new_samples(part, recipe).values, part.astype("f4"))
+
+
+@pytest.fixture
+def tumours(load):
+    """A recipe from half of WDBC, and the other half."""
+    frame = load_breast_cancer(as_frame=True).frame
+    panel = ["worst radius", "worst texture", "area error", "worst concavity", "worst area", "mean symmetry"]
+    return panel_reference(load(frame[::2], target="target"), panel)[0], frame[1::2][[*panel, "target"]]
+
+
+def test_honest_cohorts_classes_and_rows_pass(tumours):
+    recipe, held = tumours
+    for part in (held, held[held.target == 0], held[held.target == 1], *(held[n::50] for n in range(9))):
+        assert len(load_new_samples(part, recipe).values) == len(part)
+    for row in {*held.to_numpy().argmin(axis=0), *held.to_numpy().argmax(axis=0)}:
+        assert len(load_new_samples(held.iloc[[row]], recipe).values) == 1
+
+
+@pytest.mark.parametrize("factor", [0.1, 10])
+def test_each_column_in_another_unit_is_named(factor, tumours):
+    recipe, held = tumours
+    for name in recipe.features:
+        with pytest.raises(UserError, match=f"another scale.* in '{name}'\\."):
+            load_new_samples(held.assign(**{name: held[name] * factor}), recipe)
+
+
+def test_a_modest_factor_on_all_columns_is_refused(tumours):
+    with pytest.raises(UserError, match="another scale"):
+        load_new_samples(tumours[1] * 1.5, tumours[0])
+
+
+@pytest.mark.parametrize("rows", [200, 3])
+@pytest.mark.parametrize(
+    ("name", "cell"), [("worst radius", -999), ("worst area", -999), ("worst area", 9999), ("worst radius", 1.6)]
+)
+def test_one_impossible_cell_is_named(name, cell, rows, tumours):
+    recipe, frame = tumours[0], tumours[1][:rows].copy()
+    frame.iloc[2, frame.columns.get_loc(name)] = cell
+    with pytest.raises(UserError, match=f"sample '3', '{name}' is {cell}"):
+        load_new_samples(frame, recipe)
+
+
+def test_an_empty_column_is_refused_unless_a_training_class_lacked_it(assay, load):
+    assay.loc[assay.label == "normal", PANEL[0]] = np.nan
+    recipe = panel_reference(load(assay, target="label"), PANEL)[0]
+    assert not load_new_samples(assay[assay.label == "normal"], recipe).unmeasured.any()
+    emptied = assay.assign(**{PANEL[1]: np.nan})
+    with pytest.raises(UserError, match=r"no values for 1 of .*'hsa-miR-1-5p'.*--fill-missing"):
+        load_new_samples(emptied, recipe)
+    assert load_new_samples(emptied, recipe, fill_missing=True).unmeasured.tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("levels", [2, 5, 10**6])
+@pytest.mark.parametrize("seed", range(5))
+def test_training_rows_are_recognised_but_strangers_with_their_names_are_not(levels, seed):
+    training, strangers = np.random.default_rng(seed).integers(levels, size=(2, 200, 3))
+    names = np.arange(200).astype(str)
+    known = fingerprints(training, names)
+    assert seen_in_training(fingerprints(training[50:90], names[50:90]), known).all()
+    assert seen_in_training(fingerprints(strangers, names), known).mean() <= 0.03
+    if levels > 5:
+        mixed = fingerprints(np.vstack([strangers[:199], training[7]]), names)
+        assert np.flatnonzero(seen_in_training(mixed, known)).tolist() == [199]
 
 
 def test_labels_of_an_external_cohort(assay, write, load):
