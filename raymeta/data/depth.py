@@ -42,10 +42,8 @@ def fit_counts(
     values: np.ndarray, columns: np.ndarray, names: list[str], *, level: bool, size: float | None = None
 ) -> tuple[Transform, np.ndarray]:
     """The transform for the counts in `columns` (indices), which have these `names`; and the library sizes."""
-    totals = np.zeros(values.shape[1])
-    for rows in row_chunks(values):
-        totals += np.fmax(values[rows].astype(np.float32, copy=False), 0).sum(axis=0, dtype=np.float64)
-    shares = _rounded(totals[columns] / max(totals[columns].sum(), 1e-30))
+    sizes, _ = library_sizes(values, columns)
+    shares = _shares(values, columns, sizes)
     sizes, lacking = library_sizes(values, columns, shares)
     read = sizes[sizes > 0] if sizes.any() else np.ones(1)
     level &= bool(read.max() > EVEN * read.min())
@@ -65,6 +63,19 @@ def fit_counts(
         most_lacking=lacking.max(),
     )
     return transform, sizes
+
+
+def _shares(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each gene's share of the reads, with samples weighted by depth ** 0.75.
+
+    An error in a share moves deep and shallow samples apart. With equal weights they would differ more than
+    chance allows, and with weights in proportion to depth, less. This power makes the two effects cancel.
+    """
+    totals = np.zeros(values.shape[1])
+    for rows in row_chunks(values):
+        counts = np.fmax(values[rows].astype(np.float32, copy=False), 0)
+        totals += np.einsum("i,ij->j", np.where(sizes[rows] > 0, sizes[rows], 1) ** -0.25, counts)
+    return _rounded(totals[columns] / max(totals[columns].sum(), 1e-30))
 
 
 def _rounded(numbers: np.ndarray) -> np.ndarray:

@@ -206,4 +206,5 @@ def _recipe(
         event_values=outcome.event_values,
         censored_values=outcome.censored_values,
         decimal=options.decimal,
+        values=options.values,
     )

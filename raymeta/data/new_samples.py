@@ -45,7 +45,7 @@ def load_new_samples(
         raise unknown_name("--align method", align, ALIGNMENTS)
     options = DataOptions(**reading).with_event_as_target()
     expected = frozenset(map(name_key, recipe.features[:200]))
-    request = replace(Request.of(options), expected=expected, usual_decimal=recipe.decimal)
+    request = replace(Request.of(options), expected=expected, usual_decimal=recipe.decimal, usual_values=recipe.values)
     table = read_samples(source, options, request, recipe.features)
     outcome = read_cohort_outcome(table, options, recipe)
     named = [column.position for column in outcome_columns(table, options) if column] if outcome else []

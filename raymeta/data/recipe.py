@@ -52,6 +52,7 @@ class Recipe(BaseModel):
     classes: list[str]
     class_of: dict[str, str | None]  # each label of the training file: its class, or None if left out
     decimal: Literal["auto", "point", "comma"]
+    values: str | None = None  # which measurement was read, of a format that holds several
     task: Task = "classification"
     time: str | None = None
     event_values: list[str] = []

@@ -65,17 +65,17 @@ def _far_cells(values: np.ndarray, recipe: Recipe) -> np.ndarray:
     """(n, p): values that no patient would have. A skewed feature is also given room on the log scale."""
     low, high, mean, spread = map(np.array, (recipe.low, recipe.high, recipe.mean, recipe.spread))
     span, positive = high - low, (low >= 0) & (mean > 0)
-    room = 3 * span * max(1, (50 / (recipe.samples or 50)) ** 0.5)
+    few = max(1, (100 / (recipe.samples or 50)) ** 0.5)  # a small training set shows less of the range
+    room = 3 * span * few
     skew = high / np.where(positive, mean, np.inf)
     far = (values > np.maximum(high + room, high * skew**1.5)) | (values < low - room)
     far |= positive & (values < np.minimum(-0.5 * high, low - 2 * spread))
     # Measurements that kept well away from zero, and now are a fraction of their least value.
-    away = (low > mean / 5) & (low > 0) & ~np.array(recipe.transformed)
-    far |= away & (values < low * np.minimum(0.4, low / np.where(away, mean, 1))) & (values < mean - 1.5 * spread)
+    away = (low > span / 4 * few) & ~np.array(recipe.transformed)
+    far |= away & (values < low / 3)
     beyond = (values > high + span / 2) | (values < low - span / 2) | (positive & (values < 0))
-    far[beyond] |= np.isin(values[beyond], CODES) & (np.abs(values[beyond]) >= 99) & (
-        (values[beyond] < 0) | (np.abs(values[beyond]) >= 999)
-    )
+    coded = np.isin(values[beyond], CODES[(CODES <= -99) | (CODES >= 999)])
+    far[beyond] |= coded
     return far
 
 
@@ -117,7 +117,8 @@ def _off_in_few(values: np.ndarray, recipe: Recipe, judged: np.ndarray) -> np.nd
     outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
     strays = judged & ((outside > 0.15) | ((low > 0) & (middle < low / 2)))
     together = judged.sum() * len(values) >= 5 and strays.sum() >= max(2, judged.sum() / 2)
-    return (strays & together) | ((outside > 1) & (len(values) >= 3))
+    shrunk = judged & (low >= 10) & (middle > 0) & (middle < low / 5)  # as logs of large values are
+    return (strays & together) | (shrunk & (shrunk.sum() > 1)) | ((outside > 1) & (len(values) >= 3))
 
 
 def standardize(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None:

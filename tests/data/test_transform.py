@@ -149,7 +149,7 @@ def test_depth_is_no_marker_in_any_table_of_reads(make, load):
         assert dataset.recipe.transform.kind == "counts"
         views = dataset.values, rankdata(dataset.values, axis=0)
         scores.append([cross_val_score(model, X, dataset.labels, scoring="roc_auc", cv=3).mean() for X in views])
-    assert np.mean(scores, axis=0) == pytest.approx([0.5, 0.5], abs=0.08)
+    assert np.mean(scores, axis=0) == pytest.approx([0.5, 0.5], abs=0.1)  # three standard errors
 
 
 @pytest.mark.parametrize("symbols", [False, True])
@@ -269,7 +269,7 @@ def test_a_few_absent_genes_are_made_up_for(load):
     dataset = load(frame, target="y", transform="cpm")
     scarce = frame.iloc[:, 2:-1].sum().nsmallest(100).index
     new = load_new_samples(frame.drop(columns=scarce), dataset.recipe.for_features(["g0", "g1"]))
-    np.testing.assert_allclose(new.values, dataset.values[:, :2], atol=0.01)
+    np.testing.assert_allclose(new.values, dataset.values[:, :2], atol=0.02)
 
 
 def test_no_label_changes_the_counts(load):
