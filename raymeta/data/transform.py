@@ -31,8 +31,9 @@ def transform_features(
 ) -> Transformed:
     """Transform `features.values` in place: as `asked`, or as the format's `measure` or the values say.
 
-    No label has a say. An `earlier` decision that took the whole table for one assay is repeated.
+    No label has a say. The `earlier` decision of a fit on this table is repeated.
     """
+    asked = earlier.details.get("asked", asked) if earlier else asked
     size, level = None, asked != "cpm"
     if earlier and earlier.details.get("whole_table"):
         codes, decisions, measure = {}, [], None
@@ -99,7 +100,7 @@ def _decision(
         summary=summary,
         evidence=evidence.strip(),
         option="transform" if asked == "auto" else None,
-        details={"beside": beside} | ({"size": transform.size} if transform.kind == "counts" else {}),
+        details={"asked": asked, "beside": beside} | ({"size": transform.size} if transform.kind == "counts" else {}),
     )
 
 
