@@ -41,4 +41,6 @@ if __name__ == "__main__":
             tables = [simulate(seed, reads, *factors) for seed in range(SEEDS)]
             for kind in ("counts", "cpm"):
                 scores = np.mean([aucs(table, kind) for table in tables], axis=0)
-                print(f"{name}, {reads} reads a gene, {kind}:", *(f"{each:.2f}" for each in scores), flush=True)
+                print(
+                    f"{name}, {reads} reads a gene, {kind}:", *(f"{each:.2f}" for each in scores), flush=True
+                )

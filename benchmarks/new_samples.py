@@ -34,7 +34,9 @@ TABLES = {
 def cases(held: pd.DataFrame, labels: np.ndarray, column: str) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "honest cohort", held
     yield from (("honest class", held[labels == label]) for label in np.unique(labels))
-    yield from (("honest row", held.iloc[[row]]) for row in np.linspace(0, len(held) - 1, SINGLES).astype(int))
+    yield from (
+        ("honest row", held.iloc[[row]]) for row in np.linspace(0, len(held) - 1, SINGLES).astype(int)
+    )
     yield "column / 10", held.assign(**{column: held[column] / 10})
     yield "column * 10", held.assign(**{column: held[column] * 10})
     yield "cell -999", held.assign(**{column: np.r_[-999, held[column].iloc[1:]]})

@@ -50,7 +50,9 @@ def find_assay(features: Features, kind: Kind | None = None) -> Assay:
         sample = rows.take(chosen, axis=1).astype(np.float32, copy=False)
         wordy = odd.copy()
         wordy[odd] = [_STEM.fullmatch(names[each]) is not None for each in np.flatnonzero(odd)]
-        columns[chosen] = ~(_not_reads(sample, odd, wordy) if kind == "counts" else _not_intensities(sample, wordy))
+        columns[chosen] = ~(
+            _not_reads(sample, odd, wordy) if kind == "counts" else _not_intensities(sample, wordy)
+        )
     return Assay(kind, columns, evidence)
 
 

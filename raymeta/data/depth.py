@@ -1,8 +1,8 @@
 """Read counts at one sequencing depth, without a random draw.
 
 Dividing by library size is not enough: a shallow sample keeps more zeros and more noise, and a model can read
-those. So each count moves to the same quantile of its gene's negative binomial distribution at a common depth,
-much as in edgeR's pseudo-counts.
+those. So each count moves to the same quantile of its gene's negative binomial distribution at a common
+depth, much as in edgeR's pseudo-counts.
 """
 
 import numpy as np
@@ -41,7 +41,7 @@ def library_shares(transform: Transform) -> np.ndarray:
 def fit_counts(
     values: np.ndarray, columns: np.ndarray, names: list[str], *, level: bool, size: float | None = None
 ) -> tuple[Transform, np.ndarray]:
-    """The transform for the counts in `columns` (indices), which have these `names`; and the library sizes."""
+    """The transform for the counts in `columns` (indices), with these `names`; and the library sizes."""
     sizes, _ = library_sizes(values, columns)
     shares = _shares(values, columns, sizes)
     sizes, lacking = library_sizes(values, columns, shares)
@@ -83,7 +83,9 @@ def _rounded(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.float32).astype(np.float64)
 
 
-def _dispersions(values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def _dispersions(
+    values: np.ndarray, columns: np.ndarray, sizes: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
     """By moments: a count with mean m has variance m + dispersion * m ** 2."""
     squares, usual = np.zeros(len(columns)), shares.astype(np.float32)
     for rows in row_chunks(values):
@@ -133,7 +135,9 @@ def _same_quantile(
     return np.minimum(np.maximum(root * root * root * scale - shift, scaled - reach), scaled + reach)
 
 
-def _cube_root_normal(means: np.ndarray, dispersions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cube_root_normal(
+    means: np.ndarray, dispersions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Shift, scale and v, such that cbrt((count + shift) / scale) is about normal(1 - v, v).
 
     A shifted gamma takes the negative binomial's first three moments; its cube root is Wilson and Hilferty's.

@@ -7,7 +7,9 @@ from raymeta.data.features import Features
 from raymeta.data.table import number_text
 from raymeta.errors import listing
 
-_NINES = np.array([99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 9999999], dtype=np.float32)
+_NINES = np.array(
+    [99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 9999999], dtype=np.float32
+)
 _REFUSALS = np.array([777, 888, 997, 998, 7777, 8888, 9997, 9998])  # surveys' "refused" and "does not know"
 CODES = np.concatenate([_NINES, _REFUSALS, -_NINES, -_REFUSALS, [-9]]).astype(np.float32)
 MANY_COLUMNS = 50  # among so many, some column's one outlier is 999 by chance
@@ -56,7 +58,9 @@ def _codes(numbers: np.ndarray, usual: tuple[float, float]) -> list[np.float32]:
         code = levels[index]
         gap = max(low - code, code - high) / (high - low)
         repeated = counts[index] >= 3
-        telling = (abs(code) in _NINES or code == -9) and not usual[0] <= code <= usual[1] and len(numbers) >= 10
+        telling = (
+            (abs(code) in _NINES or code == -9) and not usual[0] <= code <= usual[1] and len(numbers) >= 10
+        )
         if (repeated or telling) and (code < 0 <= low or gap > (1 if repeated else 2)):
             codes.append(code)
     return codes

@@ -45,7 +45,9 @@ def load_new_samples(
         raise unknown_name("--align method", align, ALIGNMENTS)
     options = DataOptions(**reading).with_event_as_target()
     expected = frozenset(map(name_key, recipe.features[:200]))
-    request = replace(Request.of(options), expected=expected, usual_decimal=recipe.decimal, usual_values=recipe.values)
+    request = replace(
+        Request.of(options), expected=expected, usual_decimal=recipe.decimal, usual_values=recipe.values
+    )
     table = read_samples(source, options, request, recipe.features)
     outcome = read_cohort_outcome(table, options, recipe)
     named = [column.position for column in outcome_columns(table, options) if column] if outcome else []
@@ -60,7 +62,9 @@ def load_new_samples(
     numeric = np.array([name not in recipe.categories for name in recipe.features])
     if align == "standardize":
         standardize(values, recipe, numeric)
-        summary = "Each feature was given its training mean and spread. This assumes a similar mix of classes."
+        summary = (
+            "Each feature was given its training mean and spread. This assumes a similar mix of classes."
+        )
         transforms.append(Decision(topic="transform", choice="standardize", summary=summary))
     elif align != "none":
         check_scale(values, recipe, numeric, samples)

@@ -42,7 +42,9 @@ def apply_transform(
         sizes, decisions = _library_sizes(table, transform, samples, checked=align is None)
         chosen = np.flatnonzero(columns)
         place = {name: index for index, name in enumerate(transform.library)}
-        to_one_depth(values, chosen, np.array([place[recipe.features[each]] for each in chosen]), sizes, transform)
+        to_one_depth(
+            values, chosen, np.array([place[recipe.features[each]] for each in chosen]), sizes, transform
+        )
     take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
     return decisions
 
@@ -64,8 +66,9 @@ def _check_signs(values: np.ndarray, recipe: Recipe, samples: np.ndarray) -> Non
     if wrong.any():
         row, column = (int(each[0]) for each in np.nonzero(wrong))
         raise UserError(
-            f"In sample {str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:g}, but it "
-            "was never negative in training. Correct such cells, or empty them if they stand for missing values."
+            f"In sample {str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:g}, but "
+            "it was never negative in training. Correct such cells, or empty them if they stand for missing "
+            "values."
         )
 
 
@@ -73,7 +76,9 @@ def _library_sizes(
     table: Table, transform: Transform, samples: np.ndarray, *, checked: bool
 ) -> tuple[np.ndarray, list[Decision]]:
     """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
-    found = np.array([each[0] if each else -1 for each in match_names(transform.library, column_names(table))])
+    found = np.array(
+        [each[0] if each else -1 for each in match_names(transform.library, column_names(table))]
+    )
     shares = library_shares(transform)
     if len(table) >= COHORT:  # a join of tables fills absent genes with zeros
         for gene in np.flatnonzero((shares > MOST_LACKING) & (found >= 0)):
@@ -105,4 +110,6 @@ def _library_sizes(
             "predictions with --align none."
         )
     summary = f"Library sizes are estimated from {present.sum():,} of the {len(found):,} training features."
-    return sizes, [] if present.all() else [Decision(topic="transform", choice="part_library", summary=summary)]
+    return sizes, [] if present.all() else [
+        Decision(topic="transform", choice="part_library", summary=summary)
+    ]

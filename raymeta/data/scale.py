@@ -56,8 +56,9 @@ def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray, samples
         names = listing([recipe.features[each] for each in np.flatnonzero(cells.any(axis=0))], 4)
         raise UserError(
             f"Some values are on another scale than the training data in {names}. In sample "
-            f"{str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:.6g}{training(column)} "
-            f"Correct such cells, or empty them if they stand for missing values. If all values differ: {CURE}"
+            f"{str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:.6g}"
+            f"{training(column)} Correct such cells, or empty them if they stand for missing values. "
+            f"Or are all values on another scale? {CURE}"
         )
 
 

@@ -100,7 +100,8 @@ def _decision(
         summary=summary,
         evidence=evidence.strip(),
         option="transform" if asked == "auto" else None,
-        details={"asked": asked, "beside": beside} | ({"size": transform.size} if transform.kind == "counts" else {}),
+        details={"asked": asked, "beside": beside}
+        | ({"size": transform.size} if transform.kind == "counts" else {}),
     )
 
 
@@ -108,7 +109,9 @@ def _negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:
     count = sum(np.count_nonzero((values[rows] < 0) & columns) for rows in row_chunks(values))
     if count > max(1, STRAY_SHARE * len(values) * columns.sum()):
         raise UserError("These values cannot be counts: many are negative. Check --transform.")
-    summary = f"Replaced {counted(int(count), 'negative count')} by the gene's average at that sample's depth."
+    summary = (
+        f"Replaced {counted(int(count), 'negative count')} by the gene's average at that sample's depth."
+    )
     return [Decision(topic="missing", choice="negative_counts", summary=summary)] if count else []
 
 

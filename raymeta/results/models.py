@@ -20,6 +20,7 @@ from raymeta.targets.panel_model import PanelModel
 MODEL = "model.json"
 FINAL = "final"
 RECIPE = "model/recipe.json"
+FINGERPRINTS = "fingerprints.npz"  # of the training samples, so outside model/
 # Beyond the types that skops trusts itself.
 TRUSTED_TYPES = ["sklearn.tree._tree.Tree", "raymeta.estimators.convolutional.ConvolutionalClassifier"]
 ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines

@@ -3,46 +3,115 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.stats import spearmanr
 
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
+from raymeta.data.dataset import NewSamples
+from raymeta.data.names import counted
+from raymeta.data.preprocess import UNMEASURED
 from raymeta.data.recipe import Recipe
+from raymeta.data.reference import seen_in_training
 from raymeta.errors import UserError
 from raymeta.results.folder import ResultsFolder, open_results
-from raymeta.results.models import FINAL, RECIPE, load_model
+from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE, load_model
 from raymeta.results.tables import write_csv
+
+HELD_OUT = "predictions.csv"
+FEWEST_NAMESAKES = 10
 
 
 def predict(
     results: str | Path | ResultsFolder, data: Any, *, out: str | Path | None = None, **options: Any
 ) -> pd.DataFrame:
-    """One row a sample of `data`, a file or DataFrame: `sample`, `predicted` and the class probabilities.
+    """Apply a fit's final model to new samples.
 
-    Columns are matched by name. `options` say how to read the file: `sheet`, `align`, `fill_missing`, and so
-    on. With a `target` or `labels`, the table gains `label`, and `attrs["summary"]` holds the cohort's
-    scores as summary.json holds a fit's. `attrs["notes"]` says what reading the file involved. `out` gets
-    the table as CSV, and the scores go beside it, as OUT.scores.json.
+    Parameters
+    ----------
+    results : path or FitResult
+    data : path or DataFrame
+        Its columns are matched by name, and checked against the training data.
+    out : path, optional
+        Gets the table as CSV. The scores, if any, go beside it as OUT.scores.json.
+    **options
+        How to read `data`: `sheet`, `align`, `fill_missing`, and so on. With `target` or `labels` (for
+        survival, `time` and `event`), the samples that the model was not trained on are scored.
+
+    Returns
+    -------
+    DataFrame
+        One row a sample: `sample`, its outcome if one was named, and the predictions. `attrs["notes"]` says
+        what reading involved, and `attrs["summary"]` holds any scores, as summary.json holds a fit's.
+
+    Examples
+    --------
+    >>> table = predict("study", "new_samples.csv", out="predictions.csv")  # doctest: +SKIP
     """
     folder = open_results(results, "fit")
     if out is not None:
         _check_destination(Path(out))
     model = load_model(folder.path / "model" / FINAL)
     new = load_new_samples(data, Recipe.model_validate(folder.read_json(RECIPE)), **options)
-    target, predictions = model.target, model.predict(new.values)
+    target, predictions = model.target, model.predict(np.where(new.unmeasured, UNMEASURED, new.values))
     outcome = {} if new.y is None else target.outcome_columns(new.y)
     table = pd.DataFrame({"sample": new.samples, **outcome, **target.prediction_columns(predictions)})
     table.attrs["notes"] = new.notes
     if new.y is not None:
-        scores = target.summarize(new.y, new.patients, None, {MODEL: predictions[None]})
-        table.attrs["summary"] = target.describe(model.calibration) | scores
-    if out is not None:
-        write_csv(Path(out), table)
-        if new.y is not None:
-            ResultsFolder(Path(out).parent).write_json(
-                f"{Path(out).stem}.scores.json", table.attrs["summary"]
+        fresh = ~_training_samples(folder, new, table, list(outcome))
+        if not fresh.all():
+            table.attrs["notes"].append(
+                f"Not scored: {counted(int((~fresh).sum()), 'sample')} of the {len(fresh):,}, which trained "
+                "the model and would score too well. The fit's report has their held-out scores."
             )
+        if fresh.all() or len(np.unique(new.y[fresh])) > 1:
+            patients = pd.factorize(new.patients[fresh])[0]
+            scores = target.summarize(new.y[fresh], patients, None, {MODEL: predictions[fresh][None]})
+            table.attrs["summary"] = target.describe(model.calibration) | scores
+    if out is not None:
+        _write(table, Path(out))
     return table
+
+
+def _training_samples(
+    folder: ResultsFolder, new: NewSamples, table: pd.DataFrame, outcome: list[str]
+) -> np.ndarray:
+    """(n,): known by their values or, failing that, as namesakes."""
+    seen = np.zeros(len(table), dtype=bool)
+    if folder.has(FINGERPRINTS):
+        seen = seen_in_training(new.fingerprints, folder.read_arrays(FINGERPRINTS))
+    if folder.has(HELD_OUT) and not seen.all():
+        held_out = folder.read_table(HELD_OUT, text_columns=["sample", "label"])
+        seen[~seen] = _namesakes(table[~seen], held_out, outcome)
+    return seen
+
+
+def _namesakes(table: pd.DataFrame, held_out: pd.DataFrame, outcome: list[str]) -> np.ndarray:
+    """(n,): rows named as training samples, if they are those.
+
+    Another cohort may use the same names, even for the same outcomes. But within a class, its predictions
+    would not follow the fit's held-out ones.
+    """
+    then = held_out.drop_duplicates("sample").set_index("sample").reindex(table["sample"])
+    score = table.columns[-1]
+    same = np.all([then[name].to_numpy() == table[name].to_numpy() for name in outcome], axis=0)
+    if same.sum() < max(FEWEST_NAMESAKES, 0.9 * then[score].notna().sum()):
+        return np.zeros_like(same)
+    pairs = pd.DataFrame({"now": table[score].to_numpy(), "then": then[score].to_numpy()})[same]
+    if "label" in outcome:
+        pairs = pairs.groupby(table["label"].to_numpy()[same]).rank(pct=True) - 0.5
+    varied = (pairs.nunique() > 1).all()
+    return same & (varied and spearmanr(pairs["now"], pairs["then"], alternative="greater").pvalue < 1e-3)
+
+
+def _write(table: pd.DataFrame, out: Path) -> None:
+    scores = out.with_name(f"{out.stem}.scores.json")
+    if scores.is_file() and b'"scores"' in scores.read_bytes():  # of earlier predictions
+        scores.unlink()
+    write_csv(out, table)
+    if "summary" in table.attrs:
+        ResultsFolder(out.parent).write_json(scores.name, table.attrs["summary"])
 
 
 def _check_destination(out: Path) -> None:

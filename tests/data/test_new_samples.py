@@ -167,7 +167,8 @@ def test_a_modest_factor_on_all_columns_is_refused(tumours):
 
 @pytest.mark.parametrize("rows", [200, 3])
 @pytest.mark.parametrize(
-    ("name", "cell"), [("worst radius", -999), ("worst area", -999), ("worst area", 9999), ("worst radius", 1.6)]
+    ("name", "cell"),
+    [("worst radius", -999), ("worst area", -999), ("worst area", 9999), ("worst radius", 1.6)],
 )
 def test_one_impossible_cell_is_named(name, cell, rows, tumours):
     recipe, frame = tumours[0], tumours[1][:rows].copy()

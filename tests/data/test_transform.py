@@ -81,7 +81,17 @@ def laboratory():
         laboratory(),
         np.log2(1 + counts(np.linspace(1, 5, 40))).round(),
     ],
-    ids=["logged", "narrow", "tall", "assorted units", "questionnaire", "0 to 100", "subscales", "labs", "rounded logs"],
+    ids=[
+        "logged",
+        "narrow",
+        "tall",
+        "assorted units",
+        "questionnaire",
+        "0 to 100",
+        "subscales",
+        "labs",
+        "rounded logs",
+    ],
 )
 def test_other_tables_are_left_alone(values, load):
     np.testing.assert_array_equal(load(labelled(values), target="y").values, values.astype("f4"))
@@ -148,7 +158,9 @@ def test_depth_is_no_marker_in_any_table_of_reads(make, load):
     for dataset in (load(make(seed), target="y") for seed in range(4)):
         assert dataset.recipe.transform.kind == "counts"
         views = dataset.values, rankdata(dataset.values, axis=0)
-        scores.append([cross_val_score(model, X, dataset.labels, scoring="roc_auc", cv=3).mean() for X in views])
+        scores.append(
+            [cross_val_score(model, X, dataset.labels, scoring="roc_auc", cv=3).mean() for X in views]
+        )
     assert np.mean(scores, axis=0) == pytest.approx([0.5, 0.5], abs=0.1)  # three standard errors
 
 
@@ -242,7 +254,9 @@ def test_the_order_of_rows_and_columns_changes_no_count(load):
 def test_one_read_more_barely_moves_another_gene(seed, load):
     recipe = load(overdispersed(seed), target="y").recipe.for_features(f"g{gene}" for gene in range(50))
     frame = overdispersed(seed)
-    before, after = (load_new_samples(each, recipe).values for each in (frame, frame.assign(g99=frame.g99 + 1)))
+    before, after = (
+        load_new_samples(each, recipe).values for each in (frame, frame.assign(g99=frame.g99 + 1))
+    )
     assert np.abs(after - before).max() < 0.01
 
 

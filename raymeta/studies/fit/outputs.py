@@ -12,9 +12,10 @@ import pandas as pd
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
+from raymeta.data.reference import panel_reference
 from raymeta.estimators.trials import failures_of
 from raymeta.results.folder import ResultsFolder
-from raymeta.results.models import FINAL, RECIPE, holds_training_rows
+from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE, holds_training_rows
 from raymeta.studies.fit.folds import held_out_masks
 from raymeta.studies.fit.learning import Learned
 from raymeta.studies.fit.method import Method, describe
@@ -98,7 +99,9 @@ def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, L
     for part, learned in parts.items():
         for name, content in learned.files.items():
             folder.write_bytes(f"model/{part}/{name}", content)
-    folder.write_text(RECIPE, dataset.recipe.for_features(parts[FINAL].panel).model_dump_json(indent=1))
+    recipe, fingerprints = panel_reference(dataset, parts[FINAL].panel)
+    folder.write_text(RECIPE, recipe.model_dump_json(indent=1))
+    folder.write_arrays(FINGERPRINTS, fingerprints)
 
 
 def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None:
