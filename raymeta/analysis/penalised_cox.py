@@ -1,6 +1,6 @@
 """Cox regression along a path of ridge or lasso penalties. Columns are centred and on one scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,7 +11,6 @@ from raymeta.optimizers.compiled import compiled
 NEWTON_COLUMNS = 64  # past these, a Hessian costs more than the steps that it saves
 NEWTON_STEPS = 50
 TOLERANCE = 1e-9  # of the loss
-LASSO_STEPS, LASSO_RANGE = 80, 1e-3
 LASSO_ADDED = 20  # columns that join the working set at once
 
 
@@ -86,20 +85,14 @@ def _newton(
     return point
 
 
-def lasso_penalties(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Falling penalties, from the least that leaves every coefficient 0."""
-    largest = float(np.abs(RiskSets(y).residuals().astype(X.dtype) @ X).max())
-    return max(largest, TOLERANCE) * np.geomspace(1, LASSO_RANGE, LASSO_STEPS)
+def lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
+    """Minimisers (columns,) of minus the log partial likelihood + penalty |b|, one at a time.
 
-
-def lasso_path(X: np.ndarray, y: np.ndarray, penalties: np.ndarray, most: int) -> np.ndarray:
-    """(steps, columns) minimisers of minus the log partial likelihood + penalty |b|, for falling `penalties`.
-
-    The path ends with the first fit that uses more than `most` columns.
+    The penalties are falling `shares` of the least one that leaves every coefficient 0.
     """
-    sets, point, path = RiskSets(y), np.zeros(X.shape[1]), []
+    sets, point = RiskSets(y), np.zeros(X.shape[1])
     pulls = np.abs(sets.residuals().astype(X.dtype) @ X)
-    for penalty in penalties:
+    for penalty in np.array(shares) * pulls.max():
         working, solved = np.flatnonzero(point), False
         while True:
             pulls[working] = 0
@@ -110,10 +103,7 @@ def lasso_path(X: np.ndarray, y: np.ndarray, penalties: np.ndarray, most: int) -
             columns = np.ascontiguousarray(X[:, working].T, float)
             point[working], solved = _newton(sets, columns, point[working], lasso=penalty), True
             pulls = np.abs(sets.residuals(point[working] @ columns).astype(X.dtype) @ X)
-        path.append(point.copy())
-        if np.count_nonzero(point) > most:
-            break
-    return np.array(path)
+        yield point.copy()
 
 
 @compiled

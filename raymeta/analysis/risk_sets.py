@@ -7,6 +7,11 @@ import numpy as np
 LOWEST_LOG_RISK = -300.0  # relative to the highest: keeps sums, and their squared inverses, finite
 
 
+def survival_chances(risks: np.ndarray, hazards: np.ndarray) -> np.ndarray:
+    """(rows, times), from log hazard ratios (rows,) and the baseline's cumulative hazards (times,)."""
+    return np.exp(-np.outer(np.exp(np.minimum(risks, -LOWEST_LOG_RISK)), hazards))
+
+
 class Baseline(NamedTuple):
     """The cumulative hazard of a risk score of 0, which steps up to `hazards` at each of `times`."""
 
@@ -18,7 +23,7 @@ class Baseline(NamedTuple):
 
     def survival(self, risks: np.ndarray, times: np.ndarray) -> np.ndarray:
         """(rows, times) chances of no event up to and including each time, for log hazard ratios (rows,)."""
-        return np.exp(-np.outer(np.exp(np.minimum(risks, -LOWEST_LOG_RISK)), self.at(times)))
+        return survival_chances(risks, self.at(times))
 
 
 class RiskSets:

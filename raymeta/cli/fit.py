@@ -27,7 +27,9 @@ def command(
     optimizer: Annotated[
         str | None, _name("Searches panels and settings, such as gwo:population=12.")
     ] = None,
-    model: Annotated[str, _name("network, logistic, naive-bayes, random-forest, knn or svm.")] = "network",
+    model: Annotated[
+        str, _name("network, logistic, ridge, cox, naive-bayes, random-forest, knn or svm.")
+    ] = "network",
     evaluations: Annotated[int | None, Option(help="Candidate settings of the model in each fold.")] = None,
     folds: Annotated[int, Option(help="Outer folds.")] = 5,
     repeats: Annotated[int, Option(help="Times to repeat the outer folds with another shuffle.")] = 1,
@@ -35,6 +37,10 @@ def command(
         str, _name("For unequal classes: weights, none, adasyn, smote, over or under.")
     ] = "weights",
     sensitivity: Annotated[float | None, Option(help="With two classes, the sensitivity to aim at.")] = None,
+    horizons: Annotated[
+        list[float] | None,
+        Option("--horizon", metavar="TIME", help="Predict survival at this time. Repeat for more."),
+    ] = None,
     filter: Annotated[str | None, _name("Narrows the features before the search, such as limma.")] = None,
     fitness: Annotated[str | None, _name("Scores a panel, such as naive-bayes.")] = None,
     selector: Annotated[list[str] | None, _pairs("Set a parameter of PanelSelector.")] = None,

@@ -7,20 +7,30 @@ from raymeta.errors import listing
 if TYPE_CHECKING:
     from raymeta.studies.fit import FitResult
 
-METRICS = {"balanced_accuracy": "balanced accuracy", "accuracy": "accuracy", "auc": "AUC"}
+METRICS = {
+    "classification": {"balanced_accuracy": "balanced accuracy", "accuracy": "accuracy", "auc": "AUC"},
+    "regression": {"r2": "R²", "rmse": "RMSE", "mae": "MAE"},
+    "survival": {"c_index": "Harrell's C", "uno_c": "Uno's C", "auc": "AUC", "brier": "Brier score"},
+}
 FEATURES_SHOWN = 30
 
 
 def print_scores(summary: dict[str, Any], stream: TextIO | None = None) -> None:
-    rows = [["", *METRICS.values()]]
+    metrics = METRICS[summary.get("task", "classification")]
+    rows = [["", *metrics.values()]]
     rows += [
-        [model, *(_estimate(each[name]) for name in METRICS)] for model, each in summary["scores"].items()
+        [model, *(_estimate(each[name]) for name in metrics)] for model, each in summary["scores"].items()
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip(), file=stream)
     print(f"\n{summary['verdict']}", file=stream)
-    if summary["positive"] is not None:
+    if "horizon" in summary:
+        print(
+            f"Uno's C, AUC and the Brier score are at {summary['time']} = {summary['horizon']:g}.",
+            file=stream,
+        )
+    if summary.get("positive") is not None:
         ours = summary["scores"]["raymeta"]
         print(
             f"With {summary['positive']!r} as the positive class, sensitivity is "
@@ -42,4 +52,7 @@ def print_fit(result: "FitResult") -> None:
 
 
 def _estimate(score: dict[str, Any]) -> str:
-    return "undefined" if score["mean"] is None else "{mean:.3f} [{low:.3f}, {high:.3f}]".format(**score)
+    if None in score.values():
+        return "undefined"
+    pattern = ".3f" if score["mean"] == 0 or 1e-3 <= abs(score["mean"]) < 1e3 or score["low"] < 0 else ".4g"
+    return "{mean:{0}} [{low:{0}}, {high:{0}}]".format(pattern, **score)

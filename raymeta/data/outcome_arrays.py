@@ -8,7 +8,8 @@ from raymeta.errors import UserError
 
 SURVIVAL = np.dtype([("event", bool), ("time", float)])
 STRATUM_ROWS = 10
-MAX_STRATA = 10
+MAX_BANDS = 5
+FEWEST_TRAINING = 4
 
 
 def survival_array(event: Any, time: Any) -> np.ndarray:
@@ -61,15 +62,26 @@ def as_survival(y: Any, *, need_events: bool = True) -> np.ndarray:
 def strata_of(y: np.ndarray) -> np.ndarray:
     """(rows,) codes to spread evenly over folds: bands of a number, or of time among events and the rest."""
     if not is_survival(y):
-        return _bands(y, MAX_STRATA)
-    strata = np.zeros(len(y), int)
-    for event in (False, True):
-        rows = y["event"] == event
-        strata[rows] = event * MAX_STRATA + _bands(y["time"][rows], MAX_STRATA // 2)
-    return np.unique(strata, return_inverse=True)[1]
+        return _bands(y)
+    event, strata = y["event"], np.zeros(len(y), int)
+    strata[event] = _bands(y["time"][event])
+    if np.count_nonzero(~event) >= STRATUM_ROWS:
+        strata[~event] = strata.max() + 1 + _bands(y["time"][~event])
+    return strata
 
 
-def _bands(values: np.ndarray, most: int) -> np.ndarray:
-    bands = min(most, max(1, len(values) // STRATUM_ROWS))
-    below = np.searchsorted(np.sort(values), values)
-    return np.unique(below * bands // max(1, len(values)), return_inverse=True)[1]
+def _bands(values: np.ndarray) -> np.ndarray:
+    """Bands of equal size. Ties are cut too, so that no band is small."""
+    bands = min(MAX_BANDS, max(1, len(values) // STRATUM_ROWS))
+    return np.argsort(np.argsort(values, kind="stable")) * bands // max(1, len(values))
+
+
+def check_enough(groups: np.ndarray, folds: int, which: str) -> None:
+    """Refuse patients, described by `which`, too few to be in each outer fold and still be tuned on."""
+    if folds < 2:
+        raise UserError(f"--folds must be at least 2, not {folds}.")
+    count = len(np.unique(groups))
+    usable = [each for each in range(2, min(folds, count) + 1) if count + -count // each >= FEWEST_TRAINING]
+    if folds not in usable:
+        cure = f"Use --folds {usable[-1]}." if usable else "A model needs more."
+        raise UserError(f"Too few patients{which} for {folds} folds: only {count}. {cure}")

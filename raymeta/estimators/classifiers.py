@@ -31,15 +31,18 @@ def make_classifier(name: str, seed: int, *, rows: int = 0) -> Any:
         case "naive-bayes":
             return GaussianNB()
         case "random-forest":
-            # On many rows, fully grown trees give poor probabilities and a model of gigabytes.
-            drawn = ROWS_PER_TREE if rows > ROWS_PER_TREE else None
-            leaf = min(10, 1 + rows // 1000)
-            return RandomForestClassifier(100, min_samples_leaf=leaf, max_samples=drawn, **weighted)
+            return RandomForestClassifier(100, **forest_settings(rows), **weighted)
         case "knn":
             return KNeighborsClassifier(algorithm="brute")
         case "svm":
             return SVC(**weighted)
     raise unknown_name("model", name, BUDGETS)
+
+
+def forest_settings(rows: int) -> dict[str, Any]:
+    """On many rows, fully grown trees give poor probabilities and a model of gigabytes."""
+    drawn = ROWS_PER_TREE if rows > ROWS_PER_TREE else None
+    return {"min_samples_leaf": min(10, 1 + rows // 1000), "max_samples": drawn}
 
 
 def classifier_space(name: str, rows: int, columns: int) -> dict[str, Any]:

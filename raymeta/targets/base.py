@@ -143,7 +143,7 @@ class Target(ABC):
         return np.asarray(model.predict(X), dtype=float).reshape(len(X), -1)
 
     def make_selector(self, max_features: int | None) -> PanelSelector:
-        return PanelSelector(max_features)
+        return PanelSelector(max_features, task=self.task)
 
     # Predictions
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 
 from raymeta import CoxRegression, survival_array
-from raymeta.analysis.penalised_cox import lasso_path, lasso_penalties, ridge_path
+from raymeta.analysis.penalised_cox import lasso_path, ridge_path
 from raymeta.analysis.risk_sets import RiskSets
 
 
@@ -49,14 +49,13 @@ def test_ridge_fits_are_stationary_on_tables_of_any_shape(rows, columns):
         np.testing.assert_allclose(reference(X, y).score(point), penalty * point, atol=5e-3)
 
 
-def test_the_lasso_path_meets_its_conditions_and_stops_at_the_size():
+def test_the_lasso_path_meets_its_conditions():
     X, y = cohort(2, 80, 60)
-    penalties = lasso_penalties(X, y)
-    path = lasso_path(X, y, penalties, most=10)
-    sizes = np.count_nonzero(path, axis=1)
-    assert sizes[0] == 0 and sizes[:-1].max() <= 10 < sizes[-1]
+    shares = np.geomspace(1, 0.15, 14)
+    path, penalties = list(lasso_path(X, y, shares)), shares * abs(reference(X, y).score(np.zeros(60))).max()
+    assert not path[0].any() and np.count_nonzero(path[-1]) > 10
     assert np.flatnonzero(path[1]).tolist() == [0]
-    for penalty, point in list(zip(penalties, path, strict=False))[1::3]:
+    for penalty, point in list(zip(penalties, path, strict=True))[1::3]:
         pulls = reference(X, y).score(point) / penalty
         np.testing.assert_allclose(pulls[point != 0], np.sign(point[point != 0]), atol=1e-3)
         assert np.abs(pulls).max() < 1.001

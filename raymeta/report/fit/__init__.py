@@ -8,7 +8,7 @@ import pandas as pd
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
 from raymeta.report import explain
 from raymeta.report.figures import COLOURS, PALE, name_ticks, new_figure
-from raymeta.report.fit import predictions, reading, scores, search
+from raymeta.report.fit import outcomes, predictions, reading, scores, search
 from raymeta.report.page import Block, Chart, Details, Estimate, Page, Section, Table
 from raymeta.results.folder import ResultsFolder
 
@@ -17,6 +17,27 @@ _FEATURES_DRAWN = 30
 
 def build(folder: ResultsFolder) -> Page:
     study, summary = folder.study, folder.read_json("summary.json")
+    title, tiles, scored, predicted = (_classes if "classes" in summary else outcomes.parts)(folder, summary)
+    sections = [
+        scored,
+        reading.section(summary["reading"]),
+        *predicted,
+        _panel(folder.read_table("panel.csv"), summary),
+        *search.sections(folder, summary),
+        *explain.sections(folder, summary),
+    ]
+    versions = ", ".join(f"{name} {version}" for name, version in study["versions"].items())
+    return Page(
+        title=title,
+        lead=summary["verdict"],
+        sections=sections,
+        tiles=tiles | {"Features in the panel": len(summary["panel"])},
+        tone=_tone(summary["comparisons"]),
+        footer=f"Made with {versions}. Every setting is in study.json.",
+    )
+
+
+def _classes(folder: ResultsFolder, summary: Mapping[str, Any]) -> outcomes.Parts:
     ours = summary["scores"][MODEL]
     shown = [
         "balanced_accuracy",
@@ -26,23 +47,7 @@ def build(folder: ResultsFolder) -> Page:
     tiles: dict[str, object] = {
         scores.TITLES[metric]: Estimate(**ours[metric], pattern=".2f") for metric in shown
     }
-    sections = [
-        scores.section(summary),
-        reading.section(summary["reading"]),
-        predictions.section(folder, summary),
-        _panel(folder.read_table("panel.csv"), summary),
-        *search.sections(folder, summary),
-        *explain.sections(folder, summary),
-    ]
-    versions = ", ".join(f"{name} {version}" for name, version in study["versions"].items())
-    return Page(
-        title=_title(summary["classes"]),
-        lead=summary["verdict"],
-        sections=sections,
-        tiles=tiles | {"Features in the panel": len(summary["panel"])},
-        tone=_tone(summary["comparisons"]),
-        footer=f"Made with {versions}. Every setting is in study.json.",
-    )
+    return _title(summary["classes"]), tiles, scores.section(summary), [predictions.section(folder, summary)]
 
 
 def _title(classes: list[str]) -> str:
@@ -52,10 +57,11 @@ def _title(classes: list[str]) -> str:
 
 
 def _tone(comparisons: Mapping[str, Any]) -> Literal["neutral", "good", "warning"]:
-    outcomes = {name: each["outcome"] for name, each in comparisons.items()}
-    if WORSE in outcomes.values() or outcomes.get("majority", BETTER) != BETTER:
+    found = {name: each["outcome"] for name, each in comparisons.items()}
+    guesses = {found[name] for name in ("majority", "mean", "kaplan-meier") if name in found}
+    if WORSE in found.values() or guesses - {BETTER}:
         return "warning"
-    return "good" if set(outcomes.values()) == {BETTER} else "neutral"
+    return "good" if set(found.values()) == {BETTER} else "neutral"
 
 
 def _panel(panel: pd.DataFrame, summary: Mapping[str, Any]) -> Section:

@@ -1,7 +1,7 @@
 """The nested evaluation: every method and baseline on every outer fold, all in flight together."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ def fit(
     folds: int = 5,
     repeats: int = 1,
     sensitivity: float | None = None,
+    horizons: float | Sequence[float] | None = None,
     rivals: Mapping[str, Method] | None = None,
     out: str | Path | None = None,
     seed: int = 0,
@@ -46,17 +47,24 @@ def fit(
     `data` is a file or a DataFrame. `options` are the fields of `Method` (`max_features`, `optimizer`,
     `model`, `evaluations`, ...) and of `DataOptions` (`labels`, `group`, `drop`, `classes`, `keep`, ...).
     `rivals` are further methods to score on the same folds. With two classes, `sensitivity` sets the
-    threshold. The same call on the same `out` resumes.
+    threshold. For survival, `horizons` are the times at which survival is predicted and scored.
+    The same call on the same `out` resumes.
     """
     method, data_options = _split_options(target=target, **options)
     dataset = load_dataset(data, data_options, canonical=True)
-    outcome = target_of(dataset, sensitivity)
+    outcome = target_of(dataset, sensitivity, horizons)
     methods = _named_methods(method, rivals or {}, outcome)
     _check_design(dataset, outcome, folds, repeats, seed)
     for each in methods.values():
         each.check(dataset, outcome)
 
-    design = {"folds": folds, "repeats": repeats, "sensitivity": sensitivity, "seed": seed}
+    design = {
+        "folds": folds,
+        "repeats": repeats,
+        "sensitivity": sensitivity,
+        "horizons": horizons,
+        "seed": seed,
+    }
     described = {name: each.describe() for name, each in methods.items()}
     with study_session(
         out,

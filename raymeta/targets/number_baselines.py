@@ -1,0 +1,68 @@
+"""What a careful user would try first on a number: ridge on every feature, the lasso and a forest."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+from raymeta.estimators.regressors import make_regressor, ridge_path
+from raymeta.targets.base import Baseline, Training
+
+RIDGE_PENALTIES = tuple(np.geomspace(100, 1e-3, 11))  # for each column
+LASSO_SHARES = tuple(np.geomspace(1, 1e-3, 60))  # of the least penalty that leaves every coefficient 0
+TREES, FOREST_PIECES = 50, 4
+MOST_TRIED = 100  # columns at a split, or the root of their number if that is more
+
+
+def number_baselines() -> dict[str, Baseline]:
+    return {
+        "ridge": Baseline(_ridge, RIDGE_PENALTIES),
+        "lasso": Baseline(_lasso, LASSO_SHARES),
+        "random-forest": Baseline(_forest, pieces=FOREST_PIECES),
+    }
+
+
+def _ridge(training: Training, penalties: Sequence[float]) -> Iterator[np.ndarray]:
+    for model in ridge_path(training.X, training.y, [each * training.X.shape[1] for each in penalties]):
+        yield model.predict(training.X_valid)
+
+
+def within_size(path: Iterable[np.ndarray], training: Training, steps: int) -> Iterator[np.ndarray]:
+    """A lasso path's products with the validation rows. Past the study's size, it stays at its last step."""
+    products = np.zeros((len(training.X_valid), 1))
+    for coefficients in path:
+        used = np.flatnonzero(coefficients)
+        if len(np.unique(training.sources[used])) > training.size:
+            break
+        products, steps = training.X_valid[:, used] @ coefficients[used, None].astype(float), steps - 1
+        yield products
+    yield from [products] * steps
+
+
+def _lasso(training: Training, shares: Sequence[float]) -> Iterator[np.ndarray]:
+    mean, scale = training.y.mean(), training.y.std() or 1
+    path = _lasso_path(training.X, (training.y - mean) / scale, shares)
+    return (mean + scale * products for products in within_size(path, training, len(shares)))
+
+
+def _lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
+    """A step at a time, so that it can be left early."""
+    tall = len(X) > X.shape[1]
+    X = np.asfortranarray(X, float if tall else None)
+    products, coefficients = (y := y.astype(X.dtype)) @ X, None
+    given = {"precompute": X.T @ X, "Xy": products} if tall else {"precompute": False}
+    for share in shares if products.any() else ():
+        alphas = [share * np.abs(products).max() / len(X)]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = lasso_path(X, y, alphas=alphas, coef_init=coefficients, check_input=False, **given)
+        yield (coefficients := found[1][:, 0])
+
+
+def _forest(training: Training, _: Sequence[None]) -> Iterator[np.ndarray]:
+    rows, columns = training.X.shape
+    tried = int(max(1, min(columns / 3, MOST_TRIED), columns**0.5))
+    forest = make_regressor("random-forest", training.seed, rows=rows)
+    forest.set_params(n_estimators=TREES, max_features=tried).fit(training.X, training.y)
+    yield forest.predict(training.X_valid)[:, None]
