@@ -82,8 +82,8 @@ Transform = Annotated[
     _option(
         "--transform",
         "KIND",
-        "auto (default), none, log, counts (reads drawn down to one depth, then log) or cpm (every read "
-        "kept: library size, then log).",
+        "auto (default), none, log, counts (brought to one sequencing depth, then log) or cpm (library "
+        "size alone, then log).",
     ),
 ]
 Orientation = Annotated[
@@ -107,7 +107,7 @@ FillMissing = Annotated[
     bool,
     typer.Option(
         "--fill-missing",
-        help="Fill features that the file lacks from the training data.",
+        help="Fill features that are absent or empty from the training data.",
         rich_help_panel="Reading the data",
     ),
 ]
