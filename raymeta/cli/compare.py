@@ -30,6 +30,9 @@ def command(
     evaluations: Annotated[
         int | None, Option(help="Every run's budget. For functions the default is 10,000 a dimension.")
     ] = None,
+    trial_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="End a candidate after this long. It counts as worst.")
+    ] = None,
     reference: Annotated[
         str | None,
         Option(metavar="NAME", help="The optimizer to test the others against. Default: the first."),

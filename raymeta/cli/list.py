@@ -7,6 +7,8 @@ def command() -> None:
     from raymeta.studies.compare.contests import TASKS
 
     print("Optimizers (set parameters as in ahala:population=50; your own is module:Class)")
+    for name in optimizers.SPECIAL:
+        print(f"  {name:<16} {optimizers.resolve(name).cls.__doc__}")
     for name, summary, parameters in optimizers.catalogue():
         print(f"  {name:<16} {summary}")
         print(f"  {'':<16}", *(f"{key}={value}" for key, value in parameters.items()))

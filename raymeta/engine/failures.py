@@ -1,5 +1,8 @@
 """A candidate that raises or diverges counts as worst, and is reported."""
 
+import builtins
+import signal
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,6 +15,21 @@ CANDIDATE_ERRORS = (Exception, SystemExit)  # an objective that calls `sys.exit`
 
 def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def failure_of(error: BaseException) -> str:
+    """Describe why a candidate failed. An exit on SIGTERM is not the candidate's doing, and goes on."""
+    if isinstance(error, SystemExit):
+        handler = getattr(signal.getsignal(signal.SIGTERM), "__code__", None)
+        if any(frame.f_code is handler for frame, _ in traceback.walk_tb(error.__traceback__)):
+            raise error
+    return describe_error(error)
+
+
+def has_outside_cause(description: str | None) -> bool:
+    """Whether an error, as `describe_error` gives it, is about a file, a connection or a package."""
+    kind = getattr(builtins, (description or "").partition(":")[0], None)
+    return isinstance(kind, type) and issubclass(kind, OSError | ImportError)
 
 
 @dataclass

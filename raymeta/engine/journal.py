@@ -87,6 +87,15 @@ class Journal:
         with self._explaining_failures():
             self._database.execute("INSERT INTO tasks VALUES (?, ?, ?)", (key, _digest(signature), packed))
 
+    def forget(self, path: str, step: int) -> None:
+        """Drop the tasks of the plan at `path` from `step` on, with all that those steps start."""
+        with self._explaining_failures():
+            self._database.execute(
+                "DELETE FROM tasks WHERE key > ?1 || '/' AND key < ?1 || '0' "
+                "AND CAST(substr(key, length(?1) + 2) AS INTEGER) >= ?2",
+                (path, step),
+            )
+
     def close(self) -> None:
         self._database.close()
 

@@ -4,7 +4,8 @@ A plan reads like sequential code, `result = yield from call(f, x)`, but suspend
 that one thread keeps any number of searches in flight.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+import math
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
@@ -36,6 +37,7 @@ class Task:
     signature: str
     steps: int = 1
     timeout: float | None = None
+    retry: Callable[[Any], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,22 @@ class Branches:
     limit: int | None
 
 
-Plan: TypeAlias = Generator[Task | Branches, Any, T]
+@dataclass(eq=False)
+class Future(Generic[T]):
+    """A plan that runs beside the one that started it."""
+
+    plan: "Plan[T]"
+    done: bool = False
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    futures: Collection[Future[Any]]
+    seconds: float
+
+
+Plan: TypeAlias = Generator[Task | Branches | Future[Any] | Wait, Any, T]
 
 
 def call(
@@ -54,14 +71,29 @@ def call(
     signature: str = "",
     steps: int = 1,
     timeout: float | None = None,
+    retry: Callable[[T], bool] | None = None,
 ) -> Plan[T]:
     """Run `function(*args)` as one task.
 
     Under a journal the result must be plain data (see `journal.pack`), and a recorded result is used
     only if `signature`, a description of the inputs, still matches. It counts as `steps` steps of progress.
     With a `timeout` in seconds it runs on Ray, even with one worker: only another process can be ended.
+
+    `retry` tells a result that reports a failure which the user may have mended since. A resumed plan runs
+    that task again and, if it now succeeds, also everything that came after it.
     """
-    return (yield Task(function, args, gpus, signature, steps, timeout))
+    return (yield Task(function, args, gpus, signature, steps, timeout, retry))
+
+
+def start(plan: Plan[T]) -> Plan[Future[T]]:
+    """Let a plan run beside this one. What is still running when the outermost plan ends is abandoned."""
+    yield (future := Future(plan))
+    return future
+
+
+def wait(futures: Collection[Future[Any]], seconds: float = math.inf) -> Plan[None]:
+    """Go on once any of the futures is done, or after `seconds`. With 0, once a worker has room."""
+    yield Wait(futures, seconds)
 
 
 @overload

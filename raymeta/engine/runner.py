@@ -1,7 +1,9 @@
 """Drives a plan: replays what the journal has, and keeps the workers busy with the rest."""
 
+import math
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -9,7 +11,7 @@ from typing import Any, TypeVar
 
 from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
 from raymeta.engine.journal import Journal, pack, unpack
-from raymeta.engine.plan import Branches, Plan, Task
+from raymeta.engine.plan import Branches, Future, Plan, Task, Wait
 from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.workers import ThisProcess, Workers
 from raymeta.errors import UserError
@@ -53,13 +55,14 @@ def check_workers(workers: int | None) -> None:
         raise UserError(f"workers must be 1 or more, not {workers!r}. Leave it unset to use every core.")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Strand:
     """One running plan. Its path and step name its current task, whatever the order of events."""
 
     plan: Plan[Any]
     path: str
-    fork: "_Fork | None" = None
+    parent: "_Strand | None" = None
+    owner: "_Fork | Future[Any] | None" = None  # takes its result
     name: Any = None
     step: int = 0
     signature: str = ""
@@ -67,6 +70,8 @@ class _Strand:
     result: Any = None
     error: Exception | None = None
     replayed: bool = False
+    retry: Callable[[Any], bool] | None = None  # set while a recorded task runs again
+    awaited: Collection[Future[Any]] = ()
 
     @property
     def key(self) -> str:
@@ -92,22 +97,26 @@ class _Runner:
         self._watcher = watcher
         self._ready: deque[_Strand | _Fork] = deque()
         self._in_flight = 0
+        self._deadlines: dict[_Strand, float] = {}
 
     def run(self, plan: Plan[T]) -> T:
-        root = _Strand(plan, "")
-        self._ready.append(root)
-        while self._ready or self._in_flight:
-            if not self._ready or not self._pool.has_room():
+        whole = Future(plan)
+        self._ready.append(_Strand(plan, "", owner=whole))
+        while not whole.done:
+            if self._deadlines and (late := self._overdue()):
+                self._stop_waiting(late)
+                self._advance(late)
+            elif not self._ready or not self._pool.has_room():
                 self._collect()
             elif isinstance(item := self._ready.popleft(), _Fork):
                 self._branch(item)
             else:
                 self._advance(item)
-        return root.result
+        return whole.result
 
     def _advance(self, strand: _Strand) -> None:
         result, error, strand.result, strand.error = strand.result, strand.error, None, None
-        request: Task | Branches | StopIteration
+        request: Task | Branches | Future[Any] | Wait | StopIteration
         try:
             request = strand.plan.send(result) if error is None else strand.plan.throw(error)
         except StopIteration as end:
@@ -115,55 +124,97 @@ class _Runner:
         if error is not None and self._journal and not strand.replayed:
             # The plan went on, so what follows depends on this failure: a resumed run must meet it too.
             self._journal.record(strand.key, strand.signature, pack(error))
+        if isinstance(request, Wait):  # not a step: how often a plan waits may depend on the clock
+            return self._wait(strand, request)
         strand.step += 1
         if isinstance(request, StopIteration):
             self._finish(strand, request.value)
         elif isinstance(request, Branches):
             self._ready.appendleft(_Fork(strand, request))
+        elif isinstance(request, Future):
+            self._ready.append(_Strand(request.plan, strand.key, strand, request))
+            self._ready.appendleft(strand)
         else:
             self._start(strand, request)
 
+    def _wait(self, strand: _Strand, wait: Wait) -> None:
+        if not wait.seconds:
+            self._ready.append(strand)
+        elif any(future.done for future in wait.futures):
+            self._ready.appendleft(strand)
+        else:
+            strand.awaited = wait.futures
+            if wait.seconds < math.inf:
+                self._deadlines[strand] = time.monotonic() + wait.seconds
+
+    def _overdue(self) -> _Strand | None:
+        return next((strand for strand, end in self._deadlines.items() if end <= time.monotonic()), None)
+
+    def _stop_waiting(self, strand: _Strand) -> None:
+        strand.awaited = ()
+        self._deadlines.pop(strand, None)
+
     def _start(self, strand: _Strand, task: Task) -> None:
         recorded = self._journal.find(strand.key, task.signature) if self._journal else None
+        outcome = None if recorded is None else unpack(recorded)
+        strand.result, strand.error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
         strand.signature, strand.progress, strand.replayed = task.signature, task.steps, recorded is not None
-        if recorded is None:
+        strand.retry = (
+            task.retry if task.retry and strand.result is not None and task.retry(outcome) else None
+        )
+        if recorded is None or strand.retry:
             self._pool.submit(strand, task)
             self._in_flight += 1
-            return
-        outcome = unpack(recorded)
-        strand.result, strand.error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
-        self._ready.appendleft(strand)
-        self._watcher(0, task.steps)
+        else:
+            self._ready.appendleft(strand)
+            self._watcher(0, task.steps)
 
     def _collect(self) -> None:
         outcomes = self._pool.collect()
         for strand, result, error in outcomes:
+            self._ready.appendleft(strand)
+            if strand.retry:
+                if error is not None or strand.retry(result):
+                    continue  # not mended: the recorded result stands, and with it all that followed
+                self._forget_from(strand)
             if self._journal and error is None:
                 packed = pack(result)
                 self._journal.record(strand.key, strand.signature, packed)
                 result = unpack(packed)  # exactly what a resumed run will see
             strand.result, strand.error = result, error
-            self._ready.appendleft(strand)
         self._in_flight -= len(outcomes)
         self._watcher(sum(outcome.ticket.progress for outcome in outcomes), 0)
+
+    def _forget_from(self, strand: _Strand) -> None:
+        """Drop the record of the strand's task, last of all, and of every task that may depend on it."""
+        assert self._journal is not None
+        ancestor = strand.parent
+        while ancestor is not None:
+            self._journal.forget(ancestor.path, ancestor.step + 1)
+            ancestor = ancestor.parent
+        self._journal.forget(strand.path, strand.step)
 
     def _branch(self, fork: _Fork) -> None:
         fork.queued = False
         if branch := next(fork.branches.plans, None):
             name, plan = branch
             fork.running += 1
-            self._ready.appendleft(_Strand(plan, f"{fork.parent.key}/{name!r}", fork, name))
+            self._ready.appendleft(_Strand(plan, f"{fork.parent.key}/{name!r}", fork.parent, fork, name))
         else:
             fork.exhausted = True
         self._review(fork)
 
     def _finish(self, strand: _Strand, result: Any) -> None:
-        if (fork := strand.fork) is None:
-            strand.result = result
-            return
-        fork.results[strand.name] = result
-        fork.running -= 1
-        self._review(fork)
+        owner, parent = strand.owner, strand.parent
+        if isinstance(owner, _Fork):
+            owner.results[strand.name] = result
+            owner.running -= 1
+            self._review(owner)
+        elif owner is not None:
+            owner.done, owner.result = True, result
+            if parent is not None and owner in parent.awaited:
+                self._stop_waiting(parent)
+                self._ready.appendleft(parent)
 
     def _review(self, fork: _Fork) -> None:
         limit = fork.branches.limit

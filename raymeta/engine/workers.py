@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Protocol
 
 from threadpoolctl import ThreadpoolController
 
+from raymeta.engine.failures import failure_of
 from raymeta.engine.plan import Shared, Task
+from raymeta.errors import UserError
 
 
 class Outcome(NamedTuple):
@@ -35,8 +37,13 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
 
 def on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
     """Call a task. Sums depend on how threads split them, so one thread makes results the same anywhere."""
-    with _thread_pools(len(sys.modules)).limit(limits=1):
-        return function(*args)
+    try:
+        with _thread_pools(len(sys.modules)).limit(limits=1):
+            return function(*args)
+    except SystemExit as error:  # which would end the study without a word, and perhaps with status 0
+        raise UserError(
+            f"The objective or estimator called sys.exit ({failure_of(error)}). Let it return or raise."
+        ) from error
 
 
 def compute(ticket: Any, task: Task) -> Outcome:

@@ -20,8 +20,9 @@ from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers.methods.bpso import BPSO
+from raymeta.search.attempt import attempt
 from raymeta.search.driver import search
-from raymeta.search.evaluator import Evaluator, attempt
+from raymeta.search.evaluator import Evaluator
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import look_up, number
 from raymeta.selection.filters import FILTERS, ranked
@@ -35,6 +36,7 @@ from raymeta.spaces import panel_space
 Decoder = Callable[[np.ndarray], np.ndarray]
 
 SMALLEST_POOL = 50
+BEST_FOR_PANELS = "ga:mutations=2"
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
@@ -45,7 +47,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     max_features : the most features in the panel, `keep` included. None: no limit.
-    optimizer : a name such as "ga" or "bpso:population=50", or an `Optimizer` subclass.
+    optimizer : a name such as "ga" or "bpso:population=50", or an `Optimizer` subclass. "auto" is "ga".
     evaluations : the search's budget. 0 gives the filter's own panel.
     fitness : "ridge", "naive-bayes", "knn", "scatter-ratio" or a scikit-learn estimator.
     fitness_params : `penalty` for ridge, `neighbors` for knn, `scoring` for an estimator, and `folds`.
@@ -85,7 +87,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self,
         max_features: int | None = 20,
         *,
-        optimizer: optimizers.OptimizerLike = "ga:mutations=2",
+        optimizer: optimizers.OptimizerLike = "auto",
         evaluations: int = 3000,
         fitness: Any = "ridge",
         fitness_params: Mapping[str, Any] | None = None,
@@ -207,7 +209,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
 
     def _optimizer(self, pool: Pool, seed: int) -> tuple[optimizers.Optimizer, Decoder]:
         """The optimizer, started from the filter's panel, and the function from its points to panels."""
-        spec = optimizers.resolve(self.optimizer)
+        spec = optimizers.unless_auto(self.optimizer, BEST_FOR_PANELS)
         space = panel_space(len(pool.features), pool.room, seed=seed, corners=issubclass(spec.cls, BPSO))
         x0 = None if self.filter is None else space.encode(pool.starting_panels())
         optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)

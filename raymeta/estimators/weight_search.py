@@ -16,6 +16,7 @@ from raymeta.search.log import Log
 from raymeta.search.trial import Scores
 
 MAX_SEARCHED_WEIGHTS = 1_000_000
+BEST_FOR_WEIGHTS = "hgdbo"
 
 
 @dataclass
@@ -59,7 +60,7 @@ class WeightSearch:
     def _create(self) -> optimizers.Optimizer:
         bounds = np.tile([-self.bound, self.bound], (self.fitness.network.size, 1))
         return optimizers.create(
-            self.optimizer,
+            optimizers.unless_auto(self.optimizer, BEST_FOR_WEIGHTS),
             bounds,
             evaluations=self.evaluations,
             seed=self.seed,

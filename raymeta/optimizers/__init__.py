@@ -4,23 +4,29 @@ from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.parameters import parameter
 from raymeta.optimizers.registry import (
     NAMES,
+    SPECIAL,
     OptimizerLike,
     OptimizerSpec,
     catalogue,
+    choose,
     create,
     parse_list,
     resolve,
+    unless_auto,
 )
 
 __all__ = [
     "NAMES",
+    "SPECIAL",
     "Optimizer",
     "OptimizerLike",
     "OptimizerSpec",
     "Search",
     "catalogue",
+    "choose",
     "create",
     "parameter",
     "parse_list",
     "resolve",
+    "unless_auto",
 ]

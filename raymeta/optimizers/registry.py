@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers.auto import automatic
 from raymeta.optimizers.base import Optimizer
-from raymeta.optimizers.box import Array
+from raymeta.optimizers.box import Array, Box
 from raymeta.plugins import load_object
 
 METHODS = "raymeta.optimizers.methods"
@@ -55,6 +57,8 @@ CLASSES = {
     "woa": "WOA",
 }
 NAMES = tuple(CLASSES)
+# These are no methods of their own: one stands for others, and the other is a sampler of trials.
+SPECIAL = {"auto": ("raymeta.optimizers.auto", "Auto"), "gp": ("raymeta.search.samplers", "GP")}
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,8 @@ class OptimizerSpec:
 
     @property
     def is_builtin(self) -> bool:
-        return self.cls.__module__.startswith(f"{METHODS}.")
+        module = self.cls.__module__
+        return module.startswith(f"{METHODS}.") or (module, self.cls.__name__) in SPECIAL.values()
 
 
 OptimizerLike = str | type[Optimizer] | OptimizerSpec
@@ -97,19 +102,50 @@ def create(
     x0: ArrayLike | None = None,
     gradient: Callable[[Array], ArrayLike] | None = None,
     default_population: int | None = None,
+    problem: Any = None,
     **parameters: Any,
 ) -> Optimizer:
     """An optimizer, ready to be asked. See `Optimizer` for the arguments.
 
     `default_population` replaces the method's own default, within its limits. A population that `spec` or
-    `parameters` name goes before both.
+    `parameters` name goes before both. A `Problem` tells "auto" what it needs, and goes to a class that
+    `takes_problem`.
     """
     resolved = resolve(spec, **parameters)
+    if resolved.name == "auto":
+        can_be_modelled = getattr(getattr(problem, "space", None), "can_be_modelled", True)
+        needs = () if problem is None else (problem.objectives, problem.constrained, problem.costly)
+        resolved = choose(resolved, evaluations, Box(bounds).dim if can_be_modelled else math.inf, *needs)
     cls, options = resolved.cls, dict(resolved.parameters)
+    if problem is not None and getattr(cls, "takes_problem", False):
+        options["problem"] = problem
     if default_population is not None:
         options.setdefault("population", min(max(default_population, cls.min_population), cls.max_population))
     options |= {name: value for name, value in (("x0", x0), ("gradient", gradient)) if value is not None}
     return cls(bounds, evaluations=evaluations, seed=seed, **options)
+
+
+def choose(
+    spec: OptimizerSpec,
+    evaluations: int,
+    dim: float,
+    objectives: int = 1,
+    constrained: bool = False,
+    costly: bool = False,
+) -> OptimizerSpec:
+    """The optimizer that "auto" stands for in such a search. Any other stands for itself."""
+    if spec.name != "auto":
+        return spec
+    name, parameters = automatic(spec.parameters, evaluations, dim, objectives, constrained, costly)
+    return resolve(name, **parameters)
+
+
+def unless_auto(spec: OptimizerLike, best: str) -> OptimizerSpec:
+    """`spec`, or for "auto" the optimizer that is `best` for a kind of search that no model suits."""
+    resolved = resolve(spec)
+    if resolved.name != "auto":
+        return resolved
+    return resolve(best, population=resolved.parameters.get("population"))
 
 
 def resolve(spec: OptimizerLike, **parameters: Any) -> OptimizerSpec:
@@ -152,7 +188,8 @@ def catalogue() -> list[CatalogueEntry]:
 
 
 def builtin(name: str) -> type[Optimizer]:
-    return getattr(import_module(f"{METHODS}.{name.replace('-', '_')}"), CLASSES[name])
+    module, cls = SPECIAL.get(name) or (f"{METHODS}.{name.replace('-', '_')}", CLASSES[name])
+    return getattr(import_module(module), cls)
 
 
 def _parse(text: str) -> OptimizerSpec:
@@ -161,10 +198,10 @@ def _parse(text: str) -> OptimizerSpec:
     if rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper()):
         name = f"{head}:{rest.pop(0)}"
         cls = _from_class(load_object(name)).cls
-    elif name in CLASSES:
+    elif name in CLASSES or name in SPECIAL:
         cls = builtin(name)
     else:
-        raise unknown_name("optimizer", head, NAMES)
+        raise unknown_name("optimizer", head, [*SPECIAL, *NAMES])
     parameters: dict[str, Any] = {}
     for setting in rest:
         key, _, value = (part.strip() for part in setting.partition("="))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError, check_count
 from raymeta.optimizers.box import Box
 from raymeta.optimizers.feasibility import total_violation
+from raymeta.problems.constraints import EQUALITY_TOLERANCE, as_rows, as_tuple, constraint_columns
 from raymeta.problems.steps import grid, snapped
 from raymeta.seeds import derive_seed
 from raymeta.values import ShapeError, one_each
@@ -70,7 +71,7 @@ class Problem:
         vectorized: bool = True,
         constraints: Function | Sequence[Function] = (),
         equalities: Function | Sequence[Function] = (),
-        equality_tolerance: float = 1e-4,
+        equality_tolerance: float = EQUALITY_TOLERANCE,
         integers: Iterable[int] = (),
         steps: Mapping[int, float] | None = None,
         objectives: int = 1,
@@ -80,9 +81,7 @@ class Problem:
         stochastic: bool = False,
         costly: bool = False,
     ) -> None:
-        self.constraints, self.equalities = (
-            tuple(each) if isinstance(each, Iterable) else (each,) for each in (constraints, equalities)
-        )
+        self.constraints, self.equalities = as_tuple(constraints), as_tuple(equalities)
         if not all(map(callable, (function, *self.constraints, *self.equalities))):
             raise UserError(
                 "A Problem's function and constraints must be callable: Problem(function, bounds)."
@@ -185,7 +184,7 @@ class Problem:
         return self.snap(points) if self._stepped else points
 
     def _objectives(self, returned: Any, count: int) -> np.ndarray:
-        values = self._rows(returned, count, self.name).astype(float)
+        values = as_rows(returned, count, self.name, self.vectorized).astype(float)
         if values.shape[1] != self.objectives:
             raise ShapeError(
                 f"{self.name} must return {self.objectives} objectives for each point, not {values.shape[1]}."
@@ -193,40 +192,14 @@ class Problem:
         return values
 
     def _constraints(self, points: np.ndarray) -> np.ndarray:
-        columns = [np.empty((len(points), 0))]
-        columns += (self._constraint(each, points, "constraint") for each in self.constraints)
-        for gaps in (self._constraint(each, points, "equality") for each in self.equalities):
-            columns += gaps - self.equality_tolerance, -gaps - self.equality_tolerance
-        return np.concatenate(columns, axis=1)
-
-    def _constraint(self, function: Function, points: np.ndarray, kind: str) -> np.ndarray:
-        points = points.copy()
-        returned = function(points) if self.vectorized else [function(x) for x in points]
-        who = f"The {kind} {getattr(function, '__name__', type(function).__name__)} of {self.name}"
-        rows = self._rows(returned, len(points), who)
-        if rows.dtype == bool:
-            raise ShapeError(
-                f"{who} returns true or false, which could mean met or broken. Return a number that is "
-                "zero at the limit and above zero where it is broken: 4 - x, not x >= 4."
-            )
-        return rows.astype(float, copy=False)
-
-    def _rows(self, returned: Any, count: int, who: str) -> np.ndarray:
-        """`returned` as (count, m). From a vectorized function, a tuple or list of arrays holds columns."""
-        try:
-            rows = np.asarray(returned)
-        except ValueError:  # ragged
-            rows = np.array(None)
-        if self.vectorized and isinstance(returned, tuple | list) and rows.ndim == 2:
-            by_column = rows.shape[1] == count and all(hasattr(each, "shape") for each in returned)
-            rows = rows.T if by_column else rows
-        if rows.dtype.kind not in "fiub" or rows.ndim not in (1, 2) or len(rows) != count:
-            cure = " If it takes one point at a time, pass vectorized=False." * self.vectorized
-            raise ShapeError(
-                f"{who} must return a number or a row of numbers for each point, not {rows.dtype} of shape "
-                f"{rows.shape} for {count} points.{cure}"
-            )
-        return rows[:, None] if rows.ndim == 1 else rows
+        return constraint_columns(
+            self.constraints,
+            self.equalities,
+            points.copy,
+            self.vectorized,
+            self.name,
+            self.equality_tolerance,
+        )
 
 
 def _checked_reference(given: ArrayLike | None, objectives: int) -> np.ndarray | None:

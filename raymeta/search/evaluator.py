@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from numbers import Real
 from time import perf_counter
 from typing import Any, TypeVar
 
-import numpy as np
-
-from raymeta.engine.failures import CANDIDATE_ERRORS, describe_error
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.failures import describe_error, has_outside_cause
+from raymeta.engine.plan import Plan, Shared, TaskTimeout, WorkerCrashed, call, gather
 from raymeta.engine.runner import run_plan
-from raymeta.problems import Problem
+from raymeta.errors import UserError
 from raymeta.search.trial import Scores
-from raymeta.values import one_each
 
 T = TypeVar("T")
 TASK_COST = 1_000_000_000  # multiply-adds, some 20 ms: a smaller task loses too much to dispatch
@@ -34,6 +33,7 @@ class Evaluator:
     width : how many candidates the search offers at a time.
     batch : the candidates of one call, if not as many as their cost suggests.
     gpus : of each task.
+    timeout : the seconds after which a candidate has failed. Only a task can be ended, so all are sent out.
     signature : describes a task's candidates, so that a journal notices if they change.
     """
 
@@ -43,26 +43,38 @@ class Evaluator:
     width: int = 2
     batch: int | None = None
     gpus: float = 0
+    timeout: float | None = None
     signature: Callable[[Any], str] = lambda candidates: ""
 
     def __post_init__(self) -> None:
+        check_seconds("trial_timeout", self.timeout)
+        if self.timeout is not None:
+            self.cost = math.inf
         self.spreads = self.cost == math.inf or self._task_count(self.width) > 1
+        self._has_succeeded = False
         self._timed = partial(_timed, self.function)
         self._timed.__module__ = self.function.__module__  # which the workers import as they start
         self._data = [each.value if isinstance(each, Shared) else each for each in self.data]
 
-    def place(self, search: Callable[[], Plan[T]], steps: int = 1) -> Plan[T]:
+    def place(
+        self, search: Callable[[], Plan[T]], steps: int = 1, retry: Callable[[T], bool] | None = None
+    ) -> Plan[T]:
         """Run a whole search that uses this evaluator: as one task, unless its candidates become tasks."""
-        if self.spreads:
-            return (yield from search())
-        return (yield from call(_run_here, search, gpus=self.gpus, steps=steps))
+        if not self.spreads:
+            with suppress(WorkerCrashed):
+                return (yield from call(_run_here, search, gpus=self.gpus, steps=steps, retry=retry))
+            self.spreads = True  # to find the candidates that crash
+        return (yield from search())
 
     def __call__(self, candidates: Any, *arguments: Any, counted: bool = True) -> Plan[Scores]:
         """The scores of all the candidates. If `counted`, each is a step of progress."""
         if not self.spreads:
             return self.here(candidates, *arguments)
-        batches = (candidates[cut] for cut in self.cuts(len(candidates)))
-        return Scores.joined((yield from gather(self._task(each, arguments, counted) for each in batches)))
+        retry = partial(_may_be_mended, self._has_succeeded)
+        tasks = [self._task(candidates[cut], arguments, counted, retry) for cut in self.cuts(len(candidates))]
+        scores = Scores.joined((yield from gather(tasks)))
+        self._has_succeeded = self._has_succeeded or not scores.failed.all()
+        return scores
 
     def here(self, candidates: Any, *arguments: Any) -> Scores:
         """The same scores, computed in this process."""
@@ -83,17 +95,39 @@ class Evaluator:
     def _task_count(self, candidates: int) -> int:
         return max(1, int(min(candidates, candidates * self.cost / TASK_COST)))
 
-    def _task(self, candidates: Any, arguments: tuple[Any, ...], counted: bool) -> Plan[Scores]:
-        fields = yield from call(
-            self._timed,
-            *self.data,
-            candidates,
-            *arguments,
-            gpus=self.gpus,
-            signature=self.signature(candidates),
-            steps=len(candidates) * counted,
-        )
+    def _task(self, candidates: Any, arguments: Any, counted: bool, retry: Any) -> Plan[Scores]:
+        count = len(candidates)
+        try:
+            fields = yield from call(
+                self._timed,
+                *self.data,
+                candidates,
+                *arguments,
+                gpus=self.gpus,
+                signature=self.signature(candidates),
+                steps=count * counted,
+                timeout=self.timeout and self.timeout * count,
+                retry=retry,
+            )
+        except (TaskTimeout, WorkerCrashed) as error:
+            if count == 1:
+                return Scores.failure(describe_error(error))
+            alone = [self._task(candidates[n : n + 1], arguments, False, retry) for n in range(count)]
+            return Scores.joined((yield from gather(alone)))
         return Scores(*fields)
+
+
+def _may_be_mended(has_succeeded: bool, fields: Any) -> bool:
+    """Whether errors are worth another try on resuming: nothing has worked yet, or they came from outside."""
+    scores = Scores(*fields)
+    if not scores.errors:
+        return False
+    return any(map(has_outside_cause, scores.errors.values())) or (not has_succeeded and scores.failed.all())
+
+
+def check_seconds(name: str, seconds: Any) -> None:
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+        raise UserError(f"{name} must be a positive number of seconds, or None, not {seconds!r}.")
 
 
 def _run_here(search: Callable[[], Plan[T]]) -> T:
@@ -104,38 +138,3 @@ def _timed(function: Callable[..., Scores], *arguments: Any) -> Scores:
     start = perf_counter()
     values, constraints, errors, _, details = function(*arguments)
     return Scores(values, constraints, errors, perf_counter() - start, details)
-
-
-def attempt(function: Callable[..., Any], candidates: Any, vectorized: bool = True) -> Scores:
-    """The scores that a user's function gives the candidates. One that raises has failed."""
-    if vectorized:
-        try:
-            returned = function(candidates)
-        except CANDIDATE_ERRORS as error:
-            if len(candidates) == 1:
-                return Scores.failure(describe_error(error))
-            # Alone, the innocent candidates of the batch keep their values.
-            return Scores.joined([attempt(function, candidates[n : n + 1]) for n in range(len(candidates))])
-        return returned if type(returned) is Scores else Scores(_as_values(returned, len(candidates)))
-    returned, errors = [], {}
-    for candidate in candidates:
-        try:
-            returned.append(function(candidate))
-        except CANDIDATE_ERRORS as error:
-            errors[len(returned)] = describe_error(error)
-            returned.append(math.nan)
-    return Scores(_as_values(returned, len(candidates)), None, errors)
-
-
-def score_problem(problem: Problem, points: np.ndarray) -> Scores:
-    """As `attempt`, with a problem's constraints and objectives."""
-    if not problem.constrained and problem.objectives == 1:
-        return attempt(problem, points, problem.vectorized)
-    batches = [points] if problem.vectorized else points[:, None]
-    scores = Scores.joined([attempt(lambda x: Scores(*problem.evaluate(x)), each) for each in batches])
-    return scores.shaped(problem.objectives, problem.constrained)
-
-
-def _as_values(returned: Any, count: int) -> np.ndarray:
-    cure = "Set vectorized=True only if it takes an array of points and returns an array of values."
-    return one_each(returned, count, "The objective must return", cure)

@@ -1,19 +1,36 @@
 """What a search has tried."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raymeta.engine.failures import Failures
-from raymeta.search.trial import Scores, Trial
+from raymeta.optimizers.moves import HUGE
+from raymeta.optimizers.pareto import nondominated
+from raymeta.search.trial import Scores, State, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Log(Sequence[Trial]):
     """The trials of a search, in the order in which they were proposed.
 
     Whole generations stay arrays, and become trials only when they are read.
+
+    Attributes
+    ----------
+    values : (trials,), or (trials, objectives). NaN marks a failure.
+    violations : (trials,), zero where a trial is feasible.
+    parameters : a list with each trial's point or settings.
+
+    Examples
+    --------
+    >>> log = Log.of([Trial(0, {"x": 1}).finish(0.5), Trial(1, {"x": 2}).finish(0.25)])
+    >>> log.values, log.best().parameters
+    (array([0.5 , 0.25]), {'x': 2})
     """
 
     def __init__(self, decode: Callable[[np.ndarray], Any] = np.array) -> None:
@@ -21,6 +38,12 @@ class Log(Sequence[Trial]):
         self._batches: list[tuple[np.ndarray | None, Scores]] = []
         self._starts = [0]  # of each batch, and of the single trials after them
         self._trials: list[Trial] = []
+
+    @classmethod
+    def of(cls, trials: Iterable[Trial]) -> "Log":
+        log = cls()
+        log._trials.extend(trials)
+        return log
 
     def add(self, trial: Trial) -> None:
         self._trials.append(trial)
@@ -48,6 +71,51 @@ class Log(Sequence[Trial]):
         singles = [Scores.of(self._trials)] if self._trials or not self._batches else []
         return Scores.joined([*(scores for _, scores in self._batches), *singles])
 
+    @property
+    def values(self) -> np.ndarray:
+        return self.scores().values
+
+    @property
+    def violations(self) -> np.ndarray:
+        return self.scores().violations
+
+    @property
+    def parameters(self) -> list[Any]:
+        return [trial.parameters for trial in self]
+
+    def ended(self) -> "Log":
+        """Without the trials that are still running."""
+        running = any(trial.state == State.RUNNING for trial in self._trials)
+        return Log.of(trial for trial in self if trial.state != State.RUNNING) if running else self
+
+    def best(self) -> Trial:
+        """The feasible trial with the lowest first objective, or else the one that violates least."""
+        return self[self.scores().best()]
+
+    def front(self) -> "Log":
+        """The feasible trials that no other dominates, in rising order of the first objective."""
+        scores = self.scores()
+        rows = np.flatnonzero(scores.violations == 0)
+        values = scores.values.reshape(len(self), -1)[rows].clip(-HUGE, HUGE)
+        kept = np.flatnonzero(nondominated(values))
+        return Log.of(self[row] for row in rows[kept[values[kept, 0].argsort(kind="stable")]])
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each trial: its number, state, values, violation, seconds, error and parameters."""
+        import pandas as pd
+
+        values = self.values
+        names = ["value"] if values.ndim == 1 else [f"value_{index}" for index in range(values.shape[1])]
+        rows = [
+            {"number": t.number, "state": str(t.state), **dict(zip(names, np.ravel(row), strict=True))}
+            | {"violation": t.violation, "seconds": t.seconds, "error": t.error, **_columns(t.parameters)}
+            for t, row in zip(self, values, strict=True)
+        ]
+        return pd.DataFrame(rows)
+
+    def __repr__(self) -> str:
+        return f"Log({len(self):,} trials)"
+
     def failures(self) -> Failures:
         scores, failures = self.scores(), Failures()
         failures.add(scores.failed, scores.errors.values())
@@ -57,3 +125,9 @@ class Log(Sequence[Trial]):
         """(batches, 2): after each batch, the evaluations spent and the lowest value so far."""
         spent = np.array(self._starts[1:], int)
         return np.column_stack([spent, np.fmin(np.fmin.accumulate(self.scores().values), np.inf)[spent - 1]])
+
+
+def _columns(parameters: Any) -> dict[str, Any]:
+    if isinstance(parameters, dict):
+        return {f"param_{name}": value for name, value in parameters.items()}
+    return {} if parameters is None else {f"x_{index}": value for index, value in enumerate(parameters)}

@@ -1,6 +1,9 @@
 """What the driver needs of whoever proposes trials."""
 
-from typing import Protocol
+from collections.abc import Hashable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
 
 from raymeta.search.trial import Trial
 
@@ -28,3 +31,20 @@ class Sampler(Protocol):
     @property
     def exhausted(self) -> bool:
         """Whether a finite space has nothing left to propose."""
+
+
+class Space(Protocol):
+    """What a sampler searches: a box, whose points stand for the parameters of trials."""
+
+    bounds: np.ndarray
+    size: float  # the number of distinct parameters, which may be infinite
+
+    def decode(self, points: np.ndarray) -> Any: ...
+
+    def encode(self, parameters: Any, /) -> np.ndarray: ...
+
+    def key(self, parameters: Any, /) -> Hashable:
+        """Equal for parameters that are the same."""
+
+    def configs(self) -> Iterator[Any]:
+        """All the parameters of a finite space."""

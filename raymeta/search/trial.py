@@ -81,6 +81,11 @@ class Trial:
     def feasible(self) -> bool:
         return self.violation == 0
 
+    @property
+    def standing(self) -> tuple[float, ...]:
+        """Sorts the best first: the feasible ahead of the rest, and the complete ahead of the pruned."""
+        return self.violation, self.state == State.PRUNED, self.value
+
 
 class Scores(NamedTuple):
     """The results of n candidates, as plain data and with no object for each. NaN marks a failure."""
@@ -125,8 +130,20 @@ class Scores(NamedTuple):
     @property
     def failed(self) -> np.ndarray:
         """(n,): whether each candidate failed."""
-        failed = np.isnan(self.values).reshape(len(self.values), -1).any(axis=1)
+        failed = np.isnan(self.values if self.values.ndim == 1 else self.values.min(axis=1))
         return failed if self.constraints is None else failed | np.isnan(self.constraints).any(axis=1)
+
+    @property
+    def violations(self) -> np.ndarray:
+        """(n,): the summed excess over the constraints; infinite for a failure."""
+        excess = 0.0 if self.constraints is None else np.maximum(self.constraints, 0).sum(axis=1)
+        return np.where(self.failed, math.inf, excess)
+
+    def best(self) -> int:
+        """The first row with the least violation and, among those, the lowest first objective."""
+        violations = self.violations
+        rows = np.flatnonzero(violations == violations.min())
+        return int(rows[self.values.reshape(len(violations), -1)[rows, 0].argmin()])
 
     def shaped(self, objectives: int, constrained: bool) -> "Scores":
         """These scores, with the columns that a batch lacks if all of it failed."""

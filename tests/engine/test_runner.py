@@ -1,5 +1,5 @@
 import gc
-import random
+import sys
 import weakref
 from contextlib import closing
 
@@ -9,35 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raymeta import UserError
-from raymeta.engine import runner
 from raymeta.engine.cluster import JOB_MARKER, outside_working_copy, surrounding_cluster
 from raymeta.engine.failures import describe_error
 from raymeta.engine.journal import Journal, pack, unpack
-from raymeta.engine.plan import call, gather
+from raymeta.engine.plan import call, gather, start, wait
 from raymeta.engine.runner import run_plan
-from raymeta.engine.workers import ThisProcess
-
-
-class Shuffling(ThisProcess):
-    """Holds several tasks, and ends them in a random order."""
-
-    def __init__(self, room, seed):
-        super().__init__()
-        self.room, self.order, self.held = room, random.Random(seed), []
-
-    def has_room(self):
-        return len(self._waiting) < self.room
-
-    def collect(self):
-        self.held.append(len(self._waiting))
-        self.order.shuffle(self._waiting)
-        return super().collect()
-
-
-def run_on(pool, plan, journal=None):
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(runner, "ThisProcess", lambda: pool)
-        return run_plan(plan, journal=journal)
+from tests.engine.shuffling import Shuffling
 
 
 def searches(function, count=4, generations=3, population=5):
@@ -66,20 +43,20 @@ def test_any_order_and_any_interruption_give_one_result(tmp_path_factory, room, 
         return x * x % 1009
 
     with closing(Journal(folder / "journal")) as journal, pytest.raises(KeyboardInterrupt):
-        run_on(Shuffling(room, seed), searches(square), journal)
+        run_plan(searches(square), journal=journal, pool=Shuffling(room, seed))
     assert journalled(folder, searches(square)) == run_plan(searches(lambda x: x * x % 1009))
     assert len(computed) == 60 + 1
 
 
 def test_a_generations_barrier_leaves_no_worker_idle():
     pool = Shuffling(room=48, seed=0)
-    run_on(pool, searches(abs, count=30, population=30))
+    run_plan(searches(abs, count=30, population=30), pool=pool)
     assert pool.held[:-200] == [48] * (30 * 30 * 3 - 200)
 
 
 def test_a_limit_caps_the_branches_in_flight():
     pool = Shuffling(room=10, seed=0)
-    assert run_on(pool, gather((call(abs, -n) for n in range(9)), limit=3)) == list(range(9))
+    assert run_plan(gather((call(abs, -n) for n in range(9)), limit=3), pool=pool) == list(range(9))
     assert max(pool.held) == 3
 
 
@@ -101,6 +78,35 @@ def test_a_failure_that_stopped_the_study_is_tried_again(tmp_path):
     with pytest.raises(ZeroDivisionError):
         journalled(tmp_path, call(divmod, 1, 0))
     assert journalled(tmp_path, call(divmod, 1, 1)) == [1, 0]
+
+
+def test_a_mended_failure_is_computed_again_with_all_that_followed_it(tmp_path):
+    def plan(first, computed):
+        def step(x):
+            computed.append(x)
+            return x + 1
+
+        def chain(function):
+            value = yield from call(function, retry=lambda result: result < 0)
+            future = yield from start(call(step, value))
+            yield from wait([future])
+            return future.result
+
+        before = yield from call(step, 100)
+        chains = yield from gather([chain(first), chain(lambda: 7)])
+        return before, chains, (yield from call(step, sum(chains)))
+
+    computed = [[], [], [], []]
+    assert journalled(tmp_path, plan(lambda: -5, computed[0])) == (101, [-4, 8], 5)
+    assert journalled(tmp_path, plan(lambda: -6, computed[1])) == (101, [-4, 8], 5)
+    assert journalled(tmp_path, plan(lambda: 1, computed[2])) == (101, [2, 8], 11)
+    assert journalled(tmp_path, plan(lambda: 2, computed[3])) == (101, [2, 8], 11)
+    assert computed[1:] == [[], [1, 10], []]
+
+
+def test_a_task_that_exits_is_an_error():
+    with pytest.raises(UserError, match=r"called sys.exit \(SystemExit: 0\)"):
+        run_plan(call(sys.exit, 0))
 
 
 def test_a_search_that_proposes_other_candidates_is_not_resumed(tmp_path):

@@ -31,7 +31,7 @@ class TPE(Optimizer):
         from optuna.distributions import FloatDistribution
         from optuna.trial import create_trial
 
-        study = self.new_study()
+        study = self.new_study(constant_liar=self.population > 1)
         space: dict[str, Any] = {
             f"x{j}": FloatDistribution(*pair) for j, pair in enumerate(self.bounds.tolist())
         }
@@ -47,7 +47,7 @@ class TPE(Optimizer):
             for trial, value in zip(trials, values.tolist(), strict=True):
                 study.tell(trial, value)
 
-    def new_study(self) -> Any:
+    def new_study(self, constant_liar: bool) -> Any:
         import optuna
 
         verbosity = optuna.logging.get_verbosity()
@@ -59,7 +59,7 @@ class TPE(Optimizer):
                     seed=int(self.rng.integers(2**32)),
                     n_startup_trials=self.startup,
                     multivariate=self.multivariate,
-                    constant_liar=self.population > 1,
+                    constant_liar=constant_liar,
                 )
             return optuna.create_study(sampler=sampler)
         finally:

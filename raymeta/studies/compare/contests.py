@@ -48,10 +48,12 @@ def is_task(given: Any) -> bool:
     )
 
 
-def function_contests(given: Any, dims: list[int | None], evaluations: int | None) -> list[Contest]:
+def function_contests(
+    given: Any, dims: list[int | None], evaluations: int | None, trial_timeout: float | None
+) -> list[Contest]:
     """The contests that one name or Problem stands for, in each dimension."""
     if isinstance(given, Problem):
-        return [FunctionContest(given, evaluations)]
+        return [FunctionContest(given, evaluations, trial_timeout)]
     if not isinstance(given, str):
         raise UserError(
             f"{given!r} is not a problem. Give a name such as 'cec2021', a raymeta.Problem(function, bounds) "
@@ -61,7 +63,7 @@ def function_contests(given: Any, dims: list[int | None], evaluations: int | Non
     for dim in dims:  # a function of fixed dimension comes up each time
         seen = {(each.name, each.dim) for each in found}
         found += [each for each in problems.expand(given, dim=dim) if (each.name, each.dim) not in seen]
-    return [FunctionContest(problem, evaluations) for problem in found]
+    return [FunctionContest(problem, evaluations, trial_timeout) for problem in found]
 
 
 def distinct(contests: Iterable[Contest]) -> list[Contest]:

@@ -3,7 +3,7 @@
 import hashlib
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from numbers import Number
 from time import perf_counter
@@ -13,15 +13,16 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
-from raymeta.engine.failures import CANDIDATE_ERRORS, Failures, describe_error
-from raymeta.engine.plan import Plan, Shared, call
+from raymeta.engine.failures import CANDIDATE_ERRORS, Failures, describe_error, has_outside_cause
+from raymeta.engine.plan import Plan, Shared, WorkerCrashed, call
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
 from raymeta.plugins import source_hash
 from raymeta.problems.classic import sphere
 from raymeta.problems.problem import Problem
+from raymeta.search.attempt import score_problem
 from raymeta.search.driver import scaled_population, search, search_here
-from raymeta.search.evaluator import Evaluator, score_problem
+from raymeta.search.evaluator import Evaluator
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.entrants import Entrant
@@ -35,8 +36,8 @@ REHEARSED_BATCHES = 3
 class FunctionContest:
     """One problem of a comparison."""
 
-    def __init__(self, problem: Problem, evaluations: int | None) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, evaluations: int | None, trial_timeout: float | None = None) -> None:
+        self.problem, self._trial_timeout = problem, trial_timeout
         usual = min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
         self.evaluations = evaluations or (COSTLY_BY_DEFAULT if problem.costly else usual)
         judged = ("best", problem.measure) if problem.optimum is None else ("error", "error")
@@ -59,7 +60,7 @@ class FunctionContest:
                 optimizer = _create(spec, problem, self.evaluations, 0)
                 if not spec.is_builtin:
                     _rehearse(optimizer)
-        if problem.vectorized and not problem.costly:
+        if problem.vectorized and not problem.costly and self._trial_timeout is None:
             _check_shape(problem)
 
     def source(self) -> str:
@@ -80,11 +81,14 @@ class FunctionContest:
         return hashlib.sha256(repr(definition).encode() + problem.bounds.tobytes()).hexdigest()
 
     def plan(self, spec: Any, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
-        if self.problem.costly:
-            return (yield from self._plan_candidates(spec, seed, advance))
-        record = yield from call(run_whole, spec, self._shared, self.evaluations, seed)
-        advance(1)
-        return record
+        if not self.problem.costly and self._trial_timeout is None:
+            with suppress(WorkerCrashed):  # candidate by candidate, only those that crash will fail
+                record = yield from call(
+                    run_whole, spec, self._shared, self.evaluations, seed, retry=_may_be_mended
+                )
+                advance(1)
+                return record
+        return (yield from self._plan_candidates(spec, seed, advance))
 
     def _plan_candidates(
         self, spec: OptimizerSpec, seed: int, advance: Callable[[float], None]
@@ -93,7 +97,10 @@ class FunctionContest:
         optimizer = _create(spec, problem, self.evaluations, seed)
 
         evaluator = Evaluator(
-            _score_one, (self._shared, seed), signature=lambda one: one[0][1].tobytes().hex()
+            _score_one,
+            (self._shared, seed),
+            timeout=self._trial_timeout,
+            signature=lambda one: one[0][1].tobytes().hex(),
         )
 
         def evaluate(points: np.ndarray) -> Plan[Scores]:
@@ -131,6 +138,11 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
+def _may_be_mended(record: Record) -> bool:
+    row, error = record["row"], record["first_error"]
+    return has_outside_cause(error) or (error is not None and row["failures"] == row["evaluations"])
+
+
 def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarray]]) -> Scores:
     """The scores of one (number, point) of the run with this seed."""
     ((number, point),) = candidates
@@ -139,7 +151,6 @@ def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarr
 
 
 def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Optimizer:
-    extra: dict[str, Any] = {"problem": problem} if getattr(spec.cls, "takes_problem", False) else {}
     return optimizers.create(
         spec,
         problem.bounds,
@@ -147,7 +158,7 @@ def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) 
         seed=seed,
         gradient=problem.gradient,
         default_population=scaled_population(evaluations) if problem.costly else None,
-        **extra,
+        problem=problem,
     )
 
 

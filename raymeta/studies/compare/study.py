@@ -8,6 +8,7 @@ from raymeta import problems as problem_names
 from raymeta.errors import UserError
 from raymeta.problems import Problem
 from raymeta.results.folder import ResultsFolder
+from raymeta.search.evaluator import check_seconds
 from raymeta.studies.compare.contests import check_count, distinct, function_contests, is_task
 from raymeta.studies.compare.entrants import choose_reference, listed, resolve_entrants
 from raymeta.studies.compare.schedule import Schedule, label_of
@@ -23,6 +24,7 @@ def compare(
     dim: int | Iterable[int] | None = None,
     runs: int = 30,
     evaluations: int | None = None,
+    trial_timeout: float | None = None,
     reference: Any = None,
     diagnostics: bool = True,
     landscape: str | Problem = "rastrigin-shifted",
@@ -43,6 +45,7 @@ def compare(
     problems: suites, names, `Problem`s, the tasks "select", "tune" and "weights", or `DataTask`s.
     dim: one dimension or several, for the problems that leave it free. The default is 10.
     evaluations: the budget of every run. By default each problem has its own.
+    trial_timeout: the seconds after which a candidate is ended, and counts as worst. Each is then a task.
     reference: the optimizer that the others are tested against; by default the first.
     diagnostics: whether to add the centre-bias check and the searches of the 2-D problem `landscape`.
     data: the file or frame of the tasks, read with the `data_options` of `fit`, such as `target`. Each run
@@ -53,6 +56,7 @@ def compare(
     runs, seed = check_count("runs", runs, 1, MOST_RUNS), check_count("seed", seed, 0, 2**63 - 1)
     if evaluations is not None:
         evaluations = check_count("evaluations", evaluations, 1, MOST_EVALUATIONS)
+    check_seconds("trial_timeout", trial_timeout)
     named = list(dict.fromkeys(listed(problems)))
     tasks = _task_set(named, data, data_options, max_features, test_share)
     contests = []
@@ -60,7 +64,7 @@ def compare(
         if is_task(each):
             contests.append(tasks.contest(each, evaluations))
         else:
-            contests += function_contests(each, listed(dim) or [None], evaluations)
+            contests += function_contests(each, listed(dim) or [None], evaluations, trial_timeout)
     contests = distinct(contests)
     entrants = resolve_entrants(optimizers, with_solvers=tasks is not None and tasks.has_weights)
     reference = choose_reference(reference, entrants)
@@ -76,7 +80,7 @@ def compare(
         "runs": runs,
         "evaluations": evaluations,
         "seed": seed,
-    }
+    } | ({} if trial_timeout is None else {"trial_timeout": trial_timeout})
     with study_session(
         out,
         kind="compare",
