@@ -47,6 +47,23 @@ def test_the_three_tasks_find_a_planted_signal(tmp_path):
     assert "corrected resampled t-test" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("metric", "least"), [("r2", 0.6), ("c_index", 0.7)])
+def test_the_tasks_run_on_numbers_and_on_survival(tmp_path, metric, least):
+    data = table().drop(columns="label")
+    data["y"] = 100 + data["g0"] + data["g1"] + np.random.default_rng(1).normal(size=80)
+    outcome = {"target": "y"}
+    if metric == "c_index":
+        data["dead"], outcome = np.arange(80) % 4 > 0, {"time": "y", "event": "dead"}
+    options = {"runs": 2, "evaluations": 12, "max_features": 3, "workers": 1, "group": "patient", **outcome}
+    folder = raymeta.compare("de", "select,tune,weights", data=data, out=tmp_path / "study", **options)
+    held_out = folder.read_table("tables/held_out.csv").set_index("problem")
+    assert (held_out.loc[["select", "tune", "baseline"], metric] > least).all()
+    assert (held_out["low"] < held_out[metric]).all() and held_out["optimizer"]["baseline"].size == 2
+    with pytest.raises(UserError, match="NetworkClassifier is not for"):
+        raymeta.compare("de", DataTask(NetworkClassifier()), data=data, out=tmp_path / "other", **options)
+
+
 def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
     data = table(features=300, signal=0)
     folder = compare("ga", "select", data=data, runs=6, max_features=10, test_share=0.25, **READING)
@@ -72,7 +89,13 @@ def test_held_out_rows_decide_nothing(name):
 
     def run():
         return run_task(
-            named_task(name, 4), raymeta.optimizers.resolve("de"), 8, 1, whole, split, tasks.about.value
+            named_task(name, 4, tasks.target),
+            raymeta.optimizers.resolve("de"),
+            8,
+            1,
+            whole,
+            split,
+            tasks.about.value,
         )
 
     before = run()

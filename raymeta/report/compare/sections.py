@@ -44,8 +44,8 @@ def _standings(study: Study) -> Section:
 def _results(study: Study) -> Section:
     several = len(study.cases) > 1
     held_out = (
-        "Means on held-out rows, with a 95% interval for balanced accuracy. The baselines are tuned logistic "
-        "regressions, on every feature and on those with the best F statistic."
+        "Means on held-out rows, with a 95% interval for the first score. The baselines are tuned linear "
+        "models, on every feature and on a panel from an F-test or the lasso."
     )
     boxes = (
         "Each run's result. Boxes span the middle half of the runs, and lines reach the best and the worst. "

@@ -14,6 +14,10 @@ HEADINGS = {
     "cohens_d": "Cohen's d",
     "cliffs_delta": "Cliff's delta",
     "std": "Deviation",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "c_index": "Harrell's C",
 }
 
 
@@ -22,9 +26,8 @@ def from_file(study: Study, name: str, caption: str = "") -> Table:
     frame = study.table(name)
     frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]]
     if name == "held_out":
-        frame["balanced_accuracy"] = list(
-            map(Estimate, frame["balanced_accuracy"], frame.pop("low"), frame.pop("high"))
-        )
+        first = frame.columns[frame.columns.get_loc("low") - 1]
+        frame[first] = list(map(Estimate, frame[first], frame.pop("low"), frame.pop("high")))
     return Table(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
 
 

@@ -11,13 +11,14 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
+from raymeta.analysis.survival_scores import FOLD_TRIALS
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.errors import UserError
 from raymeta.estimators.candidates import gpus_for
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
 from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
@@ -31,14 +32,22 @@ from raymeta.studies.fit.baselines import baselines_for
 from raymeta.studies.fit.folds import OuterFold, StudyData, fold_name
 from raymeta.targets import target_of
 
-BASELINES = ("logistic", "filter-logistic")
+BASELINES = {
+    "classification": ("logistic", "filter-logistic"),
+    "regression": ("ridge", "lasso"),
+    "survival": ("ridge-cox", "lasso-cox"),
+}
+MEASURES = {"auc": "AUC", "mcc": "MCC", "r2": "R²", "c_index": "Harrell's C"}
 FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
 
 
 class Baselines(NamedTuple):
     rows: list[dict[str, Any]]  # one for each baseline and run
     test_share: float
-    patients: float  # a proportion of this many would vary as the balanced accuracy over all runs does
+    patients: (
+        float | None
+    )  # a proportion of this many would vary as the score over all runs; None for R squared
+    metric: str
 
 
 class TaskSet:
@@ -56,28 +65,25 @@ class TaskSet:
         self.test_share = float(self._share)
         reading = DataOptions(**options)
         self.dataset = _on_fixed_panel(load_dataset(data, reading))
-        labels, groups = self.dataset.labels, self.dataset.groups
-        self._class_sizes = np.bincount(np.unique([labels, groups], axis=1)[0])  # in independent samples
-        self._check_classes()
+        self.target = target_of(self.dataset)
+        self._check_sizes()
         self.settings = {
             "max_features": self.max_features,
             "test_share": self.test_share,
             "data": reading.model_dump(),
         }
         self.table = Shared(StudyData.of(self.dataset))
-        self.target = target_of(self.dataset)
-        self.about = Shared(
-            Columns(self.dataset.names, self.dataset.keep, self.dataset.classes, self.dataset.positive)
-        )
+        self.about = Shared(Columns(self.dataset.names, self.dataset.keep, self.target))
         self.part = cache(self._part)
         self.has_weights = False
 
     def contest(self, given: str | DataTask, evaluations: int | None) -> "DataContest":
         if isinstance(given, str):
             fixed = self.dataset.fixed_panel is not None and given.lower() != "select"
-            given = named_task(given.lower(), None if fixed else self.max_features)
+            given = named_task(given.lower(), None if fixed else self.max_features, self.target)
         elif not isinstance(given, DataTask):
             raise UserError(f"{type(given).__name__} is not a problem. Wrap it: raymeta.DataTask(estimator).")
+        given.check(self.target)
         self.has_weights |= given.kind == "weights"
         return DataContest(given, self, evaluations)
 
@@ -88,26 +94,49 @@ class TaskSet:
             part = self.part(split_seed(study_seed, run))
             answer = yield from baselines[name].plan(part)
             return {"model": name, "run": run} | held_out_scores(
-                self.table.value, part.outer, answer[:, :-1], answer[:, -1].astype(int), self.about.value
+                self.table.value, part.outer, answer, self.target
             )
 
         rows = yield from gather(
-            {f"{name}/{run}": plan(name, run) for name in BASELINES for run in range(runs)}
+            {f"{name}/{run}": plan(name, run) for name in BASELINES[self.target.task] for run in range(runs)}
         )
-        ever_held_out = self._class_sizes * (1 - (1 - self.test_share) ** runs)
-        return Baselines(
-            list(rows.values()), self.test_share, len(ever_held_out) ** 2 / (1 / ever_held_out).sum()
-        )
+        trials = self._trials(1 - (1 - self.test_share) ** runs)
+        return Baselines(list(rows.values()), self.test_share, trials, self.target.primary)
 
     def _part(self, seed: int) -> OuterFold:
-        folds = assign_folds(self.dataset.labels, self.dataset.groups, self._share.denominator, seed)
+        folds = assign_folds(
+            self.target.strata(self.dataset.y), self.dataset.groups, self._share.denominator, seed
+        )
         return OuterFold.of(
             fold_name(0, 0), folds < self._share.numerator, self.table.value, self.target, seed
         )
 
-    def _check_classes(self) -> None:
+    def _class_sizes(self) -> np.ndarray:
+        """In independent samples."""
+        return np.bincount(np.unique([self.dataset.y, self.dataset.groups], axis=1)[0])
+
+    def _event_count(self) -> int:
+        return len(np.unique(self.dataset.groups[self.dataset.y["event"]]))
+
+    def _trials(self, tested: float) -> float | None:
+        """See Baselines.patients. `tested` is the share of the rows that some run held out."""
+        if self.target.task == "classification":
+            return tested * len(self.dataset.classes) ** 2 / (1 / self._class_sizes()).sum()
+        return tested * FOLD_TRIALS * self._event_count() if self.target.task == "survival" else None
+
+    def _check_sizes(self) -> None:
         needed = max(self._share.denominator, 4)
-        for name, held in zip(self.dataset.classes, self._class_sizes, strict=True):
+        if self.target.task != "classification":
+            survival = self.target.task == "survival"
+            held = self._event_count() if survival else len(np.unique(self.dataset.groups))
+            if held < 2 * needed:
+                raise UserError(
+                    f"Holding out {self._share} needs {2 * needed} patients{' with an event' * survival}, "
+                    f"and there are {held}. With eight or more, try --test-share 0.5."
+                )
+            self.target.check(self.dataset.y, self.dataset.groups, 2)
+            return
+        for name, held in zip(self.dataset.classes, self._class_sizes(), strict=True):
             if held < needed:
                 other = f", or use --test-share {1 / held:.3f}" if held >= 4 else ""
                 raise UserError(
@@ -126,9 +155,10 @@ class DataContest:
     def __init__(self, task: DataTask, tasks: TaskSet, evaluations: int | None) -> None:
         self._task, self._tasks = task, tasks
         self.evaluations = check_count("evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
-        measure = f"held-out {task.metric.replace('_', ' ').replace('auc', 'AUC').replace('mcc', 'MCC')}"
+        metric = task.metric or tasks.target.primary
+        measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
         dim = len(tasks.dataset.names)
-        self.case = Case(task.name or task.kind, dim, task.metric, measure, True, None, tasks.test_share)
+        self.case = Case(task.name or task.kind, dim, metric, measure, True, None, tasks.test_share)
 
     def seed(self, study_seed: int, run: int) -> int:
         return split_seed(study_seed, run)
@@ -146,7 +176,7 @@ class DataContest:
         if (
             task.kind == "tune"
             and task.estimator.space is None
-            and not isinstance(task.estimator.estimator, NetworkClassifier)
+            and not isinstance(task.estimator.estimator, BaseNetwork)
         ):
             raise UserError("This MetaSearchCV needs a space, such as {'C': Real(0.01, 100, log=True)}.")
         columns = min(self.case.dim, (selector and selector.max_features) or self.case.dim)
@@ -154,7 +184,7 @@ class DataContest:
             estimator, dim = task.estimator_for(entrant, self.evaluations, 0), 1
             if task.kind == "weights":
                 check_settings(estimator)
-                dim = network_of(estimator, columns, estimator.head_for(self._tasks.dataset.labels)).size
+                dim = network_of(estimator, columns, estimator.head_for(self._tasks.dataset.y)).size
             if not isinstance(entrant, Solver):
                 with blaming(entrant):
                     optimizers.create(entrant, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)

@@ -6,15 +6,13 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from raymeta.analysis.scores import Predictions, summarize
-from raymeta.data.resample import resample
+from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.splits import subsample
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import final_step, fit_with_groups
-from raymeta.estimators.classifiers import raw_probabilities
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.optimizers import Optimizer
@@ -24,6 +22,7 @@ from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder, checkpoints
 from raymeta.studies.fit.folds import Split, StudyData
+from raymeta.targets import Target
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Columns:
 
     names: list[str]
     keep: list[int]
-    classes: list[str]
-    positive: int | None
+    target: Target
 
     def kept(self, own: Any) -> list[int]:
         """The data's kept features, with a selector's `own` names or numbers."""
@@ -71,33 +69,37 @@ def run_task(
     """One run. Nothing is fitted on, or chosen by, the rows of `split.valid`."""
     start, recorders = perf_counter(), dict[Optimizer, Recorder]()
     share = round(task.training_share * len(split.train))
-    rows = split.train[subsample(table.y[split.train], table.groups[split.train], share, seed)]
+    target = about.target
+    rows = split.train[subsample(target.strata(table.y[split.train]), table.groups[split.train], share, seed)]
     preprocessor, X = table.prepare(rows)
     y, groups = table.y[rows], table.groups[rows]
     estimator = task.estimator_for(_watched(entrant, recorders), evaluations, seed)
     selector = estimator if task.kind == "select" else task.filter
     panel = None
     if selector is not None:
-        selector = clone(selector).set_params(keep=about.kept(selector.keep), random_state=seed)
+        selector = clone(selector).set_params(
+            keep=about.kept(selector.keep), task=target.task, random_state=seed
+        )
         panel = _Panel(
             selector, preprocessor.sources_, np.where(preprocessor.factor_, preprocessor.factor_, 1)
         )
     with blaming(entrant):
-        model, panel = _fit(task, estimator, panel, X, y, groups, seed)
+        model, panel = _fit(task, target, estimator, panel, X, y, groups, seed)
     seconds = perf_counter() - start
 
-    raw = raw_probabilities(model, preprocessor.transform(table.values[split.valid]), len(about.classes))
-    unweighted = (
-        task.kind == "select" and task.balance == "weights" and not hasattr(final_step(model), "class_weight")
-    )
-    predicted = (raw / np.bincount(y) if unweighted else raw).argmax(axis=1)
+    predictions = target.raw(model, preprocessor.transform(table.values[split.valid]))
+    if is_classifier(model):
+        asked = task.kind == "select" and task.balance == "weights"
+        unweighted = asked and not hasattr(final_step(model), "class_weight")
+        called = (predictions / np.bincount(y) if unweighted else predictions).argmax(axis=1)
+        predictions = np.column_stack([predictions, called])
     chosen = range(len(about.names)) if panel is None else panel.selector_.panel_
     errors = [trial.error for trial in getattr(model, "trials_", ()) if trial.error]
     record = _search_record(recorders, estimator, evaluations)
     record["row"] |= {
         "seconds": seconds,
         "failures": len(errors),
-        **held_out_scores(table, split, raw, predicted, about),
+        **held_out_scores(table, split, predictions, target),
     }
     record["row"]["panel_size"] = len(chosen)
     settings = {
@@ -109,17 +111,20 @@ def run_task(
 
 
 def held_out_scores(
-    table: StudyData, split: Split, probabilities: np.ndarray, predicted: np.ndarray, about: Columns
+    table: StudyData, split: Split, predictions: np.ndarray, target: Target
 ) -> dict[str, float | None]:
-    answers = {"model": Predictions(probabilities[None], predicted[None])}
-    summary = summarize(
-        table.y[split.valid], table.groups[split.valid], None, answers, about.classes, about.positive
-    )
-    return {metric: summary["scores"]["model"][metric]["mean"] for metric in METRICS}
+    """The primary metric comes first. For survival the runs give only a risk score, so it is the only one."""
+    y, patients = table.y[split.valid], table.groups[split.valid]
+    if target.task == "survival":
+        return {target.primary: concordance(y, predictions[:, 0])}
+    scores = target.summarize(y, patients, None, {"model": predictions[None]})["scores"]["model"]
+    shown = METRICS[target.task] if target.task == "classification" else scores
+    return {metric: scores[metric]["mean"] for metric in shown}
 
 
 def _fit(
     task: DataTask,
+    target: Target,
     estimator: Any,
     panel: _Panel | None,
     X: np.ndarray,
@@ -140,9 +145,9 @@ def _fit(
     if task.kind == "weights":
         model = estimator.fit(X, y, groups)
     else:
-        X, balanced = resample(X, y, task.balance, derive_seed(seed, "balance"))
+        X, balanced = target.with_balance(task.balance).resample(X, y, derive_seed(seed, "balance"))
         model = fit_with_groups(
-            task.new_classifier(seed, len(X)), X, balanced, groups if balanced is y else None
+            task.panel_model(target, seed, len(X)), X, balanced, groups if balanced is y else None
         )
     return Pipeline([("panel", panel), ("model", model)]), panel
 
@@ -153,8 +158,8 @@ def _watched(entrant: Entrant, recorders: dict[Optimizer, Recorder]) -> Entrant:
         return entrant
     cls = entrant.cls
 
-    def tell(self: Optimizer, values: Any) -> None:
-        cls.tell(self, values)
+    def tell(self: Optimizer, values: Any, constraints: Any = None) -> None:
+        cls.tell(self, values, constraints)
         if self not in recorders:
             recorders[self] = Recorder(self)
         recorders[self](None, np.asarray(values, float))

@@ -3,19 +3,33 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from raymeta.data.resample import check_method
 from raymeta.errors import UserError, unknown_name
-from raymeta.estimators.classifiers import make_classifier
-from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.optimizers import OptimizerSpec
 from raymeta.studies.compare.entrants import Entrant
+from raymeta.targets import Target
 
-KINDS = {PanelSelector: "select", MetaSearchCV: "tune", NetworkClassifier: "weights"}
-METRICS = ("balanced_accuracy", "accuracy", "auc", "f1", "mcc", "sensitivity", "specificity", "precision")
+KINDS = {PanelSelector: "select", MetaSearchCV: "tune", BaseNetwork: "weights"}
+METRICS = {  # on which optimizers can be ranked: higher is better
+    "classification": (
+        "balanced_accuracy",
+        "accuracy",
+        "auc",
+        "f1",
+        "mcc",
+        "sensitivity",
+        "specificity",
+        "precision",
+    ),
+    "regression": ("r2",),
+    "survival": ("c_index",),
+}
+PANEL_PENALTY = 20.0  # of the ridge or Cox regression that scores a panel
 SOLVER_EPOCHS = 100  # for a network that is itself only searched
 
 
@@ -23,49 +37,64 @@ SOLVER_EPOCHS = 100  # for a network that is itself only searched
 class DataTask:
     """A problem for `compare` in which each optimizer in turn becomes the `optimizer` of `estimator`.
 
-    estimator: a PanelSelector, a MetaSearchCV or a NetworkClassifier. Its `evaluations` are the budget,
+    estimator: a PanelSelector, a MetaSearchCV or a network. Its `evaluations` are the budget,
         unless the comparison sets one.
     name: by default "select", "tune" or "weights".
     filter: a PanelSelector with `evaluations=0`, to narrow the features of a search for settings or weights.
-    classifier: a model's name or an estimator, which scores a PanelSelector's panel.
+    classifier: a model's name or an estimator, which scores a PanelSelector's panel. By default it is
+        logistic, ridge or Cox regression, as the outcome asks.
     balance: for that classifier, "weights", "none", "adasyn", "smote", "over" or "under".
     training_share: how much of each run's training rows to use.
-    metric: the held-out score on which optimizers are ranked and tested.
+    metric: the held-out score on which optimizers are ranked and tested. By default it is balanced
+        accuracy, R squared or Harrell's C.
     """
 
     estimator: Any
     _: KW_ONLY
     name: str = ""
     filter: PanelSelector | None = None
-    classifier: Any = "logistic"
+    classifier: Any = None
     balance: str = "weights"
     training_share: float = 1.0
-    metric: str = "balanced_accuracy"
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.estimator, tuple(KINDS)):
-            raise UserError("A DataTask takes a PanelSelector, a MetaSearchCV or a NetworkClassifier.")
-        if self.metric not in METRICS:
-            raise unknown_name("metric", self.metric, METRICS)
+            raise UserError("A DataTask takes a PanelSelector, a MetaSearchCV or a network.")
         if not 0 < self.training_share <= 1:
             raise UserError(f"training_share must be above 0 and at most 1, not {self.training_share!r}.")
         check_method(self.balance)
         if self.kind == "select" and self.filter is not None:
             raise UserError("A PanelSelector has its own filter: set it there, not on the DataTask.")
-        if self.kind != "select" and (self.classifier, self.balance) != ("logistic", "weights"):
+        if self.kind != "select" and (self.classifier is not None or self.balance != "weights"):
             raise UserError(
                 "classifier and balance are for a PanelSelector. Give a network its class_weight."
             )
-        self.new_classifier(0, 0)
+
+    def check(self, target: Target) -> None:
+        """Refuse what does not suit the outcome."""
+        if self.metric not in (None, *METRICS[target.task]):
+            raise unknown_name(f"metric for {target.task}", self.metric, METRICS[target.task])
+        target.with_balance(self.balance)
+        model = self.panel_model(target, 0, 0) if self.kind == "select" else self.estimator
+        model = model.estimator if self.kind == "tune" else model
+        other_network = isinstance(model, BaseNetwork) and not isinstance(model, target.network)
+        if other_network or is_classifier(model) != (target.task == "classification"):
+            raise UserError(
+                f"A {type(model).__name__} is not for {target.task}. Use a {target.network.__name__}, or "
+                "another estimator for this outcome."
+            )
 
     @property
     def kind(self) -> str:
         return next(kind for cls, kind in KINDS.items() if isinstance(self.estimator, cls))
 
-    def new_classifier(self, seed: int, rows: int) -> Any:
-        if not isinstance(self.classifier, str):
+    def panel_model(self, target: Target, seed: int, rows: int) -> Any:
+        if not isinstance(self.classifier, str | None):
             return _seeded(clone(self.classifier), seed)
-        classifier = make_classifier(self.classifier, seed, rows=rows)
+        classifier = target.make_model(self.classifier or target.linear_name, seed, rows)
+        if "alpha" in classifier.get_params():
+            classifier.set_params(alpha=PANEL_PENALTY)
         if self.balance != "weights" and "class_weight" in classifier.get_params():
             classifier.set_params(class_weight=None)
         return classifier
@@ -83,14 +112,14 @@ class DataTask:
         )
 
 
-def named_task(name: str, max_features: int | None) -> DataTask:
+def named_task(name: str, max_features: int | None, target: Target) -> DataTask:
     """The task that --problems select, tune or weights stands for."""
     if name == "select":
         return DataTask(PanelSelector(max_features))
-    narrowing = (
-        None if max_features is None else PanelSelector(max_features, filter="class-f-test", evaluations=0)
-    )
-    network = NetworkClassifier(class_weight="balanced")
+    network, ranking = target.network(), "f-test"
+    if is_classifier(network):
+        network, ranking = network.set_params(class_weight="balanced"), "class-f-test"
+    narrowing = None if max_features is None else PanelSelector(max_features, filter=ranking, evaluations=0)
     if name == "tune":
         return DataTask(MetaSearchCV(network), filter=narrowing)
     return DataTask(network.set_params(hidden=(8,), epochs=0), filter=narrowing)

@@ -9,6 +9,7 @@ import pandas as pd
 from raymeta.analysis.case import Case
 from raymeta.analysis.comparison import compare_runs, deciding_test
 from raymeta.analysis.intervals import interval
+from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
 from raymeta.analysis.trajectories import centre_bias
@@ -81,10 +82,13 @@ def _write_held_out(
         ["problem", "optimizer"], sort=False
     )
     table = groups[[*plain.columns.drop(["model", "run"]), "panel_size"]].mean()
-    splits = np.column_stack([scores for _, scores in groups["balanced_accuracy"]])
-    ends = interval(
-        splits.mean(axis=0), splits, test_share=baselines.test_share, patients=np.array(baselines.patients)
-    )
+    splits = np.column_stack([scores for _, scores in groups[baselines.metric]])
+    means, share = splits.mean(axis=0), baselines.test_share
+    if baselines.patients is None:
+        tests = [corrected_t_test(each, share) for each in splits.T]
+        ends = np.array([each.low for each in tests]), np.minimum([each.high for each in tests], 1)
+    else:
+        ends = interval(means, splits, test_share=share, patients=np.array(baselines.patients))
     for place, (name, end) in enumerate(zip(("low", "high"), ends, strict=True), 1):
         table.insert(place, name, end)
     table["stability"] = [_stability(rows) for _, rows in groups]
