@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import subprocess
 import sys
 import zipfile
@@ -368,3 +369,9 @@ def test_old_excel_and_opendocument(name, load):
     np.testing.assert_array_equal(dataset.values[:, 0], [np.nan, *np.arange(2, 9) + 0.5])
     assert dataset.categories == {1: ["Oslo", "Zürich"]}
     assert dataset.dropped["seen"] == "dates"
+
+
+def test_the_readers_of_formats_know_nothing_of_the_later_stage():
+    shared = {"formats", "decisions", "names", "request", "spelling", "table", "tidy"}
+    for file in Path(limits.__file__).parent.glob("*.py"):
+        assert set(re.findall(r"from raymeta\.data(?:\.| import )(\w+)", file.read_text())) <= shared, file

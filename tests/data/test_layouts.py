@@ -50,6 +50,8 @@ def olink(wide):
     [
         lambda long: long,
         lambda long: long.sort_values(["SampleID", "Assay"]),
+        lambda long: long.assign(status=long.status.where(long.Assay == "PROTA")),
+        lambda long: pd.concat([long[:-1], long[-1:].assign(status="Control.", SampleID="s11")]),
         lambda long: long.assign(ExtNPX=long.NPX - 1.5),
         lambda long: long.iloc[:, :4].set_axis(["SampleID", "status", "what", "level"], axis=1),
         lambda long: long.iloc[:, :4].set_axis(["tube", "status", "gene", "tpm"], axis=1),
@@ -89,6 +91,8 @@ def test_visits_in_a_long_table_are_samples_of_one_patient(olink, load):
 def test_an_unclear_long_table_is_refused_until_told(olink, wide, load):
     with pytest.raises(UserError, match="more than one 'NPX' of 'PROTA' for 'S00'"):
         load(pd.concat([olink, olink[:1].assign(NPX=0.5)]), target="status")
+    with pytest.raises(UserError, match="'status' differs between the rows of a sample"):
+        load(olink.assign(status=[*olink.status[:-1], "case"]), target="status")
     two = olink.rename(columns={"NPX": "area"}).assign(height=olink.NPX * 2)
     with pytest.raises(UserError, match="--values, one of 'area', 'height'"):
         load(two, target="status")

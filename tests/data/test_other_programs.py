@@ -1,6 +1,7 @@
 """Files of Stata, SPSS, SAS, R, AnnData, Weka, GenePattern and GEO."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,20 @@ def test_a_registry_s_reasons_for_a_gap_are_missing_values(write):
         write("er,age\n" + "".join(f"{each},{each}\n" for each in gaps) + "pos,3\nneg,4\n" * 9)
     )
     assert table.isna().sum().tolist() == [6, 6]
+
+
+@pytest.mark.parametrize("name", ["visits.rds", "visits.sas7bdat.gz"])
+def test_files_that_r_and_its_haven_wrote(name):
+    if name.endswith("rds"):
+        pytest.importorskip("rdata")
+    table = read_table(Path(__file__).parent / name)
+    np.testing.assert_array_equal(table.age, [31, np.nan, 52, 64, 45, 70])
+    assert table.site.tolist() == ["Zürich", "Oslo", None, "Oslo", "Oslo", "Zürich"]
+    assert (table.seen[1][:10], table.seen[5]) == ("2020-01-02", None)
+    if name.endswith("rds"):
+        assert table.sick.tolist() == ["well", "ill", "ill", "well", None, "ill"]
+        np.testing.assert_array_equal(
+            table.pain, [0, 4, 10, np.nan, np.nan, np.nan]
+        )  # 99 and 97 are declared
+    else:
+        np.testing.assert_array_equal(table.dose, [1.5, np.nan, 2.5, 3.5, 4.5, 5.5])  # .A is missing

@@ -58,7 +58,10 @@ class CellParser:
 
     def _read_others(self, cells: pa.Array, others: np.ndarray, numbers: np.ndarray) -> None:
         encoded = pc.dictionary_encode(cells.filter(others.ravel()))
-        words, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        words, codes = (
+            pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0")),
+            encoded.indices.to_numpy(),
+        )
         values = spelling.read_numbers(words, self.decimal)
         numbers[others] = values[codes]
         spelled = np.broadcast_to(self._spelled, others.shape)[others]

@@ -48,7 +48,7 @@ def _table(value: Any, request: Request) -> Table:
         return read_frame(value, request)
     frame = value.to_pandas() if hasattr(value, "to_pandas") else pd.DataFrame(value)
     named = not isinstance(frame.columns, pd.RangeIndex)
-    table = read_frame(frame.rename_axis(index=None), request)
+    table = read_frame(frame.rename_axis(index=None) if frame.index.name == "dim_0" else frame, request)
     if not named:
         table.has_header, table.names = False, list(map(position_name, range(len(table.names))))
     return table
@@ -70,4 +70,20 @@ def _times(unit: str) -> Any:
     return lambda values, _: pd.to_datetime(pd.Series(values, dtype=float), unit=unit).to_numpy()
 
 
-_CLASSES = {"Date": _times("D"), "POSIXct": _times("s"), "haven_labelled": _labelled}
+def _data_frame(columns: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
+    """R's `scale` leaves a matrix of one column in place of a vector."""
+    from rdata.conversion import dataframe_constructor
+
+    if isinstance(columns, dict):
+        columns = {
+            name: np.ravel(each) if np.shape(each)[1:] == (1,) else each for name, each in columns.items()
+        }
+    return dataframe_constructor(columns, attributes)
+
+
+_CLASSES = {
+    "data.frame": _data_frame,
+    "Date": _times("D"),
+    "POSIXct": _times("s"),
+    "haven_labelled": _labelled,
+}

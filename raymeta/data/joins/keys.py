@@ -17,8 +17,8 @@ from raymeta.data.table import Column, Table
 from raymeta.data.vocabulary import describes_features
 
 EDGE = 6  # columns at each end of a table whose whole numbers are tried as IDs
-NEARLY_ALL = 0.9
-_SAVED_INDEX = re.compile(r"(unnamed|index|idx|rows?|rownames?|no|nr|x|v|column|level)?\d*")
+MOST, NEARLY_ALL = 0.7, 0.9
+_SAVED_INDEX = re.compile(r"(unnamed|index|idx|rows?|rownames?|no|nr|x|v|column|level|n|obs|s[lr]?no|#)?\d*")
 
 
 class Trust(IntEnum):
@@ -136,24 +136,30 @@ class Match:
             return Trust.NONE
         if not by_chance:
             return Trust.ID
+        if ours.is_saved_index or theirs.is_saved_index:
+            return self._trust_in_index()
         if self.same_name or (ours.is_id and theirs.is_id):
             return self._trust_in_named_numbers()
-        return self._trust_in_bare_numbers()
+        # Under an unknown name, only numbers that are nearly the same on both sides can be IDs.
+        return self._trust_in_named_numbers() if min(self.share, self.used) >= MOST else Trust.NONE
 
     def _trust_in_named_numbers(self) -> Trust:
         ours, theirs = self.ours, self.theirs
         if not (ours.counts_rows or theirs.counts_rows):
             return Trust.ID
-        # A counter beside as many rows may be no more than that: 0 to 29 against 1 to 30, or against S01.
-        unlike = (ours.counts_rows and theirs.counts_rows) or ours.numbers is None or theirs.numbers is None
-        return Trust.DOUBTFUL if unlike and self._as_long and not self._in_order else Trust.COUNTER
+        if ours.numbers is None or theirs.numbers is None:  # 1 to 30 may only count the rows of S01 to S30
+            unsure = self._as_long and not self._in_order
+        else:  # 0 to 29 against 1 to 30
+            common = [len(np.intersect1d(ours.numbers + shift, theirs.numbers)) for shift in (-1, 0, 1)]
+            unsure = max(common) > common[1] and (self._as_long or not self.same_name)
+        return Trust.DOUBTFUL if unsure else Trust.COUNTER
 
-    def _trust_in_bare_numbers(self) -> Trust:
+    def _trust_in_index(self) -> Trust:
         ours, theirs = self.ours, self.theirs
         if ours.numbers is None or theirs.numbers is None or (ours.counts_rows and theirs.counts_rows):
             return Trust.NONE
-        bare_counter = any(key.counts_rows and not key.is_id for key in (ours, theirs))
-        if self.share == self.used == 1 and not bare_counter:
+        fresh = any(key.counts_rows and key.is_saved_index for key in (ours, theirs))
+        if self.share == self.used == 1 and not fresh:
             return Trust.INDEX
         # Some of the labels file's rows. Its index from 0 is no ID, but may be the same index as ours.
         some = self.share == 1 and theirs.is_saved_index and not (self._as_long or ours.counts_rows)

@@ -52,15 +52,16 @@ def _only_column(labels: Table, keys: list[Key]) -> Column:
 
 
 def _best_match(ours: list[Key], theirs: list[Key], target: Column) -> Match | None:
-    pairs = sorted(product(ours, theirs), key=lambda pair: not same_name(*pair))
-    matches = []
-    for pair in pairs:
-        matches.append(match := Match.of(*pair))
-        if match.trust == Trust.ID and match.same_name and match.weight >= 1.5 * len(match.rows):
-            return match  # every sample has a row of its own
+    pairs = list(product(ours, theirs))
+    likely = [pair for pair in pairs if same_name(*pair) or all(key.is_id for key in pair)]
+    matches = [Match.of(*pair) for pair in likely]
+    if not any(match.trust == Trust.ID for match in matches):
+        matches += [Match.of(*pair) for pair in pairs if pair not in likely]
     best = max(matches, key=lambda each: (each.trust, each.weight), default=None)
     if best is None or best.trust == Trust.NONE:
         return None
+    if best.trust == Trust.DOUBTFUL:
+        return best
     classes = np.append(as_categories(target).codes, -1)
     for other in matches:
         differ = (classes[other.rows] != classes[best.rows]) & (other.rows >= 0) & (best.rows >= 0)

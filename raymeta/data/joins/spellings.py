@@ -27,7 +27,7 @@ def match_ids(ours: Sequence[str], theirs: Sequence[str]) -> tuple[np.ndarray, b
     if _is_complete(found, theirs):
         return found, False
     found = _respelt(ours, theirs, found)
-    if _is_complete(found, theirs):
+    if _is_complete(found, theirs, 0.9):
         return found, False
     best, cut = found, False
     # A prefix comes off one side only: T_01 is not N_01.
@@ -45,8 +45,8 @@ def match_ids(ours: Sequence[str], theirs: Sequence[str]) -> tuple[np.ndarray, b
     return best, cut
 
 
-def _is_complete(found: np.ndarray, theirs: Sequence[str]) -> bool:
-    return np.count_nonzero(found >= 0) >= min(len(found), len(theirs))
+def _is_complete(found: np.ndarray, theirs: Sequence[str], share: float = 1) -> bool:
+    return np.count_nonzero(found >= 0) >= share * min(len(found), len(theirs))
 
 
 def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> np.ndarray:

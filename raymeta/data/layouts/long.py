@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.formats import limits
-from raymeta.data.kinds import holds_dates
+from raymeta.data.kinds import holds_dates, level_keys
 from raymeta.data.names import counted, name_words
 from raymeta.data.options import DataOptions
 from raymeta.data.spelling import has_fractions
@@ -51,14 +51,30 @@ def read_long(table: Table, options: DataOptions) -> Table | None:
                 "--values needs a long table, with one column of samples and one of features. Leave it out."
             )
         return None
-    columns = [table.column(position) for position in range(len(table.names))]
+    columns = [_one_spelling(table.column(position)) for position in range(len(table.names))]
+    sample = columns[grid.sample.position]
+    grid = _Grid(sample, columns[grid.feature.position], pd.factorize(sample.cells.codes)[0], grid.named)
     grid = _with_visits(grid, columns)
     value = _value_column(table, columns, grid, options)
     if value is None:
         return None
+    try:
+        _check(grid, value, table.lookup(options.target) if options.target else None)
+    except UserError:
+        if grid.named or options.values:
+            raise
+        return None
+    return _pivot(table, columns, grid, value)
+
+
+def _check(grid: _Grid, value: Column, target: Column | None) -> None:
+    if target and not _is_constant_in(_one_spelling(target), grid.rows):
+        raise UserError(
+            f"This table has a row for each {grid.sample.name!r} and {grid.feature.name!r}, but "
+            f"{target.name!r} differs between the rows of a sample. Make them agree, or add --orientation "
+            "samples-in-rows if each row is a sample."
+        )
     if (repeats := grid.repeats).any():
-        if not (grid.named or options.values):
-            return None
         sample, feature = (
             each.cells.take(np.flatnonzero(repeats)).levels[0] for each in (grid.sample, grid.feature)
         )
@@ -66,7 +82,16 @@ def read_long(table: Table, options: DataOptions) -> Table | None:
             f"This long table has more than one {value.name!r} of {feature!r} for {sample!r}. Keep one, give "
             "replicates IDs of their own, or add --orientation samples-in-rows if each row is a sample."
         )
-    return _pivot(table, columns, grid, value)
+
+
+def _one_spelling(column: Column) -> Column:
+    """A name is typed on many rows, and not always alike."""
+    if column.text is None:
+        return column
+    first: dict[str, str] = {}
+    keys = level_keys(column.text.levels.tolist())
+    names = [first.setdefault(key, level) for key, level in zip(keys, column.text.levels, strict=True)]
+    return replace(column, text=column.text.renamed(names))
 
 
 def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
@@ -121,9 +146,6 @@ def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:
 def _value_column(table: Table, columns: list[Column], grid: _Grid, options: DataOptions) -> Column | None:
     if options.values:
         return table.find(options.values, "--values")
-    target = table.lookup(options.target) if options.target else None
-    if target and not _is_constant_in(target, grid.rows):
-        return None  # each row has an outcome of its own, and so is a sample
     alone = grid.rows.max() == 0
     varying = [
         column
@@ -176,7 +198,9 @@ def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> T
         text,
         oriented=True,
         ids=replace(grid.sample.take(first_rows), position=-1),
-        annotations=[replace(each.take(first_rows), position=-1) for each in about_samples],
+        annotations=[
+            replace(each.take(_filled_rows(each, kept, rows)), position=-1) for each in about_samples
+        ],
         measure="logged" if value.name == "NPX" else None,
         decisions=table.decisions,
     )
@@ -190,6 +214,13 @@ def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> T
         details={"sample": grid.sample.name, "feature": grid.feature.name, "values": value.name},
     )
     return wide
+
+
+def _filled_rows(column: Column, kept: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """For each sample, one of the `kept` rows on which `column` has a value, or -1."""
+    found, filled = np.full(samples.max() + 1, -1), column.cells.codes[kept] >= 0
+    found[samples[filled]] = kept[filled]
+    return found
 
 
 def _feature_names(columns: list[Column], feature: Column, rows: np.ndarray) -> list[str]:
@@ -208,8 +239,10 @@ def _feature_names(columns: list[Column], feature: Column, rows: np.ndarray) -> 
 
 
 def _is_constant_in(column: Column, groups: np.ndarray) -> bool:
+    """Empty cells aside: a sample's class may be written on its first row alone."""
     codes = column.cells.codes if column.text else pd.factorize(column.numbers)[0]
     last = np.empty(groups.max() + 2, dtype=codes.dtype)
+    codes, groups = codes[codes >= 0], groups[codes >= 0]
     last[groups] = codes
     return bool((last[groups] == codes).all())
 
