@@ -36,7 +36,7 @@ def read_samples(
         table = known or _oriented(table, options, features)
     table = without_heading_rows(table)
     if options.labels:
-        table = join_labels(table, _read_labels(options.labels, request), options.target)
+        table = join_labels(table, _read_labels(options.labels, request), options.target, options.time)
     else:
         table = replace(table, target=options.target or table.target)
     note_dated_names(table)

@@ -161,3 +161,11 @@ def test_labels_that_differ_only_in_spelling_stay_apart(write, load):
     assert load(frame.drop(columns="grade"), labels=apart).classes == ["1.1", "1.10"]
     for source in (frame, write(frame.to_csv(index=False))):
         assert load(source, target="last").classes == load(source, target="grade").classes == ["1.1", "1.10"]
+
+
+def test_an_outcome_of_distinct_whole_numbers_is_no_id(write, load):
+    days, data = 1000 + 13 * SHUFFLED, measurements(sample=NAMES)
+    with_ids = write(pd.DataFrame({"sample": NAMES, "days": days})[::-1].to_csv(index=False))
+    assert load(data, labels=with_ids, task="regression").y.tolist() == days.tolist()
+    without = write(pd.DataFrame({"days": days, "dead": TRUTH}).to_csv(index=False))
+    assert how(load(data, labels=without, time="days", event="dead")) == "by_position"

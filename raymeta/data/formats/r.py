@@ -60,7 +60,7 @@ def _labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
     codes = codes.mask(codes.isin(attributes.get("na_values", [])))
     if "na_range" in attributes:
         codes = codes.mask(codes.between(*attributes["na_range"]))
-    given = attributes.get("labels")
+    given: Any = attributes.get("labels")
     names = given.coords[given.dims[0]].values.tolist() if hasattr(given, "coords") else []
     labels = dict(zip(np.asarray(given).tolist(), names, strict=True)) if names else {}
     return with_labels(codes, labels).values

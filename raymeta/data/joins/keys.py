@@ -102,6 +102,9 @@ class Match:
     @classmethod
     def of(cls, ours: Key, theirs: Key) -> "Match":
         wanted, available = ours.column.cells, theirs.column.cells
+        numbered = [key for key in (ours, theirs) if key.numbers is not None]
+        if len(numbered) == 1 and numbered[0].is_saved_index and numbered[0].like_row_numbers:  # 7 is not S07
+            return cls(ours, theirs, np.full(len(wanted.codes), -1), False)
         level_of, cut = match_ids(wanted.levels.tolist(), available.levels.tolist())
         row_of = np.full(len(available.levels) + 1, -1)
         row_of[available.codes] = np.arange(len(available.codes))
@@ -156,7 +159,7 @@ class Match:
 
     def _trust_in_index(self) -> Trust:
         ours, theirs = self.ours, self.theirs
-        if ours.numbers is None or theirs.numbers is None or (ours.counts_rows and theirs.counts_rows):
+        if theirs.numbers is None or (ours.counts_rows and theirs.counts_rows):
             return Trust.NONE
         fresh = any(key.counts_rows and key.is_saved_index for key in (ours, theirs))
         if self.share == self.used == 1 and not fresh:

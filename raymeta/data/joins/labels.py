@@ -15,11 +15,12 @@ from raymeta.errors import UserError, listing
 _CURE = "Give both files the same sample IDs, or remove the labels' IDs to match by position."
 
 
-def join_labels(table: Table, labels: Table, target: str | None) -> Table:
+def join_labels(table: Table, labels: Table, target: str | None, time: str | None = None) -> Table:
     """`table`, with samples as rows and the columns of `labels` as annotations. Its target is set."""
     named = labels.find(target, "--target (in the labels file)") if target else None
     alone = len(labels.names) == 1 and labels.ids is None
-    theirs = [] if alone else find_keys(labels, table, frozenset([named.position] if named else []))
+    outcome = frozenset(each.position for each in (named, labels.lookup(time) if time else None) if each)
+    theirs = [] if alone else find_keys(labels, table, outcome)
     column = named or _only_column(labels, theirs)
     theirs = [key for key in theirs if key.column.position != column.position or key.column is labels.ids]
     samples = [] if table.oriented else sample_columns(table)
@@ -43,10 +44,13 @@ def join_labels(table: Table, labels: Table, target: str | None) -> Table:
 
 
 def _only_column(labels: Table, keys: list[Key]) -> Column:
-    others = sorted(set(range(len(labels.names))) - {each.column.position for each in keys})
+    """The column that is no ID. Whole numbers that merely could be one are the target, if nothing else is."""
+    everything = set(range(len(labels.names)))
+    certain = {key.column.position for key in keys if key.is_id or key.is_saved_index}
+    others = sorted(everything - {key.column.position for key in keys} or everything - certain)
     if len(others) != 1:
         raise UserError(
-            f"Name the labels file's column of classes with --target: one of {listing(labels.names)}."
+            f"Name the labels file's column to predict with --target: one of {listing(labels.names)}."
         )
     return labels.column(others[0])
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ PROBE = 200  # IDs that are looked at for TCGA barcodes
 _TCGA = re.compile(r"(TCGA[-._]\w\w[-._][a-z0-9]{4})(?:[-._](\d\d).*)?", re.IGNORECASE)
 _PRIMARY = (None, "01", "03", "09")  # TCGA's sample types: solid tumour, and cancers in blood and in marrow
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
+_PLAIN_NUMBER = re.compile(r"0|[1-9]\d*")
 _FILE = re.compile(r".+\.[^\W\d_]\w{1,7}")
 
 
@@ -24,7 +25,7 @@ def match_ids(ours: Sequence[str], theirs: Sequence[str]) -> tuple[np.ndarray, b
     Both lists hold distinct IDs. An ID that could be either of two matches neither.
     """
     found = pd.Index(theirs, dtype=object).get_indexer(pd.Index(ours, dtype=object))
-    if _is_complete(found, theirs):
+    if _is_complete(found, theirs) or all(map(_PLAIN_NUMBER.fullmatch, chain(ours, theirs))):
         return found, False
     found = _respelt(ours, theirs, found)
     if _is_complete(found, theirs, 0.9):
@@ -46,7 +47,7 @@ def match_ids(ours: Sequence[str], theirs: Sequence[str]) -> tuple[np.ndarray, b
 
 
 def _is_complete(found: np.ndarray, theirs: Sequence[str], share: float = 1) -> bool:
-    return np.count_nonzero(found >= 0) >= share * min(len(found), len(theirs))
+    return int(np.count_nonzero(found >= 0)) >= share * min(len(found), len(theirs))
 
 
 def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> np.ndarray:
@@ -55,10 +56,13 @@ def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> n
     if any(map(_TCGA.fullmatch, ours[:PROBE])):
         spellings += [_tcga_sample, _tcga_patient]
     for spell in spellings:
-        rest, taken = np.flatnonzero(found < 0), set(found.tolist())
-        if len(rest):
-            matches = match_names([spell(ours[each]) for each in rest], list(map(spell, theirs)))
-            found[rest] = [each[0] if len(each) == 1 and each[0] not in taken else -1 for each in matches]
+        rest = np.flatnonzero(found < 0).tolist()
+        free = np.setdiff1d(np.arange(len(theirs)), found).tolist()
+        if rest and free:
+            matches = match_names(
+                [spell(ours[each]) for each in rest], [spell(theirs[each]) for each in free]
+            )
+            found[rest] = [free[each[0]] if len(each) == 1 else -1 for each in matches]
     return found
 
 
