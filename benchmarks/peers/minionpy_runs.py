@@ -1,15 +1,10 @@
-"""Runs on minionpy's CEC2020, by its optimizers or, with `ours`, by raymeta's, which need only NumPy."""
+"""Runs of minionpy's optimizers on its own CEC functions, which are the organisers' code."""
 
 import json
 import sys
 import time
-from pathlib import Path
 
 import minionpy
-
-sys.path.append(str(Path(__file__).resolve().parents[2]))
-
-from raymeta import optimizers
 
 # Our name: minionpy's class, and the options that match ours.
 COUNTERPARTS = {
@@ -23,34 +18,21 @@ COUNTERPARTS = {
 }
 
 
-def run_theirs(name, function, evaluations, seed):
+def run(name, problem, dim, evaluations, seed):
+    suite, number = problem.split("-f")
+    function = getattr(minionpy, f"{suite.upper()}Functions")(int(number), dim)
+    function([[0.0] * dim])  # loads its data
     cls, options = COUNTERPARTS[name]
     options = options | {"x_tol": 0.0}  # spend the whole budget
+    start = time.process_time()
     result = cls(
         function.cpp_func, function.bounds, maxevals=evaluations, seed=seed, options=options
     ).optimize()
-    return result.fun, result.nfev
+    return {"seconds": time.process_time() - start, "evaluations": result.nfev, "best": result.fun}
 
 
-def run_ours(name, function, evaluations, seed):
-    optimizer = optimizers.create(name, function.bounds, evaluations=evaluations, seed=seed)
-    while not optimizer.done:
-        optimizer.tell(function(optimizer.ask().tolist()))
-    return optimizer.best_value, optimizer.spent
-
-
-def main(names, functions, dim, evaluations, runs, ours=False):
-    def run(name, number, seed):
-        function = minionpy.CEC2020Functions(number, dim)
-        start = time.process_time()
-        best, spent = (run_ours if ours else run_theirs)(name, function, evaluations, seed)
-        return {"seconds": time.process_time() - start, "evaluations": spent, "error": best - function.f_opt}
-
-    print(
-        json.dumps(
-            {name: [[run(name, k, seed) for seed in range(runs)] for k in functions] for name in names}
-        )
-    )
+def main(name, problems, dim, evaluations, runs):
+    print(json.dumps([[run(name, each, dim, evaluations, seed) for seed in range(runs)] for each in problems]))
 
 
 if __name__ == "__main__":
