@@ -1,9 +1,8 @@
 """What the self-adapting differential evolutions share."""
 
-import numpy as np
-
 from raymeta.optimizers.base import Optimizer
 from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import helper
 from raymeta.optimizers.moves import HUGE
 
 USUAL_CELLS = 4_000_000  # agents times dimensions: caps the default population past about 450 dimensions
@@ -24,13 +23,12 @@ class ShrinkingDE(Optimizer):
         )
 
 
-def improvements(before: Array, after: Array) -> Array:
-    """Finite weights in proportion to before - after, where after < before."""
-    return np.minimum(before / 2 - after / 2, HUGE)  # halves cannot overflow
-
-
-def lehmer_mean(values: Array, weights: Array, undefined: float) -> float:
-    """sum(w v^2) / sum(w v)."""
-    weighted = weights * values
-    total = weights.dot(values)
-    return weighted.dot(values) / total if total > 0 else undefined
+@helper
+def lehmer_mean(settings: Array, before: Array, after: Array, undefined: float) -> float:
+    """sum(w v^2) / sum(w v) of the successes' settings v, where w = before - after."""
+    squares, total = 0.0, 0.0
+    for i in range(len(after)):
+        if after[i] < before[i]:
+            weighted = min(before[i] / 2 - after[i] / 2, HUGE) * settings[i]  # halves cannot overflow
+            squares, total = squares + weighted * settings[i], total + weighted
+    return squares / total if total > 0 else undefined

@@ -2,7 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+_unregistered: list[Callable[..., Any]] = []
+
+
+def helper(function: F) -> F:
+    """Let `compiled` functions call this one."""
+    _unregistered.append(function)
+    return function
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -10,8 +19,12 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.cache
     def load() -> Callable[..., Any]:
+        from numba.extending import register_jitable
+
         from raymeta.kernels.compiling import entry_point
 
+        while _unregistered:
+            register_jitable(forceinline=True, error_model="numpy")(_unregistered.pop())
         return entry_point(function)
 
     return lambda *arguments: load()(*arguments)

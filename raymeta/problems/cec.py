@@ -4,6 +4,7 @@ from functools import cache, partial
 from importlib.metadata import distribution
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError
 from raymeta.problems import cec_kernel
@@ -11,6 +12,13 @@ from raymeta.problems.cec_suites import SUITES, Base, Function
 from raymeta.problems.problem import Problem
 
 SOLVED = 1e-8  # the competitions count a smaller error as zero
+
+
+class CECProblem(Problem):
+    def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, None]:
+        """Without the copy and the checks of a user's function, which take as long as a small batch."""
+        points = np.asarray(points, np.float64, "C")
+        return self.function(points if points.shape[1:] == (self.dim,) else self._prepared(points)), None
 
 
 def cec_problem(suite: str, number: int, dim: int) -> Problem:
@@ -22,7 +30,7 @@ def cec_problem(suite: str, number: int, dim: int) -> Problem:
             f"{suite.upper()} is defined in {', '.join(map(str, dims[:-1]))} and {dims[-1]} dimensions, "
             f"not in {dim}. Set dim to one of those."
         )
-    return Problem(
+    return CECProblem(
         partial(_evaluate, suite, number, dim),
         [(-100, 100)] * dim,
         name=f"{suite}-f{number}",

@@ -14,6 +14,7 @@ from raymeta.optimizers import create, draws, moves
 from raymeta.optimizers.adam import Adam
 from raymeta.optimizers.adaptive import lehmer_mean
 from raymeta.optimizers.leaders import Leaders
+from raymeta.optimizers.methods import l_shade
 
 
 def batches(optimizer, function=lambda x: np.square(x - 1).sum(axis=1)):
@@ -75,8 +76,9 @@ def test_adam_matches_torch():
 
 
 def test_lehmer_mean():
-    assert lehmer_mean(np.array([0.2, 0.8]), np.array([3.0, 1.0]), undefined=9) == pytest.approx(0.76 / 1.4)
-    assert lehmer_mean(np.zeros(2), np.ones(2), undefined=9) == 9
+    before, after = np.array([4.0, 2.0, 1.0]), np.array([1.0, 1.0, 5.0])
+    assert lehmer_mean(np.array([0.2, 0.8, 0.5]), before, after, undefined=9) == pytest.approx(0.76 / 1.4)
+    assert lehmer_mean(np.zeros(3), before, after, undefined=9) == 9
 
 
 def test_ahala_climbs_after_the_first_and_eleventh_iteration_without_moving_agents():
@@ -187,3 +189,25 @@ def test_bas_adam_feels_on_both_sides_with_shrinking_antennae():
     for index, (point, antennae) in enumerate(islice(pairwise(steps), 0, None, 2)):
         np.testing.assert_allclose(antennae.mean(axis=0), point[0], atol=1e-12)
         assert np.linalg.norm(antennae[0] - point) == pytest.approx(1e-4 ** ((1 + 3 * index) / 301))
+
+
+def test_l_shade_relearns_a_crossover_rate_that_fell_to_zero():
+    x, f, memory = np.zeros((2, 3)), np.ones(2), np.full((2, 1), 0.5)
+    for value, rate, learnt in ((0.5, 0.0, -np.inf), (0.25, 0.75, 0.75)):
+        settings = np.array([[0.5, 0.5], [rate, rate]])
+        l_shade._select(x, f, x + 1, np.full(2, value), settings, memory, 0, np.empty((0, 3)), 0, 0.5)
+        assert memory[1, 0] == learnt
+
+
+def test_hill_climbing_moves_to_the_best_of_its_neighbors():
+    optimizer = create("hill-climbing:neighbors=8", [(-5, 5)] * 3, evaluations=801, seed=0)
+    assert [len(points) for points in batches(optimizer, lambda x: (x * x).sum(axis=1))] == [1] + [8] * 100
+    assert optimizer.best_value < 1e-4
+
+
+def test_cma_es_learns_a_diagonal_in_many_dimensions_and_restarts_when_done():
+    optimizer = create("cma-es", [(-5, 5)] * 201, evaluations=40_000, seed=0)
+    list(batches(optimizer, lambda x: np.square(x - 1) @ np.logspace(0, 4, 201)))
+    assert optimizer.best_value < 1e-6
+    sizes = map(len, batches(create("cma-es", [(-5, 5)] * 2, evaluations=4000, seed=0)))
+    assert list(dict.fromkeys(sizes))[:3] == [6, 12, 24]

@@ -1,14 +1,12 @@
-"""Hansen and Ostermeier (2001), through the cmaes package."""
+"""Hansen and Ostermeier (2001), with the restarts of Auger and Hansen (2005)."""
 
 import math
 
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import HUGE
+from raymeta.optimizers.covariance import Strategy
 from raymeta.optimizers.parameters import parameter
-
-FULL_COVARIANCE_DIM = 200  # beyond this, only the diagonal is learnt
 
 
 class CMAES(Optimizer):
@@ -21,21 +19,14 @@ class CMAES(Optimizer):
         return 4 + int(3 * math.log(self.dim))
 
     def search(self) -> Search:
-        from cmaes import CMA, SepCMA  # takes a while to import
-
         yield from self.start()
         self.agents = None
-        low, span = self.box.low, self.box.span
-        kind = CMA if self.dim <= FULL_COVARIANCE_DIM else SepCMA
-        mean, size = (self.best_point - low) / self.box.unit, self.population
-        strategy = None
+        low, width = self.box.low.copy(), 2 * self.box.span
+        strategy = Strategy((self.best_point - low) / self.box.unit, self.sigma, self.population)
         for _tau in self.schedule():
-            if strategy is None:
-                strategy = kind(mean, self.sigma, seed=int(self.rng.integers(2**32)), population_size=size)
-            samples = [strategy.ask() for _ in range(size)]
             # The strategy runs unbounded, in a space of mirror images of the unit box.
-            values = yield low + span * np.abs((np.array(samples) + 1) % 2 - 1)
-            strategy.tell(list(zip(samples, np.clip(values, -HUGE, HUGE), strict=True)))
-            if strategy.should_stop():
-                strategy, mean = None, self.rng.random(self.dim)
-                size = min(2 * size, 64 * self.population)
+            half = strategy.sample(self.rng) / 2
+            strategy.update((yield low + width * np.abs(half - np.rint(half))))
+            if strategy.converged:
+                size = min(2 * strategy.size, 64 * self.population)
+                strategy = Strategy(self.rng.random(self.dim), self.sigma, size)

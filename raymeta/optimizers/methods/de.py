@@ -1,8 +1,11 @@
 """Storn and Price (1997)."""
 
+import numpy as np
+
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.draws import partners
-from raymeta.optimizers.moves import binomial_crossover, greedy
+from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import cross, index, keep_better
 from raymeta.optimizers.parameters import parameter
 
 
@@ -15,8 +18,22 @@ class DE(Optimizer):
 
     def search(self) -> Search:
         x, f = yield from self.start()
-        others = partners(self.rng, len(x), 3)
         for _tau in self.schedule():
-            x1, x2, x3 = x.take(next(others), axis=0)
-            y, _ = binomial_crossover(self.rng, x, x1 + self.weight * (x2 - x3), self.crossover)
-            yield from greedy(x, f, y, ties=True)
+            y = _trials(x, self.weight, self.crossover, self.rng.random())
+            keep_better(x, f, y, (yield y), True)
+
+
+@compiled
+def _trials(x: Array, weight: float, rate: float, key: float) -> Array:
+    """x1 + F (x2 - x3) of three distinct other agents, crossed with x."""
+    y, (count, dim) = np.empty(x.shape), x.shape
+    for i in range(count):
+        at = i * (dim + 4)
+        a, b, c = index(key, at, count - 1), index(key, at + 1, count - 2), index(key, at + 2, count - 3)
+        c += c >= b  # as in `draws.partners`
+        b, c = b + (b >= a), c + (c >= a)
+        a, b, c = a + (a >= i), b + (b >= i), c + (c >= i)
+        for j in range(dim):
+            y[i, j] = x[a, j] + weight * (x[b, j] - x[c, j])
+        cross(y, i, x, i, rate, key, at + 3)
+    return y

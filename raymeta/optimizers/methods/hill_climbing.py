@@ -13,6 +13,7 @@ class HillClimbing(Optimizer):
     relative = parameter(True)  # whether the step is a share of each range, or in absolute units
     shrink = parameter(0.45, 0, 1)
     trials = parameter(10, 1, 1000)
+    neighbors = parameter(1, 1, 10_000)  # points that a trial evaluates together
 
     def search(self) -> Search:
         yield from self.start()
@@ -21,8 +22,8 @@ class HillClimbing(Optimizer):
             yield from self.climb()
 
     def climb(self) -> Search:
-        """Trials around the best point, one at a time. Each climb starts with the full step."""
-        directions = signed(self.rng, (self.trials, 1, self.dim))
+        """Trials around the best point, one after another. Each climb starts with the full step."""
+        directions = signed(self.rng, (self.trials, self.neighbors, self.dim))
         if self.relative:
             directions *= self.box.span
         step = self.step

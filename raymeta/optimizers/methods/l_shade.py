@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from raymeta.optimizers.adaptive import ShrinkingDE, improvements, lehmer_mean
+from raymeta.optimizers.adaptive import ShrinkingDE, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import binomial_crossover, fittest, greedy
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import copy_row, cross, index, normal, uniform
+from raymeta.optimizers.moves import fittest
 from raymeta.optimizers.parameters import parameter
 
 
@@ -24,50 +25,76 @@ class LSHADE(ShrinkingDE):
         x, f = yield from self.start()
         x, f = fittest(x, f, len(x))
         memory, turn = np.full((2, self.memory), 0.5), 0
-        archive = np.empty((0, self.dim))
+        archive, stored = np.empty((round(self.archive * len(x)), self.dim)), 0
         for _tau in self.schedule():
-            weight, rate = self.draw_settings(memory, len(x))
-            y, _ = binomial_crossover(self.rng, x, self.mutants(x, archive, weight), rate[:, None])
-            outside = self.box.outside(y)
-            if np.count_nonzero(outside):  # midway between the parent and the bound
-                y = np.where(outside, (x + self.box.clip(y)) / 2, y)
-            parents, before = x.copy(), f.copy()
-            yield from greedy(x, f, y, ties=True)
-
-            won = (f < before).nonzero()[0]
-            if len(won):
-                gain, slot = improvements(before[won], f[won]), turn % self.memory
-                memory[0, slot] = lehmer_mean(weight[won], gain, undefined=memory[0, slot])
-                # Minus infinity gives CR = 0: in the paper for good, in the authors' code for one round.
-                memory[1, slot] = lehmer_mean(rate[won], gain, undefined=-np.inf)
-                turn += 1
-            x, f = fittest(x, f, self.current_population())
+            elite = max(2, round(self.elite * len(x)))
+            y, settings = _trials(x, archive[:stored], memory, elite, self.bounds, self.rng.random())
+            values = yield y
+            size = self.current_population()
+            archive = archive[: round(self.archive * size)]
+            stored, turn = _select(
+                x, f, y, values, settings, memory, turn, archive, stored, self.rng.random()
+            )
+            x, f = fittest(x, f, size)
             self.agents = x
-            archive = self.archived(archive, parents.take(won, axis=0), round(self.archive * len(x)))
 
-    def draw_settings(self, memory: Array, count: int) -> tuple[Array, Array]:
-        """Each agent's F and CR, about those of a random slot."""
-        weight, rate = memory.take(indices(self.rng, self.memory, count), axis=1)
-        # Inverting the Cauchy distribution over its positive part is the same as redrawing while F <= 0.
-        angle = math.pi / 2 - self.rng.random(count) * (math.pi / 2 + np.arctan(10 * weight))
-        rate += self.rng.normal(0, 0.1, count)
-        return np.minimum(weight + 0.1 * np.tan(angle), 1), np.minimum(np.maximum(rate, 0), 1)
 
-    def mutants(self, x: Array, archive: Array, weight: Array) -> Array:
-        """current-to-pbest/1: x + F (p - x) + F (x1 - x2). The agents are sorted best first."""
-        count, own = len(x), np.arange(len(x))
-        choices = np.array([[max(2, round(self.elite * count))], [count - 1], [count + len(archive) - 2]])
-        picks = indices(self.rng, choices, (3, count))
-        _, first, second = picks
-        second += second >= first  # as in `partners`: three distinct agents
-        picks[1:] += picks[1:] >= own
-        p, x1, x2 = np.concatenate([x, archive]).take(picks, axis=0)
-        return x + weight[:, None] * (p - x + x1 - x2)
+@compiled
+def _trials(
+    x: Array, archive: Array, memory: Array, elite: int, bounds: Array, key: float
+) -> tuple[Array, Array]:
+    """A trial for each of the agents, which are sorted best first; and its F and CR, as (2, N)."""
+    y, settings, (count, dim) = np.empty(x.shape), np.empty((2, len(x))), x.shape
+    # Inverting the Cauchy distribution over its positive part is the same as redrawing while F <= 0.
+    arcs = np.empty(memory.shape[1])
+    for slot in range(len(arcs)):
+        arcs[slot] = math.pi / 2 + math.atan(10 * memory[0, slot])
+    for i in range(count):
+        at = i * (dim + 8)
+        slot = index(key, at, memory.shape[1])
+        angle = math.pi / 2 - uniform(key, at + 1) * arcs[slot]
+        settings[0, i] = weight = min(memory[0, slot] + 0.1 * math.tan(angle), 1)
+        settings[1, i] = rate = min(max(memory[1, slot] + 0.1 * normal(key, at + 2), 0), 1)
 
-    def archived(self, archive: Array, beaten: Array, size: int) -> Array:
-        """The archive with the beaten parents, which overwrite random members once it is full."""
-        if (room := size - len(archive)) > 0:
-            archive, beaten = np.concatenate([archive, beaten[:room]]), beaten[room:]
-        if size:
-            archive[indices(self.rng, size, len(beaten))] = beaten
-        return archive[:size]
+        p, a = index(key, at + 4, elite), index(key, at + 5, count - 1)
+        b = index(key, at + 6, count + len(archive) - 2)
+        b += b >= a  # as in `draws.partners`: three distinct agents
+        a, b = a + (a >= i), b + (b >= i)
+        for j in range(dim):
+            other = x[b, j] if b < count else archive[b - count, j]
+            mutant = x[i, j] + weight * (x[p, j] - x[i, j] + x[a, j] - other)  # current-to-pbest/1
+            inside = min(max(mutant, bounds[j, 0]), bounds[j, 1])
+            y[i, j] = mutant if mutant == inside else (x[i, j] + inside) / 2
+        cross(y, i, x, i, rate, key, at + 7)
+    return y, settings
+
+
+@compiled
+def _select(
+    x: Array,
+    f: Array,
+    y: Array,
+    values: Array,
+    settings: Array,
+    memory: Array,
+    turn: int,
+    archive: Array,
+    stored: int,
+    key: float,
+) -> tuple[int, int]:
+    """Learn from the trials, archive the beaten parents and replace them. Returns `stored` and `turn`."""
+    weight = lehmer_mean(settings[0], f, values, memory[0, turn])
+    # Minus infinity gives CR = 0: in the paper for good, in the authors' code until the slot's next turn.
+    rate = lehmer_mean(settings[1], f, values, -math.inf)
+    stored, improved = min(stored, len(archive)), False
+    for i in range(len(x)):
+        improved |= values[i] < f[i]
+        if values[i] < f[i] and len(archive):
+            copy_row(archive, stored if stored < len(archive) else index(key, i, stored), x, i)
+            stored = min(stored + 1, len(archive))
+        if values[i] <= f[i]:
+            f[i] = values[i]
+            copy_row(x, i, y, i)
+    if improved:
+        memory[0, turn], memory[1, turn] = weight, rate
+    return stored, (turn + improved) % memory.shape[1]

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from raymeta.optimizers.adaptive import ShrinkingDE, improvements, lehmer_mean
+from raymeta.optimizers.adaptive import ShrinkingDE, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import indices
-from raymeta.optimizers.moves import binomial_crossover, fittest, survivors
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import copy_row, cross, index, normal, uniform
+from raymeta.optimizers.moves import fittest
 from raymeta.optimizers.parameters import parameter
 
 
@@ -22,45 +23,79 @@ class LSRTDE(ShrinkingDE):
         x, f = yield from self.start()
         top, top_values = fittest(x, f, len(x))
         x, f = top.copy(), top_values.copy()  # the recent successes
-        rng, memory, turn = self.rng, np.ones(self.memory), 0
-        success, cursor = 0.5, 0
+        memory, turn, success, cursor = np.ones(self.memory), 0, 0.5, 0
         for _tau in self.schedule():
-            count = len(x)
-            chosen = indices(rng, count, count)
-            parents, before = x.take(chosen, axis=0), f[chosen]
-            rate = memory[indices(rng, self.memory, (count, 1))] + rng.normal(0, 0.05, (count, 1))
-            y, crossed = binomial_crossover(rng, parents, self.mutants(parents, x, f, top, success), rate)
-            self.box.redraw(rng, y, self.box.outside(y))
+            count, order = len(x), f.argsort(kind="stable")
+            y, before, shares = _trials(x, f, order, top, memory, success, self.bounds, self.rng.random())
             values = yield y
-
-            won = (values <= before).nonzero()[0]
-            success = len(won) / count
-            if len(won):
-                gained = (values < before).nonzero()[0]
-                shares = np.add.reduce(crossed.take(gained, axis=0), axis=1) / self.dim
-                learnt = lehmer_mean(shares, improvements(before[gained], values[gained]), undefined=1)
-                memory[turn] = (memory[turn] + learnt) / 2
-                turn = (turn + 1) % self.memory
-            y, values = y.take(won, axis=0), values[won]
-            places = np.arange(cursor, cursor + len(won)) % count  # in rotation, not the parents'
-            x[places], f[places] = y, values
-            cursor = (cursor + len(won)) % count
-
-            size = self.current_population()
-            top, top_values = survivors(top, top_values, y, values, size)
+            won = _select(x, f, cursor, y, values, before, shares, memory, turn)
+            success, cursor, size = len(won) / count, (cursor + len(won)) % count, self.current_population()
+            turn = (turn + (success > 0)) % self.memory
+            ranked = won[values[won].argsort(kind="stable")] if len(won) > 1 else won
+            top, top_values = _merged(top, top_values, y, values, ranked, size)
             if size < count:
-                kept = np.sort(f.argsort(kind="stable")[:size])
+                kept = f.argsort(kind="stable")[:size]
+                kept.sort()
                 x, f = x.take(kept, axis=0), f[kept]
             self.agents = x
 
-    def mutants(self, parents: Array, x: Array, f: Array, top: Array, success: float) -> Array:
-        """x + F (p - x) + F (x1 - x2): p and x2 from the sorted `top`, x1 from x by rank."""
-        rng, count = self.rng, len(x)
-        elite = indices(rng, max(2, int(0.7 * count * math.exp(-7 * success))), count)
-        second = indices(rng, count - 1, count)
-        second += second >= elite
-        # Weights of exp(-3 rank / N), by inversion.
-        ranks = (np.log1p(rng.random(count) * math.expm1(-3)) * (-count / 3)).astype(np.intp)
-        x1 = x.take(f.argsort(kind="stable")[ranks], axis=0)
-        weight = rng.normal(0.4 + 0.25 * math.tanh(5 * success), 0.02, (count, 1))
-        return parents + weight * (top.take(elite, axis=0) - parents + x1 - top.take(second, axis=0))
+
+@compiled
+def _trials(
+    x: Array, f: Array, order: Array, top: Array, memory: Array, success: float, bounds: Array, key: float
+) -> tuple[Array, Array, Array]:
+    """Trials of random parents, those parents' values, and each trial's share of crossed coordinates."""
+    y, before, shares, (count, dim) = np.empty(x.shape), np.empty(len(x)), np.empty(len(x)), x.shape
+    elite, usual = max(2, int(0.7 * count * math.exp(-7 * success))), 0.4 + 0.25 * math.tanh(5 * success)
+    for i in range(count):
+        at = i * (2 * dim + 10)
+        parent, p, b = index(key, at, count), index(key, at + 1, elite), index(key, at + 2, count - 1)
+        rank = math.log(1 + uniform(key, at + 3) * math.expm1(-3)) * (-count / 3)  # weights exp(-3 rank / N)
+        a, b = order[min(int(rank), count - 1)], b + (b >= p)
+        weight = usual + 0.02 * normal(key, at + 4)
+        for j in range(dim):
+            mutant = x[parent, j] + weight * (top[p, j] - x[parent, j] + x[a, j] - top[b, j])
+            if not bounds[j, 0] <= mutant <= bounds[j, 1]:
+                mutant = bounds[j, 0] + uniform(key, at + 9 + j) * (bounds[j, 1] - bounds[j, 0])
+            y[i, j] = mutant
+        rate = memory[index(key, at + 6, len(memory))] + 0.05 * normal(key, at + 7)
+        before[i], shares[i] = f[parent], cross(y, i, x, parent, rate, key, at + 9 + dim) / dim
+    return y, before, shares
+
+
+@compiled
+def _select(
+    x: Array,
+    f: Array,
+    cursor: int,
+    y: Array,
+    values: Array,
+    before: Array,
+    shares: Array,
+    memory: Array,
+    turn: int,
+) -> Array:
+    """Trials as good as their parents replace agents in rotation. Returns their rows."""
+    won, found = np.empty(len(x), np.intp), 0
+    for i in range(len(x)):
+        if values[i] <= before[i]:
+            place = (cursor + found) % len(x)
+            copy_row(x, place, y, i)
+            f[place], won[found], found = values[i], i, found + 1
+    if found:
+        memory[turn] = (memory[turn] + lehmer_mean(shares, before, values, 1.0)) / 2
+    return won[:found]
+
+
+@compiled
+def _merged(x: Array, f: Array, y: Array, values: Array, won: Array, size: int) -> tuple[Array, Array]:
+    """The best `size` of the sorted agents x and the sorted rows `won` of y; of equals, the agent."""
+    top, top_values, old, new = np.empty((size, x.shape[1])), np.empty(size), 0, 0
+    for i in range(size):
+        if new < len(won) and values[won[new]] < f[old]:
+            copy_row(top, i, y, won[new])
+            top_values[i], new = values[won[new]], new + 1
+        else:
+            copy_row(top, i, x, old)
+            top_values[i], old = f[old], old + 1
+    return top, top_values

@@ -3,7 +3,9 @@
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.moves import greedy
+from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import keep_better, uniform
 from raymeta.optimizers.parameters import parameter
 
 
@@ -19,18 +21,27 @@ class PSO(Optimizer):
     def search(self) -> Search:
         x, own_value = yield from self.start()
         own_best, v = x.copy(), np.zeros_like(x)
-        fastest = np.tile(self.max_velocity * self.box.span, (len(x), 1))
+        fastest = self.max_velocity * self.box.span
         for tau in self.schedule():
-            u1, u2 = self.rng.random((2, *x.shape))
-            v = (
-                self.inertia(tau) * v
-                + self.cognitive * u1 * (own_best - x)
-                + self.social * u2 * (self.best_point - x)
-            )
-            v = np.maximum(np.minimum(v, fastest), -fastest)
-            x = x + v
-            yield from greedy(own_best, own_value, x)
+            key, w = self.rng.random(), self.inertia(tau)
+            x = _fly(x, v, own_best, self.best_point, w, self.cognitive, self.social, fastest, key)
+            keep_better(own_best, own_value, x, (yield x), False)
             self.agents = x
 
     def inertia(self, tau: float) -> float:
         return self.first_inertia + (self.last_inertia - self.first_inertia) * tau
+
+
+@compiled
+def _fly(
+    x: Array, v: Array, p: Array, b: Array, w: float, c1: float, c2: float, limit: Array, key: float
+) -> Array:
+    """v = w v + c1 U (p - x) + c2 U (b - x), within the limit and in place. Returns x + v."""
+    moved, (count, dim) = np.empty(x.shape), x.shape
+    for i in range(count):
+        for j in range(dim):
+            u1, u2 = uniform(key, 2 * i * dim + j), uniform(key, (2 * i + 1) * dim + j)
+            speed = w * v[i, j] + c1 * u1 * (p[i, j] - x[i, j]) + c2 * u2 * (b[j] - x[i, j])
+            v[i, j] = speed = max(min(speed, limit[j]), -limit[j])
+            moved[i, j] = x[i, j] + speed
+    return moved
