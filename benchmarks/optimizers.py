@@ -61,7 +61,9 @@ def beside_mealpy(quick: bool) -> Iterator[Row]:
         "ratios: " + ", ".join(f"{name} {ratio:.0f}" for ratio, name in ratios),
     )
     alone = microseconds("hill-climbing", suite, budget)
-    yield Row("hill-climbing at its default, one point at a time", alone, "µs", "mealpy", theirs["hill-climbing"])
+    yield Row(
+        "hill-climbing at its default, one point at a time", alone, "µs", "mealpy", theirs["hill-climbing"]
+    )
 
 
 def beside_minionpy(quick: bool) -> Iterator[Row]:

@@ -32,7 +32,9 @@ def run(name, problem, dim, evaluations, seed):
 
 
 def main(name, problems, dim, evaluations, runs):
-    print(json.dumps([[run(name, each, dim, evaluations, seed) for seed in range(runs)] for each in problems]))
+    print(
+        json.dumps([[run(name, each, dim, evaluations, seed) for seed in range(runs)] for each in problems])
+    )
 
 
 if __name__ == "__main__":
