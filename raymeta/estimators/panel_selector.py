@@ -24,7 +24,7 @@ from raymeta.search.attempt import attempt
 from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
 from raymeta.seeds import derive_seed, seed_from
-from raymeta.selection.arguments import look_up, number
+from raymeta.selection.arguments import check_suits, look_up, number
 from raymeta.selection.filters import FILTERS, ranked
 from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.partners import find_partners
@@ -125,22 +125,24 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         `sources` (columns,) are one feature, as after one-hot encoding; `keep` and `panel_` then use those
         numbers.
         """
-        self.check_settings()
         checks: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2}
         if is_survival(y):
             X = validate_data(self, X, **checks)
         else:
             X, y = validate_data(self, X, y, y_numeric=self.task == "regression", **checks)
             type_of_target(y, input_name="y", raise_unknown=True)
-        data = TrainingSet.of(X, y, groups, sources, task_of(y, self.task))
+        self.check_settings(task := task_of(y, self.task))
+        data = TrainingSet.of(X, y, groups, sources, task)
         panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources))
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)
         self.history_ = scoreboard.history()
         return self
 
-    def check_settings(self) -> None:
-        """Raise `UserError` for a wrong setting, without data."""
+    def check_settings(self, task: str | None = None) -> None:
+        """Raise `UserError` for a wrong setting, without data. `task` is what "auto" turned out to be."""
+        for method in (self.filter, self.fitness):
+            check_suits(method, (task or self.task) not in ("regression", "survival"))
         for name in ("max_features", "pool"):
             if getattr(self, name) is not None:
                 number(name, getattr(self, name), 1, whole=True)

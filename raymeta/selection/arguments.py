@@ -11,6 +11,8 @@ from raymeta.errors import UserError, unknown_name
 
 T = TypeVar("T")
 
+CLASSES_ONLY = ("class-f-test", "limma", "naive-bayes", "knn", "scatter-ratio")
+
 
 def number(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
     """Refuse a `value` that is not a number from `low` to `high`."""
@@ -33,3 +35,9 @@ def look_up(
         if given not in settable:
             raise unknown_name(f"{name} parameter", given, settable)
     return partial(known[name], **(parameters or {}))
+
+
+def check_suits(name: object, has_classes: bool) -> None:
+    """Refuse a filter or fitness that compares classes, for an outcome without any."""
+    if not has_classes and isinstance(name, str) and name in CLASSES_ONLY:
+        raise UserError(f"{name!r} compares classes, and this outcome has none. Leave it at its default.")

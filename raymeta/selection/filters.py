@@ -14,7 +14,7 @@ from scipy.special import stdtr
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.limma import moderated_t
 from raymeta.errors import UserError
-from raymeta.selection.arguments import look_up, number
+from raymeta.selection.arguments import check_suits, look_up, number
 from raymeta.selection.greedy import cfs, mrmr, preconditioned
 from raymeta.selection.training_set import TrainingSet, descending, task_of
 
@@ -26,7 +26,6 @@ def f_test(data: TrainingSet, count: int) -> np.ndarray:
 
 def class_f_test(data: TrainingSet, count: int) -> np.ndarray:
     """Each class in turn takes its best column by the F statistic against all other classes."""
-    data.need_classes("class-f-test")
     return _in_turn(np.abs(data.moments.shifts))
 
 
@@ -54,7 +53,6 @@ def limma(
 
     Columns that vary less than `min_variance` are not tested, and do not count in the adjustment.
     """
-    data.need_classes("limma")
     number("adjusted_p", adjusted_p, 0, 1)
     number("log_fold_change", log_fold_change, 0)
     number("min_variance", min_variance, 0)
@@ -104,6 +102,7 @@ def ranked(
 
     With no `method` they stay in order. Constant columns are left out, unless there are no others.
     """
+    check_suits(method, data.has_classes)
     if method is None:
         columns = np.arange(len(data.sources))
     else:

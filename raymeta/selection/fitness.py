@@ -39,7 +39,6 @@ def ridge(data: TrainingSet, seed: int, *, penalty: float = 200.0, folds: Folds 
 
 def naive_bayes(data: TrainingSet, seed: int, *, folds: Folds = FOLDS) -> Fitness:
     """Gaussian naive Bayes's balanced error."""
-    data.need_classes("naive-bayes")
     data = data if np.ndim(folds) else data.with_at_most(MAX_BAYES_ROWS, seed)
     return NaiveBayes(data, data.folds(folds, seed))
 
@@ -48,7 +47,6 @@ def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLD
     """The balanced error of k nearest neighbours."""
     from raymeta.selection.neighbors import NearestNeighbors
 
-    data.need_classes("knn")
     number("neighbors", neighbors, 1, whole=True)
     data = data if np.ndim(folds) else data.with_at_most(MAX_NEIGHBOR_ROWS, seed)
     return NearestNeighbors(data, data.folds(folds, seed), neighbors)
@@ -56,7 +54,6 @@ def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLD
 
 def scatter_ratio(data: TrainingSet, seed: int) -> Fitness:
     """Minus the trace of the scatter between classes over that within them, on standardised columns."""
-    data.need_classes("scatter-ratio")
     # A constant column counts as noise, so that it is never free to add.
     scatters = np.column_stack([data.explained, np.maximum(1 - data.explained, 1e-12)])
 

@@ -168,9 +168,6 @@ class TrainingSet:
         values *= np.sqrt(self.weights[rows, None]).astype(dtype)
         return values
 
-    def need_classes(self, name: str) -> None:
-        """Refuse the filter or fitness of that name unless the outcome is classes."""
-
     def with_columns(self, columns: np.ndarray) -> "TrainingSet":
         """The same rows with only these columns."""
         values = self.values.take(columns, axis=1)
@@ -234,9 +231,6 @@ class ResidualSet(TrainingSet):
 
     def balanced(self, rows: np.ndarray | slice = slice(None), dtype: type = np.float64) -> np.ndarray:
         return self.standardised(rows, dtype)
-
-    def need_classes(self, name: str) -> None:
-        raise UserError(f"{name!r} compares classes, and this outcome has none. Leave it at its default.")
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

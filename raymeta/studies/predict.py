@@ -1,5 +1,6 @@
 """A fit's final model on new samples."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ from raymeta.results.tables import write_csv
 
 HELD_OUT = "predictions.csv"
 FEWEST_NAMESAKES = 10
+OUR_HEADER = re.compile(
+    rb'sample,((label,)?predicted,"?probability_|(observed,)?predicted\r?\n|(time,event,)?risk,risk_group,)'
+)
 
 
 def predict(
@@ -121,9 +125,7 @@ def _check_destination(out: Path) -> None:
     if not out.is_file() or not out.stat().st_size:
         return
     with out.open("rb") as stream:
-        earlier = stream.read(64).startswith(
-            (b"sample,predicted,probability_", b"sample,label,predicted,probability_")
-        )
+        earlier = OUR_HEADER.match(stream.read(64))
     if not earlier:
         raise UserError(
             f"{out} exists and is not from `raymeta predict`, so it is left alone. Choose another --out."

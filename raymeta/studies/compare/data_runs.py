@@ -16,6 +16,7 @@ from raymeta.estimators.candidates import final_step, fit_with_groups
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.optimizers import Optimizer
+from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.entrants import Entrant, Solver
@@ -162,7 +163,7 @@ def _watched(entrant: Entrant, recorders: dict[Optimizer, Recorder]) -> Entrant:
         cls.tell(self, values, constraints)
         if self not in recorders:
             recorders[self] = Recorder(self)
-        recorders[self](None, np.asarray(values, float))
+        recorders[self](None, Scores(np.asarray(values, float)))
 
     return replace(entrant, cls=type(cls.__name__, (cls,), {"tell": tell}))
 
