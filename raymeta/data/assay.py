@@ -11,6 +11,7 @@ from raymeta.data.vocabulary import is_covariate
 
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
+LARGEST_SCORE = 100
 MOST_BESIDE = 100  # more columns than this, named alike, are an assay themselves
 _STEM = re.compile(r"\D*")
 
@@ -107,25 +108,45 @@ def _as_reads(sample: np.ndarray, width: float) -> str:
         return ""
     positive, totals = sample[sample > 0], sample.sum(axis=1)
     whole = np.mean(positive % 1 == 0) >= 0.3
+    zeros, unevenness = 1 - positive.size / sample.size, totals.std() / totals.mean()
     # Peak areas can be whole too, but they stop far short of one read.
-    if positive.min() > (3 if not whole else 20 if positive.size < 0.99 * sample.size else 1000):
+    if positive.min() > (3 if not whole else 20 if zeros > 0.01 else 100):
         return ""
-    if np.median(totals) / len(means) < min(5, 1000 / width) or np.log(means).std() < 0.3:
-        return ""  # a few words a text, or items on one scale
+    if np.median(totals) / len(means) < min(5, 1000 / width):
+        return ""  # a few words a text
     if not whole and positive.max() <= LARGEST_LOG:
         return ""
-    depths = np.maximum(totals / totals.mean(), 1e-9)[:, None]
-    # Reads vary at least as Poisson counts do. Grades, logs and the low end of FPKM vary less.
-    steady = ((sample - depths * means) ** 2 / depths).mean(axis=0) < 0.6 * means
-    lowest = means <= np.quantile(means, 1 if whole else 0.25)
-    if steady[lowest].mean() > (0.5 if len(sample) < 20 else 0.3):
+    if not _vary_as_counts(sample, means, whole=bool(whole)):
         return ""
     roots = np.sqrt(sample)
     if roots.sum(axis=1).var() > 2 * roots.var(axis=0).sum() and _grow_together(sample, means):
         return "They vary as read counts do, and rise and fall with each sample's total."
-    if whole and totals.std() < 0.1 * totals.mean() and positive.min() <= 3:
+    # Sparse taxa compete for a library's reads, which hides what they have in common.
+    if (
+        whole
+        and positive.min() <= 3
+        and unevenness < (0.25 if zeros > 0.2 else 0.1)
+        and np.log(means).std() > 0.5
+    ):
         return "They vary as read counts do, in libraries of about one size."
     return ""
+
+
+def _vary_as_counts(sample: np.ndarray, means: np.ndarray, *, whole: bool) -> bool:
+    """Whether the noise left after depth is at least Poisson's, and grows with the mean."""
+    totals = sample.sum(axis=1, keepdims=True)
+    depths = np.maximum(totals / totals.mean(), 1e-9)
+    variances = np.maximum(((sample - depths * means) ** 2 / depths).mean(axis=0), 1e-30)
+    # Grades, logs and the low end of FPKM vary less.
+    lowest = means <= np.quantile(means, 1 if whole else 0.25)
+    if (variances < 0.6 * means)[lowest].mean() > (0.5 if len(sample) < 20 else 0.3):
+        return False
+    bounded = sample.max() <= LARGEST_SCORE
+    if bounded and np.median(variances / means) > 2.5:
+        return False  # reads as noisy as these would overshoot
+    if np.log(means).std() < 0.3:  # items on one scale, unless their totals differ as depths do
+        return bool(not bounded and depths.std() > 0.2)
+    return bool(np.polyfit(np.log(means), np.log(variances), 1)[0] > 0.7)
 
 
 def _grow_together(sample: np.ndarray, means: np.ndarray) -> bool:

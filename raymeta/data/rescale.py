@@ -16,6 +16,7 @@ from raymeta.data.transform import take_logs
 from raymeta.errors import UserError, listing
 
 MOST_LACKING = 0.05  # of a usual library's reads
+MOST_ACCEPTED = 0.5  # even on request: the rest would mostly be the panel, which moves with the outcome
 SHALLOWER = 3  # times fewer reads than any training sample
 
 
@@ -39,7 +40,7 @@ def apply_transform(
         _check_signs(values, recipe, samples)
     decisions = []
     if transform.kind == "counts":
-        sizes, decisions = _library_sizes(table, transform, samples, checked=align is None)
+        sizes, decisions = _library_sizes(table, transform, samples, align)
         chosen = np.flatnonzero(columns)
         place = {name: index for index, name in enumerate(transform.library)}
         to_one_depth(
@@ -73,7 +74,7 @@ def _check_signs(values: np.ndarray, recipe: Recipe, samples: np.ndarray) -> Non
 
 
 def _library_sizes(
-    table: Table, transform: Transform, samples: np.ndarray, *, checked: bool
+    table: Table, transform: Transform, samples: np.ndarray, align: str | None
 ) -> tuple[np.ndarray, list[Decision]]:
     """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
     found = np.array(
@@ -93,7 +94,7 @@ def _library_sizes(
         )
     # Without the genes' shares, any absent gene might be an abundant one.
     most = MOST_LACKING + transform.most_lacking if transform.shares else 0
-    if checked and lacking.max() > most:
+    if lacking.max() > {None: most, "none": max(most, MOST_ACCEPTED)}.get(align, 1):
         row = int(lacking.argmax())
         gone = ~present | ~(table.numbers[row, found] >= 0)
         names = [transform.library[gene] for gene in np.argsort(-shares, kind="stable") if gone[gene]]
@@ -101,9 +102,9 @@ def _library_sizes(
         raise UserError(
             f"The model scales counts by each sample's total over {len(found):,} features, but sample "
             f"{str(samples[row])!r} has no count for {listing(names, 5)}{held}. Give the whole table of "
-            "counts, or accept rougher totals with --align none."
+            f"counts{', or accept rougher totals with --align none' * bool(lacking[row] <= MOST_ACCEPTED)}."
         )
-    if checked and (shallow := sizes < min(transform.shallowest, transform.size) / SHALLOWER).any():
+    if align is None and (shallow := sizes < min(transform.shallowest, transform.size) / SHALLOWER).any():
         raise UserError(
             f"There are too few reads in {listing(samples[shallow], 5)}: {sizes.min():,.0f}, where every "
             f"training sample had {transform.shallowest:,.0f} or more. Remove such samples, or accept noisy "

@@ -58,6 +58,20 @@ def scores(tops):
     return (share.clip(0, 1) * np.resize(tops, 60)).round()
 
 
+def ratings(trait):
+    """Items from 0 to 100 that nobody tops, with a `trait` that adds to them or multiplies them."""
+    rng = np.random.default_rng(0)
+    if trait == "adds":
+        return (
+            (rng.uniform(20, 65, 60) + rng.normal(0, 5, (100, 1)) + rng.normal(0, 7, (100, 60)))
+            .round()
+            .clip(0)
+        )
+    return (
+        100 * rng.beta(1.5, 5, (100, 80)) * rng.uniform(0.3, 1, 80) * rng.uniform(0.4, 1, (100, 1))
+    ).round()
+
+
 def word_counts():
     rng = np.random.default_rng(0)
     return rng.poisson(np.outer(rng.lognormal(3, 0.7, 300), 1 / np.arange(1, 601)))
@@ -97,11 +111,17 @@ def test_other_tables_are_left_alone(values, load):
     np.testing.assert_array_equal(load(labelled(values), target="y").values, values.astype("f4"))
 
 
-@pytest.mark.parametrize("long", [False, True])
-def test_word_counts_lose_nothing(long, load):
-    frame = labelled(word_counts() * (20 if long else 1))
-    if long:
-        frame.columns = [*("".join(word) for word in list(product("bdfgklmnpr", repeat=3))[:600]), "y"]
+def named_words():
+    names = ["".join(word) for word in product("bdfgklmnpr", repeat=3)]
+    return pd.DataFrame(word_counts() * 20, columns=names[:600]).assign(y=np.arange(300) % 2)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [labelled(word_counts()), named_words(), labelled(ratings("adds")), labelled(ratings("multiplies"))],
+    ids=["short texts", "long texts", "trait adds", "trait multiplies"],
+)
+def test_word_counts_and_ratings_lose_nothing(frame, load):
     values = load(frame, target="y").values
     np.testing.assert_array_equal(rankdata(values, axis=0), rankdata(frame.iloc[:, :-1], axis=0))
 
@@ -322,3 +342,5 @@ def test_new_counts_need_the_whole_library(load):
     np.testing.assert_allclose(load_new_samples(deeper, recipe).values, dataset.values[:, [7, 2]], atol=1e-5)
     with pytest.raises(UserError, match="whole table of counts"):
         load_new_samples(frame[["g7", "g2"]], recipe)
+    with pytest.raises(UserError, match=r"whole table of counts\.$"):
+        load_new_samples(frame[["g7", "g2"]], recipe, align="none")
