@@ -110,6 +110,13 @@ def test_repeated_visits_and_tissues_are_not_taken_for_features(olink):
     )
 
 
+def test_columns_that_are_only_named_like_features_make_no_long_table(olink):
+    visits = olink[["SampleID", "status", "NPX"]].set_axis(["patient", "status", "glucose"], axis=1)
+    protein = ["<0.5", ">90", *map(str, range(70))]
+    assert len(samples_of(visits.assign(protein=protein), target="status")) == 72
+    assert len(samples_of(visits.assign(assay=["old", "new"] * 36), target="status")) == 72
+
+
 def test_featurecounts(labels, write):
     about = pd.DataFrame({"Geneid": range(7001, 7009), "Chr": "1;1", "Start": 5, "End": 900, "Strand": "+"})
     counts = pd.DataFrame(COUNTS.T, columns=[f"bam/{name}.sorted.bam" for name in SAMPLES])

@@ -118,7 +118,9 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
         sample, feature = table.column(first), table.column(second)
         if min(sample.cells.codes.min(), feature.cells.codes.min()) < 0 and not both_named:
             continue
-        if second in named or (feature.is_word.all() and not holds_dates(feature)):
+        # A column called `protein` may be a measurement, and one called `assay` a property of the patient.
+        names = kinds[second] or (feature.is_word.mean() > 0.5 and not holds_dates(feature))
+        if names and not _is_constant_in(feature, sample.cells.codes):
             rank = both_named, is_sample, kinds[first] == "sample", features, samples
             grids.append((rank, _Grid(sample, feature, pd.factorize(sample.cells.codes)[0], both_named)))
     return max(grids, key=lambda each: each[0])[1] if grids else None
