@@ -14,7 +14,7 @@ from raymeta.errors import listing
 def command(
     data: Data,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    folds: Annotated[int, Option(min=2, help="Check that every class can be split into this many.")] = 5,
+    folds: Annotated[int, Option(min=2, help="Check that the outcome can fill this many folds.")] = 5,
     **reading: Any,
 ) -> None:
     """Show how fit would read a file: samples, features, outcome, groups and dropped columns."""

@@ -12,6 +12,7 @@ from raymeta.data.table import Column, Text, number_text
 from raymeta.errors import UserError, listing, unknown_name
 
 _SUBCODE = re.compile(r"\d+\.\d*[1-9]0*")
+_FATE = re.compile(r"dead|died|death|deceased|alive|living|surviv|censor|event|relaps|recurr|progress")
 _CONTROLS = ("control", "healthy", "normal")
 _NEGATION = re.compile(r"\b(no|non\w*|not|without|free)\b")
 _NEGATIVE = re.compile(
@@ -138,3 +139,8 @@ def _abbreviates(short: str, word: str) -> bool:
     """As CN, ctr and HE do: the first letter, then some of the others in their order."""
     letters = iter(word)
     return len(short) > 1 and short[0] == word[0] and all(letter in letters for letter in short)
+
+
+def names_fate(label: str) -> bool:
+    """Whether a class is one of follow-up, such as `Dead` or `no-recurrence`."""
+    return _FATE.search(label.casefold()) is not None

@@ -1,7 +1,7 @@
 """What reading a file inferred, as records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -37,7 +37,7 @@ def as_decisions(entries: Iterable[str | Decision], topic: Topic) -> list[Decisi
     ]
 
 
-def columns_left_out(reasons: Mapping[str, str]) -> list[Decision]:
+def columns_left_out(reasons: Mapping[str, str], keepable: Collection[str] = ()) -> list[Decision]:
     """One record for each reason in `reasons`, which maps a column to why it is no feature."""
     by_reason = defaultdict(list)
     for name, reason in reasons.items():
@@ -47,6 +47,7 @@ def columns_left_out(reasons: Mapping[str, str]) -> list[Decision]:
             topic="columns",
             choice="left_out",
             summary=f"Left out {listing(names, 8)}: {reason}.",
+            option="keep" if reason in keepable else None,
             details={"columns": names, "reason": reason},
         )
         for reason, names in by_reason.items()

@@ -20,6 +20,8 @@ REASONS = {
 }
 FEWEST_PATIENTS = 5
 FEWEST_IDS = 10
+FEW_ROWS = 6  # that share an ID; more could be a site or a batch
+_PLAIN_ID = re.compile(r"id|(sample|patient|subject)([ _]?id)?")  # may hold 12.1 and 12.2
 _NUMBERED = re.compile(r"([^\W\d]+[-_. #]*)\d+")
 
 
@@ -48,8 +50,10 @@ def find_identifiers(table: Table, skip: frozenset[int] = frozenset()) -> list[I
     return ([Identifier(table.ids, "sample")] if table.ids else []) + found
 
 
-def is_patient_column(column: Column) -> bool:
-    return identifier_kind(column.name) == "patient" and _distinct(column) >= FEWEST_PATIENTS
+def annotation_kind(column: Column) -> str | None:
+    """Whose identifier an annotation is, by its name and its number of values."""
+    kind = identifier_kind(column.name)
+    return kind if kind and _enough(_distinct(column), len(column.numbers), kind) else None
 
 
 def _distinct(column: Column) -> int:
@@ -64,9 +68,9 @@ def _kind(column: Column, table: Table) -> str | None:
     if column.is_word.any() and as_measurements(column) is None:
         return None if holds_dates(column) else _text_kind(column, kind, rows)
     numbers = column.numbers[np.isfinite(column.numbers)]
-    if not len(numbers) or (
-        has_fractions(numbers) and name.casefold() not in ("id", "sample_id", "patient_id")
-    ):
+    if not len(numbers) or (has_fractions(numbers) and not _PLAIN_ID.fullmatch(name.casefold())):
+        return None
+    if name == "IDS" and len(table.names) > 100:  # a gene
         return None
     counts_rows = len(numbers) == rows > 5 and (np.diff(numbers) == 1).all()
     if counts_rows and (
@@ -77,14 +81,14 @@ def _kind(column: Column, table: Table) -> str | None:
     if kind and _enough(_distinct(column), rows, kind):
         return kind if name else "row"
     if column.text and any(re.match(r"0\d", level) for level in column.text.levels[:999]):
-        return "sample" if _enough(_distinct(column), rows, "other") else None
+        return "sample" if _distinct(column) >= min(max(FEWEST_IDS, rows / 2), 1000, rows) else None
     return _first_column_kind(numbers, table) if column.position == 0 else None
 
 
 def _enough(distinct: int, rows: int, kind: str) -> bool:
     """An `id` with few values is a code for a category, such as a hospital or a type of admission."""
     fewest = {"patient": FEWEST_PATIENTS, "sample": FEWEST_IDS}.get(
-        kind, min(max(FEWEST_IDS, rows / 2), 1000)
+        kind, min(max(FEWEST_IDS, rows / FEW_ROWS), 1000)
     )
     return distinct >= min(fewest, rows)
 

@@ -18,16 +18,18 @@ from raymeta.data.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.data.kinds import as_categories
 from raymeta.data.leaks import check_no_copy
 from raymeta.data.moments import column_moments
+from raymeta.data.names import make_unique
 from raymeta.data.options import DataOptions
 from raymeta.data.order import canonical_order, reordered
 from raymeta.data.outcome import Outcome, read_outcome
 from raymeta.data.panel_file import locate, panel_names
-from raymeta.data.patients import find_patients
+from raymeta.data.patients import Patients, find_patients
 from raymeta.data.recipe import Recipe
 from raymeta.data.request import Request
 from raymeta.data.roles import Roles, assign_roles, target_advice
 from raymeta.data.samples import read_samples, sample_names
-from raymeta.data.table import Column, Table
+from raymeta.data.siblings import FOLLOW_UP, SIBLING, find_siblings
+from raymeta.data.table import Column, Table, position_name
 from raymeta.data.transform import Transformed, transform_features
 from raymeta.errors import UserError
 
@@ -84,15 +86,21 @@ def load_dataset(
     rows = outcome.rows
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))
-    patients = find_patients(table, identifiers, roles.group, options.group_pattern, rows)
+    siblings = find_siblings(table, outcome, roles.target, roles.time) if roles.target else {}
+    patients = _patients(table, roles, identifiers, siblings, outcome, options.group_pattern)
+    inferred = (
+        siblings
+        | dict.fromkeys(patients.columns, REASONS["patient"])
+        | {each.column.position: REASONS[each.kind] for each in identifiers}
+    )
 
     table = table.take(rows)
-    features = _features(table, roles, identifiers, rows)
+    features = _features(table, roles, inferred, rows, earlier)
     table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
-    if roles.target and outcome.classes:
-        for each in (outcome.y, outcome.unmerged)[: 1 + bool(options.classes)]:
-            check_no_copy(features.values, features.names, each, roles.target.name)
-    groups, copy_notes = group_copies(features.values, patients.codes)
+    keep = _kept(roles, features)
+    if roles.target and not earlier:
+        check_no_copy(features, outcome, roles.target.name, roles.time.name if roles.time else None, keep)
+    groups, copies = group_copies(features.values, patients.codes)
     has_ids = named_by is not None and named_by.kind != "row"
     ids = samples[rows] if has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
@@ -114,7 +122,7 @@ def load_dataset(
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
         batch=_batch_codes(roles.batch, rows) if roles.batch else None,
-        keep=_kept(roles, features),
+        keep=keep,
         fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
         has_ids=has_ids,
         patient_names=patients.names,
@@ -124,10 +132,11 @@ def load_dataset(
         decisions=[
             *table.decisions,
             *outcome.decisions,
-            *columns_left_out(dropped),
+            *columns_left_out(dropped, keepable={FOLLOW_UP, SIBLING}),
             *as_decisions(features.notes, "columns"),
             *transformed.decisions,
-            *as_decisions([*patients.notes, *copy_notes], "patients"),
+            *patients.decisions,
+            *copies,
         ],
     )
     dataset = replace(dataset, input_hash=hashlib.sha256(dataset.annotations() + raw_digest).hexdigest())
@@ -145,12 +154,33 @@ def _transform_of(reading: Mapping[str, Any] | None) -> Decision | None:
     return next((each for each in records if each.topic == "transform" and each.choice != "note"), None)
 
 
-def _features(table: Table, roles: Roles, identifiers: list[Identifier], rows: np.ndarray) -> Features:
-    excluded = {each.column.position: REASONS[each.kind] for each in identifiers} | roles.excluded
-    excluded.pop(-1, None)
-    return build_features(
-        table, excluded, [column.take(rows) for column in roles.keep if column.position < 0]
+def _patients(
+    table: Table,
+    roles: Roles,
+    identifiers: list[Identifier],
+    siblings: dict[int, str],
+    outcome: Outcome,
+    pattern: str | None,
+) -> Patients:
+    ignored = [*filter(None, (roles.target, roles.time, roles.batch)), *map(table.column, siblings)]
+    classes = outcome.y if outcome.classes else None
+    classes = classes if outcome.unmerged is None else outcome.unmerged
+    return find_patients(
+        table, identifiers, roles.group, pattern, outcome.rows, ignored=ignored, classes=classes
     )
+
+
+def _features(
+    table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: Mapping[str, Any] | None
+) -> Features:
+    """`inferred` maps the position of a column to why it seems to be no feature. `--keep` overrules that."""
+    kept = {-1, *(column.position for column in roles.keep)}
+    excluded = {position: why for position, why in inferred.items() if position not in kept}
+    if earlier:
+        names = make_unique([name or position_name(position) for position, name in enumerate(table.names)])
+        excluded = {place: why for place, name in enumerate(names) if (why := earlier["dropped"].get(name))}
+    excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
+    return build_features(table, excluded, [each.take(rows) for each in roles.keep if each.position < 0])
 
 
 def _batch_codes(batch: Column, rows: np.ndarray) -> np.ndarray:

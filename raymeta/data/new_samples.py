@@ -70,7 +70,11 @@ def load_new_samples(
         check_scale(values, recipe, numeric, samples)
 
     group = table.find(options.group, "--group") if options.group else None
-    patients = find_patients(table, identifiers, group, options.group_pattern, rows)
+    ignored = list(filter(None, outcome_columns(table, options))) if outcome else []
+    classes = outcome.y if outcome and outcome.classes else None
+    patients = find_patients(
+        table, identifiers, group, options.group_pattern, rows, ignored=ignored, classes=classes
+    )
     return NewSamples(
         values=values[rows],
         samples=samples[rows],
@@ -83,7 +87,7 @@ def load_new_samples(
             *table.decisions,
             *as_decisions(notes, "columns"),
             *transforms,
-            *(outcome.decisions + as_decisions(patients.notes, "patients") if outcome else []),
+            *(outcome.decisions + patients.decisions if outcome else []),
         ],
     )
 

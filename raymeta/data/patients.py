@@ -1,113 +1,109 @@
-"""Which samples come from one patient."""
+"""Which samples come from one patient.
 
-import re
+What the user, a repeated ID or a naming convention says is taken as it is. Other parts of IDs, and other
+columns, only propose a grouping, which the values must confirm. Near-copies need no ID at all.
+"""
+
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from raymeta.data.identifiers import Identifier, is_patient_column
-from raymeta.data.spelling import matching
-from raymeta.data.table import Column, Table, Text
-from raymeta.errors import UserError, listing
+from raymeta.data.decisions import Decision
+from raymeta.data.grouping import FALSE_ALARMS, MOST_ROWS_UNNAMED, Grouping
+from raymeta.data.id_parts import FEWEST_STEMS
+from raymeta.data.identifiers import Identifier, annotation_kind
+from raymeta.data.likeness import Profiles
+from raymeta.data.spelling import has_fractions
+from raymeta.data.table import Column, Table
+from raymeta.data.vocabulary import identifier_kind
+from raymeta.errors import UserError
 
-_TCGA = r"(?i)^(TCGA)[-._](\w\w)[-._]([a-z0-9]{4})([-._].*)?$"
-# A number and then a short ending: 039A and 039B, P7_tumour and P7_normal, S3_rep1 and S3_rep2.
-_STEM = r"(?i)^(.*\d)([-_. ]?[a-z]+|[-_. ](rep|r|v|visit|t|tp|day|d|week|w)[-_. ]?\d+)$"
-MOST_PER_STEM = 6
-FEWEST_STEMS = 8
+MOST_NUMBER_COLUMNS = 10  # more columns of many whole numbers are measurements
 
 
 class Patients(NamedTuple):
     codes: np.ndarray  # (n,)
     names: np.ndarray | None  # (n,) the text of the --group column, or of one named like a patient's ID
-    notes: list[str]
+    columns: list[int]  # the positions of columns that turned out to name the patients
+    decisions: list[Decision]
 
 
 def find_patients(
-    table: Table, identifiers: list[Identifier], group: Column | None, pattern: str | None, rows: np.ndarray
+    table: Table,
+    identifiers: list[Identifier],
+    group: Column | None,
+    pattern: str | None,
+    rows: np.ndarray,
+    *,
+    ignored: Collection[Column] = (),
+    classes: np.ndarray | None = None,
 ) -> Patients:
-    """The patients of `rows`, by the `group` column and by every identifier of samples or patients."""
-    own = [each.column for each in identifiers if each.kind == "patient"]
-    own += [column for column in table.annotations if is_patient_column(column)]
-    others = [each.column for each in identifiers if each.kind == "sample"]
-    others = others or [each.column for each in identifiers if each.kind == "other"][: not own]
-    columns = {column.name: column for column in [*([group] if group else []), *own, *others]}
-    if pattern is not None and not columns:
+    """The patients of `rows`.
+
+    The `ignored` columns, such as the outcome, may neither propose a grouping nor confirm one.
+    `classes` (len(rows),) only keep a whole class, whose rows are alike too, from passing for one patient.
+    """
+    barred = {(column.position, column.name) for column in ignored}
+    annotations = [column for column in table.annotations if (-1, column.name) not in barred]
+    named = identifiers + [Identifier(each, kind) for each in annotations if (kind := annotation_kind(each))]
+    own, samples, others, texts = (
+        [each.column for each in named if each.kind == kind]
+        for kind in ("patient", "sample", "other", "text")
+    )
+    stated = [*([group] if group else []), *own, *samples, *([] if own or group else others)]
+    stated = list({column.name: column for column in stated}.values())
+    if pattern is not None and not stated:
         raise UserError("--group-pattern needs sample IDs or a --group column to apply to.")
-    codes, notes = np.arange(len(rows)), []
-    for place, column in enumerate(columns.values()):
-        ids = column.cells.take(rows)
-        if pattern is not None and place == 0:
-            patients, how = _by_pattern(ids, pattern), "with the same match of --group-pattern in"
-        else:
-            patients, how = _by_convention(ids, stems=pattern is None and (group is None or place == 0))
-        merged = merge(codes, patients.codes)
-        if merged.max() == codes.max():
-            continue
-        if place and np.bincount(merged).max() > len(rows) / 2 >= np.bincount(codes).max():
-            notes.append(f"Repeats in {column.name!r} were not grouped: they would join most rows into one.")
-            continue
-        codes = merged
-        notes.append(f"Samples {how} {column.name!r} are one patient: {codes.max() + 1:,} patients.")
-    if group and codes.max() + 1 == len(rows) > 1:
-        notes.append(
+
+    skip = {column.position for column in (*ignored, *stated, *(each.column for each in identifiers))}
+    grouping = Grouping(Profiles(table, rows, skip), classes)
+    for place, column in enumerate(stated):
+        endings = pattern is None and (group is None or place == 0)
+        grouping.take_ids(column, None if place else pattern, endings=endings, first=not place)
+    if group and grouping.count == len(rows) > 1:
+        summary = (
             f"No value of {group.name!r} repeats. If a part of it names the patient, use --group-pattern."
         )
-    named = group or (own[0] if own else None)
-    names = named.cells.spread(named.cells.levels, "")[rows].astype(str) if named else None
-    return Patients(codes, names, notes)
+        grouping.decide("no_repeats", summary, column=group.name)
+
+    titles = [each for each in annotations if each.is_word.any() and len(each.cells.levels) > len(table) / 2]
+    ids = {column.name: column for column in ([group] if group else [*stated, *others, *texts, *titles])}
+    for column in ids.values() if pattern is None else ():
+        grouping.try_parts(column)
+    candidates = [] if group or pattern else [*others, *_repeating_columns(table, annotations, skip)]
+    for like_ids in (True, False):
+        for column in candidates:
+            if bool(identifier_kind(column.name)) == like_ids:
+                grouping.try_column(column, FALSE_ALARMS / len(candidates))
+        if like_ids:  # before the other columns: a patient's age repeats too, but several patients share it
+            grouping.take_near_copies()
+    found = [column for column in candidates if grouping.is_named_by(column)]
+
+    if not grouping.decisions:
+        summary = "Neither IDs nor values show a patient with several rows."
+        grouping.decide("independent", summary, option="group")
+    label = group or next(iter(own + found), None)
+    names = label.cells.spread(label.cells.levels, "")[rows].astype(str) if label else None
+    # Several such columns are measurements made once for each patient.
+    positions = [column.position for column in found if len(found) == 1 or identifier_kind(column.name)]
+    return Patients(grouping.codes, names, positions, grouping.decisions)
 
 
-def _by_pattern(ids: Text, pattern: str) -> Text:
-    matches = [re.search(pattern, level) for level in ids.levels]
-    if not any(matches):
-        raise UserError(
-            f"--group-pattern {pattern!r} matches none of the IDs, such as {listing(ids.levels[:3])}."
-        )
-    pairs = zip(matches, ids.levels, strict=True)
-    return ids.renamed(
-        [match[min(1, match.re.groups)] or level if match else level for match, level in pairs]
-    )
-
-
-def _by_convention(ids: Text, *, stems: bool) -> tuple[Text, str]:
-    levels = pc.utf8_upper(pa.array(ids.levels, pa.string()))
-    if matching(levels[:1000], _TCGA).any():
-        return _renamed(
-            ids, pc.replace_substring_regex(levels, _TCGA, r"\1-\2-\3")
-        ), "with one TCGA participant in"
-    same = _renamed(ids, levels)
-    if stems and same.counts().max(initial=0) == 1 and matching(levels[:1000], _STEM).mean() > 0.5:
-        paired = _renamed(ids, pc.replace_substring_regex(levels, _STEM, r"\1"))
-        sizes = paired.counts()
-        if (
-            len(sizes) >= FEWEST_STEMS
-            and sizes.max() <= MOST_PER_STEM
-            and sizes[sizes > 1].sum() >= sizes.sum() / 4
-        ):
-            pair = ids.levels[ids.codes[paired.codes == sizes.argmax()][:2]]
-            return paired, f"that differ only in the ending ({listing(pair)}) of"
-    return same, "with the same"
-
-
-def _renamed(ids: Text, levels: pa.Array) -> Text:
-    encoded = pc.dictionary_encode(levels)
-    return Text(ids.spread(encoded.indices.to_numpy(), -1), np.empty(len(encoded.dictionary), dtype=object))
-
-
-def merge(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """`groups` (n,), joined wherever rows share a key that is not -1, and numbered by first appearance."""
-    keys = pd.factorize(np.where(keys < 0, -1 - np.arange(len(keys)), keys))[0]
-    if keys.max() + 1 == len(keys):
-        return groups
-    if groups.max() + 1 == len(groups):
-        return keys
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = 2 * len(groups)
-    links = coo_array((np.ones(len(groups), dtype=bool), (groups, keys + len(groups))), shape=(size, size))
-    return pd.factorize(connected_components(links, directed=False)[1][groups])[0]
+def _repeating_columns(table: Table, annotations: list[Column], skip: set[int]) -> Iterator[Column]:
+    """Columns of text or whole numbers with enough values to be a patient's ID, under any name."""
+    fewest = max(FEWEST_STEMS, len(table) / MOST_ROWS_UNNAMED)
+    head = table.numbers[:200]
+    whole = np.flatnonzero(~(np.floor(head) < head).any(axis=0))
+    with np.errstate(invalid="ignore"):
+        whole = whole[np.fmax.reduce(head[:, whole]) + 1 >= fewest]
+    if len(whole) > MOST_NUMBER_COLUMNS:
+        whole = whole[[table.names[each].casefold().endswith("id") for each in whole]][:MOST_NUMBER_COLUMNS]
+    texts = [position for position, text in table.text.items() if len(text.levels) >= FEWEST_STEMS]
+    positions = sorted({*whole.tolist(), *texts} - skip, key=table.names.__getitem__)
+    for column in (*annotations, *map(table.column, positions[:100])):
+        if not has_fractions(column.numbers):
+            distinct = len(column.cells.levels if column.text else pd.unique(column.numbers))
+            if (FEWEST_STEMS if identifier_kind(column.name) else fewest) <= distinct < len(table):
+                yield column

@@ -7,16 +7,18 @@ from raymeta.data.names import fold, name_words
 _PATIENT = r"patient|subject|participant|individual|donor|person|mouse|animal|volunteer"
 _SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
 _NUMBER = (
-    r"((full|unique|study|record|bar|code) )*(ids?|identifier|no|nr|nbr|num|number|code|name|key|barcode|#)"
+    r"((full|unique|study|record|bar|code) )*"
+    r"(ids?|[ug]?uid|identifier|no|nr|nbr|num|number|code|name|key|barcode|#)"
 )
 _PATIENT_NAME = re.compile(
-    rf"(.* )?(({_PATIENT}) ?{_NUMBER}|(pat|pt|subj) ?(id|no|nr)|mrn|usubjid)|{_PATIENT}|pid|id ({_PATIENT})"
+    rf"(.* )?(({_PATIENT}) ?{_NUMBER}|(pat|pt|subj) ?(id|no|nr)|mrn|usubjid)"
+    rf"|{_PATIENT}|pid|rid|id ({_PATIENT})"
 )
 _SAMPLE_NAME = re.compile(
     rf"(.* )?(({_SAMPLE}) {_NUMBER}|(sample|case|record|row|study){_NUMBER}|barcode|uuid)"
     r"|ids?|identifier|samples?|specimen|name|rows?|row ?names|unnamed( \d+)?|"
 )
-_OTHER_NAME = re.compile(r".* (id|identifier)|id .*|case|index|idx|no|nr|#")
+_OTHER_NAME = re.compile(r".* (id|[ug]?uid|identifier)|id .*|case|index|idx|no|nr|#")
 _FEATURE_ANNOTATION = re.compile(
     r"(gene|probe|probe ?set|transcript|feature|protein|mi ?rna|metabolite|entrez|ensembl|hgnc|otu|cpg)s?"
     r"( ?(gene|ids?|names?|symbol|description|title|accession|number|length|type|biotype))*"
@@ -34,6 +36,42 @@ _EVENT = re.compile(
     rf"\b({_ENDPOINT}|events?|deaths?|dead|died|deceased|mortality|fail\w*|relaps\w*|recurr\w*|progress\w*)\b"
 )
 _NOT_EVENT = re.compile(r"\b(no|non|not|free|alive|living|surviv\w*|cens\w*|cnsr)\b")
+_FATE = rf"{_ENDPOINT}|events?|deaths?|dead|died|deceased|mortality|relaps\w*|recurr\w*|progression|surv\w*"
+_FOLLOW_UP = r"follow ?up|fu|fup|last (contact|known|seen)"
+_SPAN = r"days?|weeks?|months?|mos?|years?|yrs?|duration"
+_OUTCOME_KINDS = {
+    "follow-up": re.compile(
+        rf"^(?=.*\b({_FATE}|{_FOLLOW_UP})\b).*\b(time|t|length|{_SPAN})\b"
+        rf"|^(time|{_SPAN}) to (?!birth|diagnosis)"
+        rf"|^(({_ENDPOINT}|fu|surv|event|death|[rd])time|tt[edpr]|lenfol|follow ?up|(overall )?survival)$"
+    ),
+    "event": re.compile(rf"\b({_FATE}|vital status|alive|cens|censor\w*|cnsr|fu ?stat\w*|fstat)\b"),
+    "time": re.compile(r"^time$"),
+    "span": re.compile(rf"^((time )?(in )?({_SPAN})|t|{_ENDPOINT})$"),
+    "status": re.compile(r"^(status|outcome)$"),
+}
+# Rules out nearly every gene name at once.
+_OUTCOME_HINT = re.compile(
+    rf"{_ENDPOINT}|event|dea[dt]|died|deceas|mortal|relaps|recurr|progress|surv|fol|fu|last|time|day|week|mo"
+    r"|year|yr|durat|stat|outcome|alive|cens|cnsr|^tt?[edpr]?$"
+)
+_BEFOREHAND = re.compile(
+    r"\b(prior|previous|past|history|hx|family|baseline|pre|before|cell|survey|survivin)\b"
+)
+_GENERIC = {
+    "class",
+    "label",
+    "target",
+    "status",
+    "group",
+    "type",
+    "column",
+    "value",
+    "mean",
+    "of",
+    "to",
+    "is",
+}
 # Rules out nearly every gene name at once, which matters with 60,000 columns.
 _ENDS_IN_NUMBER = re.compile(r"(?<!nnamed: )(?<!nnamed )\d$")
 
@@ -77,3 +115,24 @@ def names_event(name: str) -> bool:
     """Whether 1 or yes in a column of this name can only mean that an event happened."""
     words = _words(name)
     return _EVENT.search(words) is not None and _NOT_EVENT.search(words) is None
+
+
+def outcome_kind(name: str) -> str | None:
+    """What a column of this name may be: a "follow-up" time or an "event".
+
+    A bare "time", "span" (days, months) or "status" is one only beside an outcome of that kind.
+    """
+    if not _OUTCOME_HINT.search(name.casefold()):
+        return None
+    words = _words(name)
+    if _BEFOREHAND.search(words) or len(words) > 45:
+        return None
+    return next((kind for kind, pattern in _OUTCOME_KINDS.items() if pattern.search(words)), None)
+
+
+def subject_words(name: str) -> set[str]:
+    """The words that say what an outcome measures. A measurement from before it has none."""
+    words = name_words(name)
+    if _BEFOREHAND.search(" ".join(words)):
+        return set()
+    return {word for word in words if len(word) > 1 and word.isalpha()} - _GENERIC

@@ -9,10 +9,30 @@ from raymeta.errors import UserError
 
 
 def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, Any]:
-    """What `fit` would make of `data`, a file or DataFrame, under the same `options` (see `DataOptions`).
+    """What `fit` would make of a table, without fitting anything.
 
-    The result holds the counts `samples`, `features` and `groups`, `classes` (name to count), `dropped`
-    (column to reason) and `notes`. It has no classes if no target is named or implied.
+    Parameters
+    ----------
+    data : path or DataFrame
+    folds : int
+        The outer folds that the outcome must be able to fill. If it cannot, a note says so.
+    **options
+        The fields of `DataOptions`, such as `target`, `time`, `event`, `labels` and `group`.
+
+    Returns
+    -------
+    dict
+        The counts `samples`, `features`, `patients` and `groups`; the `task`; `classes` (name to count) or
+        `outcome` (its range, and the number of events); `dropped` (column to reason); `decisions`; and
+        `notes`. There are no classes if no target is named or implied.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"patient": range(6), "age": [61, 48, 70, 55, 66, 59], "ill": [0, 1] * 3})
+    >>> found = inspect(frame, target="ill")
+    >>> found["classes"], found["dropped"]
+    ({'0': 3, '1': 3}, {'patient': 'a patient identifier'})
     """
     dataset = load_dataset(data, DataOptions(**options), need_target=False)
     reading = dataset.describe()
@@ -23,6 +43,10 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
     try:
         if dataset.classes:
             check_splittable(dataset.labels, dataset.groups, dataset.classes, folds)
+        elif dataset.task != "classification":
+            from raymeta.targets import target_of  # slow to import
+
+            target_of(dataset).check(dataset.y, dataset.groups, folds)
     except UserError as error:
         reading["notes"].append(f"fit will stop: {error}")
     return reading

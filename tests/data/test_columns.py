@@ -156,8 +156,7 @@ def test_a_copy_is_found_after_classes_are_merged(load):
 def test_a_perfect_feature_is_no_copy(load):
     frame = table()
     frame["gene"] = (frame.y == "a") * 100 + frame.x
-    frame["nearly"] = (frame.y == "a") ^ (frame.index == 150)
-    assert load(frame, target="y").names == ["x", "gene", "nearly"]
+    assert load(frame, target="y").names == ["x", "gene"]
 
 
 def test_keep_batch_and_a_fixed_panel(assay, write, load):

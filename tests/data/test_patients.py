@@ -1,0 +1,165 @@
+"""Patients that IDs, columns or the values alone reveal, and independent samples that stay apart."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def cohort(patients=24, repeats=3, *, noise=0.7, features=30, seed=0):
+    """Rows of one patient correlate 1 / (1 + noise**2); with noise None, all rows are independent."""
+    rng = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), repeats)
+    values = rng.normal(size=(len(patient), features))
+    if noise is not None:
+        values = rng.normal(size=(patients, features))[patient] + noise * values
+    labels = np.where(patient < patients / 2, "case", "control")
+    return pd.DataFrame(values.round(3)).add_prefix("g").assign(y=labels), patient
+
+
+def named(frame, patient, scheme):
+    repeat = pd.Series(patient).groupby(patient).cumcount() + 1
+    parts = zip(patient + 1, repeat, range(1, len(frame) + 1), frame["y"], strict=True)
+    half = (patient.max() + 1) // 2
+    ids = [
+        scheme.format(
+            p=p, r=r, i=i, y=y, site=p // 9, within=(p - 1) % half + 1, letter="ABCDEFGHIJKL"[r - 1]
+        )
+        for p, r, i, y in parts
+    ]
+    return frame.assign(sample=ids)
+
+
+def same(first, second):
+    return np.array_equal(pd.factorize(first)[0], pd.factorize(second)[0])
+
+
+# These say nothing by themselves: only the values tell a patient from a plate.
+OPEN = [
+    "8{p}_{r}", "P{p:02}_{r}", "P{p:02}-{r}", "{p}.{r}", "voice_R01_S{p:02}_{r}", "{y}_{within}_{r}",
+    "site{site}-{p}-{r}", "GSM{i}_donor{p}_{r}", "{letter}{p}", "run{r}_mouse{p}", "P{p}_S{i}_L001_R1",
+]  # fmt: skip
+CONVENTIONS = [
+    "P{p:02}_L00{r}",
+    "P{p}_replicate{r}",
+    "M{p}_rep{r}",
+    "{p:03}{letter}",
+    "S{p}_day{r}",
+    "P{p}.v{r}",
+]
+
+
+@pytest.mark.parametrize("scheme", OPEN + CONVENTIONS)
+def test_rows_that_share_a_part_of_the_id_and_are_alike_are_one_patient(scheme, load):
+    frame, patient = cohort(noise=1.2)
+    order = np.random.default_rng(0).permutation(len(frame))
+    assert same(load(named(frame, patient, scheme).iloc[order], target="y").groups, patient[order])
+
+
+@pytest.mark.parametrize("scheme", [*OPEN, "S{i:03}", "{y}_{i}", "plate{p}_A{r:02}"])
+def test_independent_samples_stay_apart_whatever_their_names(scheme, load):
+    frame, patient = cohort(noise=None, seed=len(scheme))
+    frame.iloc[:, :15] += 2.0 * (frame[["y"]] == "case").to_numpy()
+    dataset = load(named(frame, patient, scheme), target="y")
+    assert dataset.describe()["groups"] == 72
+    assert [each.choice for each in dataset.decisions if each.topic == "patients"] == ["independent"]
+
+
+@pytest.mark.parametrize("scheme", ["{y}_{within}", "{within}_{y}"])
+def test_cases_and_controls_numbered_apart_are_different_people(scheme, load):
+    assert load(named(*cohort(60, 1), scheme), target="y").describe()["groups"] == 60
+
+
+@pytest.mark.parametrize("scheme", CONVENTIONS)
+def test_a_convention_groups_even_where_the_values_cannot_tell(scheme, load):
+    frame, patient = cohort(noise=None)
+    assert same(load(named(frame, patient, scheme), target="y").groups, patient)
+
+
+def test_seven_replicates_one_repeated_id_and_a_few_pairs(load):
+    frame, patient = cohort(10, 7, noise=None)
+    frame = named(frame, patient, "P{p}_rep{r}")
+    frame.loc[1, "sample"] = frame.loc[0, "sample"]
+    assert same(load(frame, target="y").groups, patient)
+    ids = [f"P{number}_T" for number in range(54)] + [f"P{number}_N" for number in range(6)]
+    assert same(load(cohort(60, 1)[0].assign(sample=ids), target="y").groups, np.arange(60) % 54)
+
+
+def test_pairs_are_found_beneath_a_larger_difference_between_tissues(load):
+    frame, patient = cohort(30, 2, noise=1.5, features=200)
+    frame.iloc[::2, :200] += np.random.default_rng(1).normal(0, 3, 200)
+    frame["y"] = ["tumour", "normal"] * 30
+    assert same(load(named(frame, patient, "{y}{p}"), target="y").groups, patient)
+
+
+def test_visits_and_their_replicates_are_one_patient(load):
+    frame, visit = cohort(60, 2, noise=0.2)
+    frame.iloc[:, :30] += cohort(20, 6, noise=0, seed=1)[0].iloc[:, :30]
+    ids = [f"{each // 3}_{each % 3}_{row % 2}" for row, each in enumerate(visit)]
+    assert same(load(frame.assign(sample=ids), target="y").groups, visit // 3)
+
+
+def test_a_batch_effect_is_no_patient(load):
+    frame, plate = cohort(10, 12, noise=2.5, features=200)
+    dataset = load(named(frame, plate, "plate{p}_{r}"), target="y")
+    assert dataset.describe()["groups"] == 120
+    assert "batch" in [each.choice for each in dataset.decisions]
+
+
+def test_tight_classes_are_no_patients(load):
+    frame, kind = cohort(12, 8, noise=0.2)
+    frame["y"] = [f"type {chr(65 + each)}" for each in kind]
+    assert load(named(frame, kind, "{y}_{r}"), target="y").describe()["groups"] == 96
+
+
+@pytest.mark.parametrize("noise", [0.2, 0.9])
+@pytest.mark.parametrize("name", ["child_id", "patient_uid", "RID", "PTID", "cow", "Proband"])
+def test_a_column_of_patients_groups_and_is_no_feature(name, noise, load):
+    frame, patient = cohort(30, noise=noise)
+    ids = (
+        [f"{'xyz'[each % 3]}{'abcdefghij'[each // 3]}" for each in patient]
+        if name == "Proband"
+        else 101 + 3 * patient
+    )
+    dataset = load(frame.assign(**{name: ids}, visit_id=np.arange(90) * 7), target="y")
+    assert same(dataset.groups, patient)
+    assert name in dataset.dropped
+
+
+def test_codes_and_measurements_that_repeat_stay_features(load):
+    frame, _ = cohort(120, 1)
+    rng = np.random.default_rng(1)
+    frame = frame.assign(hospital_id=rng.integers(1, 12, 120), age=rng.integers(40, 70, 120))
+    dataset = load(frame.assign(pulse=np.rint(70 + 8 * frame["g0"])), target="y")
+    assert (dataset.describe()["groups"], dataset.dropped) == (120, {})
+
+
+@pytest.mark.parametrize(
+    ("repeats", "features", "noise"), [(2, 12, 0.1), (6, 12, 0.1), (3, 300, 0.6), (12, 40, 0.3)]
+)
+def test_near_copies_need_no_id(repeats, features, noise, load):
+    frame, patient = cohort(24, repeats, noise=noise, features=features)
+    assert same(load(frame, target="y").patients, patient)
+
+
+def test_one_near_copy_under_another_id_is_found(load):
+    frame, patient = cohort(80, 1, features=100)
+    frame.iloc[79, :100] = frame.iloc[3, :100] + np.random.default_rng(1).normal(0, 0.1, 100)
+    assert load(named(frame, patient, "S{i}"), target="y").groups.tolist() == [*range(79), 3]
+
+
+@pytest.mark.slow
+def test_near_copies_in_a_long_table(load):
+    frame, _ = cohort(2100, 2, noise=0.05, features=20)
+    groups = load(frame, target="y").groups
+    assert np.array_equal(groups[::2], groups[1::2])
+    assert groups.max() + 1 == 2100
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_independent_rows_of_any_distribution_are_no_near_copies(seed, load):
+    rng = np.random.default_rng(seed)
+    rows, features = rng.integers(20, 300), [3, 6, 12, 150][seed % 4]
+    latent = rng.normal(size=(rows, 3)) @ rng.normal(size=(3, features)) + rng.normal(size=(rows, features))
+    values = np.exp(latent) if seed < 4 else np.where(np.arange(features) % 3, latent, latent > 0)
+    frame = pd.DataFrame(values).add_prefix("g").assign(y=np.arange(rows) % 2)
+    assert load(frame, target="y").describe()["patients"] == rows
