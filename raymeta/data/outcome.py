@@ -173,6 +173,9 @@ def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Out
 
 def _classes(target: Column, options: DataOptions, known: Collection[str]) -> Outcome:
     given = class_levels(target)
+    lost = [name for name in known if is_unknown(name) and name not in given.levels]
+    if len(lost) == 1:  # a fit of format 1 took a mark such as [Not Available] for a class
+        given = class_levels(Column.of_text(target.name, given.spread(given.levels, lost[0]).tolist()))
     _check_class_count(target.name, given.counts(), chosen=bool(options.classes))
     asked = " ".join([*options.classes, options.positive or ""]).casefold()
     meant = [

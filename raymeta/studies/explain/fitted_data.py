@@ -69,8 +69,10 @@ def _gives_saved_predictions(folder: ResultsFolder, dataset: Dataset) -> bool:
         columns = pd.Index(dataset.names).get_indexer(model.features)
         if (columns < 0).any():
             return False
-        probabilities = model.predict_proba(dataset.values[np.ix_(rows, columns)].astype(np.float32))
-        then = saved.loc[rows, [f"probability_{name}" for name in dataset.classes]]
-        if not np.allclose(probabilities, then, atol=_TOLERANCE):
+        now = model.target.prediction_columns(
+            model.predict(dataset.values[np.ix_(rows, columns)].astype(np.float32))
+        )
+        names = [name for name in now if name.startswith("probability_")]
+        if not all(np.allclose(now[name], saved.loc[rows, name], atol=_TOLERANCE) for name in names):
             return False
     return True
