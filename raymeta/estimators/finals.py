@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from raymeta.engine.plan import Plan
+from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 
 RERUNS = 2
 CANDIDATES_PER_FINALIST = 4  # at least, so that the reruns add at most half of a small budget
 
-Result = dict[str, Any]  # see Objective.score
+Result = dict[str, Any]  # a trial's details
 
 
 def hold_finals(
     finalists: Sequence[tuple[dict[str, Any], Result]],
-    score: Callable[[list[dict[str, Any]]], Plan[list[Result]]],
+    score: Callable[[list[dict[str, Any]]], Plan[Scores]],
     prefix: str,
     seed: int,
 ) -> Plan[None]:
@@ -27,8 +28,8 @@ def hold_finals(
     seeds = [{f"{prefix}random_state": derive_seed(seed, "finals", number)} for number in range(RERUNS)]
     reruns = yield from score([own | result["refit"] | each for own, result in finalists for each in seeds])
     for number, (_, result) in enumerate(finalists):
-        runs = reruns[number * RERUNS :][:RERUNS]
-        if not any("error" in run for run in runs):
-            curve = np.mean([run["curves"][1] for run in runs], axis=0)
+        rows = slice(number * RERUNS, (number + 1) * RERUNS)
+        if not reruns.failed[rows].any():
+            curve = np.mean([run["curves"][1] for run in reruns.details[rows]], axis=0)
             result["final_loss"] = float(curve.min())
             result["refit"][f"{prefix}epochs"] = int(curve.argmin()) + 1

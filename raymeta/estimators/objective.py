@@ -15,7 +15,7 @@ from sklearn.utils.validation import validate_data
 
 from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.outcome_arrays import as_survival, is_survival
-from raymeta.engine.failures import describe_error
+from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
 from raymeta.errors import UserError
 from raymeta.estimators.candidates import configure, fit_with_groups, log_odds, transformed
 from raymeta.estimators.network_base import BaseNetwork
@@ -24,6 +24,7 @@ from raymeta.estimators.network_training import STACKING_SETTINGS, StackedFolds,
 from raymeta.networks.folds import ClassWeight, Fold, class_weights, classes_of
 from raymeta.networks.heads import NumberHead
 from raymeta.networks.network import TRAINING_PASSES
+from raymeta.search.trial import Scores
 from raymeta.seeds import seed_from
 
 PROBABILITY_FLOOR = 1e-4  # else one zero from a forest or from neighbours would outweigh all other rows
@@ -82,14 +83,15 @@ class Objective:
         epochs = model.epochs if model.patience is None else min(model.epochs, USUAL_EPOCHS)
         return TRAINING_PASSES * epochs * self.stacked.rows.weights.size * row_cost
 
-    def score(
-        self, candidates: list[dict[str, Any]], bar: float, bars: Mapping[int, float]
-    ) -> list[dict[str, Any]]:
-        """Each candidate's fields of a Trial, as plain data. Above `bar`, it keeps no probabilities.
+    def score(self, candidates: list[dict[str, Any]], bar: float, bars: Mapping[int, float]) -> Scores:
+        """The candidates' losses, with the other fields of their trials as details.
 
-        A network that misses one of `bars` is dropped.
+        One above `bar` keeps no probabilities. A network that misses one of `bars` is pruned.
         """
-        return [self._score(settings, bar, bars) for settings in candidates]
+        results = [self._score(settings, bar, bars) for settings in candidates]
+        errors = {row: each.pop("error") for row, each in enumerate(results) if "error" in each}
+        losses = [each["fold_losses"].mean() if each else math.nan for each in results]
+        return Scores(np.array(losses), None, errors, details=results)
 
     def _score(self, settings: dict[str, Any], bar: float, bars: Mapping[int, float]) -> dict[str, Any]:
         try:
@@ -97,8 +99,8 @@ class Objective:
             result = self._score_stack(model, bar, bars) if _stacks(model) else self._score_each(model)
             if not math.isfinite(loss := result["fold_losses"].mean()):
                 raise UserError(f"The score is {-loss}.")
-        except Exception as error:
-            return {"error": describe_error(error)}
+        except CANDIDATE_ERRORS as error:
+            return {"error": failure_of(error)}
         return result if loss <= bar else result | {"probabilities": None}
 
     def _model(self, settings: dict[str, Any]) -> Any:
@@ -127,7 +129,8 @@ class Objective:
             "refit": {f"{prefix}epochs": trained.epoch, f"{prefix}patience": None},
             "probabilities": _as_columns(trained.predictions) if losses.mean() <= bar else None,
             "curves": trained.curves,
-            "dropped": trained.dropped,
+            "pruned": trained.dropped,
+            "fidelity": trained.curves.shape[1],
         }
 
     def _score_each(self, model: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Cross-validated search of any estimator's settings by a population optimizer."""
+"""Cross-validated search of any estimator's settings."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -29,11 +29,11 @@ from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.settings_search import SettingsSearch
-from raymeta.estimators.trials import Trial, best_trials, failures_of, results_table
+from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed, seed_from
 
-__all__ = ["MetaSearchCV", "Trial", "best_trials"]
+__all__ = ["MetaSearchCV", "best_trials"]
 
 BALANCED_LOG_LOSS, LOSS = "balanced_log_loss", "loss"
 Split = tuple[np.ndarray, np.ndarray]
@@ -55,7 +55,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     space : maps parameter names to a Real, Integer, Categorical, list or SciPy distribution.
         None, for a network: `default_space`.
     optimizer : a name with any parameters, such as "gwo:population=12", or an Optimizer subclass.
-    evaluations : candidates to try. Equal ones count, but are trained once.
+        "auto" is "gp" for small budgets.
+    evaluations : candidates to try. None is tried twice, so a small finite space ends sooner.
     cv : a number of stratified, grouped folds, or a scikit-learn splitter or list of splits.
     scoring : None is the log loss, weighted by the estimator's `class_weight`, or its `score` if it has no
         probabilities or margins. "balanced_log_loss" counts classes equally. For numbers and survival, None
@@ -64,6 +65,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     ensemble : refit this many of the best candidates, and average them.
     finalists : to choose one network by its loss on under 2,000 rows, train this many of the best again from
         other seeds, and rank them by that. 0 takes the lowest loss as it stands.
+    trial_timeout : the seconds after which a candidate is ended, and has failed. Each is then a Ray task.
     random_state : fixes the folds, the search and every `random_state` that the estimator leaves at None.
     workers, address : other than 1 and None, Ray takes the candidates, unless they are too cheap to send.
 
@@ -80,13 +82,14 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         space: Mapping[str, Any] | None = None,
         *,
-        optimizer: Any = "cma-es",
+        optimizer: Any = "auto",
         evaluations: int = 60,
         cv: Any = 5,
         scoring: Any = None,
         ensemble: int = 1,
         finalists: int = 8,
         refit: bool = True,
+        trial_timeout: float | None = None,
         random_state: int | np.random.RandomState | None = None,
         workers: int | None = 1,
         address: str | None = None,
@@ -100,11 +103,12 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.ensemble = ensemble
         self.finalists = finalists
         self.refit = refit
+        self.trial_timeout = trial_timeout
         self.random_state = random_state
         self.workers = workers
         self.address = address
 
-    def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[Trial]]:
+    def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[CrossValidatedTrial]]:
         """The search on these folds, as a plan."""
         return self._search(self.space, seed_from(self.random_state), folds).plan()
 
@@ -117,7 +121,13 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         check_count("finalists", self.finalists, least=0)
         arguments = self._objective(folds), space, self.optimizer, self.evaluations
         return on_one_thread(
-            lambda: SettingsSearch(*arguments, keep=self.ensemble, finalists=self.finalists, seed=seed)
+            lambda: SettingsSearch(
+                *arguments,
+                keep=self.ensemble,
+                finalists=self.finalists,
+                seed=seed,
+                trial_timeout=self.trial_timeout,
+            )
         )
 
     def _objective(self, folds: Sequence[Fold]) -> Objective:
@@ -150,7 +160,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         space = self._network_space(X) if self.space is None else self.space
         search = self._search(space, seed, _cut_folds(X, y, groups, splits))
 
-        def plan() -> Plan[tuple[list[Trial], list[Any]]]:
+        def plan() -> Plan[tuple[list[CrossValidatedTrial], list[Any]]]:
             data = [Shared(each) for each in (X, y, groups)]
             trials = yield from search.plan()
             members = [
@@ -210,7 +220,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         space = space_for(steps, np.shape(X)[0], getattr(self, "n_features_in_", 1))
         return {prefix + name: values for name, values in space.items()}
 
-    def _record(self, trials: list[Trial], splits: int) -> None:
+    def _record(self, trials: list[CrossValidatedTrial], splits: int) -> None:
         (best,) = best_trials(trials, 1)
         self.trials_, self.n_splits_, self.cv_results_ = trials, splits, results_table(trials, splits)
         self.best_index_, self.best_params_, self.best_score_ = trials.index(best), best.settings, -best.loss

@@ -1,15 +1,15 @@
 """An optimizer's search of an estimator's settings, in one task or spread over many."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
-from numbers import Integral, Number
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from raymeta import optimizers
+from raymeta.engine.failures import has_outside_cause
 from raymeta.engine.plan import Plan, Shared
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
@@ -17,19 +17,17 @@ from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
-from raymeta.estimators.scoreboard import Scoreboard
-from raymeta.estimators.trials import Trial, best_trials, failures_of
-from raymeta.search.driver import scaled_population, search
+from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.pruner import RUNG_EPOCHS, RankPruner
-from raymeta.search.trial import Scores
+from raymeta.search.samplers import Strategy
+from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 COST_SAMPLES = 8
-_HIDDEN_LAYER_SETTINGS = ("width", "taper", "activation", "dropout")
 
-Record = tuple[np.ndarray, list[int], list[dict[str, Any]]]  # points, their indices into the results, results
+Record = dict[str, Any]  # a trial as plain data, with its point in place of its settings
 
 
 class SettingsSearch:
@@ -48,10 +46,12 @@ class SettingsSearch:
         keep: int,
         finalists: int,
         seed: int,
+        trial_timeout: float | None = None,
     ) -> None:
-        self._optimizer, self._evaluations, self._keep, self._seed = optimizer, evaluations, keep, seed
+        self._evaluations, self._keep, self._seed = evaluations, keep, seed
         self._space = SettingsSpace(space, seed=seed)
-        estimator, population = objective.estimator, self._create().population
+        strategy = Strategy(optimizers.resolve(optimizer), self._space, seed, costly=True)
+        estimator, width = objective.estimator, strategy.width(evaluations)
         params = estimator.get_params()
         for name in space:
             if name not in params and not any(name.startswith(f"{other}__") for other in space):
@@ -71,62 +71,64 @@ class SettingsSearch:
         bounds, gpus = self._space.bounds, gpus_for(estimator)
         samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
         cost = math.inf if gpus else sum(map(objective.cost, self._space.decode(samples))) / COST_SAMPLES
-        self._evaluator = Evaluator(_score, (Shared(objective),), cost, population, gpus=gpus, signature=repr)
+        self._evaluator = Evaluator(
+            Objective.score,
+            (Shared(objective),),
+            cost,
+            width,
+            gpus=gpus,
+            timeout=trial_timeout,
+            signature=repr,
+        )
         self.pays_to_spread = self._evaluator.spreads
+        self._strategy = replace(strategy, serial=not self.pays_to_spread, costly=self.pays_to_spread)
 
-    def plan(self) -> Plan[list[Trial]]:
-        """One Trial for each evaluation, in order."""
-        points, order, results = yield from self._evaluator.place(self._search, self._evaluations)
-        distinct: dict[int, Trial] = {}
-        for index, settings in zip(order, self._space.decode(points), strict=True):
-            if index not in distinct:
-                refit = self._seeds | self._seeded(settings, index) | results[index].pop("refit", {})
-                distinct[index] = Trial(settings, refit, **results[index])
-        failures_of(trials := [distinct[index] for index in order]).raise_if_all_failed()
+    def plan(self) -> Plan[list[CrossValidatedTrial]]:
+        """The trials, in order."""
+        records = yield from self._evaluator.place(self._search, self._evaluations, _may_be_mended)
+        trials = []
+        for number, settings in enumerate(self._space.decode(np.array([each["point"] for each in records]))):
+            record = records[number]
+            refit = self._seeds | self._seeded(settings, number) | record.pop("refit", {})
+            record |= {"values": tuple(record["values"]), "state": State(record["state"])}
+            trials.append(CrossValidatedTrial(number, settings, refit_settings=refit, **record))
+        failures_of(trials).raise_if_all_failed()
         for beaten in best_trials(trials, self._finalists)[self._keep :]:
             beaten.probabilities = None
         return trials
 
-    def _create(self) -> optimizers.Optimizer:
-        return optimizers.create(
-            self._optimizer,
-            self._space.bounds,
-            evaluations=self._evaluations,
-            seed=self._seed,
-            default_population=scaled_population(self._evaluations),
-        )
-
-    def _search(self) -> Plan[Record]:
+    def _search(self) -> Plan[list[Record]]:
         epochs = getattr(self._network, "epochs", None)
         pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
-        board = Scoreboard(max(self._keep, self._finalists), pruner)
-        known: dict[Hashable, int] = {}
-        tried: list[np.ndarray] = []
-        order: list[int] = []
-        candidates: list[dict[str, Any]] = []
+        driver, kept = self._strategy.driver(self._evaluations), max(self._keep, self._finalists)
+        leaders: list[Trial] = []  # best first. Only these keep their probabilities
 
-        def evaluate(points: np.ndarray) -> Plan[list[float]]:
-            new: list[dict[str, Any]] = []
-            for settings in self._space.decode(points):
-                order.append(index := known.setdefault(self._identity(settings), len(known)))
-                if index == len(board.results) + len(new):
-                    new.append(self._seeded(settings, index))
-            board.add((yield from self._scores(new, board.bar, board.pruner.thresholds(board.bar))))
-            tried.append(points.copy())
-            candidates.extend(new)
-            return [board.losses[index] for index in order[-len(points) :]]
+        def inputs(trials: list[Trial]) -> tuple[Any, ...]:
+            to_lead = leaders[-1].value if len(leaders) == kept else math.inf
+            return [self._seeded(t.parameters, t.number) for t in trials], to_lead, pruner.thresholds(to_lead)
 
-        yield from search(self._create(), evaluate)
-        finalists = [(candidates[n], board.results[n]) for n in board.leaders if board.losses[n] < math.inf]
-        if self._finalists and len(finalists) > 1 and all("curves" in result for _, result in finalists):
-            rerun = partial(self._scores, bar=-math.inf, bars={}, counted=False)
-            yield from hold_finals(finalists, rerun, self._prefix, self._seed)
-        return np.vstack(tried), order, board.results
+        def observe(trials: list[Trial]) -> None:
+            for trial in trials:
+                if "curves" in trial.details:
+                    pruner.add(trial.details["curves"][1].tolist())
+            leaders.extend(trial for trial in trials if trial.values)
+            leaders.sort(key=lambda trial: trial.value)
+            while len(leaders) > kept:
+                leaders.pop().details["probabilities"] = None
 
-    def _scores(
-        self, new: list[dict[str, Any]], bar: float, bars: dict[int, float], counted: bool = True
-    ) -> Plan[list[dict[str, Any]]]:
-        return list((yield from self._evaluator(new, bar, bars, counted=counted)).details) if new else []
+        yield from driver.run(self._evaluator, observe, inputs)
+        if self._finalists and len(leaders) > 1 and all("curves" in trial.details for trial in leaders):
+            yield from hold_finals(
+                [(self._seeded(trial.parameters, trial.number), trial.details) for trial in leaders],
+                lambda candidates: self._evaluator(candidates, -math.inf, {}, counted=False),
+                self._prefix,
+                self._seed,
+            )
+        fields = ("point", "values", "fidelity", "seconds", "error")
+        return [
+            t.details | {name: getattr(t, name) for name in fields} | {"state": str(t.state)}
+            for t in driver.log
+        ]
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Each network starts from weights of its own, so that an ensemble's members differ."""
@@ -135,26 +137,7 @@ class SettingsSearch:
             return settings
         return settings | {name: (self._seeds[name] + index) % 2**32}
 
-    def _identity(self, settings: dict[str, Any]) -> Hashable:
-        """Equal for candidates that make the same model. Choices come back untouched, so `id` will do."""
-        ignored = [self._prefix + name for name in self._without_effect(settings)]
-        return tuple(
-            repr(value) if isinstance(value, Number | str) else id(value)
-            for name, value in settings.items()
-            if name not in ignored
-        )
 
-    def _without_effect(self, settings: dict[str, Any]) -> tuple[str, ...]:
-        if self._network is None:
-            return ()
-        hidden, depth = (
-            settings.get(self._prefix + n, getattr(self._network, n)) for n in ("hidden", "depth")
-        )
-        return _HIDDEN_LAYER_SETTINGS if (depth == 0 if hidden is None else np.size(hidden) == 0) else ()
-
-
-def _score(objective: Objective, candidates: list[dict[str, Any]], *limits: Any) -> Scores:
-    results = objective.score(candidates, *limits)
-    losses = [math.nan if "error" in each else each["fold_losses"].mean() for each in results]
-    errors = {row: each["error"] for row, each in enumerate(results) if "error" in each}
-    return Scores(np.array(losses), None, errors, details=results)
+def _may_be_mended(records: list[Record]) -> bool:
+    errors = [each["error"] for each in records]
+    return all(errors) or any(map(has_outside_cause, errors))

@@ -9,41 +9,53 @@ from typing import Any
 import numpy as np
 
 from raymeta.engine.failures import Failures
+from raymeta.search.log import Log
+from raymeta.search.trial import State, Trial
 
 
 @dataclass(eq=False)
-class Trial:
-    """One candidate. Equal candidates share a Trial."""
+class CrossValidatedTrial(Trial):
+    """A trial of an estimator's settings. Its value is the mean loss over the folds.
 
-    settings: dict[str, Any]
-    refit_settings: dict[str, Any]  # the settings, seeds and, for a network, its best number of epochs
+    Attributes
+    ----------
+    refit_settings : the settings, seeds and, for a network, its best number of epochs.
+    fold_losses : (folds,).
+    probabilities : (all folds' validation rows, classes), kept only for the best trials.
+    curves : (2, epochs), a network's training and validation loss.
+    final_loss : of a finalist, trained again from other seeds.
+    """
+
+    refit_settings: dict[str, Any] = field(default_factory=dict)
     fold_losses: np.ndarray | None = None
-    error: str | None = None
-    dropped: bool = False  # stopped early as hopeless: `loss` is the best it had reached
-    probabilities: np.ndarray | None = field(
-        default=None, repr=False
-    )  # (all folds' validation rows, classes)
-    curves: np.ndarray | None = field(default=None, repr=False)  # (2, epochs): training and validation loss
-    final_loss: float = math.inf  # of a finalist, trained again from other seeds
+    probabilities: np.ndarray | None = field(default=None, repr=False)
+    curves: np.ndarray | None = field(default=None, repr=False)
+    final_loss: float = math.inf
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.parameters
+
+    @settings.setter
+    def settings(self, settings: dict[str, Any]) -> None:
+        self.parameters = settings
 
     @property
     def loss(self) -> float:
-        """The mean over folds; infinite if the candidate failed."""
-        return math.inf if self.fold_losses is None else float(self.fold_losses.mean())
+        return self.value
 
     @property
-    def standing(self) -> tuple[float, float]:
+    def standing(self) -> tuple[float, ...]:
         """Sorts the best first: finalists, then the rest."""
-        return self.final_loss, self.loss
+        return self.final_loss, self.value
 
 
-def best_trials(trials: Iterable[Trial], count: int) -> list[Trial]:
-    """The `count` best distinct trials that did not fail, best first."""
-    scored = (trial for trial in dict.fromkeys(trials) if trial.error is None)
-    return sorted(scored, key=lambda trial: trial.standing)[:count]
+def best_trials(trials: Iterable[CrossValidatedTrial], count: int) -> list[CrossValidatedTrial]:
+    """The `count` best trials that did not fail, best first."""
+    return sorted((trial for trial in trials if trial.values), key=lambda trial: trial.standing)[:count]
 
 
-def results_table(trials: list[Trial], splits: int) -> dict[str, Any]:
+def results_table(trials: list[CrossValidatedTrial], splits: int) -> dict[str, Any]:
     """The columns of scikit-learn's `cv_results_`, and `final_test_score`, `dropped` and `error`."""
     standings = sorted(trial.standing for trial in trials)
     scores = -np.array([np.full(splits, math.nan) if t.error else t.fold_losses for t in trials])
@@ -57,11 +69,10 @@ def results_table(trials: list[Trial], splits: int) -> dict[str, Any]:
         "final_test_score": np.array(
             [-t.final_loss if t.final_loss < math.inf else math.nan for t in trials]
         ),
-        "dropped": np.array([trial.dropped for trial in trials]),
+        "dropped": np.array([trial.state == State.PRUNED for trial in trials]),
         "error": [trial.error for trial in trials],
     }
 
 
-def failures_of(trials: list[Trial]) -> Failures:
-    errors = [trial.error for trial in trials if trial.error]
-    return Failures(len(trials), len(errors), next(iter(errors), None))
+def failures_of(trials: Iterable[Trial]) -> Failures:
+    return Log.of(trials).failures()

@@ -31,6 +31,7 @@ class Strategy:
     spec : an optimizer, which may be "auto".
     asynchronous : never wait for a result. None: only for the samplers that model each trial, gp and tpe.
     distinct : whether a population may not repeat a candidate. The other samplers never do.
+    serial : whether trials run one by one whatever the workers, so that gp needs no lag.
     costly : whether a trial takes long enough to justify a model for larger budgets.
     """
 
@@ -41,6 +42,7 @@ class Strategy:
     constrained: bool = False
     asynchronous: bool | None = False
     distinct: bool = True
+    serial: bool = False
     costly: bool = False
     gradient: Callable[[Array], Any] | None = None
 
@@ -57,6 +59,14 @@ class Strategy:
             raise UserError(f"{spec.name} minimises one objective. For several, use auto, gp or nsga2.")
         return optimizers.create(spec, self.space.bounds, seed=self.seed, gradient=self.gradient, **options)
 
+    def width(self, evaluations: int) -> int:
+        """How many trials can run side by side."""
+        optimizer = self.optimizer(evaluations)
+        if not isinstance(optimizer, GP):
+            return optimizer.population
+        usual = 0 if self.serial else min(int(LAG_SHARE * evaluations), MOST_LAG)
+        return 1 + (usual if optimizer.lag < 0 else optimizer.lag)
+
     def sampler(self, evaluations: int, starts: int = 0, earlier: int = 0) -> tuple[Sampler, float | None]:
         """A sampler and its lag. The budget holds `starts` starting points, and follows `earlier` trials."""
         spec = self.chosen(earlier + evaluations)
@@ -66,9 +76,8 @@ class Strategy:
         if asynchronous is None:
             asynchronous = self.spec.name in ("auto", "gp", "tpe")
         if isinstance(optimizer, GP):
-            lag = optimizer.lag if optimizer.lag >= 0 else min(int(LAG_SHARE * evaluations), MOST_LAG)
             model = _model(self.space, self.seed, earlier + evaluations, self.objectives)
-            return model, None if asynchronous else lag
+            return model, None if asynchronous else settled.width(evaluations) - 1
         if spec.name == "tpe" and asynchronous:
             from raymeta.search.tpe import TPESampler
 
@@ -121,10 +130,13 @@ class _Translated:
 
     def ask(self, number: int) -> Trial | None:
         trial = self._sampler.ask(number)
-        if trial is None or isinstance(self._space, SettingsSpace):
-            return trial
-        parameters = self._space.from_settings(trial.parameters)
-        return Trial(number, parameters, point=self._space.encode([parameters])[0])
+        if trial is None:
+            return None
+        named = isinstance(self._space, SettingsSpace)
+        points = self._space.encode(
+            [trial.parameters if named else self._space.from_settings(trial.parameters)]
+        )
+        return Trial(number, self._space.decode(points)[0], point=points[0])  # equal to the last bit
 
     def tell(self, trial: Trial) -> None:
         if not isinstance(self._space, SettingsSpace):

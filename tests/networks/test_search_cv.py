@@ -100,7 +100,7 @@ def test_a_network_search_finds_the_depth_that_the_data_needs_and_refits_an_ense
     assert search.best_params_["depth"] > 0 and search.score(points[300:], signs[300:]) > 0.9
     assert [member.epochs_ for member in search.estimators_] == [t.curves[1].argmin() + 1 for t in kept]
     assert {trial for trial in search.trials_ if trial.probabilities is not None} == set(kept)
-    assert any(search.cv_results_["dropped"]) and not any(trial.dropped for trial in kept)
+    assert any(search.cv_results_["dropped"]) and not any(trial.state == "pruned" for trial in kept)
     expected = np.mean([member.predict_proba(points) for member in search.estimators_], axis=0)
     np.testing.assert_allclose(search.predict_proba(points), expected)
 
@@ -114,14 +114,16 @@ def test_a_scorer_sees_the_stacked_models_of_unequal_folds():
     np.testing.assert_allclose(by_scorer.fold_losses, by_loss.fold_losses, rtol=1e-4)
 
 
-def test_equal_candidates_are_trained_once(monkeypatch):
+@pytest.mark.parametrize("optimizer", ["auto", "random"])
+def test_a_finite_space_ends_with_each_candidate_trained_once(monkeypatch, optimizer):
     calls, train_folds = [], objective.train_folds
     monkeypatch.setattr(objective, "train_folds", lambda *a, **k: calls.append(1) or train_folds(*a, **k))
     space = {"depth": [0, 1], "width": [4, 8, 16]}
-    search = small_search(NetworkClassifier(epochs=2), space, evaluations=60, optimizer="random", finalists=0)
+    search = small_search(
+        NetworkClassifier(epochs=2), space, evaluations=60, optimizer=optimizer, finalists=0
+    )
     search.fit(X, y)
-    assert len(search.trials_) == 60
-    assert len(calls) == len(best_trials(search.trials_, 60)) == 4  # width means nothing at depth 0
+    assert len(calls) == len(search.trials_) == len(set(map(str, search.cv_results_["params"]))) == 6
 
 
 @pytest.mark.parametrize("piped", [False, True])
@@ -217,7 +219,8 @@ def test_a_trial_is_what_its_settings_give_alone(space):
 
 def test_a_cheap_search_is_one_task_and_splitting_it_changes_nothing(monkeypatch):
     def run():
-        search, steps = small_search(NetworkClassifier(), default_space(*X.shape), evaluations=25), []
+        search = small_search(NetworkClassifier(), default_space(*X.shape), evaluations=25, optimizer="de")
+        steps = []
         trials = run_plan(search.plan_trials(FOLDS), watcher=lambda computed, _: steps.append(computed))
         return [(trial.loss, trial.refit_settings) for trial in trials], steps
 

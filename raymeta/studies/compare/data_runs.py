@@ -1,6 +1,7 @@
 """One run of a task on data: search and fit on the training rows, then score on the others."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, Self
@@ -14,9 +15,11 @@ from raymeta.data.splits import subsample
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import final_step, fit_with_groups
 from raymeta.estimators.network_settings import space_for
-from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.optimizers import Optimizer
-from raymeta.search.trial import Scores
+from raymeta.estimators.panel_selector import BEST_FOR_PANELS, PanelSelector
+from raymeta.estimators.weight_search import BEST_FOR_WEIGHTS
+from raymeta.optimizers import Optimizer, create, unless_auto
+from raymeta.search.driver import scaled_population
+from raymeta.search.trial import Scores, Trial
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.entrants import Entrant, Solver
@@ -74,7 +77,7 @@ def run_task(
     rows = split.train[subsample(target.strata(table.y[split.train]), table.groups[split.train], share, seed)]
     preprocessor, X = table.prepare(rows)
     y, groups = table.y[rows], table.groups[rows]
-    estimator = task.estimator_for(_watched(entrant, recorders), evaluations, seed)
+    estimator = task.estimator_for(_watched(entrant, task.kind, recorders), evaluations, seed)
     selector = estimator if task.kind == "select" else task.filter
     panel = None
     if selector is not None:
@@ -96,7 +99,10 @@ def run_task(
         predictions = np.column_stack([predictions, called])
     chosen = range(len(about.names)) if panel is None else panel.selector_.panel_
     errors = [trial.error for trial in getattr(model, "trials_", ()) if trial.error]
-    record = _search_record(recorders, estimator, evaluations)
+    if task.kind == "tune":
+        record = _trials_record(model.trials_, evaluations)
+    else:
+        record = _search_record(recorders, estimator, evaluations)
     record["row"] |= {
         "seconds": seconds,
         "failures": len(errors),
@@ -153,10 +159,11 @@ def _fit(
     return Pipeline([("panel", panel), ("model", model)]), panel
 
 
-def _watched(entrant: Entrant, recorders: dict[Optimizer, Recorder]) -> Entrant:
+def _watched(entrant: Entrant, kind: str, recorders: dict[Optimizer, Recorder]) -> Entrant:
     """The same optimizer, recording itself wherever inside the estimator it is created."""
-    if isinstance(entrant, Solver):
+    if isinstance(entrant, Solver) or kind == "tune":
         return entrant
+    entrant = unless_auto(entrant, BEST_FOR_PANELS if kind == "select" else BEST_FOR_WEIGHTS)
     cls = entrant.cls
 
     def tell(self: Optimizer, values: Any, constraints: Any = None) -> None:
@@ -166,6 +173,24 @@ def _watched(entrant: Entrant, recorders: dict[Optimizer, Recorder]) -> Entrant:
         recorders[self](None, Scores(np.asarray(values, float)))
 
     return replace(entrant, cls=type(cls.__name__, (cls,), {"tell": tell}))
+
+
+def _trials_record(trials: Sequence[Trial], evaluations: int) -> Record:
+    """The record of a search by trials, which are read in generations of the usual size."""
+    points, values = np.array([trial.point for trial in trials]), np.array([trial.value for trial in trials])
+    low, population = points.min(axis=0), scaled_population(evaluations)
+    reader = create("random", np.column_stack([low, low + 1]), evaluations=evaluations, population=population)
+    recorder = Recorder(reader)
+    while not reader.done:
+        rows = np.arange(len(reader.ask())) + reader.spent
+        rows = rows.clip(max=len(trials) - 1)  # a finite space may have ended the search early
+        for place, row in enumerate(rows):
+            reader.overwrite(place, points[row])
+        reader.tell(values[rows])
+        recorder(None, Scores(values[rows]))
+    record = recorder.record()
+    record["row"]["evaluations"] = len(trials)
+    return record
 
 
 def _search_record(recorders: dict[Optimizer, Recorder], estimator: Any, evaluations: int) -> Record:

@@ -59,6 +59,10 @@ def compare(
     check_seconds("trial_timeout", trial_timeout)
     named = list(dict.fromkeys(listed(problems)))
     tasks = _task_set(named, data, data_options, max_features, test_share)
+    if tasks and trial_timeout is not None:
+        raise UserError(
+            "trial_timeout is for functions. A task on data runs whole, so it cannot end one trial."
+        )
     contests = []
     for each in named:
         if is_task(each):
