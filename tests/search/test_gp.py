@@ -12,7 +12,7 @@ from raymeta import Categorical, Integer, Real, UserError, problems
 from raymeta.optimizers.pareto import hypervolume
 from raymeta.search.gp import GPSampler
 from raymeta.search.gp import sampler as sampler_module
-from raymeta.search.gp.acquisition import log_expected_improvement
+from raymeta.search.gp.acquisition import HypervolumeImprovement, log_expected_improvement
 from raymeta.search.gp.features import Features
 from raymeta.search.gp.model import GaussianProcess, Posterior
 from raymeta.search.trial import State, Trial
@@ -83,6 +83,16 @@ def test_expected_improvement_matches_its_closed_form_and_never_underflows():
     assert (np.diff(log_expected_improvement(np.logspace(0, 8, 30), np.ones(30), 0)) < 0).all()
 
 
+@pytest.mark.parametrize("objectives", [2, 3, 4])
+def test_a_certain_prediction_improves_the_hypervolume_by_what_it_adds(objectives):
+    points = np.abs(np.random.default_rng(0).normal(size=(17, objectives)))
+    front, new = np.split(points / np.linalg.norm(points, axis=1, keepdims=True), [12])
+    reference = np.full(objectives, 1.2)
+    added = [hypervolume([*front, point], reference) - hypervolume(front, reference) for point in new]
+    gains = HypervolumeImprovement(front, reference)(new.T, np.full(new.T.shape, 1e-9))
+    assert np.exp(gains) / math.sqrt(2 * math.pi) ** objectives == pytest.approx(added)
+
+
 @pytest.mark.parametrize("workers", [1, 8])
 def test_it_finds_the_optimum_of_a_mixed_conditional_space(workers):
     found = best(drive(make(MIXED), mixed_loss, 60, workers=workers))
@@ -109,6 +119,11 @@ def test_it_learns_to_avoid_a_region_that_fails(bad):
     trials = drive(make(SQUARE), lambda c: bad if c["x"] > 0.4 else bowl(c), 50)
     assert sum(trial.parameters["x"] > 0.4 for trial in trials[10:]) <= 10  # 24 by chance
     assert best(trials).value < 1e-3
+
+
+def test_failures_by_chance_do_not_drive_it_from_the_optimum():
+    rng = np.random.default_rng(0)
+    assert best(drive(make(SQUARE), lambda c: np.nan if rng.random() < 0.3 else bowl(c), 35)).value < 1e-3
 
 
 @pytest.mark.parametrize("workers", [1, 100])
@@ -182,7 +197,7 @@ def test_several_objectives_cover_the_front():
     sampler = make(dict.fromkeys(range(4), Real(0, 1)), objectives=2)
     trials = drive(sampler, lambda c: problem.evaluate(np.array([list(c.values())]))[0][0], 50)
     whole_front = 1.1**2 - 1 / 3
-    assert hypervolume(np.array([t.values for t in trials]), np.array([1.1, 1.1])) > 0.9 * whole_front
+    assert hypervolume(np.array([t.values for t in trials]), np.array([1.1, 1.1])) > 0.97 * whole_front
 
 
 def test_the_wrong_number_of_values_is_refused():

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import erfcx, log_ndtr
 
-DIRECTIONS = 48  # along which a gain in hypervolume is measured, drawn afresh for each trial
-OPTIMISM = 1.0  # standard deviations
+MOST_BOXES = 400  # the number that a front needs explodes with the objectives
+FAR_BELOW = -1e3  # any standardised target
 
 
-def log_expected_improvement(mean: np.ndarray, deviation: np.ndarray, best: float) -> np.ndarray:
+def log_expected_improvement(mean: np.ndarray, deviation: np.ndarray, best: float | np.ndarray) -> np.ndarray:
     """Up to a constant. It still tells candidates apart where the improvement itself underflows."""
     z = (best - mean) / deviation
     capped = np.minimum(z, 20)  # beyond which the improvement is certain, and grows as z does
@@ -23,32 +23,44 @@ def log_novelty(deviation: np.ndarray, noise: float) -> np.ndarray:
     return np.log(share / (1 + np.sqrt(1 - share)))
 
 
-def log_feasibility(mean: np.ndarray, deviation: np.ndarray, limit: float) -> np.ndarray:
-    return log_ndtr((limit - mean) / deviation)
+def log_feasibility(mean: np.ndarray, deviation: np.ndarray, noise: float, limit: float) -> np.ndarray:
+    return log_ndtr((limit - mean) / np.sqrt(deviation * deviation + noise))
 
 
-class HypervolumeGain:
-    """The largest expected gain in dominated volume along any of several rays from a reference point.
+class HypervolumeImprovement:
+    """The expected gain in the volume that a front (n, objectives) dominates, up to a reference point.
 
-    The hypervolume is the mean over all rays of the front's distance, to the power of the number of
-    objectives (Golovin and Zhang, 2020). So the cost does not explode with that number.
+    What the front leaves undominated is cut into boxes. The objectives are modelled apart, so the gain
+    within a box is a product of differences between expected improvements (Yang and others, 2019).
     """
 
-    def __init__(self, front: np.ndarray, rng: np.random.Generator) -> None:
-        ideal, nadir = front.min(axis=0), front.max(axis=0)
-        self._span = np.maximum(nadir - ideal, 0.5)
-        self._reference = nadir + 0.3 * self._span
-        directions = np.abs(rng.standard_normal((front.shape[1], DIRECTIONS))) + 1e-3
-        self._stretch = np.linalg.norm(directions, axis=0) / directions
-        self._reached = self._reach(front).max(axis=0)
+    def __init__(self, front: np.ndarray, reference: np.ndarray) -> None:
+        corners = np.stack(_undominated_boxes(front, reference))
+        self._edges = [np.unique(each, return_inverse=True) for each in np.moveaxis(corners, 2, 0)]
 
     def __call__(self, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-        """For predictions (n, objectives)."""
-        gains = self._reach(means - OPTIMISM * deviations) - self._reached
-        smooth = np.log((gains + np.sqrt(gains * gains + 1e-6)) / 2 + 1e-300)
-        return (smooth + (len(self._span) - 1) * np.log(self._reached)).max(axis=1)
+        """For predictions (objectives, n)."""
+        gains = np.ones(1)
+        for mean, deviation, (edges, corners) in zip(means, deviations, self._edges, strict=True):
+            below = np.exp(log_expected_improvement(mean, deviation, edges[:, None]))
+            gains = gains * (below[corners[1]] - below[corners[0]])
+        return np.log(np.maximum(gains.sum(axis=0), 1e-300))
 
-    def _reach(self, values: np.ndarray) -> np.ndarray:
-        """How far along each ray each point dominates, (n, DIRECTIONS)."""
-        margins = (self._reference - values) / self._span
-        return np.minimum.reduce([np.outer(*pair) for pair in zip(margins.T, self._stretch, strict=True)])
+
+def _undominated_boxes(front: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lower and upper corners. Of too many boxes, the largest stay."""
+    lows, highs = np.full((1, len(reference)), FAR_BELOW), reference[None]
+    axis = np.eye(len(reference), dtype=bool)[:, None]
+    earlier = np.tri(len(reference), k=-1, dtype=bool)[:, None]
+    for point in front[np.argsort(front[:, 0])]:
+        cut = (highs > point).all(axis=1)
+        # Piece j lies below the point in objective j, and above it in all the earlier ones.
+        piece_lows = np.where(earlier, np.maximum(lows[cut], point), lows[cut])
+        piece_highs = np.where(axis, point, highs[cut])
+        real = (piece_lows < piece_highs).all(axis=2)
+        lows, highs = np.vstack([lows[~cut], piece_lows[real]]), np.vstack([highs[~cut], piece_highs[real]])
+        if len(lows) > MOST_BOXES:
+            volumes = (highs - np.maximum(lows, front.min(axis=0) - 0.1)).prod(axis=1)
+            largest = np.argsort(-volumes, kind="stable")[:MOST_BOXES]
+            lows, highs = lows[largest], highs[largest]
+    return lows, highs

@@ -47,8 +47,10 @@ class Candidates:
             self.add(left)
         return left
 
-    def take_best(self, score: Callable[[np.ndarray], np.ndarray], parents: np.ndarray) -> np.ndarray | None:
-        """The new config with the highest score that a short evolution from `parents`, best first, finds."""
+    def take_best(
+        self, score: Callable[[np.ndarray], np.ndarray], parents: np.ndarray
+    ) -> tuple[np.ndarray | None, float]:
+        """The best new config that a short evolution from `parents` (best first) finds, and its score."""
         random = self._rng.random((int(FIRST_ROUND * RANDOM_SHARE), parents.shape[1]))
         new = np.vstack([self._mutations(parents, FIRST_ROUND - len(random)), random])
         leaders, scores = new[:0], np.empty(0)
@@ -64,7 +66,7 @@ class Candidates:
             scores = np.concatenate([scores, score(new)])
             order = np.argsort(-scores, kind="stable")[:PARENTS]
             leaders, scores = np.vstack([leaders, new])[order], scores[order]
-        return next((units for units in leaders if self.add(units)), None)
+        return next((each for each in zip(leaders, scores, strict=True) if self.add(each[0])), (None, 0))
 
     def first_untried(self) -> np.ndarray | None:
         """The first config of a finite space that has not been tried."""

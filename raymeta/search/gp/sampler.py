@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 from raymeta.errors import UserError
 from raymeta.optimizers.pareto import nondominated
 from raymeta.search.gp.acquisition import (
-    HypervolumeGain,
+    HypervolumeImprovement,
     log_expected_improvement,
     log_feasibility,
     log_novelty,
@@ -18,6 +18,7 @@ from raymeta.search.gp.acquisition import (
 from raymeta.search.gp.candidates import Candidates
 from raymeta.search.gp.features import Features
 from raymeta.search.gp.model import GaussianProcess, Posterior
+from raymeta.search.gp.results import Results, ResultsByNumber
 from raymeta.search.gp.targets import constraint_targets, objective_targets
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
@@ -26,13 +27,16 @@ from raymeta.spaces import SettingsSpace
 SPREAD_TRIALS = 6  # before the models take over
 LEAST_RESULTS = 4
 MODEL_TRIALS, MODEL_PENDING = 200, 100  # the most that a model holds, which bounds its cost
-REFIT_GROWTH, REFIT_INTERVAL = (
-    0.12,
-    16,
-)  # hyperparameters are fitted again after this share or number of results
+REFIT_GROWTH, REFIT_INTERVAL = 0.12, 16  # fit again after this share of new results, or this number
 PARENTS = 5
+FAILURE = 10.0  # as a constraint's value, where success is -1: a config must be far from failing
+KNEE, FRONT_KNEE = 0.5, 0.9  # of a front, the high values matter too
+REFERENCE_MARGIN = 0.1  # beyond the front, as a share of the range of the targets
+# A model that expects next to nothing may be wrong, so the next trial multiplies its deviations by a DOUBT.
+SMALL_GAIN, DOUBT = 0.01, (2, 10)
 
 Score = Callable[[np.ndarray], np.ndarray]
+Limit = tuple[Posterior, float]  # a constraint's model, and the target at which it is just met
 
 
 class GPSampler:
@@ -67,11 +71,11 @@ class GPSampler:
         self._spread = min(SPREAD_TRIALS, (evaluations or math.inf) / 2)
         self._rng = np.random.default_rng(derive_seed(seed, "gp"))
         self._candidates, self._features = Candidates(space, self._rng), Features(space)
-        self._models: dict[int, GaussianProcess] = {}  # the objectives', then the constraints'
-        self._fitted_at: dict[int, int] = {}
+        self._models: dict[tuple[str, int], GaussianProcess] = {}
+        self._fitted_at: dict[tuple[str, int], int] = {}
         self._pending: dict[int, np.ndarray] = {}
-        self._units: dict[int, np.ndarray] = {}
-        self._results: dict[int, tuple[float, ...]] = {}  # fidelity, values, constraints
+        self._results = ResultsByNumber(objectives)
+        self._doubt = 1.0
 
     @property
     def exhausted(self) -> bool:
@@ -95,68 +99,84 @@ class GPSampler:
                 f"Trial {trial.number} has {len(trial.values)} values, but the search has "
                 f"{self._objectives} objectives. Give one value for each."
             )
-        units = self._pending.pop(trial.number, self._units.get(trial.number))
+        units = self._pending.pop(trial.number, self._results.units.get(trial.number))
         if units is None:
             units = self._space.snap(self._space.to_units([trial.parameters]))[0]
             self._candidates.add(units)
         if trial.state == State.RUNNING:
             self._pending[trial.number] = units
-            return
-        fidelity = (trial.fidelity or 0) if trial.state == State.PRUNED else math.inf
-        self._units[trial.number] = units
-        values = trial.values or (math.nan,) * self._objectives
-        self._results[trial.number] = (fidelity, *values, *trial.constraints)
+        else:
+            self._results.add(trial, units)
 
     def _propose(self) -> np.ndarray | None:
-        """None while the results are all alike."""
-        units, fidelities, values, constraints = self._table()
-        x = self._features(units)
+        """None while the results say nothing about where to look."""
+        results = self._modelled()
+        x, failed = self._features(results.units), results.failed
+        if failed.all():
+            return None
         waiting = list(self._pending.values())[-MODEL_PENDING:]
-        pending = self._features(np.reshape(waiting, (len(waiting), units.shape[1])))
+        pending = self._features(np.reshape(waiting, (len(waiting), results.units.shape[1])))
+        limits, violations = self._limits(results, x, pending)
 
-        targets = np.column_stack([objective_targets(column, fidelities) for column in values.T])
-        objectives = [self._posterior(n, x, column, pending) for n, column in enumerate(targets.T)]
-        limits: list[tuple[Posterior, float]] = []
-        violations = np.zeros(len(x) + len(pending))  # in standard deviations; predicted, if pending
-        for number, column in enumerate(constraints.T, self._objectives):
-            known = np.flatnonzero(~np.isnan(column))
-            violations[known] += 1e-9 * (column[known] > 0)
-            if (column[known] > 0).any() and (scaled := constraint_targets(column[known]))[0].any():
-                limits.append((self._posterior(number, x[known], scaled[0], pending), scaled[1]))
-                violations[known] += np.maximum(scaled[0] - scaled[1], 0)
-                violations[len(x) :] += np.maximum(limits[-1][0].means[len(known) :] - scaled[1], 0)
-        violations[: len(x)][np.isnan(values[:, 0])] = math.inf
-
-        means = np.column_stack([each.means for each in objectives])
-        feasible = violations == 0
+        # A failed trial has no value, but like a pending one it leaves nothing to find out where it is.
+        valued, unvalued = results[~failed], np.vstack([pending, x[failed]])
+        knee = KNEE if self._objectives == 1 else FRONT_KNEE
+        targets = [objective_targets(column, valued.fidelities, knee) for column in valued.values.T]
+        objectives = [self._posterior(("value", n), x[~failed], y, unvalued) for n, y in enumerate(targets)]
+        violations = np.concatenate([violations[: len(x)][~failed], violations[len(x) :]])
+        means = np.column_stack([each.means[: len(violations)] for each in objectives])
         gain = None
-        if feasible[: len(x)].any() and targets.any():
-            gain = self._gain(objectives, means[feasible])
+        if (violations[: len(valued)] == 0).any() and np.any(targets):
+            gain = self._gain(objectives, means[violations == 0])
         elif not limits:
             return None
 
-        def score(candidates: np.ndarray) -> np.ndarray:
-            features = self._features(candidates)
+        def score(units: np.ndarray) -> np.ndarray:
+            features = self._features(units)
             total = np.zeros(len(features)) if gain is None else gain(features)
             for posterior, limit in limits:
-                total += log_feasibility(*posterior.predict(features), limit)
+                total += log_feasibility(*posterior.predict(features), posterior.noise, limit)
             return total
 
-        return self._candidates.take_best(score, units[self._leaders(means[: len(x)], violations[: len(x)])])
+        leaders = self._leaders(means[: len(valued)], violations[: len(valued)])
+        units, promise = self._candidates.take_best(score, valued.units[leaders])
+        self._doubt = 1 if self._doubt > 1 or promise > math.log(SMALL_GAIN) else self._rng.uniform(*DOUBT)
+        return units
+
+    def _limits(self, results: Results, x: np.ndarray, pending: np.ndarray) -> tuple[list[Limit], np.ndarray]:
+        """A model of each constraint that has been violated, failure being one more.
+
+        Also each result's violation and then each pending trial's predicted one, in standard deviations.
+        """
+        limits, violations = [], np.zeros(len(x) + len(pending))
+        for number, column in enumerate([np.where(results.failed, FAILURE, -1.0), *results.constraints.T]):
+            if not (violated := column > 0).any():
+                continue
+            known = np.flatnonzero(~np.isnan(column))
+            targets, limit = constraint_targets(column[known])
+            violations[known] += violated[known] * np.maximum(targets - limit, 1e-9)
+            if targets.any():
+                limits.append(
+                    (posterior := self._posterior(("limit", number), x[known], targets, pending), limit)
+                )
+                violations[len(x) :] += np.maximum(posterior.means[len(known) :] - limit, 0)
+        return limits, violations
 
     def _gain(self, objectives: list[Posterior], reached: np.ndarray) -> Score:
-        if self._objectives == 1:
-            best = reached.min()
+        """Scores features by what they may add to the values `reached`."""
+        if self._objectives > 1:
+            front = reached[nondominated(reached)]
+            worst = np.array([each.means.max() for each in objectives])
+            reference = front.max(axis=0) + REFERENCE_MARGIN * np.maximum(worst - front.min(axis=0), 1)
+            gain = HypervolumeImprovement(front, reference)
+            return lambda x: gain(*np.stack([each.predict(x) for each in objectives], axis=1))
 
-            def improvement(x: np.ndarray) -> np.ndarray:
-                mean, deviation = objectives[0].predict(x)
-                return log_expected_improvement(mean, deviation, best) + log_novelty(
-                    deviation, objectives[0].noise
-                )
+        def improvement(x: np.ndarray) -> np.ndarray:
+            mean, deviation = objectives[0].predict(x)
+            expected = log_expected_improvement(mean, self._doubt * deviation, reached.min())
+            return expected + log_novelty(deviation, objectives[0].noise)
 
-            return improvement
-        gain = HypervolumeGain(reached[nondominated(reached)], self._rng)
-        return lambda x: gain(*np.stack([each.predict(x) for each in objectives], axis=2))
+        return improvement
 
     def _leaders(self, values: np.ndarray, violations: np.ndarray) -> np.ndarray:
         """The rows to search around, best first: with several objectives, the front in a random order."""
@@ -165,36 +185,31 @@ class GPSampler:
             return self._rng.permutation(feasible[nondominated(values[feasible])])
         return np.lexsort((values[:, 0], violations))[:PARENTS]
 
-    def _posterior(self, number: int, x: np.ndarray, y: np.ndarray, pending: np.ndarray) -> Posterior:
-        model, last = self._model(number), self._fitted_at.get(number, 0)
+    def _posterior(
+        self, name: tuple[str, int], x: np.ndarray, y: np.ndarray, pending: np.ndarray
+    ) -> Posterior:
+        if name not in self._models:
+            self._models[name] = GaussianProcess(self._features)
+        last = self._fitted_at.get(name, 0)
         if y.any() and len(self._results) - last >= min(REFIT_GROWTH * last, REFIT_INTERVAL):
-            model.fit(x, y)
-            self._fitted_at[number] = len(self._results)
-        return model.posterior(x, y, pending)
+            self._models[name].fit(x, y)
+            self._fitted_at[name] = len(self._results)
+        return self._models[name].posterior(x, y, pending)
 
-    def _model(self, number: int) -> GaussianProcess:
-        if number not in self._models:
-            self._models[number] = GaussianProcess(self._features)
-        return self._models[number]
-
-    def _table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Units, fidelities, values and constraints of the trials to model. What is unknown is NaN."""
-        width = max(map(len, self._results.values()))
-        results = np.array([row + (math.nan,) * (width - len(row)) for row in self._results.values()])
-        units = np.array(list(self._units.values()))
-        fidelities, values, constraints = np.split(results, [1, 1 + self._objectives], axis=1)
-        if len(units) <= MODEL_TRIALS:
-            return units, fidelities[:, 0], values, constraints
-        violations = np.where(np.isnan(values[:, 0]), math.inf, (constraints > 0).sum(axis=1))
-        violations += np.isfinite(fidelities[:, 0]) / 2
-        x = self._model(0).scaled(self._features(units))
-        x -= x[self._leaders(values, violations)[0]]
-        order = np.argsort(np.einsum("ij,ij->i", x, x), kind="stable")
+    def _modelled(self) -> Results:
+        """All results or, if they are too many, those nearest the best and a random sample of the others."""
+        results = self._results.arrays()
+        if len(results) <= MODEL_TRIALS:
+            return results
+        violations = (results.constraints > 0).sum(axis=1) + np.isfinite(results.fidelities) / 2
+        best = self._leaders(results.values, np.where(results.failed, math.inf, violations))[0]
+        x = self._features(results.units)
+        if model := self._models.get(("value", 0)):
+            x = model.scaled(x)
+        order = np.argsort(np.square(x - x[best]).sum(axis=1), kind="stable")
         near = 2 * MODEL_TRIALS // 3
-        rows = np.concatenate(
-            [order[:near], self._rng.choice(order[near:], MODEL_TRIALS - near, replace=False)]
-        )
-        return units[rows], fidelities[rows, 0], values[rows], constraints[rows]
+        far = self._rng.choice(order[near:], MODEL_TRIALS - near, replace=False)
+        return results[np.concatenate([order[:near], far])]
 
 
 @cache

@@ -1,21 +1,23 @@
 """Results of any scale, as the standardised targets that a Gaussian process can fit."""
 
+import math
+
 import numpy as np
 
+WIDEST_GAP = 30  # the largest ratio kept between neighbouring values, each less the best
 
-def objective_targets(values: np.ndarray, fidelities: np.ndarray) -> np.ndarray:
-    """Targets in the order of the values, with the bad ones drawn together.
 
-    NaN, a failure, is worst. `fidelities` is infinite except for trials that were stopped early.
+def objective_targets(values: np.ndarray, fidelities: np.ndarray, knee: float) -> np.ndarray:
+    """Targets in the order of the values: about linear up to the quantile `knee`, and logarithmic beyond.
+
+    `fidelities` is infinite except for trials that were stopped early.
     """
     finite = np.isfinite(values)
-    targets = np.zeros(len(values))
+    targets = np.sign(values)
     if finite.any():
-        targets[finite] = _demoted(_compressed(values[finite]), fidelities[finite])
-    best, worst = targets[finite].min(initial=np.inf), targets[finite].max(initial=-np.inf)
-    best, worst = (best, worst) if finite.any() else (0, 0)
-    margin = (worst - best) / 10 or 1
-    targets[~finite] = np.where(values[~finite] < 0, best - margin, worst + margin)
+        targets[finite] = inner = _demoted(_compressed(values[finite], knee), fidelities[finite])
+        margin = np.ptp(inner) / 10 or 1
+        targets[~finite] = np.where(values[~finite] < 0, inner.min() - margin, inner.max() + margin)
     return _standardised(targets)[0]
 
 
@@ -27,14 +29,14 @@ def constraint_targets(values: np.ndarray) -> tuple[np.ndarray, float]:
         return _standardised(np.arcsinh((values.clip(-largest, largest) / typical).clip(-1e3, 1e3)))
 
 
-def _compressed(values: np.ndarray) -> np.ndarray:
-    """log(value - best + (median - best)), less a constant."""
-    excess = values / 4 - values.min() / 4  # quarters cannot overflow
-    if not excess.any():
-        return excess
-    typical = np.median(excess) or excess[excess > 0].min()
-    with np.errstate(over="ignore"):
-        return np.log1p(np.minimum(excess / typical, 1e3))
+def _compressed(values: np.ndarray, knee: float) -> np.ndarray:
+    """log(1 + excess / typical excess) over the best. A penalty such as 1e30 is first drawn in."""
+    excess, order = np.unique(values / 4 - values.min() / 4, return_inverse=True)  # quarters cannot overflow
+    logs = np.log(excess[1:])
+    logs = np.cumsum(np.minimum(np.diff(logs, prepend=logs[:1]), math.log(WIDEST_GAP)))
+    if not len(logs):
+        return np.zeros(len(values))
+    return np.concatenate([[0], np.logaddexp(0, logs - logs[int(knee * len(logs))])])[order]
 
 
 def _demoted(targets: np.ndarray, fidelities: np.ndarray) -> np.ndarray:
