@@ -28,11 +28,16 @@ def command(
         str | None, _name("Searches panels and settings, such as gwo:population=12.")
     ] = None,
     model: Annotated[
-        str, _name("network, logistic, ridge, cox, naive-bayes, random-forest, knn or svm.")
-    ] = "network",
+        str, _name("auto, network, logistic, ridge, cox, naive-bayes, random-forest, knn or svm.")
+    ] = "auto",
     evaluations: Annotated[int | None, Option(help="Candidate settings of the model in each fold.")] = None,
-    folds: Annotated[int, Option(help="Outer folds.")] = 5,
+    folds: Annotated[
+        str, Option(metavar="N|batch", help="Outer folds; batch holds out each --batch in turn.")
+    ] = "5",
     repeats: Annotated[int, Option(help="Times to repeat the outer folds with another shuffle.")] = 1,
+    permutations: Annotated[
+        int, Option(help="Times to rerun everything on shuffled outcomes, for a p-value.")
+    ] = 0,
     balance: Annotated[
         str, _name("For unequal classes: weights, none, adasyn, smote, over or under.")
     ] = "weights",
@@ -53,9 +58,10 @@ def command(
     address: Address = None,
     **reading: Any,
 ) -> None:
-    """Choose a panel, tune a classifier, and score both on held-out patients."""
+    """Choose a panel and a model, and score both on held-out patients."""
     options = flattened(locals()) | {
         "max_features": int(max_features) if max_features.isdecimal() else max_features.lower(),
+        "folds": int(folds) if folds.lstrip("-").isdecimal() else folds.lower(),
         "selector": _parameters(selector),
         "classifier": _parameters(classifier),
     }

@@ -39,6 +39,7 @@ class Dataset:
     file_columns: list[int]  # the same for the features
     input_hash: str = ""  # `hash` before the transform, whose last bits depend on the processor
     batch: np.ndarray | None = None  # (n,) codes
+    batch_names: list[str] = field(default_factory=list)  # of each code
     keep: list[int] = field(default_factory=list)
     fixed_panel: list[int] | None = None
     has_ids: bool = False  # False where `samples` are row numbers

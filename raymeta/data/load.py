@@ -121,7 +121,7 @@ def load_dataset(
         recipe=_recipe(features, transformed, outcome, roles, named_by, len(table.names), options),
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
-        batch=_batch_codes(roles.batch, rows) if roles.batch else None,
+        **(_batches(roles.batch, rows) if roles.batch else {}),
         keep=keep,
         fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
         has_ids=has_ids,
@@ -183,9 +183,11 @@ def _features(
     return build_features(table, excluded, [each.take(rows) for each in roles.keep if each.position < 0])
 
 
-def _batch_codes(batch: Column, rows: np.ndarray) -> np.ndarray:
+def _batches(batch: Column, rows: np.ndarray) -> dict[str, Any]:
     """Rows without a batch form one of their own."""
-    return np.unique(as_categories(batch).codes[rows], return_inverse=True)[1]
+    text = as_categories(batch)
+    present, codes = np.unique(text.codes[rows], return_inverse=True)
+    return {"batch": codes, "batch_names": [str(text.levels[each]) if each >= 0 else "" for each in present]}
 
 
 def _kept(roles: Roles, features: Features) -> list[int]:

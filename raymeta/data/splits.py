@@ -67,6 +67,8 @@ def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[s
     """Refuse a class that cannot be in each of `folds` outer folds and still be tuned on."""
     if folds < 2:
         raise UserError(f"--folds must be at least 2, not {folds}.")
+    if len(absent := np.setdiff1d(np.arange(len(classes)), labels)):
+        raise UserError(f"Class {classes[absent[0]]!r} has no sample. Leave it out through --classes.")
     _, counts = _class_counts(labels, groups)
     holders = np.count_nonzero(counts, axis=0)
     label = int(holders.argmin())

@@ -54,6 +54,22 @@ def _recipe(recipe: dict[str, Any]) -> dict[str, Any]:
     return recipe
 
 
+@_upgrades("summary.json", "fit")
+def _fit_summary(summary: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 knew only classes, searched no recipe and wrote no formula."""
+    absent = dict.fromkeys(["formula", "gain_over_kept", "batches", "permutations"])
+    empty = {"chosen": {}, "sizes": [], "stand_ins": {}}
+    return {"task": "classification", "metric": "balanced_accuracy"} | empty | absent | summary
+
+
+@_upgrades("model/*/model.json")
+def _model(model: dict[str, Any]) -> dict[str, Any]:
+    for member in model["members"]:
+        member.setdefault("kind", "scikit-learn" if member["network"] is None else "network")
+        member.setdefault("weight", 1 / len(model["members"]))
+    return {"target": {"task": "classification", "classes": model.get("classes")}} | model
+
+
 def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
     """Format 1 kept sentences alone. They become records, with the fields that reading again needs."""
     records = []

@@ -1,8 +1,8 @@
-"""A model as files: JSON, safetensors for networks and skops for the rest. Loading runs no code from them."""
+"""A model as files: JSON, safetensors, and skops for scikit-learn. Loading runs no code from them."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile
@@ -11,10 +11,13 @@ import numpy as np
 import safetensors.numpy
 
 from raymeta import optimizers
-from raymeta.data.preprocess import Preprocessor
+from raymeta.data.ranks import preprocessor_from_dict
 from raymeta.errors import UserError
+from raymeta.estimators.linear import Linear
 from raymeta.results.folder import ResultsFolder, as_json
-from raymeta.targets import target_from_dict
+from raymeta.selection.trees import Forest
+from raymeta.targets import Target, target_from_dict
+from raymeta.targets.classes import Classes
 from raymeta.targets.panel_model import PanelModel
 
 MODEL = "model.json"
@@ -22,7 +25,12 @@ FINAL = "final"
 RECIPE = "model/recipe.json"
 FINGERPRINTS = "fingerprints.npz"  # of the training samples, so outside model/
 # Beyond the types that skops trusts itself.
-TRUSTED_TYPES = ["sklearn.tree._tree.Tree", "raymeta.estimators.convolutional.ConvolutionalClassifier"]
+TRUSTED_TYPES = [
+    "sklearn.tree._tree.Tree",
+    "raymeta.estimators.convolutional.ConvolutionalClassifier",
+    "raymeta.estimators.cox.CoxRegression",
+]
+ARRAYS: dict[str, Any] = {"linear": Linear, "trees": Forest}  # members that are tuples of arrays
 ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines
 
 
@@ -34,25 +42,36 @@ def holds_training_rows(files: Mapping[str, bytes]) -> bool:
 def model_files(model: PanelModel) -> dict[str, bytes]:
     """The contents of a model's folder, by file name."""
     files, members = {}, []
-    for number, member in enumerate(model.members):
-        if isinstance(member, model.target.network):
-            name, settings = f"member-{number}.safetensors", _network_settings(member)
-            files[name] = safetensors.numpy.save(member.to_arrays())
+    for number, (member, weight) in enumerate(zip(model.members, model.weights, strict=True)):
+        name, kind, settings = f"member-{number}.safetensors", _kind(member, model.target), None
+        if kind == "network":
+            files[name], settings = safetensors.numpy.save(member.to_arrays()), _network_settings(member)
+        elif kind in ARRAYS:
+            files[name] = safetensors.numpy.save(
+                {key: np.ascontiguousarray(each) for key, each in member._asdict().items()}
+            )
         else:
             import skops.io
 
-            name, settings = f"member-{number}.skops", None
+            name = f"member-{number}.skops"
             files[name] = skops.io.dumps(member, compression=ZIP_DEFLATED)
-        members.append({"file": name, "network": settings})
+        members.append({"file": name, "kind": kind, "weight": weight, "network": settings})
     description = {
         "features": model.features,
         "target": model.target.to_dict(),
-        "holds_training_rows": any(hasattr(each, name) for each in model.members for name in ROW_HOLDERS),
+        "holds_training_rows": any(
+            hasattr(getattr(each, "regressor_", each), name) for each in model.members for name in ROW_HOLDERS
+        ),
         "preprocessing": model.preprocessor.to_dict(),
         "members": members,
         "calibration": asdict(model.calibration),
     }
     return files | {MODEL: json.dumps(as_json(description), indent=1).encode()}
+
+
+def _kind(member: Any, target: Target) -> str:
+    kinds = {"network": target.network, **ARRAYS}
+    return next((kind for kind, cls in kinds.items() if isinstance(member, cls)), "scikit-learn")
 
 
 def _network_settings(network: Any) -> dict[str, Any]:
@@ -62,39 +81,43 @@ def _network_settings(network: Any) -> dict[str, Any]:
 
 def load_model(path: str | Path) -> PanelModel:
     """The model in a folder such as RESULTS/model/final."""
-    folder = ResultsFolder(Path(path))
-    saved = folder.read_json(MODEL)
+    path = Path(path).resolve()
+    results = ResultsFolder(path.parents[1])
+    saved = results.read_json(f"{path.parent.name}/{path.name}/{MODEL}")
     try:
         calibration: dict[str, Any] = {
             name: np.array(value) if isinstance(value, list) else value
             for name, value in saved["calibration"].items()
         }
-        target = target_from_dict(saved.get("target") or _target_of_format_1(folder, saved))
+        target = target_from_dict(saved["target"])
+        if isinstance(target, Classes) and target.positive is None and len(target.classes) == 2:
+            # Format 1 named the positive class in the summary alone.
+            target = replace(
+                target, positive=target.classes.index(results.read_json("summary.json")["positive"])
+            )
+        preprocessor = preprocessor_from_dict(saved["preprocessing"])
+        members = [
+            _load_member(path / each["file"], each, target, len(preprocessor.sources_))
+            for each in saved["members"]
+        ]
+        weights = [each["weight"] for each in saved["members"]]
         return PanelModel(
-            saved["features"],
-            target,
-            Preprocessor.from_dict(saved["preprocessing"]),
-            [
-                _load_member(folder.path / each["file"], each["network"], target.network)
-                for each in saved["members"]
-            ],
-            target.calibration(**calibration),
+            saved["features"], target, preprocessor, members, weights, target.calibration(**calibration)
         )
-    except (OSError, KeyError, TypeError, BadZipFile, safetensors.SafetensorError) as error:
+    except (OSError, KeyError, TypeError, ValueError, BadZipFile, safetensors.SafetensorError) as error:
         raise UserError(
             f"Cannot load the model in {path}: {error}. Restore the folder from a copy."
         ) from error
 
 
-def _target_of_format_1(folder: ResultsFolder, saved: Mapping[str, Any]) -> dict[str, Any]:
-    positive = ResultsFolder(folder.path.parents[1]).read_json("summary.json")["positive"]
-    code = None if positive is None else saved["classes"].index(positive)
-    return {"task": "classification", "classes": saved["classes"], "positive": code}
-
-
-def _load_member(path: Path, network_settings: dict[str, Any] | None, network: Any) -> Any:
-    if network_settings is not None:
-        return network.from_arrays(network_settings, safetensors.numpy.load_file(path))
+def _load_member(path: Path, entry: Mapping[str, Any], target: Target, columns: int) -> Any:
+    if entry["kind"] == "network":
+        return target.network.from_arrays(entry["network"], safetensors.numpy.load_file(path))
+    if entry["kind"] in ARRAYS:
+        member = ARRAYS[entry["kind"]](**safetensors.numpy.load_file(path))
+        if isinstance(member, Forest):
+            member.check(columns)
+        return member
     import skops.io
 
     return skops.io.load(path, trusted=TRUSTED_TYPES)

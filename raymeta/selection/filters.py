@@ -16,7 +16,7 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.errors import UserError
 from raymeta.selection.arguments import check_suits, look_up, number
 from raymeta.selection.greedy import cfs, mrmr, preconditioned
-from raymeta.selection.training_set import TrainingSet, descending, task_of
+from raymeta.selection.training_set import TrainingSet, descending, first_appearances, task_of
 
 
 def f_test(data: TrainingSet, count: int) -> np.ndarray:
@@ -76,11 +76,7 @@ def limma(
 
 def _in_turn(scores: np.ndarray) -> np.ndarray:
     """Scores (voters, columns) -> every voter's first choice, then every voter's second, and so on."""
-    return _first_appearances(descending(scores).T.ravel())
-
-
-def _first_appearances(values: np.ndarray) -> np.ndarray:
-    return values[np.sort(np.unique(values, return_index=True)[1])]
+    return first_appearances(descending(scores).T.ravel())
 
 
 FILTERS: dict[str, Callable[..., np.ndarray]] = {
@@ -108,7 +104,7 @@ def ranked(
     else:
         columns = look_up("filter", method, FILTERS, parameters)(data, count)
     varying = columns[data.moments.deviation[columns] > 0]
-    return _first_appearances(data.sources[varying if len(varying) else [0]])[:count]
+    return first_appearances(data.sources[varying if len(varying) else [0]])[:count]
 
 
 def rank_features(

@@ -49,6 +49,11 @@ def descending(scores: np.ndarray) -> np.ndarray:
     return np.argsort(-scores, kind="stable")
 
 
+def first_appearances(values: np.ndarray) -> np.ndarray:
+    """`values` without repeats, in their order."""
+    return values[np.sort(np.unique(values, return_index=True)[1])]
+
+
 class Moments(NamedTuple):
     """Statistics of each column, in the column's own unit."""
 

@@ -77,6 +77,12 @@ class Target(ABC):
     calibration: ClassVar[type[Any]]
     # L2 penalties, strongest first, on the summed loss of standardised columns.
     penalties: ClassVar[Sequence[float]] = (100.0, 10.0, 1.0)
+    # What a fold takes unless its inner folds speak for something else.
+    scales: ClassVar[Sequence[str]] = ("ranks", "standard")  # the default first
+    default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
+    gains: ClassVar[
+        Sequence[str]
+    ] = ()  # metrics beside `primary` in which the gain over kept columns is tested
 
     # Splits
 

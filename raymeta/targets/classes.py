@@ -21,6 +21,7 @@ from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.targets.base import Baseline, Formula, Response, Target
 from raymeta.targets.class_baselines import class_baselines
 
+SHARPNESSES = np.geomspace(0.1, 10, 21)
 VOTE_FLOOR = 0.01  # no vote at all is not a probability of 0
 
 
@@ -30,6 +31,7 @@ class Classes(Target):
     primary = PRIMARY
     guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
     budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
+    gains = ("auc", "brier")
 
     classes: list[str]
     positive: int | None = None
@@ -77,7 +79,13 @@ class Classes(Target):
         return softmax(predictors, axis=1)
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return -np.log(np.maximum(raw[np.arange(len(y)), y], FLOOR)) * self._weights(y)
+        """The Brier score, at the sharpness that suits the model best."""
+        weights, truth = self._weights(y), np.eye(len(self.classes))[:, y]
+        prior = np.log(np.maximum(truth @ weights / len(y), FLOOR))[:, None]
+        evidence = np.log(np.maximum(raw.T, FLOOR)) - prior
+        odds = np.exp(SHARPNESSES[:, None, None] * (evidence - evidence.max(axis=0)) + prior)
+        errors = ((odds / odds.sum(axis=1, keepdims=True) - truth) ** 2).sum(axis=1) * weights
+        return errors[errors.sum(axis=1).argmin()]
 
     def make_model(self, name: str, seed: int, rows: int) -> Any:
         return make_classifier(name, seed, rows=rows)

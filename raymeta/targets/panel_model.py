@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.data.preprocess import Preprocessor
+from raymeta.data.ranks import AnyPreprocessor
+from raymeta.estimators.linear import Linear
+from raymeta.selection.trees import Forest
 from raymeta.targets.base import Target
 
 
@@ -13,11 +15,24 @@ from raymeta.targets.base import Target
 class PanelModel:
     features: list[str]
     target: Target
-    preprocessor: Preprocessor
+    preprocessor: AnyPreprocessor
     members: list[Any]
+    weights: list[float]  # of the members; they sum to 1
     calibration: Any
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """(n, features) values as a Dataset holds them -> the target's predictions."""
         X = self.preprocessor.transform(values)
-        return self.calibration.predict(np.mean([self.target.raw(each, X) for each in self.members], axis=0))
+        raws = (
+            weight * raw_of(self.target, each, X)
+            for weight, each in zip(self.weights, self.members, strict=True)
+        )
+        return self.calibration.predict(sum(raws))
+
+
+def raw_of(target: Target, member: Any, X: np.ndarray) -> np.ndarray:
+    if isinstance(member, Linear):
+        return target.from_linear(member.predict(X))
+    if isinstance(member, Forest):
+        return target.from_response(member.predict(X))
+    return target.raw(member, X)

@@ -18,14 +18,22 @@ def test_the_folder_holds_what_the_format_says(fitted, make_table):
     assert fitted.study["format"] == 2
     assert list(predictions)[:5] == ["sample", "repeat", "fold", "label", "predicted"]
     assert predictions["sample"].tolist() == table["sample_id"].tolist()
-    assert set(fitted.scores) == {"raymeta", "majority", "logistic", "filter-logistic", "random-forest"}
+    assert set(fitted.scores) == {
+        "raymeta",
+        "majority",
+        "logistic",
+        "filter-logistic",
+        "lasso",
+        "gradient-boosting",
+        "random-forest",
+    }
     for metric, reference in (("accuracy", accuracy_score), ("balanced_accuracy", balanced_accuracy_score)):
         expected = reference(table["status"], predictions["predicted"])
         assert fitted.scores["raymeta"][metric]["mean"] == pytest.approx(expected)
     assert fitted.scores["majority"]["balanced_accuracy"]["mean"] == 0.5
     assert len(fitted.read_table("trials.csv")) == 4 * 4
     kinds = {file.suffix for file in fitted.path.rglob("*.*") if file.name != ".lock"}
-    assert kinds == {".json", ".csv", ".html", ".svg", ".safetensors"}
+    assert kinds == {".json", ".csv", ".html", ".svg", ".safetensors", ".npz"}
 
 
 def test_each_saved_fold_model_gives_the_scored_predictions(fitted, make_table):

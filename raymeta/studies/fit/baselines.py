@@ -10,6 +10,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.seeds import derive_seed
 from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
+from raymeta.studies.fit.recipes import STANDARD
 from raymeta.targets.base import Baseline, Target, Training
 
 KEPT_ONLY, BATCH_ONLY = "kept-only", "batch-only"
@@ -24,6 +25,7 @@ class BaselineRun:
     data: Shared[StudyData]
     size: int
     panel: Panel = None
+    scales: Sequence[str] = (STANDARD,)
 
     def task_count(self, fold: OuterFold) -> int:
         return len(fold.inner) + self.baseline.pieces + 1
@@ -33,7 +35,8 @@ class BaselineRun:
         seeds = [derive_seed(fold.seed, "piece", piece) for piece in range(self.baseline.pieces)]
         fits = [*((fold.outer, seed) for seed in seeds), *((split, fold.seed) for split in fold.inner)]
         raw = yield from gather(
-            call(_learn, self.baseline, self.data, split, self.panel, self.size, seed) for split, seed in fits
+            call(_learn, self.baseline, self.data, split, self.panel, self.scales, self.size, seed)
+            for split, seed in fits
         )
         held_out, inner = np.mean(raw[: len(seeds)], axis=0), np.concatenate(raw[len(seeds) :], axis=1)
         return (yield from call(_answer, self.target, self.data, fold, inner, held_out))
@@ -47,7 +50,7 @@ def baselines_for(
     runs = {name: BaselineRun(each, target, data, size) for name, each in target.baselines().items()}
     linear = Baseline(partial(_linear, target), PENALTIES)
     if dataset.keep:
-        runs[KEPT_ONLY] = BaselineRun(linear, target, data, size, np.array(dataset.keep))
+        runs[KEPT_ONLY] = BaselineRun(linear, target, data, size, np.array(dataset.keep), target.scales)
     if dataset.batch is not None:
         batches = replace(data.value, values=dataset.batch[:, None].astype(np.float32), categorical=(0,))
         runs[BATCH_ONLY] = BaselineRun(linear, target, Shared(batches), size)
@@ -60,16 +63,26 @@ def _linear(target: Target, training: Training, penalties: Sequence[float]) -> I
 
 
 def _learn(
-    baseline: Baseline, data: StudyData, split: Split, panel: Panel, size: int, seed: int
+    baseline: Baseline,
+    data: StudyData,
+    split: Split,
+    panel: Panel,
+    scales: Sequence[str],
+    size: int,
+    seed: int,
 ) -> np.ndarray:
-    """Raw (candidates, validation rows, outputs)."""
-    preprocessor, X, X_valid = data.prepare_split(split, panel)
-    training = Training(X, data.y[split.train], X_valid, preprocessor.sources_, size, seed)
-    return np.array(list(baseline.learner(training, baseline.candidates)))
+    """Raw (scales x candidates, validation rows, outputs)."""
+    raws: list[np.ndarray] = []
+    for scale in scales:
+        preprocessor, X, X_valid = data.prepare_split(split, panel, scale)
+        training = Training(X, data.y[split.train], X_valid, preprocessor.sources_, size, seed)
+        raws += baseline.learner(training, baseline.candidates)
+    return np.array(raws, np.float32)
 
 
 def _answer(
     target: Target, data: StudyData, fold: OuterFold, inner: np.ndarray, held_out: np.ndarray
 ) -> np.ndarray:
+    inner, held_out = inner.astype(float), held_out.astype(float)
     best = np.argmin([target.losses(raw, data.y[fold.validation_rows]).mean() for raw in inner])
     return fold.calibrate(data, target, inner[best]).predict(held_out[best])

@@ -1,6 +1,6 @@
 """Which rows each model of a study may learn from, and how they are prepared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +8,11 @@ import numpy as np
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import Preprocessor
+from raymeta.data.ranks import AnyPreprocessor, RankedPreprocessor, RankScale
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.results.models import FINAL
 from raymeta.seeds import derive_seed
+from raymeta.studies.fit.recipes import RANKS, STANDARD
 from raymeta.targets.base import Calibration, Target
 
 INNER_FOLDS = 5
@@ -24,6 +26,11 @@ class Split(NamedTuple):
     train: np.ndarray
     valid: np.ndarray
 
+    @classmethod
+    def holding_out(cls, held: np.ndarray, groups: np.ndarray) -> "Split":
+        """A patient with a held-out row gives no training row, as can happen where folds are batches."""
+        return cls(np.flatnonzero(~np.isin(groups, groups[held])), np.flatnonzero(held))
+
 
 @dataclass(frozen=True)
 class StudyData:
@@ -32,26 +39,40 @@ class StudyData:
     values: np.ndarray
     y: np.ndarray
     groups: np.ndarray
-    categorical: tuple[int, ...]
+    categorical: tuple[int, ...] = ()
+    keep: tuple[int, ...] = ()
+    fixed_panel: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
-        return cls(dataset.values, dataset.y, dataset.groups, tuple(dataset.categories))
+        return cls(
+            dataset.values,
+            dataset.y,
+            dataset.groups,
+            tuple(dataset.categories),
+            tuple(dataset.keep),
+            tuple(dataset.fixed_panel or ()),
+        )
 
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""
         return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
 
-    def prepare(self, rows: np.ndarray, panel: Panel = None) -> tuple[Preprocessor, np.ndarray]:
+    def prepare(
+        self, rows: np.ndarray, panel: Panel = None, scale: str = STANDARD
+    ) -> tuple[AnyPreprocessor, np.ndarray]:
         """Preprocessing fitted on these rows alone, and what it makes of them."""
         categorical = self.categorical if panel is None else np.flatnonzero(np.isin(panel, self.categorical))
         values = self.cut(rows, panel)
-        preprocessor = Preprocessor(categorical).fit(values)
-        return preprocessor, preprocessor.transform(values, copy=False)
+        ranks = RankScale.fit(values, categorical) if scale == RANKS else None
+        plain = Preprocessor(categorical).fit(ranks.apply(values) if ranks else values)
+        return RankedPreprocessor(ranks, plain) if ranks else plain, plain.transform(values, copy=False)
 
-    def prepare_split(self, split: Split, panel: Panel = None) -> tuple[Preprocessor, np.ndarray, np.ndarray]:
+    def prepare_split(
+        self, split: Split, panel: Panel = None, scale: str = STANDARD
+    ) -> tuple[AnyPreprocessor, np.ndarray, np.ndarray]:
         """The same, and what it makes of the validation rows."""
-        preprocessor, X = self.prepare(split.train, panel)
+        preprocessor, X = self.prepare(split.train, panel, scale)
         return preprocessor, X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
 
 
@@ -68,7 +89,7 @@ class OuterFold:
     @classmethod
     def of(cls, name: str, held: np.ndarray, data: StudyData, target: Target, study_seed: int) -> "OuterFold":
         """`held` (n,) marks the held-out rows."""
-        outer, seed = Split(np.flatnonzero(~held), np.flatnonzero(held)), derive_seed(study_seed, name)
+        outer, seed = Split.holding_out(held, data.groups), derive_seed(study_seed, name)
         return cls(name, outer, _inner_splits(data, target, outer.train, seed), seed, study_seed)
 
     @property
@@ -82,10 +103,36 @@ class OuterFold:
         return target.calibrate(raw, data.y[self.validation_rows], data.y[self.outer.train], model)
 
 
-def assign_outer_folds(data: StudyData, target: Target, folds: int, repeats: int, seed: int) -> np.ndarray:
-    """(repeats, n): the fold in which each row is held out."""
-    seeds = (derive_seed(seed, "outer", repeat) for repeat in range(repeats))
-    return np.array([assign_folds(target.strata(data.y), data.groups, folds, each) for each in seeds])
+@dataclass(frozen=True)
+class Design:
+    """How a study holds rows out: in so many folds, or one batch at a time."""
+
+    folds: int
+    repeats: int = 1
+    seed: int = 0
+    permutations: int = 0
+    batch: np.ndarray | None = None  # (n,) codes, if each is a fold
+
+    @property
+    def count(self) -> int:
+        return self.folds * self.repeats
+
+    def assign(self, data: StudyData, target: Target) -> np.ndarray:
+        """(repeats, n): the fold in which each row is held out."""
+        if self.batch is not None:
+            return self.batch[None]
+        seeds = (derive_seed(self.seed, "outer", repeat) for repeat in range(self.repeats))
+        return np.array(
+            [assign_folds(target.strata(data.y), data.groups, self.folds, each) for each in seeds]
+        )
+
+
+def assemble(numbers: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
+    """Each outer fold's held-out predictions, in the order of the rows: (repeats, rows, width)."""
+    places = np.concatenate(
+        [np.argsort(each, kind="stable") + n * len(each) for n, each in enumerate(numbers)]
+    )
+    return np.concatenate(predictions)[np.argsort(places)].reshape(*numbers.shape, -1)
 
 
 def fold_name(repeat: int, fold: int) -> str:

@@ -1,203 +1,216 @@
-"""A method on one part: choose panels, tune, calibrate, refit. Held-out rows are read only to predict."""
+"""A method on one fold: choose a panel and a model, refit, calibrate. Held-out rows are only predicted."""
 
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.workers import on_one_thread
-from raymeta.estimators.candidates import configure, fit_with_groups, gpus_for
-from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.estimators.trials import Trial, best_trials
-from raymeta.networks.folds import Fold
+from raymeta.estimators.candidates import gpus_for
 from raymeta.results.models import model_files
-from raymeta.seeds import derive_seed
+from raymeta.studies.fit import panels as panel_search
 from raymeta.studies.fit.folds import OuterFold, Panel, StudyData
+from raymeta.studies.fit.formula import plan_formula
 from raymeta.studies.fit.method import Method, describe
+from raymeta.studies.fit.panels import InnerPanels, cut, search_panel
+from raymeta.studies.fit.quick_models import (
+    FINAL_TREES,
+    SCREENING_TREES,
+    Raws,
+    Tuned,
+    average_of,
+    fit_quick,
+    tune_quick,
+)
+from raymeta.studies.fit.recipes import (
+    AVERAGE,
+    LINEAR,
+    MODEL_EVIDENCE,
+    NETWORK,
+    TREES,
+    PanelOptions,
+    default_unless_beaten,
+)
+from raymeta.studies.fit.routes import Ranking
+from raymeta.studies.fit.tuning import Tuning, fit_ensemble, resampled, tune
 from raymeta.targets import Target
 from raymeta.targets.panel_model import PanelModel
+
+TUNED = "tuned"  # the member that a search of settings left, beside the quick models
 
 
 @dataclass(frozen=True)
 class Learned:
     """What one method made of one fold."""
 
-    panel: list[str]
+    panel: Panel
+    recipe: dict[str, Any]  # scale, route, size and model
+    recipes: list[dict[str, Any]]  # all that were scored, with their inner loss
     history: dict[str, np.ndarray]  # of the panel's search
-    trials: list[Trial]
-    ensemble: list[Trial]
+    tuning: Tuning
     predictions: np.ndarray  # for the held-out rows
     outcome: dict[str, Any]  # see Target.describe
     files: dict[str, bytes]
+    sizes: dict[int, dict[str, Any]] = field(default_factory=dict)  # `features` and `predictions` at each
+    formula: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class _Refit:
+    method: Method
     panel: Panel
-    features: list[str]
-    members: list[Any]
-    validation: np.ndarray
-    save: bool
+    scale: str
+    settings: dict[str, Any]  # for each kind of member
+    validation: np.ndarray  # raw
+    trees: int = FINAL_TREES
+    names: list[str] | None = None  # of the panel, if the model is to be saved
 
 
-def task_count(methods: Mapping[str, Method], dataset: Dataset, target: Target, fold: OuterFold) -> int:
+def task_count(
+    methods: Mapping[str, Method], data: StudyData, target: Target, fold: OuterFold, written: str
+) -> int:
     """An upper bound: equal candidates are trained once."""
-    teams = _by_selector(methods, dataset, target)
-    searches = sum(methods[names[0]].make_selector(dataset, target) is not None for names in teams)
-    return searches * (len(fold.inner) + 1) + sum(method.budget(target) + 1 for method in methods.values())
+    teams = _teams(methods, data, target, written)
+    searches = sum(panel_search.task_count(options, fold) for options, _ in teams)
+    extras = len(teams[0][0].sizes) + 1
+    return searches + extras + sum(method.budget(target) + len(fold.inner) + 2 for method in methods.values())
 
 
 def learn(
     methods: Mapping[str, Method],
-    dataset: Dataset,
     target: Target,
     data: Shared[StudyData],
     fold: OuterFold,
     *,
-    saved: str,
+    written: str = "",
+    names: list[str] | None = None,
 ) -> Plan[dict[str, Learned]]:
-    """Every method on one fold. Only the one named `saved` returns its model's files."""
+    """Every method on one fold. The one named `written` adds its files, its size curve and its formula."""
 
-    def team(names: list[str]) -> Plan[dict[str, Learned]]:
-        chosen = yield from _panels(methods[names[0]], dataset, target, data, fold)
+    def team(options: PanelOptions, members: list[str]) -> Plan[dict[str, Learned]]:
+        targets = {name: target.with_balance(methods[name].balance) for name in members}
+        found = yield from search_panel(options, targets[members[0]], data, fold)
         plans = {
-            name: _learn(
-                methods[name],
-                dataset,
-                target.with_balance(methods[name].balance),
-                data,
-                fold,
-                *chosen,
-                name == saved,
-            )
-            for name in names
+            name: _learn(methods[name], targets[name], data, fold, *found, names if name == written else None)
+            for name in members
         }
         return (yield from gather(plans))
 
-    learned = ChainMap(*(yield from gather(map(team, _by_selector(methods, dataset, target)))))
+    learned = ChainMap(
+        *(yield from gather(team(*each) for each in _teams(methods, data.value, target, written)))
+    )
     return {name: learned[name] for name in methods}
 
 
-def _by_selector(methods: Mapping[str, Method], dataset: Dataset, target: Target) -> list[list[str]]:
-    """The methods' names, with those that select alike together: they share their panels."""
-    teams: dict[str, list[str]] = {}
+def _teams(
+    methods: Mapping[str, Method], data: StudyData, target: Target, written: str
+) -> list[tuple[PanelOptions, list[str]]]:
+    """The methods' names, with those that come to their panels alike together: they share them."""
+    teams: dict[str, tuple[PanelOptions, list[str]]] = {}
     for name, method in methods.items():
-        teams.setdefault(repr(describe(method.make_selector(dataset, target))), []).append(name)
+        options = method.panel_options(data, target)
+        key = repr([describe(options), method.balance if options.quick_models else None])
+        if name == written and not options.quick_models and len(options.sizes) > 1:
+            options = replace(options, quick_models=method.quick_models(target))  # for the size curve
+        teams.setdefault(key, (options, []))[1].append(name)
     return list(teams.values())
 
 
 def _learn(
     method: Method,
-    dataset: Dataset,
     target: Target,
     data: Shared[StudyData],
     fold: OuterFold,
-    panels: list[Panel],
-    history: dict[str, np.ndarray],
-    save: bool,
+    inner: InnerPanels,
+    ranking: Ranking,
+    names: list[str] | None,
 ) -> Plan[Learned]:
-    panel, *inner_panels = panels
-    features = dataset.names if panel is None else [dataset.names[index] for index in panel]
+    panel = cut(ranking.features, inner.size)
 
-    tuning_rows = min(len(split.train) for split in fold.inner)
-    model = method.make_model(target, fold.seed, tuning_rows)
-    space = method.searched(target, tuning_rows, len(features))
-    search = method.make_search(target, model, space, fold.seed)
-    folds = on_one_thread(_inner_folds, data.value, target, fold, inner_panels)
-    trials = yield from search.plan_trials(folds)
-    ensemble = best_trials(trials, search.ensemble)
-
-    growth = len(fold.outer.train) / len(fold.validation_rows)
-    template = method.make_model(target, fold.seed, len(fold.outer.train))
-    refit = _Refit(
-        panel,
-        features,
-        [
-            _member(target, template, trial, growth, derive_seed(fold.seed, n))
-            for n, trial in enumerate(ensemble)
-        ],
-        np.mean([_validation(target, model, trial, folds) for trial in ensemble], axis=0),
-        save,
-    )
-    fitted = yield from call(_refit, data, target, fold, refit, gpus=gpus_for(model))
-    for trial in trials:
-        trial.probabilities = None
-        trial.settings = trial.settings if space else {}
-    return Learned(features, history, trials, ensemble, **fitted)
-
-
-def _validation(target: Target, model: Any, trial: Trial, folds: list[Fold]) -> np.ndarray:
-    if trial.probabilities is not None:
-        return trial.probabilities
-    fits = (fit_with_groups(configure(model, trial.refit_settings), *f[:2], f.groups_train) for f in folds)
-    return np.concatenate([target.raw(each, f.X_valid) for each, f in zip(fits, folds, strict=True)])
-
-
-def _panels(
-    method: Method, dataset: Dataset, target: Target, data: Shared[StudyData], fold: OuterFold
-) -> Plan[tuple[list[Panel], dict[str, np.ndarray]]]:
-    """The fold's panel, then one for each inner fold, chosen without that fold's validation rows."""
-    splits = [fold.outer, *fold.inner]
-    selector = method.make_selector(dataset, target)
-    if selector is None:
-        fixed = (
-            None if dataset.fixed_panel is None else np.union1d(dataset.fixed_panel, dataset.keep).astype(int)
+    def model() -> Plan[Learned]:
+        tuning = yield from tune(method, target, data, fold, inner.panels, inner.scale)
+        kind, settings, validation, trials = method.model_name, {TUNED: 0}, tuning.raw, []
+        if method.is_auto:
+            choice = call(_choose_model, data, target, fold, inner.raws[inner.size], tuning.raw)
+            kind, settings, validation, trials = yield from choice
+        settings = {each: tuning.ensemble if each == TUNED else place for each, place in settings.items()}
+        features = names if names is None or panel is None else [names[each] for each in panel]
+        refit = _Refit(method, panel, inner.scale, settings, validation, names=features)
+        fitted = yield from call(
+            _refit, data, target, fold, refit, gpus=gpus_for(method.make_model(target, 0, 0))
         )
-        return [fixed] * len(splits), {}
-    # One seed for all folds, so that panels differ through their rows, not through the optimizer's luck.
-    selector = clone(selector).set_params(random_state=fold.study_seed)
-    chosen = yield from gather(call(_select, data, split.train, selector) for split in splits)
-    return [panel for panel, _ in chosen], chosen[0][1]
+        recipe = {"scale": inner.scale, "route": inner.route, "size": inner.size, "model": kind}
+        quick = [
+            each for each in inner.trials if not (trials and each == each | recipe | {"model": each["model"]})
+        ]
+        recipes = [recipe | each for each in trials] + quick
+        tuning = tuning if TUNED in settings else tuning._replace(shown=[])
+        return Learned(panel, recipe, recipes, ranking.history, tuning._replace(raw=np.empty(0)), **fitted)
+
+    if names is None:
+        return (yield from model())
+    curve = gather(
+        {
+            str(size): call(
+                _at_size, data, target, fold, method, cut(ranking.features, size), inner.scale, raws
+            )
+            for size, raws in inner.raws.items()
+            if len(inner.raws) > 1 and len(fold.outer.valid)
+        }
+    )
+    plans: list[Plan[Any]] = [model(), curve, plan_formula(target, data, fold, inner.panels, panel)]
+    learned, sizes, formula = yield from gather(plans)
+    return replace(learned, sizes={int(size): each for size, each in sizes.items()}, formula=formula)
 
 
-def _select(
-    data: StudyData, rows: np.ndarray, selector: PanelSelector
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    preprocessor, X = data.prepare(rows)
-    # Some filters read fold changes or variances, so the original unit is restored.
-    X *= preprocessor.scale_
-    fitted = clone(selector).fit(X, data.y[rows], data.groups[rows], sources=preprocessor.sources_)
-    return fitted.panel_, fitted.history_
+def _preferred(data: StudyData, target: Target, fold: OuterFold, models: dict[str, Tuned]) -> str:
+    order = dict.fromkeys(kind for kind in (target.default_model, *models) if kind in models)
+    losses = {kind: models[kind].losses for kind in order}
+    return default_unless_beaten(losses, data.groups[fold.validation_rows], MODEL_EVIDENCE)
 
 
-def _inner_folds(data: StudyData, target: Target, fold: OuterFold, panels: list[Panel]) -> list[Fold]:
-    folds = []
-    for split, panel in zip(fold.inner, panels, strict=True):
-        _, X, X_valid = data.prepare_split(split, panel)
-        X, y, groups = _balanced(data, target, X, split.train, fold.seed)
-        folds.append(Fold(X, y, X_valid, data.y[split.valid], groups))
-    return folds
+def _choose_model(
+    data: StudyData, target: Target, fold: OuterFold, raws: Raws, networks: np.ndarray
+) -> tuple[str, dict[str, int], np.ndarray, list[dict[str, Any]]]:
+    y = data.y[fold.validation_rows]
+    models = tune_quick(target, raws, y)
+    models[NETWORK] = Tuned({TUNED: 0}, networks, target.losses(networks, y))
+    models[AVERAGE] = average_of(target, [models[kind] for kind in (LINEAR, TREES, NETWORK)], y)
+    kind = _preferred(data, target, fold, models)
+    trials = [{"model": name, "loss": float(each.losses.mean())} for name, each in models.items()]
+    return kind, models[kind].settings, models[kind].raw, trials
 
 
-def _balanced(
-    data: StudyData, target: Target, X: np.ndarray, rows: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    resampled, y = target.resample(X, data.y[rows], seed)
-    return resampled, y, data.groups[rows] if resampled is X else None
-
-
-def _member(target: Target, template: Any, trial: Trial, growth: float, seed: int) -> Any:
-    """A trial's model, for `growth` times as many rows as it was tuned with."""
-    member = configure(template, trial.refit_settings)
-    if isinstance(member, target.network):  # an epoch over more rows takes more steps, so fewer will do
-        member.set_params(epochs=int(np.ceil(member.epochs / growth**0.5)), random_state=seed)
-    return member
+def _at_size(
+    data: StudyData, target: Target, fold: OuterFold, method: Method, panel: Panel, scale: str, raws: Raws
+) -> dict[str, Any]:
+    """The held-out predictions that a cap of this size would give, from the quick models."""
+    models = tune_quick(target, raws, data.y[fold.validation_rows])
+    chosen = models[_preferred(data, target, fold, models)]
+    refit = _Refit(method, panel, scale, chosen.settings, chosen.raw, 2 * SCREENING_TREES)
+    return {"features": np.size(panel), "predictions": _refit(data, target, fold, refit)["predictions"]}
 
 
 def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> dict[str, Any]:
-    preprocessor, X = data.prepare(fold.outer.train, refit.panel)
-    training = _balanced(data, target, X, fold.outer.train, fold.seed)
-    members = [fit_with_groups(clone(member), *training) for member in refit.members]
-    calibration = fold.calibrate(data, target, refit.validation, members[0])
-    model = PanelModel(refit.features, target, preprocessor, members, calibration)
+    preprocessor, X = data.prepare(fold.outer.train, refit.panel, refit.scale)
+    training = resampled(data, target, X, fold.outer.train, fold.seed)
+    kinds = [
+        fit_ensemble(refit.method, target, fold, setting, training)
+        if kind == TUNED
+        else list(fit_quick(kind, target, *training[:2], fold.seed, refit.trees, setting))
+        for kind, setting in refit.settings.items()
+    ]
+    members = [member for kind in kinds for member in kind]
+    weights = [1 / len(kind) / len(kinds) for kind in kinds for _ in kind]
+    calibration = fold.calibrate(
+        data, target, refit.validation, members[0] if list(refit.settings) == [TUNED] else None
+    )
+    model = PanelModel(refit.names or [], target, preprocessor, members, weights, calibration)
     held_out = fold.outer.valid
     return {
         "predictions": model.predict(data.cut(held_out, refit.panel)) if len(held_out) else np.empty(0),
         "outcome": target.describe(calibration),
-        "files": model_files(model) if refit.save else {},
+        "files": {} if refit.names is None else model_files(model),
     }

@@ -15,31 +15,55 @@ from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.plugins import source_hash
 from raymeta.results.folder import as_json
+from raymeta.studies.fit import recipes
+from raymeta.studies.fit.folds import StudyData
 from raymeta.targets import Target
 
+AUTO = "auto"
 NETWORK_ENSEMBLE = 5
+AUTO_BUDGET, AUTO_ENSEMBLE = 20, 3  # the recipe matters more than a network's settings
 MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """How to choose a panel, and which classifier to tune on it. None is always the measured default.
+    """How to come from a table to predictions. What is not named is chosen inside each training fold.
 
-    max_features : the largest panel. "all" skips selection; None selects without a cap.
-    optimizer : searches the panel and the classifier's settings.
-    model : "network", "logistic", "naive-bayes", "random-forest", "knn", "svm", or a scikit-learn classifier.
-    evaluations : candidate settings to try in each fold.
-    balance : "weights", "none", "adasyn", "smote", "over" or "under".
-    filter, fitness, selector : `PanelSelector`'s two most used parameters, and a dict of any others.
-    weight_optimizer : searches the network's weights, as the start of back-propagation.
-    device, classifier : where a network trains, and a dict of the model's parameters to fix, not search.
-    space : the settings to search; {} searches none.
-    ensemble : how many of the best candidates to average.
+    Parameters
+    ----------
+    max_features : int, "all" or None
+        The largest panel. "all" skips selection; None selects without a cap.
+    optimizer : str or Optimizer subclass, optional
+        Searches the panel and the model's settings.
+    model : str or estimator
+        "auto" chooses among tuned networks, a linear model, trees and their average. Or one of "network",
+        "logistic", "ridge", "cox", "naive-bayes", "random-forest", "knn" and "svm", or an estimator.
+    evaluations : int, optional
+        Candidate settings to try in each fold.
+    balance : str
+        "weights", "none", "adasyn", "smote", "over" or "under".
+    filter, fitness, selector : optional
+        `PanelSelector`'s two most used parameters, and a dict of any others. With any of them the panel is
+        that selector's own, on standardised values.
+    weight_optimizer : str or Optimizer subclass, optional
+        Searches the network's weights, as the start of back-propagation.
+    device : str, optional
+        Where networks train.
+    classifier, space, ensemble : optional
+        A dict of the model's parameters to fix; the settings to search ({} for none); and how many of the
+        best candidates to average. With any of them, or a `weight_optimizer`, "auto" means "network".
+
+    Examples
+    --------
+    >>> Method(model="naive-bayes", max_features=5).model_name
+    'naive-bayes'
+    >>> Method(classifier={"epochs": 20}).model_name
+    'network'
     """
 
     max_features: int | Literal["all"] | None = 20
     optimizer: Any = None
-    model: Any = "network"
+    model: Any = AUTO
     evaluations: int | None = None
     balance: str = "weights"
     filter: str | None = None
@@ -50,6 +74,47 @@ class Method:
     classifier: Mapping[str, Any] = field(default_factory=dict)
     space: Mapping[str, Any] | None = None
     ensemble: int | None = None
+
+    @property
+    def is_auto(self) -> bool:
+        """Whether the kind of model is left to each fold."""
+        named = _given(weights=self.weight_optimizer, space=self.space, ensemble=self.ensemble)
+        return self.model == AUTO and not (named or self.classifier)
+
+    @property
+    def model_name(self) -> str:
+        if isinstance(self.model, str):
+            return self.model if self.is_auto else self._tuned
+        return type(self.model).__name__
+
+    @property
+    def _tuned(self) -> str:
+        """The named model whose settings are searched."""
+        return recipes.NETWORK if self.model == AUTO else self.model
+
+    def quick_models(self, target: Target) -> tuple[str, ...]:
+        """Those that stand for the model while panels are compared."""
+        additive = self.model_name in (target.linear_name, "naive-bayes")
+        return (recipes.LINEAR,) if additive else (recipes.LINEAR, recipes.TREES)
+
+    def panel_options(self, data: StudyData, target: Target) -> recipes.PanelOptions:
+        selector, features = self.make_selector(data, target), data.values.shape[1]
+        scales = target.scales if self.is_auto else (recipes.STANDARD,)
+        if selector is None:
+            route = recipes.GIVEN if data.fixed_panel else recipes.EVERY
+            routes, cap = (
+                [(scale, route) for scale in scales],
+                len({*data.fixed_panel, *data.keep}) * bool(data.fixed_panel),
+            )
+        elif self.selector or self.max_features is None or _given(filter=self.filter, fitness=self.fitness):
+            routes, cap = [(recipes.STANDARD, recipes.SEARCH)], selector.max_features or 0
+        else:
+            routes = [(scale, route) for route in (recipes.SEARCH, recipes.LASSO) for scale in target.scales]
+            routes, cap = [*routes, (recipes.RANKS, recipes.JOINT)], selector.max_features or 0
+        sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
+        cuts = selector is not None and len(routes) > 1
+        quick = self.quick_models(target) if cuts or self.is_auto else ()
+        return recipes.PanelOptions(tuple(routes), selector, sizes, cuts, quick)
 
     def check(self, dataset: Dataset, target: Target) -> None:
         """Refuse now, before any work starts, what could only fail later."""
@@ -70,20 +135,20 @@ class Method:
             optimizers.create(spec, [(0, 1)], evaluations=1)
         if isinstance(classifier := self.make_model(target, 0, 0), target.network):
             check_settings(classifier)
-        if selector := self.make_selector(dataset, target):
+        if selector := self.make_selector(StudyData.of(dataset), target):
             selector.check_settings()
 
-    def make_selector(self, dataset: Dataset, target: Target) -> PanelSelector | None:
+    def make_selector(self, data: StudyData, target: Target) -> PanelSelector | None:
         """None where the panel is given, or is every feature."""
-        if self.max_features == "all" or dataset.fixed_panel is not None:
+        if self.max_features == "all" or data.fixed_panel:
             return None
         named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
-        selector = target.make_selector(self.max_features).set_params(keep=dataset.keep)
+        selector = target.make_selector(self.max_features).set_params(keep=list(data.keep))
         return _with_parameters(selector, {**named, **self.selector})
 
     def make_model(self, target: Target, seed: int, rows: int) -> Any:
         named = isinstance(self.model, str)
-        classifier = target.make_model(self.model, seed, rows) if named else clone(self.model)
+        classifier = target.make_model(self._tuned, seed, rows) if named else clone(self.model)
         network_only = _given(optimizer=self.weight_optimizer, device=self.device)
         if network_only and not isinstance(classifier, target.network):
             raise UserError("--weight-optimizer and --device apply to networks. Use --model network.")
@@ -98,14 +163,16 @@ class Method:
             return 1
         if self.weight_optimizer is not None and self.space is None and self.evaluations is None:
             return 1
-        return self.evaluations or target.budgets[self.model if named else "network"]
+        return self.evaluations or (
+            AUTO_BUDGET if self.is_auto else target.budgets[self._tuned if named else "network"]
+        )
 
     def searched(self, target: Target, rows: int, columns: int) -> dict[str, Any]:
         """The space of settings for a table of this size; empty if there is nothing to search."""
         if self.space is not None or self.budget(target) == 1:
             return dict(self.space or {})
         fixed = {*self.classifier, *(("depth", "width") if "hidden" in self.classifier else ())}
-        space = target.space(self.model, rows, columns)
+        space = target.space(self._tuned, rows, columns)
         return {name: values for name, values in space.items() if name not in fixed}
 
     def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
@@ -118,7 +185,8 @@ class Method:
             evaluations=self.budget(target) if space else 1,
             scoring=target.scoring(classifier),
             finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
-            ensemble=self.ensemble or (NETWORK_ENSEMBLE if is_network else 1),
+            ensemble=self.ensemble
+            or (AUTO_ENSEMBLE if self.is_auto else NETWORK_ENSEMBLE if is_network else 1),
             random_state=seed,
             **_given(optimizer=self.optimizer),
         )

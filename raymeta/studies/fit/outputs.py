@@ -1,24 +1,23 @@
 """The files of a fit, and the object that reads them back."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.reference import panel_reference
-from raymeta.estimators.trials import failures_of
 from raymeta.results.folder import ResultsFolder
-from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE, holds_training_rows
-from raymeta.studies.fit.folds import held_out_masks
+from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE
+from raymeta.studies.fit.evaluation import Evaluated
+from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.learning import Learned
-from raymeta.studies.fit.method import Method, describe
+from raymeta.studies.fit.method import Method
+from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
 from raymeta.targets import Target
 
 
@@ -43,77 +42,44 @@ class FitResult(ResultsFolder):
         return self.read_table("predictions.csv")
 
     @property
+    def formula(self) -> pd.DataFrame:
+        """The final panel's formula, a row a term."""
+        return self.read_table("formula.csv", text_columns=("output", "level"))
+
+    @property
     def report(self) -> Path:
         from raymeta.report.writer import REPORT  # which loads matplotlib
 
         return self.path / REPORT
 
 
-@dataclass(frozen=True)
-class FoldResult:
-    methods: dict[str, Learned]
-    baselines: dict[str, np.ndarray]
-
-    @property
-    def answers(self) -> dict[str, np.ndarray]:
-        return {name: each.predictions for name, each in self.methods.items()} | self.baselines
-
-
 def write_outputs(
-    folder: ResultsFolder,
-    dataset: Dataset,
-    target: Target,
-    method: Method,
-    folds: np.ndarray,
-    parts: Mapping[str, FoldResult],
+    folder: ResultsFolder, dataset: Dataset, target: Target, method: Method, found: Evaluated
 ) -> None:
-    ours = {name: part.methods[MODEL] for name, part in parts.items()}
-    _write_models(folder, dataset, ours)
-    _write_searches(folder, ours)
-    predictions = _assemble(folds, parts)
-    _write_predictions(folder, dataset, target, folds, predictions)
-
-    final, outer = ours[FINAL], [part for name, part in parts.items() if name != FINAL]
-    panels = {name: [part.methods[name].panel for part in outer] for name in outer[0].methods}
-    folder.write_table("panel.csv", _panel_table(panels[MODEL], final.panel))
-    summary = {
-        "panel": final.panel,
-        "stability": nogueira(panels[MODEL], len(dataset.names)),
-        "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
-        **target.summarize(dataset.y, dataset.patients, folds, predictions),
-        **final.outcome,
-        "model": method.model if isinstance(method.model, str) else type(method.model).__name__,
-        "settings": [describe(_chosen_settings(trial)) for trial in final.ensemble],
-        "reading": dataset.describe(),
-        "input_hash": dataset.input_hash,
-        "notes": list(_notes(dataset, target, ours)),
-    }
-    folder.write_json("summary.json", summary)
-
-
-def _chosen_settings(trial: Any) -> dict[str, Any]:
-    return trial.settings | {name: value for name, value in trial.refit_settings.items() if name == "epochs"}
+    _write_models(folder, dataset, found.ours)
+    _write_searches(folder, found.ours)
+    _write_predictions(folder, dataset, target, found)
+    for name, learned in found.ours.items():
+        if learned.formula is not None:
+            table = formula_table(learned.formula, dataset, target)
+            folder.write_table("formula.csv" if name == FINAL else f"model/{name}/formula.csv", table)
+    final, *outer = (names_of(each.panel, dataset) for each in found.ours.values())
+    folder.write_table("panel.csv", _panel_table(outer, final))
+    folder.write_json("summary.json", summary_of(dataset, target, method, found))
 
 
 def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, Learned]) -> None:
     for part, learned in parts.items():
         for name, content in learned.files.items():
             folder.write_bytes(f"model/{part}/{name}", content)
-    recipe, fingerprints = panel_reference(dataset, parts[FINAL].panel)
+    recipe, fingerprints = panel_reference(dataset, names_of(parts[FINAL].panel, dataset))
     folder.write_text(RECIPE, recipe.model_dump_json(indent=1))
     folder.write_arrays(FINGERPRINTS, fingerprints)
 
 
 def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None:
-    trials = [
-        {"part": part, "trial": number, "loss": None if trial.error else trial.loss, "error": trial.error}
-        | {
-            f"set_{name}" if name in ("loss", "error") else name: v if isinstance(v, float) else describe(v)
-            for name, v in trial.settings.items()
-        }
-        for part, learned in parts.items()
-        for number, trial in enumerate(learned.trials)
-    ]
+    trials = [{"part": part} | trial for part, learned in parts.items() for trial in learned.tuning.trials]
+    recipes = [{"part": part} | recipe for part, learned in parts.items() for recipe in learned.recipes]
     selection = [
         (part, *step)
         for part, learned in parts.items()
@@ -124,10 +90,13 @@ def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None
     epochs = [
         (part, epoch, *losses)
         for part, learned in parts.items()
-        if (curves := learned.ensemble[0].curves) is not None
+        if (curves := learned.tuning.curves) is not None
         for epoch, losses in enumerate(curves.T, start=1)
     ]
     folder.write_table("trials.csv", pd.DataFrame(trials))
+    folder.write_table(
+        "recipes.csv", pd.DataFrame(recipes, columns=["part", "scale", "route", "size", "model", "loss"])
+    )
     folder.write_table(
         "selection.csv", pd.DataFrame(selection, columns=["part", "evaluations", "best", "size"])
     )
@@ -136,38 +105,26 @@ def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None
     )
 
 
-def _assemble(folds: np.ndarray, results: Mapping[str, FoldResult]) -> dict[str, np.ndarray]:
-    """Each model's held-out predictions, (repeats, rows, width)."""
-    places = np.concatenate([np.argsort(each, kind="stable") + n * len(each) for n, each in enumerate(folds)])
-    answers = [results[name].answers for name, _ in held_out_masks(folds)]
-    return {
-        model: np.concatenate([each[model] for each in answers])[np.argsort(places)].reshape(*folds.shape, -1)
-        for model in answers[0]
-    }
-
-
-def _write_predictions(
-    folder: ResultsFolder,
-    dataset: Dataset,
-    target: Target,
-    folds: np.ndarray,
-    predictions: Mapping[str, np.ndarray],
-) -> None:
-    repeats, rows = folds.shape
-    order = np.argsort(dataset.file_rows)
+def _write_predictions(folder: ResultsFolder, dataset: Dataset, target: Target, found: Evaluated) -> None:
+    """In the order of the input's rows."""
+    (repeats, rows), order = found.numbers.shape, np.argsort(dataset.file_rows)
     leading: dict[str, object] = {
         "sample": np.tile(dataset.samples[order], repeats),
         "repeat": np.repeat(np.arange(repeats), rows),
-        "fold": folds[:, order].ravel(),
+        "fold": found.numbers[:, order].ravel(),
         **target.outcome_columns(np.tile(dataset.y[order], repeats)),
     }
 
-    def table(model: str, columns: dict[str, object]) -> pd.DataFrame:
-        return pd.DataFrame(columns | target.prediction_columns(np.concatenate(predictions[model][:, order])))
+    def table(predictions: np.ndarray, **first: str) -> pd.DataFrame:
+        return pd.DataFrame(
+            {**first, **leading, **target.prediction_columns(np.concatenate(predictions[:, order]))}
+        )
 
-    folder.write_table("predictions.csv", table(MODEL, leading))
-    others = [table(model, {"model": model, **leading}) for model in predictions if model != MODEL]
+    folder.write_table("predictions.csv", table(found.predictions[MODEL]))
+    others = [table(each, model=model) for model, each in found.predictions.items() if model != MODEL]
     folder.write_table("baselines.csv", pd.concat(others, ignore_index=True))
+    if (formula := formula_predictions(found)) is not None:
+        folder.write_table("formula_predictions.csv", table(formula))
 
 
 def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
@@ -175,14 +132,3 @@ def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
     rows = [(name, chosen[name] / len(panels), name in kept) for name in dict.fromkeys([*final, *chosen])]
     table = pd.DataFrame(rows, columns=["feature", "frequency", "final"])
     return table.sort_values(["final", "frequency"], ascending=False, kind="stable")
-
-
-def _notes(dataset: Dataset, target: Target, parts: Mapping[str, Learned]) -> Iterator[str]:
-    yield from target.notes(dataset.y, dataset.batch)
-    if dataset.fixed_panel is not None:
-        yield "The panel was given. If it was chosen on these same samples, the scores are too high."
-    failures = failures_of([trial for learned in parts.values() for trial in learned.trials])
-    if failures.failed:
-        yield f"{failures} (They count as worst; see trials.csv.)"
-    if holds_training_rows(parts[FINAL].files):
-        yield "This kind of model is made of training rows, so model/ holds patient data. Share it with care."

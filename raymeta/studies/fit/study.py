@@ -1,37 +1,34 @@
-"""The nested evaluation: every method and baseline on every outer fold, all in flight together."""
+"""`fit`: its options, their checks, and the study from the table to the report."""
 
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
-from raymeta.data.preprocess import MOST_LEVELS
-from raymeta.engine.plan import Plan, Shared, gather
-from raymeta.errors import UserError, listing, unknown_name
-from raymeta.results.models import FINAL
-from raymeta.studies.fit import baselines
-from raymeta.studies.fit.folds import OuterFold, StudyData, assign_outer_folds, outer_folds
-from raymeta.studies.fit.learning import learn, task_count
+from raymeta.errors import UserError, check_count, listing, unknown_name
+from raymeta.studies.fit.baselines import BATCH_ONLY, KEPT_ONLY
+from raymeta.studies.fit.evaluation import Evaluation
+from raymeta.studies.fit.folds import Design, Split
 from raymeta.studies.fit.method import Method
-from raymeta.studies.fit.outputs import FitResult, FoldResult, write_outputs
+from raymeta.studies.fit.outputs import FitResult, write_outputs
 from raymeta.studies.session import study_session
 from raymeta.targets import Target, target_of
 
-MOST_PARTS = 1_000
-CELLS_IN_FLIGHT = 250_000_000  # 1 GB
+MOST_FOLDS, MOST_PERMUTATIONS = 1_000, 10_000
 
 
 def fit(
     data: Any,
     target: str | int | None = None,
     *,
-    folds: int = 5,
+    folds: int | Literal["batch"] = 5,
     repeats: int = 1,
+    permutations: int = 0,
     sensitivity: float | None = None,
     horizons: float | Sequence[float] | None = None,
     rivals: Mapping[str, Method] | None = None,
@@ -42,34 +39,68 @@ def fit(
     progress: bool = False,
     **options: Any,
 ) -> FitResult:
-    """Choose a panel, tune a classifier, and score that whole procedure on held-out patients.
+    """Choose a panel and a model, and score that whole procedure on held-out patients.
 
-    `data` is a file or a DataFrame. `options` are the fields of `Method` (`max_features`, `optimizer`,
-    `model`, `evaluations`, ...) and of `DataOptions` (`labels`, `group`, `drop`, `classes`, `keep`, ...).
-    `rivals` are further methods to score on the same folds. With two classes, `sensitivity` sets the
-    threshold. For survival, `horizons` are the times at which survival is predicted and scored.
-    The same call on the same `out` resumes.
+    Parameters
+    ----------
+    data : path or DataFrame
+        The samples.
+    target : str or int, optional
+        The column of classes or numbers. For survival, give the options `time` and `event` instead.
+    folds : int or "batch"
+        The outer folds. "batch" holds out each value of the `batch` column in turn.
+    repeats : int
+        Times to repeat the outer folds with another shuffle.
+    permutations : int
+        Times to run the whole procedure on shuffled outcomes, for a p-value.
+    sensitivity : float, optional
+        With two classes, the sensitivity at which the threshold aims.
+    horizons : float or list of float, optional
+        For survival, the times at which it is predicted and scored.
+    rivals : dict of Method, optional
+        Further methods to score on the same folds.
+    out : path, optional
+        The results folder. The same call on the same folder resumes.
+    seed : int
+        Fixes the result, whatever the workers.
+    workers, address : optional
+        How many processes compute (None: every core), or the address of a running Ray cluster.
+    progress : bool
+        Whether to show how the data were read, and a progress bar.
+    **options
+        The fields of `Method` (`max_features`, `model`, `optimizer`, ...) and of `DataOptions` (`labels`,
+        `group`, `drop`, `classes`, `keep`, ...).
+
+    Returns
+    -------
+    FitResult
+        The results folder.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine(as_frame=True).frame
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     result = fit(wine, "target", max_features=5, model="logistic", folds=2, workers=1, out=out)
+    ...     len(result.panel) <= 5, result.scores["raymeta"]["balanced_accuracy"]["mean"] > 0.9
+    (True, True)
     """
     method, data_options = _split_options(target=target, **options)
     dataset = load_dataset(data, data_options, canonical=True)
     outcome = target_of(dataset, sensitivity, horizons)
     methods = _named_methods(method, rivals or {}, outcome)
-    _check_design(dataset, outcome, folds, repeats, seed)
+    design = _design(dataset, outcome, folds, repeats, permutations, seed)
     for each in methods.values():
         each.check(dataset, outcome)
 
-    design = {
-        "folds": folds,
-        "repeats": repeats,
-        "sensitivity": sensitivity,
-        "horizons": horizons,
-        "seed": seed,
-    }
     described = {name: each.describe() for name, each in methods.items()}
+    settings = described.pop(MODEL) | {"folds": folds, "repeats": repeats, "permutations": permutations}
+    settings |= {"sensitivity": sensitivity, "horizons": horizons, "seed": seed}
     with study_session(
         out,
         kind="fit",
-        settings={**described.pop(MODEL), **design, "rivals": described, "data": data_options.model_dump()},
+        settings=settings | {"rivals": described, "data": data_options.model_dump()},
         data_hash=dataset.hash,
         sources={name: digest for each in methods.values() for name, digest in each.sources().items()},
         workers=workers,
@@ -81,57 +112,11 @@ def fit(
         if not session.finished:
             if progress:
                 print(*dataset.briefing(), sep="\n", file=sys.stderr)
-            rows = StudyData.of(dataset)
-            held_out = assign_outer_folds(rows, outcome, folds, repeats, seed)
-            evaluation = _Evaluation(dataset, outcome, methods, outer_folds(rows, outcome, held_out, seed))
-            results = session.run(evaluation.plan(), total=evaluation.task_count())
-            write_outputs(session.folder, dataset, outcome, method, held_out, results)
+            evaluation = Evaluation(dataset, outcome, methods, design)
+            found = session.run(evaluation.plan(), total=evaluation.task_count())
+            write_outputs(session.folder, dataset, outcome, method, found)
             session.write_report()
     return FitResult(session.folder.path)
-
-
-class _Evaluation:
-    def __init__(
-        self, dataset: Dataset, target: Target, methods: Mapping[str, Method], parts: list[OuterFold]
-    ) -> None:
-        self._dataset, self._methods, self._parts = dataset, methods, parts
-        self._table = Shared(StudyData.of(dataset))
-        self._target = target
-        cap = methods[MODEL].max_features
-        size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
-        self._baselines = baselines.baselines_for(dataset, target, self._table, size)
-
-    def plan(self) -> Plan[dict[str, FoldResult]]:
-        return gather({part.name: self._plan_part(part) for part in self._parts}, self._parts_in_flight())
-
-    def _parts_in_flight(self) -> int:
-        """All of them, unless their inner folds would crowd the memory, as without selection they can."""
-        part, features = self._parts[0], len(self._dataset.names)
-        caps = (method.max_features for method in self._methods.values())
-        columns = sum(min(cap, features) if isinstance(cap, int) else features for cap in caps)
-        columns += min(columns, len(self._dataset.categories)) * MOST_LEVELS
-        return max(1, CELLS_IN_FLIGHT // (len(part.inner) * len(part.validation_rows) * columns))
-
-    def task_count(self) -> int:
-        return sum(
-            task_count(self._methods_of(part), self._dataset, self._target, part)
-            + sum(each.task_count(part) for each in self._baselines_of(part).values())
-            for part in self._parts
-        )
-
-    def _methods_of(self, part: OuterFold) -> Mapping[str, Method]:
-        return {MODEL: self._methods[MODEL]} if part.name == FINAL else self._methods
-
-    def _baselines_of(self, part: OuterFold) -> Mapping[str, baselines.BaselineRun]:
-        return {} if part.name == FINAL else self._baselines
-
-    def _plan_part(self, part: OuterFold) -> Plan[FoldResult]:
-        methods = learn(self._methods_of(part), self._dataset, self._target, self._table, part, saved=MODEL)
-        fitted = {name: baseline.plan(part) for name, baseline in self._baselines_of(part).items()}
-        both: list[Plan[Any]] = [methods, gather(fitted)]
-        learned, answers = yield from gather(both)
-        guess = self._target.guess(self._table.value.y[part.outer.train], len(part.outer.valid))
-        return FoldResult(learned, {self._target.guess_name: guess, **answers})
 
 
 def _split_options(**options: Any) -> tuple[Method, DataOptions]:
@@ -144,15 +129,50 @@ def _split_options(**options: Any) -> tuple[Method, DataOptions]:
 
 
 def _named_methods(method: Method, rivals: Mapping[str, Method], target: Target) -> dict[str, Method]:
-    reserved = {MODEL, target.guess_name, *target.baselines(), baselines.KEPT_ONLY, baselines.BATCH_ONLY}
-    if taken := sorted(reserved & set(rivals)):
+    if taken := sorted({MODEL, target.guess_name, *target.baselines(), KEPT_ONLY, BATCH_ONLY} & set(rivals)):
         raise UserError(f"A rival cannot be called {listing(taken)}: the study uses that name. Rename it.")
     return {MODEL: method, **rivals}
 
 
-def _check_design(dataset: Dataset, target: Target, folds: int, repeats: int, seed: int) -> None:
-    if seed < 0:
-        raise UserError(f"--seed must be 0 or more, not {seed}.")
-    if repeats < 1 or folds * repeats > MOST_PARTS:
-        raise UserError(f"--repeats must be 1 or more, and --folds times --repeats at most {MOST_PARTS:,}.")
+def _design(
+    dataset: Dataset, target: Target, folds: int | str, repeats: int, permutations: int, seed: int
+) -> Design:
+    check_count("--seed", seed, least=0)
+    check_count("--repeats", repeats)
+    check_count("--permutations", permutations, least=0)
+    if permutations > MOST_PERMUTATIONS:
+        raise UserError(f"--permutations must be at most {MOST_PERMUTATIONS:,}, not {permutations:,}.")
+    if folds == "batch":
+        return Design(_count_batches(dataset, target, repeats), 1, seed, permutations, dataset.batch)
+    if isinstance(folds, str):
+        raise UserError(f"--folds takes a number, or batch to hold out one batch at a time, not {folds!r}.")
+    check_count("--folds", folds, least=2)
+    if folds * repeats > MOST_FOLDS:
+        raise UserError(f"--folds times --repeats must be at most {MOST_FOLDS:,}.")
     target.check(dataset.y, dataset.groups, folds)
+    return Design(folds, repeats, seed, permutations)
+
+
+def _count_batches(dataset: Dataset, target: Target, repeats: int) -> int:
+    """The number of batches, once it is certain that each can be held out."""
+    if dataset.batch is None:
+        raise UserError("--folds batch needs the column of sites or batches. Name it with --batch.")
+    if repeats != 1:
+        raise UserError("--folds batch makes the same folds every time. Leave out --repeats.")
+    if not 2 <= (count := len(dataset.batch_names)) <= MOST_FOLDS:
+        raise UserError(
+            f"--folds batch needs 2 to {MOST_FOLDS:,} batches, not {count:,}. Give a number of folds."
+        )
+    for code, name in enumerate(dataset.batch_names):
+        train = Split.holding_out(dataset.batch == code, dataset.groups).train
+        if not len(train):
+            raise UserError(
+                f"Every patient has a sample in batch {name!r}, which leaves none. Give a number of folds."
+            )
+        try:
+            target.check(dataset.y[train], dataset.groups[train], 2)
+        except UserError as error:
+            raise UserError(
+                f"With batch {name!r} held out, too little is left to train on. {error}"
+            ) from None
+    return count

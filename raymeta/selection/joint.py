@@ -1,0 +1,56 @@
+"""Finding features whose effects only show jointly: a screen of pairs, then elimination by a forest."""
+
+import numpy as np
+
+from raymeta.selection.training_set import descending, first_appearances
+from raymeta.selection.trees import grow_forest
+from raymeta.selection.weighted import centred, relevance
+
+SHORTLIST, MOST_PAIRED = 150, 40  # columns that the forest starts from, and those of them found in pairs
+FEWEST_ROWS_FOR_PAIRS = 100
+PAIR_OPERATIONS, PAIRS_AT_ONCE = 4e9, 2_000_000
+TREES, LEAVES = 50, 200
+
+
+def joint_order(
+    X: np.ndarray, values: np.ndarray, weights: np.ndarray, sources: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    """Up to `count` features, most important first. Each round's forest keeps its better half."""
+    features = first_appearances(sources[_shortlist(X, values, weights, max(SHORTLIST, 2 * count))])
+    targets, leaf = centred(values, weights), max(1, len(X) // LEAVES)
+    while True:
+        columns = np.flatnonzero(np.isin(sources, features))
+        tried = max(1, len(columns) // 4)
+        grown = grow_forest(X[:, columns], targets, weights, trees=TREES, seed=seed, tried=tried, leaf=leaf)
+        features = features[descending(np.bincount(sources[columns], grown.importances)[features])]
+        if len(features) <= count:
+            return features
+        features, seed = features[: max(count, len(features) // 2)], seed + 1
+
+
+def _shortlist(X: np.ndarray, values: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """The columns of any pair that stands out from chance, then the most relevant."""
+    relevant = descending(relevance(X, values, weights))
+    if len(relevant) <= size or len(X) < FEWEST_ROWS_FOR_PAIRS:
+        return relevant[:size]
+    residuals = (centred(values, weights) * weights[:, None]).astype(X.dtype)[:, -4:]
+    leaders = relevant[: max(1, int(PAIR_OPERATIONS / X.size / residuals.shape[1]))]
+    strengths = _pair_strengths(X, residuals, leaders)
+    paired = descending(strengths)[:MOST_PAIRED]
+    paired = paired[strengths[paired] > 2 * np.log(len(leaders) * X.shape[1] / 10)]
+    return first_appearances(np.concatenate([paired, relevant]))[:size]
+
+
+def _pair_strengths(X: np.ndarray, residuals: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """(columns,): the largest squared z-score among a column's products. One factor is always a leader."""
+    strengths, chosen = np.zeros(X.shape[1], X.dtype), X[:, leaders].T
+    signals, noise = [chosen * each for each in residuals.T], chosen**2 * (residuals**2).sum(axis=1)
+    step = max(1, PAIRS_AT_ONCE // max(chosen.shape))
+    for block in (slice(start, start + step) for start in range(0, X.shape[1], step)):
+        # Products of correlated or sparse columns vary more, and must not lead for that reason.
+        squares = sum((each @ X[:, block]) ** 2 for each in signals) / np.maximum(
+            noise @ X[:, block] ** 2, 1e-6
+        )
+        strengths[block] = np.maximum(strengths[block], squares.max(axis=0))
+        strengths[leaders] = np.maximum(strengths[leaders], squares.max(axis=1))
+    return strengths

@@ -1,0 +1,79 @@
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel 2006) for weighted least squares.
+
+A search grows thousands of small forests. scikit-learn spends a millisecond on each tree before it sees a
+row, which is thirty times what growing it takes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from raymeta.selection.trees.growing import grow, leaf_sums, shrink
+
+LEAVES = 400  # about the most in a tree: more rows make larger leaves
+MOST_ROWS = 20_000  # that one tree draws
+
+
+class Forest(NamedTuple):
+    """Nodes of all trees. A row goes to `child` if its `column` is at most `threshold`, else to the next."""
+
+    roots: np.ndarray  # (trees,)
+    column: np.ndarray  # (nodes,), -1 at a leaf
+    threshold: np.ndarray
+    child: np.ndarray
+    values: np.ndarray  # (nodes, outputs)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """(rows, outputs): the mean over the trees."""
+        return leaf_sums(np.ascontiguousarray(X, dtype=np.float32), *map(np.array, self)) / len(self.roots)
+
+    def check(self, columns: int) -> None:
+        """Raise ValueError if a walk could leave the arrays or never end, as in a damaged file."""
+        nodes, splits = len(self.values), np.flatnonzero(self.column >= 0)
+        if not (
+            self.column.shape == self.threshold.shape == self.child.shape == (nodes,)
+            and self.column.max() < columns
+            and 0 <= self.roots.min() <= self.roots.max() < nodes
+            and ((splits < self.child[splits]) & (self.child[splits] < nodes - 1)).all()
+        ):
+            raise ValueError("its trees are damaged")
+
+
+class Grown(NamedTuple):
+    forest: Forest
+    rows: np.ndarray  # (nodes,)
+    importances: np.ndarray  # (columns,) the squared error that each column's splits removed
+
+    def shrunk(self, amount: float) -> Forest:
+        """Each split's effect over 1 + amount / its rows (Agarwal et al. 2022): small leaves count less."""
+        values = shrink(self.forest.child, self.forest.values, self.rows, float(amount))
+        return self.forest._replace(values=values)
+
+
+def grow_forest(
+    X: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    *,
+    trees: int,
+    seed: int,
+    tried: int | None = None,
+    leaf: int = 1,
+) -> Grown:
+    """Trees for `values` (rows, outputs) on centred columns. Each split is the best of `tried` random ones.
+
+    A threshold falls between two random rows of the node, so a column's scale hardly matters.
+    """
+    rows, columns = X.shape
+    drawn = min(rows, MOST_ROWS)
+    weighted = np.column_stack([weights, values * weights[:, None]])
+    column, threshold, child, means, counts, roots, importances = grow(
+        np.array(X.T, dtype=np.float32, order="C"),
+        np.ascontiguousarray(weighted, dtype=float),
+        trees,
+        drawn,
+        min(columns, tried or int(np.ceil(columns**0.5))),
+        max(leaf, drawn // (2 * LEAVES)),
+        seed,
+    )
+    return Grown(Forest(roots, column, threshold, child, means), counts, importances)

@@ -1,0 +1,114 @@
+"""The nested evaluation: every method and baseline on every outer fold, all in flight together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raymeta.analysis.verdict import MODEL
+from raymeta.data.dataset import Dataset
+from raymeta.data.preprocess import MOST_LEVELS
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.results.models import FINAL
+from raymeta.studies.fit import permutations
+from raymeta.studies.fit.baselines import BATCH_ONLY, baselines_for
+from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, outer_folds
+from raymeta.studies.fit.learning import Learned, learn, task_count
+from raymeta.studies.fit.method import Method
+from raymeta.studies.fit.stand_ins import find_stand_ins
+from raymeta.targets import Target
+
+CELLS_IN_FLIGHT = 250_000_000  # 1 GB
+FOLDS_IN_FLIGHT = 100
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """All that a fit computed."""
+
+    design: Design
+    numbers: np.ndarray  # (repeats, n): the fold in which each row was held out
+    learned: dict[str, dict[str, Learned]]  # by fold, then by method
+    predictions: dict[str, np.ndarray]  # (repeats, n, width) of each method and baseline
+    stand_ins: list[list[dict[str, Any]]]
+    permuted: list[float | None]
+
+    @property
+    def ours(self) -> dict[str, Learned]:
+        return {name: each[MODEL] for name, each in self.learned.items()}
+
+    @property
+    def outer(self) -> list[Learned]:
+        return [each for name, each in self.ours.items() if name != FINAL]
+
+
+class Evaluation:
+    def __init__(
+        self, dataset: Dataset, target: Target, methods: Mapping[str, Method], design: Design
+    ) -> None:
+        self._names, self._target, self._methods, self._design = dataset.names, target, methods, design
+        self._data = Shared(StudyData.of(dataset))
+        self._numbers = design.assign(self._data.value, target)
+        self._folds = outer_folds(self._data.value, target, self._numbers, design.seed)
+        cap = methods[MODEL].max_features
+        size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
+        self._baselines = baselines_for(dataset, target, self._data, size)
+        if design.batch is not None:  # the held-out batch is one that no model has seen
+            del self._baselines[BATCH_ONLY]
+
+    def plan(self) -> Plan[Evaluated]:
+        """The methods come first, as theirs is the longest chain of tasks. Baselines fill the gaps in it."""
+        final, *outer = self._folds
+        methods = {fold.name: self._learn(fold) for fold in outer}
+        baselines = (
+            gather({name: run.plan(fold) for name, run in self._baselines.items()}) for fold in outer
+        )
+        plans: list[Plan[Any]] = [
+            self._final(final),
+            gather(methods, self._folds_in_flight()),
+            gather(baselines, FOLDS_IN_FLIGHT),
+            permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._design),
+        ]
+        (whole, stand_ins), learned, answers, permuted = yield from gather(plans)
+        y, by_fold = self._data.value.y, []
+        for fold, fitted in zip(outer, answers, strict=True):
+            guess = {self._target.guess_name: self._target.guess(y[fold.outer.train], len(fold.outer.valid))}
+            by_fold.append(
+                {name: each.predictions for name, each in learned[fold.name].items()} | guess | fitted
+            )
+        predictions = {name: assemble(self._numbers, [each[name] for each in by_fold]) for name in by_fold[0]}
+        return Evaluated(
+            self._design, self._numbers, {FINAL: whole} | learned, predictions, stand_ins, permuted
+        )
+
+    def task_count(self) -> int:
+        data, design = self._data.value, self._design
+        methods = (
+            task_count(self._methods_of(fold), data, self._target, fold, MODEL) for fold in self._folds
+        )
+        baselines = (run.task_count(fold) for run in self._baselines.values() for fold in self._folds[1:])
+        return sum(methods) + sum(baselines) + design.permutations * (design.count * permutations.STEPS + 1)
+
+    def _methods_of(self, fold: OuterFold) -> Mapping[str, Method]:
+        return {MODEL: self._methods[MODEL]} if fold.name == FINAL else self._methods
+
+    def _learn(self, fold: OuterFold) -> Plan[dict[str, Learned]]:
+        return learn(self._methods_of(fold), self._target, self._data, fold, written=MODEL, names=self._names)
+
+    def _final(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], list[list[dict[str, Any]]]]]:
+        learned = yield from self._learn(fold)
+        panel = learned[MODEL].panel
+        return learned, [] if panel is None else (yield from call(find_stand_ins, self._data, panel))
+
+    def _folds_in_flight(self) -> int:
+        """All of them, unless their inner folds would crowd the memory, as without selection they can."""
+        fold, features = self._folds[0], len(self._names)
+        caps = (method.max_features for method in self._methods.values())
+        columns = sum(min(cap, features) if isinstance(cap, int) else features for cap in caps)
+        columns += min(columns, len(self._data.value.categorical)) * MOST_LEVELS
+        return int(
+            np.clip(
+                CELLS_IN_FLIGHT // (len(fold.inner) * len(fold.validation_rows) * columns), 1, FOLDS_IN_FLIGHT
+            )
+        )

@@ -1,0 +1,93 @@
+"""The permutation test: the whole procedure again, on outcomes shuffled among the patients."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from raymeta.analysis.verdict import MODEL
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.runner import run_plan
+from raymeta.estimators.candidates import gpus_for
+from raymeta.seeds import derive_seed
+from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, held_out_masks
+from raymeta.studies.fit.learning import learn
+from raymeta.studies.fit.method import Method
+from raymeta.targets import Target
+
+PERMUTATIONS_IN_FLIGHT = 500
+
+
+def shuffled(y: np.ndarray, groups: np.ndarray, blocks: np.ndarray, seed: int) -> np.ndarray:
+    """Outcomes dealt anew within each of `blocks` (n,), so that rows of a patient stay as alike as they were.
+
+    If each patient has one outcome, patients trade it. Otherwise those with equally many rows trade all their
+    outcomes, which are then shuffled within the patient.
+    """
+    rng, result = np.random.default_rng(seed), y.copy()
+    for block in np.unique(blocks):
+        rows = np.flatnonzero(blocks == block)
+        _, first, codes, sizes = np.unique(
+            groups[rows], return_index=True, return_inverse=True, return_counts=True
+        )
+        if (y[rows] == y[rows[first]][codes]).all():
+            result[rows] = y[rows[rng.permutation(first)]][codes]
+            continue
+        givers = np.lexsort((rng.random(len(rows)), rng.permutation(len(sizes))[codes], sizes[codes]))
+        result[rows[np.lexsort((codes, sizes[codes]))]] = y[rows[givers]]
+    return result
+
+
+def plan_permutations(
+    method: Method, target: Target, data: Shared[StudyData], design: Design
+) -> Plan[list[float | None]]:
+    """The primary score of each shuffle. Each of its outer folds is one task."""
+    gpus = gpus_for(method.make_model(target, 0, 0))
+
+    def one(number: int) -> Plan[float | None]:
+        predictions = yield from gather(
+            call(_fold_predictions, method, target, data, design, number, place, gpus=gpus, steps=STEPS)
+            for place in range(design.count)
+        )
+        return (yield from call(_score, target, data, design, number, predictions))
+
+    return gather(map(one, range(design.permutations)), PERMUTATIONS_IN_FLIGHT)
+
+
+STEPS = 40  # of progress: about as many tasks as one fold of the study itself has
+
+
+def _permuted(data: StudyData, target: Target, design: Design, number: int) -> tuple[StudyData, np.ndarray]:
+    """The shuffled data, and its outer folds. Folds that are batches are shuffled one by one."""
+    blocks = np.zeros(len(data.y)) if design.batch is None else design.batch
+    data = replace(
+        data, y=shuffled(data.y, data.groups, blocks, derive_seed(design.seed, "permutation", number))
+    )
+    return data, design.assign(data, target)
+
+
+def _fold_predictions(
+    method: Method, target: Target, data: StudyData, design: Design, number: int, place: int
+) -> np.ndarray:
+    data, numbers = _permuted(data, target, design, number)
+    fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, design.seed)
+    return run_plan(learn({MODEL: method}, target, Shared(data), fold))[MODEL].predictions
+
+
+def _score(
+    target: Target, data: StudyData, design: Design, number: int, predictions: list[np.ndarray]
+) -> float | None:
+    data, numbers = _permuted(data, target, design, number)
+    summary = target.summarize(data.y, data.groups, numbers, {MODEL: assemble(numbers, predictions)})
+    return summary["scores"][MODEL][target.primary]["mean"]
+
+
+def permutation_summary(target: Target, observed: float | None, scores: list[float | None]) -> dict[str, Any]:
+    """The real outcomes count as one of the shuffles, so p is never 0. An undefined score counts against."""
+    reached = sum(score is None or observed is None or score >= observed - 1e-12 for score in scores)
+    return {
+        "metric": target.primary,
+        "observed": observed,
+        "scores": scores,
+        "p": (1 + reached) / (1 + len(scores)),
+    }

@@ -1,0 +1,89 @@
+"""Linear models and trees, which are cheap enough to fit for every route, size and inner fold."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from raymeta.estimators.linear import Linear
+from raymeta.selection.trees import Forest, grow_forest
+from raymeta.studies.fit.folds import Panel, Split, StudyData
+from raymeta.studies.fit.recipes import AVERAGE, LINEAR, TREES, best
+from raymeta.targets import Target
+from raymeta.targets.panel_model import raw_of
+from raymeta.targets.row_space import row_space
+
+SHRINKAGES = (0.0, 10.0, 100.0, 1000.0)
+SCREENING_TREES, FINAL_TREES = 50, 200
+
+Raws = dict[str, np.ndarray]  # for each kind of model, raw (settings, rows, outputs)
+
+
+class Tuned(NamedTuple):
+    """A kind of model at its best settings on the inner folds."""
+
+    settings: dict[str, int]  # for each of its members, a place among the penalties or shrinkages
+    raw: np.ndarray
+    losses: np.ndarray
+
+
+def fit_quick(
+    kind: str, target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int, only: int | None = None
+) -> Iterator[Linear | Forest]:
+    """The model at each of its settings, or at `only` one."""
+    chosen = slice(None) if only is None else slice(only, only + 1)
+    if kind == TREES:
+        yield from map(grow_forest(X, *target.response(y), trees=trees, seed=seed).shrunk, SHRINKAGES[chosen])
+    elif (space := row_space(X)) is None:
+        yield from target.linear(X, y, target.penalties[chosen])
+    else:
+        for model in target.linear(space[0], y, target.penalties[chosen]):
+            yield Linear(X.T @ (space[1] @ model.coefficients).astype(X.dtype), model.intercepts)
+
+
+def screen(
+    data: StudyData,
+    target: Target,
+    split: Split,
+    ranking: Panel,
+    scale: str,
+    sizes: Sequence[int],
+    kinds: Sequence[str],
+    seed: int,
+) -> dict[int, Raws]:
+    """What the quick models say of the validation rows, from the first features of `ranking`."""
+    preprocessor, X, X_valid = data.prepare_split(split, ranking, scale)
+    X, y = target.resample(X, data.y[split.train], seed)
+
+    def raws(columns: int) -> Raws:
+        fits = {kind: fit_quick(kind, target, X[:, :columns], y, seed, SCREENING_TREES) for kind in kinds}
+        return {
+            kind: np.array([raw_of(target, each, X_valid[:, :columns]) for each in models], np.float32)
+            for kind, models in fits.items()
+        }
+
+    widths = np.searchsorted(preprocessor.sources_, sizes).tolist()
+    by_width = {width: raws(width) for width in set(widths)}  # a panel may be shorter than several sizes
+    return {size: by_width[width] for size, width in zip(sizes, widths, strict=True)}
+
+
+def pooled(folds: Sequence[Raws]) -> Raws:
+    return {kind: np.concatenate([each[kind] for each in folds], axis=1) for kind in folds[0]}
+
+
+def tune_quick(target: Target, raws: Raws, y: np.ndarray) -> dict[str, Tuned]:
+    """Each kind at its best setting, and their average."""
+    tuned = {}
+    for kind, each in raws.items():
+        losses = {setting: target.losses(raw.astype(float), y) for setting, raw in enumerate(each)}
+        setting = best(losses)
+        tuned[kind] = Tuned({kind: setting}, each[setting].astype(float), losses[setting])
+    if len(tuned) > 1:
+        tuned[AVERAGE] = average_of(target, [tuned[LINEAR], tuned[TREES]], y)
+    return tuned
+
+
+def average_of(target: Target, models: Sequence[Tuned], y: np.ndarray) -> Tuned:
+    raw = np.mean([each.raw for each in models], axis=0)
+    settings = {kind: setting for each in models for kind, setting in each.settings.items()}
+    return Tuned(settings, raw, target.losses(raw, y))
