@@ -27,10 +27,11 @@ from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import check_suits, look_up, number
 from raymeta.selection.filters import FILTERS, ranked
 from raymeta.selection.fitness import fitness_maker
+from raymeta.selection.greedy import smoothed
 from raymeta.selection.partners import find_partners
 from raymeta.selection.pool import Pool
 from raymeta.selection.scoreboard import Scoreboard
-from raymeta.selection.training_set import TrainingSet, task_of
+from raymeta.selection.training_set import ResidualSet, TrainingSet, task_of
 from raymeta.spaces import panel_space
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -189,7 +190,17 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         if not data.groups.any():
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
-        pool = Pool(data, ranking, self._partners(data, np.concatenate([keep, ranking])), keep, room)
+        partners = self._partners(data, np.concatenate([keep, ranking]))
+        defaults = self.filter == "preconditioned" and self.fitness == "ridge" and not len(partners)
+        if (
+            defaults
+            and isinstance(data, ResidualSet)
+            and is_survival(data.y)
+            and data.moments.deviation.any()
+        ):
+            # An event says so little that a search on the outcome itself would undo the filter's gain.
+            data = smoothed(data, (self.filter_params or {}).get("smoothing", 1.0))
+        pool = Pool(data, ranking, partners, keep, room)
         self._search(pool, scoreboard, seed_from(self.random_state))
         return pool.members(scoreboard.best_panel), scoreboard
 

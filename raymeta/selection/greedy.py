@@ -1,9 +1,11 @@
 """Filters that take one column at a time, weighing its relevance against the columns already taken."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from raymeta.selection.arguments import number
-from raymeta.selection.training_set import TrainingSet, descending
+from raymeta.selection.training_set import ResidualSet, TrainingSet, descending
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
 SHORTLIST = 10_000
@@ -68,10 +70,25 @@ def preconditioned(
     return np.concatenate([shortlist[places], rest])
 
 
+def smoothed(data: ResidualSet, smoothing: float = 1.0) -> ResidualSet:
+    """The same set, whose residuals are those that `preconditioned` selects for."""
+    values = data.standardised(dtype=np.float32)
+    gram, wide = _smaller_gram(values)
+    penalised = gram + smoothing * values.shape[1] * np.eye(len(gram))
+    if wide:
+        return replace(data, residuals=gram @ np.linalg.solve(penalised, data.residuals))
+    return replace(data, residuals=values @ np.linalg.solve(penalised, data.residuals @ values))
+
+
+def _smaller_gram(values: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The products of the rows if the table is wide, or else of the columns; and which."""
+    wide = values.shape[1] > len(values)
+    return (values @ values.T if wide else values.T @ values).astype(float), wide
+
+
 def _smoothed_products(values: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     """The columns' products with ridge's fitted targets, (targets, columns), by the smaller Gram matrix."""
-    wide = values.shape[1] > len(values)
-    gram = (values @ values.T if wide else values.T @ values).astype(float)
+    gram, wide = _smaller_gram(values)
     penalised = gram + penalty * np.eye(len(gram))
     if wide:
         return (gram @ np.linalg.solve(penalised, targets)).T.astype(np.float32) @ values
