@@ -39,7 +39,7 @@ class Real:
     step: float | None = None
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.low) and math.isfinite(self.high) and self.low <= self.high):
+        if not (math.isfinite(self.high - self.low) and self.low <= self.high):
             raise UserError(f"{self} needs finite ends with low <= high.")
         if self.log and self.low <= 0:
             raise UserError(f"{self} is log-scaled, so low must be positive.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.spaces.box import shifted_unit_box
-from raymeta.spaces.dimensions import Categorical, Dimension, Quantiles, equal, interchangeable
+from raymeta.spaces.dimensions import Categorical, Dimension, Integer, Quantiles, equal, interchangeable
 
 UNUSED = 0.5  # the position of a setting whose choice was not taken
 KEY_DECIMALS = 14  # positions closer than this differ by rounding alone
@@ -181,6 +182,9 @@ def _named(space: Any) -> dict[Any, Any]:
 
 
 def _dimension(name: Hashable, values: Any) -> Any:
+    if isinstance(values, range) and values:
+        return Integer(min(values[0], values[-1]), max(values[0], values[-1]), step=abs(values.step))
+    values = getattr(values, "xk", values)  # a SciPy distribution over listed values
     if isinstance(values, np.ndarray):
         values = values.tolist()
     if isinstance(values, list | range):
@@ -258,21 +262,29 @@ def _filled(original: Any, values: dict[Any, Any]) -> Any:
     return items if isinstance(original, list) else getattr(original, "_make", tuple)(items)
 
 
-def _encode(node: Node, value: Any) -> dict[int, float]:
-    """The positions, by column, that give the value."""
+def _encode(node: Node, value: Any, exact: bool = False) -> dict[int, float]:
+    """The positions, by column, that give the value; unless `exact`, perhaps rounded or in another type."""
     if isinstance(node, _Container):
-        wanted, given = _items(node.original), _items(value)
+        wanted, given, same = _items(node.original), _items(value), interchangeable if exact else equal
         constants = [key for key in wanted if key not in node.children]
-        if wanted.keys() != given.keys() or not all(equal(wanted[key], given[key]) for key in constants):
+        if wanted.keys() != given.keys() or not all(same(wanted[key], given[key]) for key in constants):
             raise UserError(f"{value!r} does not have the form {node.original!r}.")
-        parts = [_encode(child, given[key]) for key, child in node.children.items()]
+        parts = [_encode(child, given[key], exact) for key, child in node.children.items()]
         return {index: position for part in parts for index, position in part.items()}
+    if node.branches and not exact:
+        with suppress(UserError):  # several choices may come near it, as both Integer(1, 5) and Real(1, 5) do
+            return _encode(node, value, exact=True)
     for index, branch in node.branches.items():
-        try:
-            return _encode(branch, value) | {node.index: node.dimension.position(index)}
-        except UserError:
-            continue
-    return {node.index: node.dimension.encode(value)}
+        with suppress(UserError):
+            return _encode(branch, value, exact) | {node.index: node.dimension.position(index)}
+    position = node.dimension.encode(value)
+    if exact:
+        (decoded,) = node.dimension.decode(np.array([position]))
+        if not (
+            isinstance(value, float) if node.dimension.size == math.inf else interchangeable(decoded, value)
+        ):
+            raise UserError(f"{value!r} is not a value of {node.dimension}.")
+    return {node.index: position}
 
 
 def _items(value: Any) -> Mapping[Any, Any]:

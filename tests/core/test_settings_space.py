@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import chisquare, kstest, loguniform, randint
+from scipy.stats import chisquare, kstest, loguniform, randint, rv_discrete
 
 from raymeta import Categorical, Integer, Real, UserError
 from raymeta.spaces import SettingsSpace
@@ -69,6 +69,11 @@ def test_bad_spaces_are_refused(make):
 @pytest.mark.parametrize(
     ("dimensions", "size"),
     [
+        (
+            [{"a": Integer(1, 2)}, {"a": Real(1, 2, step=0.5)}, {"a": [True]}, {"a": range(9, 2, -3)}],
+            2 + 3 + 1 + 3,
+        ),
+        ({"a": rv_discrete(values=([0.1, 0.5, 7], [0.2, 0.3, 0.5]))}, 3),
         (CONDITIONAL, (3 * (1 + 3) + 1) * (1 + 2 + 3)),
         (
             [{"kernel": ["linear"], "C": range(3)}, {"degree": randint(2, 6), "C": np.arange(2)}, {}],

@@ -27,9 +27,14 @@ class Candidates:
         self._keys: set[Hashable] = set()
         self._hashes: set[int] = set()  # a quick test for whole arrays; the keys decide
         self._grid_used = 0  # every config of the grid before this one has been tried
+        self._ran_out = False  # as a range does that holds only a few floats
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    @property
+    def exhausted(self) -> bool:
+        return self._ran_out or (self._space.size < math.inf and self._first_untried() is None)
 
     def add(self, units: np.ndarray) -> bool:
         """Mark a config as tried. False if it was already."""
@@ -43,8 +48,9 @@ class Candidates:
         for _ in range(SPREAD_ATTEMPTS):
             if self.add(units := self._space.snap(self._sobol.random(1))[0]):
                 return units
-        if (left := self.first_untried()) is not None:
+        if (left := self._first_untried()) is not None:
             self.add(left)
+        self._ran_out = left is None
         return left
 
     def take_best(
@@ -68,7 +74,7 @@ class Candidates:
             leaders, scores = np.vstack([leaders, new])[order], scores[order]
         return next((each for each in zip(leaders, scores, strict=True) if self.add(each[0])), (None, 0))
 
-    def first_untried(self) -> np.ndarray | None:
+    def _first_untried(self) -> np.ndarray | None:
         """The first config of a finite space that has not been tried."""
         if self._space.size < math.inf:
             for units in self._space.grid(self._grid_used):

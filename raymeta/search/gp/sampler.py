@@ -79,7 +79,7 @@ class GPSampler:
 
     @property
     def exhausted(self) -> bool:
-        return self._space.size < math.inf and self._candidates.first_untried() is None
+        return self._candidates.exhausted
 
     def ask(self, number: int) -> Trial | None:
         """A new running trial, however many are pending. None only if the space is exhausted."""
