@@ -24,16 +24,17 @@ def test_shuffled_labels_on_a_wide_table_score_at_chance_without_confidence(make
         assert (table["probability_tumour"] - 1 / 3).abs().mean() < 0.08
 
 
-@pytest.mark.parametrize("balance", ["weights", "adasyn"])
-def test_held_out_rows_change_nothing_that_their_fold_fitted(make_table, quick_fit, balance):
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"selector": {}, "folds": 2}, {"balance": "adasyn", "model": "network"}])
+def test_held_out_rows_change_nothing_that_their_fold_fitted(make_table, quick_fit, options):
     table = make_table().assign(site=np.tile(["a", "b", "c"], 30))
     table.loc[::7, "g1"] = np.nan
-    before = quick_fit(table, balance=balance, keep="site", sensitivity=0.9)
+    before = quick_fit(table, **options, keep="site", sensitivity=0.9)
     held = (before.predictions["fold"] == 0).to_numpy()
     features = table.filter(regex=r"^g\d").columns
     table.loc[held, features] = np.random.default_rng(1).normal(3, 5, (held.sum(), len(features)))
     table.loc[held, "site"] = "c"
-    after = quick_fit(table, balance=balance, keep="site", sensitivity=0.9)
+    after = quick_fit(table, **options, keep="site", sensitivity=0.9)
 
     def files(result, part):
         return {file.name: file.read_bytes() for file in (result.path / "model" / part).iterdir()}

@@ -1,0 +1,146 @@
+"""The search for a recipe, on planted answers, and its pieces against outside values."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm, rankdata, ttest_rel
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import r2_score, roc_auc_score
+
+from raymeta import Method
+from raymeta.data.ranks import RankScale
+from raymeta.engine.plan import Shared
+from raymeta.engine.runner import run_plan
+from raymeta.estimators.linear import logistic_path
+from raymeta.selection.joint import joint_order
+from raymeta.selection.trees import grow_forest
+from raymeta.selection.weighted import forward_order, lasso_order
+from raymeta.studies.fit import recipes
+from raymeta.studies.fit.folds import OuterFold, StudyData
+from raymeta.studies.fit.learning import learn
+from raymeta.studies.fit.permutations import shuffled
+from raymeta.targets.classes import Classes
+
+TWO = Classes(["a", "b"], 1)
+
+
+def one_fold(values, y, training, **options):
+    """What a method learns from the first rows, and its AUC on the others."""
+    data = StudyData(values.astype(np.float32), y, np.arange(len(y)))
+    fold = OuterFold.of("fold", np.arange(len(y)) >= training, data, TWO, 0)
+    method = Method(**{"max_features": 7, "evaluations": 3} | options)
+    learned = run_plan(learn({"ours": method}, TWO, Shared(data), fold))["ours"]
+    return learned, roc_auc_score(y[training:], learned.predictions[:, 1])
+
+
+@pytest.mark.slow
+def test_a_skewed_marker_gives_a_small_panel():
+    rng = np.random.default_rng(0)
+    y, values = np.arange(1150) % 2, rng.normal(size=(1150, 100))
+    values[:, 17] = np.exp(4 * (values[:, 17] + 2.3 * y))
+    learned, auc = one_fold(values, y, 150)
+    assert learned.recipe["scale"] == "ranks" and learned.panel[0] == 17 and len(learned.panel) <= 3
+    assert auc > roc_auc_score(y[150:], values[150:, 17]) - 0.03
+
+
+@pytest.mark.slow
+def test_features_that_only_matter_together_are_found():
+    values = np.random.default_rng(0).normal(size=(900, 200))
+    learned, auc = one_fold(values, 1 * (values[:, 5] * values[:, 150] > 0), 300)
+    assert learned.recipe["route"] == "joint" and learned.recipe["model"] != "linear"
+    assert sorted(learned.panel) == [5, 150] and auc > 0.95
+
+
+def test_a_named_filter_and_model_are_obeyed():
+    rng = np.random.default_rng(0)
+    y, values = np.arange(200) % 2, rng.normal(size=(200, 40))
+    values[:, 0] += 5 * y
+    values[:, 10:17] *= 10
+    learned, _ = one_fold(values, y, 100, filter="variance", selector={"evaluations": 0}, model="knn")
+    assert learned.recipe == {"scale": "standard", "route": "search", "size": 7, "model": "knn"}
+    assert sorted(learned.panel) == list(range(10, 17))
+
+
+def test_the_default_is_left_only_on_evidence():
+    rng = np.random.default_rng(0)
+    default, noise, groups = rng.random(60), rng.normal(size=60), np.arange(60)
+    lucky, better = default + noise - noise.mean() - 0.1, default + noise / 10 - 0.06
+    assert lucky.mean() < better.mean() < default.mean()
+    assert recipes.lead(lucky, default, groups) == pytest.approx(
+        ttest_rel(default, lucky).statistic, rel=0.02
+    )
+    assert recipes.default_unless_beaten({"default": default, "lucky": lucky}, groups, 2) == "default"
+    assert recipes.default_unless_beaten({"default": default, "lucky": lucky, "b": better}, groups, 2) == "b"
+    copied = [np.repeat(each, 9) for each in (lucky, default, groups)]
+    assert recipes.lead(*copied) == pytest.approx(recipes.lead(lucky, default, groups))
+    assert recipes.smallest_level({1: default + 1, 2: lucky + 0.11, 3: default}, groups) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rank_scale_gives_normal_scores(seed):
+    rng = np.random.default_rng(seed)
+    values = np.exp(rng.normal(size=(400, 4))).astype(np.float32)
+    values[:160, 1], values[:50, 2], values[:, 3] = 0, np.nan, rng.integers(3, size=400)
+    scores = RankScale.fit(values, [3]).apply(values.copy())
+    expected = norm.ppf(rankdata(values[:, :2], axis=0) / 401)
+    np.testing.assert_allclose(scores[:, :2], expected, atol=0.2)
+    assert scores[160:, 1].min() - scores[0, 1] > 0.5  # not detected stays apart from the lowest detected
+    assert (np.diff(scores[np.argsort(values[:, 0]), 0]) >= 0).all()
+    assert np.isnan(scores[:, 2]).sum() == 50 and (scores[:, 3] == values[:, 3]).all()
+
+
+def test_the_rank_scale_takes_constant_and_empty_columns_and_outliers():
+    values = np.column_stack([np.ones(5), np.full(5, np.nan), np.arange(5)]).astype(np.float32)
+    new = np.array([[7, 1, 1e30], [1, np.nan, 4]], np.float32)
+    scores = RankScale.fit(values).apply(new)
+    assert scores[:, 0].tolist() == [0, 0] and scores[0, 2] == scores[1, 2] == pytest.approx(norm.ppf(5 / 6))
+
+
+@pytest.mark.parametrize(("classes", "columns"), [(2, 6), (4, 6), (3, 250)])
+def test_the_quick_logistic_fit_is_scikit_learns(classes, columns):
+    rng = np.random.default_rng(classes)
+    y, weights = np.arange(80) % classes, rng.random(80) + 0.5
+    X = rng.normal(size=(80, columns)) + y[:, None] / 2
+    for penalty, ours in zip([10, 1], logistic_path(X, y, weights, classes, [10, 1]), strict=True):
+        theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=999).fit(X, y, weights)
+        np.testing.assert_allclose(TWO.from_linear(ours.predict(X)), theirs.predict_proba(X), atol=0.01)
+
+
+def test_the_trees_predict_as_well_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 5))
+    X[:, 2] = np.where(X[:, 2] > 1.3, 3, -0.3)  # a rare level
+    y = np.abs(X[:, 0]) + (X[:, 1] > 0) + X[:, 2] / 2
+    grown = grow_forest(X[:500], y[:500, None], np.ones(500), trees=50, seed=0)
+    theirs = ExtraTreesRegressor(50, max_features=3, random_state=0).fit(X[:500], y[:500])
+    assert r2_score(y[500:], grown.forest.predict(X[500:])) > theirs.score(X[500:], y[500:]) - 0.02
+    np.testing.assert_allclose(
+        grown.importances / grown.importances.sum(), theirs.feature_importances_, atol=0.05
+    )
+    np.testing.assert_allclose(grown.shrunk(1e12).predict(X), y[:500].mean(), atol=1e-4)
+    grown.forest.check(5)
+    with pytest.raises(ValueError, match="damaged"):
+        grown.forest._replace(child=grown.forest.child * 0).check(5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_route_orders_planted_features_and_counts_columns_of_one_feature_once(seed):
+    rng = np.random.default_rng(seed)
+    X, sources, weights = rng.normal(size=(300, 60)).astype(np.float32), np.arange(60) // 2, np.ones(300)
+    y = (X[:, [40, 41, 7, 20]] @ [3, 3, 2, 1] + rng.normal(size=300) / 2)[:, None]
+    assert lasso_order(X, y, weights, sources, 3).tolist() == [20, 3, 10]
+    assert joint_order(X, y, weights, sources, 3, seed).tolist() == [20, 3, 10]
+    assert forward_order(X, y, weights, sources, np.array([29]), 1.0)[:4].tolist() == [29, 20, 3, 10]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shuffle_keeps_what_patients_and_batches_have_in_common(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.permutation(np.repeat(np.arange(40), rng.integers(1, 4, 40)))
+    constant = shuffled(groups * 1.0, groups, groups % 2, seed)
+    assert len(set(zip(groups, constant, strict=True))) == len(set(constant)) == 40
+    assert (constant % 2 == groups % 2).all() and (constant != groups).mean() > 0.7
+
+    pairs, tissue = np.arange(80) % 40, np.arange(80) // 40
+    swapped = shuffled(tissue, pairs, np.zeros(80), seed)
+    assert (np.bincount(pairs, swapped) == 1).all() and 0.2 < (swapped == tissue).mean() < 0.8
