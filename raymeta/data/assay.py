@@ -90,6 +90,14 @@ def _judge(sample: np.ndarray, width: int, words: bool) -> tuple[Kind, str]:
         return "none", "They share a ceiling, as scores do."
     if not words and (evidence := _as_reads(sample[:, varying], width * varying.mean())):
         return "counts", evidence
+    tallies = np.nan_to_num(sample)
+    if (
+        np.mean(sample == 0) > 0.5
+        and tallies.min() >= 0
+        and not (tallies % 1).any()
+        and np.mean(highest > 1) > 0.25
+    ):
+        return "log", "They are sparse counts, but do not look like sequencing reads."
     large = sample[:, varying][:, highest > LARGEST_LOG]
     if large.shape[1] >= 0.05 * sample.shape[1] and np.mean(highest == 1) * varying.mean() <= 0.1:
         # Intensities have a long upper tail in most features; assorted measurements do not.

@@ -66,18 +66,26 @@ def _far_cells(values: np.ndarray, recipe: Recipe) -> np.ndarray:
     """(n, p): values that no patient would have. A skewed feature is also given room on the log scale."""
     low, high, mean, spread = map(np.array, (recipe.low, recipe.high, recipe.mean, recipe.spread))
     span, positive = high - low, (low >= 0) & (mean > 0)
-    few = max(1, (100 / (recipe.samples or 50)) ** 0.5)  # a small training set shows less of the range
-    room = 3 * span * few
+    room = 3 * span * _unseen_range(recipe)
     skew = high / np.where(positive, mean, np.inf)
     far = (values > np.maximum(high + room, high * skew**1.5)) | (values < low - room)
     far |= positive & (values < np.minimum(-0.5 * high, low - 2 * spread))
     # Measurements that kept well away from zero, and now are a fraction of their least value.
-    away = (low > span / 4 * few) & ~np.array(recipe.transformed)
-    far |= away & (values < low / 3)
+    far |= _away_from_zero(recipe) & (values < low / 3)
     beyond = (values > high + span / 2) | (values < low - span / 2) | (positive & (values < 0))
     coded = np.isin(values[beyond], CODES[(CODES <= -99) | (CODES >= 999)])
     far[beyond] |= coded
     return far
+
+
+def _unseen_range(recipe: Recipe) -> float:
+    """A factor on margins, since a small training set shows less of a feature's range."""
+    return max(1, (100 / (recipe.samples or 50)) ** 0.5)
+
+
+def _away_from_zero(recipe: Recipe) -> np.ndarray:
+    low, high = np.array(recipe.low), np.array(recipe.high)
+    return (low > (high - low) / 4 * _unseen_range(recipe)) & ~np.array(recipe.transformed)
 
 
 def _off_in_cohort(values: np.ndarray, recipe: Recipe) -> np.ndarray:
@@ -118,7 +126,10 @@ def _off_in_few(values: np.ndarray, recipe: Recipe, judged: np.ndarray) -> np.nd
     outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
     strays = judged & ((outside > 0.15) | ((low > 0) & (middle < low / 2)))
     together = judged.sum() * len(values) >= 5 and strays.sum() >= max(2, judged.sum() / 2)
-    shrunk = judged & (low >= 10) & (middle > 0) & (middle < low / 5)  # as logs of large values are
+    # As logs are: several measurements that kept away from zero, all far below their least value.
+    shrunk = (
+        (middle < low * np.where(_away_from_zero(recipe), 0.62, 0.2 * (low >= 10))) & (middle > 0) & judged
+    )
     return (strays & together) | (shrunk & (shrunk.sum() > 1)) | ((outside > 1) & (len(values) >= 3))
 
 

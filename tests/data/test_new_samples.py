@@ -160,6 +160,13 @@ def test_each_column_in_another_unit_is_named(factor, tumours):
             load_new_samples(held.assign(**{name: held[name] * factor}), recipe)
 
 
+def test_single_logged_rows_are_refused_without_the_large_columns(tumours):
+    recipe, held = tumours[0].for_features(["worst radius", "worst texture", "mean symmetry"]), tumours[1]
+    for row in range(0, 280, 20):
+        with pytest.raises(UserError, match="another scale"):
+            load_new_samples(np.log2(1 + held.iloc[[row]]), recipe)
+
+
 def test_a_modest_factor_on_all_columns_is_refused(tumours):
     with pytest.raises(UserError, match="another scale"):
         load_new_samples(tumours[1] * 1.5, tumours[0])
