@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from raymeta.analysis.ranks import ALPHA
 from raymeta.analysis.resampled import corrected_t_test
+from raymeta.analysis.wilcoxon import rank_sum, signed_rank
 
 TEST_NAMES = {
     "signed_rank": "Wilcoxon signed-rank test",
@@ -28,9 +28,9 @@ def against_reference(
     leads = [_lead(reference, rival) for rival in rivals.values()]
     deltas = [cliffs_delta(reference, rival) for rival in rivals.values()]
     if test_share is None:
-        rank_sums = [_rank_sum(reference, rival) for rival in rivals.values()]
+        rank_sums = [rank_sum(reference, rival) for rival in rivals.values()]
         results = {
-            "signed_rank": [_signed_rank(lead) for lead in leads],
+            "signed_rank": [signed_rank(lead) for lead in leads],
             "rank_sum": list(zip(rank_sums, deltas, strict=True)),
         }
     else:
@@ -83,20 +83,3 @@ def cliffs_delta(reference: np.ndarray, rival: np.ndarray) -> float:
 def _lead(reference: np.ndarray, rival: np.ndarray) -> np.ndarray:
     """Paired differences. Two runs that both found nothing finite are level."""
     return np.subtract(rival, reference, out=np.zeros(len(rival)), where=rival != reference)
-
-
-def _signed_rank(lead: np.ndarray) -> tuple[float, float]:
-    """The p-value, and the signed sum of ranks, which says who leads."""
-    decided = lead[lead != 0]
-    if not len(decided):
-        return 1.0, 0.0
-    ranks = stats.rankdata(np.abs(decided))
-    signed = np.zeros(len(lead))
-    signed[lead != 0] = np.copysign(ranks, decided)  # the test sees only these, and they are finite
-    return float(stats.wilcoxon(signed).pvalue), float(signed.sum())
-
-
-def _rank_sum(reference: np.ndarray, rival: np.ndarray) -> float:
-    if (reference == reference[0]).all() and (rival == reference[0]).all():
-        return 1.0
-    return float(stats.mannwhitneyu(reference, rival).pvalue)
