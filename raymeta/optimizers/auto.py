@@ -25,4 +25,7 @@ def automatic(
     if evaluations <= budget and dim <= MODEL_DIM and "population" not in parameters:
         return "gp", parameters
     parameters = {name: value for name, value in parameters.items() if name != "lag"}
-    return "nsga2" if objectives > 1 else "l-shade", parameters
+    if objectives > 1:
+        return "nsga2", parameters
+    # A descent keeps few workers busy, and costly functions are seldom smooth enough to repay it.
+    return "shade-sqp", parameters | ({"local": 0.0} if costly and not constrained else {})

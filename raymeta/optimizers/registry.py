@@ -51,6 +51,7 @@ CLASSES = {
     "roa": "ROA",
     "run": "RUN",
     "rw-gwo": "RWGWO",
+    "shade-sqp": "SHADESQP",
     "ssa": "SSA",
     "tpe": "TPE",
     "tsa": "TSA",
