@@ -1,21 +1,42 @@
-"""The AHALA paper's whole CEC2021 study as one command: its time, peak memory and folder size."""
+"""Two whole studies, each as one command: its time, peak memory and folder size.
 
+`python -m benchmarks.compare_study [RUNS]` runs only that on CEC2017, on every core.
+"""
+
+import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from benchmarks.harness import Row, run_command
 
-OPTIMIZERS = "ahala,ala,rime,qle-sca,enhanced-two,rw-gwo,gbo"
+AHALA_PAPER = "ahala,ala,rime,qle-sca,enhanced-two,rw-gwo,gbo"
+TODAY = "l-srtde,l-shade,de,pso,ga,gwo,ahala"
+
+
+def study(optimizers: str, suite: str, dim: int, runs: int, evaluations: int, workers: int) -> list[Row]:
+    work = f"compare: 8 optimizers, {suite.upper()}, D = {dim}, {runs} x {evaluations:,}, {workers} workers"
+    with tempfile.TemporaryDirectory() as out:
+        what = ["--optimizers", optimizers, "--problems", suite, "--dim", dim, "--evaluations", evaluations]
+        seconds, memory = run_command(["compare", *what, "--runs", runs, "--workers", workers, "--out", out])
+        size = sum(file.stat().st_size for file in Path(out).rglob("*") if file.is_file())
+    return [Row(work, seconds), Row("its peak memory", memory, "GB"), Row("its folder", size / 1e6, "MB")]
+
+
+def on_cec2017(runs: int) -> list[Row]:
+    return study(TODAY, "cec2017", 30, runs, 300_000, len(psutil.Process().cpu_affinity()))
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    runs = 1 if quick else 30
-    work = f"compare: 8 optimizers, CEC2021, D = 20, {runs} x 75,000 evaluations, two workers"
-    with tempfile.TemporaryDirectory() as out:
-        study = ["--optimizers", OPTIMIZERS, "--problems", "cec2021", "--dim", 20, "--evaluations", 75_000]
-        seconds, memory = run_command(["compare", *study, "--runs", runs, "--workers", 2, "--out", out])
-        size = sum(file.stat().st_size for file in Path(out).rglob("*") if file.is_file())
-    yield Row(work, seconds, target="" if quick else "under 900 s")
-    yield Row("its peak memory", memory, "GB", target="under 2 GB")
-    yield Row("its results folder", size / 1e6, "MB", target="" if quick else "under 50 MB")
+    rows = study(AHALA_PAPER, "cec2021", 20, 1 if quick else 30, 75_000, 2)
+    targets = "" if quick else "under 900 s", "under 2 GB", "" if quick else "under 50 MB"
+    yield from (replace(row, target=target) for row, target in zip(rows, targets, strict=True))
+    yield from on_cec2017(1 if quick else 30)
+
+
+if __name__ == "__main__":
+    for row in on_cec2017(int(sys.argv[1]) if sys.argv[1:] else 30):
+        print(*row.cells()[:2], sep=": ")

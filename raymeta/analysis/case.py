@@ -19,6 +19,8 @@ class Case(NamedTuple):
     higher_is_better: bool = False
     optimum: float | None = None
     test_share: float | None = None  # set where the runs are resplits of one data set
+    constrained: bool = False  # then the runs have the columns `feasible` and `violation`
+    objectives: Sequence[str] = ()  # their names, if there are several
 
     def rows(self, table: "pd.DataFrame") -> "pd.DataFrame":
         return table[(table["problem"] == self.problem) & (table["dim"] == self.dim)]

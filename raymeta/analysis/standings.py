@@ -21,8 +21,15 @@ def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> st
     leaders = list(ranked.index[ranked == ranked.min()])
     subject = f"{in_words(leaders)} {'has' if len(leaders) == 1 else 'share'} the best mean"
     if len(cases) == 1:
-        mean = comparison.summary.set_index("optimizer").loc[leaders[0], "mean"]
-        opening = f"On {titles(cases)[0]}, {subject} {cases[0].measure}, {mean:.4g}."
+        leader = comparison.summary.set_index("optimizer").loc[leaders[0]]
+        opening = f"On {titles(cases)[0]}, {subject} {cases[0].measure}, {leader['mean']:.4g}."
+        if leader.get("feasible", 1) == 0:
+            opening = f"On {titles(cases)[0]}, no run found a feasible point."
+        elif comparison.summary.get("feasible", pd.Series(1)).min() < 1:
+            opening = (
+                f"On {titles(cases)[0]}, the lead goes to {in_words(leaders)}, with {leader['feasible']:.0%} "
+                f"of runs feasible and a mean {cases[0].measure} of {leader['mean']:.4g} in those."
+            )
         return f"{opening} {_reference_standing(comparison, reference)}"
     opening = f"Over {len(cases)} problems, {subject} rank, {ranked.min():.2f} of {len(ranked)}"
     _, _, p, difference = comparison.ranking

@@ -64,9 +64,13 @@ def print_outcome(folder: "ResultsFolder") -> None:
     table = ranks[["optimizer"]].copy()
     if len(summary["cases"]) == 1:
         results = folder.read_table("tables/summary.csv").set_index("optimizer").loc[ranks["optimizer"]]
-        table[f"mean {summary['cases'][0]['measure']}"] = results["mean"].map("{:.4g}".format).to_numpy()
+        table[f"mean {summary['cases'][0]['measure']}"] = (
+            results["mean"].map("{:.4g}".format).replace("nan", "").to_numpy()
+        )
     else:
         table["mean rank"] = ranks["mean_rank"].map("{:.2f}".format).replace("nan", "")
+    if "feasible" in ranks:
+        table["feasible"] = ranks["feasible"].map("{:.0%}".format)
     counts = ranks.filter(regex="^reference_").dropna().astype(int)
     outcomes = {row: f"{wins}/{ties}/{losses}" for row, wins, ties, losses in counts.itertuples()}
     table[f"{summary['reference']} wins/ties/loses"] = table.index.map(lambda row: outcomes.get(row, ""))

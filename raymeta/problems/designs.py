@@ -113,7 +113,7 @@ DESIGNS = {
         vessel_limits,
         [(PLATE, 99 * PLATE)] * 2 + [(10, 200)] * 2,
         6059.714335048,
-        "both thicknesses are multiples of 0.0625, and the length is at most 200",
+        "Both thicknesses are multiples of 0.0625, and the length is at most 200",
         {0: PLATE, 1: PLATE},
     ),
     "spring": Design(
@@ -121,21 +121,21 @@ DESIGNS = {
         spring_limits,
         [(0.05, 2), (0.25, 1.3), (2, 15)],
         0.012665232788,
-        "tension and compression spring, with a continuous number of coils",
+        "Tension and compression spring, with a continuous number of coils",
     ),
     "welded-beam": Design(
         beam_cost,
         beam_limits,
         [(0.125, 2), (0.1, 10), (0.1, 10), (0.1, 2)],
         1.7248523086,
-        "polar moment 2 sqrt(2) h l (l^2/12 + (h + t)^2/4), and deflection 2.1952/(t^3 b)",
+        "Polar moment 2 sqrt(2) h l (l^2/12 + (h + t)^2/4), and deflection 2.1952/(t^3 b)",
     ),
     "speed-reducer": Design(
         reducer_weight,
         reducer_limits,
         [(2.6, 3.6), (0.7, 0.8), (17, 28), (7.3, 8.3), (7.3, 8.3), (2.9, 3.9), (5, 5.5)],
         2994.4710661,
-        "a whole number of teeth, both shafts 7.3 to 8.3 long, and the constants 7.4777 and 16.9e6",
+        "A whole number of teeth, both shafts 7.3 to 8.3 long, and the constants 7.4777 and 16.9e6",
         {2: 1},
     ),
     "three-bar-truss": Design(
@@ -143,7 +143,7 @@ DESIGNS = {
         truss_limits,
         [(0, 1)] * 2,
         263.89584338,
-        "length 100, a load equal to the allowed stress, and areas from 0 to 1",
+        "Length 100, a load equal to the allowed stress, and areas from 0 to 1",
     ),
 }
 
@@ -159,5 +159,5 @@ def design_problem(name: str) -> Problem:
         constraints=design.limits,
         steps=design.steps,
     )
-    problem.note = f"Formulation of {name}: {design.formulation}. Best known value {design.best}."
+    problem.formulation = f"{design.formulation}. The best known value is {design.best}."
     return problem

@@ -66,7 +66,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
     if name.startswith("cec"):
         suite = name.partition("-")[0]
         instead = f" For those, use {suite} without `opfunu:`." if suite in SUITES else ""
-        problem.note = (
+        problem.caution = (
             f"opfunu:{suite} holds the functions of opfunu {version('opfunu')}, which are not the "
             f"competition's: its results cannot be compared with those on the organisers' code.{instead}"
         )

@@ -35,7 +35,7 @@ class Problem:
     equalities : as `constraints`, but met within `equality_tolerance` of zero.
     integers : the indices of the variables that take whole numbers.
     steps : {index: step} for the variables that take low, low + step, and so on.
-    objectives : how many values `function` returns for a point, as (n, objectives).
+    objectives : how many values `function` returns for a point, as (n, objectives); or their names.
     reference_point : with several objectives, the worst values that still count towards the hypervolume.
     penalty : the weight of the violation in `problem(points)`. raymeta's searches do not use it.
     gradient : (dim,) -> (dim,), for the optimizers that use one.
@@ -58,7 +58,8 @@ class Problem:
     # For a subclass that wraps another kind of objective: what its values are, and if their sign is turned.
     measure = "value"
     negated = False
-    note = ""  # what a report must say about this problem
+    formulation = ""  # for the report: which of several published variants this is
+    caution = ""  # for the report: what a reader could take amiss
 
     def __init__(
         self,
@@ -74,7 +75,7 @@ class Problem:
         equality_tolerance: float = EQUALITY_TOLERANCE,
         integers: Iterable[int] = (),
         steps: Mapping[int, float] | None = None,
-        objectives: int = 1,
+        objectives: int | Sequence[str] = 1,
         reference_point: ArrayLike | None = None,
         penalty: float = 1e6,
         gradient: Callable[[np.ndarray], np.ndarray] | None = None,
@@ -90,8 +91,9 @@ class Problem:
             raise UserError("A Problem needs a positive penalty and a finite optimum.")
         if not (tolerance >= 0 and 0 <= equality_tolerance < np.inf):
             raise UserError("A Problem's tolerance and equality_tolerance must be 0 or more.")
-        check_count("objectives", objectives)
-        if objectives > 1 and optimum is not None:
+        self.objective_names = _objective_names(objectives)
+        self.objectives = len(self.objective_names)
+        if self.objectives > 1 and optimum is not None:
             raise UserError("Several objectives have a front, not an optimum. Give a reference_point.")
         self.function = function
         drawn_in, self.steps = grid(Box(bounds).bounds, integers, steps)
@@ -103,7 +105,6 @@ class Problem:
         self.vectorized = vectorized
         self.constrained = bool(self.constraints or self.equalities)
         self.equality_tolerance = equality_tolerance
-        self.objectives = int(objectives)
         self.reference_point = _checked_reference(reference_point, self.objectives)
         self.penalty = penalty
         self.gradient = gradient
@@ -200,6 +201,15 @@ class Problem:
             self.name,
             self.equality_tolerance,
         )
+
+
+def _objective_names(given: Any) -> tuple[str, ...]:
+    if not isinstance(given, list | tuple):
+        check_count("objectives", given)
+        return tuple(f"f{number + 1}" for number in range(given))
+    if not given or not all(isinstance(each, str) and each for each in given) or len(set(given)) < len(given):
+        raise UserError(f"objectives takes their number, or a different name for each, not {given!r}.")
+    return tuple(given)
 
 
 def _checked_reference(given: ArrayLike | None, objectives: int) -> np.ndarray | None:

@@ -51,6 +51,20 @@ def test_random_search_alone_on_one_problem(tmp_path):
     assert "nothing to compare" in folder.read_json("summary.json")["finding"]
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_fronts_designs_and_hopeless_constraints(tmp_path):
+    never = raymeta.Problem(lambda x: x[:, 0], [(0, 1)], name="never", constraints=lambda x: x + 1)
+    empty = raymeta.Problem(
+        lambda x: x, [(0, 1)] * 2, objectives=["a", "$b"], reference_point=[1, 1], constraints=lambda x: x + 1
+    )
+    options = {"runs": 2, "evaluations": 120, "workers": 1, "diagnostics": False}
+    raymeta.compare("nsga2", ["dtlz2", "spring", never, empty], out=tmp_path, **options)
+    page = (tmp_path / "report.html").read_text()
+    assert "f3" in figures(tmp_path)["front"] and "$b" in figures(tmp_path)["front-2"]
+    assert "continuous number of coils" in page and "(1.1, 1.1, 1.1)" in page and "infeasible" in page
+
+
 def test_list_names_every_optimizer_and_suite(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["list"])

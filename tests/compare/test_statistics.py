@@ -1,3 +1,5 @@
+from itertools import combinations, product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from raymeta.analysis.comparison import compare_runs
 from raymeta.analysis.pairwise import against_reference, cliffs_delta, cohens_d, holm, runs_needed
 from raymeta.analysis.ranks import cliques, critical_difference, rank_over_problems
 from raymeta.analysis.standings import finding
+from raymeta.analysis.wilcoxon import rank_sum, signed_rank
 from raymeta.results.typeset import to_latex, to_markdown
 
 
@@ -39,6 +42,36 @@ def test_pairwise_tests_match_scipy_and_statsmodels():
         assert list(table[f"{test}_outcome"]) == ["win", "tie", "loss"]
     t = [stats.ttest_ind(rival, reference).statistic for rival in rivals.values()]
     np.testing.assert_allclose(table["cohens_d"], np.multiply(t, np.sqrt(2 / 30)))
+
+
+def test_four_equal_wins_among_26_ties_are_no_win():
+    row = against_reference(np.zeros(30), {"rival": np.repeat([1.0, 0], [4, 26])}).iloc[0]
+    assert (row["signed_rank_p"], row["outcome"]) == (0.125, "tie")
+    assert row["rank_sum_p"] == pytest.approx(stats.fisher_exact([[0, 30], [4, 26]]).pvalue)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=6))
+def test_p_values_with_ties_count_every_rearrangement(pairs):
+    ours, theirs = np.transpose(pairs).astype(float)
+    lead = (theirs - ours)[theirs != ours]
+    ranks = stats.rankdata(np.abs(lead))
+    sums = np.array([ranks @ signs for signs in product([-1, 1], repeat=len(lead))])
+    assert signed_rank(theirs - ours)[0] == pytest.approx(np.mean(abs(sums) >= abs(ranks @ np.sign(lead))))
+    ranks = stats.rankdata([*ours, *theirs]) - (len(ours) + 0.5)
+    sums = np.array([sum(each) for each in combinations(ranks, len(ours))])
+    assert rank_sum(ours, theirs) == pytest.approx(np.mean(abs(sums) >= abs(ranks[: len(ours)].sum())))
+
+
+def test_feasible_runs_rank_first():
+    results = {"always": [9.0, 8, 7] * 4, "mostly": [1.0, 2, -5] * 4, "near": [0.0] * 12, "far": [-9.0] * 12}
+    runs, (case,) = table_of({"p": results})
+    runs["violation"] = [*[0] * 12, *[0, 0, 1e-9] * 4, *[0.1] * 12, *[5] * 12]
+    runs["feasible"] = runs["violation"] == 0
+    comparison = compare_runs(runs, [case := case._replace(constrained=True)], "always")
+    assert list(comparison.summary["rank"]) == [1, 2, 3, 4]
+    assert list(comparison.ranks["feasible"]) == pytest.approx([1, 2 / 3, 0, 0])
+    assert list(comparison.means.iloc[0, 1:]) == ["8 (0.85)", "1.5 (0.53) [67%] =", *["infeasible +"] * 2]
+    assert "100% of runs feasible" in finding(comparison, [case], "always")
 
 
 def test_holm_matches_statsmodels():

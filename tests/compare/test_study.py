@@ -1,6 +1,8 @@
 import json
 import sys
+import zipfile
 
+import moocore
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import raymeta
 from raymeta import Optimizer, Problem, UserError, optimizers, problems
 from raymeta.engine import runner
+from raymeta.optimizers import moves
 from raymeta.search.driver import search_here
 from raymeta.studies.compare.recorder import Recorder, checkpoints
 
@@ -121,13 +124,96 @@ def test_a_costly_study_resumes_mid_run(compare):
     pd.testing.assert_frame_equal(resumed, results(compare("pso", problem, evaluations=20, out="unbroken")))
 
 
-def test_constraints_and_solutions(compare):
-    problem = Problem(bowl, [(-1, 1)] * 2, constraints=[lambda x: 0.5 - x[:, 0]], optimum=0.04)
-    folder = compare("de", problem, evaluations=3000, runs=1)
-    assert results(folder)["violation"].max() == 0
-    assert json.loads(folder.read_table("solutions.csv")["solution"][0]) == pytest.approx(
-        [0.5, 0.3], abs=1e-2
+def test_a_costly_study_resumes_where_numbers_round_differently(compare):
+    calls, rounding = [], [0.0]
+
+    class Shaky(Optimizer):
+        def search(self):
+            x, f = yield from self.start()
+            while True:
+                yield from moves.greedy(x, f, np.sin(3 * x) * (1 + rounding[0]))
+
+    problem = Problem(lambda x: calls.append(1) or bowl(x), [(-1, 1)] * 2, vectorized=False, costly=True)
+    first = compare(Shaky, problem, evaluations=40, runs=1).read_table("solutions.csv")
+    rounding[0] = 1e-15
+    resumed = compare(Shaky, problem, evaluations=40, runs=1).read_table("solutions.csv")
+    assert first.equals(resumed) and len(calls) == 2 * 40
+    rounding[0] = 0.01
+    with pytest.raises(UserError, match="no longer proposes"):
+        compare(Shaky, problem, evaluations=40, runs=1)
+
+
+@pytest.mark.parametrize("costly", [False, True])
+def test_infeasible_runs_say_so_and_have_no_error(compare, costly):
+    problem = Problem(
+        lambda x: 1e9 * bowl(x),
+        [(-1, 1), (-3, 3)],
+        optimum=1.3e8,
+        equalities=lambda x: x[:, 0] - 0.5,
+        equality_tolerance=1e-9,
+        integers=[1],
+        costly=costly,
     )
+    folder = compare("random,auto:population=6", problem, evaluations=150, runs=2)
+    runs = results(folder)
+    assert list(runs["feasible"]) == list(runs["error"].notna()) == [False, False, True, True]
+    assert list(folder.read_table("tables/ranks.csv")["feasible"]) == [1, 0]
+    x, whole = json.loads(folder.read_table("solutions.csv")["solution"][2])
+    assert x == pytest.approx(0.5) and whole.is_integer()
+    assert list(folder.read_arrays("curves.npz")["curve"][:, -1]) == [np.inf, np.inf, *runs["best"][2:]]
+    assert "2 runs of random found no feasible point" in folder.read_json("summary.json")["notes"][0]
+
+
+def test_fronts_are_saved_and_ranked_by_their_hypervolume(compare):
+    folder = compare("random,nsga2:population=20", "zdt1,dtlz2", dim=4, evaluations=1500, runs=2)
+    runs, fronts = results(folder), folder.read_table("fronts.csv")
+    assert list(folder.read_table("tables/ranks.csv")["optimizer"]) == ["nsga2:population=20", "random"]
+    for row, curve in zip(runs.itertuples(), folder.read_arrays("curves.npz")["curve"], strict=True):
+        problem, front = problems.get(row.problem, dim=4), fronts.merge(runs.loc[[row.Index], COLUMNS[:4]])
+        values = front[list(problem.objective_names)].to_numpy()
+        np.testing.assert_allclose(values, problem(list(map(json.loads, front["solution"]))))
+        assert row.hypervolume == pytest.approx(moocore.hypervolume(values, ref=problem.reference_point))
+        assert len(front) <= 100 and (np.diff(curve) <= 1e-12).all() and -curve[-1] >= row.hypervolume - 1e-12
+
+
+@pytest.mark.slow
+def test_gp_takes_part_with_constraints_and_several_objectives(compare):
+    runs = results(compare("auto,gp", "three-bar-truss,zdt1", dim=2, evaluations=14, runs=1))
+    truss, zdt = runs.iloc[:3], runs.iloc[3:]
+    assert truss["best"][0] == truss["best"][1] and truss["feasible"][0]
+    assert zdt["hypervolume"][3] == zdt["hypervolume"][4] > zdt["hypervolume"][5]
+
+
+def test_bbob_runs_are_written_as_ioh_logs_them(compare, tmp_path):
+    ioh = pytest.importorskip("ioh")
+    folder = compare("de", "bbob-f7,bbob-f7-i2", dim=3, runs=1)
+    logger = ioh.logger.Analyzer(root=str(tmp_path), folder_name="theirs", algorithm_name="de")
+    for instance, seed in enumerate(results(folder).query("optimizer == 'de'")["seed"], 1):
+        function = ioh.get_problem(7, instance, 3)
+        function.attach_logger(logger)
+        search_here(optimizers.create("de", [(-5, 5)] * 3, evaluations=200, seed=seed), function)
+        function.reset()
+    logger.close()
+    ours, theirs = zipfile.Path(folder.path / "iohanalyzer.zip") / "1-de", tmp_path / "theirs"
+    indexes = [
+        json.loads((each / "IOHprofiler_f7_StepEllipsoid.json").read_text()) for each in (ours, theirs)
+    ]
+    (scenario,), (expected,) = (each["scenarios"] for each in indexes)
+    assert indexes[0].keys() == indexes[1].keys() and scenario["path"] == expected["path"]
+    for run, logged in zip(scenario["runs"], expected["runs"], strict=True):
+        assert run == logged | {"best": logged["best"] | {"y": pytest.approx(logged["best"]["y"])}}
+    counts = [
+        [line.split()[0] for line in (each / expected["path"]).read_text().splitlines()]
+        for each in (ours, theirs)
+    ]
+    assert set(counts[0]) <= set(counts[1]) and len(counts[0]) > 0.8 * len(counts[1])
+
+
+def test_results_on_opfunus_suites_say_whose_functions_they_are(compare):
+    notes = compare("de", "opfunu:cec2017-f1,opfunu:cec2017-f3", evaluations=5).read_json("summary.json")[
+        "notes"
+    ]
+    assert ["not the competition's" in note for note in notes].count(True) == 1
 
 
 def test_the_centre_bias_check_tells_lgwo_from_de(compare):
@@ -164,6 +250,9 @@ SAME_NAME = [Problem(lambda x: bowl(x), [(0, 1)]), Problem(lambda x: -bowl(x), [
         ({"target": "label"}, "no use here"),
         ({"reference": "de"}, "reference"),
         ({"runs": 0}, "--runs"),
+        ({"evaluations": 10**9}, "1 to 100,000,000"),
+        ({"problems": "zdt1"}, "Use nsga2"),
+        ({"problems": Problem(lambda x: x, [(0, 1)] * 2, objectives=2)}, "reference_point"),
         ({"evaluations": 2.5}, "--evaluations"),
         ({"landscape": "kowalik"}, "two dimensions"),
     ],

@@ -27,7 +27,7 @@ def test_the_best_known_design_is_feasible_and_cannot_be_improved_locally(proble
         tol=1e-12,
     )
     assert found.fun == pytest.approx(1, abs=1e-7)
-    assert problem.name in problem.note
+    assert str(problem.optimum) in problem.formulation
 
 
 @pytest.mark.filterwarnings("error")

@@ -65,7 +65,9 @@ def boxes(study: Study, numbers: Sequence[int]) -> Figure:
     for number, axes in zip(numbers, panels, strict=True):
         case = study.cases[number]
         rows = study.rows(case)
-        results = study.runs[case.column].to_numpy(float)[np.array(list(rows.values()))]
+        results = study.runs[case.column]
+        results = results.where(study.runs["violation"] == 0) if case.constrained else results
+        results = results.to_numpy(float)[np.array(list(rows.values()))]
         values, logarithmic = on_suitable_scale(results)
         _draw_boxes(
             axes,

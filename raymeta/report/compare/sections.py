@@ -2,7 +2,7 @@
 
 from raymeta.analysis.ranks import ALPHA
 from raymeta.analysis.standings import counted
-from raymeta.report.compare import curves, diagnostics, results, tables
+from raymeta.report.compare import curves, diagnostics, fronts, results, tables
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Block, Chart, Details, Facts, Notes, Page, Section
 from raymeta.results.folder import ResultsFolder
@@ -56,6 +56,10 @@ def _results(study: Study) -> Section:
     if study.on_data:
         blocks.append(tables.from_file(study, "held_out", held_out))
     blocks += _by_problem(study, "boxes", results.boxes, boxes)
+    front = "The front of each optimizer's run with the median hypervolume. Lower is better on every axis."
+    numbers = [number for number, case in enumerate(study.cases) if case.objectives]
+    for count, number in enumerate(numbers, 1):
+        blocks.append(Chart("front" + f"-{count}" * (count > 1), fronts.fronts(study, number), front))
     details: list[Block] = [tables.from_file(study, "summary")]
     if len(study.names) > 1:
         details.append(tables.from_file(study, "tests", tests))
@@ -65,6 +69,10 @@ def _results(study: Study) -> Section:
 
 def _progress(study: Study) -> Section:
     own = " On data this is the search's own fitness on training rows, which is no result." * study.on_data
+    if any(case.constrained for case in study.cases):
+        own += " Only feasible points count."
+    if any(case.objectives for case in study.cases):
+        own += " Hypervolume here is that of every point so far, and so above that of the front reported."
     convergence = f"The best so far: the median run, in a band that holds the middle half of the runs.{own}"
     targets = (
         "The share of targets reached, over all runs and problems. A problem's 50 targets are evenly spaced "
@@ -119,9 +127,12 @@ def _method(study: Study) -> Section:
             f"Each run holds out another {share:.0%} of the rows, stratified and with groups kept whole. "
             "Preprocessing, filtering and the search see only the rest."
         )
+    facts |= {f"Problem {name}": text for name, text in study.summary.get("definitions", {}).items()}
     facts["Files"] = (
         "runs.csv has a row a run, solutions.csv what each found, and tables/ every table as CSV, Markdown "
         "and LaTeX."
+        + " fronts.csv has each run's front." * (study.fronts is not None)
+        + " iohanalyzer.zip holds the BBOB runs, for IOHanalyzer." * study.folder.has("iohanalyzer.zip")
     )
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     return Section("Method", [Facts(facts)])

@@ -29,6 +29,7 @@ class Study:
         self.on_data = any(case.test_share for case in self.cases)
         self.shares_measure = len({case.measure for case in self.cases}) == 1
         self.runs = folder.read_table("runs.csv")
+        self.fronts = folder.read_table("fronts.csv") if any(case.objectives for case in self.cases) else None
         self.ranks = self.table("ranks")
         self.names = list(self.ranks["optimizer"])  # best first
         arrays = folder.read_arrays("curves.npz")

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from raymeta.analysis.case import titles
-from raymeta.analysis.comparison import MARKS, compact
+from raymeta.analysis.comparison import MARKS, mean_cell
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Estimate, Table
 
@@ -39,6 +39,7 @@ def standings(study: Study) -> Table:
     headings = {
         "optimizer": "Optimizer",
         "mean_rank": "Mean rank",
+        **({"feasible": "Share of runs feasible"} if "feasible" in study.ranks else {}),
         "reference_wins": f"{study.reference} wins",
         "reference_ties": "Ties",
         "reference_losses": f"{study.reference} loses",
@@ -48,6 +49,8 @@ def standings(study: Study) -> Table:
         "Ranks are by each problem's mean result; 1 is best. Each optimizer is tested against the reference, "
         f"{study.reference}, on each problem, by the {study.summary['test']} with Holm's correction."
     )
+    if "feasible" in study.ranks:
+        caption += " Under constraints, a larger share of feasible runs ranks first."
     if study.ranks["mean_rank"].isna().any():
         caption += " Only those that took part in every problem have a rank."
     frame, bold = (
@@ -64,7 +67,7 @@ def means(study: Study) -> Table:
     for row, (case, title) in enumerate(zip(study.cases, titles(study.cases), strict=True)):
         results = case.rows(summary).set_index("optimizer")
         marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS)
-        cells = {name: compact(mean, 3) + marks.get(name, "") for name, mean in results["mean"].items()}
+        cells = {name: mean_cell(each, 3) + marks.get(name, "") for name, each in results.iterrows()}
         rows.append([title, *(cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown)])
         best = results.index[results["rank"] == results["rank"].min()]
         bold |= {(row, shown.index(name) + 1) for name in best if name in shown}
@@ -73,6 +76,8 @@ def means(study: Study) -> Table:
         f"Mean {measures}, with the best in bold. Beside each, {study.reference} is clearly better (+), "
         "clearly worse (-) or neither (=)."
     )
+    if "feasible" in summary and summary["feasible"].min() < 1:
+        caption += " Brackets give the share of feasible runs, where some were not; the mean is of those."
     if len(shown) < len(study.names):
         caption += f" Only {len(shown)} of the {len(study.names)} optimizers fit here."
     return Table(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)

@@ -25,6 +25,7 @@ class Contest(Protocol):
 
     case: Case
     evaluations: int
+    is_trusted: bool  # whether it runs only our own code
 
     def seed(self, study_seed: int, run: int) -> int:
         """A run's seed, which is the same for every entrant."""

@@ -152,6 +152,8 @@ def split_seed(study_seed: int, run: int) -> int:
 class DataContest:
     """One task of a comparison. Its `dim` is the number of features in the data."""
 
+    is_trusted = False
+
     def __init__(self, task: DataTask, tasks: TaskSet, evaluations: int | None) -> None:
         self._task, self._tasks = task, tasks
         self.evaluations = check_count("evaluations", evaluations or task.estimator.evaluations, 1, 10**12)

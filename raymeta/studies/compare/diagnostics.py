@@ -30,14 +30,21 @@ class Diagnostics:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.landscape.dim != 2:
+        if self.landscape.dim != 2 or self.landscape.objectives > 1:
             raise UserError(
-                f"--landscape needs a problem in two dimensions, and {self.landscape.name} is not."
+                f"--landscape needs one objective in two dimensions, which {self.landscape.name} has not."
             )
+
+    def takes(self, spec: OptimizerSpec) -> bool:
+        """Not gp, whose twenty runs would take longer than most studies."""
+        return optimizers.choose(spec, self._budget(spec), BIAS_DIM).name != "gp"
+
+    def _budget(self, spec: OptimizerSpec) -> int:
+        return int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1
 
     def run(self, spec: OptimizerSpec) -> dict[str, Any]:
         """One optimizer's results, as plain data; or the reason why it refuses these problems."""
-        budget = int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1
+        budget = self._budget(spec)
         try:
             with blaming(spec):
                 return {

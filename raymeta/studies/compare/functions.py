@@ -18,19 +18,22 @@ from raymeta.engine.plan import Plan, Shared, WorkerCrashed, call
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
 from raymeta.plugins import source_hash
+from raymeta.problems.bbob import BBOBProblem
 from raymeta.problems.classic import sphere
 from raymeta.problems.problem import Problem
 from raymeta.search.attempt import score_problem
 from raymeta.search.driver import scaled_population, search, search_here
 from raymeta.search.evaluator import Evaluator
+from raymeta.search.samplers import GP
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.entrants import Entrant
-from raymeta.studies.compare.recorder import Record, Recorder
+from raymeta.studies.compare.recorder import FrontRecorder, Record, Recorder, TracingRecorder
 from raymeta.values import ShapeError
 
 EVALUATIONS_PER_DIMENSION, MOST_BY_DEFAULT, COSTLY_BY_DEFAULT = 10_000, 200_000, 100
 REHEARSED_BATCHES = 3
+DRIFT = 1e-5  # as a share of the box: rounding moves a proposal less than this
 
 
 class FunctionContest:
@@ -40,10 +43,12 @@ class FunctionContest:
         self.problem, self._trial_timeout = problem, trial_timeout
         usual = min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
         self.evaluations = evaluations or (COSTLY_BY_DEFAULT if problem.costly else usual)
-        judged = ("best", problem.measure) if problem.optimum is None else ("error", "error")
-        self.case = Case(problem.name, problem.dim, *judged, problem.negated, problem.optimum)
+        self.case = _case(problem)
         self.is_built_in = _is_built_in(problem.function)
-        self.is_plain = not problem.costly and problem.seeded(0).bounds is problem.bounds
+        self.is_trusted = _cannot_fail(problem)
+        self.is_plain = (
+            not problem.costly and problem.objectives == 1 and problem.seeded(0).bounds is problem.bounds
+        )
         self._shared = Shared(problem)
 
     def seed(self, study_seed: int, run: int) -> int:
@@ -58,22 +63,27 @@ class FunctionContest:
         for spec in entrants:
             with blaming(spec):
                 optimizer = _create(spec, problem, self.evaluations, 0)
+                if problem.objectives > 1 and not optimizer.multi_objective:
+                    raise UserError(
+                        f"{spec.label} minimises one objective, and {problem.name} has {problem.objectives}. "
+                        "Use nsga2, gp, or a class of your own with multi_objective = True."
+                    )
                 if not spec.is_builtin:
-                    _rehearse(optimizer)
+                    _rehearse(optimizer, problem.objectives)
         if problem.vectorized and not problem.costly and self._trial_timeout is None:
             _check_shape(problem)
 
     def source(self) -> str:
         """A digest of the definition, which takes in the code of a user's own functions."""
         problem = self.problem
-        code = [
-            each for each in (problem.function, problem.gradient, *problem.constraints) if each is not None
-        ]
+        code = filter(None, (problem.function, problem.gradient, *problem.constraints, *problem.equalities))
         own = [(source_hash(each), _bound_arguments(each)) for each in code if not _is_built_in(each)]
         definition = (
             problem.optimum,
             problem.tolerance,
-            problem.penalty,
+            (len(problem.equalities), problem.equality_tolerance),
+            problem.steps.tolist(),
+            None if problem.reference_point is None else problem.reference_point.tolist(),
             problem.costly,
             problem.negated,
             own,
@@ -100,18 +110,18 @@ class FunctionContest:
             _score_one,
             (self._shared, seed),
             timeout=self._trial_timeout,
-            signature=lambda one: one[0][1].tobytes().hex(),
         )
 
         def evaluate(points: np.ndarray) -> Plan[Scores]:
             nonlocal seconds
             scores = yield from evaluator(list(enumerate(points, optimizer.spent)))
+            _adopt_recorded(optimizer, points, scores)
             failures.add(scores.failed, scores.errors.values())
             seconds += scores.seconds
             advance(len(points) / self.evaluations)
             return scores.shaped(problem.objectives, problem.constrained)
 
-        recorder = Recorder(optimizer)
+        recorder = _recorder(optimizer, problem)
         with blaming(spec):
             yield from search(optimizer, evaluate, recorder)
         return _record(recorder, problem, failures, seconds)
@@ -133,7 +143,7 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
 
     with blaming(spec):
         optimizer = _create(spec, problem, evaluations, seed)
-        recorder, start = Recorder(optimizer), perf_counter()
+        recorder, start = _recorder(optimizer, problem), perf_counter()
         search_here(optimizer, unguarded if _cannot_fail(problem) else evaluate, recorder)
     return _record(recorder, problem, failures, perf_counter() - start)
 
@@ -147,7 +157,48 @@ def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarr
     """The scores of one (number, point) of the run with this seed."""
     ((number, point),) = candidates
     problem = problem.seeded(seed).with_noise(derive_seed(seed, "candidate", number))
-    return score_problem(problem, point[None].copy())
+    return score_problem(problem, point[None].copy())._replace(details=[{"point": point}])
+
+
+def _adopt_recorded(optimizer: Optimizer, points: np.ndarray, scores: Scores) -> None:
+    """A resumed run goes on from the points that were evaluated, as processors round differently.
+
+    A model's choice can hang on the last bits, but it learns from whichever points it is told of.
+    """
+    for row, details in enumerate(scores.details):
+        gaps = np.abs(details.get("point", points[row]) - points[row]) / optimizer.box.unit
+        if gaps.max() > DRIFT and not isinstance(optimizer, GP):
+            raise UserError(
+                "This study cannot be resumed: the search no longer proposes the candidates that it "
+                "recorded. A library has changed, or the optimizer draws random numbers that its seed does "
+                "not fix. Choose another --out."
+            )
+        if gaps.any():
+            optimizer.overwrite(row, details["point"])
+
+
+def _case(problem: Problem) -> Case:
+    case = Case(problem.name, problem.dim, "error", "error", problem.negated, problem.optimum)
+    case = case._replace(constrained=problem.constrained)
+    if problem.objectives == 1:
+        return case._replace(column="best", measure=problem.measure) if problem.optimum is None else case
+    if problem.reference_point is None:
+        raise UserError(
+            f"Fronts are compared by their hypervolume, so {problem.name} needs a reference_point: for each "
+            "objective, the worst value that is still of interest."
+        )
+    if taken := {*problem.objective_names} & {"optimizer", "problem", "dim", "run", "solution"}:
+        raise UserError(f"The table of fronts has a column {min(taken)!r} already. Rename that objective.")
+    names = problem.objective_names
+    return case._replace(column="hypervolume", measure="hypervolume", higher_is_better=True, objectives=names)
+
+
+def _recorder(optimizer: Optimizer, problem: Problem) -> Recorder:
+    if problem.reference_point is not None:
+        return FrontRecorder(optimizer, problem.reference_point)
+    if isinstance(problem, BBOBProblem):
+        return TracingRecorder(optimizer, problem.optimum or 0)
+    return Recorder(optimizer)
 
 
 def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Optimizer:
@@ -166,12 +217,14 @@ def _record(recorder: Recorder, problem: Problem, failures: Failures, seconds: f
     record, point = recorder.record(), recorder.optimizer.best_point
     row, found = record["row"], recorder.optimizer.best_value < np.inf
     row |= {"error": float(problem.error(row["best"])), "seconds": seconds, "failures": failures.failed}
-    if problem.constraints and found:
-        row["violation"] = float(problem.violation(point[None])[0])
+    if problem.constrained:
+        violation = recorder.optimizer.best_violation
+        row |= {"feasible": violation == 0, "violation": violation}
+        row["error"] = np.nan if violation else row["error"]
     if problem.negated:
         row["best"] = -row["best"]
     return record | {
-        "solution": problem.describe(point) if found else "",
+        "solution": problem.describe(point) if found and problem.objectives == 1 else "",
         "first_error": failures.first_error,
     }
 
@@ -191,11 +244,12 @@ def _bound_arguments(function: Any) -> list[Any]:
     return [np.asarray(each).tolist() for each in bound if isinstance(each, Number | str | np.ndarray)]
 
 
-def _rehearse(optimizer: Optimizer) -> None:
+def _rehearse(optimizer: Optimizer, objectives: int) -> None:
     """A few batches on made-up values find most slips in new code, before a folder records its source."""
     for _ in range(REHEARSED_BATCHES):
         if not optimizer.done:
-            optimizer.tell(sphere(optimizer.ask() - optimizer.box.low))
+            points = optimizer.ask() - optimizer.box.low
+            optimizer.tell(np.column_stack([sphere(points - shift) for shift in range(objectives)]))
 
 
 def _check_shape(problem: Problem) -> None:

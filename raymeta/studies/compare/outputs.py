@@ -14,10 +14,14 @@ from raymeta.analysis.stability import nogueira
 from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
 from raymeta.analysis.trajectories import centre_bias
 from raymeta.engine.failures import Failures
+from raymeta.problems.bbob import BBOBProblem
+from raymeta.problems.problem import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.typeset import to_latex, to_markdown
 from raymeta.studies.compare.contests import Contest
 from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
+from raymeta.studies.compare.functions import FunctionContest
+from raymeta.studies.compare.ioh_export import ARCHIVE, ioh_archive
 from raymeta.studies.compare.recorder import Record, checkpoints
 
 if TYPE_CHECKING:
@@ -46,11 +50,18 @@ def write_results(
         "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in contests]}
     )
 
+    problems = {each.case[:2]: each.problem for each in contests if isinstance(each, FunctionContest)}
+    _write_fronts_and_traces(folder, problems, records)
+
     cases = [each.case for each in contests]
     comparison = compare_runs(runs, cases, reference)
     for name in ("summary", "tests", "ranks", "means"):
         write_tables(folder, name, getattr(comparison, name))
-    notes = [*_failures(runs, records), *cautions(comparison, cases, reference, runs["run"].nunique())]
+    notes = [
+        *dict.fromkeys(each.caution for each in problems.values() if each.caution),
+        *_failures(runs, records),
+        *cautions(comparison, cases, reference, runs["run"].nunique()),
+    ]
     if baselines:
         notes += _write_held_out(folder, runs, baselines, [case for case in cases if case.test_share])
     summary = {
@@ -61,8 +72,36 @@ def write_results(
             name: value for name, value in comparison.ranking._asdict().items() if name != "mean_ranks"
         },
         "cases": [case._asdict() for case in cases],
+        "definitions": {each.name: text for each in problems.values() if (text := _definition(each))},
     }
     folder.write_json("summary.json", summary | extra | {"notes": notes + extra.get("notes", [])})
+
+
+def _definition(problem: Problem) -> str:
+    """What another study must share for its results to be comparable."""
+    if problem.reference_point is None:
+        return problem.formulation
+    return f"Hypervolume is measured up to ({', '.join(f'{each:g}' for each in problem.reference_point)})."
+
+
+def _write_fronts_and_traces(
+    folder: ResultsFolder, problems: dict[Any, Problem], records: list[Record]
+) -> None:
+    fronts, traces = [], []
+    for record in records:
+        row = record["row"]
+        problem = problems.get((row["problem"], row["dim"]))
+        if isinstance(problem, BBOBProblem):
+            traces.append((problem, record))
+        elif problem is not None and "front" in record:
+            values = dict(zip(problem.objective_names, record["front"].T, strict=True))
+            solutions = list(map(problem.describe, record["front_points"]))
+            fronts.append(pd.DataFrame({key: row[key] for key in PLACE} | values | {"solution": solutions}))
+    if fronts:
+        table = pd.concat(fronts)
+        folder.write_table("fronts.csv", table[[*table.columns.drop("solution"), "solution"]])
+    if traces:
+        folder.write_bytes(ARCHIVE, ioh_archive(traces))
 
 
 def write_tables(folder: ResultsFolder, name: str, table: pd.DataFrame) -> None:
@@ -142,8 +181,9 @@ def _failures(runs: pd.DataFrame, records: list[Record]) -> list[str]:
             tally = Failures(int(rows["evaluations"].sum()), failed, first)
             notes.append(f"On {problem}, failed candidates counted as worst. {tally}")
         if "violation" in rows and (infeasible := int((rows["violation"] > 0).sum())):
+            names = in_words(list(rows["optimizer"][rows["violation"] > 0].unique()))
             notes.append(
-                f"On {problem}, {counted(infeasible, 'run')} ended outside the constraints, by up to "
-                f"{rows['violation'].max():.2g}. Their values include the penalty."
+                f"On {problem}, {counted(infeasible, 'run')} of {names} "
+                "found no feasible point. Such runs rank last, and means leave them out."
             )
     return notes

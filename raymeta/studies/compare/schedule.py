@@ -40,6 +40,10 @@ class Schedule:
         self._contests, self._entrants, self._runs, self._seed = contests, entrants, runs, seed
         self.diagnostics: Diagnostics | None = None
         self.sources = entrant_sources(entrants) | {label_of(each): each.source() for each in contests}
+        self.runs_foreign_code = not (
+            all(each.is_trusted for each in contests)
+            and all(each.is_builtin for each in entrants.values() if isinstance(each, OptimizerSpec))
+        )
         self.size = runs * sum(len(self._field(each)) for each in contests)
         if self.size > MOST_RECORDS:
             raise UserError(f"That is {self.size:,} runs, and a study holds {MOST_RECORDS:,}. Split it up.")
@@ -91,6 +95,10 @@ class Schedule:
         if self.diagnostics is None:
             return {}
         specs = {name: each for name, each in self._entrants.items() if isinstance(each, OptimizerSpec)}
-        plans = {name: call(self.diagnostics.run, spec) for name, spec in specs.items()}
+        plans = {
+            name: call(self.diagnostics.run, spec)
+            for name, spec in specs.items()
+            if self.diagnostics.takes(spec)
+        }
         by_landscape = yield from gather({self.diagnostics.landscape.name: gather(plans)})
         return by_landscape[self.diagnostics.landscape.name]

@@ -1,5 +1,6 @@
 """The comparison itself: check the request, run every entrant on every problem, write the results."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from raymeta.studies.compare.entrants import choose_reference, listed, resolve_e
 from raymeta.studies.compare.schedule import Schedule, label_of
 from raymeta.studies.session import study_session
 
-MOST_RUNS, MOST_EVALUATIONS = 10_000, 10**12
+MOST_RUNS, MOST_EVALUATIONS = 10_000, 10**8
+LONG_RUN = 10**7  # evaluations: five seconds or more, even on our own functions
 
 
 def compare(
@@ -85,6 +87,13 @@ def compare(
         "evaluations": evaluations,
         "seed": seed,
     } | ({} if trial_timeout is None else {"trial_timeout": trial_timeout})
+    if progress and evaluations and evaluations >= LONG_RUN:
+        print(
+            f"compare: {schedule.size:,} runs of {evaluations:,} evaluations. Each takes "
+            f"{evaluations // 2_000_000} seconds or more, and progress moves when a run ends.",
+            file=sys.stderr,
+            flush=True,
+        )
     with study_session(
         out,
         kind="compare",
@@ -97,18 +106,18 @@ def compare(
         workers=workers,
         address=address,
         progress=progress,
+        isolated=schedule.runs_foreign_code or not isinstance(landscape, str) or ":" in landscape,
     ) as session:
         records, diagnosed, baselines = session.run(
             schedule.plan(session), total=schedule.size, counting="manual"
         )
         # Imported late: workers import this module, and need neither pandas nor matplotlib.
-        from raymeta.report.writer import write_report
         from raymeta.studies.compare.outputs import write_diagnostics, write_results
 
         extra = write_diagnostics(session.folder, schedule.diagnostics, diagnosed)
         extra |= {"reading": tasks.dataset.describe()} if tasks else {}
         write_results(session.folder, contests, records, reference, extra, baselines)
-        write_report(session.folder)
+        session.write_report()
     return session.folder
 
 
