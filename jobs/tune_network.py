@@ -41,7 +41,7 @@ def command(
     data: Annotated[Path | None, Argument(help="A table; by default scikit-learn's WDBC.")] = None,
     target: data_options.Target = None,
     search: Search = Search.settings,
-    optimizer: Annotated[str, Option(metavar="NAME", help="See `raymeta list`.")] = "pso",
+    optimizer: Annotated[str, Option(metavar="NAME", help="See `raymeta list`.")] = "auto",
     evaluations: Annotated[int, Option(min=1, help="Trials.")] = 50,
     out: Out = None,
     seed: Seed = 0,

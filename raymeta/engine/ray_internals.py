@@ -1,8 +1,11 @@
 """Every use of what Ray does not make public. pyproject.toml caps Ray at the versions tested with it."""
 
 import functools
+import inspect
+import math
 import os
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
@@ -81,3 +84,114 @@ def without_services() -> Iterator[None]:
         # Ray then starts its minimal agent, without a web server, a second sooner.
         patches.enter_context(replaced("_private.utils", "get_dashboard_dependency_error", ImportError))
         yield
+
+
+# Tune
+
+
+def tune_domains() -> Any:
+    """The module with the classes behind `tune.uniform` and its kin."""
+    return internal("tune.search", "sample")
+
+
+def tune_variables(config: Mapping[Any, Any]) -> tuple[list[Any], list[Any]]:
+    """The (path, domain) of each range in a config, and the (path, values) of each `grid_search`."""
+    _, domains, grids = internal("tune.search.variant_generator", "parse_spec_vars")(dict(config))
+    return domains, [(path, list(grid)) for path, grid in grids]
+
+
+def sampled(config: dict[Any, Any]) -> dict[Any, Any]:
+    """The config, with each `sample_from` in it called."""
+    if not tune_variables(config)[0]:
+        return config
+    return next(internal("tune.search.variant_generator", "generate_variants")(config))[1]
+
+
+def flattened(result: Mapping[str, Any]) -> dict[str, Any]:
+    """A nested result with names such as "valid/loss"."""
+    return internal("tune.utils", "flatten_dict")(dict(result))
+
+
+def tune_session(session: Any) -> Any:
+    """A context in which `tune.report`, `get_checkpoint` and `get_context` talk to `session`."""
+    return replaced("train._internal.session", "_session", session)
+
+
+def tune_steps(cls: Any, config: dict[Any, Any], folder: str) -> Generator[Any, None, None]:
+    """What a `tune.Trainable` class reports, step after step, until the generator is closed."""
+    trainable = cls.__new__(cls)  # Trainable.__init__ would write to ~/ray_results
+    vars(trainable).update(config=config, _logdir=folder, _iteration=0, _trial_info=None)
+    trainable.setup(config)
+    try:
+        while True:
+            yield trainable.step() or {}
+            trainable._iteration += 1
+    finally:
+        trainable.cleanup()
+
+
+class TuneController:
+    """The experiment that is calling a searcher, which Tune offers it no way to ask about."""
+
+    def __init__(self, controller: Any) -> None:
+        self._controller = controller
+
+    @classmethod
+    def calling(cls) -> "TuneController | None":
+        kind, frame = internal("tune.execution.tune_controller", "TuneController"), inspect.currentframe()
+        while frame is not None:
+            if frame.f_code.co_varnames[:1] == ("self",) and isinstance(frame.f_locals.get("self"), kind):
+                return cls(frame.f_locals["self"])
+            frame = frame.f_back
+        return None
+
+    def trials(self) -> dict[str, Any]:
+        return {trial.trial_id: trial for trial in self._controller.get_trials()}
+
+    def is_full(self) -> bool:
+        """Whether another trial would only queue. An autoscaler needs to see some that do."""
+        live = [
+            trial for trial in self._controller.get_live_trials() if trial.status in ("PENDING", "RUNNING")
+        ]
+        if not live:
+            return False
+        needs = [trial.placement_group_factory.required_resources for trial in live]
+        offered, growing = _resources(id(self._controller), int(time.monotonic()))
+        for name in {name for each in needs for name in each}:
+            amounts = [each.get(name, 0) for each in needs]
+            room = offered.get(name, 0) + (math.ceil(len(live) / 4) * max(amounts) if growing else 0)
+            if sum(amounts) + min(amounts) > room + 1e-9:
+                return True
+        return False
+
+    def keep_idle_actors(self) -> None:
+        """Under `reuse_actors`, Tune drops an actor for which no trial is queued, and starts a new one later.
+
+        Keep them until the search ends, unless trials differ in resources: then one could block another.
+        """
+        cache = self._controller._actor_cache
+        if type(cache) is internal("tune.utils.object_cache", "_ObjectCache"):
+            cache.__class__ = _keeping_cache(type(cache))
+
+
+@functools.lru_cache(maxsize=1)
+def _resources(experiment: int, second: int) -> tuple[dict[str, float], bool]:
+    return ray.cluster_resources(), can_grow()
+
+
+def _keeping_cache(base: Any) -> Any:
+    class KeepingCache(base):
+        def cache_object(self, key: Any, actor: Any) -> bool:
+            spare = 10**6 * (len(self._max_num_objects) == 1)
+            self.increase_max(key, spare)
+            try:
+                return super().cache_object(key, actor)
+            finally:
+                self.decrease_max(key, spare)
+
+        def flush_cached_objects(self, force_all: bool = False) -> Any:
+            return (
+                super().flush_cached_objects(force_all) if force_all or len(self._max_num_objects) > 1 else ()
+            )
+
+    return KeepingCache

@@ -114,7 +114,9 @@ def _model(space: Any, seed: int, evaluations: int, objectives: int) -> Sampler:
 
     if not getattr(space, "can_be_modelled", True):
         raise UserError("gp cannot search a panel of features. Use auto, or a population method such as ga.")
-    settings = space if isinstance(space, SettingsSpace) else SettingsSpace(space.dimensions, seed=seed)
+    settings = (
+        space if isinstance(space, SettingsSpace) else SettingsSpace(space.named_dimensions(), seed=seed)
+    )
     return _Translated(GPSampler(settings, seed=seed, evaluations=evaluations, objectives=objectives), space)
 
 

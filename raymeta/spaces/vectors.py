@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ class VectorSpace:
         self.bounds = self._box.bounds
         self._steps = np.zeros(self._box.dim) if steps is None else steps
         finite = np.all((self._steps > 0) | (self._box.span == 0))
-        self.size = math.prod(each.size for each in self.dimensions.values()) if finite else math.inf
+        self.size = math.prod(each.size for each in self.named_dimensions().values()) if finite else math.inf
 
     def decode(self, points: np.ndarray) -> np.ndarray:
         return np.array(self._snap(points))
@@ -38,16 +37,15 @@ class VectorSpace:
         return (vector + 0.0).tobytes()  # -0.0 is 0.0
 
     def configs(self) -> Iterator[np.ndarray]:
-        return map(self.from_settings, SettingsSpace(self.dimensions, seed=0).configs())
+        return map(self.from_settings, SettingsSpace(self.named_dimensions(), seed=0).configs())
 
-    @cached_property
-    def dimensions(self) -> dict[Any, Real]:
+    def named_dimensions(self) -> dict[Any, Real]:
         """The same box as named settings."""
         ranges = zip(self.bounds.tolist(), self._steps.tolist(), strict=True)
         return {index: Real(*ends, step=step or None) for index, (ends, step) in enumerate(ranges)}
 
     def from_settings(self, settings: Mapping[Any, float]) -> np.ndarray:
-        return self.decode(np.array([[settings[index] for index in self.dimensions]]))[0]
+        return self.decode(np.array([[settings[index] for index in range(self._box.dim)]]))[0]
 
     def to_settings(self, vector: np.ndarray) -> dict[Any, float]:
         return dict(enumerate(vector.tolist()))

@@ -3,13 +3,11 @@
 import inspect
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
-from unittest.mock import patch
 
-from ray.train._internal import session
-from ray.tune.result import DEFAULT_METRIC, DONE, TRAINING_ITERATION
-from ray.tune.utils import flatten_dict
+from raymeta.engine.ray_internals import flattened, tune_session, tune_steps
+from raymeta.tune.searcher import DEFAULT_METRIC, FIDELITY
 
 
 class _Stopped(BaseException):
@@ -24,14 +22,14 @@ class _Trial:
 
     def __init__(self, folder: str, stop: Mapping[str, float]) -> None:
         self.trial_dir, self._stop = folder, stop
-        self.result: dict[str, Any] = {TRAINING_ITERATION: 0}
+        self.result: dict[str, Any] = {FIDELITY: 0}
 
     def report(self, metrics: Any, checkpoint: object = None) -> None:
         if metrics is None:
             return
-        reported = flatten_dict(metrics) if isinstance(metrics, dict) else {DEFAULT_METRIC: metrics}
-        result = self.result = {TRAINING_ITERATION: self.result[TRAINING_ITERATION] + 1, **reported}
-        if result.get(DONE) or any(key in result and result[key] >= end for key, end in self._stop.items()):
+        reported = flattened(metrics) if isinstance(metrics, dict) else {DEFAULT_METRIC: metrics}
+        result = self.result = {FIDELITY: self.result[FIDELITY] + 1, **reported}
+        if result.get("done") or any(key in result and result[key] >= end for key, end in self._stop.items()):
             raise _Stopped
 
 
@@ -39,23 +37,13 @@ def last_result(trainable: Any, config: dict[Any, Any], stop: Mapping[str, float
     """What a function, generator or `tune.Trainable` class reports last. `stop` is as in `RunConfig`."""
     with tempfile.TemporaryDirectory(prefix="raymeta-trial-") as folder:
         trial = _Trial(folder, stop)
-        with patch.object(session, "_session", trial), suppress(_Stopped):
+        with tune_session(trial), suppress(_Stopped):
             if inspect.isclass(trainable):
-                _run_class(trainable, config, trial)
+                with closing(tune_steps(trainable, config, folder)) as steps:
+                    for metrics in steps:
+                        trial.report(metrics)
             else:
                 returned = trainable(config)
                 for metrics in returned if inspect.isgenerator(returned) else [returned]:
                     trial.report(metrics)
     return trial.result
-
-
-def _run_class(cls: Any, config: dict[Any, Any], trial: _Trial) -> None:
-    trainable = cls.__new__(cls)  # Trainable.__init__ would write to ~/ray_results
-    vars(trainable).update(config=config, _logdir=trial.trial_dir, _iteration=0, _trial_info=None)
-    trainable.setup(config)
-    try:
-        while True:
-            trial.report(trainable.step() or {})
-            trainable._iteration += 1
-    finally:
-        trainable.cleanup()

@@ -1,7 +1,9 @@
 """Entries of a `param_space`: a whole vector, a panel of features, and raymeta's own ranges."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+import itertools
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,24 +12,15 @@ from ray.tune.search.sample import Domain
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
+from raymeta.search.sampler import Space
 from raymeta.spaces import Integer, Real
 from raymeta.spaces.panels import PanelSpace
-
-
-class Coding(Protocol):
-    """Some columns of the searched box, and the values that they stand for."""
-
-    bounds: np.ndarray
-
-    def decode(self, points: np.ndarray) -> list[Any]: ...
-
-    def encode(self, values: Sequence[Any]) -> np.ndarray: ...
 
 
 class BlockDomain(Domain):
     """A setting that takes several dimensions. Tune's own random search can sample it, too."""
 
-    def coding(self, seed: int) -> Coding:
+    def coding(self, seed: int) -> Space:
         raise NotImplementedError
 
     def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
@@ -40,13 +33,20 @@ class BlockDomain(Domain):
 
 class Vector(BlockDomain):
     def __init__(self, bounds: ArrayLike) -> None:
-        self.bounds = Box(bounds).bounds
+        box = Box(bounds)
+        self.bounds, self.size = box.bounds, math.inf if box.span.any() else 1
 
-    def coding(self, seed: int) -> Coding:
+    def coding(self, seed: int) -> Space:
         return self
 
     def decode(self, points: np.ndarray) -> list[Any]:
         return points.tolist()
+
+    def key(self, value: Any) -> Hashable:
+        return np.array(value, float).tobytes()
+
+    def configs(self) -> Iterator[Any]:
+        yield self.bounds[:, 0].tolist()  # only ranges of no width are finite
 
     def encode(self, values: Sequence[Any]) -> np.ndarray:
         low, high = self.bounds.T
@@ -62,13 +62,21 @@ class Panel(BlockDomain):
     def __init__(self, features: list[Any], size: int) -> None:
         self.features, self.size = features, size
 
-    def coding(self, seed: int) -> Coding:
+    def coding(self, seed: int) -> Space:
         return _PanelCoding(self.features, PanelSpace(len(self.features), self.size, seed=seed))
 
 
 class _PanelCoding:
     def __init__(self, features: list[Any], space: PanelSpace) -> None:
         self._features, self._space, self.bounds = features, space, space.bounds
+        self.size: float = sum(math.comb(len(features), count) for count in range(1, space.size + 1))
+
+    def key(self, value: Any) -> Hashable:
+        return frozenset(value)
+
+    def configs(self) -> Iterator[Any]:
+        for count in range(1, self._space.size + 1):
+            yield from map(list, itertools.combinations(self._features, count))
 
     def decode(self, points: np.ndarray) -> list[Any]:
         return [[self._features[i] for i in np.flatnonzero(mask)] for mask in self._space.decode(points)]

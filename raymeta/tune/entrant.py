@@ -75,6 +75,8 @@ class _PlainSpace:
     """A space in the terms that every searcher knows: no lists, no objects, a range for each block column."""
 
     def __init__(self, space: TuneSpace) -> None:
+        if len(space.bounds) > len(space.named_dimensions()):
+            raise UserError("as_optimizer cannot offer a searcher a tune.choice that holds ranges. Use gp.")
         self._space = space
         self._objects = {
             path: dimension.choices

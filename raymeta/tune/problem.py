@@ -9,16 +9,14 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from ray.tune.result import DEFAULT_METRIC
-from ray.tune.search.sample import Domain, Sampler
-from ray.tune.search.variant_generator import generate_variants, parse_spec_vars
 
+from raymeta.engine.ray_internals import sampled
 from raymeta.errors import UserError, unknown_name
 from raymeta.plugins import source_hash
 from raymeta.problems import Problem
 from raymeta.tune.direct import last_result
-from raymeta.tune.searcher import loss_of
-from raymeta.tune.space import TuneSpace, name_of
+from raymeta.tune.searcher import DEFAULT_METRIC, loss_of
+from raymeta.tune.space import TuneSpace, describe, name_of
 
 
 class _Objective:
@@ -47,11 +45,11 @@ class _Objective:
             self._stop,
         ]
         parts += [trainable.args, trainable.keywords] if isinstance(trainable, functools.partial) else []
-        return hashlib.sha256(_describe(parts).encode()).hexdigest()
+        return hashlib.sha256(describe(parts).encode()).hexdigest()
 
     def config(self, point: np.ndarray) -> dict[Any, Any]:
         config = self.space.config(self.space.decode(point[None])[0], constants=True)
-        return next(generate_variants(config))[1] if parse_spec_vars(config)[1] else config  # sample_from
+        return sampled(config)
 
     def __call__(self, point: np.ndarray) -> float:
         result = last_result(self._trainable, self.config(point), self._stop)
@@ -73,7 +71,7 @@ class TuneProblem(Problem):
 
     def describe(self, point: np.ndarray) -> str:
         (values,) = self.space.decode(point[None])
-        return json.dumps({name_of(path): value for path, value in values.items()}, default=_describe)
+        return json.dumps({name_of(path): value for path, value in values.items()}, default=describe)
 
     def seeded(self, seed: int) -> Self:
         """This problem on the box that `MetaSearch` would search with `seed`."""
@@ -102,6 +100,8 @@ def as_problem(
     if not callable(trainable) or mode not in ("min", "max"):
         raise UserError("as_problem needs a Tune trainable, its param_space, and mode='min' or 'max'.")
     objective = _Objective(trainable, param_space, metric, mode, stop or {})
+    if objective.space.grid != [{}]:
+        raise UserError("A problem cannot hold a grid_search. Use tune.choice, or one problem for each cell.")
     name = name or getattr(_users_code(trainable), "__name__", "trainable")
     problem = TuneProblem(objective, objective.space.bounds, name=name, vectorized=False, costly=costly)
     problem.measure, problem.negated = "value" if metric == DEFAULT_METRIC else metric, mode == "max"
@@ -119,23 +119,3 @@ def _users_code(trainable: Any) -> Any:
     else:
         inner = getattr(trainable, "__base__", None)
     return trainable if inner is None else _users_code(inner)
-
-
-def _describe(value: Any) -> str:
-    """Text that changes with a space, and not from one process to the next as an object's repr does."""
-    if isinstance(value, Domain | Sampler):
-        return type(value).__qualname__ + _describe(vars(value))
-    if isinstance(value, Mapping):
-        return _describe(list(value.items()))
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_describe, value))}]"
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return (
-            _describe(array.tolist())
-            if array.dtype == object
-            else hashlib.sha256(array.tobytes()).hexdigest()
-        )
-    if isinstance(value, int | float | str | None):
-        return repr(value)
-    return getattr(value, "__qualname__", type(value).__qualname__)

@@ -1,8 +1,10 @@
 """MetaSearch, driven through Tune's Searcher interface without starting Ray."""
 
+import heapq
 import itertools
 import math
 import pickle
+import random
 import sys
 from types import SimpleNamespace
 
@@ -17,6 +19,7 @@ from ray.tune.search.search_generator import SearchGenerator
 
 import raymeta
 from raymeta import Categorical, Integer, Real, UserError
+from raymeta.search.gp import GPSampler
 from raymeta.tune import MetaSearch, panel, vector
 
 PLANE = {"x": tune.uniform(-5, 5), "y": tune.uniform(0, 3)}
@@ -57,13 +60,13 @@ def tried_by_minimize(score, bounds, optimizer, **options):
     return tried
 
 
-@pytest.mark.parametrize("name", raymeta.optimizers.NAMES)
+@pytest.mark.parametrize("name", [*raymeta.optimizers.NAMES, "gp"])
 def test_every_optimizer_proposes_what_minimize_does(name):
-    configs = drive(started(MetaSearch(name, seed=3), samples=40))
+    configs = drive(started(MetaSearch(name, seed=3, asynchronous=False), samples=40))
     expected = tried_by_minimize(
         lambda x: bowl({"x": x[0], "y": x[1]}), [(-5, 5), (0, 3)], name, evaluations=40, seed=3
     )
-    assert len(configs) == 40
+    assert len(set(map(str, configs))) == 40
     assert [[each["x"], each["y"]] for each in configs] == np.array(expected).tolist()
 
 
@@ -91,14 +94,14 @@ def test_concurrency_and_finishing_order_change_nothing(at_once, order):
 
 
 def test_max_is_min_of_the_negative():
-    highest = drive(started(MetaSearch(evaluations=50), mode="max"), lambda config: -bowl(config))
-    assert highest == drive(started(MetaSearch(evaluations=50)))
+    highest = drive(started(MetaSearch("pso", evaluations=50), mode="max"), lambda config: -bowl(config))
+    assert highest == drive(started(MetaSearch("pso", evaluations=50)))
 
 
 def test_its_own_metric_and_mode_serve_when_tune_config_has_none():
-    searcher = MetaSearch(evaluations=50, metric="score", mode="min")
+    searcher = MetaSearch("pso", evaluations=50, metric="score", mode="min")
     searcher.set_search_properties(None, None, PLANE, num_samples=-1)
-    assert drive(searcher) == drive(started(MetaSearch(evaluations=50)))
+    assert drive(searcher) == drive(started(MetaSearch("pso", evaluations=50)))
     with pytest.raises(UserError, match="needs a metric and a mode"):
         MetaSearch().set_search_properties(None, None, PLANE, num_samples=5)
 
@@ -126,10 +129,10 @@ def test_tune_may_start_a_whole_generation_at_once(monkeypatch):
 
 
 def test_a_limiter_and_a_repeater_work_around_it():
-    limited = started(ConcurrencyLimiter(MetaSearch(evaluations=50), max_concurrent=2))
+    limited = started(ConcurrencyLimiter(MetaSearch("pso", evaluations=50), max_concurrent=2))
     assert [limited.suggest(trial) is None for trial in "abc"] == [False, False, True]
-    repeated = drive(started(Repeater(MetaSearch(evaluations=20), repeat=2, set_index=False)))
-    assert repeated[::2] == repeated[1::2] == drive(started(MetaSearch(evaluations=20)))
+    repeated = drive(started(Repeater(MetaSearch("pso", evaluations=20), repeat=2, set_index=False)))
+    assert repeated[::2] == repeated[1::2] == drive(started(MetaSearch("pso", evaluations=20)))
 
 
 @pytest.mark.parametrize(
@@ -156,21 +159,23 @@ def test_a_failed_trial_counts_as_worst(ending):
     )
 
 
-def test_without_any_budget_it_goes_on_in_rounds_from_its_best():
-    configs = drive(started(MetaSearch("pso"), samples=sys.maxsize), limit=400)
-    assert len(configs) == 400
-    assert configs[100] == min(configs[:100], key=bowl)
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_without_any_budget_it_goes_on_in_rounds_from_its_best(asynchronous):
+    searcher = started(MetaSearch("pso", asynchronous=asynchronous), samples=sys.maxsize)
+    configs = drive(searcher, limit=400, at_once=8)
+    assert len(set(map(str, configs))) == 400
+    assert min(map(bowl, configs[100:])) < min(map(bowl, configs[:100])) / 10
 
 
 def test_a_forgotten_num_samples_is_pointed_out():
     with pytest.warns(UserWarning, match="num_samples=-1"):
-        started(MetaSearch(evaluations=50), samples=1)
+        started(MetaSearch("pso", evaluations=50), samples=1)
 
 
 def test_points_to_evaluate_come_first_and_exactly():
     space = {"rate": tune.loguniform(1e-5, 1), "net": {"depth": tune.randint(1, 9)}, "epochs": 3}
     points = [{"rate": 0.001, "net": {"depth": 2}, "epochs": 3}, {"net/depth": 8}]
-    first, second, *_ = drive(started(MetaSearch(points_to_evaluate=points), space, 20), lambda c: c["rate"])
+    first, second, *_ = drive(started(MetaSearch(points_to_evaluate=points), space, 9), lambda c: c["rate"])
     assert first == {"rate": 0.001, "net": {"depth": 2}}
     assert second["net"] == {"depth": 8}
 
@@ -222,6 +227,7 @@ def test_a_restore_does_not_wait_for_trials_that_tune_has_dropped(tmp_path):
     class Experiment(TuneController):
         def __init__(self):
             result = {"score": bowl(ended)}
+            self._actor_cache, self._live_trials = None, set()
             self._trials = [
                 SimpleNamespace(trial_id="ended", is_finished=lambda: True, last_result=result, status="")
             ]
@@ -239,20 +245,205 @@ def test_a_restore_into_another_space_is_refused(tmp_path):
     drive(first, limit=12)
     first.save(tmp_path / "searcher")
     second = started(MetaSearch(evaluations=30), {**PLANE, "x": tune.uniform(0, 1)})
-    second.restore(tmp_path / "searcher")
-    with pytest.raises(UserError, match="no longer proposes"):
-        second.suggest("next")
+    with pytest.raises(UserError, match="another param_space"):
+        second.restore(tmp_path / "searcher")
 
 
-def test_a_new_experiment_can_go_on_from_a_saved_searcher(tmp_path):
-    first = started(MetaSearch(), samples=20)
-    before = drive(first)
+@pytest.mark.parametrize("name", ["auto", "pso"])
+@pytest.mark.parametrize("space", [PLANE, {**PLANE, "x": tune.uniform(0, 9)}], ids=["same", "changed"])
+def test_a_new_experiment_extends_a_finished_one(tmp_path, name, space):
+    first = started(MetaSearch(name), samples=25)
+    before = drive(first, at_once=1)
     first.save(tmp_path / "searcher")
-    second = MetaSearch()
+    second = MetaSearch(name)
     second.restore(tmp_path / "searcher")
-    after = drive(started(second, samples=15))
-    assert (len(after), after[0]) == (15, min(before, key=bowl))
+    after = drive(started(second, space, samples=9), at_once=1)
+    assert len(set(map(str, before + after))) == 34
+    assert np.median(list(map(bowl, after))) < np.median(list(map(bowl, before[:6]))) / 3
 
 
-def test_the_default_is_the_optimizer_that_the_manual_names():
-    assert drive(started(MetaSearch(evaluations=50))) == drive(started(MetaSearch("pso", evaluations=50)))
+def test_a_larger_budget_extends_a_search_by_the_difference(tmp_path):
+    first = started(MetaSearch("de", evaluations=20))
+    drive(first)
+    first.save(tmp_path / "searcher")
+    second = MetaSearch("de", evaluations=27)
+    second.restore(tmp_path / "searcher")
+    assert len(drive(started(second))) == 7
+
+
+@pytest.mark.parametrize("name", ["auto", "tpe", "ahala"])
+def test_an_asynchronous_search_is_restored_exactly(name):
+    first = started(MetaSearch(name, asynchronous=True), samples=30)
+    drive(first, limit=17, at_once=4, order=random.Random(0))
+    running = first.suggest("running")
+    second = pickle.loads(pickle.dumps(first))
+    for searcher in (first, second):
+        searcher.on_trial_complete("running", {"score": bowl(running)})
+    assert drive(first, at_once=3) == drive(second, at_once=3)
+
+
+def test_the_default_is_the_model_and_a_lag_makes_it_repeatable():
+    assert drive(started(MetaSearch(), samples=12), at_once=2) == drive(
+        started(MetaSearch("gp"), samples=12), at_once=2
+    )
+    runs = [
+        drive(started(MetaSearch(asynchronous=False), samples=24), at_once=count, order=random.Random(0))
+        for count in (1, 9)
+    ]
+    assert runs[0] == runs[1]
+
+
+def busy_share(searcher, seed, workers=8):
+    """On a simulated clock, with the uneven lengths that ASHA gives."""
+    started(searcher, {"x": tune.uniform(0, 1)}, 100)
+    lengths = np.random.default_rng(seed).choice([1, 4, 16], 100, p=[0.75, 0.19, 0.06])
+    running, now, count = [], 0, 0
+    while count < 100 or running:
+        while count < 100 and len(running) < workers and (config := searcher.suggest(str(count))):
+            heapq.heappush(running, (now + lengths[count], count, config["x"]))
+            count += 1
+        now, trial, value = heapq.heappop(running)
+        searcher.on_trial_complete(str(trial), {"score": value})
+    return lengths.sum() / now / workers
+
+
+def test_no_worker_waits_for_a_generation():
+    never_waits = busy_share(MetaSearch("random", population=100), 0)
+    for searcher in (MetaSearch(), MetaSearch("tpe"), MetaSearch("pso", asynchronous=True)):
+        assert busy_share(searcher, 0) == never_waits > 1.5 * busy_share(MetaSearch("pso"), 0)
+
+
+@pytest.mark.parametrize("name", raymeta.optimizers.NAMES)
+def test_every_optimizer_runs_asynchronously(name):
+    searcher, configs, running = started(MetaSearch(name, asynchronous=True), samples=40), [], []
+    for trial in map(str, range(40)):
+        configs.append(searcher.suggest(trial))
+        running.append(trial)
+        if len(running) == 16:
+            searcher.on_trial_complete(
+                ended := running.pop(int(trial) % 5), {"score": bowl(configs[int(ended)])}
+            )
+    assert None not in configs and len(set(map(str, configs))) == 40
+
+
+def test_a_stragglers_result_still_counts():
+    told = []
+
+    class Listening(raymeta.Optimizer):
+        def search(self):
+            while True:
+                points = self.box.sample(self.rng, 4)
+                values = yield points
+                told.extend(zip(points.tolist(), values.tolist(), strict=True))
+
+    searcher = started(MetaSearch(Listening, asynchronous=True), samples=40)
+    slow = searcher.suggest("slow")
+    drive(searcher, limit=20, at_once=1)
+    assert len(told) >= 16
+    searcher.on_trial_complete("slow", {"score": bowl(slow)})
+    drive(searcher, at_once=1)
+    assert ([slow["x"], slow["y"]], bowl(slow)) in told
+    assert all(value == bowl({"x": x, "y": y}) for (x, y), value in told)
+
+
+GRID = {"depth": tune.randint(2, 10), "leaf": tune.choice([1, 5, 10, 20, 50]), "n": tune.choice([100, 200])}
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+@pytest.mark.parametrize("name", ["auto", "pso", "random", "tpe"])
+def test_no_config_is_repeated_and_a_finite_space_ends(name, asynchronous):
+    searcher = started(MetaSearch(name, asynchronous=asynchronous), GRID, 100)
+    configs = drive(searcher, lambda c: abs(c["depth"] - 6) + abs(c["leaf"] - 10), at_once=5)
+    assert len(configs) == len(set(map(str, configs))) == 80
+
+
+def test_a_choice_of_numbers_is_searched_like_a_range():
+    def best(sizes):
+        runs = (started(MetaSearch("pso", seed=seed), {"a": sizes, "b": sizes}, 36) for seed in range(8))
+        return [min(map(distance, drive(searcher, distance))) for searcher in runs]
+
+    def distance(config):
+        return abs(config["a"] - 26) + abs(config["b"] - 15)
+
+    shuffled = np.random.default_rng(0).permutation(40).tolist()
+    assert np.mean(best(tune.choice(shuffled))) <= np.mean(best(tune.randint(0, 40))) + 0.5
+
+
+@pytest.mark.parametrize("name", ["auto", "de"])
+def test_a_choice_may_hold_ranges(name):
+    solver = tune.choice([{"name": "sgd", "momentum": tune.uniform(0, 1)}, {"name": "adam"}])
+    start = {"solver": {"name": "sgd", "momentum": 0.25}}
+
+    def score(config):
+        return abs(config["solver"].get("momentum", 0) - 0.7)
+
+    configs = drive(
+        started(MetaSearch(name, points_to_evaluate=[start]), {"solver": solver}, 30), score, at_once=1
+    )
+    assert configs[0] == start and configs.count({"solver": {"name": "adam"}}) == 1
+    assert min(map(score, configs)) < 0.1
+
+
+@pytest.mark.parametrize("name", ["auto", "pso"])
+def test_each_cell_of_a_grid_gets_its_share_and_its_own_search(name):
+    def score(config):
+        return abs(config["x"] - config["data"]["centre"])
+
+    space = {"x": tune.uniform(-5, 5), "data": {"centre": tune.grid_search([-3, 3]), "name": "a"}}
+    configs = drive(started(MetaSearch(name, points_to_evaluate=[{"x": 0}]), space, 50), score, at_once=2)
+    for centre in (-3, 3):
+        own = [each for each in configs if each["data"] == {"centre": centre}]
+        assert len(own) == 25 and own[0]["x"] == 0 and min(map(score, own)) < 0.5
+    with pytest.raises(UserError, match="num_samples counts all trials"):
+        started(MetaSearch(name), space, 1)
+
+
+@pytest.mark.parametrize("name", ["auto", "pso"])
+def test_known_results_guide_the_search_and_are_not_run_again(name):
+    known = drive(started(MetaSearch("de", seed=9), samples=60))
+    rewards = [-bowl(each) for each in known]
+    by_list = MetaSearch(name, points_to_evaluate=known, evaluated_rewards=rewards)
+    one_by_one = started(MetaSearch(name), samples=9, mode="max")
+    for config, reward in zip(known, rewards, strict=True):
+        one_by_one.add_evaluated_point(config, reward)
+    warm, same, cold = (
+        drive(each, lambda config: -bowl(config), at_once=1)
+        for each in (
+            started(by_list, samples=9, mode="max"),
+            one_by_one,
+            started(MetaSearch(name), samples=9, mode="max"),
+        )
+    )
+    assert warm == same and len(warm) == 9 and not any(each in known for each in warm)
+    assert np.median(list(map(bowl, warm))) < np.median(list(map(bowl, cold)))
+
+
+def test_failures_and_trials_stopped_early_are_told_as_such(monkeypatch):
+    told = {}
+    monkeypatch.setattr(
+        GPSampler, "tell", lambda self, trial: told.update({trial.number: (trial.state, trial.fidelity)})
+    )
+    searcher = started(MetaSearch(), samples=9)
+    for trial in "abcd":
+        searcher.suggest(trial)
+    searcher.on_trial_complete("a", {"score": 3, "training_iteration": 1})
+    searcher.on_trial_complete("b", {"score": 1, "training_iteration": 9})
+    searcher.on_trial_complete("c", {"score": 2, "training_iteration": 3})
+    searcher.on_trial_complete("d", error=True)
+    assert told == {0: ("pruned", 1), 1: ("complete", 9), 2: ("pruned", 3), 3: ("failed", None)}
+
+
+@pytest.mark.parametrize("name", ["auto", "nsga2"])
+def test_several_objectives_and_a_constraint(name):
+    searcher = MetaSearch(name, metric=["loss", "gain"], mode=["min", "max"], constraints="excess")
+    searcher.set_search_properties(None, None, {"x": tune.uniform(-5, 5)}, num_samples=36)
+    results = []
+    for trial in map(str, range(36)):
+        x = searcher.suggest(trial)["x"]
+        metrics = {"loss": x**2, "gain": -((x - 4) ** 2), "excess": x - 2, "x": x}
+        searcher.on_trial_complete(trial, metrics)
+        results.append(SimpleNamespace(metrics=metrics, error=None))
+    front = [each.metrics["x"] for each in searcher.front(results)]
+    assert len(front) > 9 and front == sorted(front) and front[0] > -0.5 and 1.5 < front[-1] <= 2
+    with pytest.raises(UserError, match="pso minimises one objective"):
+        started(MetaSearch("pso", metric=["a", "b"], mode="min"), samples=9)

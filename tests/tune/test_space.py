@@ -53,10 +53,10 @@ def test_nesting_is_kept_and_constants_are_left_to_tune():
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
-        (tune.grid_search([1, 2]), "grid_search"),
+        (tune.grid_search([tune.uniform(0, 1)]), "grid holds ranges"),
         (tune.randn(), "no bounds"),
         (tune.qrandn(0, 1, 0.1), "no bounds"),
-        (tune.choice([{"a": tune.uniform(0, 1)}]), "choices hold ranges"),
+        (tune.choice([{"a": tune.grid_search([0, 1])}]), "hold a grid_search"),
         (tune.randint(3, 3), "low <= high"),
     ],
 )

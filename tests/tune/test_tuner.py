@@ -1,8 +1,10 @@
 """MetaSearch and the ready trainables in real Tune experiments, on one shared Ray."""
 
 import math
+import os
 import runpy
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -51,11 +53,13 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
             "bias": True,
         },
         "twice": tune.sample_from(lambda config: 2 * config["net"]["layers"][0]),
+        "solver": tune.choice([{"step": math.tanh, "momentum": tune.uniform(0, 1)}, {"step": abs}]),
+        "fold": tune.grid_search([0, 1]),
         "ending": tune.choice(["reports", "reports", "reports", "reports", "nan", "raises"]),
     }
     starts = [{"ending": "reports", "rate": 1e-4}, {"ending": "nan"}, {"ending": "raises"}]
     starts += [{"ending": "reports", "rate": rate} for rate in (0.1, 0.5, 1.0)]
-    searcher = MetaSearch("pso", points_to_evaluate=starts, population=6)
+    searcher = MetaSearch(points_to_evaluate=[each | {"fold": n % 2} for n, each in enumerate(starts)])
     scheduler = ASHAScheduler(max_t=4, reduction_factor=2)
     results = tuner(tmp_path, trainable, space, searcher, num_samples=12, scheduler=scheduler).fit()
 
@@ -68,6 +72,20 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
         width, constant = config["net"]["layers"]
         assert (config["twice"], constant, config["net"]["bias"]) == (2 * width, 4, True)
         assert config["net"]["activation"] in (math.tanh, abs)
+        assert ("momentum" in config["solver"]) == (config["solver"]["step"] is math.tanh)
+    assert sorted(result.config["fold"] for result in results) == [0] * 6 + [1] * 6
+    assert [result.metrics["loss"] for result in searcher.front(results)] == [1e-4]
+
+
+def test_generations_keep_their_processes_and_a_finite_space_ends(tmp_path):
+    def trainable(config):
+        time.sleep(0.3 * (config["x"] % 3 == 0))
+        return {"loss": config["x"], "process": os.getpid()}
+
+    searcher = MetaSearch("pso", population=2)
+    results = tuner(tmp_path, trainable, {"x": tune.randint(0, 12)}, searcher, num_samples=40).fit()
+    assert sorted(result.config["x"] for result in results) == list(range(12))
+    assert len({result.metrics["process"] for result in results}) <= 2
 
 
 class Interrupt(tune.Callback):
