@@ -16,4 +16,4 @@ def measure(quick: bool) -> Iterator[Row]:
     for work, arguments in (commands | ({} if quick else {"`demo`": ["demo"]})).items():
         with tempfile.TemporaryDirectory() as out:
             seconds, memory = run_command([*arguments, "--workers", 2, "--out", out])
-        yield Row(work, seconds, target="45 s", quality=f"{memory:.2f} GB at most")
+        yield Row(work, seconds, target="30 s", quality=f"{memory:.2f} GB at most")

@@ -16,6 +16,18 @@ FILES = {
     "Prostate": ("microarray/Prostate-GE.mat", {}),
     "SRBCT": ("microarray/SRBCT.arff.gz", {}),
     "Arcene": ("microarray/arcene.mat", {}),
+    "Madelon": ("panels/madelon.mat", {}),
+    "RELATHE": ("panels/RELATHE.mat", {}),
+    "Baxter": (
+        "panels/baxter.shared.gz",
+        {
+            "labels": DATA / "panels/baxter_samples.tsv",
+            "target": "dx",
+            "classes": {"cancer": "cancer", "normal": "normal"},
+            "keep": "fit_result",
+        },
+    ),
+    "Skewed marker": ("../faults/assays/skewed_marker.csv", {"target": "status"}),
     "WDBC": ("wisconsin/wdbc_data.csv", {"target": "diagnosis"}),
     "GSE58606": ("brca/GSE58606_data.csv.gz", {"target": "target", "drop": "target_actual"}),
     "Liver": (

@@ -6,7 +6,7 @@ from raymeta.selection.training_set import descending, first_appearances
 from raymeta.selection.trees import grow_forest
 from raymeta.selection.weighted import centred, relevance
 
-SHORTLIST, MOST_PAIRED = 150, 40  # columns that the forest starts from, and those of them found in pairs
+SHORTLIST, MOST_PAIRED = 150, 40  # features that the forest starts from, and those of them found in pairs
 FEWEST_ROWS_FOR_PAIRS = 100
 PAIR_OPERATIONS, PAIRS_AT_ONCE = 4e9, 2_000_000
 TREES, LEAVES = 50, 200
@@ -15,8 +15,16 @@ TREES, LEAVES = 50, 200
 def joint_order(
     X: np.ndarray, values: np.ndarray, weights: np.ndarray, sources: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
-    """Up to `count` features, most important first. Each round's forest keeps its better half."""
-    features = first_appearances(sources[_shortlist(X, values, weights, max(SHORTLIST, 2 * count))])
+    """Up to `count` features, most important first. Each round's forest keeps its better half.
+
+    Among many features a forest seldom meets both of a pair, so the strongest pairs are never dropped.
+    """
+    relevant, size = descending(relevance(X, values, weights)), max(SHORTLIST, 2 * count)
+    paired = first_appearances(sources[_paired(X, values, weights, relevant)])
+    features, safe = (
+        first_appearances(np.concatenate([paired, sources[relevant]]))[:size],
+        paired[: max(2, count // 2)],
+    )
     targets, leaf = centred(values, weights), max(1, len(X) // LEAVES)
     while True:
         columns = np.flatnonzero(np.isin(sources, features))
@@ -25,20 +33,19 @@ def joint_order(
         features = features[descending(np.bincount(sources[columns], grown.importances)[features])]
         if len(features) <= count:
             return features
-        features, seed = features[: max(count, len(features) // 2)], seed + 1
+        features = first_appearances(np.concatenate([safe, features]))[: max(count, len(features) // 2)]
+        seed += 1
 
 
-def _shortlist(X: np.ndarray, values: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
-    """The columns of any pair that stands out from chance, then the most relevant."""
-    relevant = descending(relevance(X, values, weights))
-    if len(relevant) <= size or len(X) < FEWEST_ROWS_FOR_PAIRS:
-        return relevant[:size]
+def _paired(X: np.ndarray, values: np.ndarray, weights: np.ndarray, relevant: np.ndarray) -> np.ndarray:
+    """The columns of the pairs whose product says more about the outcome than chance explains, best first."""
+    if len(X) < FEWEST_ROWS_FOR_PAIRS:
+        return relevant[:0]
     residuals = (centred(values, weights) * weights[:, None]).astype(X.dtype)[:, -4:]
     leaders = relevant[: max(1, int(PAIR_OPERATIONS / X.size / residuals.shape[1]))]
     strengths = _pair_strengths(X, residuals, leaders)
     paired = descending(strengths)[:MOST_PAIRED]
-    paired = paired[strengths[paired] > 2 * np.log(len(leaders) * X.shape[1] / 10)]
-    return first_appearances(np.concatenate([paired, relevant]))[:size]
+    return paired[strengths[paired] > 2 * np.log(len(leaders) * X.shape[1])]
 
 
 def _pair_strengths(X: np.ndarray, residuals: np.ndarray, leaders: np.ndarray) -> np.ndarray:

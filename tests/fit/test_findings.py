@@ -78,7 +78,10 @@ def test_the_formula_of_every_outcome(task, tmp_path):
     outcome, options = {
         "classes": ({"y": pd.qcut(risk, 3, ["low", "mid", "top"]).astype(str)}, {"target": "y"}),
         "numbers": ({"y": 100 + 5 * risk}, {"target": "y"}),
-        "survival": ({"t": np.exp(-risk / 2), "e": np.arange(120) % 4 > 0}, {"time": "t", "event": "e"}),
+        "survival": (
+            {"t": np.exp(-risk / 2), "e": np.sign(np.arange(120) % 4)},
+            {"time": "t", "event": "e", "event_value": "1"},
+        ),
     }[task]
     options |= {"features": ["age", "crp", "stage"], "folds": 2, "evaluations": 1, "workers": 1}
     for sums, scored in formulas(raymeta.fit(table.assign(**outcome), **options, out=tmp_path), table):
@@ -93,7 +96,7 @@ def test_the_formula_of_every_outcome(task, tmp_path):
 def test_sizes_recipes_and_stand_ins(by_site):
     summary = by_site[1].summary
     sizes = {each["size"]: each["auc"]["mean"] for each in summary["sizes"]}
-    assert list(sizes) == [1, 2, 3, 5] and sizes[1] < 0.72 < 0.85 < sizes[2] < sizes[3]
+    assert list(sizes) == [1, 2, 3, 5] and sizes[1] < 0.72 < 0.85 < sizes[2] < sizes[5]
     assert list(summary["chosen"]) == ["final", *(f"repeat-0-fold-{fold}" for fold in range(3))]
     assert summary["chosen"]["final"]["size"] == len(summary["panel"])
     assert summary["panel"][:2] == ["age", "crp"] and summary["stand_ins"]["age"] == []

@@ -175,7 +175,7 @@ def _choose_model(
     data: StudyData, target: Target, fold: OuterFold, raws: Raws, networks: np.ndarray
 ) -> tuple[str, dict[str, int], np.ndarray, list[dict[str, Any]]]:
     y = data.y[fold.validation_rows]
-    models = tune_quick(target, raws, y)
+    models = tune_quick(target, raws, y, data.groups[fold.validation_rows])
     models[NETWORK] = Tuned({TUNED: 0}, networks, target.losses(networks, y))
     models[AVERAGE] = average_of(target, [models[kind] for kind in (LINEAR, TREES, NETWORK)], y)
     kind = _preferred(data, target, fold, models)
@@ -187,7 +187,7 @@ def _at_size(
     data: StudyData, target: Target, fold: OuterFold, method: Method, panel: Panel, scale: str, raws: Raws
 ) -> dict[str, Any]:
     """The held-out predictions that a cap of this size would give, from the quick models."""
-    models = tune_quick(target, raws, data.y[fold.validation_rows])
+    models = tune_quick(target, raws, data.y[fold.validation_rows], data.groups[fold.validation_rows])
     chosen = models[_preferred(data, target, fold, models)]
     refit = _Refit(method, panel, scale, chosen.settings, chosen.raw, 2 * SCREENING_TREES)
     return {"features": np.size(panel), "predictions": _refit(data, target, fold, refit)["predictions"]}

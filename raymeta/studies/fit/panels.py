@@ -108,9 +108,10 @@ def _scored(
     data: StudyData, target: Target, fold: OuterFold, raws: dict[int, Raws]
 ) -> tuple[dict[int, np.ndarray], list[dict[str, Any]]]:
     """At each size the losses of the best quick model, and a record of them all."""
-    y, lowest, trials = data.y[fold.validation_rows], {}, []
+    rows, lowest, trials = fold.validation_rows, {}, []
     for size, each in raws.items():
-        losses = {kind: tuned.losses for kind, tuned in tune_quick(target, each, y).items()}
+        models = tune_quick(target, each, data.y[rows], data.groups[rows])
+        losses = {kind: tuned.losses for kind, tuned in models.items()}
         lowest[size] = losses[best(losses)]
         trials += [{"size": size, "model": kind, "loss": float(loss.mean())} for kind, loss in losses.items()]
     return lowest, trials

@@ -8,19 +8,19 @@ import numpy as np
 from raymeta.estimators.linear import Linear
 from raymeta.selection.trees import Forest, grow_forest
 from raymeta.studies.fit.folds import Panel, Split, StudyData
-from raymeta.studies.fit.recipes import AVERAGE, LINEAR, TREES, best
+from raymeta.studies.fit.recipes import AVERAGE, LINEAR, MODEL_EVIDENCE, TREES, default_unless_beaten
 from raymeta.targets import Target
 from raymeta.targets.panel_model import raw_of
 from raymeta.targets.row_space import row_space
 
-SHRINKAGES = (0.0, 10.0, 100.0, 1000.0)
+SHRINKAGES = (10.0, 0.0, 100.0, 1000.0)  # the default first
 SCREENING_TREES, FINAL_TREES = 50, 200
 
 Raws = dict[str, np.ndarray]  # for each kind of model, raw (settings, rows, outputs)
 
 
 class Tuned(NamedTuple):
-    """A kind of model at its best settings on the inner folds."""
+    """A kind of model at the settings that the inner folds chose."""
 
     settings: dict[str, int]  # for each of its members, a place among the penalties or shrinkages
     raw: np.ndarray
@@ -71,12 +71,12 @@ def pooled(folds: Sequence[Raws]) -> Raws:
     return {kind: np.concatenate([each[kind] for each in folds], axis=1) for kind in folds[0]}
 
 
-def tune_quick(target: Target, raws: Raws, y: np.ndarray) -> dict[str, Tuned]:
-    """Each kind at its best setting, and their average."""
+def tune_quick(target: Target, raws: Raws, y: np.ndarray, groups: np.ndarray) -> dict[str, Tuned]:
+    """Each kind at its first setting, unless another beats it, and their average."""
     tuned = {}
     for kind, each in raws.items():
         losses = {setting: target.losses(raw.astype(float), y) for setting, raw in enumerate(each)}
-        setting = best(losses)
+        setting = default_unless_beaten(losses, groups, MODEL_EVIDENCE)
         tuned[kind] = Tuned({kind: setting}, each[setting].astype(float), losses[setting])
     if len(tuned) > 1:
         tuned[AVERAGE] = average_of(target, [tuned[LINEAR], tuned[TREES]], y)

@@ -48,9 +48,8 @@ def sizes_up_to(largest: int, kept: int) -> tuple[int, ...]:
 
 def lead(losses: np.ndarray, others: np.ndarray, groups: np.ndarray) -> float:
     """By how many standard errors `losses` (rows,) are below `others`. A patient's rows count as one."""
-    _, codes = np.unique(groups, return_inverse=True)
     differences = others - losses
-    spread = np.linalg.norm(np.bincount(codes, differences - differences.mean()))
+    spread = np.linalg.norm(np.bincount(groups, differences - differences.mean()))
     return float(differences.sum() / max(spread, 1e-12))
 
 
