@@ -156,7 +156,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         """Rows of one of the `groups` stay on one side of every split, the estimator's own too."""
         X, y, groups = self._checked(X, y, groups)
         seed = seed_from(self.random_state)
-        splits = self._splits(X, y, groups, derive_seed(seed, "folds"))
+        splits = self.splits(X, y, groups, derive_seed(seed, "folds"))
         space = self._network_space(X) if self.space is None else self.space
         search = self._search(space, seed, _cut_folds(X, y, groups, splits))
 
@@ -196,7 +196,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         X, y, groups = indexable(X, y, groups)
         return X, y, None if groups is None else column_or_1d(groups)
 
-    def _splits(self, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Split]:
+    def splits(self, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> list[Split]:
+        """The training and validation rows of each fold of `cv`."""
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv, y, classifier=is_classifier(self.estimator)).split(X, y, groups))
         units = len(y) if groups is None else len(np.unique(groups))

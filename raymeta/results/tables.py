@@ -31,6 +31,8 @@ def read_csv(path: Path, text_columns: Iterable[str] = ()) -> pd.DataFrame:
         keep_default_na=False,
         na_values=[""],
     )
+    if "observed" in frame and "predicted" in frame:  # a number, and no class's name
+        frame["predicted"] = frame["predicted"].astype(float)
     return _map_text(frame, _unescape)
 
 

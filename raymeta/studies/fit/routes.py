@@ -45,6 +45,11 @@ def rank(
     return [_follow(route, data, target, options, rows, preprocessor, X, seed) for route in routes]
 
 
+def select(selector: PanelSelector | None, data: StudyData, rows: np.ndarray, seed: int) -> Panel:
+    """A selector's own panel, from these rows on the standard scale. Without one it is every feature."""
+    return None if selector is None else _searched(selector, data, rows, *data.prepare(rows), seed).panel_
+
+
 def _follow(
     route: str,
     data: StudyData,

@@ -53,9 +53,11 @@ def _tune(
     features = max(data.value.values.shape[1] if panel is None else len(panel) for panel in panels)
     arguments = [(target, *each, scale, fold.seed) for each in zip(fold.inner, panels, strict=True)]
     if features * len(fold.validation_rows) <= MOST_CELLS_RETURNED:
-        folds = [Fold(*each) for each in (yield from gather(call(_fold, data, *each) for each in arguments))]
+        folds = [
+            Fold(*each) for each in (yield from gather(call(inner_fold, data, *each) for each in arguments))
+        ]
     else:
-        folds = [on_one_thread(_fold, data.value, *each) for each in arguments]
+        folds = [on_one_thread(inner_fold, data.value, *each) for each in arguments]
 
     rows = min(len(split.train) for split in fold.inner)
     model, space = method.make_model(target, fold.seed, rows), method.searched(target, rows, features)
@@ -77,7 +79,7 @@ def _row(number: int, trial: Any, settings: dict[str, Any]) -> dict[str, Any]:
     return {"trial": number, "loss": None if trial.error else trial.loss, "error": trial.error} | own
 
 
-def _fold(data: StudyData, target: Target, split: Split, panel: Panel, scale: str, seed: int) -> Fold:
+def inner_fold(data: StudyData, target: Target, split: Split, panel: Panel, scale: str, seed: int) -> Fold:
     _, X, X_valid = data.prepare_split(split, panel, scale)
     X, y, groups = resampled(data, target, X, split.train, seed)
     return Fold(X, y, X_valid, data.y[split.valid], groups)
