@@ -31,6 +31,7 @@ from raymeta.seeds import derive_seed
 
 TARGETS = {"BRCA": {2: 1.4, 16: 3}, "1,000 x 6,000": {2: 1.8, 16: 9}}
 FIGURES = HERE / ".timelines"
+BRCA = [DATA / "brca/miRNA-Combine-Dataset.xlsx", "--target", "label"]
 BOX = [(0, 1)] * 2
 
 
@@ -104,7 +105,7 @@ def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int]) -
         folder = Path(scratch)
         (folder / "overheads.json").write_text(json.dumps(asdict(costs)))
         replay = [sys.executable, "-m", "benchmarks.timeline", folder, "fit", *arguments]
-        subprocess.run(replay, check=True, capture_output=True)  # first, as it also compiles the kernels
+        subprocess.run(replay, check=True, capture_output=True)
         simulated = json.loads((folder / "timeline.json").read_text())
         FIGURES.mkdir(exist_ok=True)
         (FIGURES / f"{name.replace(' ', '')}.svg").write_bytes((folder / "timeline.svg").read_bytes())
@@ -179,10 +180,12 @@ def memory_growth(evaluations: int) -> Row:
 def measure(quick: bool) -> Iterator[Row]:
     cores = available_cores()
     counts = sorted({2, cores} - {1})
+    with tempfile.TemporaryDirectory() as folder:  # compiles the kernels, which happens once an install
+        run_command(["fit", *BRCA, "--folds", 2, "--workers", 1, "--out", folder], memory=False)
     yield machine_limit(cores)
     costs, row = overheads()
     yield row
-    yield from fits("BRCA", [DATA / "brca/miRNA-Combine-Dataset.xlsx", "--target", "label"], costs, counts)
+    yield from fits("BRCA", BRCA, costs, counts)
     if not quick:
         with tempfile.TemporaryDirectory() as folder:
             write_wide(table := Path(folder) / "wide.csv", 6_000)

@@ -89,7 +89,7 @@ class SimulatedWorkers:
 
 
 def name_of(task: Task) -> str:
-    return getattr(task.function, "__qualname__", type(task.function).__name__)
+    return getattr(task.function, "__qualname__", type(task.function).__name__).lstrip("_")
 
 
 def on_simulated(workers: SimulatedWorkers, study: Callable[[], Any]) -> None:
@@ -145,7 +145,9 @@ def draw(pool: SimulatedWorkers, first_task: float, path: Path) -> None:
             lefts = [first_task + start for start in starts]
             label = f"{name}: {sum(lengths):.1f} s in {len(lengths)}"
             axes.barh(rows, lengths, left=lefts, color=colour(index), label=label, ec="white", lw=0.2)
-        axes.set(xlabel="Seconds from the start", ylabel="Worker", xlim=(0, first_task + pool.now))
+        axes.set(
+            xlabel="Seconds from the start", ylabel="Workers", xlim=(0, first_task + pool.now), yticks=[]
+        )
         figure.legend(loc="outside lower center", ncols=3)
         figure.savefig(path)
 
