@@ -46,6 +46,8 @@ def largest_group(rows: int) -> float:
 
 def merge(groups: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """`groups` (n,), joined wherever rows share a key that is not -1, and numbered by first appearance."""
+    if keys.min() >= 0 and keys.max() < len(keys) and np.bincount(keys).max() == 1:
+        return groups
     keys = pd.factorize(np.where(keys < 0, -1 - np.arange(len(keys)), keys))[0]
     if keys.max() + 1 == len(keys):
         return groups

@@ -125,6 +125,8 @@ class Grouping:
             among = np.argsort(self.profiles.hashes(among), kind="stable")
             among = among[np.unique(self.codes[among], return_index=True)[1]]
         keys = near_copies(self.profiles, among)
+        if keys.max() + 1 == len(keys):
+            return
         sizes = np.bincount(keys)[keys]
         # Large clusters are patients only where most rows lie in one; a lone one is a subtype or a batch.
         most = max(largest_group(len(keys)), len(keys) / FEWEST_STEMS * (np.mean(sizes > 1) > 0.5))

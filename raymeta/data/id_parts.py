@@ -38,7 +38,8 @@ def by_pattern(ids: Text, pattern: str) -> Text:
 
 def by_convention(ids: Text, *, endings: bool) -> tuple[np.ndarray, str]:
     """(n,) keys, equal for one patient, and the convention: "tcga", "ending" or "same_id"."""
-    levels = pc.utf8_upper(pa.array(ids.levels, pa.string()))
+    spelt = pa.array(ids.levels, pa.string())
+    levels = pc.utf8_upper(spelt)
     first = levels[:: 1 + len(levels) // 1000]
     if matching(first, _TCGA).any():
         return _keys(ids, pc.replace_substring_regex(levels, _TCGA, r"\1-\2-\3")), "tcga"
@@ -56,7 +57,9 @@ def by_convention(ids: Text, *, endings: bool) -> tuple[np.ndarray, str]:
             if FEWEST_STEMS <= len(sizes) < pc.count_distinct(stems).as_py() and sizes.max() <= most_rows:
                 stems = shorter
                 first = stems[:: 1 + len(stems) // 1000]
-    return _keys(ids, stems), "same_id" if stems is levels else "ending"
+    if stems is not levels:
+        return _keys(ids, stems), "ending"
+    return ids.codes if levels.equals(spelt) else _keys(ids, levels), "same_id"
 
 
 def _keys(ids: Text, levels: pa.Array) -> np.ndarray:

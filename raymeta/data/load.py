@@ -82,7 +82,7 @@ def load_dataset(
     roles = assign_roles(table, options)
     if roles.target is None and need_target:
         raise UserError(target_advice(table))
-    outcome = read_outcome(table, options, earlier["classes"] if earlier else ())
+    outcome = read_outcome(table, roles, options, earlier["classes"] if earlier else ())
     rows = outcome.rows
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))

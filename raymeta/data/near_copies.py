@@ -18,7 +18,7 @@ FALSE_DISCOVERIES = 0.001
 # Replicates are the design if this share of the rows has a gap with such a p-value and ratio.
 DESIGN, LIKELY, WIDEST_RATIO_IN_DESIGN = 0.3, 0.1, 0.85
 USUAL_COUNT = 5.0  # what the usual number of replicates adds to a gap's log-evidence
-BLOCKS_PROBED, PASSES = 4, 4
+BLOCKS_PROBED, PASSES = 3, 4
 
 
 def near_copies(profiles: Profiles, among: np.ndarray) -> np.ndarray:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.moments import row_chunks
 
-_BLOCKS = 8  # rows are moved this share of the columns at a time, so no second table is needed
+_BLOCKS = 4  # rows are moved this share of the columns at a time, so no second table is needed
 
 
 class Order(NamedTuple):
@@ -43,9 +45,11 @@ def canonical_order(values: np.ndarray, names: list[str], ids: np.ndarray | None
         columns = np.argsort(sums, kind="stable")
     else:
         columns = np.array(sorted(range(len(names)), key=names.__getitem__))
-    keys = [*(y[name] for name in y.dtype.names)] if y.dtype.names else [y]
-    keys.append(row_hashes(values, columns))
-    return Order(np.lexsort([*keys, *([] if ids is None else [ids])]), columns)
+    ranks = np.zeros(len(y), int) if ids is None else pc.rank(pa.array(ids), tiebreaker="dense").to_numpy()
+    if ranks.max() == len(y):
+        return Order(np.argsort(ranks), columns)
+    outcome = [y[name] for name in y.dtype.names] if y.dtype.names else [y]
+    return Order(np.lexsort([*outcome, row_hashes(values, columns), ranks]), columns)
 
 
 def reordered(dataset: Dataset, order: Order) -> Dataset:

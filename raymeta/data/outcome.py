@@ -15,7 +15,7 @@ from raymeta.data.names import counted
 from raymeta.data.options import DataOptions
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.data.recipe import Recipe, Task
-from raymeta.data.roles import outcome_columns, target_advice
+from raymeta.data.roles import Roles, outcome_columns, target_advice
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
 from raymeta.data.vocabulary import is_unknown
@@ -43,9 +43,11 @@ class Outcome:
     censored_values: list[str] = field(default_factory=list)
 
 
-def read_outcome(table: Table, options: DataOptions, known_classes: Collection[str] = ()) -> Outcome:
+def read_outcome(
+    table: Table, roles: Roles, options: DataOptions, known_classes: Collection[str] = ()
+) -> Outcome:
     """The outcome that `options` name. `known_classes` are classes even if they read like a missing label."""
-    target, time = outcome_columns(table, options)
+    target, time = roles.target, roles.time
     if target is None:
         advice = _decision("none", target_advice(table))
         return Outcome("classification", np.arange(len(table)), np.zeros(len(table), np.int64), [advice])

@@ -4,12 +4,14 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from raymeta.data.classes import names_fate
 from raymeta.data.kinds import as_categories, as_measurements
 from raymeta.data.outcome import Outcome
+from raymeta.data.spelling import matching
 from raymeta.data.table import Column, Table
-from raymeta.data.vocabulary import outcome_kind, subject_words
+from raymeta.data.vocabulary import OUTCOME_HINT, outcome_kind, subject_words
 
 FOLLOW_UP, SIBLING = "a follow-up time", "another outcome"
 FEW_STATES = 6  # values of an event column; a gene called EFS has more
@@ -24,8 +26,8 @@ def find_siblings(table: Table, outcome: Outcome, target: Column, time: Column |
     kinds = {outcome_kind(column.name) for column in own}
     timed = time is not None or bool(kinds - {None}) or any(map(names_fate, outcome.classes))
     found = {}
-    for position, name in enumerate(table.names):
-        kind = outcome_kind(name)
+    for position in _named_like(table, OUTCOME_HINT):
+        kind = outcome_kind(table.names[position])
         if kind == "follow-up" or (kind == "time" and (timed or len(outcome.classes) == 2)):
             if len(table.column(position).cells.levels) > FEW_STATES:
                 found[position] = FOLLOW_UP
@@ -43,16 +45,17 @@ def find_siblings(table: Table, outcome: Outcome, target: Column, time: Column |
     return {position: why for position, why in found.items() if position not in {c.position for c in own}}
 
 
+def _named_like(table: Table, pattern: str) -> list[int]:
+    return np.flatnonzero(matching(pa.array(table.names, pa.string()), pattern)).tolist()
+
+
 def _namesakes(table: Table, outcome: Outcome, own: list[Column]) -> dict[int, str]:
     """Columns such as `motor_score` beside the target `total_score`: a word of its name, and its values."""
     if outcome.task == "survival" or len(outcome.classes) > 2:
         return {}
-    words = {word for column in own for word in subject_words(column.name)}
-    shared = {
-        position: words & subject_words(name)
-        for position, name in enumerate(table.names)
-        if any(word in name.casefold() for word in words)
-    }
+    if not (words := {word for column in own for word in subject_words(column.name)}):
+        return {}
+    shared = {each: words & subject_words(table.names[each]) for each in _named_like(table, "|".join(words))}
     uses = Counter(word for each in shared.values() for word in each)
     ranks, found = pd.Series(outcome.y).rank(), {}
     for position, each in shared.items():

@@ -51,7 +51,7 @@ _OUTCOME_KINDS = {
     "status": re.compile(r"^(status|outcome)$"),
 }
 # Rules out nearly every gene name at once.
-_OUTCOME_HINT = re.compile(
+OUTCOME_HINT = (
     rf"{_ENDPOINT}|event|dea[dt]|died|deceas|mortal|relaps|recurr|progress|surv|fol|fu|last|time|day|week|mo"
     r"|year|yr|durat|stat|outcome|alive|cens|cnsr|^tt?[edpr]?$"
 )
@@ -122,8 +122,6 @@ def outcome_kind(name: str) -> str | None:
 
     A bare "time", "span" (days, months) or "status" is one only beside an outcome of that kind.
     """
-    if not _OUTCOME_HINT.search(name.casefold()):
-        return None
     words = _words(name)
     if _BEFOREHAND.search(words) or len(words) > 45:
         return None
