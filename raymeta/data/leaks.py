@@ -187,9 +187,13 @@ class _Search:
             return 0
         if column in categories:
             return sum(levels == categories[column] for levels in categories.values()) - 1
-        spread, ratio = self._spreads, 2 if self._is_coded(column) else 8
-        alike = (spread > spread[column] / ratio) & (spread < spread[column] * ratio)
-        alike &= self._coded == self._is_coded(column)
+        spread, whole = self._spreads, self._whole
+        if whole[column] and len(np.unique(self._sample[:, column])) > 2:  # a count, low as it may be
+            alike = whole & (spread > spread[column] / 8)
+        else:
+            ratio = 2 if self._is_coded(column) else 8
+            alike = (spread > spread[column] / ratio) & (spread < spread[column] * ratio)
+            alike &= self._coded == self._is_coded(column)
         alike[list(categories)] = False
         return int(alike.sum()) - 1
 
@@ -205,10 +209,13 @@ class _Search:
         return pd.DataFrame(self._sample).std().to_numpy()
 
     @cached_property
+    def _whole(self) -> np.ndarray:
+        return ~(np.floor(self._sample) < self._sample).any(axis=0)
+
+    @cached_property
     def _coded(self) -> np.ndarray:
         """(p,): which features are small whole numbers, as flags, grades and genotypes are."""
-        whole = ~(np.floor(self._sample) < self._sample).any(axis=0)
-        return whole & (np.fmax.reduce(self._sample) - np.fmin.reduce(self._sample) <= FEW_LEVELS)
+        return self._whole & (np.fmax.reduce(self._sample) - np.fmin.reduce(self._sample) <= FEW_LEVELS)
 
 
 def _crosstab(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
