@@ -80,6 +80,9 @@ class Target(ABC):
     # What a fold takes unless its inner folds speak for something else.
     scales: ClassVar[Sequence[str]] = ("ranks", "standard")  # the default first
     default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
+    # The standard errors by which some smaller panel must beat the whole one, before any is taken. None
+    # takes the smallest that is level with the best.
+    size_evidence: ClassVar[float | None] = None
     gains: ClassVar[
         Sequence[str]
     ] = ()  # metrics beside `primary` in which the gain over kept columns is tested

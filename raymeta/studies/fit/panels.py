@@ -134,5 +134,6 @@ def _choose_size(
     data: StudyData, target: Target, options: PanelOptions, fold: OuterFold, raws: dict[int, Raws]
 ) -> tuple[int, list[dict[str, Any]]]:
     losses, trials = _scored(data, target, fold, raws)
-    size = smallest_level(losses, data.groups[fold.validation_rows]) if options.cuts else options.sizes[-1]
+    groups = data.groups[fold.validation_rows]
+    size = smallest_level(losses, groups, target.size_evidence) if options.cuts else options.sizes[-1]
     return size, trials

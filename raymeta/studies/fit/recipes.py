@@ -64,7 +64,13 @@ def default_unless_beaten(losses: Mapping[K, np.ndarray], groups: np.ndarray, ev
     return best(ahead) if ahead else default
 
 
-def smallest_level(losses: Mapping[int, np.ndarray], groups: np.ndarray) -> int:
-    """The smallest size that is level with the best."""
+def smallest_level(
+    losses: Mapping[int, np.ndarray], groups: np.ndarray, evidence: float | None = None
+) -> int:
+    """The smallest size that is level with the best. With `evidence`, the largest unless it is beaten."""
+    if evidence is not None:
+        whole = losses[largest := max(losses)]
+        ahead = {size: each for size, each in losses.items() if lead(each, whole, groups) > evidence}
+        losses = ahead or {largest: whole}
     lowest = losses[best(losses)]
     return min(size for size, each in losses.items() if not lead(lowest, each, groups) > SIZE_TOLERANCE)
