@@ -23,7 +23,7 @@ def command(
     ],
     problems: Annotated[
         list[str],
-        Option(metavar="NAMES", help="Suites, functions or module:name; with --data: select, tune, weights."),
+        Option(metavar="NAMES", help="Suites or module:name; with --data: select, wrapper, tune, weights."),
     ] = ["cec2021"],  # noqa: B006
     dim: Annotated[list[int] | None, Option(help="The dimension; 10 by default. Repeat for more.")] = None,
     runs: Annotated[int, Option(help="Runs of each optimizer on each problem.")] = 30,
@@ -42,11 +42,18 @@ def command(
         str, Option(metavar="NAME", help="The problem of the 2-D searches.")
     ] = "rastrigin-shifted",
     data: Annotated[
-        Path | None, Option(metavar="FILE", help="The table for select, tune and weights.")
+        list[Path] | None,
+        Option(
+            metavar="FILE[:TARGET]", help="The table of the tasks on data. Repeat it to rank over several."
+        ),
     ] = None,
     max_features: Annotated[
         str, Option(metavar="N|all", help="The most features that a task may use.")
     ] = "20",
+    fitness: Annotated[
+        str | None,
+        Option(metavar="NAME", help="What select and wrapper minimise: a name or module:function."),
+    ] = None,
     test_share: Annotated[float, Option(help="The share of --data that each run holds out.")] = 0.2,
     out: Out = None,
     seed: Seed = 0,

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -19,7 +20,6 @@ from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, unknown_name
-from raymeta.optimizers.methods.bpso import BPSO
 from raymeta.search.attempt import attempt
 from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
@@ -32,6 +32,7 @@ from raymeta.selection.partners import find_partners
 from raymeta.selection.pool import Pool
 from raymeta.selection.scoreboard import Scoreboard
 from raymeta.selection.training_set import ResidualSet, TrainingSet, task_of
+from raymeta.selection.user_fitness import UserFitness, own_function
 from raymeta.spaces import panel_space
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -48,9 +49,11 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     max_features : the most features in the panel, `keep` included. None: no limit.
-    optimizer : a name such as "ga" or "bpso:population=50", or an `Optimizer` subclass. "auto" is "ga".
+    optimizer : a name such as "ga" or "gwo:transfer=v2", or an `Optimizer` subclass. "auto" is "ga".
     evaluations : the search's budget. 0 gives the filter's own panel.
-    fitness : "ridge", "naive-bayes", "knn", "scatter-ratio" or a scikit-learn estimator.
+    fitness : "ridge", "naive-bayes", "knn", "scatter-ratio", a scikit-learn estimator, or a function
+        `fitness(X, y, mask)` that returns the loss of the columns `X[:, mask]`. A function's loss is
+        minimised as it is, without `size_penalty` or `prior`. It also gets `groups` if it asks for them.
     fitness_params : `penalty` for ridge, `neighbors` for knn, `scoring` for an estimator, and `folds`.
     filter : "preconditioned", "f-test", "class-f-test", "mrmr", "pearson", "cfs", "variance", "limma", or
         None to search every feature from a random start.
@@ -134,7 +137,9 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             type_of_target(y, input_name="y", raise_unknown=True)
         self.check_settings(task := task_of(y, self.task))
         data = TrainingSet.of(X, y, groups, sources, task)
-        panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources))
+        function = own_function(self.fitness, self.fitness_params)
+        own = function and partial(UserFitness, function, X, np.asarray(y), groups)
+        panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources), own)
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)
         self.history_ = scoreboard.history()
@@ -152,7 +157,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         number("prior", self.prior, 0)
         check_workers(self.workers)
         optimizers.resolve(self.optimizer)
-        fitness_maker(self.fitness, self.fitness_params)
+        if own_function(self.fitness, self.fitness_params) is None:
+            fitness_maker(self.fitness, self.fitness_params)
         if self.filter is not None:
             look_up("filter", self.filter, FILTERS, self.filter_params)
         elif not self.evaluations or self.pool is not None:
@@ -181,8 +187,10 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             )
         return np.array(sorted(kept), dtype=int)
 
-    def _select(self, data: TrainingSet, keep: np.ndarray) -> tuple[np.ndarray, Scoreboard]:
-        scoreboard = Scoreboard(self.size_penalty, len(keep))
+    def _select(
+        self, data: TrainingSet, keep: np.ndarray, own: Callable[[np.ndarray], Any] | None
+    ) -> tuple[np.ndarray, Scoreboard]:
+        scoreboard = Scoreboard(0 if own else self.size_penalty, len(keep))
         room = None if self.max_features is None else self.max_features - len(keep)
         ranking = self._ranking(data, keep)
         if not self.evaluations or room == 0 or not len(ranking):
@@ -201,7 +209,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             # An event says so little that a search on the outcome itself would undo the filter's gain.
             data = smoothed(data, (self.filter_params or {}).get("smoothing", 1.0))
         pool = Pool(data, ranking, partners, keep, room)
-        self._search(pool, scoreboard, seed_from(self.random_state))
+        function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
+        self._search(pool, scoreboard, seed_from(self.random_state), function)
         return pool.members(scoreboard.best_panel), scoreboard
 
     def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
@@ -223,17 +232,20 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     def _optimizer(self, pool: Pool, seed: int) -> tuple[optimizers.Optimizer, Decoder]:
         """The optimizer, started from the filter's panel, and the function from its points to panels."""
         spec = optimizers.unless_auto(self.optimizer, BEST_FOR_PANELS)
-        space = panel_space(len(pool.features), pool.room, seed=seed, corners=issubclass(spec.cls, BPSO))
+        corners = spec.cls.binary or spec.parameters.get("transfer") is not None
+        space = panel_space(len(pool.features), pool.room, seed=seed, corners=corners)
         x0 = None if self.filter is None else space.encode(pool.starting_panels())
         optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)
         return optimizer, space.decode
 
-    def _search(self, pool: Pool, scoreboard: Scoreboard, seed: int) -> None:
+    def _search(self, pool: Pool, scoreboard: Scoreboard, seed: int, own: Any) -> None:
         optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
-        fitness = fitness_maker(self.fitness, self.fitness_params)(pool.data, derive_seed(seed, "fitness"))
-        named, failures = isinstance(self.fitness, str), Failures()
+        fitness = own or fitness_maker(self.fitness, self.fitness_params)(
+            pool.data, derive_seed(seed, "fitness")
+        )
+        named, failures = isinstance(self.fitness, str) and not own, Failures()
         evaluator = Evaluator(attempt, (Shared(fitness),))
-        costs = pool.costs(0 if self.filter is None else self.prior)
+        costs = pool.costs(0 if own or self.filter is None else self.prior)
 
         def as_tasks(masks: np.ndarray) -> Plan[np.ndarray]:
             scores = yield from evaluator(masks)

@@ -14,6 +14,7 @@ from raymeta.optimizers.box import Array, Box
 from raymeta.optimizers.feasibility import INFEASIBLE, FeasibilityRule, total_violation
 from raymeta.optimizers.parameters import Parameter
 from raymeta.optimizers.pareto import Front
+from raymeta.optimizers.transfer import TRANSFERS, to_corners
 from raymeta.values import ShapeError, one_each
 
 Search = Generator[Array, Array, None]  # yields points (n, dim), and is sent their values (n,)
@@ -33,10 +34,12 @@ class Optimizer:
     population : the number of agents; by default the method's own.
     x0 : (dim,) or (k, dim), points to evaluate first.
     gradient : (dim,) -> (dim,), for the methods that use one. Its calls are not counted.
-    **parameters : those that the class declares with `parameter`.
+    **parameters : those that the class declares with `parameter`; and `transfer`, "s1" to "s4" or "v1" to
+        "v4", the transfer function with which the method searches only the box's corners.
     """
 
     multi_objective = False  # whether `search` can be sent values of shape (n, objectives)
+    binary = False  # whether it proposes only corners of the box by itself
     default_population = 30
     min_population = 1
     max_population: float = math.inf
@@ -61,7 +64,9 @@ class Optimizer:
         if population is not None:
             parameters["population"] = population
         defaults = {name: each.default for name, each in self.declared_parameters().items()}
-        for name, value in (defaults | self.check_parameters(parameters)).items():
+        settings = defaults | self.check_parameters(parameters)
+        self._transfer = None if "transfer" in defaults else settings.pop("transfer", None)
+        for name, value in settings.items():
             setattr(self, name, value)
         self._refuse_if_too_large()
         if gradient is not None and not callable(gradient):
@@ -83,7 +88,7 @@ class Optimizer:
         self.agents: Array | None = None  # (N, dim); `start` sets it, and a search keeps it up to date
         self._batches = self._all_batches()
         self._next: Array | None = None
-        self._last = np.empty((0, self.dim))
+        self._last = self._corners = np.empty((0, self.dim))
         self._asked = False
         self._told = 0
         self._iterations: int | None = None
@@ -220,6 +225,10 @@ class Optimizer:
             "population": Parameter(1, cls.min_population, cls.max_population),
             **cls.declared_parameters(),
         }
+        if "transfer" not in known and not cls.binary:
+            known["transfer"] = Parameter(None)
+            if given.get("transfer") not in (None, *TRANSFERS):
+                raise unknown_name("transfer function", given["transfer"], TRANSFERS)
         for name in given:
             if name not in known:
                 raise unknown_name(f"{cls.__name__} parameter", name, known)
@@ -285,10 +294,24 @@ class Optimizer:
                 yield self._take_x0()[: self.evaluations]
             if len(points):
                 left = self.evaluations - self.spent
-                values, empty = (yield self.box.clip(points if len(points) <= left else points[:left])), 0
+                batch = self.box.clip(points if len(points) <= left else points[:left])
+                if self._transfer:
+                    to_corners(self._transfer, self.rng, self.box, batch, self._origins(points, len(batch)))
+                    self._corners = batch.copy()
+                values, empty = (yield batch), 0
             else:
                 values, empty = np.empty(0), empty + 1
         raise UserError(f"{type(self).__name__}.search() proposes no points. It must yield (n, dim) arrays.")
+
+    def _origins(self, points: Array, count: int) -> Array | None:
+        """Where the first `count` of the points moved from: each from its agent, or all from the best."""
+        if not self.spent:
+            return None
+        agents = self.agents
+        if agents is None or agents.shape != points.shape:
+            return self.best_point
+        moved_in_place = np.may_share_memory(agents, points)
+        return self._corners[:count] if moved_in_place and len(self._corners) >= count else agents[:count]
 
     def _take_x0(self) -> Array:
         x0, self._x0 = self._x0, self._x0[:0]

@@ -88,6 +88,6 @@ def fitness_maker(
         return look_up("fitness", fitness, FITNESSES, parameters)
     if isinstance(fitness, type) or not (hasattr(fitness, "fit") and hasattr(fitness, "get_params")):
         raise UserError(
-            f"fitness must be a name or an instance of a scikit-learn estimator, not {fitness!r}."
+            f"fitness must be a name, a function or an instance of a scikit-learn estimator, not {fitness!r}."
         )
     return look_up("fitness", "estimator", {"estimator": partial(cross_validated, fitness)}, parameters)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import raymeta
 from raymeta import DataTask, MetaSearchCV, NetworkClassifier, PanelSelector, Real, UserError
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
+from raymeta.cli import main
 from raymeta.studies.compare.data_contests import TaskSet
 from raymeta.studies.compare.data_runs import run_task
 from raymeta.studies.compare.data_tasks import named_task
@@ -149,3 +151,45 @@ def test_bad_tasks_are_refused(compare, tmp_path, options, message):
     with pytest.raises(UserError, match=message):
         compare(**{"optimizers": "de", "problems": "weights", "data": table(), **READING} | options)
     assert not (tmp_path / "study").exists()
+
+
+def test_several_tables_are_ranked_together_under_a_fitness_of_ones_own(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table().to_csv("first.csv", index=False)
+    table(features=8, seed=1).rename(columns={"label": "kind"}).to_csv("second.csv", index=False)
+    source = "def loss(X, y, mask):\n    return 7 + mask[2:].sum() - mask[:2].sum()\n"
+    (tmp_path / "planted.py").write_text(source)
+    command = (
+        "compare --optimizers gwo:transfer=s1,de:transfer=v2 --problems wrapper --fitness planted:loss "
+        "--data first.csv --data second.csv:kind --target label --group patient "
+        "--runs 2 --evaluations 600 --workers 1 --out study"
+    )
+    with pytest.raises(SystemExit, match="0"):
+        main(command.split())
+    folder = raymeta.open_results("study")
+    assert "Over 2 problems" in capsys.readouterr().out
+    best = folder.read_table("runs.csv").query("optimizer == 'de:transfer=v2'")
+    assert list(best["problem"].unique()) == ["first: wrapper", "second: wrapper"] and set(best["best"]) == {
+        5
+    }
+    held_out = folder.read_table("tables/held_out.csv")
+    assert list(held_out["problem"].unique()[[1, 3]]) == ["first: baseline", "second: baseline"]
+    assert "Data second" in (tmp_path / "study" / "report.html").read_text()
+    (tmp_path / "planted.py").write_text(source.replace("7", "88"))
+    del sys.modules["planted"]
+    with pytest.raises(SystemExit, match="2"):
+        main(command.split())
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([table(), table()], "table 1 and table 2 hold the same data"),
+        ({"a": table(), "b": table().drop(columns="label")}, "In b: .*label"),
+        ({"a": table(), "b": {"data": table().drop(columns="label"), "target": "g2"}}, "separately"),
+        ([], "no table"),
+    ],
+)
+def test_tables_that_cannot_be_ranked_together(compare, data, message):
+    with pytest.raises(UserError, match=message):
+        compare("de", "select", data=data, **READING)

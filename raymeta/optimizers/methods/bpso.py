@@ -13,6 +13,7 @@ from raymeta.optimizers.parameters import parameter
 class BPSO(PSO):
     """Binary particle swarm. It proposes corners of the box: a bit of 1 is the upper bound."""
 
+    binary = True
     default_population = 100
     max_velocity = parameter(4.0, 0, 10)
 

@@ -120,9 +120,10 @@ def _method(study: Study) -> Section:
     record = study.folder.study
     facts = {"Seed": f"{record['settings']['seed']}. Run by run, all optimizers get the same seed."}
     if study.on_data:
-        reading, share = study.summary["reading"], record["settings"]["test_share"]
-        size = f"{reading['samples']:,} samples and {reading['features']:,} features."
-        facts["Data"] = " ".join([size, *reading["notes"]])
+        share = record["settings"]["test_share"]
+        for name, reading in (study.summary.get("readings") or {"": study.summary["reading"]}).items():
+            size = f"{reading['samples']:,} samples and {reading['features']:,} features."
+            facts[f"Data {name}".strip()] = " ".join([size, *reading["notes"]])
         facts["Splits"] = (
             f"Each run holds out another {share:.0%} of the rows, stratified and with groups kept whole. "
             "Preprocessing, filtering and the search see only the rest."

@@ -15,6 +15,7 @@ from raymeta.studies.compare.recorder import Record
 
 TASKS = {
     "select": "Choose a panel of features from --data, and score a classifier on it",
+    "wrapper": "As in feature-selection papers: any subset of --data's features, for 5 nearest neighbours",
     "tune": "Choose a network's settings for --data",
     "weights": "Search a network's weights for --data, beside SGD with momentum and Adam",
 }

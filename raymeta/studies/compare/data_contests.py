@@ -1,10 +1,13 @@
 """The data of a comparison: its paired resplits, its tasks as contests, and the baselines beside them."""
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,12 +51,17 @@ class Baselines(NamedTuple):
         float | None
     )  # a proportion of this many would vary as the score over all runs; None for R squared
     metric: str
+    name: str  # of their rows in the table of held-out scores
+    cases: list[Case]  # the tasks on the same data
 
 
 class TaskSet:
     """Every task, entrant and baseline meets the same split in the same run."""
 
-    def __init__(self, data: Any, options: dict[str, Any], max_features: Any, test_share: float) -> None:
+    def __init__(
+        self, data: Any, options: dict[str, Any], max_features: Any, test_share: float, name: str = ""
+    ) -> None:
+        self.name = name  # in a study of several tables
         if not 0.05 <= test_share <= 0.5:
             raise UserError(f"--test-share must be from 0.05 to 0.5, not {test_share!r}.")
         if isinstance(max_features, str):
@@ -76,16 +84,22 @@ class TaskSet:
         self.about = Shared(Columns(self.dataset.names, self.dataset.keep, self.target))
         self.part = cache(self._part)
         self.has_weights = False
+        self.cases: list[Case] = []
 
-    def contest(self, given: str | DataTask, evaluations: int | None) -> "DataContest":
+    def label(self, task: str) -> str:
+        return f"{self.name}: {task}" if self.name else task
+
+    def contest(self, given: str | DataTask, evaluations: int | None, fitness: Any = None) -> "DataContest":
         if isinstance(given, str):
             fixed = self.dataset.fixed_panel is not None and given.lower() != "select"
-            given = named_task(given.lower(), None if fixed else self.max_features, self.target)
+            given = named_task(given.lower(), None if fixed else self.max_features, self.target, fitness)
         elif not isinstance(given, DataTask):
             raise UserError(f"{type(given).__name__} is not a problem. Wrap it: raymeta.DataTask(estimator).")
         given.check(self.target)
         self.has_weights |= given.kind == "weights"
-        return DataContest(given, self, evaluations)
+        contest = DataContest(given, self, evaluations)
+        self.cases.append(contest.case)
+        return contest
 
     def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
         baselines = baselines_for(self.dataset, self.target, self.table, self.max_features)
@@ -101,7 +115,14 @@ class TaskSet:
             {f"{name}/{run}": plan(name, run) for name in BASELINES[self.target.task] for run in range(runs)}
         )
         trials = self._trials(1 - (1 - self.test_share) ** runs)
-        return Baselines(list(rows.values()), self.test_share, trials, self.target.primary)
+        return Baselines(
+            list(rows.values()),
+            self.test_share,
+            trials,
+            self.target.primary,
+            self.label("baseline"),
+            self.cases,
+        )
 
     def _part(self, seed: int) -> OuterFold:
         folds = assign_folds(
@@ -149,6 +170,52 @@ def split_seed(study_seed: int, run: int) -> int:
     return derive_seed(study_seed, "resplit", run)
 
 
+def task_sets(data: Any, options: dict[str, Any], max_features: Any, test_share: float) -> list[TaskSet]:
+    """One for a table; and one each for a list of tables, or a mapping from names to them."""
+    if not isinstance(data, list | Mapping):
+        data = [data]
+    entries = [_entry(each, options) for each in (data.values() if isinstance(data, Mapping) else data)]
+    if not entries:
+        raise UserError("data names no table.")
+    if len(entries) == 1:
+        return [TaskSet(*entries[0], max_features, test_share)]
+    names = list(map(str, data)) if isinstance(data, Mapping) else _names([each for each, _ in entries])
+    sets = []
+    for name, entry in zip(names, entries, strict=True):
+        try:
+            sets.append(TaskSet(*entry, max_features, test_share, name))
+        except UserError as error:
+            raise UserError(f"In {name}: {error}") from error
+        if (kind := sets[-1].target.task) != sets[0].target.task:
+            raise UserError(
+                f"{names[0]} is for {sets[0].target.task}, and {name} for {kind}. Compare them separately."
+            )
+        if twin := next((each for each in sets[:-1] if each.dataset.hash == sets[-1].dataset.hash), None):
+            raise UserError(f"{twin.name} and {name} hold the same data, which would count twice. Drop one.")
+    return sets
+
+
+def _entry(given: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A table and its reading options, from the table, "FILE:TARGET", or a mapping with the key "data"."""
+    if isinstance(given, Mapping):
+        if "data" not in given:
+            raise UserError('Give a table with options of its own as {"data": FILE, "target": COLUMN}.')
+        return given["data"], options | {key: value for key, value in given.items() if key != "data"}
+    if isinstance(given, str | Path):
+        file, _, target = str(given).rpartition(":")
+        if os.path.isfile(file) and not os.path.exists(given):  # noqa: PTH110, PTH113 (these never raise)
+            return Path(file), options | {"target": target}
+    return given, options
+
+
+def _names(tables: list[Any]) -> list[str]:
+    """Each file's name without its endings; numbered where those repeat."""
+    names = [
+        Path(each).name.partition(".")[0] if isinstance(each, str | Path) else "table" for each in tables
+    ]
+    return [f"{name} {n}" if names.count(name) > 1 or not name else name for n, name in enumerate(names, 1)]
+
+
 class DataContest:
     """One task of a comparison. Its `dim` is the number of features in the data."""
 
@@ -160,7 +227,9 @@ class DataContest:
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
         dim = len(tasks.dataset.names)
-        self.case = Case(task.name or task.kind, dim, metric, measure, True, None, tasks.test_share)
+        self.case = Case(
+            tasks.label(task.name or task.kind), dim, metric, measure, True, None, tasks.test_share
+        )
 
     def seed(self, study_seed: int, run: int) -> int:
         return split_seed(study_seed, run)
@@ -231,6 +300,10 @@ def _spelled_out(value: Any) -> str:
         return f"{type(value).__name__}{_spelled_out(settings)}{'' if installed else source_hash(value)}"
     if isinstance(value, Mapping | list | tuple):
         return f"[{','.join(map(_spelled_out, value.items() if isinstance(value, Mapping) else value))}]"
+    if isinstance(value, partial):
+        return _spelled_out([value.func, value.args, value.keywords])
+    if isinstance(value, FunctionType):
+        return value.__qualname__ + source_hash(value)
     if hasattr(value, "ppf"):  # a SciPy distribution
         return repr(value.ppf([0.1, 0.5, 0.9]).tolist())
     return (

@@ -112,10 +112,17 @@ class DataTask:
         )
 
 
-def named_task(name: str, max_features: int | None, target: Target) -> DataTask:
-    """The task that --problems select, tune or weights stands for."""
+def named_task(name: str, max_features: int | None, target: Target, fitness: Any = None) -> DataTask:
+    """The task that --problems select, wrapper, tune or weights stands for."""
     if name == "select":
-        return DataTask(PanelSelector(max_features))
+        return DataTask(PanelSelector(max_features, fitness=fitness or "ridge"))
+    if name == "wrapper":
+        if target.task != "classification":
+            raise UserError(
+                f"The task wrapper scores classes by nearest neighbours. For {target.task}, use select."
+            )
+        selector = PanelSelector(None, filter=None, fitness=fitness or "knn", size_penalty=0.01)
+        return DataTask(selector, name=name, classifier="knn")
     network, ranking = target.network(), "f-test"
     if is_classifier(network):
         network, ranking = network.set_params(class_weight="balanced"), "class-f-test"

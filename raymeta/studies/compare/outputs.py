@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.case import Case
 from raymeta.analysis.comparison import compare_runs, deciding_test
 from raymeta.analysis.intervals import interval
 from raymeta.analysis.resampled import corrected_t_test
@@ -37,7 +36,7 @@ def write_results(
     records: list[Record],
     reference: str,
     extra: dict[str, Any],
-    baselines: "Baselines | None",
+    baselines: "list[Baselines]",
 ) -> None:
     """The runs, their curves and solutions, the tables, and summary.json with `extra` in it."""
     runs = pd.DataFrame([record["row"] for record in records])
@@ -63,7 +62,7 @@ def write_results(
         *cautions(comparison, cases, reference, runs["run"].nunique()),
     ]
     if baselines:
-        notes += _write_held_out(folder, runs, baselines, [case for case in cases if case.test_share])
+        notes += _write_held_out(folder, runs, baselines)
     summary = {
         "finding": finding(comparison, cases, reference),
         "reference": reference,
@@ -110,14 +109,24 @@ def write_tables(folder: ResultsFolder, name: str, table: pd.DataFrame) -> None:
     folder.write_text(f"tables/{name}.tex", to_latex(table))
 
 
-def _write_held_out(
-    folder: ResultsFolder, runs: pd.DataFrame, baselines: "Baselines", cases: list[Case]
-) -> list[str]:
+def _write_held_out(folder: ResultsFolder, runs: pd.DataFrame, by_table: "list[Baselines]") -> list[str]:
     """Mean scores of the tasks on data, beside the baselines'. Returns how the best of each compare."""
-    plain = pd.DataFrame(baselines.rows)
-    folder.write_table("baselines.csv", plain)
-    named = plain.rename(columns={"model": "optimizer"}).assign(problem="baseline")
-    groups = pd.concat([*(case.rows(runs) for case in cases), named]).groupby(
+    frames = [pd.DataFrame(each.rows) for each in by_table]
+    named = [frame.assign(problem=each.name) for frame, each in zip(frames, by_table, strict=True)]
+    folder.write_table("baselines.csv", pd.concat(named) if len(frames) > 1 else frames[0])
+    tables = [_held_out(runs, each, frame) for each, frame in zip(by_table, frames, strict=True)]
+    write_tables(folder, "held_out", pd.concat(tables, ignore_index=True))
+    return [
+        note
+        for each, frame in zip(by_table, frames, strict=True)
+        for case in each.cases
+        for note in against_baselines(case, runs, frame)
+    ]
+
+
+def _held_out(runs: pd.DataFrame, baselines: "Baselines", plain: pd.DataFrame) -> pd.DataFrame:
+    named = plain.rename(columns={"model": "optimizer"}).assign(problem=baselines.name)
+    groups = pd.concat([*(case.rows(runs) for case in baselines.cases), named]).groupby(
         ["problem", "optimizer"], sort=False
     )
     table = groups[[*plain.columns.drop(["model", "run"]), "panel_size"]].mean()
@@ -131,8 +140,7 @@ def _write_held_out(
     for place, (name, end) in enumerate(zip(("low", "high"), ends, strict=True), 1):
         table.insert(place, name, end)
     table["stability"] = [_stability(rows) for _, rows in groups]
-    write_tables(folder, "held_out", table.reset_index())
-    return [note for case in cases for note in against_baselines(case, runs, plain)]
+    return table.reset_index()
 
 
 def _stability(runs: pd.DataFrame) -> float:

@@ -32,7 +32,7 @@ class Schedule:
         self,
         contests: list[Contest],
         entrants: dict[str, Entrant],
-        tasks: "TaskSet | None",
+        tasks: "list[TaskSet]",
         runs: int,
         seed: int,
     ) -> None:
@@ -87,9 +87,7 @@ class Schedule:
         return list((yield from gather(plans)).values())
 
     def _plan_baselines(self) -> Plan[Any]:
-        return (
-            None if self._tasks is None else (yield from self._tasks.plan_baselines(self._seed, self._runs))
-        )
+        return (yield from gather(each.plan_baselines(self._seed, self._runs) for each in self._tasks))
 
     def _plan_diagnostics(self) -> Plan[dict[str, Any]]:
         if self.diagnostics is None:

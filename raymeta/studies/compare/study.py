@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raymeta import problems as problem_names
 from raymeta.errors import UserError
+from raymeta.plugins import load_object
 from raymeta.problems import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.search.evaluator import check_seconds
@@ -14,6 +15,9 @@ from raymeta.studies.compare.contests import check_count, distinct, function_con
 from raymeta.studies.compare.entrants import choose_reference, listed, resolve_entrants
 from raymeta.studies.compare.schedule import Schedule, label_of
 from raymeta.studies.session import study_session
+
+if TYPE_CHECKING:
+    from raymeta.studies.compare.data_contests import TaskSet
 
 MOST_RUNS, MOST_EVALUATIONS = 10_000, 10**8
 LONG_RUN = 10**7  # evaluations: five seconds or more, even on our own functions
@@ -32,6 +36,7 @@ def compare(
     landscape: str | Problem = "rastrigin-shifted",
     data: Any = None,
     max_features: int | str | None = 20,
+    fitness: Any = None,
     test_share: float = 0.2,
     out: str | Path | None = None,
     seed: int = 0,
@@ -42,25 +47,47 @@ def compare(
 ) -> ResultsFolder:
     """Run each optimizer `runs` times on each problem, and write runs.csv, the statistics and a report.
 
-    optimizers: names, classes or specs, as a list, a comma-separated text or a mapping from labels to them.
-        Random search is added.
-    problems: suites, names, `Problem`s, the tasks "select", "tune" and "weights", or `DataTask`s.
-    dim: one dimension or several, for the problems that leave it free. The default is 10.
-    evaluations: the budget of every run. By default each problem has its own.
-    trial_timeout: the seconds after which a candidate is ended, and counts as worst. Each is then a task.
-    reference: the optimizer that the others are tested against; by default the first.
-    diagnostics: whether to add the centre-bias check and the searches of the 2-D problem `landscape`.
-    data: the file or frame of the tasks, read with the `data_options` of `fit`, such as `target`. Each run
-        holds out `test_share` of it. The three named tasks use `max_features` features at most, or "all".
-
     The same call on the same `out` resumes, and more runs or more optimizers extend the study.
+
+    Parameters
+    ----------
+    optimizers : names, classes or specs, as a list, a comma-separated text or a mapping from labels to them.
+        Random search is added.
+    problems : suites, names, `Problem`s, the tasks "select", "wrapper", "tune" and "weights", or `DataTask`s.
+    dim : one dimension or several, for the problems that leave it free. The default is 10.
+    runs : of each optimizer on each problem.
+    evaluations : the budget of every run. By default each problem has its own.
+    trial_timeout : the seconds after which a candidate is ended, and counts as worst. Each is then a task.
+    reference : the optimizer that the others are tested against; by default the first.
+    diagnostics, landscape : whether to add the centre-bias check, and the searches of that 2-D problem.
+    data : the file or frame of the tasks, read with the `data_options` of `fit`, such as `target`. A list of
+        them, or a mapping from names to them, are ranked together. One that needs options of its own is a
+        mapping such as {"data": "a.csv", "target": "label"}.
+    max_features : the most features in "select", "tune" and "weights", or "all".
+    fitness : what "select" and "wrapper" minimise: any fitness of `PanelSelector`, your own function too.
+    test_share : the share of a table that each run holds out.
+    out, seed, workers, address, progress : as for `fit`.
+
+    Returns
+    -------
+    The results folder.
+
+    Examples
+    --------
+    >>> results = compare("l-shade,gwo", "cec2022", runs=10, evaluations=5000, out="study")  # doctest: +SKIP
+    >>> results.read_table("tables/ranks.csv")["optimizer"].tolist()  # doctest: +SKIP
+    ['l-shade', 'gwo', 'random']
     """
     runs, seed = check_count("runs", runs, 1, MOST_RUNS), check_count("seed", seed, 0, 2**63 - 1)
     if evaluations is not None:
         evaluations = check_count("evaluations", evaluations, 1, MOST_EVALUATIONS)
     check_seconds("trial_timeout", trial_timeout)
     named = list(dict.fromkeys(listed(problems)))
-    tasks = _task_set(named, data, data_options, max_features, test_share)
+    if fitness is not None and not {"select", "wrapper"} & {str(each).lower() for each in named}:
+        raise UserError("fitness is for the problems select and wrapper. Name one, or leave it out.")
+    if isinstance(fitness, str) and ":" in fitness:
+        fitness = load_object(fitness)
+    tasks = _task_sets(named, data, data_options, max_features, test_share)
     if tasks and trial_timeout is not None:
         raise UserError(
             "trial_timeout is for functions. A task on data runs whole, so it cannot end one trial."
@@ -68,11 +95,11 @@ def compare(
     contests = []
     for each in named:
         if is_task(each):
-            contests.append(tasks.contest(each, evaluations))
+            contests += [table.contest(each, evaluations, fitness) for table in tasks]
         else:
             contests += function_contests(each, listed(dim) or [None], evaluations, trial_timeout)
     contests = distinct(contests)
-    entrants = resolve_entrants(optimizers, with_solvers=tasks is not None and tasks.has_weights)
+    entrants = resolve_entrants(optimizers, with_solvers=any(each.has_weights for each in tasks))
     reference = choose_reference(reference, entrants)
     schedule = Schedule(contests, entrants, tasks, runs, seed)
     if diagnostics:
@@ -97,8 +124,8 @@ def compare(
     with study_session(
         out,
         kind="compare",
-        settings=settings | (tasks.settings if tasks else {}),
-        data_hash=tasks.dataset.hash if tasks else None,
+        settings=settings | _data_settings(tasks),
+        data_hash=" ".join(each.dataset.hash for each in tasks) or None,
         sources=schedule.sources,
         extendable=("runs",)
         if out is None
@@ -115,28 +142,33 @@ def compare(
         from raymeta.studies.compare.outputs import write_diagnostics, write_results
 
         extra = write_diagnostics(session.folder, schedule.diagnostics, diagnosed)
-        extra |= {"reading": tasks.dataset.describe()} if tasks else {}
+        if readings := {each.name: each.dataset.describe() for each in tasks}:
+            extra |= {"readings": readings} if len(tasks) > 1 else {"reading": readings[""]}
         write_results(session.folder, contests, records, reference, extra, baselines)
         session.write_report()
     return session.folder
 
 
-def _task_set(
+def _task_sets(
     named: list[Any], data: Any, options: dict[str, Any], max_features: Any, test_share: float
-) -> Any:
-    """The data and its tasks, or None for a comparison on functions."""
+) -> "list[TaskSet]":
+    """Each table with its tasks; none for a comparison on functions."""
     if not any(map(is_task, named)):
         given = ["data"] * (data is not None) + [name for name, value in options.items() if value is not None]
         if given:
             raise UserError(
                 f"The option {given[0]!r} has no use here. Data and its options go with "
-                "--problems select, tune or weights."
+                "--problems select, wrapper, tune or weights."
             )
-        return None
+        return []
     if data is None:
-        raise UserError(
-            "The problems select, tune and weights need a table: add --data FILE --target COLUMN."
-        )
-    from raymeta.studies.compare.data_contests import TaskSet
+        raise UserError("The tasks on data need a table: add --data FILE --target COLUMN.")
+    from raymeta.studies.compare.data_contests import task_sets
 
-    return TaskSet(data, options, max_features, test_share)
+    return task_sets(data, options, max_features, test_share)
+
+
+def _data_settings(tasks: "list[TaskSet]") -> dict[str, Any]:
+    if len(tasks) > 1:
+        return tasks[0].settings | {"data": {each.name: each.settings["data"] for each in tasks}}
+    return tasks[0].settings if tasks else {}
