@@ -4,7 +4,7 @@
 def command() -> None:
     """List the optimizers, with their parameters, and the problems."""
     from raymeta import optimizers, problems
-    from raymeta.studies.compare.contests import TASKS
+    from raymeta.studies.compare.benchmarks import TASKS
 
     print("Optimizers (set parameters as in ahala:population=50; your own is module:Class)")
     for name in optimizers.SPECIAL:

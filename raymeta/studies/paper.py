@@ -18,8 +18,8 @@ from raymeta.errors import UserError, unknown_name
 from raymeta.report.writer import write_report
 from raymeta.results.folder import STUDY, ResultsFolder
 from raymeta.studies.compare import compare
+from raymeta.studies.compare.algorithms import RANDOM
 from raymeta.studies.compare.data_tasks import DataTask
-from raymeta.studies.compare.entrants import RANDOM
 from raymeta.studies.fit import Method, fit
 from raymeta.studies.progress import PROGRESS
 from raymeta.studies.session import study_session

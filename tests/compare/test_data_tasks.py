@@ -11,7 +11,7 @@ from raymeta import DataTask, MetaSearchCV, NetworkClassifier, PanelSelector, Re
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
 from raymeta.cli import main
-from raymeta.studies.compare.data_contests import TaskSet
+from raymeta.studies.compare.data_benchmarks import TaskSet
 from raymeta.studies.compare.data_runs import run_task
 from raymeta.studies.compare.data_tasks import named_task
 
@@ -86,7 +86,7 @@ def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
 @pytest.mark.parametrize("name", ["select", "tune", "weights"])
 def test_held_out_rows_decide_nothing(name):
     tasks = TaskSet(table(), READING, 4, 0.3)
-    whole, split = tasks.table.value, tasks.part(1).outer
+    whole, split = tasks.table.value, tasks.fold(1).outer
     assert len(split.valid) == 24 and not set(whole.groups[split.train]) & set(whole.groups[split.valid])
 
     def run():

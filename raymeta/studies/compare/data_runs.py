@@ -21,8 +21,8 @@ from raymeta.optimizers import Optimizer, create, unless_auto
 from raymeta.search.driver import scaled_population
 from raymeta.search.trial import Scores, Trial
 from raymeta.seeds import derive_seed
+from raymeta.studies.compare.algorithms import Algorithm, Solver
 from raymeta.studies.compare.data_tasks import METRICS, DataTask
-from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder, checkpoints
 from raymeta.studies.fit.folds import Split, StudyData
@@ -63,7 +63,7 @@ class _Panel(TransformerMixin, BaseEstimator):
 
 def run_task(
     task: DataTask,
-    entrant: Entrant,
+    algorithm: Algorithm,
     evaluations: int,
     seed: int,
     table: StudyData,
@@ -77,7 +77,7 @@ def run_task(
     rows = split.train[subsample(target.strata(table.y[split.train]), table.groups[split.train], share, seed)]
     preprocessor, X = table.prepare(rows)
     y, groups = table.y[rows], table.groups[rows]
-    estimator = task.estimator_for(_watched(entrant, task.kind, recorders), evaluations, seed)
+    estimator = task.estimator_for(_watched(algorithm, task.kind, recorders), evaluations, seed)
     selector = estimator if task.kind == "select" else task.filter
     panel = None
     if selector is not None:
@@ -87,7 +87,7 @@ def run_task(
         panel = _Panel(
             selector, preprocessor.sources_, np.where(preprocessor.factor_, preprocessor.factor_, 1)
         )
-    with blaming(entrant):
+    with blaming(algorithm):
         model, panel = _fit(task, target, estimator, panel, X, y, groups, seed)
     seconds = perf_counter() - start
 
@@ -159,12 +159,12 @@ def _fit(
     return Pipeline([("panel", panel), ("model", model)]), panel
 
 
-def _watched(entrant: Entrant, kind: str, recorders: dict[Optimizer, Recorder]) -> Entrant:
+def _watched(algorithm: Algorithm, kind: str, recorders: dict[Optimizer, Recorder]) -> Algorithm:
     """The same optimizer, recording itself wherever inside the estimator it is created."""
-    if isinstance(entrant, Solver) or kind == "tune":
-        return entrant
-    entrant = unless_auto(entrant, BEST_FOR_PANELS if kind == "select" else BEST_FOR_WEIGHTS)
-    cls = entrant.cls
+    if isinstance(algorithm, Solver) or kind == "tune":
+        return algorithm
+    algorithm = unless_auto(algorithm, BEST_FOR_PANELS if kind == "select" else BEST_FOR_WEIGHTS)
+    cls = algorithm.cls
 
     def tell(self: Optimizer, values: Any, constraints: Any = None) -> None:
         cls.tell(self, values, constraints)
@@ -172,7 +172,7 @@ def _watched(entrant: Entrant, kind: str, recorders: dict[Optimizer, Recorder]) 
             recorders[self] = Recorder(self)
         recorders[self](None, Scores(np.asarray(values, float)))
 
-    return replace(entrant, cls=type(cls.__name__, (cls,), {"tell": tell}))
+    return replace(algorithm, cls=type(cls.__name__, (cls,), {"tell": tell}))
 
 
 def _trials_record(trials: Sequence[Trial], evaluations: int) -> Record:

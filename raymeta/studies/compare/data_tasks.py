@@ -11,7 +11,7 @@ from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.optimizers import OptimizerSpec
-from raymeta.studies.compare.entrants import Entrant
+from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.targets import Target
 
 KINDS = {PanelSelector: "select", MetaSearchCV: "tune", BaseNetwork: "weights"}
@@ -99,16 +99,16 @@ class DataTask:
             classifier.set_params(class_weight=None)
         return classifier
 
-    def estimator_for(self, entrant: Entrant, evaluations: int, seed: int) -> Any:
+    def estimator_for(self, algorithm: Algorithm, evaluations: int, seed: int) -> Any:
         """The unfitted estimator of one run. A solver's pass over the rows counts as one evaluation."""
         estimator = clone(self.estimator).set_params(random_state=seed, workers=1, address=None)
-        if isinstance(entrant, OptimizerSpec):
-            return estimator.set_params(optimizer=entrant, evaluations=evaluations)
-        for name in entrant.parameters.keys() - estimator.get_params():
-            raise unknown_name(f"{entrant.name} parameter", name, estimator.get_params())
+        if isinstance(algorithm, OptimizerSpec):
+            return estimator.set_params(optimizer=algorithm, evaluations=evaluations)
+        for name in algorithm.parameters.keys() - estimator.get_params():
+            raise unknown_name(f"{algorithm.name} parameter", name, estimator.get_params())
         epochs = min(estimator.epochs or SOLVER_EPOCHS, evaluations)
         return estimator.set_params(
-            **{"optimizer": None, "solver": entrant.name, "epochs": epochs, **entrant.parameters}
+            **{"optimizer": None, "solver": algorithm.name, "epochs": epochs, **algorithm.parameters}
         )
 
 

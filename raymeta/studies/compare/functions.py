@@ -27,7 +27,7 @@ from raymeta.search.evaluator import Evaluator
 from raymeta.search.samplers import GP
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
-from raymeta.studies.compare.entrants import Entrant
+from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.studies.compare.recorder import FrontRecorder, Record, Recorder, TracingRecorder
 from raymeta.values import ShapeError
 
@@ -36,7 +36,7 @@ REHEARSED_BATCHES = 3
 DRIFT = 1e-5  # as a share of the box: rounding moves a proposal less than this
 
 
-class FunctionContest:
+class FunctionBenchmark:
     """One problem of a comparison."""
 
     def __init__(self, problem: Problem, evaluations: int | None, trial_timeout: float | None = None) -> None:
@@ -54,13 +54,13 @@ class FunctionContest:
     def seed(self, study_seed: int, run: int) -> int:
         return derive_seed(study_seed, self.case.problem, self.case.dim, run)
 
-    def takes(self, entrant: Entrant) -> bool:
-        return isinstance(entrant, OptimizerSpec)
+    def takes(self, algorithm: Algorithm) -> bool:
+        return isinstance(algorithm, OptimizerSpec)
 
-    def check(self, entrants: list[Any]) -> None:
+    def check(self, algorithms: list[Any]) -> None:
         """Refuse now what a run would refuse later."""
         problem = self.problem.seeded(0)
-        for spec in entrants:
+        for spec in algorithms:
             with blaming(spec):
                 optimizer = _create(spec, problem, self.evaluations, 0)
                 if problem.objectives > 1 and not optimizer.multi_objective:
@@ -265,7 +265,7 @@ def _check_shape(problem: Problem) -> None:
 
 
 @contextmanager
-def blaming(spec: Entrant) -> Iterator[None]:
+def blaming(spec: Algorithm) -> Iterator[None]:
     """Say where a user's own optimizer broke."""
     try:
         yield

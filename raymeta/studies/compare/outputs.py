@@ -17,14 +17,14 @@ from raymeta.problems.bbob import BBOBProblem
 from raymeta.problems.problem import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.typeset import to_latex, to_markdown
-from raymeta.studies.compare.contests import Contest
+from raymeta.studies.compare.benchmarks import Benchmark
 from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
-from raymeta.studies.compare.functions import FunctionContest
+from raymeta.studies.compare.functions import FunctionBenchmark
 from raymeta.studies.compare.ioh_export import ARCHIVE, ioh_archive
 from raymeta.studies.compare.recorder import Record, checkpoints
 
 if TYPE_CHECKING:
-    from raymeta.studies.compare.data_contests import Baselines
+    from raymeta.studies.compare.data_benchmarks import Baselines
 
 FIRST_COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
 PLACE = FIRST_COLUMNS[:4]
@@ -32,7 +32,7 @@ PLACE = FIRST_COLUMNS[:4]
 
 def write_results(
     folder: ResultsFolder,
-    contests: list[Contest],
+    benchmarks: list[Benchmark],
     records: list[Record],
     reference: str,
     extra: dict[str, Any],
@@ -46,13 +46,13 @@ def write_results(
     folder.write_table("solutions.csv", runs[[*PLACE, "solution"]])
     curves = {name: np.array([each[name] for each in records]) for name in ("curve", "diversity")}
     folder.write_arrays(
-        "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in contests]}
+        "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in benchmarks]}
     )
 
-    problems = {each.case[:2]: each.problem for each in contests if isinstance(each, FunctionContest)}
+    problems = {each.case[:2]: each.problem for each in benchmarks if isinstance(each, FunctionBenchmark)}
     _write_fronts_and_traces(folder, problems, records)
 
-    cases = [each.case for each in contests]
+    cases = [each.case for each in benchmarks]
     comparison = compare_runs(runs, cases, reference)
     for name in ("summary", "tests", "ranks", "means"):
         write_tables(folder, name, getattr(comparison, name))

@@ -1,4 +1,4 @@
-"""The comparison itself: check the request, run every entrant on every problem, write the results."""
+"""The comparison itself: check the request, run every algorithm on every problem, write the results."""
 
 import sys
 from collections.abc import Iterable
@@ -11,13 +11,13 @@ from raymeta.plugins import load_object
 from raymeta.problems import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.search.evaluator import check_seconds
-from raymeta.studies.compare.contests import check_count, distinct, function_contests, is_task
-from raymeta.studies.compare.entrants import choose_reference, listed, resolve_entrants
+from raymeta.studies.compare.algorithms import choose_reference, listed, resolve_algorithms
+from raymeta.studies.compare.benchmarks import check_count, distinct, function_benchmarks, is_task
 from raymeta.studies.compare.schedule import Schedule, label_of
 from raymeta.studies.session import study_session
 
 if TYPE_CHECKING:
-    from raymeta.studies.compare.data_contests import TaskSet
+    from raymeta.studies.compare.data_benchmarks import TaskSet
 
 MOST_RUNS, MOST_EVALUATIONS = 10_000, 10**8
 LONG_RUN = 10**7  # evaluations: five seconds or more, even on our own functions
@@ -92,24 +92,24 @@ def compare(
         raise UserError(
             "trial_timeout is for functions. A task on data runs whole, so it cannot end one trial."
         )
-    contests = []
+    benchmarks = []
     for each in named:
         if is_task(each):
-            contests += [table.contest(each, evaluations, fitness) for table in tasks]
+            benchmarks += [table.benchmark(each, evaluations, fitness) for table in tasks]
         else:
-            contests += function_contests(each, listed(dim) or [None], evaluations, trial_timeout)
-    contests = distinct(contests)
-    entrants = resolve_entrants(optimizers, with_solvers=any(each.has_weights for each in tasks))
-    reference = choose_reference(reference, entrants)
-    schedule = Schedule(contests, entrants, tasks, runs, seed)
+            benchmarks += function_benchmarks(each, listed(dim) or [None], evaluations, trial_timeout)
+    benchmarks = distinct(benchmarks)
+    algorithms = resolve_algorithms(optimizers, with_solvers=any(each.has_weights for each in tasks))
+    reference = choose_reference(reference, algorithms)
+    schedule = Schedule(benchmarks, algorithms, tasks, runs, seed)
     if diagnostics:
         schedule.add_diagnostics(
             problem_names.get(landscape, dim=2) if isinstance(landscape, str) else landscape
         )
 
     settings = {
-        "optimizers": list(entrants),
-        "problems": [label_of(each) for each in contests],
+        "optimizers": list(algorithms),
+        "problems": [label_of(each) for each in benchmarks],
         "runs": runs,
         "evaluations": evaluations,
         "seed": seed,
@@ -129,7 +129,7 @@ def compare(
         sources=schedule.sources,
         extendable=("runs",)
         if out is None
-        else ("runs", "optimizers"),  # other entrants: another default folder
+        else ("runs", "optimizers"),  # other algorithms: another default folder
         workers=workers,
         address=address,
         progress=progress,
@@ -144,7 +144,7 @@ def compare(
         extra = write_diagnostics(session.folder, schedule.diagnostics, diagnosed)
         if readings := {each.name: each.dataset.describe() for each in tasks}:
             extra |= {"readings": readings} if len(tasks) > 1 else {"reading": readings[""]}
-        write_results(session.folder, contests, records, reference, extra, baselines)
+        write_results(session.folder, benchmarks, records, reference, extra, baselines)
         session.write_report()
     return session.folder
 
@@ -163,7 +163,7 @@ def _task_sets(
         return []
     if data is None:
         raise UserError("The tasks on data need a table: add --data FILE --target COLUMN.")
-    from raymeta.studies.compare.data_contests import task_sets
+    from raymeta.studies.compare.data_benchmarks import task_sets
 
     return task_sets(data, options, max_features, test_share)
 

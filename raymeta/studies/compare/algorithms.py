@@ -1,4 +1,4 @@
-"""Who takes part in a comparison."""
+"""What a comparison runs: optimizers, and on some tasks back-propagation."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -23,7 +23,7 @@ class Solver:
     parameters: dict[str, Any]  # of the NetworkClassifier
 
 
-Entrant = OptimizerSpec | Solver
+Algorithm = OptimizerSpec | Solver
 
 
 def listed(given: Any) -> list[Any]:
@@ -33,46 +33,48 @@ def listed(given: Any) -> list[Any]:
     return [each for item in given for each in listed(item)] if isinstance(given, Iterable) else [given]
 
 
-def resolve_entrants(given: Any, *, with_solvers: bool) -> dict[str, Entrant]:
-    """The entrants by name, in the order given, followed by those that always take part."""
+def resolve_algorithms(given: Any, *, with_solvers: bool) -> dict[str, Algorithm]:
+    """The algorithms by name, in the order given, followed by those that always take part."""
     if isinstance(given, Mapping):
         named = [(str(name), _resolve(each)) for name, each in given.items()]
     else:
-        named = [(entrant.label, entrant) for entrant in map(_resolve, listed(given))]
+        named = [(algorithm.label, algorithm) for algorithm in map(_resolve, listed(given))]
     if not named:
         raise UserError("No optimizer is named. Give at least one, such as --optimizers ahala,gwo.")
-    entrants: dict[str, Entrant] = {}
-    for name, entrant in named:
-        if entrants.setdefault(name, entrant) != entrant:
+    algorithms: dict[str, Algorithm] = {}
+    for name, algorithm in named:
+        if algorithms.setdefault(name, algorithm) != algorithm:
             raise UserError(f"Two different optimizers are both called {name!r}. Rename one.")
-    solvers = {each.name for each in entrants.values() if isinstance(each, Solver)}
+    solvers = {each.name for each in algorithms.values() if isinstance(each, Solver)}
     if solvers and not with_solvers:
         raise UserError(
             f"{min(solvers)} trains a network's weights, so it needs --problems weights and --data."
         )
     for name in [*(name for name in SOLVERS if with_solvers and name not in solvers), RANDOM]:
-        entrants.setdefault(name, _resolve(name))
-    return entrants
+        algorithms.setdefault(name, _resolve(name))
+    return algorithms
 
 
-def choose_reference(reference: Any, entrants: Mapping[str, Entrant]) -> str:
-    """The name of the entrant that the others are tested against: by default the first."""
+def choose_reference(reference: Any, algorithms: Mapping[str, Algorithm]) -> str:
+    """The name of the algorithm that the others are tested against: by default the first."""
     if reference is None:
-        return next(iter(entrants))
-    if isinstance(reference, str) and reference in entrants:
+        return next(iter(algorithms))
+    if isinstance(reference, str) and reference in algorithms:
         return reference
     try:
         wanted = _resolve(reference)
-        return next(name for name, entrant in entrants.items() if entrant == wanted)
+        return next(name for name, algorithm in algorithms.items() if algorithm == wanted)
     except (UserError, StopIteration):
-        raise unknown_name("entrant to serve as --reference called", reference, entrants) from None
+        raise unknown_name("optimizer to serve as --reference called", reference, algorithms) from None
 
 
-def entrant_sources(entrants: Mapping[str, Entrant]) -> dict[str, str]:
+def algorithm_sources(algorithms: Mapping[str, Algorithm]) -> dict[str, str]:
     """What each name stands for, so that a study is never resumed with something else under that name."""
     return {
-        name: entrant.label if isinstance(entrant, Solver) or entrant.is_builtin else _with_source(entrant)
-        for name, entrant in entrants.items()
+        name: algorithm.label
+        if isinstance(algorithm, Solver) or algorithm.is_builtin
+        else _with_source(algorithm)
+        for name, algorithm in algorithms.items()
     }
 
 
@@ -81,7 +83,7 @@ def _with_source(spec: OptimizerSpec) -> str:
     return " ".join([spec.label, *dict.fromkeys(map(source_hash, [spec.cls, *own]))])
 
 
-def _resolve(given: Any) -> Entrant:
+def _resolve(given: Any) -> Algorithm:
     name, *settings = given.split(":") if isinstance(given, str) else [""]
     if name.lower() not in SOLVERS:
         return optimizers.resolve(given)

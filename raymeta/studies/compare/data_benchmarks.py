@@ -1,4 +1,4 @@
-"""The data of a comparison: its paired resplits, its tasks as contests, and the baselines beside them."""
+"""The data of a comparison: its paired resplits, its tasks as benchmarks, and the baselines beside them."""
 
 import hashlib
 import os
@@ -25,10 +25,10 @@ from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
 from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
-from raymeta.studies.compare.contests import check_count
+from raymeta.studies.compare.algorithms import Algorithm, Solver
+from raymeta.studies.compare.benchmarks import check_count
 from raymeta.studies.compare.data_runs import Columns, held_out_scores, run_task
 from raymeta.studies.compare.data_tasks import DataTask, named_task
-from raymeta.studies.compare.entrants import Entrant, Solver
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record
 from raymeta.studies.fit.baselines import baselines_for
@@ -56,7 +56,7 @@ class Baselines(NamedTuple):
 
 
 class TaskSet:
-    """Every task, entrant and baseline meets the same split in the same run."""
+    """Every task, algorithm and baseline meets the same split in the same run."""
 
     def __init__(
         self, data: Any, options: dict[str, Any], max_features: Any, test_share: float, name: str = ""
@@ -82,14 +82,16 @@ class TaskSet:
         }
         self.table = Shared(StudyData.of(self.dataset))
         self.about = Shared(Columns(self.dataset.names, self.dataset.keep, self.target))
-        self.part = cache(self._part)
+        self.fold = cache(self._fold)
         self.has_weights = False
         self.cases: list[Case] = []
 
     def label(self, task: str) -> str:
         return f"{self.name}: {task}" if self.name else task
 
-    def contest(self, given: str | DataTask, evaluations: int | None, fitness: Any = None) -> "DataContest":
+    def benchmark(
+        self, given: str | DataTask, evaluations: int | None, fitness: Any = None
+    ) -> "DataBenchmark":
         if isinstance(given, str):
             fixed = self.dataset.fixed_panel is not None and given.lower() != "select"
             given = named_task(given.lower(), None if fixed else self.max_features, self.target, fitness)
@@ -97,18 +99,18 @@ class TaskSet:
             raise UserError(f"{type(given).__name__} is not a problem. Wrap it: raymeta.DataTask(estimator).")
         given.check(self.target)
         self.has_weights |= given.kind == "weights"
-        contest = DataContest(given, self, evaluations)
-        self.cases.append(contest.case)
-        return contest
+        benchmark = DataBenchmark(given, self, evaluations)
+        self.cases.append(benchmark.case)
+        return benchmark
 
     def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
         baselines = baselines_for(self.dataset, self.target, self.table, self.max_features)
 
         def plan(name: str, run: int) -> Plan[dict[str, Any]]:
-            part = self.part(split_seed(study_seed, run))
-            answer = yield from baselines[name].plan(part)
+            fold = self.fold(split_seed(study_seed, run))
+            answer = yield from baselines[name].plan(fold)
             return {"model": name, "run": run} | held_out_scores(
-                self.table.value, part.outer, answer, self.target
+                self.table.value, fold.outer, answer, self.target
             )
 
         rows = yield from gather(
@@ -124,7 +126,7 @@ class TaskSet:
             self.cases,
         )
 
-    def _part(self, seed: int) -> OuterFold:
+    def _fold(self, seed: int) -> OuterFold:
         folds = assign_folds(
             self.target.strata(self.dataset.y), self.dataset.groups, self._share.denominator, seed
         )
@@ -216,7 +218,7 @@ def _names(tables: list[Any]) -> list[str]:
     return [f"{name} {n}" if names.count(name) > 1 or not name else name for n, name in enumerate(names, 1)]
 
 
-class DataContest:
+class DataBenchmark:
     """One task of a comparison. Its `dim` is the number of features in the data."""
 
     is_trusted = False
@@ -234,10 +236,10 @@ class DataContest:
     def seed(self, study_seed: int, run: int) -> int:
         return split_seed(study_seed, run)
 
-    def takes(self, entrant: Entrant) -> bool:
-        return self._task.kind == "weights" or not isinstance(entrant, Solver)
+    def takes(self, algorithm: Algorithm) -> bool:
+        return self._task.kind == "weights" or not isinstance(algorithm, Solver)
 
-    def check(self, entrants: list[Any]) -> None:
+    def check(self, algorithms: list[Any]) -> None:
         task = self._task
         selector = task.estimator if task.kind == "select" else task.filter
         if selector is not None:
@@ -251,22 +253,22 @@ class DataContest:
         ):
             raise UserError("This MetaSearchCV needs a space, such as {'C': Real(0.01, 100, log=True)}.")
         columns = min(self.case.dim, (selector and selector.max_features) or self.case.dim)
-        for entrant in entrants:
-            estimator, dim = task.estimator_for(entrant, self.evaluations, 0), 1
+        for algorithm in algorithms:
+            estimator, dim = task.estimator_for(algorithm, self.evaluations, 0), 1
             if task.kind == "weights":
                 check_settings(estimator)
                 dim = network_of(estimator, columns, estimator.head_for(self._tasks.dataset.y)).size
-            if not isinstance(entrant, Solver):
-                with blaming(entrant):
-                    optimizers.create(entrant, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)
+            if not isinstance(algorithm, Solver):
+                with blaming(algorithm):
+                    optimizers.create(algorithm, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)
 
     def source(self) -> str:
         return hashlib.sha256(_spelled_out(vars(self._task)).encode()).hexdigest()
 
-    def plan(self, entrant: Entrant, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
+    def plan(self, algorithm: Algorithm, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
         tasks, gpus = self._tasks, gpus_for(self._task.estimator)
-        inputs = (tasks.table, tasks.part(seed).outer, tasks.about)
-        record = yield from call(run_task, self._task, entrant, self.evaluations, seed, *inputs, gpus=gpus)
+        inputs = (tasks.table, tasks.fold(seed).outer, tasks.about)
+        record = yield from call(run_task, self._task, algorithm, self.evaluations, seed, *inputs, gpus=gpus)
         advance(1)
         return record
 

@@ -1,4 +1,4 @@
-"""From the problems that a user names to the contests that are run."""
+"""From the problems that a user names to the benchmarks that are run."""
 
 from collections.abc import Callable, Iterable
 from numbers import Integral
@@ -9,8 +9,8 @@ from raymeta.analysis.case import Case
 from raymeta.engine.plan import Plan
 from raymeta.errors import UserError
 from raymeta.problems import Problem
-from raymeta.studies.compare.entrants import Entrant
-from raymeta.studies.compare.functions import FunctionContest
+from raymeta.studies.compare.algorithms import Algorithm
+from raymeta.studies.compare.functions import FunctionBenchmark
 from raymeta.studies.compare.recorder import Record
 
 TASKS = {
@@ -21,7 +21,7 @@ TASKS = {
 }
 
 
-class Contest(Protocol):
+class Benchmark(Protocol):
     """A problem or a task on data, with its budget."""
 
     case: Case
@@ -29,15 +29,15 @@ class Contest(Protocol):
     is_trusted: bool  # whether it runs only our own code
 
     def seed(self, study_seed: int, run: int) -> int:
-        """A run's seed, which is the same for every entrant."""
+        """A run's seed, which is the same for every algorithm."""
 
-    def takes(self, entrant: Entrant) -> bool: ...
+    def takes(self, algorithm: Algorithm) -> bool: ...
 
-    def check(self, entrants: list[Any]) -> None: ...
+    def check(self, algorithms: list[Any]) -> None: ...
 
     def source(self) -> str: ...
 
-    def plan(self, entrant: Any, seed: int, advance: Callable[[float], None], /) -> Plan[Record]:
+    def plan(self, algorithm: Any, seed: int, advance: Callable[[float], None], /) -> Plan[Record]:
         """One run. It calls `advance` with shares that add up to 1."""
 
 
@@ -50,12 +50,12 @@ def is_task(given: Any) -> bool:
     )
 
 
-def function_contests(
+def function_benchmarks(
     given: Any, dims: list[int | None], evaluations: int | None, trial_timeout: float | None
-) -> list[Contest]:
-    """The contests that one name or Problem stands for, in each dimension."""
+) -> list[Benchmark]:
+    """The benchmarks that one name or Problem stands for, in each dimension."""
     if isinstance(given, Problem):
-        return [FunctionContest(given, evaluations, trial_timeout)]
+        return [FunctionBenchmark(given, evaluations, trial_timeout)]
     if not isinstance(given, str):
         raise UserError(
             f"{given!r} is not a problem. Give a name such as 'cec2021', a raymeta.Problem(function, bounds) "
@@ -65,17 +65,21 @@ def function_contests(
     for dim in dims:  # a function of fixed dimension comes up each time
         seen = {(each.name, each.dim) for each in found}
         found += [each for each in problems.expand(given, dim=dim) if (each.name, each.dim) not in seen]
-    return [FunctionContest(problem, evaluations, trial_timeout) for problem in found]
+    return [FunctionBenchmark(problem, evaluations, trial_timeout) for problem in found]
 
 
-def distinct(contests: Iterable[Contest]) -> list[Contest]:
-    """Each contest once, as a suite and one of its functions may both be named."""
-    by_name: dict[tuple[str, int], Contest] = {}
-    for contest in contests:
-        first = by_name.setdefault((contest.case.problem, contest.case.dim), contest)
-        repeated = all(isinstance(each, FunctionContest) and each.is_built_in for each in (first, contest))
-        if first is not contest and not repeated:
-            raise UserError(f"Two problems are both called {contest.case.problem!r}. Give each its own name.")
+def distinct(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:
+    """Each benchmark once, as a suite and one of its functions may both be named."""
+    by_name: dict[tuple[str, int], Benchmark] = {}
+    for benchmark in benchmarks:
+        first = by_name.setdefault((benchmark.case.problem, benchmark.case.dim), benchmark)
+        repeated = all(
+            isinstance(each, FunctionBenchmark) and each.is_built_in for each in (first, benchmark)
+        )
+        if first is not benchmark and not repeated:
+            raise UserError(
+                f"Two problems are both called {benchmark.case.problem!r}. Give each its own name."
+            )
     if not by_name:
         raise UserError("No problem is named. Give at least one, such as --problems cec2021.")
     return list(by_name.values())
