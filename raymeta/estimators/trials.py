@@ -36,10 +36,6 @@ class CrossValidatedTrial(Trial):
     def settings(self) -> dict[str, Any]:
         return self.parameters
 
-    @settings.setter
-    def settings(self, settings: dict[str, Any]) -> None:
-        self.parameters = settings
-
     @property
     def loss(self) -> float:
         return self.value

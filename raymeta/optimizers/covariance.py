@@ -48,6 +48,16 @@ class Strategy:
         self._y = self._z.dot(self._factor.T) if self._full else self._z * self._factor
         return self.mean + self.sigma * self._y
 
+    def inject(self, rows: Array, points: Array) -> None:
+        """Put other points in the last sample, with their steps cut to a likely length (Hansen 2011)."""
+        y = (points - self.mean) / self.sigma
+        z = np.linalg.solve(self._factor, y.T).T if self._full else y / self._factor
+        longest, lengths = math.sqrt(self._dim) + 2 * self._dim / (self._dim + 2), np.linalg.norm(z, axis=1)
+        usable = lengths > 0  # eq. 46 divides by it
+        shares = np.minimum(1, longest / lengths[usable])[:, None]
+        rows = rows.nonzero()[0][usable]
+        self._y[rows], self._z[rows] = y[usable] * shares, z[usable] * shares
+
     def update(self, values: Array) -> None:
         """Learn from the values of the last sample."""
         self._generation += 1

@@ -163,6 +163,7 @@ def minimize(
         distinct=evaluations < SMALL_BUDGET or space.size < math.inf,
         costly=costly,
         gradient=gradient,
+        problem=problem if isinstance(f, Problem) and bounds is None else None,
     )
     run = _Run(strategy, evaluations, Stopping(callback, target, patience), timeout)
     evaluator = Evaluator(

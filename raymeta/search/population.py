@@ -26,7 +26,7 @@ class PopulationSampler:
     evaluations : how many trials it will be asked for.
     known : how many of the best results from outside join the first generation.
     asynchronous : go on once a generation has been handed out, not once it has ended. A result that comes
-        late takes the place of the same agent's trial in the generation that is told next.
+        late takes the place of a running trial, the same agent's if possible, in the next generation told.
     distinct : move a candidate that has been tried to a new one nearby. The optimizer is told of the move.
     """
 
@@ -124,13 +124,15 @@ class PopulationSampler:
         """A result for each row of this generation, if it is time to go on."""
         if self._pending and not self._asynchronous:
             return None
-        rows = range(len(self._points))
-        spare = [queue for row, queue in self._ended.items() if row not in rows]
-        if sum(not self._ended[row] and row not in self._latest for row in rows) > sum(map(len, spare)):
+        rows, spare = range(len(self._points)), self._ended[SPARE]
+        for row, queue in self._ended.items():
+            while row != SPARE and len(queue) > (row in rows):
+                spare.append(queue.popleft())
+        if sum(not self._ended[row] and row not in self._latest for row in rows) > len(spare):
             return None
-        # A row with nothing new repeats its last result. Those that never had one take the spare ones first.
+        # A row with nothing new repeats its last result, so those that never had one take the spare first.
         for row in sorted(rows, key=self._latest.__contains__):
-            if queue := self._ended[row] or next(filter(None, spare), None):
+            if queue := self._ended[row] or spare:
                 self._latest[row] = queue.popleft()
         return [self._latest[row] for row in rows]
 

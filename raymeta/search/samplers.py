@@ -19,7 +19,7 @@ from raymeta.search.trial import Scores, State, Trial
 from raymeta.spaces import SettingsSpace
 from raymeta.spaces.vectors import VectorSpace
 
-LAG_SHARE, MOST_LAG = 0.125, 48  # gp's default lag, as a share of the budget
+LAG_SHARE, MOST_LAG = 0.1, 48  # gp's default lag, as a share of the budget
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Strategy:
     distinct : whether a population may not repeat a candidate. The other samplers never do.
     serial : whether trials run one by one whatever the workers, so that gp needs no lag.
     costly : whether a trial takes long enough to justify a model for larger budgets.
+    gradient, problem : for the optimizers that take them.
     """
 
     spec: OptimizerSpec
@@ -45,11 +46,15 @@ class Strategy:
     serial: bool = False
     costly: bool = False
     gradient: Callable[[Array], Any] | None = None
+    problem: Any = None
 
     def chosen(self, evaluations: int) -> OptimizerSpec:
         """The optimizer that `spec` stands for with this budget."""
         dim = len(self.space.bounds) if getattr(self.space, "can_be_modelled", True) else math.inf
-        return optimizers.choose(self.spec, evaluations, dim, self.objectives, self.constrained, self.costly)
+        spec = optimizers.choose(self.spec, evaluations, dim, self.objectives, self.constrained, self.costly)
+        if spec is not self.spec and spec.name == "shade-sqp" and self.asynchronous is not False:
+            return optimizers.resolve(spec, local=0)  # a descent needs each result before its next step
+        return spec
 
     def optimizer(self, budget: int, /, **options: Any) -> Optimizer:
         """The optimizer for a search by whole generations."""
@@ -57,7 +62,9 @@ class Strategy:
         spec = self.chosen(budget)
         if self.objectives > 1 and not spec.cls.multi_objective:
             raise UserError(f"{spec.name} minimises one objective. For several, use auto, gp or nsga2.")
-        return optimizers.create(spec, self.space.bounds, seed=self.seed, gradient=self.gradient, **options)
+        return optimizers.create(
+            spec, self.space.bounds, seed=self.seed, gradient=self.gradient, problem=self.problem, **options
+        )
 
     def width(self, evaluations: int) -> int:
         """How many trials can run side by side."""

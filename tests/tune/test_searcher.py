@@ -447,3 +447,9 @@ def test_several_objectives_and_a_constraint(name):
     assert len(front) > 9 and front == sorted(front) and front[0] > -0.5 and 1.5 < front[-1] <= 2
     with pytest.raises(UserError, match="pso minimises one objective"):
         started(MetaSearch("pso", metric=["a", "b"], mode="min"), samples=9)
+
+
+def test_cma_es_learns_from_late_results():
+    searcher = started(MetaSearch("cma-es", asynchronous=True), samples=300)
+    configs = drive(searcher, at_once=16, order=random.Random(0))
+    assert np.median(list(map(bowl, configs[-30:]))) < 0.01

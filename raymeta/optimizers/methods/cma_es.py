@@ -26,7 +26,14 @@ class CMAES(Optimizer):
         for _tau in self.schedule():
             # The strategy runs unbounded, in a space of mirror images of the unit box.
             half = strategy.sample(self.rng) / 2
-            strategy.update((yield low + width * np.abs(half - np.rint(half))))
+            points = low + width * np.abs(half - np.rint(half))
+            proposed = self.box.clip(points).tobytes()
+            values = yield points
+            if points.tobytes() != proposed:  # some were overwritten: take their images nearest the mean
+                rows = (points != np.frombuffer(proposed).reshape(points.shape)).any(axis=1)
+                units, centre = (points[rows] - low) / self.box.unit, 2 * np.rint(strategy.mean / 2)
+                strategy.inject(rows, centre + np.copysign(units, strategy.mean - centre))
+            strategy.update(values)
             if strategy.converged:
                 size = min(2 * strategy.size, 64 * self.population)
                 strategy = Strategy(self.rng.random(self.dim), self.sigma, size)

@@ -19,8 +19,9 @@ class ROA(Optimizer):
             sailing = (b + other) * (1 - rng.random(x.shape) / 2)
             spiralling = b + np.abs(b - x) * whale_spiral(rng.random((count, 1)), tau)
             z = self.box.clip(np.where(on_whale, spiralling, sailing))
-            attempt = z + rng.standard_normal(x.shape) * (z - x)
-            values = yield np.concatenate([z, attempt])
+            both = np.concatenate([z, z + rng.standard_normal(x.shape) * (z - x)])
+            values = yield both
+            z, attempt = both[:count], both[count:]
             improved = (values[count:] < values[:count])[:, None]
             on_whale = np.where(improved, coins(rng, (count, 1)), on_whale)
             feeding = z + signed(rng, (count, 1), 2 * (1 - tau)) * (z - 0.1 * b)
