@@ -28,7 +28,7 @@ def best_value(spec: str, function: Callable, bounds: object, evaluations: int, 
 
 def medians(ours: list[float], theirs: list[float]) -> list[str]:
     """Both medians; the lower in bold if a rank-sum test tells the samples apart at 0.01."""
-    samples = [np.where(np.array(each) < SOLVED, 0, each) for each in (ours, theirs)]
+    samples = [np.where(np.array(each) < SOLVED, 0, np.round(each, 7)) for each in (ours, theirs)]
     middles = [np.median(each) for each in samples]
     differ = np.ptp(samples) > 0 and mannwhitneyu(*samples).pvalue < 0.01
     return [f"**{each:.3g}**" if differ and each < max(middles) else f"{each:.3g}" for each in middles]
@@ -52,15 +52,17 @@ def mealpy() -> Iterator[list[str]]:
         yield cells
 
 
-def minionpy() -> Iterator[list[str]]:
-    names = ["l-shade", "l-srtde"]
+def minionpy(dim: int = 10, evaluations: int = 200_000, runs: int = RUNS) -> Iterator[list[str]]:
+    """CEC2022 at the competition's budget."""
+    names, suite = ["l-shade", "l-srtde"], problems.expand("cec2022", dim=dim)
     yield ["Function", *(f"{name}: {side}" for name in names for side in ("raymeta", "minionpy"))]
-    study = {"names": names, "functions": FUNCTIONS, "dim": DIM, "evaluations": 75_000, "runs": RUNS}
-    sides = [run_peer("minionpy", "minionpy_runs", **study, ours=ours) for ours in (True, False)]
-    for index, number in enumerate(FUNCTIONS):
-        cells = [f"f{number}"]
+    for problem in suite:
+        cells, study = [problem.name], {"dim": dim, "evaluations": evaluations, "runs": runs}
         for name in names:
-            cells += medians(*([run["error"] for run in side[name][index]] for side in sides))
+            (theirs,) = run_peer("minionpy", "minionpy_runs", name=name, problems=[problem.name], **study)
+            ours = [best_value(name, problem, problem.bounds, evaluations, seed) for seed in range(runs)]
+            sides = ours, [run["best"] for run in theirs]
+            cells += medians(*(list(np.subtract(each, problem.optimum)) for each in sides))
         yield cells
 
 

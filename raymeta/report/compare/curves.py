@@ -32,7 +32,7 @@ def _converge(axes: Axes, study: Study, number: int) -> None:
     elif case.higher_is_better and not case.test_share:
         bands = -bands
     shown = counts >= counts[-1] / 200  # the first few points would take up most of the axis
-    bands, logarithmic = on_suitable_scale(bands[..., shown])
+    bands, logarithmic = on_suitable_scale(bands[..., shown], linear=bool(case.objectives))
     for name, (low, middle, high) in zip(rows, bands, strict=True):
         axes.plot(counts[shown], middle, **study.line_style(name))
         if name in study.colours:

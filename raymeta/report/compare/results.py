@@ -68,7 +68,7 @@ def boxes(study: Study, numbers: Sequence[int]) -> Figure:
         results = study.runs[case.column]
         results = results.where(study.runs["violation"] == 0) if case.constrained else results
         results = results.to_numpy(float)[np.array(list(rows.values()))]
-        values, logarithmic = on_suitable_scale(results)
+        values, logarithmic = on_suitable_scale(results, linear=bool(case.objectives))
         _draw_boxes(
             axes,
             values,

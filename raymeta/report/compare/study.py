@@ -65,13 +65,14 @@ class Study:
         figure.legend(handles, labels, loc=place, ncols=columns)  # type: ignore[call-overload]
 
 
-def on_suitable_scale(values: np.ndarray) -> tuple[np.ndarray, bool]:
+def on_suitable_scale(values: np.ndarray, linear: bool = False) -> tuple[np.ndarray, bool]:
     """`values` as they are to be drawn, NaN where not finite, and whether their axis is logarithmic."""
     values = np.where(np.isfinite(values), np.clip(values, -CEILING, CEILING), np.nan)
     finite = values[~np.isnan(values)]
     logarithmic = (
         len(finite) > 0 and finite.min() >= 0 and finite.max() > WIDE_RANGE * max(finite.min(), FLOOR)
     )
+    logarithmic = logarithmic and not linear
     return (np.maximum(values, FLOOR) if logarithmic else values), bool(logarithmic)
 
 
