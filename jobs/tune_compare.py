@@ -40,7 +40,7 @@ def trainable(config: dict[str, Any]) -> None:
 
 
 def command(
-    optimizers: Annotated[str, Option(metavar="NAMES", help="Beside OptunaSearch and random.")] = "pso,gmvo",
+    optimizers: Annotated[str, Option(metavar="NAMES", help="Beside OptunaSearch and random.")] = "auto,pso",
     runs: Annotated[int, Option(help="Seeds.")] = 30,
     evaluations: Annotated[int, Option(help="Trials in a run.")] = 30,
     out: Out = None,

@@ -68,9 +68,11 @@ class Evaluator:
 
     def __call__(self, candidates: Any, *arguments: Any, counted: bool = True) -> Plan[Scores]:
         """The scores of all the candidates. If `counted`, each is a step of progress."""
+        return self._plan(candidates, arguments, counted, partial(_may_be_mended, self._has_succeeded))
+
+    def _plan(self, candidates: Any, arguments: Any, counted: bool, retry: Any) -> Plan[Scores]:
         if not self.spreads:
             return self.here(candidates, *arguments)
-        retry = partial(_may_be_mended, self._has_succeeded)
         tasks = [self._task(candidates[cut], arguments, counted, retry) for cut in self.cuts(len(candidates))]
         scores = Scores.joined((yield from gather(tasks)))
         self._has_succeeded = self._has_succeeded or not scores.failed.all()

@@ -113,7 +113,7 @@ class Strategy:
 
 def space_of(problem: Any) -> Space:
     """The settings behind a problem's box, if it has any, and else the box with its steps."""
-    return getattr(problem, "space", None) or VectorSpace(problem.bounds, problem.steps, problem.snap)
+    return getattr(problem, "space", None) or VectorSpace(problem.bounds, problem.steps)
 
 
 def _model(space: Any, seed: int, evaluations: int, objectives: int) -> Sampler:

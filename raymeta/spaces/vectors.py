@@ -1,7 +1,7 @@
 """Points that stand for themselves."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,25 +10,22 @@ from numpy.typing import ArrayLike
 from raymeta.optimizers.box import Box
 from raymeta.spaces.dimensions import Real
 from raymeta.spaces.settings import SettingsSpace
+from raymeta.spaces.steps import snapped
 
 
 class VectorSpace:
-    """A box in its own units. `snap` moves points to the `steps` (dim,), where those are not 0."""
+    """A box in its own units. Where `steps` (dim,) is not 0, a variable takes low, low + step, and so on."""
 
-    def __init__(
-        self,
-        bounds: ArrayLike,
-        steps: np.ndarray | None = None,
-        snap: Callable[[np.ndarray], np.ndarray] = np.asarray,
-    ) -> None:
-        self._box, self._snap = Box(bounds), snap
+    def __init__(self, bounds: ArrayLike, steps: np.ndarray | None = None) -> None:
+        self._box = Box(bounds)
         self.bounds = self._box.bounds
         self._steps = np.zeros(self._box.dim) if steps is None else steps
+        self._is_stepped = bool(self._steps.any())
         finite = np.all((self._steps > 0) | (self._box.span == 0))
         self.size = math.prod(each.size for each in self.named_dimensions().values()) if finite else math.inf
 
     def decode(self, points: np.ndarray) -> np.ndarray:
-        return np.array(self._snap(points))
+        return snapped(points, self.bounds, self._steps) if self._is_stepped else points.copy()
 
     def encode(self, vectors: ArrayLike) -> np.ndarray:
         return self._box.starting_points(vectors)

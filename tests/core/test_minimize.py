@@ -1,4 +1,5 @@
 import os
+import pickle
 import sys
 import time
 
@@ -115,6 +116,18 @@ def test_asynchronous_keeps_uneven_workers_busy(monkeypatch, optimizer):
     assert pool.busy > 0.8 and result.nfev == len(set(map(tuple, tried(result)))) == 400 and result.fun < 0.5
 
 
+def test_asynchronous_batches_learn_from_each_other(monkeypatch):
+    on_pool(monkeypatch, Clocked(room=2, seed=0))
+    options = {"evaluations": 1000, "vectorized": True, "asynchronous": True, "workers": 2}
+    assert raymeta.minimize(bowl, BOUNDS, **options).fun < 0.01
+
+
+def test_a_result_can_be_pickled_without_its_function():
+    problem = raymeta.Problem(lambda x: bowl(x), BOUNDS, integers=[0])
+    result = pickle.loads(pickle.dumps(raymeta.minimize(problem, evaluations=1000)))
+    assert result.x[0] == 1 and {x[0] % 1 for x in result.history.parameters} == {0}
+
+
 def test_the_history_has_every_evaluation():
     seen = []
     result = raymeta.minimize(lambda x: seen.append(x.tolist()) or bowl(x), BOUNDS, evaluations=1000)
@@ -125,7 +138,7 @@ def test_the_history_has_every_evaluation():
 
 def test_a_long_history_keeps_its_values_and_the_answer(monkeypatch):
     whole = raymeta.minimize(bowl, BOUNDS, evaluations=2000)
-    monkeypatch.setattr("raymeta.search.minimize.KEPT_CELLS", 300)
+    monkeypatch.setattr("raymeta.search.function_search.KEPT_CELLS", 300)
     short = raymeta.minimize(bowl, BOUNDS, evaluations=2000)
     assert (
         short.history[-1].parameters is None

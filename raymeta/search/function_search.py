@@ -1,0 +1,191 @@
+"""The course of one call of `minimize`, and its result."""
+
+import math
+import time
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from raymeta.engine.plan import Plan
+from raymeta.errors import UserError
+from raymeta.search.attempt import copied
+from raymeta.search.driver import Driver, search_here
+from raymeta.search.evaluator import Evaluator
+from raymeta.search.log import Log
+from raymeta.search.samplers import GP, Strategy
+from raymeta.search.stopping import Stopping
+from raymeta.search.trial import Scores, State, Trial
+from raymeta.values import ShapeError
+
+KEPT_CELLS = 4_000_000  # of the points in the history of a search by whole generations: 32 MB
+
+
+@dataclass(frozen=True)
+class MinimizeResult:
+    """What `minimize` found.
+
+    Attributes
+    ----------
+    x : the best point (dim,), or dict of settings. With several objectives, the best in the first.
+    fun : its value; with several objectives, an array.
+    nfev : the evaluations that ended.
+    failures : those that raised, gave NaN, ran out of time or killed their worker.
+    violation : the summed excess of `x` over the constraints.
+    feasible : whether that is zero.
+    stopped : why the search ended: "evaluations", "exhausted", "target", "patience", "callback", "timeout"
+        or "interrupted".
+    history : a sequence with a `Trial` for each evaluation.
+    front : the feasible trials that no other dominates, in rising order of the first objective.
+    """
+
+    x: Any
+    fun: Any
+    nfev: int
+    failures: int
+    violation: float
+    feasible: bool
+    stopped: str
+    history: Log = field(repr=False)
+    front: Log = field(repr=False)
+
+
+class _SeveralObjectives(Exception):
+    """The function has shown more objectives than the search was made for."""
+
+
+class FunctionSearch:
+    """Searches by whole generations where that gives the same result, else trial by trial."""
+
+    def __init__(
+        self, strategy: Strategy, evaluations: int, stopping: Stopping, timeout: float | None
+    ) -> None:
+        self._strategy, self._evaluations, self._stopping = strategy, evaluations, stopping
+        self._deadline = time.monotonic() + (timeout or math.inf)
+        self._log = Log(strategy.space.decode)
+        self._optimizer = strategy.optimizer(evaluations)
+        self._driver: Driver | None = None
+
+    def suits_arrays(self, whole_generations: bool) -> bool:
+        """Whether nothing needs single trials. Rules for stopping can look at `whole_generations`."""
+        strategy, stopping = self._strategy, self._stopping
+        if strategy.distinct or isinstance(self._optimizer, GP) or stopping.callback is not None:
+            return False
+        may_stop = stopping.is_set or self._deadline < math.inf
+        return not may_stop or (whole_generations and strategy.objectives == 1)
+
+    def by_generations(self, evaluator: Evaluator, starts: list[Trial]) -> bool:
+        """Search with no object for each point. False if it meets several objectives unawares."""
+        strategy, log, stopping = self._strategy, self._log, self._stopping
+        if starts:
+            self._optimizer = strategy.optimizer(self._evaluations, x0=[trial.point for trial in starts])
+        kept = KEPT_CELLS // self._optimizer.dim if strategy.objectives == 1 else math.inf
+        decode, shaped = strategy.space.decode, strategy.objectives > 1 or strategy.constrained
+
+        score, whole = evaluator.here, evaluator.batch is None
+
+        def evaluate(points: np.ndarray) -> Scores:
+            try:
+                scores = score(decode(points))
+            except KeyboardInterrupt as interrupt:
+                if whole and (ended := getattr(interrupt, "scores", None)) is not None:
+                    log.add_batch(points, ended)
+                raise
+            log.add_batch(points if self._optimizer.spent < kept else None, scores)
+            if scores.values.ndim > 1 and strategy.objectives == 1:
+                raise _SeveralObjectives
+            return scores.shaped(strategy.objectives, strategy.constrained) if shaped else scores
+
+        def should_stop(points: np.ndarray, scores: Scores) -> bool:
+            stopping.see(log[len(log) - len(points) + scores.best()])
+            return stopping.is_met(len(log)) or time.monotonic() >= self._deadline
+
+        try:
+            may_stop = stopping.is_set or self._deadline < math.inf
+            search_here(self._optimizer, evaluate, should_stop if may_stop else None)
+        except _SeveralObjectives:
+            return False
+        return True
+
+    def by_trials(self, evaluator: Evaluator, starts: list[Trial]) -> Plan[None]:
+        """Search from what the log holds. It starts again if it meets several objectives unawares."""
+        known, stopping = list(self._log), self._stopping
+        objectives = max([self._strategy.objectives, *(len(trial.values) for trial in known)])
+        left = self._evaluations - len(known)
+        if not left:
+            return
+        self._strategy = replace(self._strategy, objectives=objectives)
+        driver = self._driver = self._strategy.driver(left, [*known, *starts])
+        self._log, spent, has_more = driver.log, len(known), False
+
+        def observe(trials: list[Trial]) -> bool:
+            nonlocal spent, has_more
+            spent += len(trials)
+            for trial in trials:
+                if trial.values and len(trial.values) != objectives:
+                    if objectives > 1:
+                        raise ShapeError(f"The objective must return {objectives} numbers for each point.")
+                    driver.left, has_more = 0, True
+                stopping.see(trial)
+            return stopping.is_met(spent)
+
+        yield from driver.run(evaluator, observe, _candidates, self._deadline)
+        if stopping.reason is None:
+            driver.enter_finished()
+        if has_more and stopping.reason is None and time.monotonic() < self._deadline:
+            self._log = self._log.ended()
+            yield from self.by_trials(evaluator, [t for t in starts if t.state == State.RUNNING])
+
+    def interrupt(self) -> bool:
+        """Keep what has ended, and say whether any of it has a result."""
+        self._stopping.reason = "interrupted"
+        if self._driver is not None:
+            self._driver.enter_finished()
+        return not self._log.scores().failed.all()
+
+    def result(self) -> MinimizeResult:
+        history = self._log.ended()
+        if not history:
+            raise UserError("No evaluation ended within the timeout. Give a longer one.")
+        failures = history.failures()
+        failures.raise_if_all_failed()
+        best, stopped = history.best(), self._stopping.reason
+        if best.parameters is None:  # too late for the history to keep its point
+            best.parameters = self._strategy.space.decode(self._optimizer.best_point[None])[0]
+            best.constraints, best.values = (self._optimizer.best_violation,), (self._optimizer.best_value,)
+        if stopped is None:
+            late = time.monotonic() >= self._deadline
+            stopped = (
+                "evaluations" if len(history) == self._evaluations else "timeout" if late else "exhausted"
+            )
+        for applies, message in (
+            (failures.first_error, f"{failures} (They counted as worst.)"),
+            (stopped == "interrupted", f"Interrupted. This is the best of {len(history):,} evaluations."),
+            (
+                not best.feasible,
+                f"No feasible point was found. The least violation is {best.violation:g}.",
+            ),
+        ):
+            if applies:
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+        several = len(best.values) > 1
+        front = history.front() if several else Log.of([best] if best.feasible else [])
+        best = front[0] if front else best
+        return MinimizeResult(
+            x=best.parameters,
+            fun=np.array(best.values) if several else best.value,
+            nfev=len(history),
+            failures=failures.failed,
+            violation=best.violation,
+            feasible=best.feasible,
+            stopped=stopped,
+            history=history,
+            front=front,
+        )
+
+
+def _candidates(trials: list[Trial]) -> tuple[Any]:
+    """Copies of the trials' parameters, as the function may change its argument."""
+    parameters = [trial.parameters for trial in trials]
+    return (np.array(parameters) if isinstance(parameters[0], np.ndarray) else copied(parameters),)
