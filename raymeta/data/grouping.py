@@ -21,7 +21,7 @@ from raymeta.errors import listing
 FALSE_ALARMS = 0.005  # the chance of confirming any of the proposals of one ID, or of the other columns
 # The least correlation within groups. A batch effect is weaker than a patient's, and has larger groups.
 ANY_GROUPS, LARGE_GROUPS, FEW_GROUPS, UNNAMED_COLUMN = 0.1, 0.25, 0.5, 0.4
-MOST_ROWS_UNNAMED = 20  # for each value of a column whose name does not suggest an ID
+ROWS_COMPARED = 20  # of each group
 
 
 class Grouping:
@@ -165,7 +165,7 @@ class Grouping:
         members = members[np.lexsort((self.profiles.hashes(members), order[members], keys[members]))]
         members = members[~pd.Series(self.codes[members]).duplicated().to_numpy()]
         place = pd.Series(keys[members]).groupby(keys[members]).cumcount().to_numpy()
-        members = members[place < MOST_ROWS_UNNAMED][:MOST_ROWS]
+        members = members[place < ROWS_COMPARED][:MOST_ROWS]
         return self.profiles.resemblance(members, keys[members], without)
 
     def _join(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision
-from raymeta.data.grouping import FALSE_ALARMS, MOST_ROWS_UNNAMED, Grouping
+from raymeta.data.grouping import FALSE_ALARMS, Grouping
 from raymeta.data.id_parts import FEWEST_STEMS
 from raymeta.data.identifiers import Identifier, annotation_kind
 from raymeta.data.likeness import Profiles
@@ -20,6 +20,8 @@ from raymeta.data.table import Column, Table
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError
 
+# A column whose name does not suggest an ID may have many rows for each value only if it has many values.
+MANY_ROWS, MANY_VALUES, MOST_ROWS_A_VALUE = 20, 20, 500
 MOST_NUMBER_COLUMNS = 10  # more columns of many whole numbers are measurements
 
 
@@ -93,11 +95,11 @@ def find_patients(
 
 def _repeating_columns(table: Table, annotations: list[Column], skip: set[int]) -> Iterator[Column]:
     """Columns of text or whole numbers with enough values to be a patient's ID, under any name."""
-    fewest = max(FEWEST_STEMS, len(table) / MOST_ROWS_UNNAMED)
-    head = table.numbers[:200]
-    whole = np.flatnonzero(~(np.floor(head) < head).any(axis=0))
+    fewest = max(FEWEST_STEMS, min(len(table) / MANY_ROWS, MANY_VALUES), len(table) / MOST_ROWS_A_VALUE)
+    sample = table.numbers[:: 1 + len(table) // 100]
+    whole = np.flatnonzero(~(np.floor(sample) < sample).any(axis=0))
     with np.errstate(invalid="ignore"):
-        whole = whole[np.fmax.reduce(head[:, whole]) + 1 >= fewest]
+        whole = whole[np.fmax.reduce(sample[:, whole]) + 1 >= fewest / 2]
     if len(whole) > MOST_NUMBER_COLUMNS:
         whole = whole[[table.names[each].casefold().endswith("id") for each in whole]][:MOST_NUMBER_COLUMNS]
     texts = [position for position, text in table.text.items() if len(text.levels) >= FEWEST_STEMS]

@@ -125,6 +125,12 @@ def test_a_column_of_patients_groups_and_is_no_feature(name, noise, load):
     assert name in dataset.dropped
 
 
+def test_a_column_of_patients_with_many_rows_each(load):
+    frame, patient = cohort(25, 40, features=8)
+    dataset = load(frame.assign(who=patient * 7 % 25), target="y")
+    assert (same(dataset.groups, patient), list(dataset.dropped)) == (True, ["who"])
+
+
 def test_codes_and_measurements_that_repeat_stay_features(load):
     frame, _ = cohort(120, 1)
     rng = np.random.default_rng(1)
