@@ -28,7 +28,7 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     batch = table.find(options.batch, "--batch") if options.batch else None
     keep, drop = _several(table, options.keep, "--keep"), _several(table, options.drop, "--drop")
     _check_apart("--keep", keep, {"--group": [group], "--drop": drop})
-    others = {"--keep": keep, "--group": [group], "--batch": [batch], "--drop": drop}
+    others: dict[str, list] = {"--keep": keep, "--group": [group], "--batch": [batch], "--drop": drop}
     _check_apart("--event" if time else "--target", [target], others)
     _check_apart("--time", [time], others)
     excluded = {column.position: "named by --drop" for column in drop}

@@ -57,7 +57,8 @@ def _namesakes(table: Table, outcome: Outcome, own: list[Column]) -> dict[int, s
         return {}
     shared = {each: words & subject_words(table.names[each]) for each in _named_like(table, "|".join(words))}
     uses = Counter(word for each in shared.values() for word in each)
-    ranks, found = pd.Series(outcome.y).rank(), {}
+    ranks = pd.Series(outcome.y).rank()
+    found: dict[int, str] = {}
     for position, each in shared.items():
         if any(uses[word] <= MOST_NAMESAKES for word in each):
             values = pd.Series(_ordered(table.column(position))[outcome.rows])

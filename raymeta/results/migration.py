@@ -33,7 +33,7 @@ def _upgrades(pattern: str, kind: str | None = None) -> Callable[[Step], Step]:
 @_upgrades("study.json")
 def _study(study: dict[str, Any]) -> dict[str, Any]:
     if isinstance(options := study["settings"].get("data"), dict):
-        outcome = {"task": "auto", "time": None, "event": None, "event_value": []}
+        outcome: dict[str, Any] = {"task": "auto", "time": None, "event": None, "event_value": []}
         study["settings"]["data"] = outcome | options
     return study | {"format": 2, "migrated_from": 1}
 
@@ -58,7 +58,7 @@ def _recipe(recipe: dict[str, Any]) -> dict[str, Any]:
 def _fit_summary(summary: dict[str, Any]) -> dict[str, Any]:
     """Format 1 knew only classes, searched no recipe and wrote no formula."""
     absent = dict.fromkeys(["formula", "gain_over_kept", "batches", "permutations"])
-    empty = {"chosen": {}, "sizes": [], "stand_ins": {}}
+    empty: dict[str, Any] = {"chosen": {}, "sizes": [], "stand_ins": {}}
     return {"task": "classification", "metric": "balanced_accuracy"} | empty | absent | summary
 
 

@@ -64,3 +64,10 @@ def test_a_fit_without_an_input_hash_knows_its_data_by_its_predictions(tmp_path)
     assert raymeta.explain(folder, data).tables["differential"]["feature"].nunique() == 9
     with pytest.raises(raymeta.UserError, match="fit them again"):
         raymeta.explain(folder, data.assign(**{f"m{each}": -data[f"m{each}"] for each in range(8)}))
+
+
+@pytest.mark.slow
+def test_a_comparison_on_data_is_reported(tmp_path):
+    folder = opened("select", tmp_path)
+    assert folder.study["settings"]["data"]["task"] == "auto"
+    assert "<svg" in raymeta.write_report(folder).read_text()
