@@ -69,7 +69,7 @@ PUBLIC = [
     ("microarray/ALLAML.mat", {}, 7129, [47, 25], 72, "none"),
     ("microarray/Prostate-GE.mat", {"target": "Y"}, 5966, [50, 52], 102, "none"),
     ("microarray/arcene.mat", {}, 10000, [112, 88], 200, "none"),
-    ("microarray/SRBCT.arff.gz", {}, 2308, [29, 25, 11, 18], 83, "none"),
+    ("microarray/SRBCT.arff.gz", {}, 2308, [29, 25, 11, 18], 82, "none"),  # rows 10 and 73 are near-copies
     (
         "microarray/colon/alon_inputs.csv.gz",
         {"labels": "microarray/colon/alon_outputs.csv"},
@@ -153,3 +153,26 @@ def test_names_are_printed_in_an_ascii_locale(clinic, write):
         check=True,
     )
     assert "bénin: 20" in done.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("path", "features", "patients", "events"),
+    [
+        ("survival/nsbcd", 549, 115, 38),
+        ("survival/gse7390", 80, 198, 51),
+        ("survival/whas500", 13, 500, 215),
+        ("survival/flchain", 8, 7874, 2169),
+        ("regression/labor_proteomics", 1317, 53, None),
+        ("regression/gasoline", 401, 60, None),
+        ("regression/parkinsons", 19, 42, None),
+    ],
+)
+def test_public_tables_of_numbers_and_survival(path, features, patients, events, shared, load):
+    options = {"time": "time", "event": "event"} if events else {"target": "y"}
+    found = load(shared / f"data/{path}.csv.gz", **options).describe()
+    assert found["task"] == path.split("/")[0]
+    assert (found["features"], found["patients"], found["outcome"].get("events")) == (
+        features,
+        patients,
+        events,
+    )
