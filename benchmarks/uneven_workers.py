@@ -1,13 +1,15 @@
 """Sixteen workers and trials of uneven length: a real Tuner beside OptunaSearch, and `minimize`.
 
-Trials sleep, so the workers are logical and need no cores of their own.
+Trials sleep, so the workers are logical. Starting their processes takes cores, so use an idle machine.
 """
 
 import math
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -52,7 +54,7 @@ def tuned(searcher: Searcher, seconds: np.ndarray) -> tuple[float, int, float]:
         max_concurrent_trials=WORKERS,  # without it, Tune starts OptunaSearch's actors one by one
         trial_name_creator=lambda trial: names.setdefault(trial.trial_id, str(len(names))),
     )
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         storage = tune.RunConfig(storage_path=folder, verbose=0)
         wall, results = timed(
             tune.Tuner(trainable, param_space=SPACE, tune_config=options, run_config=storage).fit
@@ -107,5 +109,5 @@ def measure(quick: bool) -> Iterator[Row]:
     with connected_ray(workers=WORKERS):
         assert ray.cluster_resources()["CPU"] == WORKERS
         yield from tuner_rows(100, seeds=1 if quick else 3, mean=1)
-        for evaluations in (100, 300):
+        for evaluations in (100,) if quick else (100, 300):
             yield from minimize_rows(evaluations, mean=0.5 if quick else 1)
