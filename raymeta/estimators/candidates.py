@@ -1,12 +1,16 @@
 """Any estimator as a candidate: setting it up, fitting it with groups, and reading its scores."""
 
 import copy
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from raymeta.estimators.network_base import BaseNetwork
@@ -31,31 +35,83 @@ def configure(estimator: Any, settings: dict[str, Any]) -> Any:
     return clone(estimator).set_params(**clone(settings, safe=False))
 
 
-def fit_with_groups(estimator: Any, X: Any, y: Any, groups: Any) -> Any:
-    """Fit, handing `groups` to the estimator, or to each step of a pipeline, that splits rows itself."""
-    with config_context(enable_metadata_routing=False):
-        return estimator.fit(
-            X, y, **({} if groups is None else dict.fromkeys(_group_takers(estimator), groups))
-        )
+def fit_with_groups(
+    estimator: Any, X: Any, y: Any, groups: Any, params: Mapping[str, Any] = {}, routed: bool = False
+) -> Any:
+    """Fit with `params`, handing `groups` to whatever in the estimator splits rows itself.
+
+    `routed` says that `params` are meant for scikit-learn's metadata routing.
+    """
+    with _passing_groups(estimator, groups, params, routed) as arguments:
+        estimator.fit(*([X] if y is None else [X, y]), **arguments)
+    return estimator
+
+
+@contextmanager
+def _passing_groups(
+    estimator: Any, groups: Any, params: Mapping[str, Any], routed: bool
+) -> Iterator[dict[str, Any]]:
+    """The keyword arguments of the estimator's `fit`, with routing on or off as they need it."""
+    # Only routing can reach a splitter at any depth.
+    routed = routed or (groups is not None and not params and any(map(_splits_by_group, _inside(estimator))))
+    with config_context(enable_metadata_routing=routed):
+        takers: Iterable[str] = ()
+        if groups is not None and routed:
+            takers = get_routing_for_object(request_groups(estimator)).consumes("fit", ["groups"])
+        elif groups is not None:
+            takers = _group_takers(estimator)
+        yield {**dict.fromkeys(takers, groups), **params}
+
+
+def request_groups(estimator: Any) -> Any:
+    """Have all in the estimator whose `fit` takes groups request them, unless it has said otherwise."""
+    resampled = [
+        each
+        for pipeline in _inside(estimator)
+        if isinstance(pipeline, Pipeline)
+        for each in _inside(pipeline.steps[len(_ahead_of_samplers(pipeline)) :])
+    ]
+    with config_context(enable_metadata_routing=True):
+        for each in _inside(estimator):
+            requests = each.get_metadata_routing()
+            if isinstance(requests, MetadataRequest) and requests.fit.requests.get("groups", False) is None:
+                each.set_fit_request(groups=not any(each is other for other in resampled))
+    return estimator
+
+
+def _inside(value: Any) -> Iterator[Any]:
+    """An estimator and all that it holds, fitted or not."""
+    if isinstance(value, BaseEstimator):
+        yield value
+        value = list(vars(value).values())
+    if isinstance(value, list | tuple):
+        for each in value:
+            yield from _inside(each)
+
+
+def _splits_by_group(estimator: Any) -> bool:
+    splitter = getattr(estimator, "cv", None)
+    return hasattr(splitter, "split") and bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 def _group_takers(estimator: Any) -> list[str]:
-    if not isinstance(estimator, Pipeline):
-        return ["groups"] if hasattr(estimator, "fit") and has_fit_parameter(estimator, "groups") else []
-    takers: list[str] = []
-    for name, step in estimator.steps:
-        if hasattr(step, "fit_resample"):  # later steps see other rows
-            break
-        takers += [f"{name}__{taker}" for taker in _group_takers(step)]
-    return takers
+    if isinstance(estimator, Pipeline):
+        steps = _ahead_of_samplers(estimator)
+        return [f"{name}__{taker}" for name, step in steps for taker in _group_takers(step)]
+    takes = hasattr(estimator, "fit") and has_fit_parameter(estimator, "groups")
+    return ["groups"] if takes or _splits_by_group(estimator) else []
 
 
-def transformed(steps: Pipeline, fold: Fold) -> Fold:
+def _ahead_of_samplers(pipeline: Pipeline) -> list[tuple[str, Any]]:
+    """Later steps see other rows."""
+    return list(takewhile(lambda named: not hasattr(named[1], "fit_resample"), pipeline.steps))
+
+
+def transformed(steps: Pipeline, fold: Fold, routed: bool = False) -> Fold:
     """The fold after `steps`, fitted on its training rows."""
     fitted, fold = clone(steps), copy.deepcopy(fold)  # a step may work in place
-    takers = {} if fold.groups_train is None else dict.fromkeys(_group_takers(fitted), fold.groups_train)
-    with config_context(enable_metadata_routing=False):
-        X_train = fitted.fit_transform(fold.X_train, fold.y_train, **takers)
+    with _passing_groups(fitted, fold.groups_train, {}, routed) as arguments:
+        X_train = fitted.fit_transform(fold.X_train, fold.y_train, **arguments)
     return fold._replace(X_train=X_train, X_valid=fitted.transform(fold.X_valid))
 
 
@@ -65,8 +121,17 @@ def log_odds(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             seen = np.log(model.predict_proba(X))
     else:
-        margins = model.decision_function(X)
+        margins = _by_class(model).decision_function(X)
         seen = margins if margins.ndim == 2 else np.column_stack([np.zeros(len(margins)), margins])
     scores = np.full((len(seen), len(classes)), -np.inf)
     scores[:, np.searchsorted(classes, model.classes_)] = seen
     return scores
+
+
+def _by_class(model: Any) -> Any:
+    """The model, or a copy whose margins are by class where a support vector machine's are by pair."""
+    if any(getattr(each, "decision_function_shape", None) == "ovo" for each in _inside(model)):
+        for each in _inside(model := copy.deepcopy(model)):
+            if hasattr(each, "decision_function_shape"):
+                each.decision_function_shape = "ovr"
+    return model

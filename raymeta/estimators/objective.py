@@ -3,33 +3,44 @@
 import copy
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import validate_data
 
-from raymeta.analysis.risk_sets import RiskSets
-from raymeta.data.outcome_arrays import as_survival, is_survival
+from raymeta.data.outcome_arrays import is_survival
 from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
 from raymeta.errors import UserError
 from raymeta.estimators.candidates import configure, fit_with_groups, log_odds, transformed
+from raymeta.estimators.losses import LogLoss, prediction_losses
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings
-from raymeta.estimators.network_training import STACKING_SETTINGS, StackedFolds, TrainedFolds, train_folds
-from raymeta.networks.folds import ClassWeight, Fold, class_weights, classes_of
+from raymeta.estimators.network_training import (
+    STACKING_SETTINGS,
+    StackedFolds,
+    TrainedFolds,
+    dense,
+    train_folds,
+)
+from raymeta.estimators.scoring import by_metric, followed_metric
+from raymeta.estimators.search_inputs import CutFolds, Metadata
+from raymeta.networks.folds import ClassWeight, Fold, Rows
 from raymeta.networks.heads import NumberHead
 from raymeta.networks.network import TRAINING_PASSES
+from raymeta.networks.stack import open_stack
 from raymeta.search.trial import Scores
 from raymeta.seeds import seed_from
 
-PROBABILITY_FLOOR = 1e-4  # else one zero from a forest or from neighbours would outweigh all other rows
-LOG_SHARPNESS_BOUNDS = (-5.0, 5.0)
 USUAL_EPOCHS = 25  # until patience ends
+
+Result = dict[str, Any]  # fields of a trial, or what one fold adds to them; or only an "error"
 
 
 @dataclass(frozen=True)
@@ -42,9 +53,13 @@ class Objective:
 
     estimator: Any
     folds: Sequence[Fold]
-    scorer: Callable[..., float] | None
+    scorer: Callable[..., Any] | None
     loss_weight: ClassWeight
-    keep_pipeline: bool = False  # a user's own scorer may look at its steps
+    keep_pipeline: bool = False  # a user's own scorer may look at its steps, and fit parameters name them
+    metadata: Metadata = field(default_factory=Metadata)
+    refit: str | bool = False  # as in `followed_metric`
+    train_scores: bool = False
+    raises: bool = False  # whether a candidate's error ends the search
     prefix: str = ""  # of the settings' names, once `estimator` is only a pipeline's last step
     stacked: StackedFolds | None = None
 
@@ -54,19 +69,25 @@ class Objective:
         network, names = objective.estimator, {name.removeprefix(objective.prefix) for name in searched}
         if (
             not isinstance(network, BaseNetwork)
-            or not _stacks(network)
+            or not self._stacks(network)
             or names & {*STACKING_SETTINGS, "optimizer"}
         ):
             return objective
         stacked = StackedFolds.of(objective.folds, network, self.loss_weight)
-        return replace(objective, stacked=stacked, folds=objective.folds if self.scorer else ())
+        return replace(
+            objective, stacked=stacked, folds=objective.folds if self.scorer or self.train_scores else ()
+        )
 
     def _without_fixed_steps(self, searched: Collection[str]) -> "Objective":
         model, owners = self.estimator, {name.partition("__")[0] for name in searched}
         if type(model) is not Pipeline or self.keep_pipeline or not owners <= set(model.named_steps):
             return self
         fixed = min(index for index, (name, _) in enumerate(model.steps) if name in owners)
-        folds = [transformed(model[:fixed], fold) for fold in self.folds] if fixed else self.folds
+        folds = (
+            [transformed(model[:fixed], fold, self.metadata.routed) for fold in self.folds]
+            if fixed
+            else self.folds
+        )
         if fixed + 1 < len(model) or (last := model.steps[-1][0]) in searched:
             return replace(self, estimator=model[fixed:], folds=folds)
         return replace(self, estimator=model[-1], folds=folds, prefix=f"{last}__")
@@ -83,25 +104,56 @@ class Objective:
         epochs = model.epochs if model.patience is None else min(model.epochs, USUAL_EPOCHS)
         return TRAINING_PASSES * epochs * self.stacked.rows.weights.size * row_cost
 
-    def score(self, candidates: list[dict[str, Any]], bar: float, bars: Mapping[int, float]) -> Scores:
+    def score(
+        self, candidates: list[dict[str, Any]], to_lead: float, thresholds: Mapping[int, float]
+    ) -> Scores:
         """The candidates' losses, with the other fields of their trials as details.
 
-        One above `bar` keeps no probabilities. A network that misses one of `bars` is pruned.
+        One above `to_lead` keeps no probabilities. A network that misses one of `thresholds` is pruned.
         """
-        results = [self._score(settings, bar, bars) for settings in candidates]
-        errors = {row: each.pop("error") for row, each in enumerate(results) if "error" in each}
-        losses = [each["fold_losses"].mean() if each else math.nan for each in results]
-        return Scores(np.array(losses), None, errors, details=results)
+        results = [self._attempt(self._score, each, to_lead, thresholds) for each in candidates]
+        return _as_scores(results, to_lead)
 
-    def _score(self, settings: dict[str, Any], bar: float, bars: Mapping[int, float]) -> dict[str, Any]:
+    def score_folds(self, jobs: list[tuple[dict[str, Any], int]]) -> Scores:
+        """Fit each of these settings on the fold of that index. The details are for `join_folds`."""
+
+        def fit(settings: dict[str, Any], index: int) -> Result:
+            return self._fit_fold(self._model(settings), index)
+
+        return Scores(np.zeros(len(jobs)), details=[self._attempt(fit, *job) for job in jobs])
+
+    def join_folds(self, folds: Scores, to_lead: float) -> Scores:
+        """What `score` gives, from what `score_folds` gave for every fold of each candidate in turn."""
+        results = [
+            {"error": folds.errors[row]} if row in folds.errors else folds.details[row]
+            for row in range(len(folds.values))
+        ]
+        count, joined = len(self.folds), []
+        for start in range(0, len(results), count):
+            own = results[start : start + count]
+            joined.append(
+                next((each for each in own if "error" in each), None) or self._attempt(self._join, own)
+            )
+        return _as_scores(joined, to_lead)._replace(seconds=folds.seconds)
+
+    def fits_fold_by_fold(self, settings: dict[str, Any]) -> bool:
         try:
-            model = self._model(settings)
-            result = self._score_stack(model, bar, bars) if _stacks(model) else self._score_each(model)
-            if not math.isfinite(loss := result["fold_losses"].mean()):
-                raise UserError(f"The score is {-loss}.")
+            return not self._stacks(self._model(settings))
+        except CANDIDATE_ERRORS:
+            return True  # where it fails, and is reported
+
+    def _attempt(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        try:
+            return function(*arguments)
         except CANDIDATE_ERRORS as error:
+            if self.raises:
+                raise
             return {"error": failure_of(error)}
-        return result if loss <= bar else result | {"probabilities": None}
+
+    def _score(self, settings: dict[str, Any], to_lead: float, thresholds: Mapping[int, float]) -> Result:
+        if self._stacks(model := self._model(settings)):
+            return self._score_stack(model, to_lead, thresholds)
+        return self._join([self._fit_fold(model, index) for index in range(len(self.folds))])
 
     def _model(self, settings: dict[str, Any]) -> Any:
         own = {name.removeprefix(self.prefix): value for name, value in settings.items()}
@@ -110,76 +162,143 @@ class Objective:
         vars(network := copy.copy(self.estimator)).update(own)  # `clone` takes as long as a small training
         return network
 
-    def _score_stack(self, model: Any, bar: float, bars: Mapping[int, float]) -> dict[str, Any]:
-        network, folds, prefix = model, self.folds, self.prefix
+    def _stacks(self, model: Any) -> bool:
+        """Whether this is a back-propagated network, alone or ending a pipeline without samplers."""
+        network = model[-1] if type(model) is Pipeline else model
+        takes_metadata = self.metadata.fit or (self.metadata.score and not self.scorer)
+        return isinstance(network, BaseNetwork) and network.optimizer is None and not takes_metadata
+
+    def _score_stack(self, model: Any, to_lead: float, thresholds: Mapping[int, float]) -> Result:
+        network, folds, prefix, start = model, self.folds, self.prefix, perf_counter()
         if isinstance(model, Pipeline):
             network, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
-            folds = [transformed(model[:-1], fold) for fold in folds] if len(model) > 1 else folds
+            if len(model) > 1:
+                folds = [transformed(model[:-1], fold, self.metadata.routed) for fold in folds]
         stacked = self.stacked or StackedFolds.of(folds, network, self.loss_weight)
         seed = seed_from(network.random_state)
-        trained = train_folds(network, stacked, seed=seed, bars=None if self.scorer else bars)
-        losses = trained.fold_losses
+        trained = train_folds(network, stacked, seed=seed, bars=None if self.scorer else thresholds)
+        return self._read_stack(network, trained, folds, prefix, perf_counter() - start, to_lead)
+
+    def _read_stack(
+        self,
+        network: BaseNetwork,
+        trained: TrainedFolds,
+        folds: Sequence[Fold],
+        prefix: str,
+        seconds: float,
+        to_lead: float,
+    ) -> Result:
+        count = len(trained.fold_losses)
         if self.scorer:
-            models = [_fold_model(network, trained, index, fold) for index, fold in enumerate(folds)]
-            losses = -np.array(
-                [self.scorer(m, f.X_valid, f.y_valid) for m, f in zip(models, folds, strict=True)]
-            )
-        return {
-            "fold_losses": losses,
+            models = ((_fold_model(network, trained, n, fold), fold, n) for n, fold in enumerate(folds))
+            result = self._join([self._measure(*each, seconds / count) for each in models])
+        else:
+            measures = {"fit_time": np.full(count, seconds / count), "score_time": np.zeros(count)}
+            measures["test_score"] = -trained.fold_losses
+            if self.train_scores:
+                measures["train_score"] = -_training_losses(trained, folds, self.loss_weight)
+            result = {"fold_losses": trained.fold_losses, "measures": measures}
+        leads = result["fold_losses"].mean() <= to_lead
+        return result | {
             "refit": {f"{prefix}epochs": trained.epoch, f"{prefix}patience": None},
-            "probabilities": _as_columns(trained.predictions) if losses.mean() <= bar else None,
+            "probabilities": _as_columns(trained.predictions) if leads else None,
             "curves": trained.curves,
             "pruned": trained.dropped,
             "fidelity": trained.curves.shape[1],
         }
 
-    def _score_each(self, model: Any) -> dict[str, Any]:
-        folds = self.folds
-        copies = map(copy.deepcopy, folds)  # an estimator may work in place
-        fitted = ((fit_with_groups(clone(model), f.X_train, f.y_train, f.groups_train), f) for f in copies)
+    def _fit_fold(self, model: Any, index: int) -> Result:
+        fold, model = self.folds[index], clone(model)
+        if not isinstance(self.folds, CutFolds):
+            fold = copy.deepcopy(fold)  # an estimator may work in place
+        params, start = self.metadata.for_fit(index), perf_counter()
+        fit_with_groups(model, fold.X_train, fold.y_train, fold.groups_train, params, self.metadata.routed)
+        seconds = perf_counter() - start
+        return self._measure(model, self.folds[index] if self.train_scores else fold, index, seconds)
+
+    def _measure(self, model: Any, fold: Fold, index: int, fit_time: float) -> Result:
+        """A fitted model's scores on one fold or, without a scorer, its outputs."""
+
+        def on(side: str, X: Any, y: Any) -> Any:
+            if self.scorer:
+                with config_context(enable_metadata_routing=self.metadata.routed):
+                    data = [X] if y is None else [X, y]
+                    scores = self.scorer(model, *data, **self.metadata.for_score(index, side))
+                return {name: float(each) for name, each in by_metric(scores).items()}
+            if is_classifier(model):
+                return log_odds(model, X, self._classes)
+            return np.asarray(model.predict(X), float).ravel()
+
+        start = perf_counter()
+        result = {"fit_time": fit_time, "test": on("test", fold.X_valid, fold.y_valid)}
+        result |= {"score_time": perf_counter() - start, "margins": not hasattr(model, "predict_proba")}
+        return result | ({"train": on("train", fold.X_train, fold.y_train)} if self.train_scores else {})
+
+    def _join(self, folds: list[Result]) -> Result:
+        """A trial's fields, from what `_measure` gave for each fold."""
+        measures = {name: np.array([each[name] for each in folds]) for name in ("fit_time", "score_time")}
+        sides = {side: [each[side] for each in folds] for side in ("test", "train") if side in folds[0]}
         if self.scorer:
-            return {"fold_losses": np.array([-self.scorer(each, f.X_valid, f.y_valid) for each, f in fitted])}
-        if not is_classifier(model):
-            predictions = [np.asarray(each.predict(fold.X_valid), float).ravel() for each, fold in fitted]
-            losses = _prediction_losses(predictions, folds)
-            return {"fold_losses": losses, "probabilities": _as_columns(np.concatenate(predictions))}
-        classes, labels = classes_of(folds), [fold.y_valid for fold in folds]
-        scores = np.concatenate([log_odds(each, fold.X_valid, classes) for each, fold in fitted])
-        codes = np.searchsorted(classes, np.concatenate(labels))
-        weights = class_weights(self.loss_weight, labels, classes)[codes]
-        fold_of = np.repeat(np.arange(len(folds)), [len(y) for y in labels])
+            for name in (names := list(sides["test"][0])):
+                measures |= {f"{side}_{name}": np.array([s[name] for s in sides[side]]) for side in sides}
+            return {
+                "fold_losses": -measures[f"test_{followed_metric(names, self.refit)}"],
+                "measures": measures,
+            }
+        arguments = {side: (sides[side], self._outcomes[side], self._row_weights(side)) for side in sides}
+        outputs = np.concatenate(sides["test"])
+        if outputs.ndim == 2:
+            of_side = {side: LogLoss(*arguments[side], self._classes, self.loss_weight) for side in sides}
+            log_sharpness = of_side["test"].best_log_sharpness() if folds[0]["margins"] else 0.0
+            losses = {side: of_side[side](log_sharpness) for side in sides}
+            outputs = softmax(outputs, axis=1)
+        else:
+            y = np.concatenate(self._outcomes["train"])
+            scale = 1.0 if is_survival(y) else NumberHead.of(y).scale
+            losses = {side: prediction_losses(*arguments[side], scale) for side in sides}
+        measures |= {f"{side}_score": -losses[side] for side in sides}
+        return {"fold_losses": losses["test"], "measures": measures, "probabilities": _as_columns(outputs)}
 
-        def fold_losses(log_sharpness: float) -> np.ndarray:
-            chances = softmax(scores * math.exp(log_sharpness), axis=1)[np.arange(len(codes)), codes]
-            losses = -np.log(np.maximum(chances, PROBABILITY_FLOOR))
-            return np.bincount(fold_of, losses * weights) / np.bincount(fold_of, weights)
+    @cached_property
+    def _outcomes(self) -> dict[str, list[np.ndarray]]:
+        train, test = zip(*((fold.y_train, fold.y_valid) for fold in self.folds), strict=True)
+        return {"train": list(train), "test": list(test)}
 
-        log_sharpness = 0.0
-        if not hasattr(
-            model, "predict_proba"
-        ):  # a margin's scale is arbitrary, and must not rank the candidates
-            log_sharpness = minimize_scalar(lambda s: fold_losses(s).mean(), bounds=LOG_SHARPNESS_BOUNDS).x
-        return {"fold_losses": fold_losses(log_sharpness), "probabilities": softmax(scores, axis=1)}
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        return np.unique(np.concatenate(self._outcomes["train"] + self._outcomes["test"]))
+
+    def _row_weights(self, side: str) -> list[np.ndarray]:
+        given = (self.metadata.for_score(n, side).get("sample_weight") for n in range(len(self.folds)))
+        return [
+            np.ones(len(y)) * (1 if weights is None else np.asarray(weights, float))
+            for y, weights in zip(self._outcomes[side], given, strict=True)
+        ]
 
 
-def _prediction_losses(predictions: list[np.ndarray], folds: Sequence[Fold]) -> np.ndarray:
-    pairs = zip(predictions, (fold.y_valid for fold in folds), strict=True)
-    if is_survival(folds[0].y_valid):
-        return np.array(
-            [RiskSets(as_survival(y, need_events=False)).losses(risks).mean() for risks, y in pairs]
-        )
-    scale = NumberHead.of(np.concatenate([fold.y_train for fold in folds])).scale
-    return np.array([np.mean(((numbers - y) / scale) ** 2) / 2 for numbers, y in pairs])
+def _as_scores(results: list[Result], to_lead: float) -> Scores:
+    losses, errors = np.full(len(results), math.nan), {}
+    for row, result in enumerate(results):
+        if "error" in result:
+            errors[row], results[row] = result["error"], {}
+        elif not math.isfinite(loss := result["fold_losses"].mean()):
+            errors[row], results[row] = failure_of(UserError(f"The score is {-loss}.")), {}
+        else:
+            losses[row] = loss
+            if loss > to_lead:
+                result["probabilities"] = None
+    return Scores(losses, None, errors, details=results)
+
+
+def _training_losses(trained: TrainedFolds, folds: Sequence[Fold], loss_weight: ClassWeight) -> np.ndarray:
+    tables, outcomes = zip(*((dense(fold.X_train), fold.y_train) for fold in folds), strict=True)
+    rows = Rows.of(tables, outcomes, trained.folds.head, loss_weight, trained.folds.scalings)
+    with open_stack(trained.network, trained.vectors, "cpu") as stack:
+        return stack.score(stack.take(rows))
 
 
 def _as_columns(predictions: np.ndarray) -> np.ndarray:
     return predictions.reshape(len(predictions), -1)
-
-
-def _stacks(model: Any) -> bool:
-    """Whether this is a back-propagated network, alone or ending a pipeline without samplers."""
-    network = model[-1] if type(model) is Pipeline else model
-    return isinstance(network, BaseNetwork) and network.optimizer is None
 
 
 def _fold_model(network: BaseNetwork, trained: TrainedFolds, index: int, fold: Fold) -> BaseNetwork:

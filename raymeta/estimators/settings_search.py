@@ -1,8 +1,8 @@
 """An optimizer's search of an estimator's settings, in one task or spread over many."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from numbers import Integral
 from typing import Any
 
@@ -11,17 +11,19 @@ import numpy as np
 from raymeta import optimizers
 from raymeta.engine.failures import has_outside_cause
 from raymeta.engine.plan import Plan, Shared
+from raymeta.engine.workers import on_one_thread
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
 from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
+from raymeta.estimators.search_inputs import Spaces, names_in
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.pruner import RUNG_EPOCHS, RankPruner
 from raymeta.search.samplers import Strategy
-from raymeta.search.trial import State, Trial
+from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
@@ -33,13 +35,14 @@ Record = dict[str, Any]  # a trial as plain data, with its point in place of its
 class SettingsSearch:
     """One run of `optimizer`. The `keep` best candidates keep their probabilities.
 
-    Where one network is to be chosen by its loss on few rows, up to `finalists` train again.
+    Where one network is to be chosen by its loss on few rows, up to `finalists` train again. With
+    `spread_folds`, each fold of a candidate is a task of its own, which changes no result.
     """
 
     def __init__(
         self,
         objective: Objective,
-        space: Mapping[str, Any],
+        spaces: Spaces,
         optimizer: Any,
         evaluations: int,
         *,
@@ -47,9 +50,11 @@ class SettingsSearch:
         finalists: int,
         seed: int,
         trial_timeout: float | None = None,
+        spread_folds: bool = False,
+        verbose: int = 0,
     ) -> None:
         self._evaluations, self._keep, self._seed = evaluations, keep, seed
-        self._space = SettingsSpace(space, seed=seed)
+        self._space, space, self._verbose = SettingsSpace(spaces, seed=seed), names_in(spaces), verbose
         strategy = Strategy(optimizers.resolve(optimizer), self._space, seed, costly=True)
         estimator, width = objective.estimator, strategy.width(evaluations)
         params = estimator.get_params()
@@ -64,14 +69,19 @@ class SettingsSearch:
             if name.split("__")[-1] == "random_state" and value is None
             if name not in space and not name.startswith(tuple(f"{other}__" for other in space))
         }
-        few_rows = sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
-        by_luck = self._network is not None and keep == 1 and few_rows and not objective.scorer
+        by_luck = (
+            self._network is not None
+            and keep == 1
+            and not objective.scorer
+            and sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
+        )
         self._finalists = min(finalists, evaluations // CANDIDATES_PER_FINALIST) if by_luck else 0
         objective = replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
         bounds, gpus = self._space.bounds, gpus_for(estimator)
         samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
         cost = math.inf if gpus else sum(map(objective.cost, self._space.decode(samples))) / COST_SAMPLES
-        self._evaluator = Evaluator(
+        by_fold = spread_folds and objective.stacked is None and trial_timeout is None
+        self._evaluator = (_FoldEvaluator if by_fold else Evaluator)(
             Objective.score,
             (Shared(objective),),
             cost,
@@ -109,6 +119,8 @@ class SettingsSearch:
 
         def observe(trials: list[Trial]) -> None:
             for trial in trials:
+                if self._verbose > (0 if trial.value < (leaders[0].value if leaders else math.inf) else 1):
+                    print(_progress(trial, self._evaluations), flush=True)
                 if "curves" in trial.details:
                     pruner.add(trial.details["curves"][1].tolist())
             leaders.extend(trial for trial in trials if trial.values)
@@ -136,6 +148,31 @@ class SettingsSearch:
         if self._network is None or name not in self._seeds:
             return settings
         return settings | {name: (self._seeds[name] + index) % 2**32}
+
+
+class _FoldEvaluator(Evaluator):
+    """Sends out each fold of a candidate on its own, so that a few candidates keep many workers busy."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._objective: Objective = self.data[0].value
+        self._of_folds = Evaluator(Objective.score_folds, self.data, gpus=self.gpus)
+
+    def __call__(self, candidates: Any, *arguments: Any, counted: bool = True) -> Plan[Scores]:
+        if not all(map(self._objective.fits_fold_by_fold, candidates)):
+            return (yield from super().__call__(candidates, *arguments, counted=counted))
+        jobs = list(product(candidates, range(len(self._objective.folds))))
+        folds = yield from self._of_folds(jobs, counted=False)
+        return on_one_thread(self._objective.join_folds, folds, arguments[0])
+
+
+def _progress(trial: Trial, evaluations: int) -> str:
+    outcome = f"score={-trial.value:.4f}" if trial.values else f"failed ({trial.error})"
+    settings = ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value!r}"
+        for name, value in trial.parameters.items()
+    )
+    return f"[{trial.number + 1}/{evaluations}] {outcome} in {trial.seconds:.2f} s: {settings}"
 
 
 def _may_be_mended(records: list[Record]) -> bool:

@@ -85,11 +85,6 @@ class Rows(NamedTuple):
             yield Rows(self.inputs[:, part], self.targets[..., part], self.weights[..., part])
 
 
-def classes_of(folds: Sequence[Fold]) -> np.ndarray:
-    """The sorted labels that occur in any part of any fold."""
-    return np.unique(np.concatenate([y for fold in folds for y in (fold.y_train, fold.y_valid)]))
-
-
 def class_weights(class_weight: ClassWeight, labels: Sequence[np.ndarray], classes: np.ndarray) -> np.ndarray:
     """(classes,) weights. "balanced" makes every class count equally over all of `labels`."""
     if class_weight is None:

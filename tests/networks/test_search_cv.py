@@ -271,7 +271,7 @@ def test_margins_distributions_and_arrays_inside_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), small_search(SVC(kernel="poly"), space, ensemble=2)).fit(X, y)
     results = pipeline[-1].cv_results_
     assert pipeline.score(X, y) > 0.95 and not hasattr(pipeline[-1], "predict_proba")
-    assert all(type(degree) is int and 1 <= degree <= 3 for degree in results["param_degree"])
+    assert all(type(degree) is int and 1 <= degree <= 3 for degree in results["param_degree"].tolist())
     assert all(0.1 <= c <= 10 for c in results["param_C"]) and set(results["param_coef0"]) <= {0, 0.5, 1}
 
 
@@ -332,7 +332,13 @@ def test_every_corner_of_the_default_space_is_a_valid_network(rows, columns, see
         ({"ensemble": 0}, "ensemble must be"),
         ({"evaluations": 0}, "evaluations"),
         ({"cv": 500}, "n_samples=178"),
-        ({"scoring": ["f1", "accuracy"]}, "one score"),
+        ({"scoring": ["f1", "accuracy"]}, "refit must name"),
+        ({"n_iter": 3}, "evaluations and n_iter"),
+        ({"n_jobs": 0}, "n_jobs must"),
+        ({"error_score": "skip"}, "error_score must"),
+        ({"refit": lambda results: 6}, "index from 0 to 5"),
+        ({"refit": lambda results: 0, "ensemble": 2}, "chooses one"),
+        ({"cv": iter([])}, "no splits"),
         ({"scoring": "acuracy"}, "Did you mean 'accuracy'"),
     ],
 )

@@ -61,6 +61,8 @@ class DataTask:
     def __post_init__(self) -> None:
         if not isinstance(self.estimator, tuple(KINDS)):
             raise UserError("A DataTask takes a PanelSelector, a MetaSearchCV or a network.")
+        if isinstance(self.estimator, MetaSearchCV):
+            object.__setattr__(self, "estimator", self.estimator.without_aliases())
         if not 0 < self.training_share <= 1:
             raise UserError(f"training_share must be above 0 and at most 1, not {self.training_share!r}.")
         check_method(self.balance)

@@ -1,0 +1,53 @@
+"""What a search's `scoring` stands for: one metric or several, and the one that it follows."""
+
+from collections.abc import Mapping, Sequence
+from inspect import signature
+from typing import Any
+
+from sklearn.metrics import check_scoring, get_scorer_names
+
+from raymeta.errors import UserError, listing, unknown_name
+
+BALANCED_LOG_LOSS, LOSS = "balanced_log_loss", "loss"
+
+
+def metrics_of(scoring: Any) -> dict[str, Any]:
+    """Each of several metrics by its name; empty for a single one."""
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)}
+    return dict(scoring) if isinstance(scoring, Mapping) else {}
+
+
+def scorer_of(estimator: Any, scoring: Any) -> Any:
+    """A scikit-learn scorer. For a loss of ours it is the estimator's `score`, and None without that."""
+    metrics = metrics_of(scoring)
+    known = get_scorer_names() + ([] if metrics else [BALANCED_LOG_LOSS, LOSS])
+    for name in metrics.values() or [scoring]:
+        if isinstance(name, str) and name not in known:
+            raise unknown_name("scoring", name, known)
+    own = scoring in (BALANCED_LOG_LOSS, LOSS)
+    return check_scoring(estimator, None if own else metrics or scoring, allow_none=True)
+
+
+def takes_weights(scorer: Any) -> bool:
+    """Whether it takes `sample_weight`. The signature of scikit-learn's own scorers does not tell."""
+    if hasattr(scorer, "_accept_sample_weight"):
+        return scorer._accept_sample_weight()
+    return scorer is None or "sample_weight" in signature(scorer).parameters
+
+
+def by_metric(scores: Any) -> Mapping[str, Any]:
+    """What a scorer returned, by name. A single metric is called "score"."""
+    return scores if isinstance(scores, Mapping) else {"score": scores}
+
+
+def followed_metric(names: Sequence[str], refit: Any) -> str:
+    """The metric that a search follows: the one that `refit` names, or else the first."""
+    if list(names) == ["score"] or not refit or callable(refit):
+        return names[0]
+    if refit not in names:
+        raise UserError(
+            f"With several metrics, refit must name the one to follow ({listing(names)}), "
+            f"or be a callable or False. It is {refit!r}."
+        )
+    return refit
