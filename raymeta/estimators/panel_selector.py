@@ -207,7 +207,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             and data.moments.deviation.any()
         ):
             # An event says so little that a search on the outcome itself would undo the filter's gain.
-            data = smoothed(data, (self.filter_params or {}).get("smoothing", 1.0))
+            data = smoothed(data, (self.filter_params or {}).get("smoothing"))
         pool = Pool(data, ranking, partners, keep, room)
         function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
         self._search(pool, scoreboard, seed_from(self.random_state), function)

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from raymeta.data.outcome_arrays import is_survival
 from raymeta.selection.arguments import number
 from raymeta.selection.training_set import ResidualSet, TrainingSet, descending
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
 SHORTLIST = 10_000
-CLASS_PENALTY, RESIDUAL_PENALTY = 800.0, 150.0
 COPY_CORRELATION = 0.9999
 
 
@@ -49,7 +49,7 @@ def cfs(data: TrainingSet, count: int) -> np.ndarray:
 
 
 def preconditioned(
-    data: TrainingSet, count: int, *, smoothing: float = 1.0, penalty: float | None = None
+    data: TrainingSet, count: int, *, smoothing: float | None = None, penalty: float | None = None
 ) -> np.ndarray:
     """Forward selection by ridge regression, on labels smoothed by a ridge regression on every column.
 
@@ -57,8 +57,12 @@ def preconditioned(
     chance correlations explain. The penalty makes the choice lean to relevance with few rows, and to what a
     column adds with many. A copy of a column already taken is left out.
     """
+    usual = _usual_settings(data)
+    smoothing, penalty = (
+        usual[0] if smoothing is None else smoothing,
+        usual[1] if penalty is None else penalty,
+    )
     number("smoothing", smoothing, 1e-6)
-    penalty = (CLASS_PENALTY if data.has_classes else RESIDUAL_PENALTY) if penalty is None else penalty
     number("penalty", penalty, 1e-6)
     values = data.balanced(dtype=np.float32)
     products = _smoothed_products(values, data.targets.astype(np.float32), smoothing * values.shape[1])
@@ -70,11 +74,18 @@ def preconditioned(
     return np.concatenate([shortlist[places], rest])
 
 
-def smoothed(data: ResidualSet, smoothing: float = 1.0) -> ResidualSet:
+def _usual_settings(data: TrainingSet) -> tuple[float, float]:
+    """Smoothing and penalty. Survival is the noisiest, the more so the more columns may fit by chance."""
+    if is_survival(data.y):
+        return 3.0, float(np.clip(0.75 * data.values.shape[1], 30, 800))
+    return 1.0, 800.0 if data.has_classes else 150.0
+
+
+def smoothed(data: ResidualSet, smoothing: float | None) -> ResidualSet:
     """The same set, whose residuals are those that `preconditioned` selects for."""
     values = data.standardised(dtype=np.float32)
     gram, wide = _smaller_gram(values)
-    penalised = gram + smoothing * values.shape[1] * np.eye(len(gram))
+    penalised = gram + (smoothing or _usual_settings(data)[0]) * values.shape[1] * np.eye(len(gram))
     if wide:
         return replace(data, residuals=gram @ np.linalg.solve(penalised, data.residuals))
     return replace(data, residuals=values @ np.linalg.solve(penalised, data.residuals @ values))
