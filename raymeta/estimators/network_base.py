@@ -73,7 +73,7 @@ class BaseNetwork(BaseEstimator):
     address: str | None = None
 
     def head_for(self, y: np.ndarray, held_out: np.ndarray | None = None) -> Head:
-        """The head of a network that trains on `y`, and is scored on `held_out`."""
+        """The head of a network that trains on `y`, and must also take the outcomes `held_out`."""
         raise NotImplementedError
 
     def _checked(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:

@@ -37,9 +37,12 @@ class StackedFolds:
     held_out_counts: list[int]
 
     @classmethod
-    def of(cls, folds: Sequence[Fold], settings: Any, loss_weight: ClassWeight) -> "StackedFolds":
+    def of(
+        cls, folds: Sequence[Fold], settings: Any, loss_weight: ClassWeight, head: Head | None = None
+    ) -> "StackedFolds":
+        """Without a `head`, all folds take that of the first one's training rows."""
         X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
-        head = settings.head_for(np.concatenate(y_train), np.concatenate(y_valid))
+        head = head or settings.head_for(np.asarray(y_train[0]), np.concatenate([*y_train, *y_valid]))
         tables = [dense(table) for table in X_train]
         scalings = [Scaling.of(table) for table in tables] if settings.standardize else None
         rows = Rows.of(tables, y_train, head, class_weight_of(settings), scalings)
@@ -127,7 +130,7 @@ def train_members(
     if settings.patience is not None and (folds := _stopping_folds(X, y, groups, settings.head_, seed)):
         tried = train_folds(
             settings,
-            StackedFolds.of(folds, settings, class_weight_of(settings)),
+            StackedFolds.of(folds, settings, class_weight_of(settings), settings.head_),
             seed=derive_seed(seed, "stopping"),
             start=None if starts is None else starts[0],
         )

@@ -52,6 +52,12 @@ def test_a_weight_search_finds_the_least_squares_line():
         model.set_params(fitness="error").fit(X, NUMBERS)
 
 
+def test_a_hazard_network_goes_on_from_searched_weights():
+    model = HazardNetwork((3,), optimizer="gmvo", evaluations=200, epochs=5, random_state=0).fit(X, SURVIVAL)
+    assert model.search_curve_[-1, 1] < model.search_curve_[0, 1] and model.head_.outputs == 8
+    assert model.fit(X[:120], SURVIVAL[:120]).head_.outputs == 2  # more than its inner folds would have
+
+
 def test_the_hazard_network_finds_a_risk_that_cox_cannot():
     model = HazardNetwork(random_state=0, members=3).fit(X[:600], SURVIVAL[:600])
     assert model.score(X[600:], SURVIVAL[600:]) > 0.66
