@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import raymeta
-from raymeta.errors import UserError
+from raymeta.errors import UserError, command_line
 
 COMMANDS = ("demo", "inspect", "fit", "predict", "explain", "compare", "report", "status", "list")
 
@@ -35,11 +35,12 @@ def _new_app() -> typer.Typer:
 def _run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
-    try:
-        app(arguments)
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    with command_line():
+        try:
+            app(arguments)
+        except UserError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
 
 
 def run_script(command: Callable[..., None], arguments: Sequence[str] | None = None) -> None:

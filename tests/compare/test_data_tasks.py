@@ -140,9 +140,9 @@ def test_a_fixed_panel_is_all_that_tasks_see(compare):
     [
         ({"optimizers": "adam:rate=1"}, "adam parameter 'rate'"),
         ({"optimizers": "adam:learning_rate=-1"}, "learning_rate"),
-        ({"test_share": 0.9}, "--test-share"),
-        ({"max_features": "many"}, "--max-features"),
-        ({"data": table(rows=16)}, "--test-share 0.25"),
+        ({"test_share": 0.9}, "`test_share`"),
+        ({"max_features": "many"}, "`max_features`"),
+        ({"data": table(rows=16)}, "test_share=0.25"),
         ({"keep": ["g1", "g2"], "max_features": 1}, "kept"),
         ({"problems": PanelSelector()}, "DataTask"),
     ],

@@ -31,7 +31,7 @@ def test_notes_become_decisions_and_the_files_stay_as_they_are():
 @pytest.mark.slow
 def test_a_fit_with_leaks_and_ungrouped_replicates_is_still_explained(tmp_path):
     folder, data = opened("replicates", tmp_path), pd.read_csv(OLD / "replicates.csv")
-    with pytest.raises(raymeta.UserError, match="--drop 'stage'"):
+    with pytest.raises(raymeta.UserError, match="drop='stage'"):
         raymeta.inspect(data, target="status")
     before = folder.read_table("explain/importance.csv")
     assert "Kaplan" in raymeta.write_report(folder).read_text()

@@ -142,7 +142,7 @@ def test_duplicate_and_awkward_names_stay_as_they_are(write, load):
 def test_a_copy_of_the_target_stops_the_run(copy, load):
     frame = table()
     frame["status"] = frame.y.map(copy).mask(frame.index < 5)
-    with pytest.raises(UserError, match=r"'status' is the target 'y' under another name.*--drop 'status'"):
+    with pytest.raises(UserError, match=r"'status' is the target 'y' under another name.*drop='status'"):
         load(frame, target="y")
     assert load(frame, target="y", drop="status").names == ["x"]
 
@@ -174,13 +174,13 @@ def test_keep_batch_and_a_fixed_panel(assay, write, load):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"target": "lable"}, "--target: There is no column 'lable'. Did you mean 'label'"),
+        ({"target": "lable"}, "`target`: There is no column 'lable'. Did you mean 'label'"),
         ({"target": "0"}, "Positions run from 1"),
-        ({"target": None}, "--target.*few values: 'label'"),
-        ({"drop": "nothing"}, "--drop: There is no column"),
-        ({"keep": "label"}, "both --target and --keep"),
+        ({"target": None}, "`target`.*few values: 'label'"),
+        ({"drop": "nothing"}, "`drop`: There is no column"),
+        ({"keep": "label"}, "both `target` and `keep`"),
         ({"features": ["sample", "zzz"]}, "'sample', 'zzz'.*'sample' was dropped"),
-        ({"transform": "sqrt"}, "--transform cannot be 'sqrt'"),
+        ({"transform": "sqrt"}, "`transform` cannot be 'sqrt'"),
         ({"group_pattern": "("}, "not a regular expression"),
         ({"targt": "label"}, "Did you mean 'target'"),
     ],

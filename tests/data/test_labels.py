@@ -76,7 +76,7 @@ def test_classes_are_kept_or_merged(classes, expected, load):
         (labelled("a", "b"), {"classes": "a,c"}, "There is no class 'c'"),
         (labelled("a", "b"), {"classes": "a"}, "only one class"),
         (labelled("a", "b"), {"classes": ["p=a", "q=a+b"]}, "'a' in both"),
-        (labelled("a", "b"), {"positive": "c"}, "--positive: There is no class"),
+        (labelled("a", "b"), {"positive": "c"}, "`positive`: There is no class"),
         (labelled("a", "b", "c"), {"positive": "c"}, "needs two classes"),
     ],
 )
@@ -137,7 +137,7 @@ def test_ids_join_as_programs_respell_them(ours, theirs, assay, write, load):
         (lambda sheet: sheet.assign(sample="Z" + sheet["sample"]), r"\('ZS00'.*do not match.*\('S00'"),
         (lambda sheet: sheet[["label"]][:25], "25 rows, but the data has 30 rows"),
         (lambda sheet: pd.concat([sheet, sheet[:1].assign(label="normal")]), "'S00' more than one 'label'"),
-        (lambda sheet: sheet.assign(stage=[1, 2] * 15), "--target: one of"),
+        (lambda sheet: sheet.assign(stage=[1, 2] * 15), "`target`: one of"),
     ],
 )
 def test_labels_that_do_not_fit(change, message, assay, write, load):
@@ -150,7 +150,7 @@ def test_labels_that_do_not_fit(change, message, assay, write, load):
 def test_a_square_table_asks_for_its_orientation(write, load):
     values = np.random.default_rng(0).normal(size=(8, 8)).round(2)
     data, labels = write(pd.DataFrame(values).to_csv(index=False, header=False)), write("0\n1\n" * 4, "y.txt")
-    with pytest.raises(UserError, match="--orientation"):
+    with pytest.raises(UserError, match="`orientation`"):
         load(data, labels=labels)
     for orientation, expected in (("samples-in-rows", values), ("samples-in-columns", values.T)):
         np.testing.assert_allclose(load(data, labels=labels, orientation=orientation).values, expected, 1e-6)

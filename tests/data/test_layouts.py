@@ -94,7 +94,7 @@ def test_an_unclear_long_table_is_refused_until_told(olink, wide, load):
     with pytest.raises(UserError, match="'status' differs between the rows of a sample"):
         load(olink.assign(status=[*olink.status[:-1], "case"]), target="status")
     two = olink.rename(columns={"NPX": "area"}).assign(height=olink.NPX * 2)
-    with pytest.raises(UserError, match="--values, one of 'area', 'height'"):
+    with pytest.raises(UserError, match="`values`, one of 'area', 'height'"):
         load(two, target="status")
     assert load(two, target="status", values="area").hash == load(wide, target="status").hash
     assert len(samples_of(two, orientation="samples-in-rows")) == 72

@@ -40,7 +40,7 @@ def test_the_task_is_inferred(y, task, load):
 
 def test_whole_numbers_that_could_be_classes_need_a_task(load):
     frame = table(y=cycled(*range(15, 30)))
-    with pytest.raises(UserError, match=r"--task regression.*--task classification"):
+    with pytest.raises(UserError, match=r"task='regression'.*task='classification'"):
         load(frame, target="y")
     assert len(load(frame, target="y", task="classification").classes) == 15
     assert load(frame, target="y", task="regression").y.tolist() == frame["y"].tolist()
@@ -78,7 +78,7 @@ def test_an_evident_event_needs_no_option(name, event, censored, load):
 )  # fmt: skip
 def test_an_ambiguous_event_is_never_guessed(name, event, censored, value, load):
     frame = table(time=TIMES, **{name: [event if each else censored for each in DIED]})
-    with pytest.raises(UserError, match="--event-value"):
+    with pytest.raises(UserError, match="`event_value`"):
         load(frame, time="time", event=name)
     assert load(frame, time="time", event=name, event_value=value).y["event"].tolist() == DIED.tolist()
 
@@ -105,8 +105,8 @@ def test_ties_zeros_and_gaps_in_a_labels_file(write, load):
         ({}, SURVIVAL | {"event_value": 7}, "There is no event value '7'"),
         ({}, {"time": "time"}, "needs both"),
         ({}, {"time": "time", "event": "time"}, "named by both"),
-        ({}, SURVIVAL | {"target": "g0"}, "--target does not go with"),
-        ({}, {"target": "g0", "task": "regression", "positive": "1"}, "--positive does not go with"),
+        ({}, SURVIVAL | {"target": "g0"}, "`target` does not go with"),
+        ({}, {"target": "g0", "task": "regression", "positive": "1"}, "`positive` does not go with"),
         ({"y": cycled("a", "b")}, {"target": "y", "task": "regression"}, "needs numbers"),
         ({"y": 3.5}, {"target": "y", "task": "regression"}, "does not vary"),
     ],
@@ -128,11 +128,11 @@ def test_a_cohort_is_read_with_the_coding_of_the_training_file(load):
     frame = table(time=TIMES, event=1 + DIED)
     dataset = load(frame, **SURVIVAL, event_value=2)
     assert load_new_samples(frame, dataset.recipe, **SURVIVAL).y.tolist() == dataset.y.tolist()
-    with pytest.raises(UserError, match="--event-value"):
+    with pytest.raises(UserError, match="`event_value`"):
         load_new_samples(
             frame.rename(columns={"event": "status"}), dataset.recipe, time="time", event="status"
         )
-    with pytest.raises(UserError, match="--time and --event"):
+    with pytest.raises(UserError, match="`time` and `event`"):
         load_new_samples(frame, dataset.recipe, target="event")
     recipe = load(table(y=TIMES), target="y").recipe
     assert load_new_samples(table(y=cycled(1, 2)), recipe, target="y").y.tolist() == cycled(1, 2)
@@ -215,7 +215,7 @@ COPIES = {
 @pytest.mark.parametrize("name", COPIES)
 def test_a_clinical_near_copy_stops_until_it_is_settled(name, features, load):
     frame = table(features, y=np.where(CASE, "tumour", "normal"), **{name: COPIES[name]})
-    with pytest.raises(UserError, match=f"--drop '{name}'.*--keep"):
+    with pytest.raises(UserError, match=f"drop='{name}'.*`keep`"):
         load(frame, target="y")
     assert name not in load(frame, target="y", drop=name).names
     assert name in load(frame, target="y", keep=name).names
@@ -246,5 +246,5 @@ def test_one_strong_marker_in_an_assay_does_not_stop(load):
     ],
 )
 def test_a_copy_of_a_number_or_of_survival_stops(options, copy, load):
-    with pytest.raises(UserError, match="--drop 'x'"):
+    with pytest.raises(UserError, match="drop='x'"):
         load(table(y=TIMES, event=DIED * 1, x=copy), **options)

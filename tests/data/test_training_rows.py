@@ -58,9 +58,7 @@ def test_a_class_too_small_to_split(load):
         {"x": np.arange(28) / 7, "patient": np.arange(28) // 2, "y": ["rare"] * 8 + ["usual"] * 20}
     )
     dataset = load(frame, target="y")
-    with pytest.raises(
-        UserError, match=r"'rare' has only 8 samples in 4 groups.*--classes, or use --folds 4"
-    ):
+    with pytest.raises(UserError, match=r"'rare' has only 8 samples in 4 groups.*`classes`, or use folds=4"):
         check_splittable(dataset.labels, dataset.groups, dataset.classes, 5)
     assert check_splittable(dataset.labels, dataset.groups, dataset.classes, 4) is None
 

@@ -170,8 +170,8 @@ def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"time": "days"}, "without --time and --event"),
-        ({"targets": "targets.csv"}, "without --gene-sets"),
+        ({"time": "days"}, "without `time` and `event`"),
+        ({"targets": "targets.csv"}, "without `gene_sets`"),
         (SURVIVAL | {"event": "stage", "event_value": None}, "never guessed"),
         (SURVIVAL | {"event_value": 1}, "'Alive', 'Dead'"),
         (SURVIVAL | {"time": "dayz"}, "Did you mean 'days'"),

@@ -53,7 +53,7 @@ def test_without_barcodes_the_tumour_classes_must_be_named(study):
     data, clinical = study
     data = data.assign(sample=[f"s{row}" for row in range(120)], person=data["sample"].str[8:12])
     clinical = clinical.assign(barcode=np.arange(90))  # a spreadsheet has dropped the zeros
-    with pytest.raises(UserError, match="--tumour"):
+    with pytest.raises(UserError, match="`tumour`"):
         outcomes(data, clinical, group="person")
     found = outcomes(data, clinical, group="person", tumours=["a", "$B_$"])
     assert {sample: time for sample, (time, _) in found.items()} == {
@@ -102,7 +102,7 @@ def test_features_match_genes_in_their_usual_spellings(gene_sets):
         "1007_s_at : DDR1": "DDR1",
     }
     assert Pathways.read(gene_sets, None, [*spelt, "age"]).stands_for == spelt
-    with pytest.raises(UserError, match="add --targets"):
+    with pytest.raises(UserError, match="add `targets`"):
         Pathways.read(gene_sets, None, ["hsa-miR-21-5p"])
 
 

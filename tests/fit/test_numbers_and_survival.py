@@ -150,7 +150,7 @@ def test_the_lasso_baseline_keeps_to_the_size(target):
             {},
             "with an event for 3 folds: only 3",
         ),
-        ("survival", {"status": ["1:DECEASED"] * 8 + ["0:LIVING"] * 142}, {"folds": 9}, "--folds 8"),
+        ("survival", {"status": ["1:DECEASED"] * 8 + ["0:LIVING"] * 142}, {"folds": 9}, "folds=8"),
         ("survival", {"months": 5, "status": "1:DECEASED"}, {}, "no order to learn"),
         ("survival", {}, {"horizons": [12, 5000]}, "where the follow-up ends"),
         ("survival", {}, {"model": "logistic"}, "no model for survival"),

@@ -1,7 +1,6 @@
 """From the problems that a user names to the benchmarks that are run."""
 
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from typing import Any, Protocol
 
 from raymeta import problems
@@ -83,11 +82,3 @@ def distinct(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:
     if not by_name:
         raise UserError("No problem is named. Give at least one, such as --problems cec2021.")
     return list(by_name.values())
-
-
-def check_count(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise UserError(f"--{name} must be a whole number from {low} to {high:,}, not {value!r}.")
-    return int(value)

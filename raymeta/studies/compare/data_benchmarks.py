@@ -19,14 +19,13 @@ from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_budget
 from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
 from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
-from raymeta.studies.compare.benchmarks import check_count
 from raymeta.studies.compare.data_runs import Columns, held_out_scores, run_task
 from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.functions import blaming
@@ -67,7 +66,7 @@ class TaskSet:
         if isinstance(max_features, str):
             max_features = int(max_features) if max_features.isdecimal() else max_features.lower()
         self.max_features = (
-            None if max_features in ("all", None) else check_count("max-features", max_features, 1, 10**9)
+            None if max_features in ("all", None) else check_budget("--max-features", max_features, 1, 10**9)
         )
         self._share = Fraction(test_share).limit_denominator(FINEST_SHARE)
         self.test_share = float(self._share)
@@ -225,7 +224,7 @@ class DataBenchmark:
 
     def __init__(self, task: DataTask, tasks: TaskSet, evaluations: int | None) -> None:
         self._task, self._tasks = task, tasks
-        self.evaluations = check_count("evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
+        self.evaluations = check_budget("--evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
         dim = len(tasks.dataset.names)

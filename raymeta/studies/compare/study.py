@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raymeta import problems as problem_names
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_budget
 from raymeta.plugins import load_object
 from raymeta.problems import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.search.evaluator import check_seconds
 from raymeta.studies.compare.algorithms import choose_reference, listed, resolve_algorithms
-from raymeta.studies.compare.benchmarks import check_count, distinct, function_benchmarks, is_task
+from raymeta.studies.compare.benchmarks import distinct, function_benchmarks, is_task
 from raymeta.studies.compare.schedule import Schedule, label_of
 from raymeta.studies.session import study_session
 
@@ -78,9 +78,9 @@ def compare(
     >>> results.read_table("tables/ranks.csv")["optimizer"].tolist()  # doctest: +SKIP
     ['l-shade', 'gwo', 'random']
     """
-    runs, seed = check_count("runs", runs, 1, MOST_RUNS), check_count("seed", seed, 0, 2**63 - 1)
+    runs, seed = check_budget("--runs", runs, 1, MOST_RUNS), check_budget("--seed", seed, 0, 2**63 - 1)
     if evaluations is not None:
-        evaluations = check_count("evaluations", evaluations, 1, MOST_EVALUATIONS)
+        evaluations = check_budget("--evaluations", evaluations, 1, MOST_EVALUATIONS)
     check_seconds("trial_timeout", trial_timeout)
     named = list(dict.fromkeys(listed(problems)))
     if fitness is not None and not {"select", "wrapper"} & {str(each).lower() for each in named}:
