@@ -8,7 +8,7 @@ from raymeta import DataTask, NetworkClassifier, PanelSelector, Paper
 from raymeta.cli.paper import Runs, TestShare, run_paper
 
 AS_IN_PAPER = "learning_rate=0.001:batch_size=10:epochs=6"
-ENTRANTS = {
+OPTIMIZERS = {
     "GMVO": "gmvo:population=50",
     "MVO": "mvo:population=50",
     "SGDM": f"sgd:{AS_IN_PAPER}",
@@ -49,7 +49,7 @@ def job(
         for percent in shares
     ]
     axis = ("Percent of the training rows", shares) if len(shares) > 1 else None
-    paper.compare("weights", ENTRANTS, tasks, axis=axis, runs=runs, test_share=test_share)
+    paper.compare("weights", OPTIMIZERS, tasks, axis=axis, runs=runs, test_share=test_share)
 
 
 if __name__ == "__main__":

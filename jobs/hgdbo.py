@@ -7,7 +7,7 @@ from typer import Option
 from raymeta import DataTask, PanelSelector, Paper
 from raymeta.cli.paper import Runs, TestShare, run_paper
 
-ENTRANTS = {"HGDBO": "hgdbo", "DBO": "hgdbo-dbo", "GA": "ga"}
+OPTIMIZERS = {"HGDBO": "hgdbo", "DBO": "hgdbo-dbo", "GA": "ga"}
 
 
 def job(
@@ -25,7 +25,7 @@ def job(
         DataTask(selector, name=classifier, classifier=classifier, balance="adasyn", metric="accuracy")
         for classifier in ("naive-bayes", "random-forest")
     ]
-    paper.compare("selection", ENTRANTS, tasks, random_mask=True, runs=runs, test_share=test_share)
+    paper.compare("selection", OPTIMIZERS, tasks, random_mask=True, runs=runs, test_share=test_share)
 
 
 if __name__ == "__main__":

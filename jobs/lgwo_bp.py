@@ -67,9 +67,14 @@ def job(
         )
         for size in HIDDEN_SIZES
     ]
-    entrants = {"LGWO-BP": LGWO, "GWO-BP": GWO, "BP": f"adam:epochs={epochs}", "SGDM": f"sgd:epochs={epochs}"}
+    optimizers = {
+        "LGWO-BP": LGWO,
+        "GWO-BP": GWO,
+        "BP": f"adam:epochs={epochs}",
+        "SGDM": f"sgd:epochs={epochs}",
+    }
     paper.compare(
-        "hidden", entrants, tasks, axis=("Hidden units", HIDDEN_SIZES), runs=runs, test_share=test_share
+        "hidden", optimizers, tasks, axis=("Hidden units", HIDDEN_SIZES), runs=runs, test_share=test_share
     )
 
     design = {"dim": 30, "runs": function_runs, "evaluations": function_evaluations, "diagnostics": False}

@@ -44,9 +44,9 @@ def match_names(wanted: Sequence[str], available: Sequence[str]) -> list[list[in
     taken = set(wanted)
     loose = _positions("" if name in taken else name_key(name) for name in available)
     keys = {index: name_key(name) for index, name in enumerate(wanted) if not matches[index]}
-    claims = Counter(keys.values())
+    uses = Counter(keys.values())
     for index, key in keys.items():
-        if key and claims[key] == 1:
+        if key and uses[key] == 1:
             matches[index] = loose.get(key, [])
     return matches
 

@@ -28,7 +28,7 @@ from raymeta.selection.arguments import check_suits, look_up, number
 from raymeta.selection.filters import FILTERS, ranked
 from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.greedy import smoothed
-from raymeta.selection.partners import find_partners
+from raymeta.selection.pairs import find_pairs
 from raymeta.selection.pool import Pool
 from raymeta.selection.scoreboard import Scoreboard
 from raymeta.selection.training_set import ResidualSet, TrainingSet, task_of
@@ -198,8 +198,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         if not data.groups.any():
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
-        partners = self._partners(data, np.concatenate([keep, ranking]))
-        defaults = self.filter == "preconditioned" and self.fitness == "ridge" and not len(partners)
+        pairs = self._pairs(data, np.concatenate([keep, ranking]))
+        defaults = self.filter == "preconditioned" and self.fitness == "ridge" and not len(pairs)
         if (
             defaults
             and isinstance(data, ResidualSet)
@@ -208,7 +208,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         ):
             # An event says so little that a search on the outcome itself would undo the filter's gain.
             data = smoothed(data, (self.filter_params or {}).get("smoothing"))
-        pool = Pool(data, ranking, partners, keep, room)
+        pool = Pool(data, ranking, pairs, keep, room)
         function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
         self._search(pool, scoreboard, seed_from(self.random_state), function)
         return pool.members(scoreboard.best_panel), scoreboard
@@ -222,9 +222,9 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         ranking = ranked(data, self.filter, size + len(keep), self.filter_params)
         return ranking[~np.isin(ranking, keep)][:size]
 
-    def _partners(self, data: TrainingSet, features: np.ndarray) -> np.ndarray:
+    def _pairs(self, data: TrainingSet, features: np.ndarray) -> np.ndarray:
         """Pairs of columns for ridge. They may lie outside `features` unless the user chose how to narrow."""
-        pairs = find_partners(data) if self.fitness == "ridge" else np.zeros((0, 2), dtype=int)
+        pairs = find_pairs(data) if self.fitness == "ridge" else np.zeros((0, 2), dtype=int)
         if self.filter == "preconditioned" and self.pool is None:
             return pairs
         return pairs[np.isin(data.sources[pairs], features).all(axis=1)]

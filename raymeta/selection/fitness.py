@@ -16,7 +16,7 @@ Fitness = Callable[[np.ndarray], np.ndarray]
 Folds = int | np.ndarray
 
 FOLDS = 5
-PARTNER_PENALTY = 1.0
+PAIR_PENALTY = 1.0
 MAX_LEAVE_OUT_ROWS = 500
 MAX_LEAVE_OUT_GROUP = 20
 MAX_GRAM_COLUMNS = 2_000
@@ -27,10 +27,10 @@ MAX_NEIGHBOR_ROWS = 1_000
 def ridge(data: TrainingSet, seed: int, *, penalty: float = 200.0, folds: Folds | None = None) -> Fitness:
     """Leaves out one group at a time, or with many rows or large groups one fold at a time.
 
-    A strong penalty keeps the search from fitting noise, but would hide what partners say only together.
+    A strong penalty keeps the search from fitting noise, but would hide what pairs say only together.
     """
     number("penalty", penalty, 1e-6)
-    penalties = np.where(data.partnered, min(penalty, PARTNER_PENALTY), penalty)
+    penalties = np.where(data.paired, min(penalty, PAIR_PENALTY), penalty)
     tall = len(data.labels) > MAX_LEAVE_OUT_ROWS or np.bincount(data.groups).max() > MAX_LEAVE_OUT_GROUP
     if folds is None and not (tall and len(penalties) <= MAX_GRAM_COLUMNS):
         return RidgeLeaveOut(data, penalties)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from raymeta.selection.partners import outshines_single_columns
+from raymeta.selection.pairs import outshines_single_columns
 from raymeta.selection.training_set import TrainingSet
 
 OUTSHONE_COST = 2.0
@@ -12,7 +12,7 @@ CHANCE_GAIN = 4.0
 class Pool:
     """`features` (best first) and `keep`, which is in every panel. A panel is a mask over `features`.
 
-    `room` is the most that a panel may hold beside `keep`, or None for no limit. `partners` (pairs, 2) are
+    `room` is the most that a panel may hold beside `keep`, or None for no limit. `pairs` (pairs, 2) are
     columns whose features join the pool wherever the filter put them.
     """
 
@@ -20,35 +20,33 @@ class Pool:
         self,
         data: TrainingSet,
         ranking: np.ndarray,
-        partners: np.ndarray,
+        pairs: np.ndarray,
         keep: np.ndarray,
         room: int | None,
     ) -> None:
         self.keep, self.room, self.ranked = keep, room, len(ranking)
-        self.partners = data.sources[partners.ravel()]
-        self.outshone = len(partners) > 0 and outshines_single_columns(data, partners[0])
-        self.features = np.concatenate(
-            [ranking, np.setdiff1d(self.partners, np.concatenate([ranking, keep]))]
-        )
+        self.paired = data.sources[pairs.ravel()]
+        self.outshone = len(pairs) > 0 and outshines_single_columns(data, pairs[0])
+        self.features = np.concatenate([ranking, np.setdiff1d(self.paired, np.concatenate([ranking, keep]))])
         size = len(self.features)
         place_of = np.full(data.sources.max() + 1, -1)
         place_of[self.features], place_of[keep] = np.arange(size), size
         columns = np.flatnonzero(place_of[data.sources] >= 0)
-        self.data = data.with_partners(partners).with_columns(columns)
+        self.data = data.with_pairs(pairs).with_columns(columns)
         self._places = place_of[self.data.sources]
 
     def starting_panels(self) -> np.ndarray:
-        """The filter's own panel, and where there are partners, that panel with them first."""
+        """The filter's own panel, and where there are pairs, that panel with them first."""
         places = np.arange(len(self.features))
-        partners = [places[self.features == feature] for feature in self.partners]
-        orders = [places[: self.ranked], *([np.concatenate([*partners, places])] if partners else [])]
+        paired = [places[self.features == feature] for feature in self.paired]
+        orders = [places[: self.ranked], *([np.concatenate([*paired, places])] if paired else [])]
         return np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
 
     def costs(self, prior: float) -> np.ndarray:
         """What each feature adds to a panel's loss, (features,).
 
-        Nothing for the filter's own panel or for partners; from there it rises to `prior` over the number of
-        groups, so that the filter's opinion counts for less the more data there is. Where partners far
+        Nothing for the filter's own panel or for pairs; from there it rises to `prior` over the number of
+        groups, so that the filter's opinion counts for less the more data there is. Where pairs far
         outdo every single feature, the filter has mostly ranked noise, and all its features pay more.
         Numbers and survival can be far noisier than classes, so there a feature outside must also gain what
         the luckiest of many would gain by chance.
@@ -59,7 +57,7 @@ class Pool:
         outside += np.linspace(0, unit, len(outside) + 1)[1:]
         if not self.data.has_classes:
             outside += CHANCE_GAIN * unit * self._unexplained()
-        return np.where(np.isin(self.features, self.partners), 0, costs)
+        return np.where(np.isin(self.features, self.paired), 0, costs)
 
     def _unexplained(self) -> float:
         """The share of the outcome's variance that least squares on the filter's own panel leaves."""

@@ -67,7 +67,7 @@ class TrainingSet:
     """Finite `values` (rows, columns), with class codes and group codes (rows,).
 
     `sources` (columns,) numbers the feature that each column belongs to: a one-hot feature has several.
-    `partnered` (columns,) marks the columns that are known to help in pairs.
+    `paired` (columns,) marks the columns that are known to help in pairs.
     """
 
     has_classes: ClassVar[bool] = True
@@ -76,7 +76,7 @@ class TrainingSet:
     labels: np.ndarray
     groups: np.ndarray
     sources: np.ndarray
-    partnered: np.ndarray
+    paired: np.ndarray
 
     @classmethod
     def of(
@@ -176,11 +176,11 @@ class TrainingSet:
     def with_columns(self, columns: np.ndarray) -> "TrainingSet":
         """The same rows with only these columns."""
         values = self.values.take(columns, axis=1)
-        return replace(self, values=values, sources=self.sources[columns], partnered=self.partnered[columns])
+        return replace(self, values=values, sources=self.sources[columns], paired=self.paired[columns])
 
-    def with_partners(self, partners: np.ndarray) -> "TrainingSet":
+    def with_pairs(self, pairs: np.ndarray) -> "TrainingSet":
         """The same set with these columns marked."""
-        return replace(self, partnered=np.isin(np.arange(len(self.sources)), partners))
+        return replace(self, paired=np.isin(np.arange(len(self.sources)), pairs))
 
     def with_at_most(self, rows: int, seed: int) -> "TrainingSet":
         """About so many rows, in whole groups and of every class."""

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from raymeta import optimizers
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.decisions import as_decisions
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, unknown_name
+from raymeta.optimizers import Optimizer, parameter, resolve
 from raymeta.report.writer import write_report
 from raymeta.results.folder import STUDY, ResultsFolder
 from raymeta.studies.compare import compare
@@ -28,10 +28,10 @@ SUMMARY = "summary.json"
 EXTENDABLE = ("runs", "function_runs")  # settings that only comparisons use, and these can grow
 
 
-class RandomMask(optimizers.Optimizer):
+class RandomMask(Optimizer):
     """No search at all: one random corner of the box, with `size` coordinates at their upper bound."""
 
-    size = optimizers.parameter(1, low=1)
+    size = parameter(1, low=1)
 
     def search(self) -> Any:
         yield np.where(self.rng.permutation(self.dim) < self.size, self.box.high, self.box.low)[None]
@@ -108,34 +108,36 @@ class Paper:
     def compare(
         self,
         name: str,
-        entrants: Any,
+        optimizers: Any,
         tasks: Sequence[DataTask],
         *,
         axis: tuple[str, Sequence[float]] | None = None,
         random_mask: bool = False,
         **design: Any,
     ) -> None:
-        """Repeated runs of `entrants` on tasks; the first is the paper's own. `design` is `compare`'s.
+        """Repeated runs of `optimizers` on tasks; the first is the paper's own. `design` is `compare`'s.
 
         axis: where the tasks are a sweep, what they vary and its value in each.
-        random_mask: add a random panel of the first entrant's mean size, on the same splits.
+        random_mask: add a random panel of the first optimizer's mean size, on the same splits.
         """
         if not self._begin(name):
             return
-        runs = compare(entrants, tasks, **design, **self._reading, **self._place(name)).read_table("runs.csv")
+        runs = compare(optimizers, tasks, **design, **self._reading, **self._place(name)).read_table(
+            "runs.csv"
+        )
         control = None
         if random_mask:
             size = round(runs.loc[runs["optimizer"] == runs["optimizer"][0], "panel_size"].mean())
             # Under this name it stands in for the random search that every comparison has.
-            mask = {RANDOM: optimizers.resolve(RandomMask, size=max(1, size - len(self.dataset.keep)))}
+            mask = {RANDOM: resolve(RandomMask, size=max(1, size - len(self.dataset.keep)))}
             control = f"{name}-random-mask-{size}"
             compare(mask, tasks, **{**design, "evaluations": 1}, **self._reading, **self._place(control))
         self._end(name, kind="tasks", axis=axis, random_mask=control)
 
-    def benchmark(self, name: str, entrants: Any, suite: str, **design: Any) -> None:
-        """Repeated runs of `entrants` on test functions. `design` is `compare`'s."""
+    def benchmark(self, name: str, optimizers: Any, suite: str, **design: Any) -> None:
+        """Repeated runs of `optimizers` on test functions. `design` is `compare`'s."""
         if self._begin(name):
-            compare(entrants, suite, **design, **self._place(name))
+            compare(optimizers, suite, **design, **self._place(name))
             self._end(name, kind="functions")
 
     def _place(self, name: str) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Plan
 from raymeta.engine.runner import open_workers, run_plan
 from raymeta.engine.workers import Workers
-from raymeta.results.claim import Identity, claim
 from raymeta.results.folder import ResultsFolder
+from raymeta.results.locking import Identity, open_for_study
 from raymeta.studies.progress import PROGRESS, Progress
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ def study_session(
     pool = open_workers(workers, address, isolated=isolated)
     identity = Identity(kind, settings, data_hash, sources or {}, extendable)
     path = outside_working_copy(identity.default_path() if out is None else Path(out).expanduser())
-    with claim(path, identity) as folder, closing(pool):
+    with open_for_study(path, identity) as folder, closing(pool):
         try:
             yield Session(folder, pool, progress)
         except KeyboardInterrupt:

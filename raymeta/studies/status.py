@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from raymeta.results.claim import is_claimed
 from raymeta.results.folder import open_results
+from raymeta.results.locking import is_locked
 from raymeta.studies.progress import PROGRESS, describe_time_left
 
 
@@ -30,6 +30,6 @@ def status(results: str | Path) -> Status:
     saved = folder.read_json(PROGRESS) if folder.has(PROGRESS) else {}
     if saved.get("finished"):
         return Status(folder.study["kind"], "finished", 1.0, 0)
-    if is_claimed(folder.path):
+    if is_locked(folder.path):
         return Status(folder.study["kind"], "running", saved.get("share", 0.0), saved.get("seconds_left"))
     return Status(folder.study["kind"], "stopped", saved.get("share", 0.0), None)

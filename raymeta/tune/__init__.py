@@ -2,7 +2,7 @@
 
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.tune.domains import panel, vector
-from raymeta.tune.entrant import as_optimizer
+from raymeta.tune.optimizer import as_optimizer
 from raymeta.tune.problem import as_problem
 from raymeta.tune.searcher import MetaSearch
 from raymeta.tune.trainables import (

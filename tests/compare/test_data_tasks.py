@@ -119,14 +119,14 @@ def test_tasks_with_their_own_estimators(compare):
         DataTask(MetaSearchCV(LogisticRegression(), {"C": Real(0.1, 10)}, evaluations=3, cv=2), name="C"),
         DataTask(network, name="half", training_share=0.5, metric="accuracy"),
     ]
-    entrants = "gmvo,sgd:epochs=4:patience=null"
-    folder = compare(entrants, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
+    optimizers = "gmvo,sgd:epochs=4:patience=null"
+    folder = compare(optimizers, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
     spent = folder.read_table("runs.csv").set_index(["problem", "optimizer"])["evaluations"]
     assert list(spent[:, "gmvo"]) == [40, 3, 90] and spent["half", "sgd:epochs=4:patience=null"] == 4
     assert "g7" in folder.read_table("solutions.csv")["solution"][0]
     network.hidden = (4,)
     with pytest.raises(UserError, match="source of half"):
-        compare(entrants, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
+        compare(optimizers, tasks, data=table(), runs=1, evaluations=None, keep="g7", **READING)
 
 
 def test_a_fixed_panel_is_all_that_tasks_see(compare):

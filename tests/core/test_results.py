@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from raymeta import UserError, open_results
-from raymeta.results.claim import Identity, claim
+from raymeta.results.locking import Identity, open_for_study
 from raymeta.results.tables import read_csv, write_csv
 
 
@@ -27,7 +27,9 @@ def test_text_round_trips_and_is_never_a_formula(tmp_path_factory, names):
 def test_a_study_grows_but_never_shrinks_or_changes(tmp_path):
     def take(runs=2, optimizers=("a",), budget=10, source="x"):
         settings = {"runs": runs, "optimizers": optimizers, "budget": budget}
-        with claim(tmp_path, Identity("compare", settings, None, {"a": source}, ("runs", "optimizers"))):
+        with open_for_study(
+            tmp_path, Identity("compare", settings, None, {"a": source}, ("runs", "optimizers"))
+        ):
             pass
 
     take()
@@ -41,7 +43,7 @@ def test_a_study_grows_but_never_shrinks_or_changes(tmp_path):
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(UserError, match="other files"), claim(tmp_path, Identity("fit", {})):
+    with pytest.raises(UserError, match="other files"), open_for_study(tmp_path, Identity("fit", {})):
         pass
     assert [file.name for file in tmp_path.iterdir()] == ["report.html"]
 

@@ -10,7 +10,7 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
-from raymeta.results.claim import locked
+from raymeta.results.locking import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
 

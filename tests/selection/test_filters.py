@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 from raymeta import UserError
 from raymeta.selection import greedy
 from raymeta.selection.filters import FILTERS, rank_features
-from raymeta.selection.partners import find_partners
+from raymeta.selection.pairs import find_pairs
 from raymeta.selection.training_set import TrainingSet
 
 
@@ -133,10 +133,10 @@ def test_bad_input_is_refused():
         rank_features(X, y, method="f-test", count=3)
 
 
-def test_noise_and_plain_markers_have_no_partners():
+def test_noise_and_plain_markers_have_no_pairs():
     rng = np.random.default_rng(0)
     y = np.arange(60) % 4 == 0
     for shift in (0, 0, 0, 1, 2):
         X = rng.normal(size=(60, 2000))
         X[:, :10] += shift * y[:, None]
-        assert not len(find_partners(TrainingSet.of(X, y)))
+        assert not len(find_pairs(TrainingSet.of(X, y)))

@@ -68,8 +68,8 @@ def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> n
 
 def _one_to_one(ours: Sequence[str], theirs: Sequence[str]) -> np.ndarray:
     found = _respelt(ours, theirs, np.full(len(ours), -1))
-    claims = Counter(found.tolist())
-    return np.array([each if claims[each] == 1 else -1 for each in found.tolist()], dtype=int)
+    uses = Counter(found.tolist())
+    return np.array([each if uses[each] == 1 else -1 for each in found.tolist()], dtype=int)
 
 
 def _without_padding(name: str) -> str:

@@ -9,7 +9,7 @@ from raymeta.kernels.lanes import WIDTH, aligned_zeros, place_of
 from raymeta.networks.compiled import sweeps
 from raymeta.networks.compiled.layers import BLOCK, LAYER
 from raymeta.networks.compiled.solvers import Solver
-from raymeta.networks.compiled.sweeps import Buffers, Table
+from raymeta.networks.compiled.sweeps import Buffers, RowPointers
 from raymeta.networks.folds import Rows
 from raymeta.networks.heads import LOSSES
 from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
@@ -52,14 +52,14 @@ class CompiledStack:
         self._held.append(held := np.require(array, np.float32, ["C", "A"]))
         return place_of(held)
 
-    def take(self, rows: Rows) -> Table:
+    def take(self, rows: Rows) -> RowPointers:
         tables, count = rows.inputs.shape[:2]
         columns, outputs = self._network.sizes[0], self._network.sizes[-1]
         expected = [(tables, count, columns), (tables, outputs, count), (tables, 1, count)]
         if tables not in (1, self._buffers.models) or [each.shape for each in rows] != expected:
             raise ValueError(f"Rows of shapes {[each.shape for each in rows]} do not fit {self._network}.")
         inputs, targets, weights = map(self._hold, rows)
-        return Table(
+        return RowPointers(
             inputs, targets, weights, tables, count, columns, outputs, LOSSES.index(self._network.loss)
         )
 
@@ -69,16 +69,16 @@ class CompiledStack:
         rule = float(schedule.momentum), float(schedule.weight_decay), int(schedule.batch_size)
         self._solver, self._steps = Solver(schedule.solver == "adam", *rule, moments), 0
 
-    def train_epoch(self, table: Table, order: np.ndarray, offsets: np.ndarray, rate: float) -> float:
+    def train_epoch(self, table: RowPointers, order: np.ndarray, offsets: np.ndarray, rate: float) -> float:
         done, self._steps = self._steps, self._steps + len(offsets)
         return sweeps.train_epoch(
             self._layers, self._buffers, table, self._solver, order, offsets, float(rate), done
         )
 
-    def score(self, table: Table, measure: str = "loss") -> np.ndarray:
+    def score(self, table: RowPointers, measure: str = "loss") -> np.ndarray:
         return sweeps.score(self._layers, self._buffers, table, MEASURES.index(measure), 0)
 
-    def logits(self, table: Table) -> np.ndarray:
+    def logits(self, table: RowPointers) -> np.ndarray:
         logits = np.empty((self._buffers.models, table.outputs, table.rows), np.float32)
         sweeps.score(self._layers, self._buffers, table, sweeps.LOGITS, place_of(logits))
         return logits

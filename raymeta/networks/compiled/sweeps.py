@@ -37,7 +37,7 @@ class Buffers(NamedTuple):
     labels: int
 
 
-class Table(NamedTuple):
+class RowPointers(NamedTuple):
     """The places of Rows' arrays, their shape, and the number of the loss that reads the targets."""
 
     inputs: int
@@ -51,7 +51,7 @@ class Table(NamedTuple):
 
 
 @kernel
-def _load_block(first: Layer, buffers: Buffers, table: Table, index: int, picked: np.ndarray) -> None:
+def _load_block(first: Layer, buffers: Buffers, table: RowPointers, index: int, picked: np.ndarray) -> None:
     """The `picked` rows of one table, as the block's inputs and labels."""
     rows, columns, by_row = len(picked), table.columns, Matrix(first.by_row, first.pitch, 1)
     inputs, last = table.inputs + index * table.rows * columns, (columns - 1) & -WIDTH
@@ -78,7 +78,7 @@ def _load_block(first: Layer, buffers: Buffers, table: Table, index: int, picked
 def train_epoch(
     layers: np.ndarray,
     buffers: Buffers,
-    table: Table,
+    table: RowPointers,
     solver: Solver,
     order: np.ndarray,
     offsets: np.ndarray,
@@ -109,7 +109,7 @@ def train_epoch(
 
 
 @entry_point
-def score(layers: np.ndarray, buffers: Buffers, table: Table, wanted: int, out: int) -> np.ndarray:
+def score(layers: np.ndarray, buffers: Buffers, table: RowPointers, wanted: int, out: int) -> np.ndarray:
     """Each model's LOSS or ERROR. LOGITS are written to the place `out` instead."""
     values, order = np.zeros(buffers.models), np.arange(table.rows)
     mode = swap_denormal_mode(FLUSH_DENORMALS)

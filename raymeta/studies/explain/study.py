@@ -13,8 +13,8 @@ from raymeta.data.files import TableSource
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
-from raymeta.results.claim import locked
 from raymeta.results.folder import ResultsFolder, open_results
+from raymeta.results.locking import locked
 from raymeta.studies.explain.clinical import Clinical
 from raymeta.studies.explain.expression import differential, with_values
 from raymeta.studies.explain.fitted_data import fitted_data

@@ -66,7 +66,7 @@ def _extends(old: Any, new: Any) -> bool:
 
 
 @contextmanager
-def claim(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
+def open_for_study(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
     """Lock the folder and record the study in it. Anything else that lives there is left untouched."""
     _refuse_foreign(path)
     with locked(path, otherwise="choose another --out"):
@@ -96,7 +96,7 @@ def locked(path: Path, *, otherwise: str = "use a copy of the folder") -> Iterat
         lock.release()
 
 
-def is_claimed(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
     """Whether a live process is working in the folder."""
     try:
         _acquired(path, timeout=0).release()

@@ -25,7 +25,7 @@ SEED_PARAMETERS = ("seed", "random_state", "random_state_seed")  # as Tune's sea
 MAX_REFUSALS = 1000  # a searcher answers None to skip a repeated config
 
 
-class _Entrant(Optimizer):
+class _SearcherOptimizer(Optimizer):
     """Asks a Tune searcher for one trial at a time, so that it sees every result before it chooses."""
 
     default_population = max_population = 1
@@ -126,7 +126,7 @@ def as_optimizer(searcher: Callable[..., Searcher], *, name: str | None = None) 
         )
     factory = functools.partial(_construct, searcher) if inspect.isclass(inner) else searcher
     members = {"new_searcher": staticmethod(factory), "source_identity": source_hash(searcher)}
-    return OptimizerSpec(name, type(name, (_Entrant,), members))
+    return OptimizerSpec(name, type(name, (_SearcherOptimizer,), members))
 
 
 def _construct(cls: Callable[..., Searcher], seed: int) -> Searcher:

@@ -10,7 +10,7 @@ SYNERGY = 3.0
 FALSE_ALARMS = 0.01
 
 
-def find_partners(data: TrainingSet) -> np.ndarray:
+def find_pairs(data: TrainingSet) -> np.ndarray:
     """Pairs of columns (pairs, 2), best first and none in common, that matter far more together than apart.
 
     Such a pair explains more of the labels than any one column does, and `SYNERGY` times what its two
