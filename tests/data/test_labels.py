@@ -150,7 +150,7 @@ def test_labels_that_do_not_fit(change, message, assay, write, load):
 def test_a_square_table_asks_for_its_orientation(write, load):
     values = np.random.default_rng(0).normal(size=(8, 8)).round(2)
     data, labels = write(pd.DataFrame(values).to_csv(index=False, header=False)), write("0\n1\n" * 4, "y.txt")
-    with pytest.raises(UserError, match="`orientation`"):
+    with pytest.raises(UserError, match="orientation='samples-in-rows'"):
         load(data, labels=labels)
     for orientation, expected in (("samples-in-rows", values), ("samples-in-columns", values.T)):
         np.testing.assert_allclose(load(data, labels=labels, orientation=orientation).values, expected, 1e-6)
