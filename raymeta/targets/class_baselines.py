@@ -111,6 +111,6 @@ def _narrowed(training: Training, columns: np.ndarray) -> Training:
 
 def _forest(classes: int, training: Training, _: Sequence[None]) -> Iterator[np.ndarray]:
     forest = make_classifier("random-forest", training.seed, rows=len(training.X))
-    forest.set_params(n_estimators=TREES).fit(training.X, training.y)
+    forest.set_params(n_estimators=TREES).fit(np.asfortranarray(training.X), training.y)
     # No vote at all is not a probability of 0.
     yield (raw_probabilities(forest, training.X_valid, classes) + 1 / TREES) / (1 + classes / TREES)
