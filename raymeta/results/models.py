@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from raymeta import optimizers
-from raymeta.data.ranks import preprocessor_from_dict
+from raymeta.data.robust_scale import preprocessor_from_dict
 from raymeta.errors import UserError
 from raymeta.estimators.linear import Linear
 from raymeta.results.folder import ResultsFolder, as_json

@@ -78,7 +78,7 @@ class Target(ABC):
     # L2 penalties, strongest first, on the summed loss of standardised columns.
     penalties: ClassVar[Sequence[float]] = (100.0, 10.0, 1.0)
     # What a fold takes unless its inner folds speak for something else.
-    scales: ClassVar[Sequence[str]] = ("ranks", "standard")  # the default first
+    scales: ClassVar[Sequence[str]] = ("robust", "standard")  # the default first
     default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
     # The standard errors by which some smaller panel must beat the whole one, before any is taken. None
     # takes the smallest that is level with the best.

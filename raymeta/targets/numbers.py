@@ -44,7 +44,7 @@ class Numbers(Target):
     guess_name, linear_name, ratio_name = "mean", "ridge", None
     budgets, network, calibration = BUDGETS, NetworkRegressor, NumberCalibration
     penalties: ClassVar[Sequence[float]] = (100.0, 20.0, 3.0, 0.3)
-    scales, size_evidence = ("standard", "ranks"), 1.0
+    scales, size_evidence = ("standard", "robust"), 1.0
 
     name: str  # of the outcome's column
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.data.ranks import AnyPreprocessor
+from raymeta.data.robust_scale import AnyPreprocessor
 from raymeta.estimators.linear import Linear
 from raymeta.selection.trees import Forest
 from raymeta.targets.base import Target

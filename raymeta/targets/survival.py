@@ -67,7 +67,7 @@ class Survival(Target):
     guess_name, linear_name, ratio_name = "kaplan-meier", "cox", "hazard_ratio"
     budgets, network, calibration = BUDGETS, HazardNetwork, RiskCalibration
     penalties: ClassVar[Sequence[float]] = (200.0, 30.0, 3.0)
-    scales, size_evidence, gains = ("standard", "ranks"), 1.5, ("auc", "brier")
+    scales, size_evidence, gains = ("standard", "robust"), 1.5, ("auc", "brier")
 
     time: str  # the name of the column
     horizons: list[float]  # ascending

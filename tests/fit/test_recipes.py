@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
 from raymeta import Method
-from raymeta.data.ranks import RankScale
+from raymeta.data.robust_scale import RobustScale
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.linear import logistic_path
@@ -39,7 +39,7 @@ def test_a_skewed_marker_gives_a_small_panel():
     y, values = np.arange(1150) % 2, rng.normal(size=(1150, 100))
     values[:, 17] = np.exp(4 * (values[:, 17] + 2.3 * y))
     learned, auc = one_fold(values, y, 150)
-    assert learned.recipe["scale"] == "ranks" and learned.panel[0] == 17 and len(learned.panel) <= 3
+    assert learned.recipe["scale"] == "robust" and learned.panel[0] == 17 and len(learned.panel) <= 3
     assert auc > roc_auc_score(y[150:], values[150:, 17]) - 0.03
 
 
@@ -77,23 +77,24 @@ def test_the_default_is_left_only_on_evidence():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_rank_scale_gives_normal_scores(seed):
+def test_the_robust_scale_gives_skewed_features_normal_scores(seed):
     rng = np.random.default_rng(seed)
-    values = np.exp(rng.normal(size=(400, 4))).astype(np.float32)
+    values = np.exp(rng.normal(size=(400, 5))).astype(np.float32)
+    values[:, 4] = rng.normal(size=400) + 6 * (np.arange(400) % 2)
     values[:160, 1], values[:50, 2], values[:, 3] = 0, np.nan, rng.integers(3, size=400)
-    scores = RankScale.fit(values, [3]).apply(values.copy())
+    scores = RobustScale.fit(values, [3]).apply(values.copy())
     expected = norm.ppf(rankdata(values[:, :2], axis=0) / 401)
     np.testing.assert_allclose(scores[:, :2], expected, atol=0.3)
     assert scores[160:, 1].min() - scores[0, 1] > 0.5  # not detected stays apart from the lowest detected
     assert (np.diff(scores[np.argsort(values[:, 0]), 0]) >= 0).all()
-    assert np.isnan(scores[:, 2]).sum() == 50 and (scores[:, 3] == values[:, 3]).all()
+    assert np.isnan(scores[:, 2]).sum() == 50 and (scores[:, 3:] == values[:, 3:]).all()
 
 
-def test_the_rank_scale_takes_constant_and_empty_columns_and_outliers():
+def test_the_robust_scale_takes_constant_and_empty_columns_and_outliers():
     values = np.column_stack([np.ones(5), np.full(5, np.nan), np.arange(5)]).astype(np.float32)
     new = np.array([[7, 1, 1e30], [1, np.nan, 4]], np.float32)
-    scores = RankScale.fit(values).apply(new)
-    assert scores[:, 0].tolist() == [0, 0] and scores[0, 2] == scores[1, 2] == pytest.approx(norm.ppf(5 / 6))
+    scores = RobustScale.fit(values).apply(new)
+    np.testing.assert_array_equal(scores, [[1, 1, 4], [1, np.nan, 4]])
 
 
 @pytest.mark.parametrize(("classes", "columns"), [(2, 6), (4, 6), (3, 250)])

@@ -8,11 +8,11 @@ import numpy as np
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import Preprocessor
-from raymeta.data.ranks import AnyPreprocessor, RankedPreprocessor, RankScale
+from raymeta.data.robust_scale import AnyPreprocessor, RobustPreprocessor, RobustScale
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.results.models import FINAL
 from raymeta.seeds import derive_seed
-from raymeta.studies.fit.recipes import RANKS, STANDARD
+from raymeta.studies.fit.recipes import ROBUST, STANDARD
 from raymeta.targets.base import Calibration, Target
 
 INNER_FOLDS = 5
@@ -64,9 +64,9 @@ class StudyData:
         """Preprocessing fitted on these rows alone, and what it makes of them."""
         categorical = self.categorical if panel is None else np.flatnonzero(np.isin(panel, self.categorical))
         values = self.cut(rows, panel)
-        ranks = RankScale.fit(values, categorical) if scale == RANKS else None
-        plain = Preprocessor(categorical).fit(ranks.apply(values) if ranks else values)
-        return RankedPreprocessor(ranks, plain) if ranks else plain, plain.transform(values, copy=False)
+        robust = RobustScale.fit(values, categorical) if scale == ROBUST else None
+        plain = Preprocessor(categorical).fit(robust.apply(values) if robust else values)
+        return RobustPreprocessor(robust, plain) if robust else plain, plain.transform(values, copy=False)
 
     def prepare_split(
         self, split: Split, panel: Panel = None, scale: str = STANDARD

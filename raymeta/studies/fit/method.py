@@ -110,7 +110,7 @@ class Method:
             routes, cap = [(recipes.STANDARD, recipes.SEARCH)], selector.max_features or 0
         else:
             routes = [(scale, route) for route in (recipes.SEARCH, recipes.LASSO) for scale in target.scales]
-            routes, cap = [*routes, (recipes.RANKS, recipes.JOINT)], selector.max_features or 0
+            routes, cap = [*routes, (recipes.ROBUST, recipes.JOINT)], selector.max_features or 0
         sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
         cuts = selector is not None and len(routes) > 1
         quick = self.quick_models(target) if cuts or self.is_auto else ()

@@ -10,7 +10,7 @@ from raymeta.estimators.panel_selector import PanelSelector
 
 K = TypeVar("K")
 
-RANKS, STANDARD = "ranks", "standard"
+ROBUST, STANDARD = "robust", "standard"
 SEARCH, LASSO, JOINT = "search", "lasso", "joint"
 GIVEN, EVERY = "given", "all"  # the routes where nothing is selected
 LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"

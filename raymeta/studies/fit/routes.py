@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from raymeta.data.ranks import AnyPreprocessor
+from raymeta.data.robust_scale import AnyPreprocessor
 from raymeta.data.splits import subsample
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.seeds import derive_seed

@@ -6,15 +6,15 @@ import numpy as np
 
 from raymeta.selection.training_set import descending, first_appearances
 from raymeta.studies.fit.folds import StudyData
-from raymeta.studies.fit.recipes import RANKS
+from raymeta.studies.fit.recipes import ROBUST
 
 LEAST_CORRELATION, MOST_STAND_INS = 0.6, 5
 MOST_FEATURES, MOST_ROWS = 100, 5_000
 
 
 def find_stand_ins(data: StudyData, panel: np.ndarray) -> list[list[dict[str, Any]]]:
-    """For each of the first features, those outside the panel whose normal scores correlate most with it."""
-    preprocessor, X = data.prepare(np.arange(0, len(data.y), 1 + len(data.y) // MOST_ROWS), None, RANKS)
+    """For each of the first features, those outside the panel that correlate most with it, robustly."""
+    preprocessor, X = data.prepare(np.arange(0, len(data.y), 1 + len(data.y) // MOST_ROWS), None, ROBUST)
     sources, found = preprocessor.sources_, []
     outside = ~np.isin(sources, panel)
     for feature in panel[:MOST_FEATURES]:
