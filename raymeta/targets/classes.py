@@ -31,7 +31,7 @@ class Classes(Target):
     primary = PRIMARY
     guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
     budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
-    gains = ("auc", "brier")
+    default_model, gains = "linear", ("auc", "brier")
 
     classes: list[str]
     positive: int | None = None

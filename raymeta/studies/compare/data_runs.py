@@ -4,18 +4,20 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
-from sklearn.pipeline import Pipeline
+from sklearn.base import clone, is_classifier
 
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.splits import subsample
+from raymeta.engine.runner import run_plan
 from raymeta.errors import unknown_name
-from raymeta.estimators.candidates import final_step, fit_with_groups
+from raymeta.estimators.candidates import configure, final_step, fit_with_groups
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.panel_selector import BEST_FOR_PANELS, PanelSelector
+from raymeta.estimators.search_cv import MetaSearchCV
+from raymeta.estimators.trials import CrossValidatedTrial, best_trials
 from raymeta.estimators.weight_search import BEST_FOR_WEIGHTS
 from raymeta.optimizers import Optimizer, create, unless_auto
 from raymeta.search.driver import scaled_population
@@ -26,6 +28,9 @@ from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder, checkpoints
 from raymeta.studies.fit.folds import Split, StudyData
+from raymeta.studies.fit.recipes import STANDARD
+from raymeta.studies.fit.routes import select
+from raymeta.studies.fit.tuning import inner_fold, resampled
 from raymeta.targets import Target
 
 
@@ -47,20 +52,6 @@ class Columns:
         )
 
 
-class _Panel(TransformerMixin, BaseEstimator):
-    """A selector as a pipeline step. It is told which columns are one feature, and sees their own unit."""
-
-    def __init__(self, selector: PanelSelector, sources: np.ndarray, factor: np.ndarray) -> None:
-        self.selector, self.sources, self.factor = selector, sources, factor
-
-    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
-        self.selector_ = clone(self.selector).fit(X / self.factor, y, groups, self.sources)
-        return self
-
-    def transform(self, X: np.ndarray) -> np.ndarray:
-        return X[:, self.selector_.support_]
-
-
 def run_task(
     task: DataTask,
     algorithm: Algorithm,
@@ -75,32 +66,33 @@ def run_task(
     share = round(task.training_share * len(split.train))
     target = about.target
     rows = split.train[subsample(target.strata(table.y[split.train]), table.groups[split.train], share, seed)]
-    preprocessor, X = table.prepare(rows)
-    y, groups = table.y[rows], table.groups[rows]
     estimator = task.estimator_for(_watched(algorithm, task.kind, recorders), evaluations, seed)
     selector = estimator if task.kind == "select" else task.filter
-    panel = None
     if selector is not None:
-        selector = clone(selector).set_params(
-            keep=about.kept(selector.keep), task=target.task, random_state=seed
-        )
-        panel = _Panel(
-            selector, preprocessor.sources_, np.where(preprocessor.factor_, preprocessor.factor_, 1)
-        )
+        selector = clone(selector).set_params(keep=about.kept(selector.keep), task=target.task)
     with blaming(algorithm):
-        model, panel = _fit(task, target, estimator, panel, X, y, groups, seed)
+        panel, trials = select(selector, table, rows, seed), []
+        if task.kind == "tune":
+            trials = _tune(estimator, selector, table, target, rows, seed)
+            best = best_trials(trials, estimator.ensemble)
+            members = [configure(estimator.estimator, trial.refit_settings) for trial in best]
+        else:
+            members = [task.panel_model(target, seed, len(rows)) if task.kind == "select" else estimator]
+        _, X, X_valid = table.prepare_split(Split(rows, split.valid), panel)
+        training = resampled(table, target.with_balance(task.balance), X, rows, derive_seed(seed, "balance"))
+        members = [fit_with_groups(member, *training) for member in members]
     seconds = perf_counter() - start
 
-    predictions = target.raw(model, preprocessor.transform(table.values[split.valid]))
-    if is_classifier(model):
+    predictions = np.mean([target.raw(member, X_valid) for member in members], axis=0)
+    if is_classifier(members[0]):
         asked = task.kind == "select" and task.balance == "weights"
-        unweighted = asked and not hasattr(final_step(model), "class_weight")
-        called = (predictions / np.bincount(y) if unweighted else predictions).argmax(axis=1)
+        unweighted = asked and not hasattr(final_step(members[0]), "class_weight")
+        called = (predictions / np.bincount(table.y[rows]) if unweighted else predictions).argmax(axis=1)
         predictions = np.column_stack([predictions, called])
-    chosen = range(len(about.names)) if panel is None else panel.selector_.panel_
-    errors = [trial.error for trial in getattr(model, "trials_", ()) if trial.error]
+    chosen = range(len(about.names)) if panel is None else panel
+    errors = [trial.error for trial in trials if trial.error]
     if task.kind == "tune":
-        record = _trials_record(model.trials_, evaluations)
+        record = _trials_record(trials, evaluations)
     else:
         record = _search_record(recorders, estimator, evaluations)
     record["row"] |= {
@@ -109,10 +101,8 @@ def run_task(
         **held_out_scores(table, split, predictions, target),
     }
     record["row"]["panel_size"] = len(chosen)
-    settings = {
-        name.removeprefix("model__"): each for name, each in getattr(model, "best_params_", {}).items()
-    }
-    solution = settings or ([about.names[each] for each in chosen] if panel else None)
+    settings = best_trials(trials, 1)[0].settings if trials else {}
+    solution = settings or ([about.names[each] for each in chosen] if selector else None)
     text = json.dumps(solution, default=str, ensure_ascii=False) if solution else ""
     return record | {"solution": text, "first_error": next(iter(errors), None)}
 
@@ -129,34 +119,22 @@ def held_out_scores(
     return {metric: scores[metric]["mean"] for metric in shown}
 
 
-def _fit(
-    task: DataTask,
+def _tune(
+    search: MetaSearchCV,
+    selector: PanelSelector | None,
+    table: StudyData,
     target: Target,
-    estimator: Any,
-    panel: _Panel | None,
-    X: np.ndarray,
-    y: np.ndarray,
-    groups: np.ndarray,
+    rows: np.ndarray,
     seed: int,
-) -> tuple[Any, _Panel | None]:
-    """The fitted model, and its fitted panel if it has one."""
-    if panel is None:
-        return estimator.fit(X, y, groups), None
-    if task.kind == "tune":  # the filter runs in each inner fold, whose scores would otherwise be optimistic
-        columns = min(X.shape[1], panel.selector.max_features or X.shape[1])
-        space = estimator.space or space_for(estimator.estimator, len(X), columns)
-        steps = Pipeline([("panel", panel), ("model", estimator.estimator)])
-        estimator.set_params(estimator=steps, space={f"model__{name}": each for name, each in space.items()})
-        return estimator.fit(X, y, groups), estimator.best_estimator_[0]
-    X = panel.fit(X, y, groups).transform(X)
-    if task.kind == "weights":
-        model = estimator.fit(X, y, groups)
-    else:
-        X, balanced = target.with_balance(task.balance).resample(X, y, derive_seed(seed, "balance"))
-        model = fit_with_groups(
-            task.panel_model(target, seed, len(X)), X, balanced, groups if balanced is y else None
-        )
-    return Pipeline([("panel", panel), ("model", model)]), panel
+) -> list[CrossValidatedTrial]:
+    """As in `fit`, each inner fold has a panel of its own. One for all would make its scores optimistic."""
+    numbers = search.splits(rows, table.y[rows], table.groups[rows], derive_seed(seed, "folds"))
+    splits = [Split(rows[train], rows[valid]) for train, valid in numbers]
+    panels = [select(selector, table, split.train, seed) for split in splits]
+    folds = [inner_fold(table, target, *each, STANDARD, seed) for each in zip(splits, panels, strict=True)]
+    columns = max(fold.X_train.shape[1] for fold in folds)
+    search.set_params(space=search.space or space_for(search.estimator, len(rows), columns))
+    return run_plan(search.plan_trials(folds))
 
 
 def _watched(algorithm: Algorithm, kind: str, recorders: dict[Optimizer, Recorder]) -> Algorithm:
