@@ -1,11 +1,12 @@
 """A default `fit` of numbers and of survival: its scores beside the rivals', its time, and its arithmetic.
 
-python -m benchmarks.outcomes quality [--tables NAME...] [--seeds N...] [--processes N] [--forest]
+python -m benchmarks.outcomes quality|peers [--tables NAME...] [--seeds N...] [--processes N]
 python -m benchmarks.outcomes agreement|time|growth
 """
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -25,6 +26,9 @@ from benchmarks.harness import DATA, Row, run_command, run_peer
 from raymeta.analysis.penalised_cox import lasso_path
 from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
+from raymeta.data import DataOptions, load_dataset
+from raymeta.studies.fit.folds import Design, StudyData, outer_folds
+from raymeta.targets import target_of
 
 WIDE_SURVIVAL, TALL_SURVIVAL = ["dbcd", "nsbcd", "gse7390"], ["whas500", "flchain"]
 WIDE_NUMBERS = ["riboflavin", "labor_proteomics", "gasoline"]
@@ -41,47 +45,57 @@ def source(name: str, seed: int) -> tuple[Any, dict[str, str]]:
     return DATA / f"regression/{name}.csv.gz", NUMBER
 
 
-def with_scikit_survival(work: str, **arrays: Any) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(file := Path(folder) / "arrays.npz", **arrays)
-        return run_peer("scikit-survival", "survival_values", work=work, file=file)
-
-
-def arrays_of(file: Path) -> tuple[np.ndarray, np.ndarray]:
-    table = pd.read_csv(file)
-    y = raymeta.survival_array(table.pop("event"), table.pop("time"))
-    return table.fillna(table.median()).to_numpy(float), y
-
-
-def one_fit(name: str, seed: int, forest: bool) -> dict[str, Any]:
+def one_fit(name: str, seed: int) -> dict[str, float]:
+    """raymeta and its own baselines, which are tuned and calibrated as it is."""
     (data, outcome), start = source(name, seed), time.process_time()
     with tempfile.TemporaryDirectory() as out:
-        result = raymeta.fit(data, **outcome, seed=seed, out=out, workers=1)
-        summary, folds = result.summary, result.predictions["fold"].to_numpy()
-    metric = "c_index" if outcome is SURVIVAL else "r2"
-    row = {model.removesuffix("-cox"): each[metric]["mean"] for model, each in summary["scores"].items()}
-    row |= {"features": summary["panel_sizes"]["raymeta"], "cpu_seconds": time.process_time() - start}
-    if forest and outcome is SURVIVAL:
-        X, y = arrays_of(data)
-        row["random-forest"] = with_scikit_survival("forest", X=X, y=y, folds=folds)
-    print(json.dumps({"table": name, "seed": seed} | row), flush=True)
-    return {"table": name} | row
+        summary = raymeta.fit(data, **outcome, seed=seed, out=out, workers=1).summary
+    row = {
+        model.removesuffix("-cox"): each[summary["metric"]]["mean"]
+        for model, each in summary["scores"].items()
+        if model not in ("mean", "kaplan-meier")
+    }
+    return row | {"features": summary["panel_sizes"]["raymeta"], "cpu_seconds": time.process_time() - start}
 
 
-def quality(tables: Sequence[str], seeds: Sequence[int], processes: int, forest: bool) -> pd.DataFrame:
-    """Harrell's C or R squared of each model, as the mean over seeds. `forest` adds scikit-survival's."""
+def peers(name: str, seed: int) -> dict[str, float]:
+    """The 20-feature lasso of scikit-learn or scikit-survival, and the latter's forest, on the same folds."""
+    data, outcome = source(name, seed)
+    dataset = load_dataset(data, DataOptions(**outcome), canonical=True)
+    rows, target = StudyData.of(dataset), target_of(dataset)
+    folds, arrays = outer_folds(rows, target, Design(5, seed=seed).assign(rows, target), seed)[1:], {}
+    for number, fold in enumerate(folds):
+        _, X, X_held = rows.prepare_split(fold.outer)
+        inner = sum(place * np.isin(fold.outer.train, each.valid) for place, each in enumerate(fold.inner))
+        parts = X, rows.y[fold.outer.train], inner, X_held, rows.y[fold.outer.valid]
+        arrays |= {f"{number}-{place}": part for place, part in enumerate(parts)}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(file := Path(folder) / "folds.npz", **arrays)
+        return run_peer("scikit-survival", "outcome_rivals", file=file)
+
+
+def logged(work: Callable[[str, int], dict[str, float]], name: str, seed: int) -> dict[str, Any]:
+    row = {"table": name, "seed": seed} | work(name, seed)
+    print(json.dumps(row), file=sys.stderr, flush=True)
+    return row
+
+
+def scores(work: Any, tables: Sequence[str], seeds: Sequence[int], processes: int) -> pd.DataFrame:
+    """Harrell's C or R squared of each model, as the mean over seeds."""
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
-        rows = list(pool.map(one_fit, *zip(*product(tables, seeds, [forest]), strict=True)))
-    means = pd.DataFrame(rows).groupby("table", sort=False).mean()
+        rows = list(pool.map(logged, *zip(*product([work], tables, seeds), strict=True)))
+    means = pd.DataFrame(rows).drop(columns="seed").groupby("table", sort=False).mean()
     for name, members in (("wide survival", WIDE_SURVIVAL), ("wide numbers", WIDE_NUMBERS)):
         if set(members) <= set(tables):
             means.loc[name] = means.loc[members].mean()
-    return means.drop(columns=["mean", "kaplan-meier"], errors="ignore")
+    return means
 
 
 def agreement() -> Iterator[Row]:
-    """Our values against scikit-survival's, whose lasso and censoring weights treat ties otherwise."""
-    X, y = arrays_of(DATA / "survival/flchain.csv.gz")
+    """Our values against scikit-survival's, with ties broken: its lasso and weights treat them otherwise."""
+    table = pd.read_csv(DATA / "survival/flchain.csv.gz")
+    y = raymeta.survival_array(table.pop("event"), table.pop("time"))
+    X = table.fillna(table.median()).to_numpy(float)
     X, horizon, penalty = (X - X.mean(axis=0)) / X.std(axis=0), 2000.5, 10.0
     y["time"] += np.random.default_rng(0).random(len(y)) / 4
     model, shares = raymeta.CoxRegression(penalty).fit(X, y), np.geomspace(1, 0.01, 20)
@@ -97,7 +111,10 @@ def agreement() -> Iterator[Row]:
         "Lasso Cox": lambda: list(lasso_path(X, y, shares))[-1],
     }
     given = {"risks": risks, "chances": chances, "horizon": horizon, "penalty": penalty, "lasso": lasso}
-    for name, theirs in with_scikit_survival("values", X=X, y=y, **given).items():
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(file := Path(folder) / "arrays.npz", X=X, y=y, **given)
+        values = run_peer("scikit-survival", "survival_values", file=file)
+    for name, theirs in values.items():
         gap = np.abs(ours[name]() - np.array(theirs["value"])).max()
         start = time.process_time()
         ours[name]()
@@ -139,13 +156,11 @@ def measure(quick: bool) -> Iterator[Row]:
     yield from agreement()
     if quick:
         return
-    means = quality(TABLES, range(3), 2, forest=True)
-    for name, (ours, lasso, ridge, forest) in means[
-        ["raymeta", "lasso", "ridge", "random-forest"]
-    ].iterrows():
-        rivals = f"lasso {lasso:.3f}, ridge {ridge:.3f}, forest {forest:.3f}"
+    means = pd.concat([scores(work, TABLES, range(3), 2) for work in (one_fit, peers)], axis=1)
+    for name, row in means.drop(columns=["features", "cpu_seconds"]).iterrows():
+        rivals = ", ".join(f"{model} {score:.3f}" for model, score in row.drop("raymeta").dropna().items())
         target = "0.02 above the lasso" * name.startswith("wide")
-        yield Row(f"`fit`, {name}", ours, "C or R²", target=target, quality=rivals)
+        yield Row(f"`fit`, {name}", row["raymeta"], "C or R²", target=target, quality=rivals)
     yield from wall_times()
     yield from growth()
 
@@ -153,14 +168,13 @@ def measure(quick: bool) -> Iterator[Row]:
 def main() -> None:
     others = {"agreement": agreement, "time": wall_times, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=["quality", *others])
+    parser.add_argument("work", choices=["quality", "peers", *others])
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--processes", type=int, default=2)
-    parser.add_argument("--forest", action="store_true", help="add scikit-survival's forest")
     options = vars(parser.parse_args())
-    if (work := options.pop("work")) == "quality":
-        print(quality(**options).round(3).to_string())
+    if (work := options.pop("work")) not in others:
+        print(scores(one_fit if work == "quality" else peers, **options).round(3).to_string())
     else:
         for row in others[work]():
             print(" | ".join(row.cells()), flush=True)

@@ -1,4 +1,4 @@
-"""scikit-survival's values on the arrays in a file: its metrics and Cox fits, or its forest's held-out C."""
+"""scikit-survival's values on the arrays in a file: its metrics and its Cox fits."""
 
 import json
 import sys
@@ -6,7 +6,6 @@ import time
 
 import numpy as np
 from sksurv import metrics
-from sksurv.ensemble import RandomSurvivalForest
 from sksurv.linear_model import CoxnetSurvivalAnalysis, CoxPHSurvivalAnalysis
 
 
@@ -32,12 +31,5 @@ def values(X, y, risks, chances, horizon, penalty, lasso):
     return {name: timed(function) for name, function in functions.items()}
 
 
-def forest(X, y, folds):
-    model = RandomSurvivalForest(low_memory=True, min_samples_leaf=max(3, len(y) // 500), random_state=0)
-    held_out = (folds == fold for fold in np.unique(folds))
-    return np.mean([model.fit(X[~held], y[~held]).score(X[held], y[held]) for held in held_out])
-
-
 if __name__ == "__main__":
-    arguments = json.loads(sys.argv[1])
-    print(json.dumps({"values": values, "forest": forest}[arguments["work"]](**np.load(arguments["file"]))))
+    print(json.dumps(values(**np.load(json.loads(sys.argv[1])["file"]))))
