@@ -8,7 +8,7 @@ import numpy as np
 from raymeta.data.copies import components, merge
 from raymeta.data.likeness import MOST_ROWS, Profiles
 
-NEIGHBOURS = 40  # half of them can be replicates; the others show how crowded the surroundings are
+NEIGHBOURS = 100  # half of them can be replicates; the others show how crowded the surroundings are
 FEWEST_ROWS = 12
 FEWEST_MEASUREMENTS = 5
 MANY_COLUMNS = 100  # among fewer, rows agree by chance in the columns that have few values
@@ -17,6 +17,8 @@ WIDEST_RATIO = 0.8  # of the distance to the farthest replicate and that to the 
 FALSE_DISCOVERIES = 0.001
 # Replicates are the design if this share of the rows has a gap with such a p-value and ratio.
 DESIGN, LIKELY, WIDEST_RATIO_IN_DESIGN = 0.3, 0.1, 0.85
+# Among many columns all distances are about equal, so a narrow gap after less alike rows can be certain.
+CERTAIN, WIDEST_CERTAIN_RATIO, LEAST_CERTAIN_CORRELATION = 1e-4, 0.95, 0.3
 USUAL_COUNT = 5.0  # what the usual number of replicates adds to a gap's log-evidence
 BLOCKS_PROBED, PASSES = 3, 4
 
@@ -96,12 +98,14 @@ def _close_pairs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     dimension = np.log(beyond / (counts + 1)) / np.maximum(logs[:, beyond - 1] - logs[:, counts], 1e-6)
     dimension = np.minimum(dimension, np.minimum(np.median(dimension, axis=0), scores.shape[1]))
     gaps = logs[:, counts] - logs[:, counts - 1]
-    correlated = squares <= (1 - LEAST_CORRELATION) * (norms[:, None] + norms[nearest])
+    correlation = (1 - squares / np.maximum(norms[:, None] + norms[nearest], 1e-12))[:, counts - 1]
     surprise = gaps * counts * dimension
-    clear = surprise * correlated[:, counts - 1]
+    clear = surprise * (correlation >= LEAST_CORRELATION)
     reach = _reach(clear * (gaps > -np.log(WIDEST_RATIO)), FALSE_DISCOVERIES)
     # Where a gap after the same number of neighbours is the rule, each row needs less evidence of its own.
-    support = np.mean((clear > -np.log(LIKELY)) & (gaps > -np.log(WIDEST_RATIO_IN_DESIGN)), axis=0)
+    wide = (clear > -np.log(LIKELY)) & (gaps > -np.log(WIDEST_RATIO_IN_DESIGN))
+    certain = (surprise > -np.log(CERTAIN)) & (gaps > -np.log(WIDEST_CERTAIN_RATIO))
+    support = np.mean(wide | certain & (correlation >= LEAST_CERTAIN_CORRELATION), axis=0)
     if max(support.max(), 2 * np.mean(reach > 0)) > DESIGN + 2 / np.sqrt(rows):
         evidence = (
             surprise * (gaps > gaps.max(axis=1, keepdims=True) / 2) + USUAL_COUNT * support / support.max()

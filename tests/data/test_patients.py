@@ -140,7 +140,8 @@ def test_codes_and_measurements_that_repeat_stay_features(load):
 
 
 @pytest.mark.parametrize(
-    ("repeats", "features", "noise"), [(2, 12, 0.1), (6, 12, 0.1), (3, 300, 0.6), (12, 40, 0.3)]
+    ("repeats", "features", "noise"),
+    [(2, 12, 0.1), (6, 12, 0.1), (3, 300, 0.6), (12, 40, 0.3), (4, 1000, 1.1), (30, 30, 0.3)],
 )
 def test_near_copies_need_no_id(repeats, features, noise, load):
     frame, patient = cohort(24, repeats, noise=noise, features=features)
