@@ -13,6 +13,12 @@ class Curve(NamedTuple):
     y: np.ndarray
 
 
+class Bins(NamedTuple):
+    predicted: np.ndarray
+    observed: np.ndarray
+    rows: np.ndarray
+
+
 def _thresholds(scores: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hits and false alarms as the threshold falls, at points spread evenly along the ROC curve."""
     order = np.argsort(-scores)
@@ -37,12 +43,14 @@ def precision_recall(scores: np.ndarray, member: np.ndarray) -> Curve:
     return Curve(np.append(0, hits / max(hits[-1], 1)), np.append(precision[0], precision))
 
 
-def calibration(scores: np.ndarray, member: np.ndarray) -> Curve:
+def calibration(scores: np.ndarray, member: np.ndarray) -> Bins:
     """The share of members against the mean probability, in up to ten bins of neighbouring probabilities.
 
-    Bins are equally wide; one with few rows joins the next, so that no point rests on a handful.
+    Bins are equally wide; one with few rows joins the next, so that no point rests on a handful. If nearly
+    all probabilities are small, as for a rare class, the bins span those.
     """
-    bins = np.minimum((scores * 10).astype(int), 9)
+    top = np.quantile(scores, 0.99)
+    bins = np.minimum(scores * 10 / (top if 0 < top < 0.5 else 1), 9).astype(int)
     sums = np.column_stack([np.bincount(bins, each, 10) for each in (None, scores, member)])
     least = min(_ROWS_A_BIN, len(scores) / 3)
     merged = [np.zeros(3)]
@@ -54,4 +62,4 @@ def calibration(scores: np.ndarray, member: np.ndarray) -> Curve:
         rest = merged.pop()
         merged[-1] += rest
     rows, probability, members = np.transpose(merged)
-    return Curve(probability / rows, members / rows)
+    return Bins(probability / rows, members / rows, rows)

@@ -48,3 +48,7 @@ def command(
         print(f"Wrote {len(table):,} predictions to {out}")
     if "summary" in table.attrs:
         print_scores(table.attrs["summary"], messages)
+        if out is None:
+            print("Add --out FILE for a report with curves and calibration.", file=messages)
+    if "report" in table.attrs:
+        print(f"Report: {table.attrs['report']}")

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, then Tol's: told apart with any common colour blindness.
 COLOURS = (
@@ -41,7 +43,7 @@ _STYLE: dict[Any, Any] = {
     "legend.edgecolor": "none",
     "legend.framealpha": 0.85,
     "lines.linewidth": 1.6,
-    "savefig.dpi": 150,
+    "savefig.dpi": 300,
     "svg.fonttype": "none",  # text stays text: editable, searchable and in any script
     "text.color": INK,
     "xtick.color": GREY,
@@ -94,6 +96,19 @@ def safe_text(name: object, limit: int = 28) -> str:
     return "\N{ZERO WIDTH SPACE}" * hidden_from_legends + text.replace("$", r"\$")
 
 
+def whole_name(name: object, width: int = 22) -> str:
+    """As `safe_text`, but on several lines instead of shortened. Only a name of over five lines is cut."""
+    lines = textwrap.wrap(safe_text(name, 5 * width).replace(r"\$", "$"), width, break_long_words=False)
+    parts = [part for line in lines for part in textwrap.wrap(line, width + 10)]
+    return "\n".join(parts).replace("$", r"\$")
+
+
+def whole_ticks(axis: Axis, names: Sequence[object], *, width: int = 22, **text: Any) -> None:
+    """As `name_ticks`, for names that must be read in full."""
+    axis.set_ticks(range(len(names)), [whole_name(name, width) for name in names], **text)
+    axis.set_tick_params(length=0)
+
+
 def name_ticks(axis: Axis, names: Sequence[object], *, limit: int = 28, **text: Any) -> None:
     """Put `names` at 0, 1, 2, ... `text` takes properties such as rotation."""
     axis.set_ticks(range(len(names)), [safe_text(name, limit) for name in names], **text)
@@ -118,6 +133,41 @@ def draw_intervals(
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_axisbelow(True)
     axes.grid(True, axis="x")
+
+
+def draw_bars(axes: Axes, x: ArrayLike, rows: pd.DataFrame, shade: str, **line: Any) -> None:
+    """A line through each row's `mean`, with an upright bar from `low` to `high`."""
+    mean, low, high = rows[["mean", "low", "high"]].to_numpy(dtype=float).T
+    axes.vlines(x, low, high, color=shade, linewidth=1, zorder=line.get("zorder", 2))
+    axes.plot(x, mean, **{"color": shade, "marker": "o", "markersize": 4} | line)
+
+
+def draw_diagonal(axes: Axes) -> None:
+    axes.axline((axes.get_xlim()[0],) * 2, slope=1, color=GREY, linestyle="--", linewidth=0.8, zorder=1)
+
+
+def write_corner(axes: Axes, text: str, corner: str = "upper left") -> None:
+    """A few numbers that belong to the figure, inside it."""
+    upper, left = corner.startswith("upper"), corner.endswith("left")
+    axes.text(
+        0.03 if left else 0.97,
+        0.97 if upper else 0.03,
+        text,
+        transform=axes.transAxes,
+        ha="left" if left else "right",
+        va="top" if upper else "bottom",
+        fontsize=8,
+        bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1},
+        in_layout=False,
+    )
+
+
+def draw_points(axes: Axes, x: ArrayLike, y: ArrayLike, shade: str = COLOURS[0]) -> None:
+    """A scatter plot that stays legible, and small as a file, however many points there are."""
+    count = np.size(x)
+    size, alpha = (4.5, 0.7) if count <= 300 else (3, 0.45) if count <= 3_000 else (1.5, 0.25)
+    style: dict[str, Any] = {"markersize": size, "markeredgewidth": 0, "alpha": alpha, "color": shade}
+    axes.plot(x, y, "o", rasterized=count > 600, **style)
 
 
 def plain_log_ticks(axis: Axis) -> None:

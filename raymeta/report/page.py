@@ -1,6 +1,6 @@
 """What a report is made of, and its HTML. All text is escaped by the template."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -29,7 +29,20 @@ class Estimate:
 
     @property
     def interval(self) -> str:
-        return "" if pd.isna(self.low) else f"{self.low:{self.pattern}} to {self.high:{self.pattern}}"
+        if pd.isna(self.low) or pd.isna(self.high):
+            return ""
+        return f"{self.low:{self.pattern}} to {self.high:{self.pattern}}"
+
+    @classmethod
+    def of(cls, score: Mapping[str, Any], pattern: str = ".3f") -> "Estimate":
+        """From `mean`, `low` and `high`. Three decimals give way for a very large or small unit."""
+        size = max((abs(score[key]) for key in ("mean", "high") if pd.notna(score[key])), default=0)
+        if pattern.endswith(".3f") and size and not 1e-3 <= size < 100:
+            pattern = pattern.replace(".3f", ",.0f" if 100 <= size < 1e7 else ".3g")
+        return cls(score["mean"], score["low"], score["high"], pattern)
+
+    def __str__(self) -> str:
+        return f"{self.value} (95% CI {self.interval})" if self.interval else self.value
 
 
 def estimates(
@@ -50,6 +63,7 @@ class Table:
     file: str = ""
     limit: int = 50
     bold: Collection[tuple[int, int]] = ()  # (row, column) positions
+    half: bool = False  # whether it shares a row of the page with a figure
 
     @property
     def rows(self) -> list[tuple[Any, ...]]:
@@ -92,6 +106,14 @@ class Notes:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """Text to copy, set apart. It is also saved as the `file`, if one is named."""
+
+    text: str
+    file: str = ""
+
+
+@dataclass(frozen=True)
 class Details:
     """Blocks that stay folded until the reader opens them."""
 
@@ -99,7 +121,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Chart | Facts | Notes | Details  # a string is a paragraph
+Block = str | Table | Chart | Facts | Notes | Quote | Details  # a string is a paragraph
 
 
 @dataclass(frozen=True)
@@ -121,17 +143,28 @@ class Page:
 
     @property
     def charts(self) -> list[Chart]:
-        return [chart for section in self.sections for chart in _charts(section.blocks)]
+        return [block for block in _unfolded(self.sections) if isinstance(block, Chart)]
+
+    @property
+    def files(self) -> dict[str, str]:
+        quotes = (block for block in _unfolded(self.sections) if isinstance(block, Quote))
+        return {quote.file: quote.text + "\n" for quote in quotes if quote.file}
 
 
-def _charts(blocks: Sequence[Block]) -> list[Chart]:
-    found = []
-    for block in blocks:
-        if isinstance(block, Details):
-            found += _charts(block.blocks)
-        elif isinstance(block, Chart):
-            found.append(block)
-    return found
+def _unfolded(parents: Sequence[Section | Details]) -> Iterator[Block]:
+    for parent in parents:
+        for block in parent.blocks:
+            yield from _unfolded([block]) if isinstance(block, Details) else [block]
+
+
+def p_text(p: float) -> str:
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
+
+
+def in_words(items: Iterable[object], last_word: str = "and") -> str:
+    """A list as a sentence has it: a, b and c."""
+    *first, last = map(str, items)
+    return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
 def cell_text(value: Any) -> str:
@@ -147,8 +180,11 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def render(page: Page, svgs: Mapping[str, str]) -> str:
-    """The page as one HTML file that needs nothing else. `svgs` maps each chart's name to its SVG."""
+def render(page: Page, svgs: Mapping[str, str], figures: str = "figures") -> str:
+    """The page as one HTML file that needs nothing else. `svgs` maps each chart's name to its SVG.
+
+    `figures` is the folder beside the page in which those are saved.
+    """
     environment = Environment(
         loader=PackageLoader("raymeta.report"),
         autoescape=True,
@@ -157,4 +193,4 @@ def render(page: Page, svgs: Mapping[str, str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(cell=cell_text, kind=lambda block: type(block).__name__)
-    return environment.get_template("page.html").render(page=page, svgs=svgs)
+    return environment.get_template("page.html").render(page=page, svgs=svgs, figures=figures)

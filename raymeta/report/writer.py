@@ -13,8 +13,8 @@ from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Workers
 from raymeta.errors import UserError
 from raymeta.report.figures import style, to_svg
-from raymeta.report.page import render
-from raymeta.results.folder import open_results
+from raymeta.report.page import Page, render
+from raymeta.results.folder import ResultsFolder, open_results
 
 REPORT = "report.html"
 _KINDS = ("fit", "compare", "paper")  # each is a module here with `build(folder) -> Page`
@@ -41,16 +41,32 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
         raise UserError(f"{folder.path} holds a study of kind {kind!r}, which has no report.")
     with style():
         page = import_module(f"raymeta.report.{kind}").build(folder)
-        drawings = {chart.name: call(_draw, chart.figure, chart.name) for chart in page.charts}
-        svgs = run_plan(gather(drawings), pool=pool)
-    report = folder.path / REPORT
+    return write_page(page, folder.path / REPORT, pool=pool)
+
+
+def write_page(page: Page, report: Path, figures: str = "figures", pool: Workers | None = None) -> Path:
+    """Write `page` as the file `report`, and its figures into the folder `figures` beside it."""
+    drawings = {chart.name: call(_draw, chart.figure, chart.name) for chart in page.charts}
+    svgs, folder = run_plan(gather(drawings), pool=pool), ResultsFolder(report.parent)
     outdated = _figures_of(report) - set(svgs)
+    for name, text in page.files.items():
+        folder.write_text(name, text)
     for name, svg in svgs.items():
-        folder.write_text(f"figures/{name}.svg", svg)
-    folder.write_text(REPORT, render(page, svgs))
+        folder.write_text(f"{figures}/{name}.svg", svg)
+    folder.write_text(report.name, render(page, svgs, figures))
     for name in outdated:
-        (folder.path / "figures" / f"{name}.svg").unlink(missing_ok=True)
+        (folder.path / figures / f"{name}.svg").unlink(missing_ok=True)
     return report
+
+
+def remove_page(report: Path, figures: str) -> None:
+    """Undo `write_page`."""
+    folder = report.parent / figures
+    for name in _figures_of(report):
+        (folder / f"{name}.svg").unlink(missing_ok=True)
+    report.unlink(missing_ok=True)
+    if folder.is_dir() and not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def _draw(figure: Figure, name: str) -> str:
@@ -62,4 +78,4 @@ def _draw(figure: Figure, name: str) -> str:
 def _figures_of(report: Path) -> set[str]:
     """The figures of an earlier report. Other files in figures/ are the user's, and stay."""
     page = report.read_text(encoding="utf-8", errors="replace") if report.is_file() else ""
-    return set(re.findall(r'<a href="figures/([\w.-]+)\.svg"', page))
+    return set(re.findall(r'<a href="[^"/]*figures/([\w.-]+)\.svg"', page))

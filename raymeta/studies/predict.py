@@ -22,6 +22,7 @@ from raymeta.results.tables import write_csv
 
 HELD_OUT = "predictions.csv"
 FEWEST_NAMESAKES = 10
+OUR_PAGE = b'<meta name="generator" content="raymeta">'
 OUR_HEADER = re.compile(
     rb'sample,((label,)?predicted,"?probability_|(observed,)?predicted\r?\n|(time,event,)?risk,risk_group,)'
 )
@@ -38,7 +39,8 @@ def predict(
     data : path or DataFrame
         Its columns are matched by name, and checked against the training data.
     out : path, optional
-        Gets the table as CSV. The scores, if any, go beside it as OUT.scores.json.
+        Gets the table as CSV. The scores, if any, go beside it as OUT.scores.json, with their report as
+        OUT.report.html.
     **options
         How to read `data`: `sheet`, `align`, `fill_missing`, and so on. With `target` or `labels` (for
         survival, `time` and `event`), the samples that the model was not trained on are scored.
@@ -48,6 +50,7 @@ def predict(
     DataFrame
         One row a sample: `sample`, its outcome if one was named, and the predictions. `attrs["notes"]` says
         what reading involved, and `attrs["summary"]` holds any scores, as summary.json holds a fit's.
+        `attrs["report"]` is the path of their report, if one was written.
 
     Examples
     --------
@@ -62,6 +65,7 @@ def predict(
     outcome = {} if new.y is None else target.outcome_columns(new.y)
     table = pd.DataFrame({"sample": new.samples, **outcome, **target.prediction_columns(predictions)})
     table.attrs["notes"] = new.notes
+    fresh = np.ones(len(table), dtype=bool)
     if new.y is not None:
         fresh = ~_training_samples(folder, new, table, list(outcome))
         if not fresh.all():
@@ -72,9 +76,10 @@ def predict(
         if fresh.all() or len(np.unique(new.y[fresh])) > 1:
             patients = pd.factorize(new.patients[fresh])[0]
             scores = target.summarize(new.y[fresh], patients, None, {MODEL: predictions[fresh][None]})
-            table.attrs["summary"] = target.describe(model.calibration) | scores
+            table.attrs["summary"] = {"task": target.task} | target.describe(model.calibration) | scores
     if out is not None:
         _write(table, Path(out))
+        _write_report(folder, table, fresh, Path(out), options)
     return table
 
 
@@ -116,6 +121,32 @@ def _write(table: pd.DataFrame, out: Path) -> None:
     write_csv(out, table)
     if "summary" in table.attrs:
         ResultsFolder(out.parent).write_json(scores.name, table.attrs["summary"])
+
+
+def _write_report(
+    folder: ResultsFolder, table: pd.DataFrame, scored: np.ndarray, out: Path, options: dict[str, Any]
+) -> None:
+    """Write the report of the `scored` rows, or remove that of earlier predictions."""
+    report, figures = out.with_name(f"{out.stem}.report.html"), f"{out.stem}.figures"
+    summary, notes = table.attrs.get("summary"), table.attrs["notes"]
+    ours = report.is_file() and OUR_PAGE in report.read_bytes()
+    if not (summary or ours):
+        return
+    from raymeta.report import cohort  # which loads matplotlib
+    from raymeta.report.figures import style
+    from raymeta.report.writer import remove_page, write_page
+
+    if ours:
+        remove_page(report, figures)
+    if not summary:
+        return
+    if report.exists() or not folder.has("summary.json"):
+        why = f"{report} is a file of yours" if report.exists() else f"{folder.path} has no summary.json"
+        notes.append(f"No report was written: {why}.")
+        return
+    with style():
+        page = cohort.build(folder, table[scored], summary, notes=notes, options=options)
+    table.attrs["report"] = str(write_page(page, report, figures))
 
 
 def _check_destination(out: Path) -> None:

@@ -10,12 +10,16 @@ from scipy.special import softmax
 
 from raymeta.analysis.scores import Predictions, summarize
 from raymeta.cli import main
+from raymeta.data import DataOptions
+from raymeta.report.figures import whole_name
 from raymeta.report.page import cell_text
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder
+from raymeta.studies.fit.method import Method
 from raymeta.targets.classes import Classes
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$x_$", "_x", "乳腺癌", "None", "007", r"\$a$ & b"]
+SETTINGS = Method().describe() | {"folds": 5, "repeats": 1, "seed": 0} | {"data": DataOptions().model_dump()}
 
 
 def fit_folder(path, classes, panel, rows=160, threshold=None):
@@ -58,7 +62,7 @@ def fit_folder(path, classes, panel, rows=160, threshold=None):
     }
     folder, steps = ResultsFolder(path), np.arange(1, 21)
     folder.write_json(
-        "study.json", {"format": 1, "kind": "fit", "settings": {"seed": 0}, "versions": {"raymeta": "1"}}
+        "study.json", {"format": 1, "kind": "fit", "settings": SETTINGS, "versions": {"raymeta": "1"}}
     )
     folder.write_json("summary.json", summary)
     for name, table in {
@@ -169,6 +173,15 @@ def test_the_page_stays_small(tmp_path, classes, features, rows):
         tmp_path, [f"c{code}" for code in range(classes)], list(map(str, range(features))), rows
     )
     assert write_report(folder).stat().st_size < 400_000
+
+
+def test_long_class_names_are_drawn_whole(tmp_path):
+    classes = [f"Invasive {kind} carcinoma of the breast, grade 3" for kind in ("ductal", "lobular", "mixed")]
+    write_report(fit_folder(tmp_path, classes, ["a"]))
+    for name in ("confusion", "roc", "calibration", "decision-curve"):
+        drawn = " ".join(" ".join(figure_texts(tmp_path / f"figures/{name}.svg")).split())
+        assert all(each in drawn for each in classes)
+    assert whole_name("x" * 40 + "$").replace("\n", "") == "x" * 40 + r"\$"
 
 
 def test_cells_are_written_for_reading():

@@ -51,7 +51,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[st
         _by_class(by_class["mean"].unstack("class").loc[drawn["feature"], classes]),
         Details("Importance with intervals", [Table(pd.DataFrame(table), file="explain/importance.csv")]),
     ]
-    if sizes["size"].nunique() > 1:
+    if sizes["size"].nunique() > 1 and len(summary["sizes"]) < 2:
         blocks.append(_panel_size(sizes))
     return Section("What the model relies on", [text, Notes(about["notes"]), *blocks])
 

@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from raymeta.report.figures import COLOURS, PALE, new_figure
-from raymeta.report.page import Block, Chart, Facts, Section, Table
+from raymeta.report.fit.methods import ROUTES, SCALES, model_name
+from raymeta.report.outcomes import View
+from raymeta.report.page import Block, Chart, Details, Facts, Section, Table
 from raymeta.results.folder import ResultsFolder
 
 _FINAL = "final"
@@ -17,7 +19,7 @@ _FOLDS_DRAWN = 10
 _POINTS = 300
 
 
-def sections(folder: ResultsFolder, summary: Mapping[str, Any]) -> list[Section]:
+def sections(folder: ResultsFolder, view: View) -> list[Section]:
     selection, trials, epochs = (
         folder.read_table(name) if folder.has(name) else pd.DataFrame()
         for name in ("selection.csv", "trials.csv", "epochs.csv")
@@ -33,8 +35,30 @@ def sections(folder: ResultsFolder, summary: Mapping[str, Any]) -> list[Section]
         "These curves show whether the searches had settled. A search flatters its own best value, so none "
         "of them estimates how the model does on new samples."
     )
-    search = [Section("The search", [caution, *charts])] if charts else []
-    return [*search, _settings(folder.study["settings"], summary, trials)]
+    blocks = [*_recipes(view), *([caution, *charts] if charts else [])]
+    search = [Section("The search", blocks)] if blocks else []
+    return [*search, _settings(folder.study["settings"], view, trials)]
+
+
+def _recipes(view: View) -> list[Block]:
+    summary = view.summary
+    if not summary["chosen"]:
+        return []
+    sites = {f"repeat-0-fold-{site['fold']}": f"without {site['batch']}" for site in summary["batches"] or ()}
+    names = {_FINAL: "the final model"} | sites
+    recipes = pd.DataFrame(summary["chosen"].values())
+    columns = {"Fold": [names.get(part, part) for part in summary["chosen"]], "Features": recipes["size"]}
+    columns |= {name.capitalize(): recipes[name] for name in ("scale", "route", "model")}
+    words = SCALES | ROUTES | {model: model_name(view, model) for model in recipes["model"]}
+    used = pd.unique(recipes[["scale", "route", "model"]].to_numpy().T.ravel())
+    caption = (
+        "The recipe that each fold took, judged on its own training samples. The held-out scores cover this "
+        "choice."
+    )
+    return [
+        Table(pd.DataFrame(columns), caption, file="summary.json", limit=26),
+        Details("What these words mean", [Facts({word: words.get(word, word) for word in used})]),
+    ]
 
 
 def _parts(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -69,7 +93,7 @@ def _tuning(trials: pd.DataFrame) -> Chart:
     for part, rows in _parts(trials):
         best = pd.Series(np.fmin.accumulate(rows["loss"].to_numpy(dtype=float)))
         _plot(axes, best.index.to_series() + 1, best, drawstyle="steps-post", **_part_style(part))
-    axes.set(xlabel="Candidates tried", ylabel="Best inner log loss so far")
+    axes.set(xlabel="Candidates tried", ylabel="Best inner loss so far")
     return Chart(
         "convergence",
         figure,
@@ -88,14 +112,15 @@ def _epochs(epochs: pd.DataFrame) -> Chart:
     return Chart("epochs", figure, f"Loss per epoch of the best candidate for {whose}, over its inner folds.")
 
 
-def _settings(settings: Mapping[str, Any], summary: Mapping[str, Any], trials: pd.DataFrame) -> Section:
+def _settings(settings: Mapping[str, Any], view: View, trials: pd.DataFrame) -> Section:
     blocks: list[Block] = []
-    chosen = pd.DataFrame(summary["settings"])
+    chosen = pd.DataFrame(view.summary["settings"])
     if not chosen.empty:
         chosen = chosen.rename(columns=_spoken)
         chosen.insert(0, "Member", range(1, len(chosen) + 1))
-        what = f"an ensemble of {len(chosen)}, best first" if len(chosen) > 1 else "with these settings"
-        blocks.append(Table(chosen, f"The final classifier is {summary['model']}, {what}."))
+        model = model_name(view, view.summary["chosen"].get(_FINAL, view.summary)["model"])
+        what = f"Its {len(chosen)} tuned members, best first" if len(chosen) > 1 else "The tuned settings"
+        blocks.append(Table(chosen, f"The final model is {model}. {what}:"))
     given = {_spoken(name): value for name, value in settings.items() if isinstance(value, str | int | float)}
     if not trials.empty:
         failed = int(trials["error"].notna().sum())

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from raymeta.analysis.verdict import MODEL
 from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
 from raymeta.report.fit import reading
-from raymeta.report.fit.scores import TITLES
+from raymeta.report.outcomes import TITLES
 from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
 from raymeta.report.paper.findings import Part, finding
 from raymeta.report.paper.tasks import SCORES, task_blocks

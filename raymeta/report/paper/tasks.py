@@ -8,7 +8,7 @@ import pandas as pd
 from raymeta.analysis.case import Case
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.report.figures import GREY, colour, new_grid, plain_log_ticks, safe_text
-from raymeta.report.fit.scores import TITLES
+from raymeta.report.outcomes import TITLES
 from raymeta.report.page import Block, Chart, Details, Estimate, Notes, Table
 from raymeta.report.paper.findings import SIMPLE, Part
 from raymeta.report.writer import REPORT

@@ -1,0 +1,172 @@
+"""A methods paragraph for a manuscript. Each sentence rests on what the folder records, not on defaults."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from raymeta.data.names import counted
+from raymeta.report.fit.scores import BASELINES
+from raymeta.report.outcomes import View
+from raymeta.report.outcomes.base import spoken
+from raymeta.report.page import Quote, Section, in_words
+from raymeta.results.folder import ResultsFolder
+
+FILE = "methods.txt"
+SCALES = {"ranks": "normal scores of ranks", "standard": "standardised values"}
+ROUTES = {
+    "search": "a population-based search over panels",
+    "lasso": "the lasso path",
+    "joint": "elimination by a forest after a screen of pairs",
+    "given": "the given panel",
+    "all": "every feature",
+}
+_MODELS = {
+    "trees": "extremely randomised trees",
+    "network": "feed-forward neural networks",
+    "average": "the average of a linear model, trees and networks",
+    "naive-bayes": "naive Bayes",
+    "random-forest": "a random forest",
+    "knn": "k nearest neighbours",
+    "svm": "a support vector machine",
+}
+_TRANSFORMS = {
+    "log": "Values were log-transformed.",
+    "counts": "Counts were normalised for library size and log-transformed.",
+    "cpm": "Counts were scaled to counts per million and log-transformed.",
+}
+
+
+def section(folder: ResultsFolder, view: View) -> Section:
+    advice = "This paragraph describes what ran. Add how the samples were collected and measured."
+    return Section("Methods", [advice, Quote(paragraph(folder, view), FILE)])
+
+
+def model_name(view: View, model: str) -> str:
+    linear = model in ("linear", "logistic", "ridge", "cox")
+    return view.penalised if linear else _MODELS.get(model, model)
+
+
+def paragraph(folder: ResultsFolder, view: View) -> str:
+    study = folder.study
+    settings, versions = study["settings"], study["versions"]
+    sentences = [
+        *_data(view),
+        *_validation(view, settings),
+        *_choices(folder, view, settings),
+        *view.method_sentences(settings),
+        *_scoring(view, settings),
+        *_final(view),
+        f"Analyses used raymeta {versions['raymeta']} with seed {settings['seed']}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _data(view: View) -> Iterator[str]:
+    reading = view.summary["reading"]
+    samples, features = reading["samples"], reading["numeric_features"] + reading["categorical_features"]
+    patients = f" from {reading['patients']:,} patients" * (reading["patients"] < samples)
+    yield f"We analysed {samples:,} samples{patients}, with {counted(features, 'candidate feature')}."
+    yield view.outcome_sentence(reading)
+    if reading["unlabelled"]:
+        yield f"We excluded {counted(reading['unlabelled'], 'sample')} without an outcome."
+    if (transform := reading["transform"]) != "none":
+        yield _TRANSFORMS.get(transform, f"Values were transformed ({transform}).")
+    if reading["missing_values"]:
+        yield f"Missing values ({reading['missing_values']:,}) were imputed from training samples only."
+
+
+def _validation(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
+    reading, sites = view.summary["reading"], view.summary["batches"]
+    if sites:
+        design = f"holding out each of the {len(sites)} values of {settings['data']['batch']} in turn"
+    else:
+        repeats = f", repeated {settings['repeats']} times" * (settings["repeats"] > 1)
+        design = f"with {settings['folds']} outer folds stratified by {view.strata}{repeats}"
+    yield f"Performance was estimated by nested cross-validation, {design}."
+    if reading["groups"] < reading["samples"]:
+        yield (
+            f"Samples of one patient, and duplicated samples, were never split between training and testing "
+            f"({reading['groups']:,} groups)."
+        )
+    yield "Scaling, selection, tuning and calibration used only the training samples of each outer fold."
+
+
+def _table(folder: ResultsFolder, name: str) -> pd.DataFrame:
+    return folder.read_table(name) if folder.has(name) else pd.DataFrame()
+
+
+def _choices(folder: ResultsFolder, view: View, settings: Mapping[str, Any]) -> Iterator[str]:
+    summary, recipes = view.summary, _table(folder, "recipes.csv")
+    tried = pd.concat([recipes, pd.DataFrame(summary["chosen"].values())])
+    scales, routes = (list(tried[name].unique()) if name in tried else [] for name in ("scale", "route"))
+    cap, data = settings["max_features"], settings["data"]
+    most = f" of at most {counted(cap, 'feature')}" if isinstance(cap, int) else ""
+    if data["features"]:
+        yield f"The panel of {counted(len(summary['panel']), 'feature')} was specified beforehand."
+    elif cap == "all":
+        yield "All features were used, without selection."
+    elif len(routes) > 1:
+        yield (
+            f"A panel{most} was chosen by inner cross-validation, which compared "
+            f"{in_words(ROUTES.get(route, route) for route in routes)}, and took the smallest size that "
+            "scored level with the best."
+        )
+    else:
+        given = {name: settings[name] for name in ("optimizer", "filter", "fitness")} | settings["selector"]
+        named = ", ".join(
+            f"{name.replace('_', ' ')}: {value}" for name, value in given.items() if value is not None
+        )
+        how = "a filter" if given.get("evaluations") == 0 else ROUTES["search"]
+        yield f"A panel{most} was chosen by {how}{f' ({named})' * bool(named)}."
+    if data["keep"]:
+        yield f"Every panel included {in_words(data['keep'])}."
+    scale = in_words((SCALES.get(each, each) for each in scales or ["standard"]), "or")
+    yield f"Features entered as {scale}{', as the inner folds chose' * (len(scales) > 1)}."
+    yield from _models(view, settings, _table(folder, "trials.csv"))
+    yield f"On the inner folds' validation samples, {view.calibration}."
+
+
+def _models(view: View, settings: Mapping[str, Any], trials: pd.DataFrame) -> Iterator[str]:
+    model = view.summary["model"]
+    if model == "auto":
+        kinds = f"{view.penalised}, {_MODELS['trees']}, {_MODELS['network']} and their average"
+        yield f"The inner folds chose the model among {kinds}."
+    else:
+        yield f"The model was {model_name(view, model)}."
+    if (count := 0 if trials.empty else trials.groupby("part").size().max()) > 1:
+        whose = "The networks'" if model in ("auto", "network") else "Its"
+        optimizer = f" by the optimizer {settings['optimizer']}" * bool(settings["optimizer"])
+        yield f"{whose} hyperparameters were tuned on the inner folds{optimizer}, over {count:,} candidates."
+    if fixed := settings["classifier"]:
+        yield f"We fixed {in_words(f'{name} = {value}' for name, value in fixed.items())}."
+    if optimizer := settings["weight_optimizer"]:
+        trained = fixed.get("epochs") != 0
+        yield f"Weights were searched by the optimizer {optimizer}{' before back-propagation' * trained}."
+
+
+def _scoring(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
+    summary = view.summary
+    others = "; ".join(BASELINES.get(name, f"the procedure {name}") for name in summary["comparisons"])
+    yield f"The primary metric was {spoken(view.primary)}. The baselines, on the same folds, were: {others}."
+    yield (
+        "95% confidence intervals cover both the corrected resampled t interval (Nadeau and Bengio, 2003) "
+        f"and {view.intervals}; differences between models are paired, and not adjusted for multiplicity."
+    )
+    if test := summary["permutations"]:
+        within = f", within each value of {settings['data']['batch']}" * bool(summary["batches"])
+        yield (
+            f"The whole procedure was repeated on {counted(len(test['scores']), 'permutation')} of the "
+            f"outcomes among patients{within}."
+        )
+
+
+def _final(view: View) -> Iterator[str]:
+    summary = view.summary
+    final = summary["chosen"].get("final", {"model": summary["model"]})
+    route = final.get("route")
+    selected = f" (selected by {ROUTES[route]})" if route in ("search", "lasso", "joint") else ""
+    used = f"{counted(len(summary['panel']), 'feature')}{selected} and {model_name(view, final['model'])}"
+    yield f"The final model was fitted by the same procedure on all samples, and uses {used}."
+    if summary["formula"]:
+        yield f"The formula is a {view.penalised} on the panel, evaluated on the same outer folds."

@@ -1,0 +1,134 @@
+"""The panel: how its size tells on the score, how often folds chose its features, and their stand-ins."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from raymeta.analysis.verdict import MODEL
+from raymeta.report.figures import (
+    COLOURS,
+    FULL,
+    HALF,
+    PALE,
+    name_ticks,
+    new_figure,
+    new_grid,
+    plain_log_ticks,
+)
+from raymeta.report.outcomes import TITLES, View
+from raymeta.report.page import Block, Chart, Details, Section, Table
+from raymeta.results.folder import ResultsFolder
+
+_FEATURES_DRAWN = 30
+
+
+def section(folder: ResultsFolder, view: View) -> Section:
+    summary = view.summary
+    blocks = [*_selection(folder.read_table("panel.csv"), summary), *_stand_ins(summary), *_sizes(view)]
+    return Section("The panel", blocks)
+
+
+def _selection(panel: pd.DataFrame, summary: Mapping[str, Any]) -> list[Block]:
+    panel = panel.sort_values(["final", "frequency"], ascending=False, kind="stable")
+    columns = {
+        "Feature": panel["feature"],
+        "In the final panel": panel["final"].astype(bool),
+        "Share of folds that chose it": panel["frequency"].astype(float),
+    }
+    table, size = Table(pd.DataFrame(columns), file="panel.csv", limit=100), len(summary["panel"])
+    if (panel["frequency"] == 1).all() and len(panel) == size:
+        text = f"Every fold, and the final model, used the same {size:,} feature{'s' * (size != 1)}."
+        return [text, table if size <= _FEATURES_DRAWN else Details("The features", [table])]
+    return [
+        f"The final panel of {size:,} was chosen on all samples. Each fold chose its own without its "
+        "held-out samples, and the scores are those of the folds' panels. Their stability is "
+        f"{summary['stability']:.2f}: 1 means that they are the same, 0 that they agree no more than random "
+        "panels. A feature that few folds chose probably has substitutes.",
+        _frequencies(panel),
+        Details("Every feature that was chosen", [table]),
+    ]
+
+
+def _frequencies(panel: pd.DataFrame) -> Chart:
+    drawn = panel[panel["final"].astype(bool) | (panel["frequency"] >= 0.4)].head(_FEATURES_DRAWN)
+    figure, axes = new_figure(7.5, 0.8 + 0.21 * len(drawn))
+    shades = [COLOURS[0] if final else PALE for final in drawn["final"]]
+    bars = axes.barh(range(len(drawn)), 100 * drawn["frequency"], color=shades, height=0.7)
+    axes.bar_label(bars, fmt="{:.0f}%", padding=3, fontsize=8)
+    name_ticks(axes.yaxis, list(drawn["feature"]), limit=48)
+    axes.set(xlim=(0, 108), ylim=(len(drawn) - 0.4, -0.6), xlabel="Folds that chose the feature (%)")
+    caption = "Selection frequencies. Blue: in the final panel. Grey: left out, though often chosen."
+    cut = f" The first {_FEATURES_DRAWN} are drawn." if len(drawn) == _FEATURES_DRAWN else ""
+    return Chart("panel", figure, caption + cut)
+
+
+def _stand_ins(summary: Mapping[str, Any]) -> list[Block]:
+    def described(other: Mapping[str, Any]) -> str:
+        chosen = f", chosen by {other['frequency']:.0%} of folds" * bool(other["frequency"])
+        return f"{other['feature']} ({other['correlation']:.2f}{chosen})"
+
+    stand_ins = summary["stand_ins"]
+    rows = [(name, "; ".join(map(described, others))) for name, others in stand_ins.items() if others]
+    if not rows:
+        return ["No feature outside the panel follows one inside it closely enough to stand in."] * (
+            bool(stand_ins) and len(summary["panel"]) < summary["reading"]["features"]
+        )
+    caption = (
+        "Stand-ins: features outside the panel that follow one inside it closely, and might replace it where "
+        "it cannot be measured. To score a swap, fit the new panel with --features."
+    ) + " The other features have none." * (len(rows) < len(stand_ins))
+    return [Table(pd.DataFrame(rows, columns=["Feature", "Stand-ins (correlation)"]), caption)]
+
+
+def _sizes(view: View) -> list[Block]:
+    summary, sizes = view.summary, view.summary["sizes"]
+    if len(sizes) < 2:
+        return []
+    metrics = [name for name in sizes[0] if name in TITLES]
+    drawn = {
+        metric: pd.DataFrame([each[metric] | {"size": each["features"]} for each in sizes], dtype=float)
+        for metric in metrics
+        if metric != "brier"
+    }
+    chart = size_chart(
+        drawn,
+        "Each fold predicts its held-out samples from the first features of its own order, with a linear "
+        "model, trees or their average. The diamond is the whole procedure, at the folds' mean size.",
+        {
+            metric: (summary["panel_sizes"][MODEL], summary["scores"][MODEL][metric]["mean"])
+            for metric in drawn
+        },
+    )
+    rows = [
+        {"Most features": each["size"], "Mean features": each["features"]}
+        | {TITLES[metric]: view.estimate(metric, each[metric]) for metric in metrics}
+        for each in sizes
+    ]
+    return [chart, Details("The score at each size", [Table(pd.DataFrame(rows))])]
+
+
+def size_chart(
+    curves: Mapping[str, pd.DataFrame], how: str, marks: Mapping[str, tuple[float, float]] | None = None
+) -> Chart:
+    """A plot for each metric of `curves`, whose rows have `size`, `mean`, `low` and `high`."""
+    width = FULL if len(curves) > 1 else 1.4 * HALF
+    figure, grid = new_grid(len(curves), columns=len(curves), height=3.1, width=width)
+    for axes, (metric, rows) in zip(grid, curves.items(), strict=True):
+        axes.fill_between(rows["size"], rows["low"], rows["high"], color=COLOURS[0], alpha=0.13, linewidth=0)
+        axes.plot(rows["size"], rows["mean"], color=COLOURS[0], marker="o", markersize=3.5)
+        if marks:
+            axes.plot(*marks[metric], "D", color=COLOURS[1], markersize=6)
+        if rows["size"].max() > 40:
+            axes.set_xscale("log")
+            plain_log_ticks(axes.xaxis)
+        else:
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        axes.set(xlabel="Features in the panel", ylabel=f"{TITLES[metric]}, held out")
+        axes.grid(True, axis="y")
+    caption = (
+        f"Held-out score against panel size, with 95% intervals. {how} A size picked from this curve scores "
+        "a little too well, having been chosen on the held-out samples."
+    )
+    return Chart("panel-size", figure, caption)
