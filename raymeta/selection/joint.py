@@ -9,7 +9,7 @@ from raymeta.selection.weighted import centred, relevance
 SHORTLIST, MOST_PAIRED = 150, 40  # features that the forest starts from, and those of them found in pairs
 FEWEST_ROWS_FOR_PAIRS = 100
 PAIR_OPERATIONS, PAIRS_AT_ONCE = 4e9, 2_000_000
-TREES, LEAVES = 50, 200
+TREES, LEAVES, TREE_ROWS = 50, 200, 2_500
 
 
 def joint_order(
@@ -25,11 +25,20 @@ def joint_order(
         first_appearances(np.concatenate([paired, sources[relevant]]))[:size],
         paired[: max(2, count // 2)],
     )
-    targets, leaf = centred(values, weights), max(1, len(X) // LEAVES)
+    targets, leaf = centred(values, weights), max(1, min(len(X), TREE_ROWS) // LEAVES)
     while True:
         columns = np.flatnonzero(np.isin(sources, features))
-        tried = max(1, len(columns) // 4)
-        grown = grow_forest(X[:, columns], targets, weights, trees=TREES, seed=seed, tried=tried, leaf=leaf)
+        tried = max(1, len(features) // 4)
+        grown = grow_forest(
+            X[:, columns],
+            targets,
+            weights,
+            trees=TREES,
+            seed=seed,
+            most_rows=TREE_ROWS,
+            tried=tried,
+            leaf=leaf,
+        )
         features = features[descending(np.bincount(sources[columns], grown.importances)[features])]
         if len(features) <= count:
             return features

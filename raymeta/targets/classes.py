@@ -21,7 +21,7 @@ from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.targets.base import Baseline, Formula, Response, Target
 from raymeta.targets.class_baselines import class_baselines
 
-SHARPNESSES = np.geomspace(0.1, 10, 21)
+SHARPNESSES, SHARPNESS_ROWS = np.geomspace(0.1, 10, 21), 3_000
 VOTE_FLOOR = 0.01  # no vote at all is not a probability of 0
 
 
@@ -83,9 +83,16 @@ class Classes(Target):
         weights, truth = self._weights(y), np.eye(len(self.classes))[:, y]
         prior = np.log(np.maximum(truth @ weights / len(y), FLOOR))[:, None]
         evidence = np.log(np.maximum(raw.T, FLOOR)) - prior
-        odds = np.exp(SHARPNESSES[:, None, None] * (evidence - evidence.max(axis=0)) + prior)
-        errors = ((odds / odds.sum(axis=1, keepdims=True) - truth) ** 2).sum(axis=1) * weights
-        return errors[errors.sum(axis=1).argmin()]
+        evidence -= evidence.max(axis=0)
+
+        def errors(sharpnesses: np.ndarray, rows: slice) -> np.ndarray:
+            odds = np.exp(sharpnesses[:, None, None] * evidence[:, rows] + prior)
+            return ((odds / odds.sum(axis=1, keepdims=True) - truth[:, rows]) ** 2).sum(axis=1) * weights[
+                rows
+            ]
+
+        sampled = errors(SHARPNESSES, slice(None, None, 1 + len(y) // SHARPNESS_ROWS))
+        return errors(SHARPNESSES[[sampled.sum(axis=1).argmin()]], slice(None))[0]
 
     def make_model(self, name: str, seed: int, rows: int) -> Any:
         return make_classifier(name, seed, rows=rows)

@@ -11,7 +11,6 @@ import numpy as np
 from raymeta.selection.trees.growing import grow, leaf_sums, shrink
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
-MOST_ROWS = 20_000  # that one tree draws
 
 
 class Forest(NamedTuple):
@@ -57,15 +56,17 @@ def grow_forest(
     *,
     trees: int,
     seed: int,
+    most_rows: int,
     tried: int | None = None,
     leaf: int = 1,
 ) -> Grown:
     """Trees for `values` (rows, outputs) on centred columns. Each split is the best of `tried` random ones.
 
-    A threshold falls between two random rows of the node, so a column's scale hardly matters.
+    A threshold falls between two random rows of the node, so a column's scale hardly matters. A tree draws
+    at most `most_rows` rows.
     """
     rows, columns = X.shape
-    drawn = min(rows, MOST_ROWS)
+    drawn = min(rows, most_rows)
     weighted = np.column_stack([weights, values * weights[:, None]])
     column, threshold, child, means, counts, roots, importances = grow(
         np.array(X.T, dtype=np.float32, order="C"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from raymeta.optimizers.compiled import compiled
 
-ATTEMPTS = 8  # draws for each split wanted, as many columns are constant in a small node
+ATTEMPTS = 4  # draws for each split wanted, as many columns are constant in a small node
 
 
 @compiled

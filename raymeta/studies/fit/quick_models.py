@@ -15,6 +15,7 @@ from raymeta.targets.row_space import row_space
 
 SHRINKAGES = (10.0, 0.0, 100.0, 1000.0)  # the default first
 SCREENING_TREES, FINAL_TREES = 50, 200
+SCREENING_ROWS, FINAL_ROWS = 2_500, 6_000  # the most that one tree draws
 
 Raws = dict[str, np.ndarray]  # for each kind of model, raw (settings, rows, outputs)
 
@@ -33,7 +34,9 @@ def fit_quick(
     """The model at each of its settings, or at `only` one."""
     chosen = slice(None) if only is None else slice(only, only + 1)
     if kind == TREES:
-        yield from map(grow_forest(X, *target.response(y), trees=trees, seed=seed).shrunk, SHRINKAGES[chosen])
+        rows = FINAL_ROWS if trees == FINAL_TREES else SCREENING_ROWS
+        grown = grow_forest(X, *target.response(y), trees=trees, seed=seed, most_rows=rows)
+        yield from map(grown.shrunk, SHRINKAGES[chosen])
     elif (space := row_space(X)) is None:
         yield from target.linear(X, y, target.penalties[chosen])
     else:
