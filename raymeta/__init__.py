@@ -1,7 +1,36 @@
 """Population optimizers on Ray for features, hyperparameters and network weights."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors, type checkers and the reference
+    from raymeta.data.outcome_arrays import survival_array as survival_array
+    from raymeta.errors import UserError as UserError
+    from raymeta.estimators.convolutional import ConvolutionalClassifier as ConvolutionalClassifier
+    from raymeta.estimators.cox import CoxRegression as CoxRegression
+    from raymeta.estimators.network_classifier import NetworkClassifier as NetworkClassifier
+    from raymeta.estimators.network_regressor import NetworkRegressor as NetworkRegressor
+    from raymeta.estimators.network_survival import HazardNetwork as HazardNetwork
+    from raymeta.estimators.panel_selector import PanelSelector as PanelSelector
+    from raymeta.estimators.search_cv import MetaSearchCV as MetaSearchCV
+    from raymeta.optimizers import Optimizer as Optimizer
+    from raymeta.problems import Problem as Problem
+    from raymeta.report.writer import write_report as write_report
+    from raymeta.results.folder import open_results as open_results
+    from raymeta.search.minimize import minimize as minimize
+    from raymeta.spaces import Categorical as Categorical
+    from raymeta.spaces import Integer as Integer
+    from raymeta.spaces import Real as Real
+    from raymeta.studies.compare import compare as compare
+    from raymeta.studies.compare.data_tasks import DataTask as DataTask
+    from raymeta.studies.demo import demo as demo
+    from raymeta.studies.explain import explain as explain
+    from raymeta.studies.fit import Method as Method
+    from raymeta.studies.fit import fit as fit
+    from raymeta.studies.inspect import inspect as inspect
+    from raymeta.studies.paper import Paper as Paper
+    from raymeta.studies.predict import predict as predict
+    from raymeta.studies.status import status as status
 
 __version__ = "0.2.0"
 

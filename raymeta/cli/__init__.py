@@ -50,10 +50,14 @@ def run_script(command: Callable[..., None], arguments: Sequence[str] | None = N
     _run(app, arguments)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def build_app() -> typer.Typer:
     app = _new_app()
     app.callback(no_args_is_help=True)(_overview)
     for name in COMMANDS:
         command = import_module(f"raymeta.cli.{name}").command
         app.command(name, short_help=command.__doc__)(command)
-    _run(app, arguments)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    _run(build_app(), arguments)

@@ -23,7 +23,29 @@ def digest(values: np.ndarray, prefix: bytes = b"") -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """n samples of p features, each with its outcome."""
+    """The samples of a table, each with its features and its outcome. Get one from `load_dataset`.
+
+    Attributes
+    ----------
+    values : ndarray of shape (samples, features)
+        After any transform. NaN is missing, and categories are codes.
+    names : list of str
+        The features' names.
+    categories : dict
+        Maps the number of a categorical feature to the level that each code stands for.
+    y : ndarray of shape (samples,)
+        By `task`: indices into `classes`, numbers, or records of `event` and `time`.
+    classes : list of str
+        Empty unless the task is classification.
+    samples : ndarray of str
+        The samples' IDs, or their row numbers.
+    groups : ndarray of int
+        Rows with the same number are one patient or copies, and no split may part them.
+    dropped : dict
+        Maps each column that is no feature to the reason.
+    decisions : list of Decision
+        Each inference that reading made.
+    """
 
     values: np.ndarray  # (n, p) float32, transformed; NaN is missing; categories are codes
     names: list[str]

@@ -30,10 +30,59 @@ Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 class DataOptions(BaseModel):
-    """How to read a table. Each field is the command-line option of the same name.
+    """How to read a table. `fit`, `inspect` and `compare` take these fields as keywords.
 
-    Fields that repeat on the command line take one value or a list, and `classes` also takes a mapping
-    such as ``{"tumour": ["LumA", "LumB"], "normal": "Control"}``. None leaves a field at its default.
+    Each is also the command-line option of the same name, with hyphens for underscores. A column is given by
+    its name (case and punctuation do not matter), by its position from 1, or as "first" or "last". None
+    leaves a field at its default.
+
+    Attributes
+    ----------
+    target : str, optional
+        The column of classes or numbers to predict. With genes as rows, it may be a row.
+    task : {"auto", "classification", "regression", "survival"}
+        Settles a target that could be classes or a quantity.
+    time : str, optional
+        For survival, the column with the time to the event or to the last follow-up.
+    event : str, optional
+        For survival, the column that says whether the event happened.
+    event_value : str or list of str, optional
+        The values of `event` that mean the event. Others count as censored.
+    labels : path, optional
+        A second file that holds the outcome. "book.xlsx:Sheet" names a sheet.
+    group : str, optional
+        The column that names the patient, whose rows stay on one side of every split.
+    group_pattern : str, optional
+        A regular expression for the part of that column, or of the sample ID, that names the patient.
+    drop : str or list of str, optional
+        Columns to leave out. A dropped ID still names and groups the samples.
+    classes : str, list or dict, optional
+        The classes to keep or merge, such as `{"tumour": ["LumA", "LumB"], "normal": "Control"}`.
+    positive : str, optional
+        With two classes, the one that sensitivity and precision refer to.
+    keep : str or list of str, optional
+        Columns to force into every panel, even from the labels file or those that would be left out.
+    features : path or list of str, optional
+        A fixed panel: its names, a file with one name a line, or the panel.csv of an earlier fit.
+    batch : str, optional
+        The column of batches or sites. It is no feature, and is checked against the outcome.
+    sheet : str, optional
+        The sheet of a workbook, the file in a zip, the MATLAB or R variable, or the AnnData layer.
+    values : str, optional
+        The column of measurements in a long table, or the quantity in a MaxQuant file.
+    transform : {"auto", "none", "log", "counts", "cpm"}
+        What is done to the assay's values before anything else.
+    orientation : {"auto", "samples-in-rows", "samples-in-columns"}
+        Which way the table lies.
+    header : {"auto", "yes", "no"}
+        Whether the table has column names.
+    decimal : {"auto", "point", "comma"}
+        The decimal mark.
+
+    Examples
+    --------
+    >>> DataOptions(target="subtype", classes={"tumour": ["LumA", "LumB"], "normal": "Control"}).classes
+    ('tumour=LumA+LumB', 'normal=Control')
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -13,16 +13,19 @@ FEWEST_TRAINING = 4
 
 
 def survival_array(event: Any, time: Any) -> np.ndarray:
-    """The `y` that estimators take for right-censored survival.
+    """Make the `y` that estimators take for right-censored survival.
 
     Parameters
     ----------
-    event : (rows,) True or 1 where the event was seen, False or 0 where the row is censored.
-    time : (rows,) the time of the event or of censoring, 0 or more.
+    event : array-like of shape (rows,)
+        True or 1 where the event was seen, and False or 0 where the row is censored.
+    time : array-like of shape (rows,)
+        The time of the event or of censoring, 0 or more.
 
     Returns
     -------
-    A structured array with the fields "event" and "time".
+    ndarray
+        A structured array with the fields "event" and "time".
 
     Examples
     --------

@@ -34,6 +34,13 @@ def connected_ray(workers: int | None = None, address: str | None = None) -> Ite
         The cores of a private Ray. By default, all that this process may use.
     address : str, optional
         `"HOST:PORT"`, `"ray://HOST:10001"`, `"auto"`, or `"local"` for a private Ray.
+
+    Examples
+    --------
+    >>> import ray
+    >>> with connected_ray(workers=1):
+    ...     ray.is_initialized()
+    True
     """
     with ExitStack() as stack:
         if (chosen := choose_ray(address)) == PRIVATE:

@@ -31,17 +31,32 @@ class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):
     """Two 3 x 3 convolutions, each with ReLU and max pooling, then one dense layer, trained by SGD.
 
     A row's features, which should be standardised, fill a square image in order, and zeros fill the rest.
+    It needs the `papers` extra.
 
     Parameters
     ----------
-    channels : the depth of each convolution.
-    dropout : the rate after each pooling.
-    learning_rate, momentum, batch_size, rate_decay, epochs, class_weight : as in `NetworkClassifier`.
+    channels : int, default=6
+        The depth of each convolution.
+    dropout : float, default=0.0
+        The rate after each pooling.
+    learning_rate, momentum, batch_size, rate_decay, class_weight, random_state : optional
+        As in `NetworkClassifier`.
+    epochs : int, default=30
+        The epochs to train for. There is no early stopping.
 
     Attributes
     ----------
-    weights_ : the module's parameters by name, as arrays, so that a saved model holds no torch object.
-    loss_curve_ : the training loss of each epoch.
+    weights_ : dict of ndarray
+        The module's parameters by name, so that a saved model holds no torch object.
+    loss_curve_ : ndarray
+        The training loss of each epoch.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(n_class=2, return_X_y=True)
+    >>> ConvolutionalClassifier(epochs=5, random_state=0).fit(X / 8 - 1, y).score(X / 8 - 1, y) > 0.9
+    True
     """
 
     def __init__(

@@ -21,16 +21,23 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
 
     Parameters
     ----------
-    alpha : the fit minimises minus the log partial likelihood + alpha |coef|^2 / 2. Columns are not scaled.
+    alpha : float, default=1.0
+        The fit minimises alpha |coef|² / 2 less the log partial likelihood. Columns are not scaled.
 
     Attributes
     ----------
-    coef_ : (columns,) log hazard ratios.
-    offset_ : the training rows' mean of `X @ coef_`, which `predict` subtracts.
-    event_times_, cumulative_hazard_ : the baseline, for a risk score of 0.
+    coef_ : ndarray of shape (columns,)
+        The log hazard ratios.
+    offset_ : float
+        The training rows' mean of `X @ coef_`, which `predict` subtracts.
+    event_times_ : ndarray
+        The times at which the baseline hazard steps.
+    cumulative_hazard_ : ndarray
+        The baseline at those times, for a risk score of 0.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from raymeta import survival_array
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(2000, 2))

@@ -13,17 +13,11 @@ from raymeta.networks.heads import NumberHead
 class NetworkRegressor(RegressorMixin, BaseNetwork):
     """A dense network, or an ensemble of them, that predicts a number.
 
+    It has the parameters and attributes of `NetworkClassifier`, except `class_weight` and `classes_`. With no
+    hidden layer the model is ridge regression.
+
     The outcome is standardised inside, so the same settings suit any unit. Losses are half the mean squared
     error on that scale: predicting the mean has a loss of 0.5.
-
-    Parameters
-    ----------
-    All of `NetworkClassifier`'s but `class_weight`, with the same defaults. With no hidden layer the model is
-    ridge regression. An `optimizer` searches the weights on the training loss.
-
-    Attributes
-    ----------
-    weights_, epochs_, loss_curve_, validation_curve_, search_curve_ : as in `NetworkClassifier`.
 
     Examples
     --------

@@ -18,20 +18,18 @@ class HazardNetwork(SurvivalMixin, BaseNetwork):
     """A dense network, or an ensemble of them, that predicts a hazard in each of a few intervals of time.
 
     `y` is a structured array of a boolean event and a time, as from `survival_array` or scikit-survival.
+    Beside `intervals`, it has the parameters and attributes of `NetworkClassifier`, except `class_weight` and
+    `classes_`.
 
     Parameters
     ----------
-    intervals : into how many intervals time is cut, each with equally many events. One makes the hazards
-        proportional. None: one for each 40 events, and at most 8.
-
-    The others are `NetworkClassifier`'s, without `class_weight`.
-
-    Attributes
-    ----------
-    weights_, epochs_, loss_curve_, validation_curve_, search_curve_ : as in `NetworkClassifier`.
+    intervals : int, optional
+        Time is cut into this many intervals, each with equally many events. One makes the hazards
+        proportional. By default there is one for each 40 events, and at most 8.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from raymeta import survival_array
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(300, 3))

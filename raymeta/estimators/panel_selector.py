@@ -42,45 +42,64 @@ BEST_FOR_PANELS = "ga:mutations=2"
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
-    """Chooses features for classes, numbers or survival: a filter makes a pool, and an optimizer searches it.
+    """Choose a small panel of features to predict classes, a number or survival.
 
-    Values are standardised inside, so any scale will do; only the filters "limma" and "variance" use it.
+    A filter narrows the features to a pool, and an optimizer searches the pool. Values are standardised
+    inside, so any scale will do; only the filters "limma" and "variance" use the values' own.
 
     Parameters
     ----------
-    max_features : the most features in the panel, `keep` included. None: no limit.
-    optimizer : a name such as "ga" or "gwo:transfer=v2", or an `Optimizer` subclass. "auto" is "ga".
-    evaluations : the search's budget. 0 gives the filter's own panel.
-    fitness : "ridge", "naive-bayes", "knn", "scatter-ratio", a scikit-learn estimator, or a function
-        `fitness(X, y, mask)` that returns the loss of the columns `X[:, mask]`. A function's loss is
-        minimised as it is, without `size_penalty` or `prior`. It also gets `groups` if it asks for them.
-    fitness_params : `penalty` for ridge, `neighbors` for knn, `scoring` for an estimator, and `folds`.
-    filter : "preconditioned", "f-test", "class-f-test", "mrmr", "pearson", "cfs", "variance", "limma", or
-        None to search every feature from a random start.
-    filter_params : such as `adjusted_p` and `log_fold_change` for limma.
-    pool : how many features the filter passes on. None: twice `max_features` and at least 50, or with no
-        `max_features` all that it accepts.
-    size_penalty : s in (1 - s) loss + s (the panel's size / the pool's size), which the search minimises.
-    prior : how far to trust the filter. A feature outside the filter's own panel adds up to `prior` over the
-        number of samples to the loss, the more the lower it ranks.
-    keep : numbers or column names of features that every panel holds.
-    task : "classification", "regression" or "survival". "auto" takes a structured array for survival, and
-        numbers for a quantity if they have fractions or mostly differ. Up to ten whole numbers, or a run of
-        them from 0 or 1, are classes. For any others it asks.
-    random_state : fixes the panel, whatever the workers.
-    workers, address : where an estimator given as the fitness is fitted. Unless `workers` is 1, that is on
-        Ray (None: every core). The named fitnesses are too quick to send out.
+    max_features : int or None, default=20
+        The most features in the panel, `keep` included. None sets no limit.
+    optimizer : str or Optimizer subclass, default="auto"
+        A name such as "hgdbo" or "gwo:transfer=v2". "auto" is the genetic algorithm.
+    evaluations : int, default=3000
+        The budget. A repeated panel counts, but is scored once. 0 gives the filter's own panel.
+    fitness : str, estimator or callable, default="ridge"
+        What scores a panel: "ridge", "naive-bayes", "knn", "scatter-ratio", a scikit-learn estimator, or
+        a function `fitness(X, y, mask)` that returns the loss of the columns `X[:, mask]`. A function's
+        loss is minimised without `size_penalty` or `prior`. It also gets `groups` if it asks for them.
+    fitness_params : dict, optional
+        `penalty` for ridge, `neighbors` for knn, `scoring` for an estimator, and `folds`.
+    filter : str or None, default="preconditioned"
+        Or "f-test", "class-f-test", "mrmr", "pearson", "cfs", "variance" or "limma". None searches every
+        feature from a random start.
+    filter_params : dict, optional
+        Such as `adjusted_p` and `log_fold_change` for limma.
+    pool : int, optional
+        How many features the filter passes on. By default it is twice `max_features` and at least 50, or
+        with no limit all that the filter accepts.
+    size_penalty : float, default=0.002
+        The search minimises (1 - s) loss + s (panel size / pool size), and this is s.
+    prior : float, default=1.2
+        How far to trust the filter. A feature outside the filter's own panel adds up to `prior` over the
+        number of samples to the loss, the more the lower it ranks. Higher values give more stable panels.
+    keep : list of int or str, optional
+        Numbers or column names of features that every panel holds.
+    task : {"auto", "classification", "regression", "survival"}, default="auto"
+        "auto" takes a structured array for survival, and numbers for a quantity if they have fractions or
+        mostly differ. Up to ten whole numbers, or a run of them from 0 or 1, are classes. Otherwise it asks.
+    random_state : int, RandomState or None, default=None
+        Fixes the panel, whatever the workers.
+    workers : int or None, default=1
+        With more than one, an estimator or function given as `fitness` runs on Ray. None is every core.
+        The named fitnesses always run in this process.
+    address : str, optional
+        A running Ray cluster to use.
 
     Attributes
     ----------
-    panel_ : the chosen features' numbers, ascending.
-    support_ : (columns,) whether each column is chosen.
-    history_ : arrays with an entry for each batch of the search: `evaluations` spent, the `best` value so
-        far, that panel's `size`, and the batch's `mean_size`. `best` is optimistic: it is no estimate of
-        accuracy.
+    panel_ : ndarray of int
+        The numbers of the chosen features, ascending.
+    support_ : ndarray of shape (columns,)
+        Whether each column is chosen.
+    history_ : dict of ndarray
+        For each batch of the search: the `evaluations` spent, the `best` value so far, that panel's `size`,
+        and the batch's `mean_size`. `best` chose the panel, so it is no estimate of accuracy.
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 100))
     >>> PanelSelector(2, random_state=0).fit(X, X[:, 7] - X[:, 42] + rng.normal(size=200)).panel_.tolist()

@@ -74,43 +74,68 @@ def _refitted_has(method: str, averaged: bool = True) -> Callable[["MetaSearchCV
 class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Search an estimator's settings by cross-validation, and refit the best.
 
-    It takes every argument of scikit-learn's RandomizedSearchCV.
+    It takes every argument of scikit-learn's `RandomizedSearchCV`.
 
     Parameters
     ----------
-    estimator : any scikit-learn estimator or pipeline. A network's folds train as one stack.
-        For survival, `y` is a structured array of event and time.
-    space : maps parameter names to a Real, Integer, Categorical, list or SciPy distribution; or a list of
-        such dicts, among which the search chooses. None, for a network: `default_space`.
-    optimizer : a name with any parameters, such as "gwo:population=12", or an Optimizer subclass.
-        "auto" is "gp" for small budgets.
-    evaluations : candidates to try. None is tried twice, so a small finite space ends sooner.
-    cv : a number of shuffled, stratified and grouped folds, or a scikit-learn splitter or list of splits.
-    scoring : None is the log loss, weighted by the estimator's `class_weight`, or its `score` if it has no
-        probabilities or margins. "balanced_log_loss" counts classes equally. For numbers and survival, None
-        is a network's own loss or another estimator's `score`, and "loss" is the squared error or the
-        partial likelihood of any estimator's predictions. Else any scikit-learn scorer, or several.
-    ensemble : refit this many of the best candidates, and average them.
-    finalists : to choose one network by its loss on under 2,000 rows, train this many of the best again from
-        other seeds, and rank them by that. 0 takes the lowest loss as it stands.
-    refit : whether to fit the best on all rows. With several metrics, the name of the one to follow; else
-        the search follows the first. A callable takes `cv_results_`, and returns the index of the best.
-    trial_timeout : the seconds after which a candidate is ended, and has failed. Each is then a Ray task.
-    error_score : what `cv_results_` shows for a candidate that failed, which always ranks last; or "raise".
-    return_train_score : whether `cv_results_` also has the scores on the training rows.
-    verbose : 1 prints each candidate that is the best so far, and 2 every candidate.
-    random_state : fixes the folds, the search and every `random_state` that the estimator leaves at None.
-    workers, address : other than 1 and None, Ray takes the candidates, unless they are too cheap to send.
-    param_distributions, n_iter, n_jobs : scikit-learn's names for `space`, `evaluations` and `workers`.
-    pre_dispatch : has no effect, as a task is sent only when a worker has room.
+    estimator : estimator
+        Any scikit-learn estimator or pipeline. For survival, `y` is a structured array of event and time.
+    space : dict or list of dicts, optional
+        Maps parameter names to a `Real`, `Integer`, `Categorical`, list or SciPy distribution. A list of
+        such dicts is a choice among whole spaces. raymeta's networks have a default space.
+    optimizer : str or Optimizer subclass, default="auto"
+        A name such as "gwo:population=12". "auto" is "gp" for small budgets, and a population method beyond.
+    evaluations : int, default=60
+        The candidates to try. No candidate is tried twice, so a small finite space ends sooner.
+    cv : int, splitter or list of splits, default=5
+        A number gives shuffled folds that are stratified and keep each group whole.
+    scoring : str, callable, list or dict, optional
+        Any scikit-learn scorer, or several. By default a classifier is scored by the log loss, weighted by
+        its `class_weight`, and "balanced_log_loss" counts the classes equally. For numbers and survival,
+        the default is a network's own loss or another estimator's `score`, and "loss" is the squared error
+        or the partial likelihood of any estimator's predictions.
+    ensemble : int, default=1
+        Refit this many of the best candidates, and average them.
+    finalists : int, default=8
+        To choose one network on under 2,000 rows, train this many of the best again from other seeds, and
+        rank them by that. 0 takes the lowest loss as it stands.
+    refit : bool, str or callable, default=True
+        Whether to fit the best on all rows. With several metrics, name the one to follow, or the search
+        follows the first. A callable takes `cv_results_` and returns the index of the best.
+    trial_timeout : float, optional
+        The seconds after which a candidate is ended and has failed. Each is then a Ray task.
+    error_score : float or "raise", default=nan
+        What `cv_results_` shows for a candidate that failed, which always ranks last.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has the scores on the training rows.
+    verbose : int, default=0
+        1 prints each candidate that is the best so far, and 2 prints every candidate.
+    random_state : int, RandomState or None, default=None
+        Fixes the folds, the search and every `random_state` that the estimator leaves at None.
+    workers : int or None, default=1
+        With more than one, Ray takes the candidates, unless they are too cheap to send. None is every core.
+    address : str, optional
+        A running Ray cluster to use.
+    param_distributions, n_iter, n_jobs : optional
+        scikit-learn's names for `space`, `evaluations` and `workers`.
+    pre_dispatch : optional
+        Has no effect, as a task is sent only when a worker has room.
 
     Attributes
     ----------
-    best_params_, best_score_, best_index_, best_estimator_, cv_results_, n_splits_, scorer_, multimetric_,
-    refit_time_, classes_ : as in scikit-learn's searches.
-        `best_score_` chose the winner, so it is optimistic: report a score from other rows.
-    trials_ : one Trial an evaluation.
-    estimators_ : the refitted ensemble, whose first is `best_estimator_`.
+    best_params_ : dict
+        The best settings.
+    best_score_ : float
+        Their mean score. It chose the winner, so it is optimistic: report a score from other rows.
+    best_estimator_ : estimator
+        The best candidate, fitted on all rows.
+    cv_results_ : dict of ndarray
+        A row for each candidate. As with `best_index_`, `n_splits_`, `scorer_`, `multimetric_`,
+        `refit_time_` and `classes_`, it means what it does in scikit-learn's searches.
+    trials_ : list
+        One for each evaluation, with a network's curves and the out-of-fold predictions of the ensemble.
+    estimators_ : list of estimator
+        The refitted ensemble, whose first is `best_estimator_`.
 
     Examples
     --------

@@ -16,7 +16,17 @@ CONSTANT_SPREAD = 1e-12  # relative to the mean: any less is rounding
 
 
 class Fold(NamedTuple):
-    """One split. The folds of a search may differ in rows and in columns."""
+    """One split, for a network's `train_folds`. The folds of a search may differ in rows and in columns.
+
+    Attributes
+    ----------
+    X_train, y_train : array-like
+        The rows to train on.
+    X_valid, y_valid : array-like
+        The rows whose loss decides when to stop.
+    groups_train : ndarray, optional
+        The group of each training row.
+    """
 
     X_train: Any
     y_train: np.ndarray

@@ -24,18 +24,58 @@ MAX_EMPTY_BATCHES = 10_000  # in a row: beyond this, a search is taken to be stu
 
 
 class Optimizer:
-    """Minimises over a box with an exact budget. A subclass writes `search`.
+    """The base class of every optimizer: it minimises over a box, with an exact budget.
+
+    Get a built-in one from `raymeta.optimizers.create`. To write your own, subclass this and define `search`.
 
     Parameters
     ----------
-    bounds : (dim, 2), one (low, high) pair a dimension.
-    evaluations : the budget.
-    seed : fixes the result; None draws fresh entropy.
-    population : the number of agents; by default the method's own.
-    x0 : (dim,) or (k, dim), points to evaluate first.
-    gradient : (dim,) -> (dim,), for the methods that use one. Its calls are not counted.
-    **parameters : those that the class declares with `parameter`; and `transfer`, "s1" to "s4" or "v1" to
-        "v4", the transfer function with which the method searches only the box's corners.
+    bounds : array-like of shape (dim, 2), or scipy.optimize.Bounds
+        A (low, high) pair for each dimension, within ±1e50. Equal bounds fix a coordinate.
+    evaluations : int
+        The budget. Exactly this many points are asked for, so the last batch may be cut short.
+    seed : int, optional
+        Fixes the points, given the same values. No global generator is touched.
+    population : int, optional
+        The number of agents. By default it is the method's own.
+    x0 : array-like of shape (dim,) or (k, dim), optional
+        Points to evaluate first. They join the first population; if there are too many, the best do.
+    gradient : callable, optional
+        Maps a point to its gradient, for the methods that use one. Its calls are not counted.
+    **parameters
+        Those that the class declares with `parameter`. Every method also takes `transfer`, "s1" to "s4" or
+        "v1" to "v4": the transfer function with which it searches only the corners of the box.
+
+    Attributes
+    ----------
+    done : bool
+        Whether the budget is spent.
+    spent : int
+        The evaluations told so far.
+    best_point : ndarray of shape (dim,)
+        The best point so far. Before any value is told, it is `x0` or a uniform point.
+    best_value : float
+        Its value. NaN counts as infinity.
+    best_violation : float
+        Its summed excess over the constraints.
+    rng : numpy.random.Generator
+        The only generator from which `search` may draw, or seeds and resuming break.
+    box : Box
+        Has `low`, `high` and `span`, each of shape (dim,), and `sample(rng, n)` and `clip(points)`.
+    agents : ndarray of shape (population, dim)
+        What the figures of diversity show. `start` sets it. Assign it again if `search` rebinds its agents.
+
+    Examples
+    --------
+    >>> class Cloud(Optimizer):
+    ...     def search(self):
+    ...         while True:
+    ...             yield self.best_point + 0.1 * self.rng.standard_normal((10, self.dim))
+    >>> cloud = Cloud([(-1, 1)] * 2, evaluations=500, seed=0)
+    >>> while not cloud.done:
+    ...     cloud.tell(abs(cloud.ask()).sum(axis=1))
+    >>> cloud.spent, bool(cloud.best_value < 0.05)
+    (500, True)
     """
 
     multi_objective = False  # whether `search` can be sent values of shape (n, objectives)

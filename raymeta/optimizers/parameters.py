@@ -44,8 +44,26 @@ class Parameter:
 
 
 def parameter(default: T, low: float = -math.inf, high: float = math.inf) -> T:
-    """Declare a parameter in an optimizer's class body: `step = parameter(0.1, low=0)`.
+    """Declare a checked parameter in the body of an optimizer's class.
 
-    An instance has the checked value under that name. A default of type int admits whole numbers only.
+    Parameters
+    ----------
+    default : int, float, bool or object
+        Its type is the parameter's: an int admits whole numbers only.
+    low, high : float, optional
+        The range, with both ends included.
+
+    Returns
+    -------
+    object
+        A declaration. An instance of the class has the checked value under the same name.
+
+    Examples
+    --------
+    >>> from raymeta import Optimizer
+    >>> class Walk(Optimizer):
+    ...     step = parameter(0.1, low=0)
+    >>> Walk([(0, 1)], evaluations=10, step=0.5).step
+    0.5
     """
     return cast(T, Parameter(default, low, high))

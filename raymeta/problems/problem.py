@@ -21,32 +21,53 @@ Function = Callable[..., Any]
 
 
 class Problem:
-    """A function with its bounds and constraints.
+    """A function to minimise, with its bounds and constraints.
 
     Parameters
     ----------
-    function : (n, dim) -> (n,), or (dim,) -> float with `vectorized=False`.
-    bounds : one (low, high) pair a dimension.
-    name : its name in tables; by default the function's.
-    optimum, tolerance : the lowest value, if known. A smaller error than `tolerance` counts as zero.
-    vectorized : whether the function and the constraints take many points at once.
-    constraints : a function, or several, called like `function` and met where at most zero.
-        Each returns one number a point, or a row of them.
-    equalities : as `constraints`, but met within `equality_tolerance` of zero.
-    integers : the indices of the variables that take whole numbers.
-    steps : {index: step} for the variables that take low, low + step, and so on.
-    objectives : how many values `function` returns for a point, as (n, objectives); or their names.
-    reference_point : with several objectives, the worst values that still count towards the hypervolume.
-    penalty : the weight of the violation in `problem(points)`. raymeta's searches do not use it.
-    gradient : (dim,) -> (dim,), for the optimizers that use one.
-    stochastic : `function` takes a NumPy Generator as its second argument, seeded for each run.
-    costly : in a comparison each candidate is a task of its own, instead of each run.
+    function : callable
+        Maps points of shape (n, dim) to values of shape (n,).
+    bounds : array-like of shape (dim, 2)
+        A (low, high) pair for each variable.
+    name : str, optional
+        Its name in tables. By default it is the function's.
+    optimum : float, optional
+        The lowest value, if it is known. Comparisons then report errors.
+    tolerance : float, default=0
+        A smaller error counts as zero.
+    vectorized : bool, default=True
+        If False, the function and the constraints take one point of shape (dim,).
+    constraints : callable or list of callable, optional
+        Called like `function`, and met where at most zero. Each gives a point one number or a row of them.
+    equalities : callable or list of callable, optional
+        As `constraints`, but met where they are zero.
+    equality_tolerance : float, default=1e-4
+        How far from zero an equality may be.
+    integers : list of int, optional
+        The indices of the variables that take whole numbers.
+    steps : dict, optional
+        Maps a variable's index to its step. It then takes low, low + step, and so on.
+    objectives : int or list of str, default=1
+        The number of objectives, or their names. With several, `function` returns shape (n, objectives).
+    reference_point : array-like, optional
+        With several objectives, the worst values that still count towards the hypervolume.
+    penalty : float, default=1e6
+        The weight of the violation when the problem is called directly. raymeta's searches do not use it.
+    gradient : callable, optional
+        Maps a point to its gradient, for the optimizers that use one.
+    stochastic : bool, default=False
+        If True, `function` takes a NumPy Generator as its second argument, seeded for each run.
+    costly : bool, default=False
+        If True, a comparison makes a task of each candidate instead of each run. Use it from 10 ms a call.
 
     Attributes
     ----------
-    dim : the number of variables.
-    constrained : whether there are constraints or equalities.
-    steps : (dim,), each variable's step, or 0 where it is continuous.
+    dim : int
+        The number of variables.
+    constrained : bool
+        Whether there are constraints or equalities.
+    steps : ndarray of shape (dim,)
+        Each variable's step, or 0 where it is continuous.
 
     Examples
     --------

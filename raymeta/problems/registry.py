@@ -33,7 +33,24 @@ SUITES = {
 
 
 def get(name: str, *, dim: int | None = None) -> Problem:
-    """One problem, such as "cec2021-f5". `dim` defaults to 10; a problem of fixed dimension keeps its own."""
+    """Find one problem by its name.
+
+    Parameters
+    ----------
+    name : str
+        Such as "cec2022-f5", "rastrigin" or "module:name". `raymeta list` prints the names.
+    dim : int, default=10
+        The number of variables. A problem of fixed dimension keeps its own.
+
+    Returns
+    -------
+    Problem
+
+    Examples
+    --------
+    >>> get("sphere", dim=3)([1.0, 2.0, 2.0])
+    9.0
+    """
     problems = expand(name, dim=dim)
     if len(problems) > 1:
         raise UserError(
@@ -44,7 +61,24 @@ def get(name: str, *, dim: int | None = None) -> Problem:
 
 
 def expand(name: str, *, dim: int | None = None) -> list[Problem]:
-    """The problems that `name` stands for: all those of a suite, or just one."""
+    """Find all the problems that a name stands for.
+
+    Parameters
+    ----------
+    name : str
+        A suite such as "cec2022", or the name of one problem.
+    dim : int, default=10
+        The number of variables. A problem of fixed dimension keeps its own.
+
+    Returns
+    -------
+    list of Problem
+
+    Examples
+    --------
+    >>> len(expand("classic", dim=30))
+    18
+    """
     if dim is not None and not (isinstance(dim, Integral) and 1 <= dim <= MOST_DIMENSIONS):
         raise UserError(f"The dimension must be a whole number from 1 to {MOST_DIMENSIONS:,}, not {dim!r}.")
     dim = None if dim is None else int(dim)

@@ -20,7 +20,13 @@ STUDY = "study.json"
 
 
 class ResultsFolder:
-    """A study's folder. Names are relative to it, every write is atomic, and format 1 reads as format 2."""
+    """A study's folder. Names are relative to it, every write is atomic, and format 1 reads as format 2.
+
+    Attributes
+    ----------
+    path : pathlib.Path
+        Where it is. The object itself can be given wherever a path can.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,9 +39,11 @@ class ResultsFolder:
 
     @property
     def study(self) -> dict[str, Any]:
+        """The contents of study.json: the study's `kind`, its `settings` and the libraries' `versions`."""
         return self.read_json(STUDY)
 
     def has(self, name: str) -> bool:
+        """Whether the folder holds a file of this name."""
         return (self.path / name).exists()
 
     def write_bytes(self, name: str, content: bytes) -> None:
@@ -49,6 +57,7 @@ class ResultsFolder:
         self.write_text(name, json.dumps(as_json(content), indent=2, ensure_ascii=False) + "\n")
 
     def read_json(self, name: str) -> Any:
+        """The contents of a JSON file, such as "summary.json"."""
         return self._upgraded(name, self._parsed(name))
 
     def _upgraded(self, name: str, content: Any) -> Any:
@@ -69,6 +78,7 @@ class ResultsFolder:
         write_csv(self.path / name, frame)
 
     def read_table(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
+        """A CSV file, such as "runs.csv". The `text_columns` stay text even if they look like numbers."""
         from raymeta.results.tables import read_csv
 
         return self._upgraded(name, read_csv(self._existing(name), text_columns))
@@ -78,6 +88,7 @@ class ResultsFolder:
             np.savez_compressed(stream, allow_pickle=False, **arrays)
 
     def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        """The arrays of an npz file, such as "curves.npz", by name."""
         with np.load(self._existing(name)) as archive:
             return dict(archive)
 
@@ -88,7 +99,27 @@ class ResultsFolder:
 
 
 def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) -> ResultsFolder:
-    """The results folder at `path`, which must hold a study (of this `kind`, if given)."""
+    """Open the results folder of a study, from this release or an earlier one.
+
+    Parameters
+    ----------
+    path : path or ResultsFolder
+        The folder.
+    kind : {"fit", "compare", "paper"}, optional
+        Refuse a study of any other kind.
+
+    Returns
+    -------
+    ResultsFolder
+
+    Examples
+    --------
+    >>> from raymeta import compare
+    >>> _ = compare("de", "sphere", runs=6, evaluations=1000, diagnostics=False, workers=1, out="de")
+    >>> folder = open_results("de")
+    >>> folder.study["kind"], len(folder.read_table("runs.csv"))
+    ('compare', 12)
+    """
     folder = ResultsFolder(Path(path))
     if not folder.has(STUDY):
         raise UserError(

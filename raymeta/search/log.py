@@ -16,15 +16,18 @@ if TYPE_CHECKING:
 
 
 class Log(Sequence[Trial]):
-    """The trials of a search, in the order in which they were proposed.
+    """The trials of a search, as a sequence in the order in which they were proposed.
 
     Whole generations stay arrays, and become trials only when they are read.
 
     Attributes
     ----------
-    values : (trials,), or (trials, objectives). NaN marks a failure.
-    violations : (trials,), zero where a trial is feasible.
-    parameters : a list with each trial's point or settings.
+    values : ndarray of shape (trials,) or (trials, objectives)
+        NaN marks a failure.
+    violations : ndarray of shape (trials,)
+        Zero where a trial is feasible.
+    parameters : list
+        Each trial's point or settings.
 
     Examples
     --------

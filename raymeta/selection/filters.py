@@ -117,10 +117,35 @@ def rank_features(
     task: str = "auto",
     **parameters: Any,
 ) -> np.ndarray:
-    """The numbers of up to `count` features of `X` (rows, columns), best first, by the filter `method`.
+    """Rank features by a filter, without a search.
 
-    `sources` (columns,) gives each column's feature, where a feature has several columns. `task` is as in
-    `PanelSelector`.
+    Parameters
+    ----------
+    X : ndarray of shape (rows, columns)
+        The values, with none missing.
+    y : ndarray of shape (rows,)
+        Classes, numbers or survival.
+    method : str
+        One of the filters of `PanelSelector`.
+    count : int
+        The most features to return.
+    sources : ndarray of shape (columns,), optional
+        Each column's feature, where a feature has several columns.
+    task : str, default="auto"
+        As in `PanelSelector`.
+    **parameters
+        The filter's own.
+
+    Returns
+    -------
+    ndarray of int
+        The features' numbers, best first.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> rank_features(*load_iris(return_X_y=True), method="f-test", count=2).tolist()
+    [2, 3]
     """
     number("count", count, 1, whole=True)
     data = TrainingSet.of(X, y, sources=sources, task=task_of(y, task))

@@ -39,7 +39,27 @@ class RandomMask(Optimizer):
 
 @dataclass(frozen=True)
 class Paper:
-    """Runs a job's parts, which resume as any study does. Get one from `Paper.open`."""
+    """Several studies on one table, each in its own subfolder, with one page over them all.
+
+    Get one from `Paper.open`. Each study resumes as any other does.
+
+    Attributes
+    ----------
+    folder : ResultsFolder
+        The folder that holds the overview and the studies.
+    dataset : Dataset
+        The table, as it was read.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> parts = {"functions": "DE on the sphere"}
+    >>> with Paper.open("A paper", iris, target="target", parts=parts, workers=1, out="paper") as paper:
+    ...     paper.benchmark("functions", "de", "sphere", runs=2, evaluations=100, diagnostics=False)
+    >>> paper.folder.has("report.html"), paper.folder.has("functions/runs.csv")
+    (True, True)
+    """
 
     folder: ResultsFolder
     dataset: Dataset
@@ -66,12 +86,26 @@ class Paper:
         progress: bool = False,
         **data_options: Any,
     ) -> Iterator[Self]:
-        """A job on `data`, read with the `data_options` of `fit`. The overview grows with each part.
+        """Open a job on a table, for the length of a `with` block. The overview grows with each study.
 
-        parts: each part's name, which is its subfolder, and its heading.
-        only: the parts to run now. The overview also keeps those that ran earlier.
-        settings: whatever else decides the results. A folder with other settings is refused.
-        most_rows: of a longer table, use a random part of about this size.
+        Parameters
+        ----------
+        title : str
+            The overview's heading.
+        data : path or DataFrame
+            The table.
+        parts : dict
+            Maps each study's name, which is its subfolder, to its heading.
+        only : list of str, optional
+            The studies to run now. The overview also keeps those that ran earlier.
+        settings : dict, optional
+            Whatever else decides the results. A folder with other settings is refused.
+        most_rows : int, optional
+            Of a longer table, use a random sample of about this many rows.
+        out, seed, workers, address, progress : optional
+            As for `raymeta.fit`.
+        **data_options
+            How to read `data`: the fields of `DataOptions`.
         """
         for name in sorted(set(only or ()) - set(parts)):
             raise unknown_name("part", name, parts)
@@ -99,7 +133,17 @@ class Paper:
             yield cls(session.folder, dataset, parts, wanted, {"data": dataset, **data_options}, running)
 
     def fit(self, name: str, methods: Mapping[str, Method], **design: Any) -> None:
-        """Score `methods` on the same nested folds; the first is the paper's own. `design` is `fit`'s."""
+        """Score several methods on the same nested folds.
+
+        Parameters
+        ----------
+        name : str
+            One of the `parts`.
+        methods : dict of Method
+            By label. The first is the paper's own.
+        **design
+            Further arguments of `raymeta.fit`, such as `folds`.
+        """
         if self._begin(name):
             (label, method), *rivals = methods.items()
             fit(rivals=dict(rivals), **vars(method), **design, **self._reading, **self._place(name))
@@ -115,10 +159,22 @@ class Paper:
         random_mask: bool = False,
         **design: Any,
     ) -> None:
-        """Repeated runs of `optimizers` on tasks; the first is the paper's own. `design` is `compare`'s.
+        """Run optimizers repeatedly on tasks on the table.
 
-        axis: where the tasks are a sweep, what they vary and its value in each.
-        random_mask: add a random panel of the first optimizer's mean size, on the same splits.
+        Parameters
+        ----------
+        name : str
+            One of the `parts`.
+        optimizers : str, list or dict
+            As for `raymeta.compare`. The first is the paper's own.
+        tasks : list of DataTask
+            What the optimizers search.
+        axis : (str, list of float), optional
+            If the tasks are a sweep, what they vary and its value in each.
+        random_mask : bool, default=False
+            Whether to add a random panel of the first optimizer's mean size, on the same splits.
+        **design
+            Further arguments of `raymeta.compare`, such as `runs`.
         """
         if not self._begin(name):
             return
@@ -135,7 +191,19 @@ class Paper:
         self._end(name, kind="tasks", axis=axis, random_mask=control)
 
     def benchmark(self, name: str, optimizers: Any, suite: str, **design: Any) -> None:
-        """Repeated runs of `optimizers` on test functions. `design` is `compare`'s."""
+        """Run optimizers repeatedly on test functions.
+
+        Parameters
+        ----------
+        name : str
+            One of the `parts`.
+        optimizers : str, list or dict
+            As for `raymeta.compare`. The first is the paper's own.
+        suite : str
+            The problems, such as "cec2022".
+        **design
+            Further arguments of `raymeta.compare`, such as `runs`.
+        """
         if self._begin(name):
             compare(optimizers, suite, **design, **self._place(name))
             self._end(name, kind="functions")

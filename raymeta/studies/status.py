@@ -25,7 +25,25 @@ class Status:
 
 
 def status(results: str | Path) -> Status:
-    """Whether the study in a folder is running, stopped or finished, and how far it is."""
+    """Say whether the study in a folder is running, stopped or finished, and how far it is.
+
+    Parameters
+    ----------
+    results : path
+        The results folder. Another process may be working in it.
+
+    Returns
+    -------
+    Status
+        Has the study's `kind`, its `state`, the `share` that is done and the `seconds_left`.
+
+    Examples
+    --------
+    >>> from raymeta import compare
+    >>> _ = compare("de", "sphere", runs=6, evaluations=1000, diagnostics=False, workers=1, out="de")
+    >>> print(status("de"))
+    compare: finished
+    """
     folder = open_results(results)
     saved = folder.read_json(PROGRESS) if folder.has(PROGRESS) else {}
     if saved.get("finished"):

@@ -95,12 +95,46 @@ class _PanelCoding:
 
 
 def vector(bounds: ArrayLike) -> Vector:
-    """A list of numbers, one for each (low, high) pair: a network's weights, for instance."""
+    """An entry of a `param_space` that is a list of numbers, such as a network's weights.
+
+    Parameters
+    ----------
+    bounds : array-like of shape (dim, 2)
+        A (low, high) pair for each number.
+
+    Returns
+    -------
+    Domain
+        `MetaSearch` searches it, and Tune's own random search can sample it.
+
+    Examples
+    --------
+    >>> len(vector([(-1, 1)] * 3).sample())
+    3
+    """
     return Vector(bounds)
 
 
 def panel(features: int | Sequence[Any], max_features: int) -> Panel:
-    """A list of 1 to `max_features` of the `features`, which are names or, given a count, column indices."""
+    """An entry of a `param_space` that is a list of features.
+
+    Parameters
+    ----------
+    features : int or list
+        The names to choose from. A count stands for that many column indices.
+    max_features : int
+        The longest list. The shortest has one feature.
+
+    Returns
+    -------
+    Domain
+        `MetaSearch` searches it, and Tune's own random search can sample it.
+
+    Examples
+    --------
+    >>> 1 <= len(panel(["TP53", "ESR1", "ERBB2", "MKI67"], max_features=2).sample()) <= 2
+    True
+    """
     names = np.asarray(range(features) if isinstance(features, int | np.integer) else features, object)
     if names.ndim != 1 or not len(names) or max_features < 1:
         raise UserError("A panel needs a count or list of features, and max_features of 1 or more.")

@@ -112,7 +112,30 @@ class _PlainSpace:
 
 
 def as_optimizer(searcher: Callable[..., Searcher], *, name: str | None = None) -> OptimizerSpec:
-    """An optimizer made from a searcher class, such as `OptunaSearch`, or a function seed -> searcher."""
+    """Make an optimizer of a Tune searcher, for `raymeta.compare` and `raymeta.minimize`.
+
+    The searcher gets one trial at a time, so it sees every result before it chooses.
+
+    Parameters
+    ----------
+    searcher : Searcher subclass or callable
+        A class such as `OptunaSearch`, which gets each run's seed as `seed`, `random_state` or
+        `random_state_seed`; or a function from the seed to a searcher. Leave out its space, metric and mode.
+    name : str, optional
+        Its name in the tables. By default it is that of the class or function, and a lambda needs one.
+
+    Returns
+    -------
+    OptimizerSpec
+        It is accepted wherever an optimizer is named.
+
+    Examples
+    --------
+    >>> from ray.tune.search.optuna import OptunaSearch
+    >>> from raymeta import minimize
+    >>> minimize(lambda x: x[0] ** 2, [(-1, 1)], as_optimizer(OptunaSearch), evaluations=5).nfev
+    5
+    """
     if not callable(searcher):
         raise UserError(
             "Each run needs a new searcher with its own seed, so give as_optimizer the class, or a function: "

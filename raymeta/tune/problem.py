@@ -92,10 +92,38 @@ def as_problem(
     name: str | None = None,
     costly: bool = True,
 ) -> TuneProblem:
-    """A problem whose value is the last `metric` that `trainable` reports, negated if `mode` is "max".
+    """Make a problem of a Tune trainable, for `raymeta.compare` and `raymeta.minimize`.
 
-    `stop` ends a trial as in `RunConfig`, such as {"training_iteration": 20}. With `costly`, each trial is
-    a task of its own; without, each run is, which is faster for trials of a few milliseconds.
+    Parameters
+    ----------
+    trainable : callable or Trainable subclass
+        A function may report, return or yield its results.
+    param_space : dict
+        As for a `Tuner`, without `grid_search`.
+    mode : {"min", "max"}
+        Whether the metric should be low or high.
+    metric : str, optional
+        The value is the last one reported under this name. Leave it out if the trainable returns a number.
+    stop : dict, optional
+        Ends a trial as in `RunConfig`, such as `{"training_iteration": 20}`.
+    name : str, optional
+        Its name in the tables. By default it is the trainable's.
+    costly : bool, default=True
+        If False, a whole run is one task instead of each trial, which suits trials of a few milliseconds.
+
+    Returns
+    -------
+    Problem
+        Its values are negated if `mode` is "max".
+
+    Examples
+    --------
+    >>> from ray import tune
+    >>> from raymeta import minimize
+    >>> space = {"x": tune.randint(0, 5)}
+    >>> problem = as_problem(lambda config: {"gain": config["x"]}, space, metric="gain", mode="max")
+    >>> minimize(problem, evaluations=20).fun
+    -4.0
     """
     if not callable(trainable) or mode not in ("min", "max"):
         raise UserError("as_problem needs a Tune trainable, its param_space, and mode='min' or 'max'.")

@@ -36,17 +36,29 @@ class MetaSearch(Searcher):
 
     Parameters
     ----------
-    optimizer : "auto" is "gp" for up to 2,000 trials, and a population method beyond. Or a name such as
-        "gmvo" or "de:population=20", or a subclass of `raymeta.Optimizer`.
-    evaluations : the budget; by default `num_samples`. If that is -1 too, it goes on until Tune stops it.
-    seed : None draws fresh entropy.
-    asynchronous : whether to go on without waiting for slow trials. If not, the seed fixes the trials
-        whatever the order in which they end. By default "auto", "gp" and "tpe" do, and the others do not.
-    metric, mode : by default those of `TuneConfig`. Lists give several objectives.
-    constraints : the names of reported metrics that must be at most zero.
-    points_to_evaluate : configs to try first. A setting that one leaves out is drawn at random.
-    evaluated_rewards : the known results of those configs, which are then not run again.
-    **parameters : go to the optimizer.
+    optimizer : str or Optimizer subclass, default="auto"
+        A name such as "gp", "gmvo", "de:population=20" or "module:Class". "auto" is "gp" for up to 2,000
+        trials, and a population method beyond.
+    evaluations : int, optional
+        The budget. By default it is `num_samples`. If you give it, set `num_samples=-1`, since Tune stops at
+        whichever is lower. With neither, the search goes on until Tune stops it.
+    seed : int or None, default=0
+        None draws fresh entropy.
+    asynchronous : bool, optional
+        Whether to go on without waiting for slow trials. If not, the seed fixes the trials whatever the order
+        in which they end. By default "auto", "gp" and "tpe" go on, and the others wait.
+    metric : str or list of str, optional
+        By default that of `TuneConfig`. "valid/loss" names a nested metric. A list gives several objectives.
+    mode : str or list of str, optional
+        "min" or "max", for each metric. By default that of `TuneConfig`.
+    constraints : list of str, optional
+        The names of reported metrics that must be at most zero.
+    points_to_evaluate : list of dict, optional
+        Configs to try first, nested or as `{"net/depth": 2}`. A setting that is left out is drawn at random.
+    evaluated_rewards : list, optional
+        The known results of those configs, which are then not run again.
+    **parameters
+        The optimizer's own, such as `population`.
 
     Examples
     --------

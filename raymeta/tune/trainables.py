@@ -19,7 +19,22 @@ if TYPE_CHECKING:
 
 
 def network_space(rows: int, columns: int) -> dict[str, Any]:
-    """The ranges that `raymeta fit` searches for a table of this size, as a `param_space`."""
+    """The ranges that `raymeta fit` searches for a network, as a `param_space` for `network_trainable`.
+
+    Parameters
+    ----------
+    rows, columns : int
+        The size of the table.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> sorted(network_space(500, 30))
+    ['batch_size', 'depth', 'dropout', 'learning_rate', 'weight_decay', 'width']
+    """
     from raymeta.estimators.network_classifier import default_space
 
     return {name: as_domain(dimension) for name, dimension in default_space(rows, columns).items()}
@@ -35,10 +50,39 @@ def network_trainable(
     folds: int = 5,
     seed: int = 0,
 ) -> None:
-    """Cross-validate the `NetworkClassifier` with the parameters in `config`, reporting after each epoch.
+    """A trainable that cross-validates a `NetworkClassifier`, and reports after each epoch.
 
-    `validation_loss` is the epoch's mean log loss over the folds, and `loss` its lowest so far.
-    A "panel" in `config` lists the columns to use: indices, or names if X is a DataFrame.
+    It reports the `epoch`, the `training_loss`, the `validation_loss`, which is the mean log loss over the
+    folds, and `loss`, which is the lowest of those so far.
+
+    Parameters
+    ----------
+    config : dict
+        Parameters of `NetworkClassifier`. A "panel" lists the columns to use, as indices or as names.
+    X : array-like of shape (rows, columns)
+        The features. Missing values are filled inside each fold.
+    y : array-like of shape (rows,)
+        The classes.
+    groups : array-like of shape (rows,), optional
+        The rows of a group stay on one side of every split.
+    categorical : list of int, optional
+        The columns that hold codes of categories.
+    folds : int, default=5
+        The number of stratified folds.
+    seed : int, default=0
+        Fixes the folds and the network.
+
+    Examples
+    --------
+    >>> from functools import partial
+    >>> from sklearn.datasets import load_iris
+    >>> from raymeta import minimize
+    >>> from raymeta.tune import as_problem
+    >>> X, y = load_iris(return_X_y=True)
+    >>> trainable = partial(network_trainable, X=X, y=y)
+    >>> problem = as_problem(trainable, network_space(*X.shape), metric="loss", mode="min")
+    >>> minimize(problem, evaluations=4).fun < 0.5
+    True
     """
     settings = {"random_state": seed, **config}
     columns = _column_indices(X, settings.pop("panel", None))
@@ -56,7 +100,25 @@ def network_trainable(
 
 
 def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
-    """A `param_space` of the "weights" of `NetworkClassifier(**settings)`, within its `bound`."""
+    """A `param_space` of all the weights of a network, for `weights_trainable`.
+
+    Parameters
+    ----------
+    X, y : array-like
+        The features and the classes, which fix the numbers of inputs and outputs.
+    **settings
+        Parameters of `NetworkClassifier`, such as `hidden` and `bound`.
+
+    Returns
+    -------
+    dict
+        The settings, and "weights".
+
+    Examples
+    --------
+    >>> len(weights_space([[0.0], [1.0]], [0, 1], hidden=(4,))["weights"].sample())
+    13
+    """
     from raymeta.estimators.network_settings import network_of
 
     classifier = _classifier(settings)
@@ -65,7 +127,25 @@ def weights_space(X: Any, y: Any, **settings: Any) -> dict[str, Any]:
 
 
 def weights_trainable(config: Mapping[str, Any], *, X: Any, y: Any) -> dict[str, float]:
-    """The log `loss` and `error` rate, on these rows, of the network in a `weights_space` config."""
+    """A trainable that scores one vector of a network's weights.
+
+    Parameters
+    ----------
+    config : dict
+        A config from `weights_space`.
+    X, y : array-like
+        The features and the classes.
+
+    Returns
+    -------
+    dict
+        The log `loss` and the `error` rate on these rows.
+
+    Examples
+    --------
+    >>> weights_trainable({"hidden": (), "weights": [1.0, 0.0]}, X=[[0.0], [1.0]], y=[0, 1])["error"]
+    0.0
+    """
     from raymeta.estimators.network_training import all_rows
     from raymeta.networks.network import MEASURES
     from raymeta.networks.weights import WeightFitness
@@ -77,7 +157,25 @@ def weights_trainable(config: Mapping[str, Any], *, X: Any, y: Any) -> dict[str,
 
 
 def weights_classifier(config: Mapping[str, Any], *, X: Any, y: Any) -> "NetworkClassifier":
-    """A `weights_space` config as a fitted classifier. X and y are the rows that it was searched on."""
+    """Turn a config from `weights_space` into a fitted classifier.
+
+    Parameters
+    ----------
+    config : dict
+        Usually the best config of a search.
+    X, y : array-like
+        The rows that it was searched on, which give the scaling and the classes.
+
+    Returns
+    -------
+    NetworkClassifier
+
+    Examples
+    --------
+    >>> network = weights_classifier({"hidden": (), "weights": [1.0, 0.0]}, X=[[0.0], [1.0]], y=["no", "yes"])
+    >>> network.predict([[0.9]]).tolist()
+    ['yes']
+    """
     from raymeta.networks.folds import Scaling
 
     settings, X = dict(config), np.asarray(X, float)

@@ -35,18 +35,33 @@ SOLVER_EPOCHS = 100  # for a network that is itself only searched
 
 @dataclass(frozen=True, eq=False)
 class DataTask:
-    """A problem for `compare` in which each optimizer in turn becomes the `optimizer` of `estimator`.
+    """A problem for `compare`, in which each optimizer in turn becomes the `optimizer` of an estimator.
 
-    estimator: a PanelSelector, a MetaSearchCV or a network. Its `evaluations` are the budget,
-        unless the comparison sets one.
-    name: by default "select", "tune" or "weights".
-    filter: a PanelSelector with `evaluations=0`, to narrow the features of a search for settings or weights.
-    classifier: a model's name or an estimator, which scores a PanelSelector's panel. By default it is
-        logistic, ridge or Cox regression, as the outcome asks.
-    balance: for that classifier, "weights", "none", "adasyn", "smote", "over" or "under".
-    training_share: how much of each run's training rows to use.
-    metric: the held-out score on which optimizers are ranked and tested. By default it is balanced
-        accuracy, R squared or Harrell's C.
+    Parameters
+    ----------
+    estimator : PanelSelector, MetaSearchCV or network
+        Its `evaluations` are the budget, unless the comparison sets one.
+    name : str, optional
+        Its name in the tables. By default it is "select", "tune" or "weights".
+    filter : PanelSelector, optional
+        With `evaluations=0`, narrows the features of a search for settings or weights. In a search for
+        settings it runs inside each inner fold.
+    classifier : str or estimator, optional
+        The model that scores a `PanelSelector`'s panel, named as for `fit`. By default it is logistic,
+        ridge or Cox regression, as the outcome asks.
+    balance : {"weights", "none", "adasyn", "smote", "over", "under"}, default="weights"
+        How that model makes up for unequal classes.
+    training_share : float, default=1.0
+        How much of each run's training rows to use. The baselines use them all.
+    metric : str, optional
+        The held-out score on which optimizers are ranked and tested. By default it is
+        "balanced_accuracy", "r2" or "c_index".
+
+    Examples
+    --------
+    >>> from raymeta import PanelSelector
+    >>> DataTask(PanelSelector(10, fitness="naive-bayes"), classifier="naive-bayes", name="bayes").name
+    'bayes'
     """
 
     estimator: Any

@@ -45,38 +45,56 @@ def compare(
     progress: bool = False,
     **data_options: Any,
 ) -> ResultsFolder:
-    """Run each optimizer `runs` times on each problem, and write runs.csv, the statistics and a report.
+    """Run each optimizer many times on each problem, and write the statistics, figures and a report.
 
     The same call on the same `out` resumes, and more runs or more optimizers extend the study.
 
     Parameters
     ----------
-    optimizers : names, classes or specs, as a list, a comma-separated text or a mapping from labels to them.
-        Random search is added.
-    problems : suites, names, `Problem`s, the tasks "select", "wrapper", "tune" and "weights", or `DataTask`s.
-    dim : one dimension or several, for the problems that leave it free. The default is 10.
-    runs : of each optimizer on each problem.
-    evaluations : the budget of every run. By default each problem has its own.
-    trial_timeout : the seconds after which a candidate is ended, and counts as worst. Each is then a task.
-    reference : the optimizer that the others are tested against; by default the first.
-    diagnostics, landscape : whether to add the centre-bias check, and the searches of that 2-D problem.
-    data : the file or frame of the tasks, read with the `data_options` of `fit`, such as `target`. A list of
-        them, or a mapping from names to them, are ranked together. One that needs options of its own is a
-        mapping such as {"data": "a.csv", "target": "label"}.
-    max_features : the most features in "select", "tune" and "weights", or "all".
-    fitness : what "select" and "wrapper" minimise: any fitness of `PanelSelector`, your own function too.
-    test_share : the share of a table that each run holds out.
-    out, seed, workers, address, progress : as for `fit`.
+    optimizers : str, list or dict
+        Names with any parameters, "module:Class" or classes. Give them as a list, a comma-separated text,
+        or a mapping from labels to them. Random search is always added.
+    problems : str, Problem, DataTask or list, default="cec2021"
+        Suites, functions, "module:name", or the tasks "select", "wrapper", "tune" and "weights".
+    dim : int or list of int, default=10
+        One dimension or several, for the problems that leave it free.
+    runs : int, default=30
+        Of each optimizer on each problem. At most 10,000, and 500,000 in a study.
+    evaluations : int, optional
+        The budget of every run. By default it is 10,000 a dimension and at most 200,000 for a function, 100
+        for a costly problem, and the estimator's own for a task on data.
+    trial_timeout : float, optional
+        The seconds after which a candidate is ended and counts as worst. Each is then a Ray task.
+    reference : str, optional
+        The optimizer that the others are tested against. By default it is the first.
+    diagnostics : bool, default=True
+        Whether to add the check for centre bias, and searches of a two-dimensional problem.
+    landscape : str or Problem, default="rastrigin-shifted"
+        The problem of those searches.
+    data : path, DataFrame, list or dict, optional
+        The table of the tasks on data. Several, in a list or by name, are ranked together. One that needs
+        options of its own is a mapping such as `{"data": "a.csv", "target": "label"}`.
+    max_features : int or "all", default=20
+        The most features in "select", "tune" and "weights".
+    fitness : str, estimator or callable, optional
+        What "select" and "wrapper" minimise: any fitness of `PanelSelector`.
+    test_share : float, default=0.2
+        The share of a table that each run holds out.
+    out, seed, workers, address, progress : optional
+        As for `fit`.
+    **data_options
+        How to read `data`: the fields of `DataOptions`, such as `target`.
 
     Returns
     -------
-    The results folder.
+    ResultsFolder
+        The study's folder.
 
     Examples
     --------
-    >>> results = compare("l-shade,gwo", "cec2022", runs=10, evaluations=5000, out="study")  # doctest: +SKIP
-    >>> results.read_table("tables/ranks.csv")["optimizer"].tolist()  # doctest: +SKIP
-    ['l-shade', 'gwo', 'random']
+    >>> results = compare("de", "sphere", runs=6, evaluations=1000, diagnostics=False, workers=1, out="de")
+    >>> results.read_table("tables/ranks.csv")["optimizer"].tolist()
+    ['de', 'random']
     """
     runs, seed = check_budget("--runs", runs, 1, MOST_RUNS), check_budget("--seed", seed, 0, 2**63 - 1)
     if evaluations is not None:
