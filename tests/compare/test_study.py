@@ -246,7 +246,7 @@ SAME_NAME = [Problem(lambda x: bowl(x), [(0, 1)]), Problem(lambda x: -bowl(x), [
         ({"problems": bowl}, "not a problem"),
         ({"problems": SAME_NAME}, "its own name"),
         ({"problems": Problem(lambda x: x[0] + x[1], [(0, 1)] * 2)}, "vectorized=False"),
-        ({"problems": "select"}, "`data`"),
+        ({"problems": "select"}, "add data="),
         ({"target": "label"}, "no use here"),
         ({"reference": "de"}, "reference"),
         ({"runs": 0}, "`runs`"),
