@@ -1,0 +1,80 @@
+site_name: raymeta
+site_description: Search for features, hyperparameters and network weights, on Ray
+use_directory_urls: false  # so that site/index.html opens without a server
+exclude_docs: "*.py"
+hooks: [docs/command_help.py]
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - tables
+  - toc: {permalink: true, toc_depth: 3}
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            docstring_section_style: list
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            show_labels: false
+            separate_signature: true
+            merge_init_into_class: true
+            inherited_members: true
+            members: false
+
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/panel.md
+      - tutorials/tune.md
+      - tutorials/compare.md
+      - switching.md
+  - From a table to a model:
+      - data.md
+      - files.md
+      - transforms.md
+      - fit.md
+      - outcomes.md
+      - scores.md
+      - predict.md
+      - explain.md
+  - Estimators:
+      - selection.md
+      - networks.md
+      - search.md
+  - Searching:
+      - minimize.md
+      - tune.md
+      - gp.md
+  - Studying optimizers:
+      - compare.md
+      - optimizers.md
+      - problems.md
+      - papers.md
+  - Running:
+      - cluster.md
+      - results.md
+      - performance.md
+  - Reference:
+      - reference/commands.md
+      - reference/studies.md
+      - reference/estimators.md
+      - reference/search.md
+      - reference/tune.md
+  - developing.md
