@@ -71,7 +71,7 @@ def _test(losses: dict[str, np.ndarray], case: Case, runs: pd.DataFrame, referen
         results[broken] = 2 + rankdata(violations[broken]) / broken.sum()
     samples = dict(zip(losses, results, strict=True))
     table = against_reference(samples.pop(reference), samples, case.test_share)
-    partly = dict(zip(losses, broken.any(axis=1), strict=True))
+    partly = dict(zip(losses, map(np.any, broken), strict=True))
     table.loc[table["optimizer"].map(partly) | partly[reference], "cohens_d"] = np.nan  # it needs values
     return table
 

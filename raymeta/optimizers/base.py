@@ -277,7 +277,7 @@ class Optimizer:
     # The shell
 
     def _as_values(self, given: ArrayLike, count: int) -> Array:
-        rows = np.empty(0)
+        rows: Array = np.empty(0)
         with contextlib.suppress(TypeError, ValueError):  # for `one_each` to explain
             rows = np.asarray(given, float)
         objectives = rows.shape[1] if rows.ndim == 2 and len(rows) == count else 1

@@ -70,6 +70,6 @@ class FeasibilityRule:
         sizes = np.abs(self.constraints[:, self._unscaled])
         usable = (sizes > 1e-300) & (sizes < np.inf)
         known = usable.any(axis=0)
-        for column in known.nonzero()[0]:
+        for column in np.flatnonzero(known):
             self.weights[self._unscaled[column]] = 1 / np.median(sizes[usable[:, column], column])
         self._unscaled = self._unscaled[~known]

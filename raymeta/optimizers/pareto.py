@@ -1,5 +1,7 @@
 """Several objectives, all minimised: fronts, crowding and hypervolume. Values are (n, objectives)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -44,7 +46,8 @@ def spread_out(values: Array, count: int) -> Array:
         return np.arange(len(values))
     extent = np.ptp(values, axis=0)
     scaled = np.ascontiguousarray((values / np.where(extent > 0, extent, 1)).T)
-    ends, chosen, nearest = list(dict.fromkeys(scaled.argmin(axis=1))), [], np.full(len(values), np.inf)
+    ends, nearest = list(dict.fromkeys(scaled.argmin(axis=1))), np.full(len(values), np.inf)
+    chosen: list[Any] = []
     while len(chosen) < count:
         chosen.append(ends.pop() if ends else nearest.argmax())
         np.minimum(nearest, np.square(scaled - scaled[:, chosen[-1], None]).sum(axis=0), out=nearest)

@@ -128,7 +128,7 @@ class FrontRecorder(Recorder):
         record, (points, values) = super().record(), self.optimizer.front
         within = (values < self._reference).all(axis=1)
         candidates = (
-            within.nonzero()[0] if within.any() and len(values) > FRONT_SIZE else np.arange(len(values))
+            np.flatnonzero(within) if within.any() and len(values) > FRONT_SIZE else np.arange(len(values))
         )
         kept = candidates[spread_out(values[candidates], FRONT_SIZE)]
         record["row"] |= {"best": math.nan, "hypervolume": hypervolume(values[kept], self._reference)}

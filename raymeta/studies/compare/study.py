@@ -12,7 +12,7 @@ from raymeta.problems import Problem
 from raymeta.results.folder import ResultsFolder
 from raymeta.search.evaluator import check_seconds
 from raymeta.studies.compare.algorithms import choose_reference, listed, resolve_algorithms
-from raymeta.studies.compare.benchmarks import distinct, function_benchmarks, is_task
+from raymeta.studies.compare.benchmarks import Benchmark, distinct, function_benchmarks, is_task
 from raymeta.studies.compare.schedule import Schedule, label_of
 from raymeta.studies.session import study_session
 
@@ -110,7 +110,7 @@ def compare(
         raise UserError(
             "trial_timeout is for functions. A task on data runs whole, so it cannot end one trial."
         )
-    benchmarks = []
+    benchmarks: list[Benchmark] = []
     for each in named:
         if is_task(each):
             benchmarks += [table.benchmark(each, evaluations, fitness) for table in tasks]
