@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 NAMES_SHOWN = 12
@@ -58,11 +58,17 @@ def command_line() -> Iterator[None]:
         _on_command_line = before
 
 
+def check_number(name: str, value: Any, least: float, most: float = math.inf, *, whole: bool = False) -> None:
+    """Refuse a `value` that is not a number from `least` to `most`."""
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (numeric and least <= value <= most):
+        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
+        raise UserError(f"{name} must be a {'whole ' if whole else ''}number {span}, not {value!r}.")
+
+
 def check_count(name: str, count: Any, least: int = 1, most: float = math.inf) -> int:
     """`count` as an int, if it is a whole number in the range."""
-    if isinstance(count, bool) or not (isinstance(count, Integral) and least <= int(count) <= most):
-        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
-        raise UserError(f"{name} must be a whole number {span}, not {count!r}.")
+    check_number(name, count, least, most, whole=True)
     return int(count)
 
 

@@ -50,6 +50,7 @@ def load_dataset(
     source : path, DataFrame or Dataset
         A Dataset, being read already, is not read again.
     options : DataOptions, optional
+        The outcome's column, and whatever else cannot be inferred.
     canonical : bool
         Put rows and columns in an order that does not depend on their order in the file.
         `Dataset.file_rows` and `Dataset.file_columns` lead back.

@@ -13,12 +13,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta.engine.workers import on_one_thread
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_count, check_number
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import check_settings
 from raymeta.networks.folds import ClassWeight, class_weights
 from raymeta.seeds import seed_from
-from raymeta.selection.arguments import number
 
 if TYPE_CHECKING:
     import torch
@@ -87,9 +86,9 @@ class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):
         if find_spec("skorch") is None:
             raise UserError("The convolutional network needs skorch. Install raymeta's `papers` extra.")
         shared = self.get_params()
-        number("channels", shared.pop("channels"), 1, whole=True)
-        number("dropout", self.dropout, 0, 1)
-        number("epochs", self.epochs, 1, whole=True)
+        check_count("channels", shared.pop("channels"), 1)
+        check_number("dropout", self.dropout, 0, 1)
+        check_count("epochs", self.epochs, 1)
         check_settings(NetworkClassifier(**shared))
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta.analysis.penalised_cox import ridge_path
 from raymeta.analysis.risk_sets import Baseline, RiskSets
+from raymeta.errors import check_number
 from raymeta.estimators.survival_mixin import SurvivalMixin, checked_times
-from raymeta.selection.arguments import number
 
 DTYPES = [np.float64, np.float32]
 
@@ -50,7 +50,7 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
         self.alpha = alpha
 
     def fit(self, X: Any, y: Any) -> Self:
-        number("alpha", self.alpha, 0)
+        check_number("alpha", self.alpha, 0)
         X, y = self._checked_survival(X, y, dtype=DTYPES)
         mean = X.mean(axis=0, dtype=float)
         centred = X - mean.astype(X.dtype)

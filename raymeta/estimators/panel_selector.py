@@ -19,12 +19,12 @@ from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.runner import check_workers, run_plan
 from raymeta.engine.workers import on_one_thread
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, check_count, check_number, unknown_name
 from raymeta.search.attempt import attempt
 from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
 from raymeta.seeds import derive_seed, seed_from
-from raymeta.selection.arguments import check_suits, look_up, number
+from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.filters import FILTERS, ranked
 from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.greedy import smoothed
@@ -170,10 +170,10 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             check_suits(method, (task or self.task) not in ("regression", "survival"))
         for name in ("max_features", "pool"):
             if getattr(self, name) is not None:
-                number(name, getattr(self, name), 1, whole=True)
-        number("evaluations", self.evaluations, 0, whole=True)
-        number("size_penalty", self.size_penalty, 0, 1)
-        number("prior", self.prior, 0)
+                check_count(name, getattr(self, name), 1)
+        check_count("evaluations", self.evaluations, 0)
+        check_number("size_penalty", self.size_penalty, 0, 1)
+        check_number("prior", self.prior, 0)
         check_workers(self.workers)
         optimizers.resolve(self.optimizer)
         if own_function(self.fitness, self.fitness_params) is None:

@@ -34,6 +34,13 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
     -------
     pathlib.Path
         The path of `report.html`.
+
+    Examples
+    --------
+    >>> from raymeta import compare
+    >>> _ = compare("de", "sphere", runs=6, evaluations=1000, diagnostics=False, workers=1, out="de")
+    >>> write_report("de").name
+    'report.html'
     """
     folder = open_results(Path(path))
     kind = folder.study["kind"]

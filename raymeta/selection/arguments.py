@@ -1,10 +1,8 @@
 """Checks on the settings of a selection."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from raymeta.errors import UserError, unknown_name
@@ -12,14 +10,6 @@ from raymeta.errors import UserError, unknown_name
 T = TypeVar("T")
 
 CLASSES_ONLY = ("class-f-test", "limma", "naive-bayes", "knn", "scatter-ratio")
-
-
-def number(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
-    """Refuse a `value` that is not a number from `low` to `high`."""
-    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (numeric and low <= value <= high):
-        limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
-        raise UserError(f"{name} must be a {'whole ' if whole else ''}number {limits}, not {value!r}.")
 
 
 def look_up(

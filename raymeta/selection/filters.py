@@ -13,8 +13,8 @@ from scipy.special import stdtr
 
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.limma import moderated_t
-from raymeta.errors import UserError
-from raymeta.selection.arguments import check_suits, look_up, number
+from raymeta.errors import UserError, check_count, check_number
+from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.greedy import cfs, mrmr, preconditioned
 from raymeta.selection.training_set import TrainingSet, descending, first_appearances, task_of
 
@@ -53,9 +53,9 @@ def limma(
 
     Columns that vary less than `min_variance` are not tested, and do not count in the adjustment.
     """
-    number("adjusted_p", adjusted_p, 0, 1)
-    number("log_fold_change", log_fold_change, 0)
-    number("min_variance", min_variance, 0)
+    check_number("adjusted_p", adjusted_p, 0, 1)
+    check_number("log_fold_change", log_fold_change, 0)
+    check_number("min_variance", min_variance, 0)
     tested = np.flatnonzero(data.moments.deviation**2 >= min_variance)
     if not len(tested):
         raise UserError(f"No feature has a variance of {min_variance} or more. Lower min_variance.")
@@ -147,7 +147,7 @@ def rank_features(
     >>> rank_features(*load_iris(return_X_y=True), method="f-test", count=2).tolist()
     [2, 3]
     """
-    number("count", count, 1, whole=True)
+    check_count("count", count, 1)
     data = TrainingSet.of(X, y, sources=sources, task=task_of(y, task))
     if not np.isfinite(data.moments.deviation).all():
         raise UserError("X holds missing or infinite values. Impute them before ranking features.")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.errors import UserError
-from raymeta.selection.arguments import look_up, number
+from raymeta.errors import UserError, check_count, check_number
+from raymeta.selection.arguments import look_up
 from raymeta.selection.classifiers import CrossValidated, NaiveBayes
 from raymeta.selection.ridge import RidgeFolds, RidgeLeaveOut
 from raymeta.selection.training_set import TrainingSet
@@ -29,7 +29,7 @@ def ridge(data: TrainingSet, seed: int, *, penalty: float = 200.0, folds: Folds 
 
     A strong penalty keeps the search from fitting noise, but would hide what pairs say only together.
     """
-    number("penalty", penalty, 1e-6)
+    check_number("penalty", penalty, 1e-6)
     penalties = np.where(data.paired, min(penalty, PAIR_PENALTY), penalty)
     tall = len(data.labels) > MAX_LEAVE_OUT_ROWS or np.bincount(data.groups).max() > MAX_LEAVE_OUT_GROUP
     if folds is None and not (tall and len(penalties) <= MAX_GRAM_COLUMNS):
@@ -47,7 +47,7 @@ def knn(data: TrainingSet, seed: int, *, neighbors: int = 5, folds: Folds = FOLD
     """The balanced error of k nearest neighbours."""
     from raymeta.selection.neighbors import NearestNeighbors
 
-    number("neighbors", neighbors, 1, whole=True)
+    check_count("neighbors", neighbors, 1)
     data = data if np.ndim(folds) else data.with_at_most(MAX_NEIGHBOR_ROWS, seed)
     return NearestNeighbors(data, data.folds(folds, seed), neighbors)
 

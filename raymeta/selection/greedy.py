@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from raymeta.data.outcome_arrays import is_survival
-from raymeta.selection.arguments import number
+from raymeta.errors import check_number
 from raymeta.selection.training_set import ResidualSet, TrainingSet, descending
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
@@ -62,8 +62,8 @@ def preconditioned(
         usual[0] if smoothing is None else smoothing,
         usual[1] if penalty is None else penalty,
     )
-    number("smoothing", smoothing, 1e-6)
-    number("penalty", penalty, 1e-6)
+    check_number("smoothing", smoothing, 1e-6)
+    check_number("penalty", penalty, 1e-6)
     values = data.balanced(dtype=np.float32)
     products = _smoothed_products(values, data.targets.astype(np.float32), smoothing * values.shape[1])
     shortlist, rest = np.split(descending((products**2).sum(axis=0)), [SHORTLIST])

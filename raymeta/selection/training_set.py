@@ -11,8 +11,7 @@ from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.moments import row_chunks
 from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds, subsample
-from raymeta.errors import UserError, unknown_name
-from raymeta.selection.arguments import number
+from raymeta.errors import UserError, check_count, unknown_name
 
 TASKS = ("classification", "regression", "survival")
 FEW_CODES = 10
@@ -192,7 +191,7 @@ class TrainingSet:
     def folds(self, folds: int | np.ndarray, seed: int) -> np.ndarray:
         """Each row's fold, stratified and grouped. An array stands as it is; -1 in it is never held out."""
         if np.ndim(folds) == 0:
-            number("folds", folds, 2, whole=True)
+            check_count("folds", folds, 2)
             drawn = assign_folds(self.labels, self.groups, min(int(folds), self.groups.max() + 1), seed)
             return _codes(drawn)
         given = np.asarray(folds)

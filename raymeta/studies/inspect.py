@@ -14,7 +14,8 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
     Parameters
     ----------
     data : path or DataFrame
-    folds : int
+        The samples.
+    folds : int, default=5
         The outer folds that the outcome must be able to fill. If it cannot, a note says so.
     **options
         The fields of `DataOptions`, such as `target`, `time`, `event`, `labels` and `group`.

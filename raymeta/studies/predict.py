@@ -36,8 +36,9 @@ def predict(
     Parameters
     ----------
     results : path or FitResult
+        The fit's results folder.
     data : path or DataFrame
-        Its columns are matched by name, and checked against the training data.
+        The new samples. Their columns are matched by name, and checked against the training data.
     out : path, optional
         Gets the table as CSV. The scores, if any, go beside it as OUT.scores.json, with their report as
         OUT.report.html.
@@ -54,7 +55,12 @@ def predict(
 
     Examples
     --------
-    >>> table = predict("study", "new_samples.csv", out="predictions.csv")  # doctest: +SKIP
+    >>> from sklearn.datasets import load_iris
+    >>> from raymeta import fit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> result = fit(iris, "target", max_features=2, model="naive-bayes", folds=2, workers=1, out="iris")
+    >>> predict(result, iris[result.panel].head(2))["predicted"].tolist()
+    ['0', '0']
     """
     folder = open_results(results, "fit")
     if out is not None:

@@ -50,15 +50,15 @@ def task_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
 
 
 def _table(case: Case, runs: pd.DataFrame, report: str) -> Table:
-    """The first entrant is the paper's own."""
-    entrants = {str(name): rows.set_index("run") for name, rows in runs.groupby("optimizer", sort=False)}
-    ours = next(iter(entrants.values()))
+    """The first optimizer is the paper's own."""
+    by_optimizer = {str(name): rows.set_index("run") for name, rows in runs.groupby("optimizer", sort=False)}
+    ours = next(iter(by_optimizer.values()))
     rows = [
         {"Optimizer": name}
         | {TITLES[metric]: _mean_and_deviation(each[metric]) for metric in SCORES}
         | {"Features": each["panel_size"].mean(), "Seconds a run": each["seconds"].median()}
         | {"Lead of the first": None if each is ours else _lead(ours, each, case)}
-        for name, each in entrants.items()
+        for name, each in by_optimizer.items()
     ]
     caption = (
         f"{case.problem}: mean held-out scores and their deviation over {len(ours)} splits. The lead is in "

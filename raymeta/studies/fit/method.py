@@ -29,29 +29,36 @@ MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
 class Method:
     """How to come from a table to predictions. What is not named is chosen inside each training fold.
 
+    `fit` takes these parameters as keywords, and further methods as `rivals`.
+
     Parameters
     ----------
-    max_features : int, "all" or None
-        The largest panel. "all" skips selection; None selects without a cap.
+    max_features : int, "all" or None, default=20
+        The largest panel. "all" skips selection, and None selects without a limit.
     optimizer : str or Optimizer subclass, optional
-        Searches the panel and the model's settings.
-    model : str or estimator
+        Searches both the panel and the model's settings. By default each search has its own.
+    model : str or estimator, default="auto"
         "auto" chooses among tuned networks, a linear model, trees and their average. Or one of "network",
         "logistic", "ridge", "cox", "naive-bayes", "random-forest", "knn" and "svm", or an estimator.
     evaluations : int, optional
-        Candidate settings to try in each fold.
-    balance : str
-        "weights", "none", "adasyn", "smote", "over" or "under".
-    filter, fitness, selector : optional
-        `PanelSelector`'s two most used parameters, and a dict of any others. With any of them the panel is
-        that selector's own, on standardised values.
+        The candidate settings to try in each fold. The default depends on the model.
+    balance : {"weights", "none", "adasyn", "smote", "over", "under"}, default="weights"
+        How to make up for unequal classes. Only training rows are resampled.
+    filter, fitness : optional
+        Those of `PanelSelector`. With either, the panel is that selector's own, on standardised values.
+    selector : dict, optional
+        Any other parameters of `PanelSelector`, with the same effect.
     weight_optimizer : str or Optimizer subclass, optional
         Searches the network's weights, as the start of back-propagation.
-    device : str, optional
+    device : {"cpu", "cuda"}, optional
         Where networks train.
-    classifier, space, ensemble : optional
-        A dict of the model's parameters to fix; the settings to search ({} for none); and how many of the
-        best candidates to average. With any of them, or a `weight_optimizer`, "auto" means "network".
+    classifier : dict, optional
+        Parameters of the model to fix, which are then not searched. With this, `weight_optimizer`, `space`
+        or `ensemble`, the model "auto" means "network".
+    space : dict, optional
+        The settings to search, as for `MetaSearchCV`. An empty dict searches none.
+    ensemble : int, optional
+        How many of the best candidates to average.
 
     Examples
     --------

@@ -22,14 +22,16 @@ from raymeta.targets import Target
 
 
 class FitResult(ResultsFolder):
-    """The results folder of a finished fit."""
+    """The results folder of a finished fit. It also has the methods of `ResultsFolder`."""
 
     @property
     def summary(self) -> dict[str, Any]:
+        """The contents of summary.json."""
         return self.read_json("summary.json")
 
     @property
     def panel(self) -> list[str]:
+        """The names of the final model's features."""
         return self.summary["panel"]
 
     @property
@@ -39,6 +41,7 @@ class FitResult(ResultsFolder):
 
     @property
     def predictions(self) -> pd.DataFrame:
+        """The held-out predictions, with a row for each sample and repeat."""
         return self.read_table("predictions.csv")
 
     @property
@@ -48,6 +51,7 @@ class FitResult(ResultsFolder):
 
     @property
     def report(self) -> Path:
+        """The path of report.html."""
         from raymeta.report.writer import REPORT  # which loads matplotlib
 
         return self.path / REPORT

@@ -47,12 +47,12 @@ def fit(
         The samples.
     target : str or int, optional
         The column of classes or numbers. For survival, give the options `time` and `event` instead.
-    folds : int or "batch"
+    folds : int or "batch", default=5
         The outer folds. "batch" holds out each value of the `batch` column in turn.
-    repeats : int
-        Times to repeat the outer folds with another shuffle.
-    permutations : int
-        Times to run the whole procedure on shuffled outcomes, for a p-value.
+    repeats : int, default=1
+        Times to repeat the outer folds with another shuffle. There can be 1,000 folds in all.
+    permutations : int, default=0
+        Times to run the whole procedure on shuffled outcomes, for a p-value. At most 10,000.
     sensitivity : float, optional
         With two classes, the sensitivity at which the threshold aims.
     horizons : float or list of float, optional
@@ -60,12 +60,15 @@ def fit(
     rivals : dict of Method, optional
         Further methods to score on the same folds.
     out : path, optional
-        The results folder. The same call on the same folder resumes.
-    seed : int
+        The results folder. By default its name follows from the data and the settings. The same call on
+        the same folder resumes.
+    seed : int, default=0
         Fixes the result, whatever the workers.
-    workers, address : optional
-        How many processes compute (None: every core), or the address of a running Ray cluster.
-    progress : bool
+    workers : int, optional
+        How many processes compute. By default every core does, through Ray. 1 needs no Ray.
+    address : str, optional
+        A running Ray cluster to use.
+    progress : bool, default=False
         Whether to show how the data were read, and a progress bar.
     **options
         The fields of `Method` (`max_features`, `model`, `optimizer`, ...) and of `DataOptions` (`labels`,
@@ -78,12 +81,10 @@ def fit(
 
     Examples
     --------
-    >>> import tempfile
-    >>> from sklearn.datasets import load_wine
-    >>> wine = load_wine(as_frame=True).frame
-    >>> with tempfile.TemporaryDirectory() as out:
-    ...     result = fit(wine, "target", max_features=5, model="logistic", folds=2, workers=1, out=out)
-    ...     len(result.panel) <= 5, result.scores["raymeta"]["balanced_accuracy"]["mean"] > 0.9
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> result = fit(iris, "target", max_features=2, model="naive-bayes", folds=2, workers=1, out="iris")
+    >>> len(result.panel) <= 2, result.scores["raymeta"]["balanced_accuracy"]["mean"] > 0.9
     (True, True)
     """
     method, data_options = _split_options(target=target, **options)
