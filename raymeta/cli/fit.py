@@ -50,7 +50,7 @@ def command(
     fitness: Annotated[str | None, _name("Scores a panel, such as naive-bayes.")] = None,
     selector: Annotated[list[str] | None, _pairs("Set a parameter of PanelSelector.")] = None,
     weight_optimizer: Annotated[str | None, _name("Searches the network's starting weights.")] = None,
-    device: Annotated[str | None, _name("Where networks train: cpu (default) or cuda.")] = None,
+    device: Annotated[str | None, _name("Where networks train: cpu (default), cuda or auto.")] = None,
     classifier: Annotated[list[str] | None, _pairs("Fix a parameter of the model.")] = None,
     out: Out = None,
     seed: Seed = 0,

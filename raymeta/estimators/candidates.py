@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import gpus_of
 from raymeta.networks.folds import Fold
+from raymeta.spaces import Categorical
 
 
 def final_step(estimator: Any) -> Any:
@@ -27,7 +28,7 @@ def gpus_for(estimator: Any) -> float:
     step = final_step(estimator)
     if hasattr(step, "estimator"):
         return gpus_for(step.estimator)
-    return gpus_of(step) if isinstance(step, BaseNetwork) else 0
+    return gpus_of(step.device) if isinstance(step, BaseNetwork) else 0
 
 
 def configure(estimator: Any, settings: dict[str, Any]) -> Any:
@@ -77,6 +78,21 @@ def request_groups(estimator: Any) -> Any:
             if isinstance(requests, MetadataRequest) and requests.fit.requests.get("groups", False) is None:
                 each.set_fit_request(groups=not any(each is other for other in resampled))
     return estimator
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether it is or holds an estimator or function from outside scikit-learn and raymeta."""
+    if isinstance(value, BaseEstimator):
+        return not is_known(value) or is_foreign(vars(value))
+    if isinstance(value, Mapping):
+        return is_foreign(list(value.values()))
+    if isinstance(value, list | tuple | Categorical):
+        return any(map(is_foreign, getattr(value, "choices", value)))
+    return callable(value) or hasattr(value, "fit")
+
+
+def is_known(estimator: Any) -> bool:
+    return type(estimator).__module__.partition(".")[0] in ("sklearn", "raymeta")
 
 
 def _inside(value: Any) -> Iterator[Any]:

@@ -30,6 +30,7 @@ from raymeta.estimators.network_training import (
     train_members,
 )
 from raymeta.estimators.weight_search import WeightSearch
+from raymeta.networks.devices import choose_device
 from raymeta.networks.folds import Fold, Scaling
 from raymeta.networks.heads import Head, head_from_json
 from raymeta.networks.schedule import EpochHook
@@ -37,6 +38,7 @@ from raymeta.networks.weights import WeightFitness
 from raymeta.seeds import derive_seed, seed_from
 
 PREDICT_FLOATS = 2**22  # rows are scaled and passed forward this many values at a time
+USUAL_POPULATION = 30
 INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -94,7 +96,10 @@ class BaseNetwork(BaseEstimator):
         seed = seed_from(self.random_state)
         searches = self._weight_searches(X, y, seed)
         worth_ray = (
-            self.address or gpus_of(self) or len(searches) > 1 or any(s.pays_to_spread for s in searches)
+            self.address
+            or gpus_of(self.device)
+            or len(searches) > 1
+            or any(s.pays_to_spread for s in searches)
         )
         plan = self._plan(searches, X, y, groups, seed)
         fitted = run_plan(plan, workers=self.workers if worth_ray else 1, address=self.address)
@@ -106,10 +111,12 @@ class BaseNetwork(BaseEstimator):
         if self.optimizer is None:
             return []
         inner = replace(schedule_of(self), epochs=self.inner_epochs) if self.inner_epochs else None
-        fitness = WeightFitness(self.network_, all_rows(self, X, y), self.fitness, inner, seed, self.device)
+        fitness = WeightFitness(self.network_, all_rows(self, X, y), self.fitness, inner, seed)
+        step_cost, whole_cost = USUAL_POPULATION * fitness.cost, self.evaluations * fitness.cost
+        fitness.device = choose_device(self.device, step_cost / fitness.passes, whole_cost)
         seeds = [derive_seed(seed, "weights", member) for member in range(self.members)]
         return [
-            WeightSearch(fitness, self.optimizer, self.evaluations, self.bound, s, gpus_of(self))
+            WeightSearch(fitness, self.optimizer, self.evaluations, self.bound, s, gpus_of(fitness.device))
             for s in seeds
         ]
 
@@ -121,7 +128,9 @@ class BaseNetwork(BaseEstimator):
         curve = found[0]["curve"] if found else np.empty((0, 2))
         if not self.epochs:
             return starts, [], [], curve
-        trained = yield from call(train_members, self, Shared(X), y, groups, starts, seed, gpus=gpus_of(self))
+        trained = yield from call(
+            train_members, self, Shared(X), y, groups, starts, seed, gpus=gpus_of(self.device)
+        )
         return trained.vectors, trained.training_losses, trained.validation_losses, curve
 
     def train_folds(self, folds: Sequence[Fold], *, on_epoch: EpochHook | None = None) -> TrainedFolds:

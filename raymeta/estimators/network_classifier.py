@@ -36,7 +36,7 @@ class NetworkClassifier(ClassifierMixin, BaseNetwork):
     optimizer : searches the weights in [-`bound`, `bound`] for `evaluations` evaluations, on the training
         `fitness` ("loss" or "error") after `inner_epochs` of training. Back-propagation starts from its best
         vector; with `epochs=0` that vector is the model.
-    device : "cpu" or "cuda".
+    device : "cpu", "cuda", or "auto", which takes a GPU only for work large enough to gain from it.
     precision : of the matrix products in training. "auto" is "float32", or "bfloat16" for a large stack on a
         CPU that multiplies it natively. Weights, updates and losses are always float32.
     workers, address : other than 1 and None, Ray takes a large weight search and any work for a GPU.

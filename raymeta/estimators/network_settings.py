@@ -47,7 +47,10 @@ _RULES: dict[str, _Rule] = {
     "evaluations": _COUNT,
     "inner_epochs": _COUNT_OR_ZERO,
     "bound": _POSITIVE,
-    "device": (lambda v: isinstance(v, str) and bool(re.fullmatch(r"cpu|cuda(:\d+)?", v)), "'cpu' or 'cuda'"),
+    "device": (
+        lambda v: isinstance(v, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", v)),
+        "'auto', 'cpu' or 'cuda'",
+    ),
 }
 _CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISIONS, "fitness": MEASURES}
 
@@ -102,9 +105,9 @@ def schedule_of(settings: Any) -> Schedule:
     )
 
 
-def gpus_of(settings: Any) -> float:
-    """The `num_gpus` of a task that trains this network."""
-    return 0 if settings.device == "cpu" else GPU_SHARE
+def gpus_of(device: str) -> float:
+    """The `num_gpus` of a task that trains on this device. "auto" asks for none until it has chosen."""
+    return 0 if device in ("cpu", "auto") else GPU_SHARE
 
 
 def default_space(rows: int, columns: int) -> dict[str, Real]:

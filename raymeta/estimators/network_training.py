@@ -16,7 +16,8 @@ from raymeta.networks.folds import ClassWeight, Fold, Rows, Scaling
 from raymeta.networks.heads import ClassHead, Head
 from raymeta.networks.network import Network
 from raymeta.networks.schedule import EpochHook
-from raymeta.networks.trainer import Trained, train
+from raymeta.networks.trainer import train
+from raymeta.networks.training import Trained, Training
 from raymeta.seeds import derive_seed
 
 STACKING_SETTINGS = ("standardize", "class_weight")
@@ -66,7 +67,13 @@ class TrainedFolds:
     fold_losses: np.ndarray  # (folds,)
     epoch: int  # counted from 1
     curves: np.ndarray  # (2, epochs run): training and validation loss
-    dropped: bool  # stopped because it missed a bar
+    dropped: bool  # stopped because it missed a threshold
+
+    @classmethod
+    def of(cls, folds: StackedFolds, network: Network, trained: Trained) -> "TrainedFolds":
+        curves = np.array([trained.training_losses, trained.validation_losses])
+        found = trained.vectors, trained.logits, trained.losses, trained.epoch
+        return cls(folds, network, *found, curves, trained.dropped)
 
     @property
     def loss(self) -> float:
@@ -84,14 +91,12 @@ def train_folds(
     folds: StackedFolds,
     *,
     seed: int,
-    bars: Mapping[int, float] | None = None,
+    thresholds: Mapping[int, float] | None = None,
     on_epoch: EpochHook | None = None,
     start: np.ndarray | None = None,
 ) -> TrainedFolds:
     """Train all folds as one stack, from random weights or from the vector `start`."""
-    check_settings(settings)
-    network, count, rng = folds.network(settings), len(folds.held_out_counts), np.random.default_rng(seed)
-    vectors = network.random_vectors(count, rng) if start is None else np.tile(start, (count, 1))
+    network, vectors, rng = _start(settings, folds, seed, start)
     trained = train(
         network,
         vectors,
@@ -100,20 +105,26 @@ def train_folds(
         folds.held_out,
         seed=rng,
         device=settings.device,
-        bars=bars,
+        thresholds=thresholds,
         on_epoch=on_epoch,
     )
-    curves = np.array([trained.training_losses, trained.validation_losses])
-    return TrainedFolds(
-        folds,
-        network,
-        trained.vectors,
-        trained.logits,
-        trained.losses,
-        trained.epoch,
-        curves,
-        trained.dropped,
-    )
+    return TrainedFolds.of(folds, network, trained)
+
+
+def training_of(
+    settings: Any, folds: StackedFolds, seed: int, thresholds: Mapping[int, float] | None
+) -> Training:
+    """What `train_folds` would run, for a stack of many candidates."""
+    network, vectors, rng = _start(settings, folds, seed, None)
+    return Training(network, vectors, schedule_of(settings), folds.rows.inputs.shape[1], rng, thresholds)
+
+
+def _start(
+    settings: Any, folds: StackedFolds, seed: int, start: np.ndarray | None
+) -> tuple[Network, np.ndarray, np.random.Generator]:
+    check_settings(settings)
+    network, count, rng = folds.network(settings), len(folds.held_out_counts), np.random.default_rng(seed)
+    return network, network.random_vectors(count, rng) if start is None else np.tile(start, (count, 1)), rng
 
 
 def train_members(

@@ -2,7 +2,9 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import perf_counter
@@ -21,13 +23,14 @@ from raymeta.errors import UserError
 from raymeta.estimators.candidates import configure, fit_with_groups, log_odds, transformed
 from raymeta.estimators.losses import LogLoss, prediction_losses
 from raymeta.estimators.network_base import BaseNetwork
-from raymeta.estimators.network_settings import check_settings
+from raymeta.estimators.network_settings import check_settings, schedule_of
 from raymeta.estimators.network_training import (
     STACKING_SETTINGS,
     StackedFolds,
     TrainedFolds,
     dense,
     train_folds,
+    training_of,
 )
 from raymeta.estimators.scoring import by_metric, followed_metric
 from raymeta.estimators.search_inputs import CutFolds, Metadata
@@ -35,10 +38,10 @@ from raymeta.networks.folds import ClassWeight, Fold, Rows
 from raymeta.networks.heads import NumberHead
 from raymeta.networks.network import TRAINING_PASSES
 from raymeta.networks.stack import open_stack
+from raymeta.networks.trainer import train_together
+from raymeta.networks.training import Training
 from raymeta.search.trial import Scores
 from raymeta.seeds import seed_from
-
-USUAL_EPOCHS = 25  # until patience ends
 
 Result = dict[str, Any]  # fields of a trial, or what one fold adds to them; or only an "error"
 
@@ -92,17 +95,19 @@ class Objective:
             return replace(self, estimator=model[fixed:], folds=folds)
         return replace(self, estimator=model[-1], folds=folds, prefix=f"{last}__")
 
-    def cost(self, settings: dict[str, Any]) -> float:
-        """About how many multiply-adds a candidate takes; infinite where that is unknown."""
-        if self.stacked is None or self.scorer:
-            return math.inf
+    def cost(self, settings: dict[str, Any]) -> tuple[float, float]:
+        """About how many multiply-adds one step of a candidate takes, and all; infinite where unknown."""
+        if self.stacked is None:
+            return math.inf, math.inf
         try:
             check_settings(model := self._model(settings))
-            row_cost = self.stacked.network(model).cost
+            row_cost, schedule = TRAINING_PASSES * self.stacked.network(model).cost, schedule_of(model)
         except UserError:
-            return math.inf
-        epochs = model.epochs if model.patience is None else min(model.epochs, USUAL_EPOCHS)
-        return TRAINING_PASSES * epochs * self.stacked.rows.weights.size * row_cost
+            return math.inf, math.inf
+        folds, rows, _ = self.stacked.rows.inputs.shape
+        return folds * row_cost * min(
+            schedule.batch_size, rows
+        ), folds * row_cost * rows * schedule.usual_epochs
 
     def score(
         self, candidates: list[dict[str, Any]], to_lead: float, thresholds: Mapping[int, float]
@@ -113,6 +118,35 @@ class Objective:
         """
         results = [self._attempt(self._score, each, to_lead, thresholds) for each in candidates]
         return _as_scores(results, to_lead)
+
+    def score_together(
+        self, candidates: list[dict[str, Any]], to_lead: float, thresholds: Mapping[int, float]
+    ) -> Scores:
+        """What `score` gives for networks on `stacked` folds, from stacks that each hold many of them."""
+        stacked = self.stacked
+        assert stacked is not None
+        start, networks = perf_counter(), list(map(self._model, candidates))
+        trainings: dict[int, Training] = {}
+        for row, network in enumerate(networks):
+            with suppress(UserError):  # `_score` will report it
+                if network.precision != "bfloat16":
+                    seed = seed_from(network.random_state)
+                    trainings[row] = training_of(network, stacked, seed, None if self.scorer else thresholds)
+        try:
+            train_together(list(trainings.values()), stacked.rows, stacked.held_out, self.estimator.device)
+        except RuntimeError as error:  # such as a lack of memory, which is no candidate's fault
+            warnings.warn(f"The candidates train one by one, as their stack failed: {error}", stacklevel=1)
+            trainings = {}
+        seconds = (perf_counter() - start) / len(candidates)
+
+        def read(row: int) -> Result:
+            if (training := trainings.get(row)) is None:
+                return self._score(candidates[row], to_lead, thresholds)
+            training.check_finite()
+            trained = TrainedFolds.of(stacked, training.network, training.result)
+            return self._read_stack(networks[row], trained, self.folds, self.prefix, seconds, to_lead)
+
+        return _as_scores([self._attempt(read, row) for row in range(len(candidates))], to_lead)
 
     def score_folds(self, jobs: list[tuple[dict[str, Any], int]]) -> Scores:
         """Fit each of these settings on the fold of that index. The details are for `join_folds`."""
@@ -176,7 +210,7 @@ class Objective:
                 folds = [transformed(model[:-1], fold, self.metadata.routed) for fold in folds]
         stacked = self.stacked or StackedFolds.of(folds, network, self.loss_weight)
         seed = seed_from(network.random_state)
-        trained = train_folds(network, stacked, seed=seed, bars=None if self.scorer else thresholds)
+        trained = train_folds(network, stacked, seed=seed, thresholds=None if self.scorer else thresholds)
         return self._read_stack(network, trained, folds, prefix, perf_counter() - start, to_lead)
 
     def _read_stack(

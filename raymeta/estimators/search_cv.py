@@ -35,6 +35,8 @@ from raymeta.estimators.candidates import (
     final_step,
     fit_with_groups,
     gpus_for,
+    is_foreign,
+    is_known,
     log_odds,
     request_groups,
 )
@@ -288,7 +290,9 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
                 )
                 self.best_estimator_, self.refit_time_ = self.estimators_[0], perf_counter() - start
 
-        run_plan(plan(), workers=own.workers if search.pays_to_spread else 1, address=self.address)
+        workers = own.workers if search.pays_to_spread else 1
+        may_crash = is_foreign([self.estimator, spaces, self.scoring])
+        run_plan(plan(), workers=workers, address=self.address, isolated=may_crash)
         if (failures := failures_of(self.trials_)).failed:
             warnings.warn(str(failures), FitFailedWarning, stacklevel=2)
         if self.refit and hasattr(self.best_estimator_, "classes_"):
@@ -509,7 +513,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
 def _reads_only_numbers(estimator: Any) -> bool:
     """Whether it is known to. One that holds others, or comes from elsewhere, may read anything."""
-    if type(estimator).__module__.partition(".")[0] not in ("sklearn", "raymeta"):
+    if not is_known(estimator):
         return False
     tags = get_tags(estimator).input_tags
     wraps_others = any(hasattr(value, "fit") for value in estimator.get_params().values())

@@ -14,20 +14,25 @@ from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, gpus_for
-from raymeta.estimators.finals import CANDIDATES_PER_FINALIST, hold_finals
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
+from raymeta.estimators.reruns import CANDIDATES_PER_FINALIST, rerun_best
 from raymeta.estimators.search_inputs import Spaces, names_in
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
+from raymeta.networks.devices import choose_device
+from raymeta.search.driver import Driver
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.pruner import RUNG_EPOCHS, RankPruner
+from raymeta.search.sampler import Sampler
 from raymeta.search.samplers import Strategy
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 COST_SAMPLES = 8
+STACKING_DEVICE = "cuda"  # a core gains nothing from stacking candidates
+LARGEST_STACK, LEAST_ROUNDS = 32, 3
 
 Record = dict[str, Any]  # a trial as plain data, with its point in place of its settings
 
@@ -73,19 +78,29 @@ class SettingsSearch:
             self._network is not None
             and keep == 1
             and not objective.scorer
+            and finalists > 0
             and sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
         )
         self._finalists = min(finalists, evaluations // CANDIDATES_PER_FINALIST) if by_luck else 0
         objective = replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
-        bounds, gpus = self._space.bounds, gpus_for(estimator)
+        bounds = self._space.bounds
         samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
-        cost = math.inf if gpus else sum(map(objective.cost, self._space.decode(samples))) / COST_SAMPLES
+        step_cost, cost = np.mean([objective.cost(each) for each in self._space.decode(samples)], axis=0)
+        self._stack = 0  # how many candidates train together on a GPU
+        if objective.stacked is not None and "device" not in {name.split("__")[-1] for name in space}:
+            stack = 1 if trial_timeout else _stack_size(strategy, evaluations)
+            known = (stack * step_cost, evaluations * cost) if cost < math.inf else (0, 0)
+            device = choose_device(objective.estimator.device, *known)
+            objective = replace(objective, estimator=configure(objective.estimator, {"device": device}))
+            self._stack = stack if stack > 1 and str(device).startswith(STACKING_DEVICE) else 0
+        gpus = gpus_for(objective.estimator)
         by_fold = spread_folds and objective.stacked is None and trial_timeout is None
         self._evaluator = (_FoldEvaluator if by_fold else Evaluator)(
-            Objective.score,
+            Objective.score_together if self._stack else Objective.score,
             (Shared(objective),),
-            cost,
+            math.inf if gpus or self._stack or objective.scorer else cost,
             width,
+            batch=self._stack or None,
             gpus=gpus,
             timeout=trial_timeout,
             signature=repr,
@@ -110,7 +125,7 @@ class SettingsSearch:
     def _search(self) -> Plan[list[Record]]:
         epochs = getattr(self._network, "epochs", None)
         pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
-        driver, kept = self._strategy.driver(self._evaluations), max(self._keep, self._finalists)
+        driver, kept = self._driver(), max(self._keep, self._finalists)
         leaders: list[Trial] = []  # best first. Only these keep their probabilities
 
         def inputs(trials: list[Trial]) -> tuple[Any, ...]:
@@ -130,7 +145,7 @@ class SettingsSearch:
 
         yield from driver.run(self._evaluator, observe, inputs)
         if self._finalists and len(leaders) > 1 and all("curves" in trial.details for trial in leaders):
-            yield from hold_finals(
+            yield from rerun_best(
                 [(self._seeded(trial.parameters, trial.number), trial.details) for trial in leaders],
                 lambda candidates: self._evaluator(candidates, -math.inf, {}, counted=False),
                 self._prefix,
@@ -142,12 +157,44 @@ class SettingsSearch:
             for t in driver.log
         ]
 
+    def _driver(self) -> Driver:
+        sampler, lag = self._strategy.sampler(self._evaluations)
+        if self._stack and lag != math.inf:  # a population already waits for its generation
+            sampler, lag = _InBatches(sampler, self._stack), math.inf
+        return Driver(sampler, self._evaluations, lag)
+
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Each network starts from weights of its own, so that an ensemble's members differ."""
         name = f"{self._prefix}random_state"
         if self._network is None or name not in self._seeds:
             return settings
         return settings | {name: (self._seeds[name] + index) % 2**32}
+
+
+def _stack_size(strategy: Strategy, evaluations: int) -> int:
+    """A generation; or for gp, unless its lag is given, as many as leave it a few rounds to learn in."""
+    spec = strategy.chosen(evaluations)
+    if spec.name != "gp" or spec.parameters.get("lag", -1) >= 0:
+        return min(strategy.width(evaluations), LARGEST_STACK)
+    return math.ceil(evaluations / max(LEAST_ROUNDS, math.ceil(evaluations / LARGEST_STACK)))
+
+
+class _InBatches:
+    """A sampler that proposes `size` trials, and no more until it knows all their results."""
+
+    def __init__(self, sampler: Sampler, size: int) -> None:
+        self._sampler, self._size, self._told = sampler, size, 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self._sampler.exhausted
+
+    def ask(self, number: int) -> Trial | None:
+        return self._sampler.ask(number) if self._told >= number - number % self._size else None
+
+    def tell(self, trial: Trial) -> None:
+        self._told += 1
+        self._sampler.tell(trial)
 
 
 class _FoldEvaluator(Evaluator):

@@ -7,6 +7,7 @@ SOLVERS = ("adam", "sgd")
 PRECISIONS = ("auto", "float32", "bfloat16")
 BETA2, EPSILON = 0.999, 1e-8  # Adam's, as in torch.optim
 MIN_GAIN = 1e-4  # a smaller fall of the validation loss does not renew patience
+USUAL_EPOCHS = 25  # until patience ends
 
 EpochHook = Callable[[int, float, float], bool | None]  # epoch, training loss, validation loss -> stop?
 
@@ -25,6 +26,11 @@ class Schedule:
     epochs: int = 100
     patience: int | None = None
     precision: str = "auto"
+
+    @property
+    def usual_epochs(self) -> int:
+        """About how many epochs will run."""
+        return self.epochs if self.patience is None else min(self.epochs, USUAL_EPOCHS)
 
     def rate(self, epoch: int) -> float:
         """The learning rate of an epoch, counted from 0."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -22,15 +22,19 @@ GATHER_FLOATS = 2**18  # shuffled rows are copied out this many values at a time
 
 
 @contextmanager
-def torch_mode() -> Iterator[None]:
+def torch_mode(device: str = "cpu") -> Iterator[None]:
     """One thread, no autograd and no denormals, which decayed weights reach. Restores all three."""
+    if device != "cpu" and not torch.cuda.is_available():
+        raise UserError(
+            f"device is {device!r}, but torch finds no GPU. Install torch for CUDA, or use 'cpu'."
+        )
     threads = torch.get_num_threads()
     was_flushing = sys.float_info.min / 2 == 0  # torch has no getter
     if threads != 1:
         torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), nullcontext() if device == "cpu" else torch.cuda.device(device):
             yield
     finally:
         torch.set_flush_denormal(was_flushing)
@@ -40,10 +44,6 @@ def torch_mode() -> Iterator[None]:
 
 def to_device(array: np.ndarray, device: str) -> Tensor:
     """`array` as a tensor that is only read."""
-    if device != "cpu" and not torch.cuda.is_available():
-        raise UserError(
-            f"device is {device!r}, but torch finds no GPU. Install torch for CUDA, or use 'cpu'."
-        )
     return torch.from_numpy(np.require(array, requirements="W")).to(device)  # Ray's arrays are read-only
 
 
@@ -51,7 +51,7 @@ def to_device(array: np.ndarray, device: str) -> Tensor:
 def open_torch_stack(
     network: Network, vectors: np.ndarray, device: str, precision: str
 ) -> Iterator["TorchStack"]:
-    with torch_mode():
+    with torch_mode(device):
         yield TorchStack(network, vectors, device, getattr(torch, precision))
 
 
@@ -93,17 +93,17 @@ class TorchStack:
     def train_epoch(self, table: Rows, order: np.ndarray, offsets: np.ndarray, rate: float) -> float:
         size = min(self._batch_size, len(order))
         gathered = size * max(1, GATHER_FLOATS // (size * table.inputs.shape[2]))
-        remaining, loss = iter(offsets.tolist()), 0.0
+        remaining, losses = iter(offsets.tolist()), []
         for picked in to_device(order, self._device).split(gathered):
             part = Rows(table.inputs[:, picked], table.targets[..., picked], table.weights[..., picked])
             batches = part._replace(weights=part.weights * (len(order) / size)).blocks(size)
             logits = [self._step(batch, next(remaining), rate) for batch in batches]
-            loss += self._loss(torch.cat(logits, 2), part).mean().item()
-        return loss
+            losses.append(self._loss(torch.cat(logits, 2), part).mean())
+        return sum(torch.stack(losses).tolist())  # the epoch's only wait for the device
 
     def _step(self, batch: Rows, offset: int, rate: float) -> Tensor:
         logits = self._forward(batch, offset)
-        errors = _loss_gradient(self._network.loss, logits, batch.targets)
+        errors = loss_gradient(self._network.loss, logits, batch.targets)
         backward(self._layers, errors.mul_(batch.weights).to(self._dtype), offset)
         self._gradient.copy_(self._found_gradient)  # in float32 these are one tensor, and nothing is copied
         self._solver.step(rate)
@@ -114,7 +114,7 @@ class TorchStack:
         return forward(self._layers, rows.inputs.expand(self._models, -1, -1).mT, offset).float()
 
     def _loss(self, logits: Tensor, rows: Rows) -> Tensor:
-        return (_losses(self._network.loss, logits, rows.targets) * rows.weights).sum((1, 2))
+        return (losses_of(self._network.loss, logits, rows.targets) * rows.weights).sum((1, 2))
 
     def _blocks(self, table: Rows) -> Iterator[Rows]:
         floats = BLOCK_FLOATS if self._device == "cpu" else GPU_BLOCK_FLOATS
@@ -141,7 +141,7 @@ class TorchStack:
         return self._gradient.cpu().numpy()
 
 
-def _losses(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
+def losses_of(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
     if kind == "squared":
         return (logits - targets).square() / 2
     if kind == "hazard":
@@ -152,7 +152,7 @@ def _losses(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
     return -logits.log_softmax(1) * targets
 
 
-def _loss_gradient(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
+def loss_gradient(kind: str, logits: Tensor, targets: Tensor) -> Tensor:
     if kind == "squared":
         return logits - targets
     if kind == "hazard":

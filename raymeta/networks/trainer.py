@@ -1,30 +1,21 @@
-"""The one training loop. It trains a stack: a candidate's folds, an ensemble's members or a population."""
+"""The training loops: of a stack of models that share their settings, and of many candidates at once."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from raymeta.errors import UserError
-from raymeta.networks.dropout import mask_draws, mask_offsets
+from raymeta.networks.devices import choose_device
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import Network
+from raymeta.networks.network import TRAINING_PASSES, Network
 from raymeta.networks.schedule import EpochHook, Schedule
-from raymeta.networks.stack import Stack, open_stack
+from raymeta.networks.stack import open_stack
+from raymeta.networks.training import Trained, Training
 
-
-@dataclass
-class Trained:
-    """A stack at the epoch with the lowest mean validation loss, or at the last without validation rows."""
-
-    vectors: np.ndarray  # (models, size)
-    logits: np.ndarray  # (models, outputs, validation rows)
-    losses: np.ndarray  # (models,) on the validation rows
-    epoch: int = 0  # counted from 1
-    training_losses: list[float] = field(default_factory=list)  # mean over models and batches, with dropout
-    validation_losses: list[float] = field(default_factory=list)
-    dropped: bool = False  # stopped because it missed a bar
+BATCH_RANGE = 4  # within one stack, where every candidate pays for the largest batch and the most steps
+STACK_FLOATS = 2**26  # of a stack's weights and signals, each of which is held several times
 
 
 def train(
@@ -36,61 +27,87 @@ def train(
     *,
     seed: int | np.random.Generator,
     device: str = "cpu",
-    bars: Mapping[int, float] | None = None,
+    thresholds: Mapping[int, float] | None = None,
     on_epoch: EpochHook | None = None,
     may_diverge: bool = False,
 ) -> Trained:
-    """Train from (models, size) `vectors` on `rows`, which has one table a model or one for all.
+    """Train a candidate's folds, an ensemble's members or a population, from (models, size) `vectors`.
 
-    All models stop at one shared epoch, since each one's own best epoch would be a minimum over noise.
-    Training stops when patience ends, when the lowest loss is above an epoch's entry in `bars`, or when
-    `on_epoch(epoch, training loss, validation loss)` returns True. A loss that is not finite is an error,
-    unless `may_diverge`. All randomness comes from NumPy, so CPU and CUDA see the same batches and masks.
+    `rows` has one table a model or one for all. Training stops when patience ends, when the lowest loss is
+    above an epoch's entry in `thresholds`, or when `on_epoch(epoch, training loss, validation loss)` returns
+    True. A loss that is not finite is an error, unless `may_diverge`.
     """
-    batch_rows = min(schedule.batch_size, rows.inputs.shape[1])
-    with open_stack(network, vectors, device, schedule.precision, batch_rows) as stack:
-        held_out = None if validation is None else stack.take(validation)
-        result, lowest, records = Trained(vectors, np.empty(0), np.empty(0)), math.inf, []
-        rng = np.random.default_rng(seed)
-        stack.start(schedule, mask_draws(network, schedule, len(vectors) * batch_rows, rng))
-        for epoch, training_loss in enumerate(_epochs(stack, schedule, rows, rng), 1):
-            result.training_losses.append(training_loss)
-            loss = math.nan
-            if held_out is None:
-                result.epoch = epoch
-            else:
-                losses = stack.score(held_out)
-                result.validation_losses.append(loss := sum(losses.tolist()) / len(losses))
-                if loss < lowest:
-                    result.epoch, result.losses, lowest = epoch, losses, loss
-                    stack.save()
-                records.append(lowest)
-            if not (may_diverge or math.isfinite(training_loss + (0 if held_out is None else loss))):
-                raise _diverged(epoch, schedule)
-            result.dropped = bars is not None and lowest > bars.get(epoch, math.inf)
-            stopped = on_epoch is not None and on_epoch(epoch, training_loss, loss)
-            if stopped or result.dropped or schedule.out_of_patience(records):
+    count = rows.inputs.shape[1]
+    training = Training(network, vectors, schedule, count, seed, thresholds)
+    result, row_cost = training.result, TRAINING_PASSES * len(vectors) * network.cost
+    device = choose_device(device, row_cost * training.batch_rows, row_cost * count * schedule.usual_epochs)
+    with open_stack(network, vectors, device, schedule.precision, training.batch_rows) as stack:
+        table, held_out = stack.take(rows), None if validation is None else stack.take(validation)
+        stack.start(schedule, training.draws)
+        while not training.is_over:
+            training_loss = stack.train_epoch(table, *next(training.epochs))
+            if training.record(training_loss, None if held_out is None else stack.score(held_out)):
+                stack.save()
+            if training.diverged and not may_diverge:
+                break
+            loss = math.nan if held_out is None else result.validation_losses[-1]
+            if on_epoch is not None and on_epoch(len(result.training_losses), training_loss, loss):
                 break
         stack.restore()
         result.vectors = stack.vectors()
         if held_out is not None:
             result.logits = stack.logits(held_out)
-    if not (may_diverge or np.isfinite(result.vectors).all()):
-        raise _diverged(result.epoch, schedule)
+    if not may_diverge:
+        training.check_finite()
     return result
 
 
-def _diverged(epoch: int, schedule: Schedule) -> UserError:
-    return UserError(
-        f"Training diverged in epoch {epoch}. Lower learning_rate (now {schedule.learning_rate:g}) "
-        "or standardize the features."
-    )
+def train_together(trainings: Sequence[Training], rows: Rows, validation: Rows, device: str) -> None:
+    """Give each training the result that `train` gives, in as few torch stacks as their shapes allow.
+
+    `rows` has a table for each model of a training. One that diverges does not disturb the others.
+    """
+    from raymeta.networks.torch_candidates import CandidateStack
+    from raymeta.networks.torch_stack import to_device, torch_mode
+
+    with torch_mode(device):
+        tables = [Rows(*(to_device(array, device) for array in each)) for each in (rows, validation)]
+        for group in _stackable(trainings):
+            _train_candidates(CandidateStack(group, *tables))
 
 
-def _epochs(stack: Stack, schedule: Schedule, rows: Rows, rng: np.random.Generator) -> Iterator[float]:
-    """Train an epoch at a time, yielding its mean loss."""
-    table, count = stack.take(rows), rows.inputs.shape[1]
-    offsets = mask_offsets(schedule, math.ceil(count / schedule.batch_size), rng)
-    for epoch in range(schedule.epochs):
-        order = rng.permutation(count) if schedule.batch_size < count else np.arange(count)
-        yield stack.train_epoch(table, order, next(offsets), schedule.rate(epoch))
+def _train_candidates(stack: Any) -> None:
+    running = set(stack.trainings)
+    epochs = {each: next(each.epochs) for each in running}
+    while running:
+        stack.start_epoch([epochs[each] for each in stack.trainings])
+        epochs |= {each: next(each.epochs) for each in running}  # drawn while the device works
+        training_losses, losses = stack.losses()
+        places = {index: each for index, each in enumerate(stack.trainings) if each in running}
+        stack.save([n for n, each in places.items() if each.record(float(training_losses[n]), losses[n])])
+        for index, each in places.items():
+            if each.is_over or each.diverged:
+                each.result.vectors, each.result.logits = stack.saved(index)
+                running.remove(each)
+        if 0 < len(running) <= len(stack.trainings) // 2:  # until then, those that have ended ride along
+            stack.keep([index for index, each in places.items() if each in running])
+
+
+def _stackable(trainings: Sequence[Training]) -> Iterator[list[Training]]:
+    def kind(training: Training) -> tuple[Any, ...]:
+        return len(training.network.sizes), training.network.activation, training.schedule.solver
+
+    for _, alike in groupby(sorted(trainings, key=lambda each: (kind(each), each.batch_rows)), kind):
+        group: list[Training] = []
+        for training in alike:
+            too_unlike = group and training.batch_rows > BATCH_RANGE * group[0].batch_rows
+            if too_unlike or (group and _floats([*group, training]) > STACK_FLOATS):
+                yield group
+                group = []
+            group.append(training)
+        yield group
+
+
+def _floats(group: list[Training]) -> int:
+    widest = Network(tuple(map(max, zip(*(each.network.sizes for each in group), strict=True))))
+    return len(group) * len(group[0].vectors) * (widest.size + group[-1].batch_rows * sum(widest.sizes))

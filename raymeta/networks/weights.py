@@ -28,10 +28,14 @@ class WeightFitness:
     _on_gpu: Any = field(default=None, repr=False)
 
     @property
+    def passes(self) -> int:
+        """About how many forward passes over the rows one point takes."""
+        return 1 + TRAINING_PASSES * (self.schedule.epochs if self.schedule else 0)
+
+    @property
     def cost(self) -> int:
         """About how many multiply-adds one point takes."""
-        passes = 1 + TRAINING_PASSES * (self.schedule.epochs if self.schedule else 0)
-        return passes * self.rows.inputs.shape[1] * self.network.cost
+        return self.passes * self.rows.inputs.shape[1] * self.network.cost
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -23,11 +23,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from raymeta import Integer, MetaSearchCV, NetworkClassifier, Real, UserError
+from raymeta import Categorical, Integer, MetaSearchCV, NetworkClassifier, Real, UserError
 from raymeta.engine.journal import Journal
 from raymeta.engine.runner import run_plan
 from raymeta.estimators import objective
-from raymeta.estimators.candidates import gpus_for
+from raymeta.estimators.candidates import gpus_for, is_foreign
 from raymeta.estimators.network_classifier import default_space
 from raymeta.estimators.search_cv import best_trials
 from raymeta.networks.folds import Fold
@@ -364,6 +364,13 @@ def test_ray_gives_what_this_process_gives(monkeypatch):
                 clone(each).set_params(workers=n).fit(*data).predict_proba(data[0]) for n in (1, 2)
             )
             np.testing.assert_array_equal(here, there)
+
+
+def test_only_code_from_elsewhere_is_kept_out_of_the_calling_process():
+    pipeline = make_pipeline(StandardScaler(), SVC())
+    assert not is_foreign([pipeline, [{"svc__C": stats.loguniform(1, 2), "svc": [Ridge()]}], "accuracy"])
+    for each in (make_pipeline(GroupChecker()), SVC(kernel=len), {"step": Categorical([GroupChecker()])}):
+        assert is_foreign(each)
 
 
 def test_gpus_are_counted_inside_pipelines_and_searches():

@@ -227,12 +227,12 @@ def test_the_hook_sees_each_epoch_and_can_stop():
 
 
 def test_a_missed_bar_drops_the_stack_and_a_met_one_changes_nothing():
-    free, dropped, kept = (overfitting_stack(bars=bars)[2] for bars in (None, {3: 0.0}, {3: 2.0}))
+    free, dropped, kept = (overfitting_stack(thresholds=each)[2] for each in (None, {3: 0.0}, {3: 2.0}))
     assert dropped.dropped and dropped.validation_losses == free.validation_losses[:3]
     assert not kept.dropped and kept.validation_losses == free.validation_losses
 
 
-def test_bars_follow_the_rank_of_earlier_curves_and_spare_a_winner():
+def test_thresholds_follow_the_rank_of_earlier_curves_and_spare_a_winner():
     pruner, long = RankPruner(100), RankPruner(500)
     assert pruner.thresholds(0.0) == {}
     for level in range(8):

@@ -15,7 +15,7 @@ CANDIDATES_PER_FINALIST = 4  # at least, so that the reruns add at most half of 
 Result = dict[str, Any]  # a trial's details
 
 
-def hold_finals(
+def rerun_best(
     finalists: Sequence[tuple[dict[str, Any], Result]],
     score: Callable[[list[dict[str, Any]]], Plan[Scores]],
     prefix: str,
