@@ -1,52 +1,71 @@
-"""Tuning a network: wall time until the validation loss that 100 trials of a peer end with.
+"""Tuning a network: CPU seconds until the validation loss that 100 trials of Optuna end with.
 
-Both sides search one space on the same folds. Start-up (imports, Ray) is off both clocks, and
-the peer's clock stops at the trial that found its final loss, not at its last trial. Ours stops after the
-finals that choose the winner.
-For other tables, seeds or peers: python -m benchmarks.tuning --help
+Optuna on hand-tuned PyTorch shows the whole gain, and Optuna on raymeta's trainer the search's part of it.
+All search one space on the same folds, with one worker, and imports are off the clocks. Optuna's clock stops
+at the trial that found its final loss, not at its last trial. Ours adds the reruns that choose the winner.
+For other tables or seeds: python -m benchmarks.tuning --help
 """
 
 import argparse
 import math
-import os
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import astuple
-from itertools import count, product
 from statistics import mean, median
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy.stats import sem
 from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, run_peer
-from benchmarks.network_tables import LOOPS, TABLES, saved, splits
-from raymeta import MetaSearchCV, NetworkClassifier, optimizers
-from raymeta.engine.plan import Plan, gather
-from raymeta.engine.ray_connection import connected_ray
+from benchmarks.network_tables import TABLES, saved, splits
+from raymeta import MetaSearchCV, NetworkClassifier
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.network_classifier import default_space
-from raymeta.estimators.search_cv import best_trials
+from raymeta.estimators.objective import Objective
 from raymeta.networks.folds import Fold
 
 NETWORK = NetworkClassifier(standardize=False)
-PEERS = {"optuna": "Optuna with pruning", "tune": "Tune + Optuna + ASHA"}
-EVALUATIONS = 200  # of one search; after a miss, others start for as long as the peer ran
+PEERS = [  # name, trainer, whether it prunes, target
+    ("Optuna with pruning, on hand-tuned PyTorch", "pytorch", True, 10),
+    ("Optuna with pruning, on our trainer", "raymeta", True, 2),
+    ("Optuna without pruning, on our trainer", "raymeta", False, 2),
+]
+EVALUATIONS, SEARCHES = 200, 3  # a search that misses the loss is followed by another; then it is a miss
 REFITS = 10
-CORES = len(os.sched_getaffinity(0))
 
 
-def until(target: float) -> type[optimizers.Optimizer]:
-    """The default optimizer, ending with the generation that reaches `target`."""
+class Reached(NamedTuple):
+    seconds: float  # had the search ended with this candidate
+    loss: float
+    settings: dict
 
-    class Stopping(optimizers.resolve(MetaSearchCV(NETWORK).optimizer).cls):
-        def tell(self, values):
-            super().tell(values)
-            self.done |= self.best_value <= target
 
-    return Stopping
+def ours(folds: list[Fold], space: dict, seed: int, target: float, evaluations: int) -> list[Reached]:
+    """Every candidate of the searches that it takes to reach `target`."""
+    score, ends, reached = Objective.score, [], []
+
+    def timed_score(objective: Objective, candidates: list, *limits):
+        scores = score(objective, candidates, *limits)
+        ends.extend([time.process_time()] * len(candidates))
+        return scores
+
+    start = time.process_time()
+    with mock.patch.object(Objective, "score", timed_score):
+        for number in range(SEARCHES):
+            ends.clear()
+            search = MetaSearchCV(NETWORK, space, evaluations=evaluations, random_state=1000 * seed + number)
+            trials = run_plan(search.plan_trials(folds))
+            reruns = time.process_time() - ends[len(trials) - 1]
+            pairs = zip(trials, ends, strict=False)
+            reached += [Reached(end - start + reruns, each.loss, each.refit_settings) for each, end in pairs]
+            if min(each.loss for each in trials) <= target:
+                break
+    return reached
 
 
 def held_out_loss(settings: dict, outer: Fold) -> float:
@@ -56,88 +75,73 @@ def held_out_loss(settings: dict, outer: Fold) -> float:
     return mean(log_loss(outer.y_valid, each.predict_proba(outer.X_valid)) for each in fitted)
 
 
-class Run(NamedTuple):
-    seconds: float  # until the peer's final loss; infinite if it was missed
-    trials: int
-    held_out: float
-    held_out_unstopped: float  # had the first search run to its end
-
-
-def ours(outer: Fold, folds: list[Fold], peer: dict, seed: int, workers: int) -> Run:
-    space, trials, seconds = default_space(*outer.X_train.shape), [], math.inf
-
-    def search(seed: int, network: NetworkClassifier, **options) -> Plan[list]:
-        return MetaSearchCV(network, space, random_state=seed, **options).plan_trials(folds)
-
-    with connected_ray(workers) if workers > 1 else nullcontext():
-        imports = (search(seed, NetworkClassifier(epochs=2), evaluations=16) for _ in range(4 * workers))
-        run_plan(gather(imports), workers=workers)
-        start, seeds = time.perf_counter(), count(1000 * seed)
-        while time.perf_counter() - start < peer["seconds"]:
-            plan = search(next(seeds), NETWORK, optimizer=until(peer["loss"]), evaluations=EVALUATIONS)
-            trials += run_plan(plan, workers=workers)
-            if min(trial.loss for trial in trials) <= peer["loss"]:
-                seconds = time.perf_counter() - start
-                break
-        whole = run_plan(search(1000 * seed, NETWORK, evaluations=EVALUATIONS), workers=workers)
-    held_out = (held_out_loss(best_trials(each, 1)[0].refit_settings, outer) for each in (trials, whole))
-    return Run(seconds, len(trials), *held_out)
-
-
-def theirs(outer: Fold, folds: list[Fold], seed: int, **options) -> dict:
-    space = {name: astuple(each) for name, each in default_space(*outer.X_train.shape).items()}
+def theirs(inner: list[list[Fold]], space: dict, **options) -> list[dict]:
+    ranges = {name: astuple(each) for name, each in space.items()}
     training = {"epochs": NETWORK.epochs, "patience": NETWORK.patience}
-    with saved(folds) as path:
-        run = run_peer(
-            None, "optuna_tuning", folds=path, space=space, workers=CORES, seed=seed, **training, **options
+    with ExitStack() as files:
+        paths = [files.enter_context(saved(folds)) for folds in inner]
+        return run_peer(None, "optuna_tuning", folds=paths, space=ranges, **training, **options)
+
+
+def compared(runs: list[list[Reached]], peer: list[dict], outers: list[Fold]) -> tuple[float, float, str]:
+    """The median seconds of both, and what they found. A +- is the standard error of the difference."""
+    seconds, losses = [], []
+    for run, found, outer in zip(runs, peer, outers, strict=False):
+        first = next((each for each in run if each.loss <= found["loss"]), None)
+        seconds.append(first.seconds if first else math.inf)
+        chosen = first or min(run, key=lambda each: each.loss)
+        losses.append([held_out_loss(each, outer) for each in (chosen.settings, found["settings"])])
+    by_seed = ", ".join(f"{a:.2f}/{b['found']:.2f}" for a, b in zip(seconds, peer, strict=True))
+    our_loss, their_loss = np.transpose(losses)
+    quality = (
+        f"seconds by seed {by_seed}; held-out loss {our_loss.mean():.4f} +- {sem(our_loss - their_loss):.4f} "
+        f"against {their_loss.mean():.4f}; all the peer's trials took {median(b['seconds'] for b in peer):.1f} s"
+    )
+    return median(seconds), median(each["found"] for each in peer), quality
+
+
+def race(table: str, seeds: int, pytorch_seeds: int, trials: int = 100) -> Iterator[Row]:
+    outers, inner = map(list, zip(*(splits(table, seed) for seed in range(seeds)), strict=True))
+    space = default_space(*outers[0].X_train.shape)
+    peers = [
+        theirs(
+            inner[: pytorch_seeds if trainer == "pytorch" else seeds],
+            space,
+            trainer=trainer,
+            prune=prune,
+            trials=trials,
         )
-    return run | {"held_out": held_out_loss(run["settings"], outer)}
-
-
-def race(table: str, seeds: int, peer: str, loop: str, trials: int = 100, workers: int = CORES) -> Row:
-    """The peer always has every core. A +- is the standard error of the difference from it."""
-    cases = [splits(table, seed) for seed in range(seeds)]
-    peers = [theirs(*case, seed, tuner=peer, loop=loop, trials=trials) for seed, case in enumerate(cases)]
-    found, total, their_loss = ([run[key] for run in peers] for key in ("found", "seconds", "held_out"))
-    runs = [ours(*case, peers[seed], seed, workers) for seed, case in enumerate(cases)]
-    seconds, tried, *our_losses = zip(*runs, strict=True)
-    by_seed = ", ".join(f"{a:.2f}/{b:.1f}" for a, b in zip(seconds, found, strict=True))
-    stopped, unstopped = (
-        f"{mean(each):.4f} +- {sem(np.subtract(each, their_loss)):.4f}" for each in our_losses
-    )
-    return Row(
-        f"Tune a network on {table} to the peer's final loss, workers={workers}, median of {seeds} seeds",
-        median(seconds),
-        peer=f"{PEERS[peer]}, {LOOPS[loop]}",
-        theirs=median(found),
-        target=10 if loop == "plain" else "",
-        quality=f"seconds by seed {by_seed}; {median(tried):.0f} candidates; "
-        f"held-out loss {stopped}, unstopped {unstopped}, against {mean(their_loss):.4f}; "
-        f"the peer's {trials} trials took {median(total):.0f} s in all",
-    )
+        for _, trainer, prune, _ in PEERS
+    ]
+    with threadpool_limits(1):
+        ours(inner[0], space, 0, math.inf, evaluations=12)  # imports and compiles
+        runs = [
+            ours(
+                folds, space, seed, min(each[seed]["loss"] for each in peers if seed < len(each)), EVALUATIONS
+            )
+            for seed, folds in enumerate(inner)
+        ]
+        for (name, *_, target), peer in zip(PEERS, peers, strict=True):
+            seconds, found, quality = compared(runs, peer, outers)
+            work = f"Tune a network on {table} to the peer's final loss, median of {len(peer)} seeds"
+            yield Row(work, seconds, "CPU s", name, found, target, quality)
 
 
 def measure(quick: bool) -> Iterator[Row]:
     if quick:
-        yield race("brca", 3, "optuna", "plain", trials=20, workers=1)
+        yield from race("brca", 3, 3, trials=20)
         return
-    for table in ("brca", "wdbc", "brfss"):
-        for peer, loop in (("optuna", "plain"), ("tune", "plain"), ("optuna", "sliced")):
-            yield race(table, 5, peer, loop)
+    for table in ("brca", "wdbc", "brca-208"):
+        yield from race(table, 11, 5)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=TABLES)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=11)
+    parser.add_argument("--pytorch-seeds", type=int, default=5)
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--loop", choices=LOOPS, default="plain")
     options = parser.parse_args()
-    for name, tuner in product(options.tables, options.peers):
-        print(
-            "|",
-            " | ".join(race(name, options.seeds, tuner, options.loop, options.trials).cells()),
-            "|",
-            flush=True,
-        )
+    for name in options.tables:
+        for row in race(name, options.seeds, min(options.pytorch_seeds, options.seeds), options.trials):
+            print("|", " | ".join(row.cells()), "|", flush=True)

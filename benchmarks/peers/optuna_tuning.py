@@ -1,155 +1,111 @@
-"""Tuning a PyTorch network with Optuna's TPE: alone with pruning, or in Ray Tune with ASHA and reused actors.
+"""Tuning a network with Optuna's TPE in one process, on hand-tuned PyTorch or on raymeta's trainer.
 
-A trial trains all folds in step, so that it can be pruned on their mean loss. The clock starts once every
-process has imported torch and built an optimizer.
+A trial trains all folds in step, so that it can be pruned on their mean loss. The clock counts CPU seconds,
+and starts after the imports and a first training.
 """
 
 import json
 import math
-import multiprocessing
 import sys
-import tempfile
 import time
 
 import numpy as np
 import optuna
-import plain_torch
 from optuna.distributions import FloatDistribution, IntDistribution
-from optuna.storages.journal import JournalFileBackend
 
 GRACE_EPOCHS = 3
 
 
-def on_steps(settings, steps):
-    """Optuna's log-scaled integers take no step, so they are rounded here."""
-    return settings | {name: step * round(settings[name] / step) for name, step in steps.items()}
+def on_pytorch(path, epochs, patience):
+    """A function of settings and `stop(epoch, loss)`, which returns the fold-mean validation losses."""
+    import plain_torch
 
+    folds = plain_torch.load_folds(path)
 
-def records(settings, folds, steps, loop, epochs, patience):
-    """The lowest fold-mean validation loss so far, after each epoch."""
-    settings = on_steps(settings, steps)
-    hidden = [settings["width"]] * settings["depth"]
-    rest = {name: settings[name] for name in ("learning_rate", "batch_size", "weight_decay")}
-    trainings = [
-        plain_torch.Training(f, loop, hidden, [settings["dropout"]] * len(hidden), **rest) for f in folds
-    ]
-    best, best_epoch = math.inf, 0
-    for epoch in range(1, epochs + 1):
-        loss = float(np.mean([training.epoch()[0] for training in trainings]))
-        if loss < best:
-            best, best_epoch = loss, epoch
-        yield {"loss": best, "epochs": best_epoch, "time": time.time()}
-        if epoch - best_epoch >= patience:
-            return
-
-
-def warm_up(folds):
-    plain_torch.Training(folds[0], "sliced", [4], [0], 0.01, 10_000, 0).epoch()
-
-
-def sampler(seed):
-    return optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
-
-
-def load_study(folder, seed):
-    return optuna.create_study(
-        study_name="tuning",
-        storage=optuna.storages.JournalStorage(JournalFileBackend(f"{folder}/journal")),
-        sampler=sampler(seed),
-        pruner=optuna.pruners.MedianPruner(n_warmup_steps=GRACE_EPOCHS),
-        load_if_exists=True,
-    )
-
-
-def optuna_worker(folder, seed, space, trials, ready, folds, training):
-    study = load_study(folder, seed)
-    warm_up(folds)
-    ready.wait()
-    while len(study.get_trials(deepcopy=False)) < trials:
-        trial = study.ask(space)
-        for epoch, record in enumerate(records(trial.params, folds, **training), 1):
-            trial.report(record["loss"], epoch)
-            if trial.should_prune():
-                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+    def train(settings, seed, stop):
+        plain_torch.torch.manual_seed(seed)
+        hidden, dropout = ([settings[name]] * settings["depth"] for name in ("width", "dropout"))
+        rest = {name: settings[name] for name in ("learning_rate", "batch_size", "weight_decay")}
+        trainings, curve = [plain_torch.Training(f, "sliced", hidden, dropout, **rest) for f in folds], []
+        for epoch in range(1, epochs + 1):
+            curve.append(float(np.mean([training.epoch()[0] for training in trainings])))
+            if stop(epoch, min(curve)) or epoch - (np.argmin(curve) + 1) >= patience:
                 break
-        else:
-            trial.set_user_attr("record", record)
-            study.tell(trial, record["loss"])
+        return curve
+
+    return train
 
 
-def with_optuna(space, trials, workers, seed, folds, training):
-    with tempfile.TemporaryDirectory() as folder:
-        study, context = load_study(folder, seed), multiprocessing.get_context("fork")
-        ready = context.Barrier(workers + 1)
-        processes = [
-            context.Process(
-                target=optuna_worker, args=(folder, workers * seed + n, space, trials, ready, folds, training)
-            )
-            for n in range(workers)
-        ]
-        for process in processes:
-            process.start()
-        ready.wait(timeout=120)
-        start = time.time()
-        for process in processes:
-            process.join()
-        return start, time.time(), study.best_params, study.best_trial.user_attrs["record"]
+def on_raymeta(path, epochs, patience):
+    """The same on raymeta's trainer, with the folds prepared only once."""
+    from raymeta import NetworkClassifier
+    from raymeta.estimators.network_training import StackedFolds, train_folds
+    from raymeta.networks.folds import Fold
+
+    arrays, fixed = (
+        list(np.load(path).values()),
+        {"standardize": False, "epochs": epochs, "patience": patience},
+    )
+    folds = [Fold(*arrays[start : start + 4]) for start in range(0, len(arrays), 4)]
+    stacked = StackedFolds.of(folds, NetworkClassifier(**fixed), None)
+
+    def train(settings, seed, stop):
+        lowest = math.inf
+
+        def on_epoch(epoch, _, loss):
+            nonlocal lowest
+            return stop(epoch, lowest := min(lowest, loss))
+
+        network = NetworkClassifier(**fixed, **settings)
+        return train_folds(network, stacked, seed=seed, on_epoch=on_epoch).curves[1].tolist()
+
+    return train
 
 
-def with_tune(space, trials, workers, seed, folds, training):
-    import ray
-    from ray import tune
-    from ray.tune.search.optuna import OptunaSearch
-
-    from raymeta.engine.ray_connection import connected_ray
-
-    def trainable(config, folds):
-        if "torch._dynamo" not in sys.modules:  # an actor's first trial
-            warm_up(folds)
-        began = time.time()
-        for record in records(config, folds, **training):
-            tune.report(record | {"began": began})
-
-    ray.cloudpickle.register_pickle_by_value(plain_torch)
-    with connected_ray(workers), tempfile.TemporaryDirectory() as folder:
-        results = tune.Tuner(
-            tune.with_parameters(trainable, folds=folds),
-            tune_config=tune.TuneConfig(
-                metric="loss",
-                mode="min",
-                search_alg=OptunaSearch(space, metric="loss", mode="min", sampler=sampler(seed)),
-                scheduler=tune.schedulers.ASHAScheduler(max_t=training["epochs"], grace_period=GRACE_EPOCHS),
-                num_samples=trials,
-                max_concurrent_trials=workers,
-                reuse_actors=True,
-            ),
-            run_config=tune.RunConfig(storage_path=folder, verbose=0),
-        ).fit()
-        reports = [result.metrics for result in results]
-        best = results.get_best_result()
-        return min(r["began"] for r in reports), max(r["time"] for r in reports), best.config, best.metrics
-
-
-def main(tuner, folds, space, trials, workers, seed, **training):
-    optuna.logging.disable_default_handler()
+def search(train, space, trials, seed, prune):
     distributions = {
         name: IntDistribution(low, high, log)
         if isinstance(step, int)
         else FloatDistribution(low, high, log, step)
         for name, (low, high, log, step) in space.items()
     }
-    training["steps"] = {name: step for name, (*_, step) in space.items() if isinstance(step, int)}
-    run = with_tune if tuner == "tune" else with_optuna
-    start, end, settings, record = run(
-        distributions, trials, workers, seed, plain_torch.load_folds(folds), training
+    steps = {name: step for name, (*_, step) in space.items() if isinstance(step, int)}
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True),
+        pruner=optuna.pruners.MedianPruner(n_warmup_steps=GRACE_EPOCHS),
     )
-    settings = on_steps(settings, training["steps"]) | {"epochs": record["epochs"], "patience": None}
-    return {
-        "loss": record["loss"],
-        "found": record["time"] - start,
-        "seconds": end - start,
-        "settings": settings,
-    }
+    start, best = time.process_time(), {"loss": math.inf}
+    for number in range(trials):
+        trial, pruned = study.ask(distributions), False
+
+        def stop(epoch, loss, trial=trial):
+            nonlocal pruned
+            if prune:
+                trial.report(loss, epoch)
+                pruned = bool(trial.should_prune())
+            return pruned
+
+        # Optuna's log-scaled integers take no step, so they are rounded here.
+        settings = trial.params | {
+            name: step * round(trial.params[name] / step) for name, step in steps.items()
+        }
+        curve = train(settings, 1000 * seed + number, stop)
+        if pruned:
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            continue
+        study.tell(trial, min(curve))
+        if min(curve) < best["loss"]:
+            settings |= {"epochs": int(np.argmin(curve)) + 1, "patience": None}
+            best = {"loss": min(curve), "found": time.process_time() - start, "settings": settings}
+    return best | {"seconds": time.process_time() - start}
+
+
+def main(trainer, prune, folds, space, trials, **training):
+    """One search for each file of `folds`, whose place in the list is its seed."""
+    optuna.logging.disable_default_handler()
+    trainers = [(on_pytorch if trainer == "pytorch" else on_raymeta)(path, **training) for path in folds]
+    search(trainers[0], space, 1, 0, prune)
+    return [search(train, space, trials, seed, prune) for seed, train in enumerate(trainers)]
 
 
 if __name__ == "__main__":

@@ -31,6 +31,9 @@ from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 COST_SAMPLES = 8
+# Below this many multiply-adds a candidate takes little longer than gp's proposal. Such a network learns from
+# few rows, where its loss is too noisy for a model to find more than this population method does.
+MODEL_COST, BEST_FOR_SMALL_NETWORKS = 200_000_000, "cma-es"
 STACKING_DEVICE = "cuda"  # a core gains nothing from stacking candidates
 LARGEST_STACK, LEAST_ROUNDS = 32, 3
 
@@ -61,8 +64,8 @@ class SettingsSearch:
         self._evaluations, self._keep, self._seed = evaluations, keep, seed
         self._space, space, self._verbose = SettingsSpace(spaces, seed=seed), names_in(spaces), verbose
         strategy = Strategy(optimizers.resolve(optimizer), self._space, seed, costly=True)
-        estimator, width = objective.estimator, strategy.width(evaluations)
-        params = estimator.get_params()
+        strategy.width(evaluations)  # refuses a budget or an optimizer that makes no sense
+        params = (estimator := objective.estimator).get_params()
         for name in space:
             if name not in params and not any(name.startswith(f"{other}__") for other in space):
                 raise unknown_name(f"{type(estimator).__name__} parameter", name, params)
@@ -85,7 +88,7 @@ class SettingsSearch:
         objective = replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
         bounds = self._space.bounds
         samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
-        step_cost, cost = np.mean([objective.cost(each) for each in self._space.decode(samples)], axis=0)
+        step_cost, cost = np.mean(list(map(objective.cost, self._space.decode(samples))), axis=0).tolist()
         self._stack = 0  # how many candidates train together on a GPU
         if objective.stacked is not None and "device" not in {name.split("__")[-1] for name in space}:
             stack = 1 if trial_timeout else _stack_size(strategy, evaluations)
@@ -94,12 +97,16 @@ class SettingsSearch:
             objective = replace(objective, estimator=configure(objective.estimator, {"device": device}))
             self._stack = stack if stack > 1 and str(device).startswith(STACKING_DEVICE) else 0
         gpus = gpus_for(objective.estimator)
+        cost = math.inf if gpus or self._stack or objective.scorer else cost
+        is_default = strategy.spec.name == "auto" and not strategy.spec.parameters
+        if cost < MODEL_COST and is_default and strategy.chosen(evaluations).name == "gp":
+            strategy = replace(strategy, spec=optimizers.resolve(BEST_FOR_SMALL_NETWORKS))
         by_fold = spread_folds and objective.stacked is None and trial_timeout is None
         self._evaluator = (_FoldEvaluator if by_fold else Evaluator)(
             Objective.score_together if self._stack else Objective.score,
             (Shared(objective),),
-            math.inf if gpus or self._stack or objective.scorer else cost,
-            width,
+            cost,
+            strategy.width(evaluations),
             batch=self._stack or None,
             gpus=gpus,
             timeout=trial_timeout,

@@ -366,6 +366,13 @@ def test_ray_gives_what_this_process_gives(monkeypatch):
             np.testing.assert_array_equal(here, there)
 
 
+@pytest.mark.parametrize(("epochs", "expected"), [(2, "cma-es"), (400, "gp")])
+def test_auto_spares_a_small_network_the_cost_of_a_model(epochs, expected):
+    network, space = NetworkClassifier(epochs=epochs, patience=None), {"learning_rate": Real(0.001, 0.01)}
+    auto, named = (small_search(network, space, optimizer=name, finalists=0) for name in ("auto", expected))
+    assert auto.fit(X, y).cv_results_["params"] == named.fit(X, y).cv_results_["params"]
+
+
 def test_only_code_from_elsewhere_is_kept_out_of_the_calling_process():
     pipeline = make_pipeline(StandardScaler(), SVC())
     assert not is_foreign([pipeline, [{"svc__C": stats.loguniform(1, 2), "svc": [Ridge()]}], "accuracy"])
