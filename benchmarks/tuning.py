@@ -95,7 +95,7 @@ def compared(runs: list[list[Reached]], peer: list[dict], outers: list[Fold]) ->
     our_loss, their_loss = np.transpose(losses)
     quality = (
         f"seconds by seed {by_seed}; held-out loss {our_loss.mean():.4f} +- {sem(our_loss - their_loss):.4f} "
-        f"against {their_loss.mean():.4f}; all the peer's trials took {median(b['seconds'] for b in peer):.1f} s"
+        f"against {their_loss.mean():.4f}; all its trials took {median(b['seconds'] for b in peer):.1f} s"
     )
     return median(seconds), median(each["found"] for each in peer), quality
 
