@@ -8,10 +8,10 @@ from scipy.stats import qmc
 
 from raymeta.spaces import SettingsSpace
 
-FIRST_ROUND, LATER_ROUND, ROUNDS = 200, 100, 3  # candidates scored
+FIRST_ROUND, LATER_ROUND = 200, 100  # candidates scored
 RANDOM_SHARE = 0.25  # of the first round; the others are mutations
 PARENTS = 8
-STEPS = (0.02, 0.5)  # a mutation's size is log-uniform between these
+STEPS = ((0.02, 0.5), (0.01, 0.5), (0.002, 0.3))  # for each round, the range of a mutation's size
 SPREAD_ATTEMPTS = 64
 
 
@@ -58,11 +58,11 @@ class Candidates:
     ) -> tuple[np.ndarray | None, float]:
         """The best new config that a short evolution from `parents` (best first) finds, and its score."""
         random = self._rng.random((int(FIRST_ROUND * RANDOM_SHARE), parents.shape[1]))
-        new = np.vstack([self._mutations(parents, FIRST_ROUND - len(random)), random])
+        new = np.vstack([self._mutations(parents, FIRST_ROUND - len(random), STEPS[0]), random])
         leaders, scores = new[:0], np.empty(0)
-        for number in range(ROUNDS):
+        for number, steps in enumerate(STEPS):
             if number:
-                new = self._mutations(leaders if len(leaders) else parents, LATER_ROUND)
+                new = self._mutations(leaders if len(leaders) else parents, LATER_ROUND, steps)
             new = self._space.snap(new)
             distinct = dict(zip(self._hash(new), range(len(new)), strict=True))
             known = set(self._hash(leaders))
@@ -83,11 +83,11 @@ class Candidates:
                 self._grid_used += 1
         return None
 
-    def _mutations(self, parents: np.ndarray, count: int) -> np.ndarray:
+    def _mutations(self, parents: np.ndarray, count: int, sizes: tuple[float, float]) -> np.ndarray:
         """Each changes from about one to all of a parent's settings. Earlier parents get more of them."""
         rng, dim = self._rng, parents.shape[1]
         old = parents[(rng.random(count) ** 2 * len(parents)).astype(int)]
-        steps = np.exp(rng.uniform(*np.log(STEPS), (count, 1)))
+        steps = np.exp(rng.uniform(*np.log(sizes), (count, 1)))
         moved = old + rng.standard_normal(old.shape) * np.maximum(steps, 0.7 * self._spacing)
         changed = rng.random(old.shape) < float(dim) ** -rng.random((count, 1))
         return np.where(changed, np.where(self._categorical, rng.random(old.shape), moved), old)

@@ -10,9 +10,9 @@ from raymeta.search.gp.features import Features
 
 # For the logarithm of each hyperparameter: the mean and deviation of its normal prior, and its bounds.
 LENGTH = (0.0, 1.0, -4.0, 5.0)
-JOINT_VARIANCE = (0.0, 1.0, -5.0, 6.0)
-EFFECTS_VARIANCE = (-0.7, 1.0, -8.0, 6.0)
-NOISE_VARIANCE = (-4.0, 2.0, -16.0, 1.0)
+JOINT_VARIANCE = (-0.7, 1.0, -5.0, 6.0)
+EFFECTS_VARIANCE = (0.0, 1.0, -8.0, 6.0)
+NOISE_VARIANCE = (-4.5, 2.0, -16.0, 1.0)
 FIT_STEPS = 8  # few will do, since each fit starts from the last
 
 

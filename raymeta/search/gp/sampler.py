@@ -33,7 +33,7 @@ FAILURE = 10.0  # as a constraint's value, where success is -1: a config must be
 KNEE, FRONT_KNEE = 0.5, 0.9  # of a front, the high values matter too
 REFERENCE_MARGIN = 0.1  # beyond the front, as a share of the range of the targets
 # A model that expects next to nothing may be wrong, so the next trial multiplies its deviations by a DOUBT.
-SMALL_GAIN, DOUBT = 0.01, (2, 10)
+SMALL_GAIN, DOUBT = 0.003, (2, 10)
 
 Score = Callable[[np.ndarray], np.ndarray]
 Limit = tuple[Posterior, float]  # a constraint's model, and the target at which it is just met
@@ -127,7 +127,10 @@ class GPSampler:
         means = np.column_stack([each.means[: len(violations)] for each in objectives])
         gain = None
         if (violations[: len(valued)] == 0).any() and np.any(targets):
-            gain = self._gain(objectives, means[violations == 0])
+            reached = means.copy()
+            if self._objectives == 1:  # beating a lucky trial, too, keeps it from circling one noisy spot
+                reached[: len(valued), 0] = np.minimum(means[: len(valued), 0], targets[0])
+            gain = self._gain(objectives, reached[violations == 0])
         elif not limits:
             return None
 
@@ -149,7 +152,8 @@ class GPSampler:
         Also each result's violation and then each pending trial's predicted one, in standard deviations.
         """
         limits, violations = [], np.zeros(len(x) + len(pending))
-        for number, column in enumerate([np.where(results.failed, FAILURE, -1.0), *results.constraints.T]):
+        failures = np.where((results.values < math.inf).all(axis=1), -1.0, FAILURE)  # NaN or infinite
+        for number, column in enumerate([failures, *results.constraints.T]):
             if not (violated := column > 0).any():
                 continue
             known = np.flatnonzero(~np.isnan(column))
