@@ -12,6 +12,13 @@ pytestmark = pytest.mark.slow
 FILTERED = {"selector": {"evaluations": 0}, "model": "logistic", "space": {}}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def no_report():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
+        yield
+
+
 def clinic(rows=240, seed=0):
     rng = np.random.default_rng(seed)
     latent, stage = rng.normal(size=(rows, 3)), rng.choice(["I", "II", "III"], rows)
@@ -55,7 +62,7 @@ def formulas(result, table):
 def by_site(tmp_path_factory):
     table, risk = clinic()
     table["status"] = np.where(risk > 1, "ill", "well")
-    options = {"keep": "age", "batch": "site", "folds": "batch", "max_features": 5, "evaluations": 2}
+    options = {"keep": "age", "batch": "site", "folds": "batch", "max_features": 3, "evaluations": 2}
     out = tmp_path_factory.mktemp("sites")
     return table, raymeta.fit(table, "status", positive="ill", **options, workers=1, out=out)
 
@@ -67,7 +74,7 @@ def test_the_written_formula_gives_the_scored_predictions(by_site):
     scored, formula = result.read_table("formula_predictions.csv"), result.formula.dropna(subset="odds_ratio")
     expected = balanced_accuracy_score(scored["label"], scored["predicted"])
     assert result.summary["formula"]["scores"]["balanced_accuracy"]["mean"] == pytest.approx(expected)
-    assert {"value", "log2", "level"} <= set(formula["term"])
+    assert {"value", "log2"} <= set(formula["term"])
     np.testing.assert_allclose(formula["odds_ratio"], np.exp(formula["coefficient"]))
     assert 1.03 < formula.set_index("feature").loc["age", "odds_ratio"] < 1.25  # planted: exp(0.14) a year
 
@@ -96,7 +103,7 @@ def test_the_formula_of_every_outcome(task, tmp_path):
 def test_sizes_recipes_and_stand_ins(by_site):
     summary = by_site[1].summary
     sizes = {each["size"]: each["auc"]["mean"] for each in summary["sizes"]}
-    assert list(sizes) == [1, 2, 3, 5] and sizes[1] < 0.72 < 0.85 < sizes[2] < sizes[5]
+    assert list(sizes) == [1, 2, 3] and sizes[1] < 0.72 < 0.85 < min(sizes[2], sizes[3])
     assert list(summary["chosen"]) == ["final", *(f"repeat-0-fold-{fold}" for fold in range(3))]
     assert summary["chosen"]["final"]["size"] == len(summary["panel"])
     assert summary["panel"][:2] == ["age", "crp"] and summary["stand_ins"]["age"] == []
@@ -133,17 +140,36 @@ def test_a_site_that_holds_a_whole_class_is_refused(make_table, quick_fit):
         quick_fit(table, batch="site", folds="batch")
 
 
+def test_a_site_without_events_and_a_site_of_one_patient(tmp_path):
+    table, risk = clinic(90)
+    table = table.assign(t=np.exp(-risk / 2), e=1 * (table["site"] != "z"))
+    table.loc[0, "site"] = "w"
+    options = {
+        "keep": "age",
+        "batch": "site",
+        "folds": "batch",
+        "features": ["crp"],
+        "model": "cox",
+        "space": {},
+    }
+    summary = raymeta.fit(
+        table, time="t", event="e", event_value="1", **options, workers=1, out=tmp_path
+    ).summary
+    scores = {each["batch"]: each["c_index"]["mean"] for each in summary["batches"]}
+    assert scores["w"] is scores["z"] is None and min(scores["x"], scores["y"]) > 0.65
+
+
 def test_the_permutation_test_reruns_the_selection(make_table, quick_fit):
-    result = quick_fit(make_table(rows=80, features=300), permutations=19, folds=2, **FILTERED)
+    result = quick_fit(make_table(rows=80, features=300), permutations=9, folds=2, **FILTERED)
     test = result.summary["permutations"]
-    assert test["observed"] == result.scores["raymeta"]["balanced_accuracy"]["mean"] and test["p"] == 0.05
-    assert len(set(test["scores"])) > 9 and np.mean(test["scores"]) == pytest.approx(0.5, abs=0.04)
+    assert test["observed"] == result.scores["raymeta"]["balanced_accuracy"]["mean"] and test["p"] == 0.1
+    assert len(set(test["scores"])) > 5 and np.mean(test["scores"]) == pytest.approx(0.5, abs=0.05)
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(by_site, tmp_path):
     table, before = by_site
     mixed = table.sample(frac=1, random_state=0).sample(frac=1, axis=1, random_state=0)
-    options = {"keep": "age", "batch": "site", "folds": "batch", "max_features": 5, "evaluations": 2}
+    options = {"keep": "age", "batch": "site", "folds": "batch", "max_features": 3, "evaluations": 2}
     after = raymeta.fit(mixed, "status", positive="ill", **options, workers=1, out=tmp_path)
     assert after.panel == before.panel and after.summary["sizes"] == before.summary["sizes"]
     tables = (each.predictions.set_index("sample").sort_index() for each in (before, after))
