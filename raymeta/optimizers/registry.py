@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -114,9 +113,9 @@ def create(
     """
     resolved = resolve(spec, **parameters)
     if resolved.name == "auto":
-        can_be_modelled = getattr(getattr(problem, "space", None), "can_be_modelled", True)
         needs = () if problem is None else (problem.objectives, problem.constrained, problem.costly)
-        resolved = choose(resolved, evaluations, Box(bounds).dim if can_be_modelled else math.inf, *needs)
+        has_panel = getattr(getattr(problem, "space", None), "has_panel", False)
+        resolved = choose(resolved, evaluations, Box(bounds).dim, *needs, has_panel=has_panel)
     cls, options = resolved.cls, dict(resolved.parameters)
     if problem is not None and getattr(cls, "takes_problem", False):
         options["problem"] = problem
@@ -129,15 +128,19 @@ def create(
 def choose(
     spec: OptimizerSpec,
     evaluations: int,
-    dim: float,
+    dim: int,
     objectives: int = 1,
     constrained: bool = False,
     costly: bool = False,
+    *,
+    has_panel: bool = False,
 ) -> OptimizerSpec:
     """The optimizer that "auto" stands for in such a search. Any other stands for itself."""
     if spec.name != "auto":
         return spec
-    name, parameters = automatic(spec.parameters, evaluations, dim, objectives, constrained, costly)
+    name, parameters = automatic(
+        spec.parameters, evaluations, dim, objectives, constrained, costly, has_panel
+    )
     return resolve(name, **parameters)
 
 

@@ -118,8 +118,8 @@ class Driver:
     def run(
         self,
         evaluator: Evaluator,
-        observe: Callable[[list[Trial]], Any] = lambda trials: None,
-        inputs: Callable[[list[Trial]], tuple[Any, ...]] = lambda trials: ([t.parameters for t in trials],),
+        observe: Callable[[list[Trial]], Any],
+        inputs: Callable[[list[Trial]], tuple[Any, ...]],
         deadline: float = math.inf,
     ) -> Plan[None]:
         """Evaluate trials until none is left, `observe` returns true, or `time.monotonic()` is `deadline`.

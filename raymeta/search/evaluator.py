@@ -124,11 +124,11 @@ def _may_be_mended(has_succeeded: bool, fields: Any) -> bool:
     scores = Scores(*fields)
     if not scores.errors:
         return False
-    return any(map(has_outside_cause, scores.errors.values())) or (not has_succeeded and scores.failed.all())
+    return any(map(has_outside_cause, scores.errors.values())) or (not has_succeeded and all(scores.failed))
 
 
 def check_seconds(name: str, seconds: Any) -> None:
-    if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
         raise UserError(f"{name} must be a positive number of seconds, or None, not {seconds!r}.")
 
 

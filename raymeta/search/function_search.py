@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan
 from raymeta.errors import UserError
 from raymeta.search.attempt import copied
@@ -148,9 +149,10 @@ class FunctionSearch:
         history = self._log.ended()
         if not history:
             raise UserError("No evaluation ended within the timeout. Give a longer one.")
-        failures = history.failures()
+        scores, failures = history.scores(), Failures()
+        failures.add(scores.failed, scores.errors.values())
         failures.raise_if_all_failed()
-        best, stopped = history.best(), self._stopping.reason
+        best, stopped = history[scores.best()], self._stopping.reason
         if best.parameters is None:  # too late for the history to keep its point
             best.parameters = self._strategy.space.decode(self._optimizer.best_point[None])[0]
             best.constraints, best.values = (self._optimizer.best_violation,), (self._optimizer.best_value,)

@@ -47,6 +47,7 @@ def minimize(
     target: float | None = None,
     patience: int | None = None,
     trial_timeout: float | None = None,
+    distinct: bool | None = None,
     asynchronous: bool = False,
     workers: int | None = 1,
     address: str | None = None,
@@ -72,6 +73,8 @@ def minimize(
     target : end once a feasible value is this low.
     patience : end after this many evaluations in a row without improvement.
     trial_timeout : the seconds after which one evaluation is ended, and has failed. It needs Ray.
+    distinct : whether a population method may not repeat a candidate. By default it may not in a budget
+        under 900, in a space that the budget covers, or on a costly `Problem`.
     asynchronous : never leave a worker waiting for a slow evaluation. The seed no longer fixes the result.
     workers, address : other than 1 and None, each call of `f` is a Ray task. None is every core.
     **parameters : go to the optimizer.
@@ -117,6 +120,8 @@ def minimize(
         function = with_constraints(f, constraints, equalities, vectorized, objectives) if constrained else f
         score = partial(attempt, function, vectorized=vectorized, objectives=objectives)
 
+    if distinct is None:  # with a large budget, looking for repeats may cost more than the calls do
+        distinct = costly or evaluations < SMALL_BUDGET or space.size <= evaluations
     strategy = Strategy(
         optimizers.resolve(optimizer, **parameters),
         space,
@@ -124,8 +129,7 @@ def minimize(
         objectives or 1,
         constrained,
         asynchronous,
-        # A small budget suggests costly calls. With a large one, looking for repeats costs more than they do.
-        distinct=evaluations < SMALL_BUDGET or space.size < math.inf,
+        distinct=distinct,
         costly=costly,
         gradient=gradient,
         problem=problem if isinstance(f, Problem) and bounds is None else None,

@@ -54,7 +54,8 @@ class PopulationSampler:
         self._latest: dict[int, Trial] = {}  # by row
         self._told: list[tuple[list[Any], Scores]] = []  # these lead a new optimizer to the same state
         self._optimizer: Optimizer | None = None
-        self._points, self._parameters, self._row = np.empty((0, 0)), [], 0
+        self._points, self._row = np.empty((0, 0)), 0  # this generation, and its next row to hand out
+        self._parameters: Any = []
         self._constrained = self._done = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -117,7 +118,9 @@ class PopulationSampler:
         outside = self._outside.values()
         results = sorted((t for t in outside if t.values), key=lambda t: t.standing)[: self._known]
         trials = [*(t for t in outside if t.state == State.RUNNING), *results]
-        self._x0 = Box(self._space.bounds).starting_points([t.point for t in trials] if trials else None)
+        self._x0 = Box(self._space.bounds).starting_points(
+            np.array([t.point for t in trials]) if trials else None
+        )
         self._unplaced = {point.tobytes(): t.number for point, t in zip(self._x0, trials, strict=True)}
 
     def _results(self) -> list[Trial] | None:

@@ -50,8 +50,10 @@ class Strategy:
 
     def chosen(self, evaluations: int) -> OptimizerSpec:
         """The optimizer that `spec` stands for with this budget."""
-        dim = len(self.space.bounds) if getattr(self.space, "can_be_modelled", True) else math.inf
-        spec = optimizers.choose(self.spec, evaluations, dim, self.objectives, self.constrained, self.costly)
+        needs = len(self.space.bounds), self.objectives, self.constrained, self.costly
+        spec = optimizers.choose(
+            self.spec, evaluations, *needs, has_panel=getattr(self.space, "has_panel", False)
+        )
         if spec is not self.spec and spec.name == "shade-sqp" and self.asynchronous is not False:
             return optimizers.resolve(spec, local=0)  # a descent needs each result before its next step
         return spec
@@ -119,7 +121,7 @@ def space_of(problem: Any) -> Space:
 def _model(space: Any, seed: int, evaluations: int, objectives: int) -> Sampler:
     from raymeta.search.gp import GPSampler  # SciPy takes a while to import
 
-    if not getattr(space, "can_be_modelled", True):
+    if getattr(space, "has_panel", False):
         raise UserError("gp cannot search a panel of features. Use auto, or a population method such as ga.")
     settings = (
         space if isinstance(space, SettingsSpace) else SettingsSpace(space.named_dimensions(), seed=seed)

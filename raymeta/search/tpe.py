@@ -8,7 +8,7 @@ from optuna.trial import TrialState, create_trial
 
 from raymeta.optimizers.feasibility import FeasibilityRule
 from raymeta.search.sampler import Space
-from raymeta.search.trial import Scores, State, Trial
+from raymeta.search.trial import State, Trial
 from raymeta.search.unseen import Unseen
 
 
@@ -45,6 +45,6 @@ class TPESampler:
             self._study.tell(self._pending.pop(trial.number), state=TrialState.FAIL)
         value, point = trial.value, trial.point.clip(*self._space.bounds.T)
         if trial.constraints:
-            (value,) = self._rule.fitness(*Scores.of([trial])[:2])
+            (value,) = self._rule.fitness(np.array([value]), [trial.constraints])
         parameters = dict(zip(self._ranges, point.tolist(), strict=True))
         self._study.add_trial(create_trial(params=parameters, distributions=self._ranges, value=value))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -114,17 +115,17 @@ class Scores(NamedTuple):
     def joined(cls, batches: Sequence["Scores"]) -> "Scores":
         if len(batches) == 1:
             return batches[0]
-        counts, errors, details, start = [len(each.values) for each in batches], {}, [], 0
-        for batch, count in zip(batches, counts, strict=True):
-            errors |= {start + row: error for row, error in batch.errors.items()}
-            details += batch.details or [{}] * count
-            start += count
+        values, constraints, errors, seconds, details = zip(*batches, strict=True)
+        counts = list(map(len, values))
+        starts = accumulate(counts, initial=0)
         return cls(
-            _stacked([each.values for each in batches], counts),
-            _stacked([each.constraints for each in batches], counts),
-            errors,
-            sum(each.seconds for each in batches),
-            details if any(details) else (),
+            _stacked(values, counts),
+            _stacked(constraints, counts),
+            {start + row: own[row] for start, own in zip(starts, errors, strict=False) for row in own},
+            sum(seconds),
+            [d for own, n in zip(details, counts, strict=True) for d in own or [{}] * n]
+            if any(details)
+            else (),
         )
 
     @property

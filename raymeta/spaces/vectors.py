@@ -39,7 +39,7 @@ class VectorSpace:
     def named_dimensions(self) -> dict[Any, Real]:
         """The same box as named settings."""
         ranges = zip(self.bounds.tolist(), self._steps.tolist(), strict=True)
-        return {index: Real(*ends, step=step or None) for index, (ends, step) in enumerate(ranges)}
+        return {index: Real(low, high, step=step or None) for index, ((low, high), step) in enumerate(ranges)}
 
     def from_settings(self, settings: Mapping[Any, float]) -> np.ndarray:
         return self.decode(np.array([[settings[index] for index in range(self._box.dim)]]))[0]

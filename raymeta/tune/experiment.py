@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from raymeta.errors import UserError
@@ -80,6 +81,15 @@ class Experiment:
             elif not ended_itself:
                 self._stopped.append(trial)
         self.driver.tell(trial)
+
+    def results_within(self, space: TuneSpace) -> list[Trial]:
+        """The trials that have ended and lie in another space, in its terms."""
+        trials = []
+        for trial in self.driver.log.ended():
+            with suppress(UserError):
+                same = space.known(self.space.config(trial.parameters, constants=False))
+                trials.append(replace(trial, parameters=same.parameters, point=same.point))
+        return trials
 
     def _sampler(self, starts: Sequence[Trial], earlier: int) -> tuple[Sampler, float | None]:
         strategy, cells = self.strategy, self.space.grid

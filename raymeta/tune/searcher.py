@@ -4,7 +4,6 @@ import math
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -173,7 +172,7 @@ class MetaSearch(Searcher):
 
     def add_evaluated_point(
         self,
-        parameters: dict,
+        parameters: Config,
         value: Any,
         error: bool = False,
         pruned: bool = False,
@@ -219,10 +218,7 @@ class MetaSearch(Searcher):
     ) -> Experiment:
         space = TuneSpace(config, seed=self._seed)
         outside = [self._known_trial(space, *each) for each in self._known]
-        for trial in earlier.driver.log.ended() if earlier else ():
-            with suppress(UserError):  # of a search of another space, only what lies in this one
-                same = space.known(earlier.space.config(trial.parameters, constants=False))
-                outside.append(replace(trial, parameters=same.parameters, point=same.point))
+        outside += earlier.results_within(space) if earlier else []
         self._known = []
         objectives, constrained = len(_listed(self._metric)), bool(self._constraints)
         strategy = Strategy(

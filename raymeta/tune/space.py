@@ -70,7 +70,7 @@ class TuneSpace:
         self._cuts = np.cumsum([len(coding.bounds) for coding in self._codings])[:-1]
         sizes = [coding.size for coding in self._codings]
         self.size = math.inf if math.inf in sizes else math.prod(sizes)
-        self.can_be_modelled = all(isinstance(coding, Vector) for coding in self.blocks.values())
+        self.has_panel = not all(isinstance(coding, Vector) for coding in self.blocks.values())
 
     def decode(self, points: np.ndarray) -> list[Values]:
         """The settings, by path, at each of the points (n, dim)."""
