@@ -22,31 +22,77 @@ class NetworkClassifier(ClassifierMixin, BaseNetwork):
 
     Parameters
     ----------
-    hidden : the width of each hidden layer, such as (64, 32). None: `depth` layers, the first `width` wide
-        and each next one `taper` times the last. No layer at all is logistic regression.
-    activation : "relu", "tanh" or "sigmoid".
-    dropout : a rate for every hidden layer, or one rate each.
-    solver : "adam" or "sgd". `momentum` is Adam's beta 1; `weight_decay` is torch.optim's L2 penalty.
-    rate_decay : the share of the learning rate lost after each epoch.
-    epochs, patience : inner folds train until their mean loss has not fallen for `patience` epochs, `epochs`
-        at most; the network then trains on all rows up to their best epoch. None trains for `epochs`.
-    class_weight : None, "balanced" or a dict.
-    members : how many networks to train, as one stack, and average.
-    standardize : scale each feature to mean 0 and variance 1.
-    optimizer : searches the weights in [-`bound`, `bound`] for `evaluations` evaluations, on the training
-        `fitness` ("loss" or "error") after `inner_epochs` of training. Back-propagation starts from its best
-        vector; with `epochs=0` that vector is the model.
-    device : "cpu", "cuda", or "auto", which takes a GPU only for work large enough to gain from it.
-    precision : of the matrix products in training. "auto" is "float32", or "bfloat16" for a large stack on a
-        CPU that multiplies it natively. Weights, updates and losses are always float32.
-    workers, address : other than 1 and None, Ray takes a large weight search and any work for a GPU.
+    hidden : tuple of int, optional
+        The width of each hidden layer, such as (64, 32). With no layer, the model is logistic regression.
+    depth : int, default=1
+        Without `hidden`, the number of hidden layers.
+    width : int, default=32
+        Without `hidden`, the width of the first layer.
+    taper : float, default=1.0
+        Without `hidden`, each further layer is this many times as wide as the last.
+    activation : {"relu", "tanh", "sigmoid"}, default="relu"
+        Of the hidden layers. Two classes get one sigmoid output, and more get a softmax.
+    dropout : float or tuple of float, default=0.0
+        One rate for all hidden layers, or one for each.
+    solver : {"adam", "sgd"}, default="adam"
+        How back-propagation updates the weights.
+    learning_rate : float, default=0.01
+        The rate of the first epoch.
+    momentum : float, default=0.9
+        For Adam, this is beta 1.
+    batch_size : int, default=64
+        Every row counts equally, so a short last batch has a smaller gradient.
+    weight_decay : float, default=0.001
+        An L2 penalty on weights and biases, as in `torch.optim`.
+    rate_decay : float, default=0.0
+        The share of the learning rate that is lost after each epoch.
+    epochs : int, default=100
+        The most epochs to train for. With an `optimizer`, 0 keeps its best weights as the model.
+    patience : int or None, default=10
+        Inner folds train until their mean loss has not fallen for this many epochs. The network then trains
+        on all rows up to their best epoch. None trains for exactly `epochs`.
+    members : int, default=1
+        How many networks to train together and average.
+    standardize : bool, default=True
+        Whether to scale each feature to mean 0 and variance 1.
+    optimizer : str or Optimizer subclass, optional
+        Searches the weights from which back-propagation starts. "auto" is "hgdbo".
+    evaluations : int, default=10_000
+        The budget of each member's weight search.
+    inner_epochs : int, default=0
+        Train each weight vector this long before scoring it. The trained weights are dropped.
+    fitness : {"loss", "error"}, default="loss"
+        What the weight search minimises on the training rows.
+    bound : float, default=1.0
+        The weight search keeps weights and biases between -`bound` and `bound`.
+    device : {"cpu", "cuda", "auto"}, default="cpu"
+        Where to train. "auto" takes a GPU only for work that is large enough to gain from it.
+    precision : {"auto", "float32", "bfloat16"}, default="auto"
+        Of the matrix products in training. "auto" is "bfloat16" only for a large network on a CPU that
+        multiplies it natively. Weights, updates and losses are always float32.
+    random_state : int, RandomState or None, default=None
+        Fixes the result, whatever the workers.
+    workers : int or None, default=1
+        With more than one, Ray takes a large weight search and any work for a GPU. None is every core.
+    address : str, optional
+        A running Ray cluster to use.
+    class_weight : "balanced" or dict, optional
+        Weights the training loss and the validation loss.
 
     Attributes
     ----------
-    weights_ : (members, weights); `network_.layers` cuts them into layers.
-    epochs_ : epochs of the final training, whose losses are `loss_curve_`.
-    validation_curve_ : the inner folds' mean loss after each epoch.
-    search_curve_ : (generations, 2) evaluations spent and best fitness, of the first member's weight search.
+    classes_ : ndarray
+        The classes, sorted.
+    weights_ : ndarray of shape (members, weights)
+        `network_.layers` cuts them into layers.
+    epochs_ : int
+        The epochs of the final training.
+    loss_curve_ : ndarray
+        The training loss of each of those epochs.
+    validation_curve_ : ndarray
+        The inner folds' mean loss after each epoch.
+    search_curve_ : ndarray of shape (generations, 2)
+        The evaluations spent and the best fitness, in the first member's weight search.
 
     Examples
     --------

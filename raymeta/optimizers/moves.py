@@ -86,7 +86,12 @@ def inflation_rates(f: Array) -> Array:
 def binomial_crossover(
     rng: np.random.Generator, x: Array, mutants: Array, rate: float | Array
 ) -> tuple[Array, Array]:
-    """Trials with each mutant coordinate at `rate`, and one for certain; and the mask of those taken."""
+    """Trials with each mutant coordinate at `rate`, and one for certain; and the mask of those taken.
+
+    >>> trials, _ = binomial_crossover(np.random.default_rng(0), np.zeros((2, 5)), np.ones((2, 5)), rate=0)
+    >>> trials.sum(axis=1)
+    array([1., 1.])
+    """
     crossed = rng.random(x.shape) < rate
     crossed.put(indices(rng, x.shape[1], len(x)) + np.arange(0, x.size, x.shape[1]), True)
     return np.where(crossed, mutants, x), crossed

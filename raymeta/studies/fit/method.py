@@ -50,7 +50,7 @@ class Method:
         Any other parameters of `PanelSelector`, with the same effect.
     weight_optimizer : str or Optimizer subclass, optional
         Searches the network's weights, as the start of back-propagation.
-    device : {"cpu", "cuda"}, optional
+    device : {"cpu", "cuda", "auto"}, optional
         Where networks train.
     classifier : dict, optional
         Parameters of the model to fix, which are then not searched. With this, `weight_optimizer`, `space`
