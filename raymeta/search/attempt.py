@@ -30,6 +30,8 @@ def attempt(
         except CANDIDATE_ERRORS as error:
             failure = failure_of(error)
             if len(candidates) == 1:
+                if isinstance(error, ShapeError):  # a mistake in the code, which every candidate would meet
+                    raise
                 return Scores.failure(failure)
             # Alone, the innocent candidates of the batch keep their values.
             rows = range(len(candidates))
@@ -43,6 +45,8 @@ def attempt(
         for candidate in candidates:
             try:
                 results.append(function(candidate))
+            except ShapeError:
+                raise
             except CANDIDATE_ERRORS as error:
                 errors[len(results)] = failure_of(error)
                 results.append(math.nan)

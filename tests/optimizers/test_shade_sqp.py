@@ -40,3 +40,11 @@ def test_constraints_that_fail_or_contradict_each_other():
     with pytest.warns(RuntimeWarning):
         result = raymeta.minimize(problem, optimizer="shade-sqp", evaluations=600)
     assert not result.feasible and result.violation == pytest.approx(0.4)
+
+
+def test_a_constraint_of_true_or_false_is_refused_at_once():
+    calls = []
+    problem = Problem(lambda x: x[:, 0], [(0, 1)], constraints=lambda x: calls.append(1) or x > 0.5)
+    with pytest.raises(raymeta.UserError, match=r"^The constraint .* true or false"):
+        raymeta.minimize(problem)
+    assert len(calls) <= 2
