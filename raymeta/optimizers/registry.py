@@ -105,11 +105,34 @@ def create(
     problem: Any = None,
     **parameters: Any,
 ) -> Optimizer:
-    """An optimizer, ready to be asked. See `Optimizer` for the arguments.
+    """Make an optimizer that is ready for `ask` and `tell`.
 
-    `default_population` replaces the method's own default, within its limits. A population that `spec` or
-    `parameters` name goes before both. A `Problem` tells "auto" what it needs, and goes to a class that
-    `takes_problem`.
+    Parameters
+    ----------
+    spec : str, Optimizer subclass or OptimizerSpec
+        A name such as "gwo" or "de:population=20", "module:Class", or a class.
+    bounds : array-like of shape (dim, 2)
+        A (low, high) pair for each dimension.
+    evaluations : int
+        The budget.
+    seed, x0, gradient : optional
+        As for `Optimizer`.
+    default_population : int, optional
+        Replaces the method's own default, within its limits. A population that `spec` names goes first.
+    problem : Problem, optional
+        Tells "auto" about constraints, objectives and cost.
+    **parameters
+        The optimizer's own, such as `population`.
+
+    Returns
+    -------
+    Optimizer
+
+    Examples
+    --------
+    >>> optimizer = create("gwo", [(-5, 5)] * 3, evaluations=100, seed=0, population=20)
+    >>> optimizer.ask().shape
+    (20, 3)
     """
     resolved = resolve(spec, **parameters)
     if resolved.name == "auto":
@@ -153,7 +176,25 @@ def unless_auto(spec: OptimizerLike, best: str) -> OptimizerSpec:
 
 
 def resolve(spec: OptimizerLike, **parameters: Any) -> OptimizerSpec:
-    """Find and check an optimizer: "name", "module:Class", either with ":parameter=value"s, or a class."""
+    """Find an optimizer, and check its parameters.
+
+    Parameters
+    ----------
+    spec : str, Optimizer subclass or OptimizerSpec
+        "name" or "module:Class", either with any ":parameter=value"; or a class.
+    **parameters
+        Further parameters, which replace those in `spec`.
+
+    Returns
+    -------
+    OptimizerSpec
+        The class with its parameters. It is accepted wherever an optimizer is named.
+
+    Examples
+    --------
+    >>> resolve("de:population=20", weight=0.7).label
+    'de:population=20:weight=0.7'
+    """
     if isinstance(spec, str):
         spec = _parse(spec)
     elif not isinstance(spec, OptimizerSpec):

@@ -29,16 +29,25 @@ class MinimizeResult:
 
     Attributes
     ----------
-    x : the best point (dim,), or dict of settings. With several objectives, the best in the first.
-    fun : its value; with several objectives, an array.
-    nfev : the evaluations that ended.
-    failures : those that raised, gave NaN, ran out of time or killed their worker.
-    violation : the summed excess of `x` over the constraints.
-    feasible : whether that is zero.
-    stopped : why the search ended: "evaluations", "exhausted", "target", "patience", "callback", "timeout"
-        or "interrupted".
-    history : a sequence with a `Trial` for each evaluation.
-    front : the feasible trials that no other dominates, in rising order of the first objective.
+    x : ndarray of shape (dim,), or dict
+        The best point or settings. With several objectives, it is the best in the first.
+    fun : float or ndarray
+        Its value, or one for each objective.
+    nfev : int
+        The evaluations that ended.
+    failures : int
+        Those that raised, gave NaN, ran out of time or killed their worker.
+    violation : float
+        The summed excess of `x` over the constraints.
+    feasible : bool
+        Whether that is zero.
+    stopped : str
+        Why the search ended: "evaluations", "exhausted", "target", "patience", "callback", "timeout" or
+        "interrupted".
+    history : Log
+        A `Trial` for each evaluation.
+    front : Log
+        The feasible trials that no other dominates, in rising order of the first objective.
     """
 
     x: Any

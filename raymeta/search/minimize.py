@@ -57,31 +57,52 @@ def minimize(
 
     Parameters
     ----------
-    f : takes a point (dim,) or a dict of settings, and returns a number, or a tuple with one for each
+    f : callable or Problem
+        Takes a point of shape (dim,) or a dict of settings. Returns a number, or a tuple with one for each
         objective. A `Problem` brings its own bounds, constraints and objectives.
-    bounds : (low, high) pairs; or a dict that maps names to `Real`, `Integer` or `Categorical`.
-    optimizer : a name such as "de:population=20", or a subclass of `Optimizer`. "auto" is "gp" for small
-        budgets, and a population method beyond them.
-    evaluations : the budget.
-    seed : fixes the result, whatever the workers.
-    vectorized, batch : `f` takes all the candidates that are ready, or at most `batch` of them.
-    x0 : one candidate or several, tried first.
-    objectives : their number. It is needed only if `f` returns them as an array.
-    constraints, equalities : functions called like `f`, met where at most zero, or within 1e-4 of zero.
-    callback : is given each `Trial` that has ended. Returning True ends the search.
-    timeout : end after this many seconds.
-    target : end once a feasible value is this low.
-    patience : end after this many evaluations in a row without improvement.
-    trial_timeout : the seconds after which one evaluation is ended, and has failed. It needs Ray.
-    distinct : whether a population method may not repeat a candidate. By default it may not in a budget
-        under 900, in a space that the budget covers, or on a costly `Problem`.
-    asynchronous : never leave a worker waiting for a slow evaluation. The seed no longer fixes the result.
-    workers, address : other than 1 and None, each call of `f` is a Ray task. None is every core.
-    **parameters : go to the optimizer.
+    bounds : list of pairs, dict or list of dicts
+        A (low, high) pair for each variable; or names mapped to `Real`, `Integer` or `Categorical`.
+    optimizer : str or Optimizer subclass, default="auto"
+        A name such as "de:population=20". "auto" is "gp" for small budgets, and a population method beyond.
+    evaluations : int, default=10_000
+        The budget. Under 900, the default population is about its square root.
+    seed : int or None, default=0
+        Fixes the result, whatever the workers.
+    vectorized : bool, default=False
+        If True, `f` takes all the candidates that are ready, of shape (n, dim), and returns shape (n,).
+    batch : int, optional
+        The most candidates that a vectorized `f` gets in one call.
+    x0 : array-like, dict or list of dicts, optional
+        One candidate or several, which are tried first.
+    objectives : int, optional
+        Their number. It is needed only if `f` returns them as an array.
+    constraints : callable or list of callable, optional
+        Called like `f`, and met where at most zero.
+    equalities : callable or list of callable, optional
+        Called like `f`, and met within 1e-4 of zero.
+    callback : callable, optional
+        Is given each `Trial` that has ended, in order. Returning True ends the search.
+    timeout : float, optional
+        End after this many seconds.
+    target : float, optional
+        End once a feasible value is this low.
+    patience : int, optional
+        End after this many evaluations in a row without improvement.
+    trial_timeout : float, optional
+        The seconds after which one evaluation is ended and has failed. Each call is then a Ray task.
+    asynchronous : bool, default=False
+        If True, no worker waits for a slow evaluation. The seed then no longer fixes the result.
+    workers : int or None, default=1
+        With more than one, each call of `f` is a Ray task. None is every core.
+    address : str, optional
+        A running Ray cluster to use.
+    **parameters
+        The optimizer's own, such as `population`.
 
     Returns
     -------
     MinimizeResult
+        The best point `x`, its value `fun`, and the `history`.
 
     Examples
     --------

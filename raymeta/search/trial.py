@@ -27,16 +27,26 @@ class Trial:
 
     Attributes
     ----------
-    number : its place in the search, from 0.
-    parameters : a dict of settings, or a point of a box.
-    fidelity : how far it ran, such as its epochs. None if the search has no such scale.
-    values : one for each objective, lower being better. Empty while it runs, and if it failed.
-    constraints : one for each constraint, which is satisfied where it is at most zero.
-    state : "running", "complete", "pruned" or "failed".
-    seconds : how long its evaluation took.
-    error : why it failed.
-    details : whatever else its evaluation returned, such as the loss of each fold.
-    point : where it lies in the box that the sampler searches.
+    number : int
+        Its place in the search, from 0.
+    parameters : dict or ndarray
+        Its settings, or its point in a box.
+    fidelity : float or None
+        How far it ran, such as its epochs. None if the search has no such scale.
+    values : tuple of float
+        One for each objective, lower being better. Empty while it runs, and if it failed.
+    constraints : tuple of float
+        One for each constraint, which is met where it is at most zero.
+    state : {"running", "complete", "pruned", "failed"}
+        How it ended, if it has.
+    seconds : float
+        How long its evaluation took.
+    error : str or None
+        Why it failed.
+    details : dict
+        Whatever else its evaluation returned, such as the loss of each fold.
+    point : ndarray or None
+        Where it lies in the box that the sampler searches.
 
     Examples
     --------
