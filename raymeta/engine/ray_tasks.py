@@ -84,7 +84,7 @@ class RayTasks:
 
     def cancel(self) -> None:
         for attempt in self._attempts:
-            ray.cancel(attempt.reference)
+            ray.cancel(attempt.reference, force=True)  # else a blocked task would keep its core
         self._attempts.clear()
         self._stored.clear()
 

@@ -6,7 +6,7 @@ from raymeta.optimizers.base import Optimizer
 from raymeta.optimizers.parameters import parameter
 
 # gp takes milliseconds a trial, which matters only beside a cheap function.
-MODEL_BUDGET, COSTLY_MODEL_BUDGET = 500, 2000
+MODEL_BUDGET, COSTLY_MODEL_BUDGET = 500, 1000
 MODEL_DIM = 50
 
 

@@ -55,7 +55,9 @@ class Strategy:
             self.spec, evaluations, *needs, has_panel=getattr(self.space, "has_panel", False)
         )
         if spec is not self.spec and spec.name == "shade-sqp" and self.asynchronous is not False:
-            return optimizers.resolve(spec, local=0)  # a descent needs each result before its next step
+            # A descent needs each result before its next step, whereas CMA-ES takes late ones well.
+            population = spec.parameters.get("population")
+            return optimizers.resolve("cma-es", population=population and max(population, 4))
         return spec
 
     def optimizer(self, budget: int, /, **options: Any) -> Optimizer:

@@ -36,7 +36,7 @@ class MetaSearch(Searcher):
     Parameters
     ----------
     optimizer : str or Optimizer subclass, default="auto"
-        A name such as "gp", "gmvo", "de:population=20" or "module:Class". "auto" is "gp" for up to 2,000
+        A name such as "gp", "gmvo", "de:population=20" or "module:Class". "auto" is "gp" for up to 1,000
         trials, and a population method beyond.
     evaluations : int, optional
         The budget. By default it is `num_samples`. If you give it, set `num_samples=-1`, since Tune stops at
