@@ -22,7 +22,7 @@ from raymeta.kernels.lanes import (
     where_greater,
     write,
 )
-from raymeta.kernels.product import Matrix, multiply
+from raymeta.kernels.product import TILE_VECTORS, Matrix, multiply
 from raymeta.networks.network import ACTIVATIONS
 
 BLOCK = 64
@@ -64,12 +64,34 @@ class Block(NamedTuple):
     mask_offset: int  # of the block's first row, or NO_DROPOUT
 
 
+_multiply_inline = inlined(multiply.py_func)
+
+
+@kernel
+def _multiply_by_vectors(
+    result: Matrix, left: Matrix, right: Matrix, shape: tuple[int, int, int], biases: int, accumulate: bool
+) -> None:
+    """`multiply`, to the same bits. Where it is known to fill a whole vector, its stores need no mask."""
+    rows, depth, columns = shape
+    for column in range(0, columns, WIDTH):
+        into = Matrix(result.place + column, result.pitch, 1)
+        factors = Matrix(right.place + column, right.pitch, 1)
+        if column + WIDTH <= columns:
+            _multiply_inline(into, left, factors, (rows, depth, WIDTH), biases, accumulate)
+        else:
+            multiply(into, left, factors, (rows, depth, columns - column), biases, accumulate)
+
+
+# Without AVX-512 a tile is one vector wide, and a masked store can take longer than a narrow layer's product.
+product = multiply if TILE_VECTORS > 1 else _multiply_by_vectors
+
+
 @inlined
 def affine(layer: Layer, signal: int, block: Block) -> int:
     weights = Matrix(block.vector + layer.start, layer.inputs, 1)
     shape = layer.units, layer.inputs, (block.rows + WIDTH - 1) & -WIDTH
     biases = weights.place + layer.units * layer.inputs
-    multiply(Matrix(layer.output, BLOCK, 1), weights, Matrix(signal, BLOCK, 1), shape, biases, REPLACE)
+    product(Matrix(layer.output, BLOCK, 1), weights, Matrix(signal, BLOCK, 1), shape, biases, REPLACE)
     return layer.output
 
 
@@ -77,9 +99,9 @@ def affine(layer: Layer, signal: int, block: Block) -> int:
 def activate(layer: Layer, signal: int, block: Block) -> int:
     activation, end = layer.activation, signal + layer.units * BLOCK
     for row in range(0, block.rows, WIDTH):
-        if activation == RELU:
+        if activation == RELU:  # without the + 0, the compiler would make a masked store of it
             for at in range(signal + row, end, BLOCK):
-                store(at, where_greater(0, load(at), 0, load(at)))  # NaN stays NaN
+                store(at, where_greater(0, load(at), 0, load(at)) + 0)  # NaN stays NaN
             continue
         scale = 2 if activation == TANH else 1  # tanh(x) = 2 sigmoid(2 x) - 1
         for at in range(signal + row, end, BLOCK):
@@ -95,7 +117,7 @@ def through_activation(layer: Layer, error: int, block: Block) -> int:
         for at in range(row, layer.units * BLOCK, BLOCK):
             output = load(active + at)
             if activation == RELU:
-                store(error + at, where_greater(output, 0, load(error + at), 0))
+                store(error + at, where_greater(output, 0, load(error + at), 0) + 0)  # as in `activate`
             else:
                 store(
                     error + at, load(error + at) * (1 - output) * (output + (1 if activation == TANH else 0))
@@ -135,7 +157,7 @@ def take_gradient(layer: Layer, error: int, block: Block) -> None:
     if layer.start:
         transpose(Matrix(layer.input, BLOCK, 1), by_row, inputs, block.rows)
     weights = Matrix(block.gradient + layer.start, inputs, 1)
-    multiply(
+    product(
         weights, Matrix(error, BLOCK, 1), by_row, (units, block.rows, inputs), NO_BIASES, block.accumulate
     )
     biases = weights.place + units * inputs
@@ -150,7 +172,7 @@ def take_gradient(layer: Layer, error: int, block: Block) -> None:
 def pass_back(layer: Layer, error: int, block: Block) -> int:
     transposed = Matrix(block.vector + layer.start, 1, layer.inputs)
     shape = layer.inputs, layer.units, (block.rows + WIDTH - 1) & -WIDTH
-    multiply(
+    product(
         Matrix(layer.input_error, BLOCK, 1), transposed, Matrix(error, BLOCK, 1), shape, NO_BIASES, REPLACE
     )
     return layer.input_error
