@@ -71,7 +71,7 @@ class Design:
             for value, influence, numbers in zip(*estimate, self.folds, strict=True)
         ]
         by_folds = corrected_t_test(np.concatenate(by_fold), 1 / folds)
-        return float(max(reach, by_folds.high - by_folds.mean)), float(max(p, by_folds.p))
+        return max(float(reach), by_folds.high - by_folds.mean), max(float(p), by_folds.p)
 
     def positive(self, estimate: Estimate) -> tuple[float, float, float]:
         """The mean and interval of a score that cannot be negative. Errors are skewed, so on a log scale."""

@@ -123,7 +123,7 @@ def _at_horizon(
 def calibration_bins(y: np.ndarray, survival: np.ndarray, horizon: float) -> list[dict[str, Any]]:
     """In bins of rising risk: the predicted chance of the event by `horizon`, and Kaplan and Meier's."""
     events = np.count_nonzero(y["event"] & (y["time"] <= horizon))
-    count = min(MOST_BINS, max(2, events // EVENTS_PER_BIN))
+    count = int(np.clip(events // EVENTS_PER_BIN, 2, MOST_BINS))
     bins = np.searchsorted(np.sort(-survival), -survival) * count // len(y)
     return [
         {

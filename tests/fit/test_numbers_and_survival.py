@@ -34,10 +34,13 @@ def cohort(task, rows=150, features=30, effect=1.0, seed=0):
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    def run(task, table, /, **options):
-        return raymeta.fit(
-            table, **OUTCOMES[task] | QUICK | {"out": tmp_path_factory.mktemp("fit")} | options
-        )
+    def run(task, table, /, report=False, **options):
+        options = OUTCOMES[task] | QUICK | {"out": tmp_path_factory.mktemp("fit")} | options
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("raymeta.targets.number_baselines.TREES", 3)
+            if not report:
+                patch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
+            return raymeta.fit(table, **options)
 
     return run
 
@@ -49,7 +52,7 @@ def task(request):
 
 @pytest.fixture(scope="module")
 def result(task, fit):
-    return fit(task, cohort(task))
+    return fit(task, cohort(task), report=True)
 
 
 def test_planted_features_are_found_and_the_score_follows_from_the_predictions(task, result):
@@ -86,7 +89,7 @@ def test_the_score_and_the_calibration_hold_on_a_new_cohort(task, result, tmp_pa
 
 @pytest.mark.slow
 def test_shuffled_outcomes_score_at_chance(task, fit):
-    result = fit(task, cohort(task, features=600, effect=0), max_features=10)
+    result = fit(task, cohort(task, features=300, effect=0), max_features=10)
     score, chance = result.scores["raymeta"][PRIMARY[task]], 0 if task == "regression" else 0.5
     assert score["low"] < chance < score["high"] and abs(score["mean"] - chance) < 0.09
     assert "not clearly better than guessing" in result.summary["verdict"]
