@@ -1,13 +1,13 @@
 """Reading and writing the files of one study."""
 
 import json
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import replacing
 from raymeta.results.migration import upgrade
@@ -136,21 +136,3 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
             f"{folder.path} holds a {study['kind']} study. This needs the results of `raymeta {kind}`."
         )
     return folder
-
-
-def as_json(value: Any, other: Callable[[Any], Any] = lambda value: value) -> Any:
-    """`value` as strict JSON holds it: lists for tuples and arrays, text for paths, null for NaN.
-
-    `other` converts what JSON has no place for.
-    """
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): as_json(item, other) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_json(item, other) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return str(value) if isinstance(value, Path) else other(value)

@@ -14,9 +14,10 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
 import raymeta
+from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import DRAFT_PREFIX
-from raymeta.results.folder import FORMAT, STUDY, ResultsFolder, as_json, open_results
+from raymeta.results.folder import FORMAT, STUDY, ResultsFolder, open_results
 
 LOCK = ".lock"
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "torch", "ray", "numba")

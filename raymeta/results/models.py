@@ -12,9 +12,10 @@ import safetensors.numpy
 
 from raymeta import optimizers
 from raymeta.data.robust_scale import preprocessor_from_dict
+from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.estimators.linear import Linear
-from raymeta.results.folder import ResultsFolder, as_json
+from raymeta.results.folder import ResultsFolder
 from raymeta.selection.trees import Forest
 from raymeta.targets import Target, target_from_dict
 from raymeta.targets.classes import Classes

@@ -11,7 +11,7 @@ import numpy as np
 from raymeta import optimizers
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import check_workers, run_plan
-from raymeta.errors import UserError, check_count
+from raymeta.errors import UserError, check_budget
 from raymeta.optimizers import OptimizerLike
 from raymeta.problems import Problem
 from raymeta.search.attempt import attempt, score_problem, with_constraints
@@ -92,6 +92,9 @@ def minimize(
         The seconds after which one evaluation is ended and has failed. Each call is then a Ray task.
     asynchronous : bool, default=False
         If True, no worker waits for a slow evaluation. The seed then no longer fixes the result.
+    distinct : bool, optional
+        If True, a population method never repeats a candidate. That is the default with a budget under 900,
+        in a space that the budget covers, and on a costly `Problem`.
     workers : int or None, default=1
         With more than one, each call of `f` is a Ray task. None is every core.
     address : str, optional
@@ -112,7 +115,7 @@ def minimize(
     """
     for name, count in {"evaluations": evaluations, "batch": batch, "objectives": objectives}.items():
         if count is not None or name == "evaluations":
-            check_count(name, int(count) if isinstance(count, float) and count.is_integer() else count)
+            check_budget(name, count)
     check_seconds("timeout", timeout)
     check_workers(workers)
     evaluations, seed = int(evaluations), seed_from(seed)

@@ -1,7 +1,6 @@
 """A Tune trainable and its space as a problem for `raymeta.compare` and `raymeta.minimize`."""
 
 import functools
-import hashlib
 import inspect
 import json
 from collections.abc import Mapping
@@ -10,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from raymeta.descriptions import describe
 from raymeta.engine.ray_internals import sampled
 from raymeta.errors import UserError, unknown_name
 from raymeta.plugins import source_hash
 from raymeta.problems import Problem
 from raymeta.tune.direct import last_result
 from raymeta.tune.searcher import DEFAULT_METRIC, loss_of
-from raymeta.tune.space import TuneSpace, describe, name_of
+from raymeta.tune.space import TuneSpace, name_of, space_fingerprint
 
 
 class _Objective:
@@ -45,7 +45,7 @@ class _Objective:
             self._stop,
         ]
         parts += [trainable.args, trainable.keywords] if isinstance(trainable, functools.partial) else []
-        return hashlib.sha256(describe(parts).encode()).hexdigest()
+        return space_fingerprint(parts)
 
     def config(self, point: np.ndarray) -> dict[Any, Any]:
         config = self.space.config(self.space.decode(point[None])[0], constants=True)
@@ -71,7 +71,7 @@ class TuneProblem(Problem):
 
     def describe(self, point: np.ndarray) -> str:
         (values,) = self.space.decode(point[None])
-        return json.dumps({name_of(path): value for path, value in values.items()}, default=describe)
+        return json.dumps(describe({name_of(path): value for path, value in values.items()}, opened=()))
 
     def seeded(self, seed: int) -> Self:
         """This problem on the box that `MetaSearch` would search with `seed`."""

@@ -20,7 +20,7 @@ from raymeta.search.samplers import Strategy
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import seed_from
 from raymeta.tune.experiment import Experiment
-from raymeta.tune.space import TuneSpace, describe
+from raymeta.tune.space import TuneSpace, space_fingerprint
 
 DEFAULT_METRIC = "_metric"  # Tune's name for a number that a trainable returns bare
 FIDELITY = "training_iteration"
@@ -126,7 +126,11 @@ class MetaSearch(Searcher):
                 stacklevel=2,
             )
         earlier = self._store.experiment
-        if earlier is None or not earlier.issued or describe(config) != describe(earlier.space.param_space):
+        if (
+            earlier is None
+            or not earlier.issued
+            or space_fingerprint(config) != space_fingerprint(earlier.space.param_space)
+        ):
             self._store.experiment = self._new_experiment(config, budget, endless, earlier)
             return True
         # A searcher that has run before, or was restored by hand, goes on with a further round.
@@ -281,7 +285,11 @@ class _Store(Searcher):
 
     def restore(self, checkpoint_path: str) -> None:
         saved, present = cloudpickle.loads(Path(checkpoint_path).read_bytes()), self.experiment
-        if saved and present and describe(saved.space.param_space) != describe(present.space.param_space):
+        if (
+            saved
+            and present
+            and space_fingerprint(saved.space.param_space) != space_fingerprint(present.space.param_space)
+        ):
             raise UserError(
                 "MetaSearch cannot be restored into another param_space. To carry its results over, "
                 "restore a new MetaSearch and give that to a new Tuner."

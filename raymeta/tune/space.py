@@ -1,6 +1,5 @@
 """Tune's `param_space` as a box."""
 
-import hashlib
 import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.descriptions import fingerprint
 from raymeta.engine.ray_internals import tune_domains, tune_variables
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
@@ -269,19 +269,6 @@ def _dimension(name: str, domain: Any) -> Dimension:
         raise UserError(f"Cannot search {name!r}: {error}") from error
 
 
-def describe(value: Any) -> str:
-    """Text that changes with a space, and not from one process to the next as an object's repr does."""
-    if isinstance(value, sample.Domain | sample.Sampler):
-        return type(value).__qualname__ + describe(vars(value))
-    if isinstance(value, Mapping):
-        return describe(list(value.items()))
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(describe, value))}]"
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return (
-            describe(array.tolist()) if array.dtype == object else hashlib.sha256(array.tobytes()).hexdigest()
-        )
-    if isinstance(value, int | float | str | None):
-        return repr(value)
-    return getattr(value, "__qualname__", type(value).__qualname__)
+def space_fingerprint(value: Any) -> str:
+    """A hash that changes with a space. Other objects in it may hold any state, so only their type counts."""
+    return fingerprint(value, opened=(sample.Domain, sample.Sampler))

@@ -1,13 +1,11 @@
 """The data of a comparison: its paired resplits, its tasks as benchmarks, and the baselines beside them."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +16,12 @@ from raymeta.analysis.survival_scores import FOLD_TRIALS
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
+from raymeta.descriptions import fingerprint
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.errors import UserError, check_budget
 from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
-from raymeta.plugins import source_hash
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
 from raymeta.studies.compare.data_runs import Columns, held_out_scores, run_task
@@ -262,7 +260,7 @@ class DataBenchmark:
                     optimizers.create(algorithm, [(0, 1)] * dim, evaluations=self.evaluations, seed=0)
 
     def source(self) -> str:
-        return hashlib.sha256(_spelled_out(vars(self._task)).encode()).hexdigest()
+        return fingerprint(vars(self._task), sources=True)
 
     def plan(self, algorithm: Algorithm, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
         tasks, gpus = self._tasks, gpus_for(self._task.estimator)
@@ -286,27 +284,4 @@ def _on_fixed_panel(dataset: Dataset) -> Dataset:
         },
         keep=[place[column] for column in dataset.keep],
         fixed_panel=list(place.values()),
-    )
-
-
-def _spelled_out(value: Any) -> str:
-    """Text that changes with any setting, and not from one process to the next as an object's repr may."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        settings = {
-            name: each
-            for name, each in value.get_params(deep=False).items()
-            if name not in ("workers", "address")
-        }
-        installed = type(value).__module__.partition(".")[0] in ("raymeta", "sklearn", "imblearn")
-        return f"{type(value).__name__}{_spelled_out(settings)}{'' if installed else source_hash(value)}"
-    if isinstance(value, Mapping | list | tuple):
-        return f"[{','.join(map(_spelled_out, value.items() if isinstance(value, Mapping) else value))}]"
-    if isinstance(value, partial):
-        return _spelled_out([value.func, value.args, value.keywords])
-    if isinstance(value, FunctionType):
-        return value.__qualname__ + source_hash(value)
-    if hasattr(value, "ppf"):  # a SciPy distribution
-        return repr(value.ppf([0.1, 0.5, 0.9]).tolist())
-    return (
-        getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in repr(value) else repr(value)
     )

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.descriptions import describe
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.estimators.candidates import gpus_for
 from raymeta.results.models import model_files
 from raymeta.studies.fit import panels as panel_search
 from raymeta.studies.fit.folds import OuterFold, Panel, StudyData
 from raymeta.studies.fit.formula import plan_formula
-from raymeta.studies.fit.method import Method, describe
+from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.panels import InnerPanels, cut, search_panel
 from raymeta.studies.fit.quick_models import (
     FINAL_TREES,

@@ -9,12 +9,12 @@ from sklearn.base import clone
 
 from raymeta import optimizers
 from raymeta.data.dataset import Dataset
+from raymeta.descriptions import describe
 from raymeta.errors import UserError, check_count, unknown_name
 from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.plugins import source_hash
-from raymeta.results.folder import as_json
 from raymeta.studies.fit import recipes
 from raymeta.studies.fit.folds import StudyData
 from raymeta.targets import Target
@@ -227,17 +227,3 @@ def _with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
         if name.partition("__")[0] not in (known := estimator.get_params()):
             raise unknown_name(f"{type(estimator).__name__} parameter", name, known)
     return estimator.set_params(**parameters)
-
-
-def describe(value: Any) -> Any:
-    """A setting as JSON can hold it."""
-    return as_json(value, _describe_object)
-
-
-def _describe_object(value: Any) -> Any:
-    if hasattr(value, "__qualname__"):
-        return value.__qualname__
-    if hasattr(value, "get_params"):
-        return {type(value).__name__: describe(value.get_params(deep=False))}
-    public = {name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    return {type(value).__name__: describe(public)} if public else str(value).partition(" at 0x")[0]

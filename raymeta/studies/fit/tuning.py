@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raymeta.descriptions import describe
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
@@ -13,7 +14,7 @@ from raymeta.estimators.trials import best_trials
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed
 from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
-from raymeta.studies.fit.method import Method, describe
+from raymeta.studies.fit.method import Method
 from raymeta.targets import Target
 
 MOST_CELLS_RETURNED = 5_000_000  # from a task, whose result the journal keeps
