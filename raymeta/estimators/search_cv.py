@@ -272,7 +272,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         space = self._network_space(X) if own.space is None else own.space
         spaces = as_spaces(space, pairs_are_choices=False, seed=seed)
         metadata, for_splitter = self._routed(groups, params)
-        splits = self._splits(X, y, groups, derive_seed(seed, "folds"), for_splitter)
+        splits = self.splits(X, y, groups, derive_seed(seed, "folds"), for_splitter)
         folds = CutFolds(X, y, groups, splits, self._is_pairwise(X, spaces))
         metadata = replace(metadata, rows=row_count(X), splits=splits)
         search = own._search(spaces, seed, folds, metadata, own.workers != 1 or bool(own.address))
@@ -368,9 +368,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             )
         )
 
-    def _splits(
-        self, X: Any, y: Any, groups: np.ndarray | None, seed: int, params: Any = None
-    ) -> list[Split]:
+    def splits(self, X: Any, y: Any, groups: np.ndarray | None, seed: int, params: Any = None) -> list[Split]:
         """The training and validation rows of each fold of `cv`."""
         if not isinstance(self.cv, Integral | None):
             splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
