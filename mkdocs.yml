@@ -3,11 +3,11 @@ site_description: Search for features, hyperparameters and network weights, on R
 use_directory_urls: false  # so that site/index.html opens without a server
 exclude_docs: "*.py"
 hooks: [docs/command_help.py]
+extra_css: [tables.css]
 
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # it would come from another site
 
 validation:
   omitted_files: warn
@@ -17,7 +17,7 @@ validation:
 markdown_extensions:
   - tables
   - toc: {permalink: true, toc_depth: 3}
-  - pymdownx.highlight
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
 
 plugins:
@@ -35,7 +35,6 @@ plugins:
             show_labels: false
             separate_signature: true
             merge_init_into_class: true
-            inherited_members: true
             members: false
 
 nav:
