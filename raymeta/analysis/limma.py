@@ -68,7 +68,7 @@ def moderated_t(
 
     log_fc, unscaled = np.full((2, len(pairs), values.shape[1]), np.nan)
     squares, df = np.zeros((2, values.shape[1]))
-    for rows, columns in _complete_blocks(values):
+    for rows, columns in complete_blocks(values):
         terms, block = design[rows], values[:, columns][rows].astype(float)
         absorbed = np.zeros(len(terms), dtype=int) if patients is None else patients[rows]
         log_fc[:, columns], unscaled[:, columns], squares[columns], df[columns] = _least_squares(
@@ -85,7 +85,7 @@ def moderated_t(
     return Contrasts(pairs, log_fc, t, np.minimum(df + prior_df, df.sum()), prior_df, prior_variance)
 
 
-def _complete_blocks(values: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray | slice]]:
+def complete_blocks(values: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray | slice]]:
     """Rows and columns of blocks that lack no value, together holding every value."""
     missing = np.isnan(values)
     width = max(1, _CELLS_AT_ONCE // len(values))
@@ -112,7 +112,7 @@ def _least_squares(
     patients need no columns in the design.
     """
     levels, codes = np.unique(absorbed, return_inverse=True)
-    design, values = _centred(design, codes, len(levels)), _centred(values, codes, len(levels))
+    design, values = centred_within(design, codes, len(levels)), centred_within(values, codes, len(levels))
     basis, lengths, directions = np.linalg.svd(design, full_matrices=False)
     rank = np.count_nonzero(lengths > _TOLERANCE * max(lengths[0], 1))
     basis, lengths, directions = basis[:, :rank], lengths[:rank], directions[:rank]
@@ -128,7 +128,7 @@ def _least_squares(
     )
 
 
-def _centred(values: np.ndarray, codes: np.ndarray, levels: int) -> np.ndarray:
+def centred_within(values: np.ndarray, codes: np.ndarray, levels: int) -> np.ndarray:
     if levels == 1:
         return values - values.mean(axis=0)
     sums = np.zeros((levels, values.shape[1]))

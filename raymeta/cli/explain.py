@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import raymeta
-from raymeta.cli.options import Results
+from raymeta.cli.options import Address, Results, Workers
 
 _FEATURES_SHOWN = 5
 
@@ -19,10 +19,10 @@ def command(
     labels: Annotated[Path | None, _option("FILE", "The fit's --labels file, if it has moved.")] = None,
     features: Annotated[Path | None, _option("FILE", "The fit's --features file, if it has moved.")] = None,
     patient_term: Annotated[
-        bool, Option("--patient-term", help="limma: compare classes within patients.")
+        bool, Option("--patient-term", help="Test the features within patients.")
     ] = False,
     covariate: Annotated[
-        list[str] | None, _option("COLUMN", "limma: allow for this column. Repeatable.")
+        list[str] | None, _option("COLUMN", "Allow for this column in the features' tests. Repeatable.")
     ] = None,
     clinical: Annotated[
         Path | None, _option("FILE", "Table with outcomes and covariates. Default: the data file.")
@@ -48,13 +48,15 @@ def command(
     targets: Annotated[
         Path | None, _option("FILE", "Pathways: a table of miRNAs and their target genes.")
     ] = None,
+    workers: Workers = None,
+    address: Address = None,
 ) -> None:
-    """Add importance, differential expression, survival and pathways to a fit's report."""
+    """Add importance, tests of each feature, survival and pathways to a fit's report."""
     found = raymeta.explain(**locals())
     for note in found.notes:
         print(note)
     print("Most important:", ", ".join(found.tables["importance"]["feature"][:_FEATURES_SHOWN]))
-    for name, column in (("survival", "cox_fdr"), ("pathways", "fdr")):
+    for name, column in (("association", "p_adjusted"), ("survival", "cox_fdr"), ("pathways", "fdr")):
         if name in found.tables:
             fdr = found.tables[name][column]
             print(f"{name.capitalize()}: {(fdr < 0.05).sum():,} of {len(fdr):,} tests pass an FDR of 0.05.")

@@ -39,7 +39,8 @@ class Estimate:
         size = max((abs(score[key]) for key in ("mean", "high") if pd.notna(score[key])), default=0)
         if pattern.endswith(".3f") and size and not 1e-3 <= size < 100:
             pattern = pattern.replace(".3f", ",.0f" if 100 <= size < 1e7 else ".3g")
-        return cls(score["mean"], score["low"], score["high"], pattern)
+        unsigned_zero = "+z" + pattern[1:] if pattern.startswith("+") else "z" + pattern
+        return cls(score["mean"], score["low"], score["high"], unsigned_zero)
 
     def __str__(self) -> str:
         return f"{self.value} (95% CI {self.interval})" if self.interval else self.value

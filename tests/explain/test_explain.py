@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,15 @@ from raymeta.analysis.limma import moderated_t
 from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
+from raymeta.engine.plan import Shared
+from raymeta.engine.runner import open_workers, run_plan
 from raymeta.results.locking import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
 
 SURVIVAL = {"time": "days", "event": "status", "event_value": "dead"}
 QUICK = {"model": "logistic", "evaluations": 1, "folds": 3, "workers": 1}
+explain = partial(raymeta.explain, workers=1)
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +36,13 @@ def files(study, tmp_path_factory):
     return folder
 
 
+def everything(files):
+    return {"clinical": files / "clinical.csv", "adjust": ["age", "stage"], "gene_sets": files / "sets.gmt"}
+
+
 @pytest.fixture(scope="module")
 def explained(files):
-    options = {
-        "clinical": files / "clinical.csv",
-        "adjust": ["age", "stage"],
-        "gene_sets": files / "sets.gmt",
-    }
-    return raymeta.explain(files / "fit", files / "data.csv", **SURVIVAL, **options)
+    return explain(files / "fit", files / "data.csv", **SURVIVAL, **everything(files))
 
 
 def test_planted_features_matter_most_each_to_its_class(explained):
@@ -50,31 +53,56 @@ def test_planted_features_matter_most_each_to_its_class(explained):
     assert (leaders["A"], leaders["normal"]) == ("GENE0", "GENE1")
 
 
-def test_two_features_are_needed_and_enough(explained):
-    scores = explained.tables["panel_size"].query("metric == 'balanced_accuracy'").set_index("size")["mean"]
+def held_out_of(files):
+    dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
+    return models.HeldOut.of(raymeta.open_results(files / "fit"), Shared(dataset), 0)
+
+
+def test_the_size_curve_is_the_fits_own(explained, files):
+    sizes = raymeta.open_results(files / "fit").read_json("summary.json")["sizes"]
+    curve = explained.tables["panel_size"].query("metric == 'auc'")
+    assert curve["mean"].tolist() == [each["auc"]["mean"] for each in sizes]
+
+
+def test_without_that_curve_two_features_are_needed_and_enough(files):
+    table = run_plan(models.panel_size(held_out_of(files), []))
+    scores = table.query("metric == 'balanced_accuracy'").set_index("size")["mean"]
     assert scores[1] < 0.75 and scores[2] > 0.85
 
 
 def test_held_out_rows_decide_nothing_about_smaller_panels(files):
-    dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
-    held_out = models.HeldOut.of(raymeta.open_results(files / "fit"), dataset, 0)
-    fold, values, labels = held_out.folds[0], dataset.values.copy(), dataset.labels.copy()
-    values[fold.held_out[1:]] *= -5
-    labels[fold.held_out] = 0
-    changed = replace(held_out, dataset=replace(dataset, values=values, y=labels))
-    before, after = (models._shrinking(each, fold, [3, 2, 1])[:, 0] for each in (held_out, changed))
+    held_out = held_out_of(files)
+    dataset, fold = held_out.dataset.value, held_out.folds[0]
+    values, labels = dataset.values.copy(), dataset.labels.copy()
+    values[fold.split.valid[1:]] *= -5
+    labels[fold.split.valid] = 0
+    before, after = (
+        models._shrinking(each, fold.model.value.target, fold.split, fold.examined, [3, 2, 1])[:, 0]
+        for each in (dataset, replace(dataset, values=values, y=labels))
+    )
     np.testing.assert_array_equal(before, after)
 
 
 def test_a_large_study_is_examined_in_part(files, monkeypatch):
     monkeypatch.setattr(models, "_MOST_FEATURES", 2)
     monkeypatch.setattr(models, "_ROWS", 80)
-    dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
-    held_out = models.HeldOut.of(raymeta.open_results(files / "fit"), dataset, 0)
+    held_out = held_out_of(files)
     assert len(held_out.rows) < 100
-    importance = models.importance(held_out, [0, 1, 2])[0].set_index("feature")
+    importance = run_plan(models.importance(held_out, [0, 1, 2]))["importance"].set_index("feature")
     assert importance["folds"].to_dict() == {"GENE0": 6, "GENE1": 6, "GENE2": 0}
-    assert set(models.panel_size(held_out)["size"]) == {1, 2}
+    assert set(run_plan(models.panel_size(held_out, []))["size"]) == {1, 2}
+
+
+@pytest.mark.ray
+def test_workers_change_no_result(explained, files, tmp_path, monkeypatch):
+    # Isolated, so that the driver leaves every task to Ray.
+    monkeypatch.setattr(
+        "raymeta.studies.explain.study.open_workers", lambda *given, isolated: open_workers(*given)
+    )
+    copy = shutil.copytree(files / "fit", tmp_path / "copy", ignore=shutil.ignore_patterns("explain"))
+    found = raymeta.explain(copy, files / "data.csv", workers=2, **SURVIVAL, **everything(files))
+    assert all(table.equals(explained.tables[name]) for name, table in found.tables.items())
+    assert found.report.read_bytes() == explained.report.read_bytes()
 
 
 def test_survival_uses_each_patients_tumour(explained, study):
@@ -97,7 +125,7 @@ def test_the_planted_pathway_is_enriched(explained):
 
 def test_the_report_is_rebuilt_from_the_folder_alone(explained, files, tmp_path):
     copy = shutil.copytree(
-        files / "fit", tmp_path / "moved", ignore=shutil.ignore_patterns("model", "figures", "*.html")
+        files / "fit", tmp_path / "moved", ignore=shutil.ignore_patterns("final", "repeat-*", "figures", "*.html")
     )
     page = raymeta.write_report(copy).read_bytes()
     assert page == explained.report.read_bytes() and b"<b>planted" not in page
@@ -120,7 +148,7 @@ def test_the_command_adds_terms_to_limma_and_keeps_earlier_analyses(
     copy, (data, clinical) = shutil.copytree(files / "fit", tmp_path / "again"), study
     options = ["--data", files / "data.csv", "--clinical", files / "clinical.csv", "--covariate", "age"]
     with pytest.raises(SystemExit) as stop:
-        main(list(map(str, ["explain", copy, *options])))
+        main(list(map(str, ["explain", copy, *options, "--workers", 1])))
     assert stop.value.code == 0 and "Most important: GENE" in capsys.readouterr().out
     folder = raymeta.open_results(copy)
     age = clinical.set_index("barcode").loc[data["sample"].str[:12], ["age"]].to_numpy(dtype=float)
@@ -160,7 +188,7 @@ def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path):
     )
     table.loc[:4, "GENE0"], table.loc[7, "kind"] = np.nan, None
     raymeta.fit(table, "kind", max_features="all", drop=["days", "status"], out=tmp_path, **QUICK)
-    found = raymeta.explain(tmp_path, table, adjust="kind", **SURVIVAL)
+    found = explain(tmp_path, table, adjust="kind", **SURVIVAL)
     assert set(found.tables["importance"]["feature"]) == {"GENE0", "GENE2", "age", "stage"}
     survival = found.tables["survival"].set_index("feature")
     assert survival["patients"].to_dict() == {"GENE0": 84, "GENE2": 89, "age": 89}
@@ -177,14 +205,14 @@ def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path):
         (SURVIVAL | {"time": "dayz"}, "Did you mean 'days'"),
         (SURVIVAL | {"time": "stage"}, "as a number"),
         (SURVIVAL | {"tumour": "normal"}, "at least two events"),
-        (SURVIVAL | {"clinical_id": "age"}, "No ID in the clinical table"),
+        (SURVIVAL | {"clinical_id": "stage"}, "No ID in the clinical table"),
         (SURVIVAL | {"gene_sets": "nowhere.gmt"}, "does not exist"),
     ],
 )
 def test_mistakes_are_named_and_change_nothing(explained, files, study, options, message):
     before = explained.report.stat().st_mtime_ns
     with pytest.raises(raymeta.UserError, match=message):
-        raymeta.explain(
+        explain(
             files / "fit", files / "data.csv", clinical=study[1] if "time" in options else None, **options
         )
     assert explained.report.stat().st_mtime_ns == before
@@ -192,7 +220,7 @@ def test_mistakes_are_named_and_change_nothing(explained, files, study, options,
 
 def test_other_data_are_refused(files, study):
     with pytest.raises(raymeta.UserError, match="not the data"):
-        raymeta.explain(files / "fit", study[0].assign(GENE5=study[0]["GENE5"] + 0.01))
+        explain(files / "fit", study[0].assign(GENE5=study[0]["GENE5"] + 0.01))
 
 
 def test_limma_on_brca_as_it_is_read_matches_r(shared):
@@ -208,7 +236,7 @@ def test_limma_on_brca_as_it_is_read_matches_r(shared):
 
 def test_a_folder_in_use_is_refused(files):
     with locked(files / "fit"), pytest.raises(raymeta.UserError, match="Another process"):
-        raymeta.explain(files / "fit", files / "data.csv")
+        explain(files / "fit", files / "data.csv")
 
 
 @pytest.fixture
@@ -231,6 +259,6 @@ def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_p
     log2 = np.log2
     monkeypatch.setattr(np, "log2", lambda x: np.nextafter(log2(x), np.inf))
     assert load_dataset(counts, DataOptions(target="y")).hash != folder.study["data_hash"]
-    assert len(raymeta.explain(folder, counts).tables["differential"]) == 61
+    assert len(explain(folder, counts).tables["differential"]) == 61
     with pytest.raises(raymeta.UserError, match="not the data"):
-        raymeta.explain(folder, counts.assign(g7=counts["g7"] + 1))
+        explain(folder, counts.assign(g7=counts["g7"] + 1))

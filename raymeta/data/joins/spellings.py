@@ -12,7 +12,7 @@ import pandas as pd
 from raymeta.data.names import match_names
 
 PROBE = 200  # IDs that are looked at for TCGA barcodes
-_TCGA = re.compile(r"(TCGA[-._]\w\w[-._][a-z0-9]{4})(?:[-._](\d\d).*)?", re.IGNORECASE)
+TCGA = re.compile(r"(TCGA[-._]\w\w[-._][a-z0-9]{4})(?:[-._](\d\d).*)?", re.IGNORECASE)
 _PRIMARY = (None, "01", "03", "09")  # TCGA's sample types: solid tumour, and cancers in blood and in marrow
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
 _PLAIN_NUMBER = re.compile(r"0|[1-9]\d*")
@@ -53,7 +53,7 @@ def _is_complete(found: np.ndarray, theirs: Sequence[str], share: float = 1) -> 
 def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> np.ndarray:
     """`found`, with the IDs that differ in case, punctuation, padding or the length of a TCGA barcode."""
     spellings: list[Callable[[str], str]] = [str, _without_padding]
-    if any(map(_TCGA.fullmatch, ours[:PROBE])):
+    if any(map(TCGA.fullmatch, ours[:PROBE])):
         spellings += [_tcga_sample, _tcga_patient]
     for spell in spellings:
         rest = np.flatnonzero(found < 0).tolist()
@@ -78,13 +78,13 @@ def _without_padding(name: str) -> str:
 
 
 def _tcga_sample(name: str) -> str:
-    barcode = _TCGA.fullmatch(name)
+    barcode = TCGA.fullmatch(name)
     return "-".join(filter(None, barcode.groups())) if barcode else name
 
 
 def _tcga_patient(name: str) -> str:
     """A patient's barcode alone stands for the primary tumour."""
-    barcode = _TCGA.fullmatch(name)
+    barcode = TCGA.fullmatch(name)
     return barcode[1] if barcode and barcode[2] in _PRIMARY else name
 
 

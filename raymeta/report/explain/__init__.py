@@ -1,13 +1,14 @@
 """The sections that `raymeta explain` adds to a fit's report, each from its tables in explain/."""
 
-from raymeta.report.explain import expression, importance, pathways, survival
+from raymeta.report.explain import association, expression, importance, pathways, survival
 from raymeta.report.outcomes import View
 from raymeta.report.page import Section
 from raymeta.results.folder import ResultsFolder
 
-_PARTS = {
+_ANALYSES = {
     "importance": importance,
     "expression": expression,
+    "association": association,
     "survival": survival,
     "pathways": pathways,
 }
@@ -15,7 +16,7 @@ _PARTS = {
 
 def sections(folder: ResultsFolder, view: View) -> list[Section]:
     return [
-        module.section(folder, folder.read_json(f"explain/{part}.json"), view.summary)
-        for part, module in _PARTS.items()
-        if folder.has(f"explain/{part}.json")
+        module.section(folder, folder.read_json(f"explain/{name}.json"), view)
+        for name, module in _ANALYSES.items()
+        if folder.has(f"explain/{name}.json")
     ]

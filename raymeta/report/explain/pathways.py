@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from raymeta.report.figures import FULL, GREY, name_ticks, new_figure
+from raymeta.report.outcomes import View
 from raymeta.report.page import Block, Chart, Details, Notes, Section, Table
 from raymeta.results.folder import ResultsFolder
 
@@ -15,7 +16,7 @@ _LEVEL = 0.05
 _PATHWAYS_DRAWN, _GENES_LISTED = 15, 12
 
 
-def section(folder: ResultsFolder, about: Mapping[str, Any], summary: Mapping[str, Any]) -> Section:
+def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Section:
     table = folder.read_table("explain/pathways.csv", ["pathway", "genes"])
     found = int((table["fdr"] < _LEVEL).sum())
     text = (

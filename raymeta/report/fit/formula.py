@@ -14,6 +14,7 @@ from raymeta.results.folder import ResultsFolder
 
 _RATIOS = {"odds_ratio": "Odds ratio", "hazard_ratio": "Hazard ratio"}
 _OUTPUTS_SHOWN, _TERMS_UNFOLDED = 8, 30
+_RECIPE = "model/recipe.json"
 _MINUS = "\N{MINUS SIGN}"
 
 
@@ -31,7 +32,7 @@ def sections(folder: ResultsFolder, view: View) -> list[Section]:
         if len(transform)
         else "Features are in the units of the file."
     )
-    table = _coefficients(terms[terms["term"] != "intercept"], len(outputs) > 1)
+    table = _coefficients(terms[terms["term"] != "intercept"], len(outputs) > 1, _spreads(folder))
     blocks: list[Block] = [
         *_scores(view),
         Quote("\n\n".join(equations)),
@@ -78,22 +79,30 @@ def _equation(left: str, terms: pd.DataFrame) -> str:
     return " ".join([f"{left} = {_MINUS * bool(intercept < 0)}{abs(intercept):.5g}", *products])
 
 
-def _step(term: Any) -> tuple[float, str]:
-    """The change that a ratio is for. One unit can be far too much or too little, so a power of ten."""
-    if term.term != "value":
-        return 1, "a doubling" if term.term == "log2" else "this level" if term.coefficient else "(reference)"
-    size = abs(term.coefficient)
-    step = 1 if not size or 0.01 <= size <= 2.5 else 10.0 ** math.floor(math.log10(2.5 / size))
+def _spreads(folder: ResultsFolder) -> dict[str, float]:
+    """The standard deviation of each panel feature. A folder may have been shared without its models."""
+    recipe = folder.read_json(_RECIPE) if folder.has(_RECIPE) else {}
+    return dict(zip(recipe.get("features", ()), recipe.get("spread", ()), strict=True))
+
+
+def _step(term: Any, spread: float | None) -> tuple[float, str]:
+    """The change that a ratio is for: one unit, or a power of ten where that is far from the `spread`."""
+    if term.term == "log2":
+        return 1, "a doubling"
+    if term.term == "level":
+        return 1, "this level" if term.coefficient else "(reference)"
+    power = math.log10(spread or 1)
+    step = 10.0 ** (math.floor(power) if power >= 1 else round(power) if power < -1 else 0)
     return step, f"a rise of {step:g}"
 
 
-def _coefficients(terms: pd.DataFrame, several: bool) -> Table:
+def _coefficients(terms: pd.DataFrame, several: bool, spreads: dict[str, float]) -> Table:
     rows = list(terms.itertuples())
     columns: dict[str, Any] = {"Class": list(terms["output"])} if several else {}
     columns |= {"Term": list(map(_variable, rows)), "Coefficient": list(terms["coefficient"])}
     caption = "The coefficients are penalised for prediction, so they lie nearer to 0 than unpenalised ones."
     for ratio in _RATIOS.keys() & set(terms):
-        steps = list(map(_step, rows))
+        steps = [_step(term, spreads.get(term.feature)) for term in rows]
         ratios = np.exp(terms["coefficient"].to_numpy() * [step for step, _ in steps])
         columns |= {_RATIOS[ratio]: list(ratios), "For": [words for _, words in steps]}
     caption += " The file has every digit, and the terms for missing values and unseen levels."

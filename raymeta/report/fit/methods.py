@@ -13,7 +13,10 @@ from raymeta.report.page import Quote, Section, in_words
 from raymeta.results.folder import ResultsFolder
 
 FILE = "methods.txt"
-SCALES = {"ranks": "normal scores of ranks", "standard": "standardised values"}
+SCALES = {
+    "robust": "standardised values, with normal scores of ranks for heavy-tailed features",
+    "standard": "standardised values",
+}
 ROUTES = {
     "search": "a population-based search over panels",
     "lasso": "the lasso path",
@@ -121,8 +124,10 @@ def _choices(folder: ResultsFolder, view: View, settings: Mapping[str, Any]) -> 
         yield f"A panel{most} was chosen by {how}{f' ({named})' * bool(named)}."
     if data["keep"]:
         yield f"Every panel included {in_words(data['keep'])}."
-    scale = in_words((SCALES.get(each, each) for each in scales or ["standard"]), "or")
-    yield f"Features entered as {scale}{', as the inner folds chose' * (len(scales) > 1)}."
+    if len(scales) > 1:
+        yield "Features were standardised; the inner folds chose whether to rank-normalise heavy-tailed ones."
+    else:
+        yield f"Features entered as {SCALES.get(scales[0], scales[0]) if scales else SCALES['standard']}."
     yield from _models(view, settings, _table(folder, "trials.csv"))
     yield f"On the inner folds' validation samples, {view.calibration}."
 

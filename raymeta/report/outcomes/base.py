@@ -44,6 +44,7 @@ class View(ABC):
     calibration: ClassVar[str]  # how predictions were calibrated: a clause of the methods
     intervals: ClassVar[str]  # what, beside the corrected t interval, a 95% interval covers
     meanings: ClassVar[Mapping[str, str]]  # of the metrics
+    harm: ClassVar[str]  # what the importance of a feature is
 
     @property
     @abstractmethod

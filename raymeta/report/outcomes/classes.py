@@ -29,6 +29,7 @@ class ClassesView(View):
     primary, guess, penalised, strata = PRIMARY, "majority", "penalised logistic regression", "class"
     calibration = "probabilities were calibrated by a temperature and an offset for each class"
     intervals = "Wilson's interval for the number of patients"
+    harm = "Rise in Brier score"
     meanings: ClassVar[Mapping[str, str]] = {
         "Balanced accuracy": "the share of a class that is recognised, averaged over the classes",
         "Sensitivity": "the share of a class that is recognised",

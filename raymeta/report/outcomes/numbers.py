@@ -18,6 +18,7 @@ class NumbersView(View):
     primary, guess, penalised, strata = "r2", "mean", "ridge regression", "quantiles of the outcome"
     calibration = "predictions were calibrated by a slope about the training mean"
     intervals = "an interval from each patient's influence on the score"
+    harm = "Fall in R²"
     meanings: ClassVar[Mapping[str, str]] = {
         "R²": "the share of the outcome's variance that the predictions explain; 0 is guessing the mean",
         "RMSE": "the root of the mean squared error, in the outcome's unit; lower is better",

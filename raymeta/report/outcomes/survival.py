@@ -42,6 +42,7 @@ class SurvivalView(View):
     )
     calibration = "the risk score's scale and the baseline hazard were estimated"
     intervals = "an interval from each patient's influence on the score"
+    harm = "Fall in Harrell's C"
     meanings: ClassVar[Mapping[str, str]] = {
         "Harrell's C": "of the pairs whose order of events is known, the share that the risk puts in that "
         "order; 0.5 is guessing",

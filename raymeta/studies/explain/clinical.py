@@ -1,7 +1,6 @@
 """A clinical table, joined to the samples of a data set."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +9,8 @@ import pandas as pd
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource, open_table
+from raymeta.data.joins.keys import Key, Match, Trust, find_keys
+from raymeta.data.joins.spellings import TCGA
 from raymeta.data.kinds import as_categories, as_measurements
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
@@ -17,10 +18,8 @@ from raymeta.data.request import Request
 from raymeta.data.samples import read_samples
 from raymeta.data.table import Column, Table
 from raymeta.data.tidy import without_heading_rows
-from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError, listing
 
-TCGA = re.compile(r"(?i)(TCGA[-._]\w\w[-._][a-z0-9]{4})(?:[-._](\d\d).*)?$")  # participant, sample type
 _MOST_LEVELS = 30
 
 
@@ -28,7 +27,11 @@ class _Join(NamedTuple):
     column: Column
     by_patient: bool
     rows: np.ndarray  # (samples,) each sample's row of the table, or -1
-    first: np.ndarray  # (table rows,) the first row with the same ID
+
+    @property
+    def ids(self) -> np.ndarray:
+        """(table rows + 1,) a code for each ID. The last is that of no row."""
+        return np.append(self.column.cells.codes, -1)
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,11 @@ class Clinical:
         """The column that `option` names, with a cell for each sample."""
         column = self.table.find(name, option)
         if self.join is not None:
-            codes, first = as_categories(column).codes, self.join.first
-            clash = np.flatnonzero((codes != codes[first]) & np.isin(first, self.rows))
+            cells = pd.DataFrame({"id": self.join.ids[:-1], "value": as_categories(column).codes})
+            used = cells[cells["id"].isin(self.join.ids[self.rows[self.rows >= 0]])].drop_duplicates()
+            clash = used.index[used["id"].duplicated()].to_numpy()
             if len(clash):
-                ids = self.join.column.cells.take(clash).levels
+                ids = self.join.column.cells.levels[np.unique(self.join.ids[clash])]
                 raise UserError(
                     f"The clinical table gives {listing(ids)} more than one {column.name!r}. Keep one row "
                     "for each."
@@ -99,7 +103,8 @@ class Clinical:
         for name in dict.fromkeys(names):
             own = None if self.table.lookup(name) else _of_dataset(dataset, name)
             column = (own or self.column(name, option)).take(samples)
-            categorical = column.position in self.table.nominal or column.name == dataset.recipe.target
+            is_class = bool(dataset.classes) and column.name == dataset.recipe.target
+            categorical = is_class or column.position in self.table.nominal
             numbers = None if categorical else as_measurements(column)
             terms = _indicators(column, option) if numbers is None else {column.name: numbers.numbers}
             if not any(np.isfinite(values).any() for values in terms.values()):
@@ -124,8 +129,9 @@ def _indicators(column: Column, option: str) -> dict[str, np.ndarray]:
 
 
 def _of_dataset(dataset: Dataset, name: str) -> Column | None:
-    if name_key(name) == name_key(dataset.recipe.target or "class"):
-        return Column.of_text(name, [dataset.classes[code] for code in dataset.labels])
+    if name_key(name) == name_key(dataset.recipe.target or "class") and dataset.task != "survival":
+        classes = dataset.classes
+        return Column.of_text(name, [classes[y] for y in dataset.y]) if classes else Column(name, dataset.y)
     if name not in dataset.names:
         return None
     index = dataset.names.index(name)
@@ -135,34 +141,37 @@ def _of_dataset(dataset: Dataset, name: str) -> Column | None:
     return Column.of_text(name, ["" if np.isnan(code) else levels[int(code)] for code in values])
 
 
-def _key(identifier: str) -> str:
-    """One key for an ID's spellings: a barcode as far as its sample type, a number without its padding."""
-    if barcode := TCGA.match(identifier.strip()):
-        return name_key("-".join(filter(None, barcode.groups())))
-    digits = identifier.strip().removesuffix(".0")
-    return digits.lstrip("0") or "0" if digits.isdecimal() else name_key(identifier)
+def _our_keys(dataset: Dataset) -> Iterator[tuple[bool, Key]]:
+    """The IDs of the samples, then those of their patients."""
 
+    def key(ids: Iterable[str]) -> Key:
+        return Key(Column.of_text(dataset.recipe.sample_column or "sample", list(ids)), is_id=True)
 
-def _our_keys(dataset: Dataset) -> Iterator[tuple[bool, list[str]]]:
-    """The keys of the samples, and those of their patients."""
     if dataset.has_ids:
-        yield False, [_key(sample) for sample in dataset.samples]
-        if any(barcodes := [TCGA.match(sample) for sample in dataset.samples]):
-            yield True, [_key(barcode[1]) if barcode else "" for barcode in barcodes]
+        yield False, key(dataset.samples)
+        if any(barcodes := list(map(TCGA.fullmatch, dataset.samples))):
+            yield True, key(barcode[1] if barcode else "" for barcode in barcodes)
     if dataset.patient_names is not None:
-        yield True, [_key(name) for name in dataset.patient_names]
+        yield True, key(dataset.patient_names)
 
 
-def _id_candidates(table: Table, dataset: Dataset, needed: Sequence[str]) -> list[Column]:
-    """Numbers match IDs by chance, so a column of them counts only if it is first or named like an ID."""
-    measured, ours = set(map(name_key, needed)), name_key(dataset.recipe.sample_column or "id")
-    positions = [
-        position
-        for position, name in enumerate(table.names)
-        if name_key(name) not in measured
-        and (not position or position in table.text or identifier_kind(name) or name_key(name) == ours)
-    ]
-    return [*([table.ids] if table.ids else []), *map(table.column, positions)]
+def _join(ours: list[tuple[bool, Key]], theirs: Key, named: bool) -> _Join | None:
+    """By sample, or else by patient. IDs that match only without their prefix come last."""
+    barcodes = list(filter(None, map(TCGA.fullmatch, theirs.column.cells.levels)))
+    of_patients = bool(barcodes) and not any(barcode[2] for barcode in barcodes)
+    matches = [(by_patient, Match.of(key, theirs)) for by_patient, key in ours]
+    for by_patient, match in sorted(matches, key=lambda each: (each[1].cut, each[0] != of_patients)):
+        if match.share and (named or _is_no_accident(match)):
+            return _Join(theirs.column, by_patient, match.rows)
+    return None
+
+
+def _is_no_accident(match: Match) -> bool:
+    """Ages and days are numbers too, and some equal the numbers in IDs."""
+    ours, theirs = match.ours, match.theirs
+    if theirs.numbers is not None and not theirs.is_id:
+        return ours.numbers is not None and match.trust > Trust.DOUBTFUL
+    return match.trust > Trust.DOUBTFUL or not (match.cut or ours.like_row_numbers or theirs.like_row_numbers)
 
 
 def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: Sequence[str]) -> _Join:
@@ -172,32 +181,23 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
             "The data have no sample IDs to join the clinical table by. Put its columns in the data file, "
             "--drop them in `fit`, and leave out --clinical."
         )
-    columns = (
-        [table.find(id_column, "--clinical-id")] if id_column else _id_candidates(table, dataset, needed)
+    measured = frozenset(column.position for name in needed if (column := table.lookup(name)))
+    theirs = (
+        [Key(table.find(id_column, "--clinical-id"), is_id=True)]
+        if id_column
+        else find_keys(table, table, measured)
     )
-    joins = []
-    for column in columns:
-        keys = column.cells.spread(np.array([_key(level) for level in column.cells.levels], dtype=object), "")
-        row_of = {key: row for row, key in reversed(list(enumerate(keys))) if key}
-        first = np.array([row_of.get(key, row) for row, key in enumerate(keys)], dtype=int)
-        for by_patient, wanted in ours:
-            rows = np.array([row_of.get(key, -1) for key in wanted])
-            if (rows >= 0).any():
-                joins.append(_Join(column, by_patient, rows, first))
-                break
+    joins = [join for key in theirs if (join := _join(ours, key, bool(id_column)))]
     if not joins:
-        examples = (
-            dataset.samples if dataset.has_ids or dataset.patient_names is None else dataset.patient_names
-        )
         raise UserError(
-            f"No ID in the clinical table matches the samples, which are named like {listing(examples[:3])}. "
-            "Name its ID column with --clinical-id, and its sheet with --clinical-sheet."
+            "No ID in the clinical table matches the samples, which are named like "
+            f"{listing(ours[0][1].column.cells.levels[:3])}. Name its ID column with --clinical-id, and its "
+            "sheet with --clinical-sheet."
         )
     best = max(joins, key=lambda join: (not join.by_patient, np.count_nonzero(join.rows >= 0)))
     for join in joins:
-        both = (join.rows >= 0) & (best.rows >= 0)
-        best_rows, other_rows = best.rows[both], join.rows[both]
-        if ((best.first[other_rows] != best_rows) & (join.first[best_rows] != other_rows)).any():
+        differ = [each.ids[best.rows] != each.ids[join.rows] for each in (best, join)]
+        if np.all([*differ, best.rows >= 0, join.rows >= 0], axis=0).any():
             raise UserError(
                 f"Both {best.column.name!r} and {join.column.name!r} in the clinical table match the "
                 "samples' IDs. Name the right one with --clinical-id."

@@ -11,13 +11,13 @@ from raymeta.data.names import counted
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
-from raymeta.studies.explain.parts import Part
+from raymeta.studies.explain.analysis import Analysis
 
 _MOST_TESTS = 5_000_000
 _FEATURES_DRAWN, _SAMPLES_DRAWN = 30, 1_000
 
 
-def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFrame | None) -> Part:
+def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame | None) -> Analysis:
     """limma on every numeric feature and pair of classes. `covariates` has a row for each sample."""
     numeric = np.setdiff1d(np.arange(len(dataset.names)), list(dataset.categories))
     if dataset.positive is None:
@@ -26,7 +26,7 @@ def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFra
         pairs = [(dataset.positive, 1 - dataset.positive)]
     if not 0 < len(pairs) * len(numeric) <= _MOST_TESTS:
         why = f"it would take over {_MOST_TESTS:,} tests" if len(numeric) else "no feature is numeric"
-        return Part({"notes": [f"limma was not run: {why}."], "tested": False}, {})
+        return Analysis({"notes": [f"limma was not run: {why}."], "tested": False}, {})
 
     notes, known = [], np.ones(len(dataset.labels), dtype=bool)
     if covariates is not None:
@@ -68,19 +68,19 @@ def differential(dataset: Dataset, *, patient_term: bool, covariates: pd.DataFra
         "prior_df": found.prior_df,
         "prior_variance": found.prior_variance,
     }
-    return Part(about, {"differential": table})
+    return Analysis(about, {"differential": table})
 
 
-def with_values(part: Part, dataset: Dataset, ranked: list[int], seed: int) -> Part:
-    """`part` and the values of the first numeric features of `ranked`, by class and without sample IDs."""
+def with_values(
+    analysis: Analysis, dataset: Dataset, outcome: tuple[str, np.ndarray], ranked: list[int], seed: int
+) -> Analysis:
+    """`analysis` and the values of the first numeric features of `ranked`, by `outcome` and without IDs."""
     rows = subsample(dataset.labels, None, _SAMPLES_DRAWN, derive_seed(seed, "drawn rows"))
     columns = [column for column in ranked if column not in dataset.categories][:_FEATURES_DRAWN]
-    names = [dataset.names[column] for column in columns]
+    names, (heading, shown) = [dataset.names[column] for column in columns], outcome
     table = pd.DataFrame(dataset.values[rows[:, None], columns].astype(np.float32), columns=names)
-    table = table.rename(columns={"label": "label (feature)"})
-    table.insert(0, "label", np.array(dataset.classes)[dataset.labels[rows]])
-    notes = [f"The heat maps and violins show {len(rows):,} random samples."] * (
-        len(rows) < len(dataset.labels)
-    )
-    about = part.about | {"features": names, "notes": part.about["notes"] + notes}
-    return Part(about, part.tables | {"values": table})
+    table = table.rename(columns={heading: f"{heading} (feature)"})
+    table.insert(0, heading, shown[rows])
+    notes = [f"The figures of single samples show a random {len(rows):,}."] * (len(rows) < len(dataset.y))
+    about = analysis.about | {"features": names, "notes": analysis.about["notes"] + notes}
+    return Analysis(about, analysis.tables | {"values": table})

@@ -14,7 +14,7 @@ from raymeta.data import read_table, read_text
 from raymeta.data.names import counted, is_mirna, make_unique, name_key
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
-from raymeta.studies.explain.parts import Part
+from raymeta.studies.explain.analysis import Analysis
 
 _NAME_PARTS = re.compile(r"\s*(?:\||///|:|;)\s*|\s+")  # "TP53|7157", "1007_s_at : DDR1 /// MIR4640"
 _VERSION = re.compile(r"\.\d+$")  # of an Ensembl ID, or the number that keeps a repeated column apart
@@ -43,7 +43,7 @@ class Pathways:
             )
         return cls(sets, {feature: key for feature, key in keys.items() if key in reach}, reach)
 
-    def test(self, panel: list[str], seed: int) -> Part:
+    def test(self, panel: list[str], seed: int) -> Analysis:
         chosen = {self.stands_for[feature] for feature in panel if feature in self.stands_for}
         measured = set(self.stands_for.values())
         if self.targets is None:
@@ -67,7 +67,7 @@ class Pathways:
         ]
         if unknown := [feature for feature in panel if feature not in self.stands_for]:
             notes.append(f"Left out, as they lead to no gene set: {listing(unknown)}.")
-        return Part({"notes": notes}, {"pathways": table})
+        return Analysis({"notes": notes}, {"pathways": table})
 
 
 def read_gene_sets(path: Path) -> dict[str, set[str]]:

@@ -1,7 +1,7 @@
 """The patients' outcomes, one tumour sample each, and how the panel's features go with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ import pandas as pd
 from raymeta.analysis.survival import survival_tables
 from raymeta.data.dataset import Dataset
 from raymeta.data.events import read_events, read_times
+from raymeta.data.joins.spellings import TCGA
 from raymeta.data.names import counted, fold
 from raymeta.errors import UserError, listing, unknown_name
-from raymeta.studies.explain.clinical import TCGA, Clinical
-from raymeta.studies.explain.parts import Part
+from raymeta.studies.explain.analysis import Analysis
+from raymeta.studies.explain.clinical import Clinical
 
 _FIRST_NORMAL_TYPE = 10  # TCGA's sample types: 01 to 09 are tumours, 01 the primary one
 _EVENTS_A_TERM = 10
@@ -51,63 +52,93 @@ class Outcomes:
                 f"Survival needs at least two events, and the {counted(len(samples), 'patient')} with a "
                 f"tumour sample, a time and a status have {count}. Check --time, --event-value and --tumour."
             )
-        classes = pd.Series(np.array(dataset.classes)[dataset.labels[samples]]).value_counts()
-        sizes = ", ".join(f"{size:,} of class {name}" for name, size in classes.head(12).items())
-        notes = [
-            *clinical.notes,
-            f"One sample for each of {len(samples):,} patients is used ({sizes}), with {count:,} events.",
-            meaning,
-        ]
+        used = f"One sample for each of {len(samples):,} patients is used"
+        if dataset.classes:
+            classes = pd.Series(np.array(dataset.classes)[dataset.labels[samples]]).value_counts().head(12)
+            used += f" ({', '.join(f'{size:,} of class {name}' for name, size in classes.items())})"
+        notes = [*clinical.notes, f"{used}, with {count:,} events.", meaning]
         if unknown := int((listed & ~known).sum()):
             notes.append(
                 f"Left out for a missing status, or a missing or negative time: {counted(unknown, 'sample')}."
             )
-        terms = clinical.terms(adjust, "--adjust", dataset, samples) if adjust else None
+        names = (time_column.name, event_column.name)
+        found = cls(samples, times[samples], events[samples] == 1, None, names, notes)
+        return found._adjusted(clinical, dataset, adjust)
+
+    @classmethod
+    def of_fit(cls, clinical: Clinical | None, dataset: Dataset, adjust: Sequence[str]) -> "Outcomes":
+        """The outcome that a fit of survival predicts."""
+        samples = one_sample_each(dataset, np.ones(len(dataset.y), dtype=bool))
+        y, names = dataset.y[samples], (str(dataset.recipe.time), str(dataset.recipe.target))
+        notes = [
+            f"One sample for each of {len(y):,} patients is used, with {y['event'].sum():,} events.",
+            "The panel was chosen on these same outcomes, so its ratios are too far from 1, and its "
+            "p-values are no independent confirmation. The held-out risk groups are.",
+        ]
+        return cls(samples, y["time"], y["event"], None, names, notes)._adjusted(clinical, dataset, adjust)
+
+    def _adjusted(self, clinical: Clinical | None, dataset: Dataset, adjust: Sequence[str]) -> "Outcomes":
+        terms = clinical.terms(adjust, "--adjust", dataset, self.samples) if clinical and adjust else None
+        notes = list(self.notes)
         if terms is not None:
             complete = terms.notna().all(axis=1)
             notes.append(
                 f"Adjusted for {listing(terms.columns)}, on the {complete.sum():,} patients with a value."
             )
-        if count < _EVENTS_A_TERM * (1 + (0 if terms is None else terms.shape[1])):
+        if self.event.sum() < _EVENTS_A_TERM * (1 + (0 if terms is None else terms.shape[1])):
             notes.append(
                 f"With fewer than {_EVENTS_A_TERM} events for each term, the hazard ratios are unreliable."
             )
-        names = (time_column.name, event_column.name)
-        return cls(samples, times[samples], events[samples] == 1, terms, names, notes)
+        return replace(self, terms=terms, notes=notes)
 
-    def test(self, dataset: Dataset, ranked: list[int]) -> Part:
+    def test(self, dataset: Dataset, ranked: list[int]) -> Analysis | None:
+        """None if no feature of `ranked` can be tested."""
         values = pd.DataFrame(
             dataset.values[self.samples[:, None], ranked], columns=[dataset.names[each] for each in ranked]
         )
         numeric = ~np.isin(ranked, list(dataset.categories))
         usable = numeric & (values.nunique() > 1).to_numpy() & ~values.columns.isin(self.columns)
         if not usable.any():
-            raise UserError("No numeric feature of the panel varies among these patients. Leave out --time.")
+            return None
         terms = None if self.terms is None else self.terms.to_numpy()
         tests, curves = survival_tables(values.loc[:, usable], self.time, self.event, terms)
         skipped = (
             f"Not tested, being categorical, constant or the outcome: {listing(values.columns[~usable])}."
         )
         notes = self.notes + [skipped] * (not usable.all())
-        return Part({"notes": notes, "time": self.columns[0]}, {"survival": tests, "survival_curves": curves})
+        return Analysis(
+            {"notes": notes, "time": self.columns[0]}, {"survival": tests, "survival_curves": curves}
+        )
+
+
+def _sample_types(dataset: Dataset) -> np.ndarray:
+    """TCGA's code of each sample, or 0."""
+    return np.array(
+        [int(match[2] or 0) if (match := TCGA.fullmatch(each)) else 0 for each in dataset.samples]
+    )
+
+
+def one_sample_each(dataset: Dataset, usable: np.ndarray) -> np.ndarray:
+    """Each patient's first `usable` sample; with TCGA barcodes, that of the primary tumour."""
+    rows = np.flatnonzero(usable)
+    rows = rows[np.argsort(_sample_types(dataset)[rows], kind="stable")]
+    return np.sort(rows[np.unique(dataset.patients[rows], return_index=True)[1]])
 
 
 def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str]) -> np.ndarray:
-    """For each patient, the first `usable` sample of a tumour; with TCGA barcodes, the primary one first."""
-    codes = {fold(name): code for code, name in enumerate(dataset.classes)}
+    codes, types = {fold(name): code for code, name in enumerate(dataset.classes)}, _sample_types(dataset)
+    if tumours and not codes:
+        raise UserError("--tumour names classes, and this fit has none. Leave it out.")
     for name in tumours:
         if fold(name) not in codes:
             raise UserError(f"--tumour: {unknown_name('class', name, dataset.classes)}")
+    usable = usable & (types < _FIRST_NORMAL_TYPE)
+    classes_each = pd.Series(dataset.labels[usable]).groupby(dataset.patients[usable]).nunique()
     if tumours:
-        usable = usable & np.isin(dataset.labels, [codes[fold(name)] for name in tumours])
-    types = np.array(
-        [int(match[2] or 0) if (match := TCGA.match(sample)) else 0 for sample in dataset.samples]
-    )
-    table = pd.DataFrame({"patient": dataset.patients, "label": dataset.labels, "type": types})
-    table = table[usable & (types < _FIRST_NORMAL_TYPE)]
-    if not tumours and not types.any() and table.groupby("patient")["label"].nunique().max() > 1:
+        usable &= np.isin(dataset.labels, [codes[fold(name)] for name in tumours])
+    elif not types.any() and classes_each.max() > 1:
         raise UserError(
             "Survival uses one tumour sample for each patient, and some patients have samples in several "
             f"classes. Name the tumour classes with --tumour, from {listing(dataset.classes)}."
         )
-    return np.sort(table.sort_values("type", kind="stable").drop_duplicates("patient").index)
+    return one_sample_each(dataset, usable)

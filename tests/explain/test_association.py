@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.stats import pearsonr
+
+from raymeta.analysis.association import with_number, with_survival
+from raymeta.data.outcome_arrays import survival_array
+
+ROWS = 120
+NOTHING = np.empty((ROWS, 0))
+
+
+@pytest.fixture
+def table():
+    """Four features, of which the second has gaps and the third is skewed; and two covariates."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(ROWS, 4))
+    values[:7, 1], values[:, 2] = np.nan, np.exp(2 * values[:, 2])
+    return values, rng.normal(size=(ROWS, 2)) + values[:, :1], rng
+
+
+def test_correlations_are_those_of_scipy_and_statsmodels(table):
+    values, covariates, rng = table
+    y = values[:, 0] + rng.normal(size=ROWS)
+    plain, partial = (with_number(values, y, each, np.arange(ROWS), False) for each in (NOTHING, covariates))
+    for index, column in enumerate(values.T):
+        known = ~np.isnan(column)
+        assert plain[::2, index] == pytest.approx(tuple(pearsonr(column[known], y[known])))
+        fitted = sm.OLS(y, sm.add_constant(np.column_stack([column, covariates])), missing="drop").fit()
+        assert partial[1:, index] == pytest.approx((fitted.tvalues[1], fitted.pvalues[1]))
+
+
+def test_a_patients_samples_count_together():
+    rng, patients = np.random.default_rng(0), np.arange(ROWS) // 4
+    values = rng.normal(size=(30, 400))[patients] + rng.normal(0, 0.2, (ROWS, 400))
+    y = rng.normal(size=30)[patients] + (drift := rng.normal(0, 0.2, ROWS))
+    values[:, 0] += drift
+    between, within = (with_number(values, y, NOTHING, patients, each) for each in (False, True))
+    fitted = sm.OLS(y, sm.add_constant(values[:, 1])).fit(
+        cov_type="cluster", cov_kwds={"groups": patients}, use_t=True
+    )
+    assert between[1:, 1] == pytest.approx((fitted.tvalues[1], fitted.pvalues[1]))
+    naive = with_number(values, y, NOTHING, np.arange(ROWS), False)
+    assert max(np.mean(between[2] < 0.05), np.mean(within[2] < 0.05)) < 0.1 < 0.2 < np.mean(naive[2] < 0.05)
+    assert within[2].argmin() == 0 and within[0, 0] > 0.6
+
+
+@pytest.mark.parametrize("terms", [0, 2])
+def test_hazard_ratios_are_those_of_statsmodels(table, terms):
+    values, covariates, rng = table
+    time, event = np.ceil(9 * rng.exponential(np.exp(-values[:, 0]))), rng.random(ROWS) < 0.7
+    found = with_survival(values, survival_array(event, time), covariates[:, :terms])
+    for index, column in enumerate(values.T):
+        known = ~np.isnan(column)
+        design = np.column_stack([column / np.nanstd(column, ddof=1), covariates[:, :terms]])
+        fitted = sm.PHReg(time[known], design[known], event[known], ties="efron").fit()
+        expected = fitted.params[0], fitted.tvalues[0], fitted.pvalues[0]
+        assert found[:, index] == pytest.approx(expected, rel=1e-4)
+
+
+def test_features_without_an_estimate_get_none(table):
+    _, covariates, rng = table
+    time = rng.permutation(ROWS) + 1.0
+    values = np.column_stack([np.full(ROWS, 0.1), covariates[:, 0], np.full(ROWS, np.nan), time])
+    assert np.isnan(with_survival(values, survival_array(time > 0, time), covariates)).all()
+    assert np.isnan(with_number(values[:, :3], time, covariates, np.arange(ROWS), False)).all()
