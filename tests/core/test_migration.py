@@ -35,18 +35,18 @@ def test_a_fit_with_leaks_and_ungrouped_replicates_is_still_explained(tmp_path):
         raymeta.inspect(data, target="status")
     before = folder.read_table("explain/importance.csv")
     assert "Kaplan" in raymeta.write_report(folder).read_text()
-    found = raymeta.explain(folder, OLD / "replicates.csv")
+    found = raymeta.explain(folder, OLD / "replicates.csv", workers=1)
     assert found.tables["importance"]["feature"].tolist() == before["feature"].tolist()
     assert any("groups: 48 then, 24 now" in note for note in found.notes)
     assert set(raymeta.predict(folder, data.drop(columns="status"))["predicted"]) >= {"AD", "CN"}
     with pytest.raises(raymeta.UserError, match="not the data"):
-        raymeta.explain(folder, data[::-1])
+        raymeta.explain(folder, data[::-1], workers=1)
 
 
 @pytest.mark.slow
 def test_a_fit_on_counts_is_explained_and_predicts(tmp_path):
     folder, data = opened("counts", tmp_path), pd.read_csv(OLD / "counts.csv")
-    assert len(raymeta.explain(folder, data).tables["differential"]) == 60
+    assert len(raymeta.explain(folder, data, workers=1).tables["differential"]) == 60
     assert (
         raymeta.predict(folder, data.drop(columns="y"))["predicted"] == data["y"].astype(str)
     ).mean() > 0.9
@@ -61,7 +61,7 @@ def test_a_fit_without_an_input_hash_knows_its_data_by_its_predictions(tmp_path)
     summary = json.loads(path.read_text())
     del summary["input_hash"]
     path.write_text(json.dumps(summary))
-    assert raymeta.explain(folder, data).tables["differential"]["feature"].nunique() == 9
+    assert raymeta.explain(folder, data, workers=1).tables["differential"]["feature"].nunique() == 9
     with pytest.raises(raymeta.UserError, match="fit them again"):
         raymeta.explain(folder, data.assign(**{f"m{each}": -data[f"m{each}"] for each in range(8)}))
 

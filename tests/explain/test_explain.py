@@ -125,7 +125,9 @@ def test_the_planted_pathway_is_enriched(explained):
 
 def test_the_report_is_rebuilt_from_the_folder_alone(explained, files, tmp_path):
     copy = shutil.copytree(
-        files / "fit", tmp_path / "moved", ignore=shutil.ignore_patterns("final", "repeat-*", "figures", "*.html")
+        files / "fit",
+        tmp_path / "moved",
+        ignore=shutil.ignore_patterns("final", "repeat-*", "figures", "*.html"),
     )
     page = raymeta.write_report(copy).read_bytes()
     assert page == explained.report.read_bytes() and b"<b>planted" not in page
