@@ -51,8 +51,8 @@ def _tests(table: pd.DataFrame, panel: set[str]) -> list[Block]:
     listed.columns = ["Feature", title, table.columns[2], "p", "Adjusted p"]
     return [
         f"Each feature is tested by {test}. At a false discovery rate of {LEVEL}, the outcome goes with "
-        f"{clear.sum() or 'none'} of the {len(table):,}. The panel was chosen on these same samples, so its small "
-        "p-values are no independent confirmation.",
+        f"{clear.sum() or 'none'} of the {len(table):,}. The panel was chosen on these same samples, so "
+        "its small p-values are no independent confirmation.",
         Chart(
             "volcano",
             figure,

@@ -112,8 +112,7 @@ def _choices(folder: ResultsFolder, view: View, settings: Mapping[str, Any]) -> 
     elif len(routes) > 1:
         yield (
             f"A panel{most} was chosen by inner cross-validation, which compared "
-            f"{in_words(ROUTES.get(route, route) for route in routes)}, and took the smallest size that "
-            "scored level with the best."
+            f"{in_words(ROUTES.get(route, route) for route in routes)}, and set the panel's size."
         )
     else:
         given = {name: settings[name] for name in ("optimizer", "filter", "fitness")} | settings["selector"]
