@@ -9,7 +9,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.data.names import counted
 from raymeta.report.fit import methods
 from raymeta.report.outcomes import TITLES, View, view_of
-from raymeta.report.page import Block, Details, Facts, Notes, Page, Quote, Section, Table
+from raymeta.report.page import Block, Details, Facts, Notes, Page, PageTable, Quote, Section
 from raymeta.results.folder import ResultsFolder
 
 
@@ -32,7 +32,7 @@ def build(
     scored: list[Block] = [
         f"The fit's final model was applied, unchanged, to {tested['samples']:,} samples from "
         f"{tested['patients']:,} patients. {view.remark} Ranges are 95% intervals.",
-        Table(pd.DataFrame(rows), bold={(0, column) for column in range(len(rows[0]))}),
+        PageTable(pd.DataFrame(rows), bold={(0, column) for column in range(len(rows[0]))}),
         *view.more_scores(),
         Details("What the metrics are", [Facts(view.meanings)]),
     ]

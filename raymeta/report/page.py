@@ -56,7 +56,7 @@ def estimates(
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """The first `limit` rows of `frame`, without its index. `file` is where the folder has all of it."""
 
     frame: pd.DataFrame
@@ -122,7 +122,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block = str | Table | Chart | Facts | Notes | Quote | Details  # a string is a paragraph
+Block = str | PageTable | Chart | Facts | Notes | Quote | Details  # a string is a paragraph
 
 
 @dataclass(frozen=True)

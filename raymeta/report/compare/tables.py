@@ -5,7 +5,7 @@ import pandas as pd
 from raymeta.analysis.case import titles
 from raymeta.analysis.comparison import MARKS, mean_cell
 from raymeta.report.compare.study import Study
-from raymeta.report.page import Estimate, Table
+from raymeta.report.page import Estimate, PageTable
 
 MOST_COLUMNS, MOST_ROWS = 8, 120
 HEADINGS = {
@@ -21,21 +21,21 @@ HEADINGS = {
 }
 
 
-def from_file(study: Study, name: str, caption: str = "") -> Table:
+def from_file(study: Study, name: str, caption: str = "") -> PageTable:
     """One of tables/, without the raw p-values and single outcomes that only the file has room for."""
     frame = study.table(name)
     frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]]
     if name == "held_out":
         first = frame.columns[frame.columns.get_loc("low") - 1]
         frame[first] = list(map(Estimate, frame[first], frame.pop("low"), frame.pop("high")))
-    return Table(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
+    return PageTable(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
 
 
 def _heading(column: str) -> str:
     return HEADINGS.get(column, column.replace("_holm", " p").replace("_", " ").capitalize())
 
 
-def standings(study: Study) -> Table:
+def standings(study: Study) -> PageTable:
     headings = {
         "optimizer": "Optimizer",
         "mean_rank": "Mean rank",
@@ -57,10 +57,10 @@ def standings(study: Study) -> Table:
         study.ranks[list(headings)].rename(columns=headings),
         {(study.names.index(study.reference), 0)},
     )
-    return Table(frame, caption, "tables/ranks.csv", len(frame), bold)
+    return PageTable(frame, caption, "tables/ranks.csv", len(frame), bold)
 
 
-def means(study: Study) -> Table:
+def means(study: Study) -> PageTable:
     """Problems by optimizers, for as many of the best optimizers as fit."""
     summary, tests, shown = study.table("summary"), study.table("tests"), study.prominent(MOST_COLUMNS)
     rows, bold = [], set()
@@ -80,4 +80,4 @@ def means(study: Study) -> Table:
         caption += " Brackets give the share of feasible runs, where some were not; the mean is of those."
     if len(shown) < len(study.names):
         caption += f" Only {len(shown)} of the {len(study.names)} optimizers fit here."
-    return Table(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)
+    return PageTable(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)

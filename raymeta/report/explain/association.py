@@ -9,7 +9,7 @@ from raymeta.report.explain.heat_maps import heat_maps
 from raymeta.report.explain.volcano import LEVEL, Y_LABEL, draw_volcano
 from raymeta.report.figures import FULL, draw_points, new_figure, new_grid, whole_name
 from raymeta.report.outcomes import View
-from raymeta.report.page import Block, Chart, Details, Notes, Section, Table
+from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
 from raymeta.results.folder import ResultsFolder
 
 _SCATTERS = 12
@@ -58,7 +58,7 @@ def _tests(table: pd.DataFrame, panel: set[str]) -> list[Block]:
             figure,
             f"Volcano plot. Orange: higher values go with {higher}. Blue: lower ones do. Rings: the panel.",
         ),
-        Details("The features of the panel", [Table(listed, file="explain/association.csv")]),
+        Details("The features of the panel", [PageTable(listed, file="explain/association.csv")]),
     ]
 
 

@@ -13,7 +13,7 @@ from raymeta.report.explain.heat_maps import class_legend, heat_maps
 from raymeta.report.explain.volcano import LEVEL, Y_LABEL, draw_volcano
 from raymeta.report.figures import COLOURS, FULL, INK, colour, new_grid, whole_name, whole_ticks
 from raymeta.report.outcomes import View
-from raymeta.report.page import Block, Chart, Details, Notes, Section, Table
+from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
 from raymeta.results.folder import ResultsFolder
 
 _FOLD = 1.0
@@ -51,7 +51,7 @@ def _differential(table: pd.DataFrame, panel: set[str], classes: list[str]) -> l
     names = {"feature": "Feature", "contrast": "Contrast", "log_fc": "Log fold change", "t": "t", "p": "p"}
     names |= {"p_adjusted": "Adjusted p"}
     strongest = table[table["chosen"]].sort_values("p", kind="stable").drop_duplicates("feature")
-    listed = Table(strongest[list(names)].rename(columns=names), file="explain/differential.csv")
+    listed = PageTable(strongest[list(names)].rename(columns=names), file="explain/differential.csv")
     return [
         text,
         _volcanoes(table, classes),

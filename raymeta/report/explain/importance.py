@@ -18,7 +18,7 @@ from raymeta.report.figures import (
     whole_ticks,
 )
 from raymeta.report.outcomes import View
-from raymeta.report.page import Block, Chart, Details, Notes, Section, Table, estimates
+from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section, estimates
 from raymeta.report.sizes import size_chart
 from raymeta.results.folder import ResultsFolder
 
@@ -45,7 +45,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         "feature is unrelated to the outcome.",
         Notes(about["notes"]),
         *charts,
-        Details("Importance with intervals", [Table(pd.DataFrame(table), file="explain/importance.csv")]),
+        Details("Importance with intervals", [PageTable(pd.DataFrame(table), file="explain/importance.csv")]),
     ]
     if sizes["size"].nunique() > 1 and not view.summary["sizes"]:  # or the fit has drawn its own
         how = (

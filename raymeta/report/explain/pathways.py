@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from raymeta.report.figures import FULL, GREY, name_ticks, new_figure
 from raymeta.report.outcomes import View
-from raymeta.report.page import Block, Chart, Details, Notes, Section, Table
+from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
 from raymeta.results.folder import ResultsFolder
 
 _LEVEL = 0.05
@@ -30,7 +30,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         listed.columns = ["Pathway", "Genes in it", "Reached", "Expected", "p", "FDR", "Which"]
         blocks += [
             _dot_plot(best, found),
-            Details("The pathways with the smallest p", [Table(listed, file="explain/pathways.csv")]),
+            Details("The pathways with the smallest p", [PageTable(listed, file="explain/pathways.csv")]),
         ]
     return Section("Pathways", blocks)
 

@@ -18,7 +18,7 @@ from raymeta.report.figures import (
 )
 from raymeta.report.outcomes import View
 from raymeta.report.outcomes.kaplan_meier import SHADES, draw_groups
-from raymeta.report.page import Block, Chart, Notes, Section, Table, estimates, p_text
+from raymeta.report.page import Block, Chart, Notes, PageTable, Section, estimates, p_text
 from raymeta.results.folder import ResultsFolder
 
 _RATIOS_DRAWN, _CURVES_DRAWN, _COLUMNS = 30, 9, 3
@@ -48,7 +48,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         Notes(about["notes"]),
         _hazard_ratios(tests.head(_RATIOS_DRAWN), adjusted),
         _kaplan_meier(tests.dropna(subset="median").head(_CURVES_DRAWN), curves, about["time"]),
-        Table(pd.DataFrame(columns), file="explain/survival.csv"),
+        PageTable(pd.DataFrame(columns), file="explain/survival.csv"),
     ]
     return Section("Survival and the panel's features", blocks)
 

@@ -12,7 +12,7 @@ from raymeta.data.names import counted
 from raymeta.report.figures import COLOURS, GREY, INK, draw_intervals, new_figure, whole_ticks
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import KEPT_ONLY, spoken
-from raymeta.report.page import Block, Chart, Estimate, Section, Table, in_words, p_text
+from raymeta.report.page import Block, Chart, Estimate, PageTable, Section, in_words, p_text
 
 _SITES_DRAWN = 40
 
@@ -53,7 +53,7 @@ def _gain(view: View, kept: list[str]) -> Section:
         f"{spoken(view.primary)} is {Estimate.of(gain, '+.3f')}. Both were scored on the same held-out "
         "samples, and the differences are paired."
     )
-    return Section("The gain over the kept columns", [text, Table(pd.DataFrame(rows))])
+    return Section("The gain over the kept columns", [text, PageTable(pd.DataFrame(rows))])
 
 
 def _sites(view: View, column: str) -> Section:
@@ -78,7 +78,7 @@ def _sites(view: View, column: str) -> Section:
         "A site's scores are those of its own samples, so they depend on its mix of outcomes. A dash marks a "
         "score that its samples cannot define.",
         Chart("sites", figure, f"{TITLES[view.primary]} at each held-out site, with 95% intervals.{cut}"),
-        Table(pd.DataFrame(rows), file="summary.json"),
+        PageTable(pd.DataFrame(rows), file="summary.json"),
     ]
     return Section("One site at a time", blocks)
 

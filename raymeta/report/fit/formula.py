@@ -9,7 +9,7 @@ import pandas as pd
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import spoken
-from raymeta.report.page import Block, Details, Estimate, Quote, Section, Table
+from raymeta.report.page import Block, Details, Estimate, PageTable, Quote, Section
 from raymeta.results.folder import ResultsFolder
 
 _RATIOS = {"odds_ratio": "Odds ratio", "hazard_ratio": "Hazard ratio"}
@@ -59,7 +59,7 @@ def _scores(view: View) -> list[Block]:
         f"made its own, so it has its own held-out score. It {finding} the model that predict uses, whose "
         f"lead in {spoken(view.primary)} is {Estimate.of(lead, '+.3f')}."
     )
-    return [text, Table(pd.DataFrame(rows))]
+    return [text, PageTable(pd.DataFrame(rows))]
 
 
 def _variable(term: Any) -> str:
@@ -96,7 +96,7 @@ def _step(term: Any, spread: float | None) -> tuple[float, str]:
     return step, f"a rise of {step:g}"
 
 
-def _coefficients(terms: pd.DataFrame, several: bool, spreads: dict[str, float]) -> Table:
+def _coefficients(terms: pd.DataFrame, several: bool, spreads: dict[str, float]) -> PageTable:
     rows = list(terms.itertuples())
     columns: dict[str, Any] = {"Class": list(terms["output"])} if several else {}
     columns |= {"Term": list(map(_variable, rows)), "Coefficient": list(terms["coefficient"])}
@@ -106,4 +106,4 @@ def _coefficients(terms: pd.DataFrame, several: bool, spreads: dict[str, float])
         ratios = np.exp(terms["coefficient"].to_numpy() * [step for step, _ in steps])
         columns |= {_RATIOS[ratio]: list(ratios), "For": [words for _, words in steps]}
     caption += " The file has every digit, and the terms for missing values and unseen levels."
-    return Table(pd.DataFrame(columns), caption, file="formula.csv", limit=200)
+    return PageTable(pd.DataFrame(columns), caption, file="formula.csv", limit=200)

@@ -13,7 +13,7 @@ from raymeta.report.figures import (
     new_figure,
 )
 from raymeta.report.outcomes import TITLES, View
-from raymeta.report.page import Block, Chart, Details, Section, Table
+from raymeta.report.page import Block, Chart, Details, PageTable, Section
 from raymeta.report.sizes import size_chart
 from raymeta.results.folder import ResultsFolder
 
@@ -33,7 +33,7 @@ def _selection(panel: pd.DataFrame, summary: Mapping[str, Any]) -> list[Block]:
         "In the final panel": panel["final"].astype(bool),
         "Share of folds that chose it": panel["frequency"].astype(float),
     }
-    table, size = Table(pd.DataFrame(columns), file="panel.csv", limit=100), len(summary["panel"])
+    table, size = PageTable(pd.DataFrame(columns), file="panel.csv", limit=100), len(summary["panel"])
     if (panel["frequency"] == 1).all() and len(panel) == size:
         text = f"Every fold, and the final model, used the same {size:,} feature{'s' * (size != 1)}."
         return [text, table if size <= _FEATURES_DRAWN else Details("The features", [table])]
@@ -75,7 +75,7 @@ def _stand_ins(summary: Mapping[str, Any]) -> list[Block]:
         "Stand-ins: features outside the panel that follow one inside it closely, and might replace it where "
         "it cannot be measured. To score a swap, fit the new panel with --features."
     ) + " The other features have none." * (len(rows) < len(stand_ins))
-    return [Table(pd.DataFrame(rows, columns=["Feature", "Stand-ins (correlation)"]), caption)]
+    return [PageTable(pd.DataFrame(rows, columns=["Feature", "Stand-ins (correlation)"]), caption)]
 
 
 def _sizes(view: View) -> list[Block]:
@@ -102,4 +102,4 @@ def _sizes(view: View) -> list[Block]:
         | {TITLES[metric]: view.estimate(metric, each[metric]) for metric in metrics}
         for each in sizes
     ]
-    return [chart, Details("The score at each size", [Table(pd.DataFrame(rows))])]
+    return [chart, Details("The score at each size", [PageTable(pd.DataFrame(rows))])]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from raymeta.data.decisions import outcome_text
 from raymeta.data.names import counted
-from raymeta.report.page import Block, Details, Facts, Notes, Section, Table
+from raymeta.report.page import Block, Details, Facts, Notes, PageTable, Section
 
 _CLASSES_LISTED, _DROPPED_UNFOLDED = 30, 8
 _TRANSFORMS = {"none": "as in the file", "log": "logged", "counts": "normalised by library size, then logged"}
@@ -39,7 +39,7 @@ def section(reading: Mapping[str, Any]) -> Section:
         Notes(reading["notes"]),
     ]
     if dropped := reading["dropped"]:
-        table = Table(pd.DataFrame(list(dropped.items()), columns=["Column left out", "Why"]))
+        table = PageTable(pd.DataFrame(list(dropped.items()), columns=["Column left out", "Why"]))
         title = f"{counted(len(dropped), 'column')} left out"
         blocks.append(table if len(dropped) <= _DROPPED_UNFOLDED else Details(title, [table]))
     return Section("How the file was read", blocks)

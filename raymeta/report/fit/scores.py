@@ -6,7 +6,7 @@ from raymeta.analysis.verdict import BETTER, MODEL, UNCLEAR, WORSE
 from raymeta.report.figures import COLOURS, GREY, draw_intervals, name_ticks, new_figure
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import spoken
-from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Section, Table
+from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, PageTable, Section
 
 BASELINES = {
     "majority": "always predicting the largest class",
@@ -43,7 +43,7 @@ def section(view: View) -> Section:
     return Section("Scores beside the baselines", blocks)
 
 
-def _beside_baselines(view: View) -> Table:
+def _beside_baselines(view: View) -> PageTable:
     rows = []
     for model, scores in view.summary["scores"].items():
         lead = view.summary["comparisons"].get(model)
@@ -53,7 +53,7 @@ def _beside_baselines(view: View) -> Table:
             | {f"Lead of {MODEL}": lead and Estimate.of(lead, "+.3f")}
             | {"Verdict": lead and _OUTCOMES[lead["outcome"]]}
         )
-    return Table(pd.DataFrame(rows), bold={(0, column) for column in range(len(view.compared) + 1)})
+    return PageTable(pd.DataFrame(rows), bold={(0, column) for column in range(len(view.compared) + 1)})
 
 
 def _primary_scores(view: View) -> Chart:

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from raymeta.report.figures import COLOURS, PALE, new_figure
 from raymeta.report.fit.methods import ROUTES, SCALES, model_name
 from raymeta.report.outcomes import View
-from raymeta.report.page import Block, Chart, Details, Facts, Section, Table
+from raymeta.report.page import Block, Chart, Details, Facts, PageTable, Section
 from raymeta.results.folder import ResultsFolder
 
 _FINAL = "final"
@@ -56,7 +56,7 @@ def _recipes(view: View) -> list[Block]:
         "choice."
     )
     return [
-        Table(pd.DataFrame(columns), caption, file="summary.json", limit=26),
+        PageTable(pd.DataFrame(columns), caption, file="summary.json", limit=26),
         Details("What these words mean", [Facts({word: words.get(word, word) for word in used})]),
     ]
 
@@ -120,7 +120,7 @@ def _settings(settings: Mapping[str, Any], view: View, trials: pd.DataFrame) -> 
         chosen.insert(0, "Member", range(1, len(chosen) + 1))
         model = model_name(view, view.summary["chosen"].get(_FINAL, view.summary)["model"])
         what = f"Its {len(chosen)} tuned members, best first" if len(chosen) > 1 else "The tuned settings"
-        blocks.append(Table(chosen, f"The final model is {model}. {what}:"))
+        blocks.append(PageTable(chosen, f"The final model is {model}. {what}:"))
     given = {_spoken(name): value for name, value in settings.items() if isinstance(value, str | int | float)}
     if not trials.empty:
         failed = int(trials["error"].notna().sum())

@@ -12,7 +12,7 @@ from raymeta.report.outcomes import class_charts as charts
 from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
 from raymeta.report.outcomes.class_charts import Line
 from raymeta.report.outcomes.decisions import decision_curve
-from raymeta.report.page import Block, Details, Estimate, Table, in_words
+from raymeta.report.page import Block, Details, Estimate, PageTable, in_words
 
 _CURVES, _CLASSES_LISTED = 8, 50
 _PREVALENCES = (0.001, 0.01, 0.1, 0.5)
@@ -126,7 +126,7 @@ class ClassesView(View):
             "samples. It need not be the most probable class: that rule would overlook rare classes."
         )
 
-    def _predictive_values(self, shares: pd.Series) -> Table:
+    def _predictive_values(self, shares: pd.Series) -> PageTable:
         def row(name: str, prevalence: float, remark: str = "") -> dict[str, object]:
             scores = self.summary["per_class"][MODEL][name]
             values = predictive_values(scores["sensitivity"], scores["specificity"], prevalence)
@@ -149,7 +149,7 @@ class ClassesView(View):
             "Predictive values: how often a call of the class is right, and how often any other call rules "
             "it out. They depend on how common the class is among those tested."
         )
-        return Table(pd.DataFrame(rows), caption, half=len(rows) <= _CURVES)
+        return PageTable(pd.DataFrame(rows), caption, half=len(rows) <= _CURVES)
 
     def sum_of(self, output: str) -> str:
         return f"log odds of {output}" + f" against {self._reference}" * (self.positive is None)
@@ -192,9 +192,9 @@ def _line(name: str, rows: pd.DataFrame, label: str, scores: Mapping[str, Any]) 
     return Line(name, rows[f"probability_{label}"].to_numpy(dtype=float), member, scores["auc"]["mean"])
 
 
-def _all_metrics(heading: str, rows: list[tuple[str, Mapping[str, Any]]]) -> Table:
+def _all_metrics(heading: str, rows: list[tuple[str, Mapping[str, Any]]]) -> PageTable:
     cells = [
         {heading: name} | {TITLES[metric]: Estimate.of(scores[metric], ".2f") for metric in METRICS}
         for name, scores in rows
     ]
-    return Table(pd.DataFrame(cells), limit=len(cells))
+    return PageTable(pd.DataFrame(cells), limit=len(cells))

@@ -27,7 +27,7 @@ from raymeta.report.figures import (
 from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
 from raymeta.report.outcomes.decisions import decision_curve
 from raymeta.report.outcomes.kaplan_meier import SHADES, draw_groups
-from raymeta.report.page import Block, Chart, Estimate, Table, in_words, p_text
+from raymeta.report.page import Block, Chart, Estimate, PageTable, in_words, p_text
 
 _TIMED = ("uno_c", "auc", "brier")
 _HORIZONS_DRAWN = 6
@@ -165,13 +165,13 @@ class SurvivalView(View):
             figure.legend(loc="outside lower center", ncols=min(len(models), 6))
         return Chart("horizons", figure, f"Scores at each horizon, with 95% intervals for {MODEL}.")
 
-    def _horizons(self) -> Table:
+    def _horizons(self) -> PageTable:
         rows = [
             {"Horizon": f"{each['horizon']:g}", "Events by then": each["events"], "At risk": each["at_risk"]}
             | {TITLES[metric]: Estimate.of(each["scores"][MODEL][metric]) for metric in _TIMED}
             for each in self.summary["by_horizon"]
         ]
-        return Table(pd.DataFrame(rows), f"The scores of {MODEL} at each horizon of {self.summary['time']}.")
+        return PageTable(pd.DataFrame(rows), f"The scores of {MODEL} at each horizon.")
 
     def sum_of(self, output: str) -> str:
         return "risk score"

@@ -7,7 +7,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
 from raymeta.report.fit import reading
 from raymeta.report.outcomes import TITLES
-from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, Section, Table
+from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, PageTable, Section
 from raymeta.report.paper.findings import Part, finding
 from raymeta.report.paper.tasks import SCORES, task_blocks
 from raymeta.report.writer import REPORT
@@ -77,7 +77,7 @@ def _fit_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     axes.set_xlabel("Balanced accuracy")
     return [
         Notes(summary["notes"], warning=True),
-        Table(pd.DataFrame(rows), caption, file=f"{name}/{REPORT}", bold={(0, 0)}),
+        PageTable(pd.DataFrame(rows), caption, file=f"{name}/{REPORT}", bold={(0, 0)}),
         Chart(f"{name}-scores", figure, "Held-out scores with 95% intervals. Grey: the baselines."),
         *_panel_sizes(name, folder.read_table("selection.csv")),
     ]
@@ -106,13 +106,13 @@ def _function_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     for outcome in ("wins", "ties", "losses"):
         table[f"{reference}'s {outcome}"] = ranks[f"reference_{outcome}"].astype("Int64")
     table["Seconds a run"] = ranks["seconds_per_run"]
-    means = Table(
+    means = PageTable(
         folder.read_table("tables/means.csv"),
         f"Mean error (deviation). {reference} wins (+), ties (=) or loses (-).",
         file=f"{name}/tables/means.csv",
     )
     return [
-        Table(table, "Every optimizer had the same number of evaluations.", file=f"{name}/{REPORT}"),
+        PageTable(table, "Every optimizer had the same number of evaluations.", file=f"{name}/{REPORT}"),
         Details("Each function", [means]),
     ]
 

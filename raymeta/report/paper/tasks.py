@@ -9,7 +9,7 @@ from raymeta.analysis.case import Case
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.report.figures import GREY, colour, new_grid, plain_log_ticks, safe_text
 from raymeta.report.outcomes import TITLES
-from raymeta.report.page import Block, Chart, Details, Estimate, Notes, Table
+from raymeta.report.page import Block, Chart, Details, Estimate, Notes, PageTable
 from raymeta.report.paper.findings import SIMPLE, Part
 from raymeta.report.writer import REPORT
 from raymeta.results.folder import ResultsFolder, open_results
@@ -40,7 +40,7 @@ def task_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     simple = baselines.groupby("optimizer")[metric].mean()[SIMPLE]
     return [
         _sweep(name, means, cases[0], simple),
-        Table(
+        PageTable(
             grid.rename(columns="{:g}".format).rename_axis("Optimizer").reset_index(),
             f"Mean {cases[0].measure}, by {label.lower()}.",
             file=f"{name}/{REPORT}",
@@ -49,7 +49,7 @@ def task_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     ]
 
 
-def _table(case: Case, runs: pd.DataFrame, report: str) -> Table:
+def _table(case: Case, runs: pd.DataFrame, report: str) -> PageTable:
     """The first optimizer is the paper's own."""
     by_optimizer = {str(name): rows.set_index("run") for name, rows in runs.groupby("optimizer", sort=False)}
     ours = next(iter(by_optimizer.values()))
@@ -65,7 +65,7 @@ def _table(case: Case, runs: pd.DataFrame, report: str) -> Table:
         f"{case.measure}, with the corrected t-test's 95% interval. The last two rows are simple baselines. "
         "They count the classes equally, which costs plain accuracy where one class is rare."
     )
-    return Table(pd.DataFrame(rows), caption, file=report, bold={(0, 0)})
+    return PageTable(pd.DataFrame(rows), caption, file=report, bold={(0, 0)})
 
 
 def _mean_and_deviation(scores: pd.Series) -> str:
