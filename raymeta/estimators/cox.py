@@ -60,11 +60,11 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,) risk scores: the log hazard ratio to the average training row."""
+        """Each row's risk score: its log hazard ratio to the average training row."""
         check_is_fitted(self, "coef_")
         return validate_data(self, X, reset=False, dtype=DTYPES) @ self.coef_ - self.offset_
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """(rows, times) chances of no event up to and including each of `times`."""
+        """The chance of no event up to and including each of `times`, in shape (rows, times)."""
         risks = self.predict(X)
         return Baseline(self.event_times_, self.cumulative_hazard_).survival(risks, checked_times(times))

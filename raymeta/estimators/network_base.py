@@ -82,7 +82,17 @@ class BaseNetwork(BaseEstimator):
         return validate_data(self, X, y, **INPUT)
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows of one of the `groups` stay on one side of the folds that choose the number of epochs."""
+        """Train the network.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, columns)
+            Numbers, with none missing.
+        y : array-like of shape (rows,)
+            The outcome.
+        groups : array-like of shape (rows,), optional
+            The rows of a group stay on one side of the folds that choose the number of epochs.
+        """
         check_settings(self)
         check_workers(self.workers)
         X, y = self._checked(X, y)

@@ -121,7 +121,7 @@ class NetworkClassifier(ClassifierMixin, BaseNetwork):
         return X, y
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes), the mean over members."""
+        """Each class's probability, averaged over the members, in shape (rows, classes)."""
         return self._mean_over_members(X)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -34,5 +34,5 @@ class NetworkRegressor(RegressorMixin, BaseNetwork):
         return validate_data(self, X, y, y_numeric=True, **INPUT)
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,) numbers in the outcome's unit, the mean over members."""
+        """A number for each row, in the outcome's unit, averaged over the members."""
         return self._mean_over_members(X)

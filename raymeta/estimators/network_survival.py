@@ -52,11 +52,11 @@ class HazardNetwork(SurvivalMixin, BaseNetwork):
         return self._checked_survival(X, y, **INPUT)
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,) risk scores: the log hazard ratio to the average row, a mean of intervals and members."""
+        """Each row's risk score: its log hazard ratio to the average row, over intervals and members."""
         return self._mean_over_members(X)
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """(rows, times) chances of no event up to and including each of `times`."""
+        """The chance of no event up to and including each of `times`, in shape (rows, times)."""
         check_is_fitted(self, "weights_")
         head, times = self.head_, checked_times(times)
         assert isinstance(head, HazardHead)

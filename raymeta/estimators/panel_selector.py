@@ -142,11 +142,19 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self.address = address
 
     def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> "PanelSelector":
-        """Choose the panel from `X` (rows, columns) and `y` (rows,): labels, numbers, or event and time.
+        """Choose the panel.
 
-        Rows with the same value in `groups` (rows,) are held out together. Columns with the same number in
-        `sources` (columns,) are one feature, as after one-hot encoding; `keep` and `panel_` then use those
-        numbers.
+        Parameters
+        ----------
+        X : array-like of shape (rows, columns)
+            Numbers, with none missing.
+        y : array-like of shape (rows,)
+            Classes, numbers, or a structured array of event and time.
+        groups : array-like of shape (rows,), optional
+            Rows with the same value are held out together.
+        sources : array-like of shape (columns,), optional
+            Columns with the same number are one feature, as after one-hot encoding. `keep` and `panel_`
+            then use those numbers.
         """
         checks: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2}
         if is_survival(y):

@@ -261,10 +261,13 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X, y : whatever the estimator takes. For a precomputed kernel, X is (rows, rows).
-        groups : (rows,). The rows of a group stay on one side of every split, the estimator's own too.
-        **params : for the estimator's `fit`. Those with a value for each row are cut to each fold, and
-            `sample_weight` weights the scores too. With metadata routing on, each goes where it is requested.
+        X, y : array-like
+            Whatever the estimator takes. For a precomputed kernel, X has shape (rows, rows).
+        groups : array-like of shape (rows,), optional
+            The rows of a group stay on one side of every split, the estimator's own too.
+        **params
+            For the estimator's `fit`. Those with a value for each row are cut to each fold, and
+            `sample_weight` weights the scores too. With metadata routing, each goes where it is requested.
         """
         own, seed = self.without_aliases(), seed_from(self.random_state)
         check_workers(own.workers)

@@ -196,9 +196,11 @@ class Optimizer:
 
         Parameters
         ----------
-        values : (n,), or (n, objectives) for a `multi_objective` optimizer.
-        constraints : (n, m), met where at most zero. A point that meets them all beats any that does not,
-            and of those that do not, the less violating wins.
+        values : array-like of shape (n,)
+            One for each point. A `multi_objective` optimizer also takes shape (n, objectives).
+        constraints : array-like of shape (n, m), optional
+            Met where at most zero. A point that meets them all beats any that does not, and of those that
+            do not, the less violating wins.
         """
         points = self._next
         if points is None or not self._asked:

@@ -150,13 +150,19 @@ class Problem:
         return values if constraints is None else (values.T + self.penalty * total_violation(constraints)).T
 
     def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
-        """What `Optimizer.tell` takes for points (n, dim), whose stepped variables are snapped first.
+        """Compute what `Optimizer.tell` takes.
+
+        Parameters
+        ----------
+        points : array-like of shape (n, dim)
+            Their stepped variables are rounded first.
 
         Returns
         -------
-        values : (n,), or (n, objectives).
-        constraints : (n, m), met where at most zero, or None if there are none. An equality gives two
-            columns, one for each side of its tolerance.
+        values : ndarray of shape (n,) or (n, objectives)
+            Without any penalty.
+        constraints : ndarray of shape (n, m), or None
+            Met where at most zero. An equality gives two columns, one for each side of its tolerance.
         """
         points = self._prepared(points)
         constraints = self._constraints(points) if self.constrained else None
