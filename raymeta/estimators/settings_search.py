@@ -73,8 +73,7 @@ class SettingsSearch:
         self._prefix = next((f"{name}__" for name, value in params.items() if value is step), "")
         self._seeds = {
             name: derive_seed(seed, name)
-            for name, value in params.items()
-            if name.split("__")[-1] == "random_state" and value is None
+            for name in _unseeded(estimator)
             if name not in space and not name.startswith(tuple(f"{other}__" for other in space))
         }
         by_luck = (
@@ -171,11 +170,18 @@ class SettingsSearch:
         return Driver(sampler, self._evaluations, lag)
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
-        """Each network starts from weights of its own, so that an ensemble's members differ."""
+        """Seeds for the estimators among the settings, and a network's own, so that ensembles differ."""
+        inner = (f"{name}__{each}" for name, value in settings.items() for each in _unseeded(value))
+        settings = settings | {name: derive_seed(self._seed, name) for name in inner if name not in settings}
         name = f"{self._prefix}random_state"
         if self._network is None or name not in self._seeds:
             return settings
         return settings | {name: (self._seeds[name] + index) % 2**32}
+
+
+def _unseeded(value: Any) -> list[str]:
+    params = value.get_params() if hasattr(value, "get_params") and not isinstance(value, type) else {}
+    return [name for name, each in params.items() if name.split("__")[-1] == "random_state" and each is None]
 
 
 def _stack_size(strategy: Strategy, evaluations: int) -> int:

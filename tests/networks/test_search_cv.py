@@ -246,9 +246,10 @@ def test_failures_count_as_worst_and_all_failing_stops_with_the_first_error():
         small_search(LogisticRegression(), {"C": Real(-2, -1)}).fit(X, y)
 
 
-def test_the_seed_reaches_unseeded_estimators_inside_pipelines():
+@pytest.mark.parametrize("steps", [{}, {"randomforestclassifier": [RandomForestClassifier(2)]}])
+def test_the_seed_reaches_unseeded_estimators_inside_pipelines(steps):
     forest = make_sampling_pipeline(RandomOverSampler(), RandomForestClassifier(3))
-    search = small_search(forest, {"randomforestclassifier__max_depth": Integer(1, 4)}, evaluations=2)
+    search = small_search(forest, {"randomforestclassifier__max_depth": Integer(1, 4)} | steps, evaluations=2)
     first, second = (clone(search).fit(X, y) for _ in range(2))
     assert first.best_score_ == second.best_score_
     np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
