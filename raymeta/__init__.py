@@ -32,7 +32,7 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.studies.predict import predict as predict
     from raymeta.studies.status import status as status
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use: scikit-learn, torch and Ray take seconds to import.
 _EXPORTS = {

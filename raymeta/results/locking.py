@@ -72,11 +72,8 @@ def open_for_study(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
     _refuse_foreign(path)
     with locked(path, otherwise="choose another --out"):
         folder = ResultsFolder(path)
-        if folder.has(STUDY) and (changes := identity.changes_from(open_results(path).study)):
-            raise UserError(
-                f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "
-                "Choose another --out, or undo the change to resume."
-            )
+        if folder.has(STUDY):
+            _refuse_other_study(path, identity)
         _record(folder, identity)
         yield folder
 
@@ -117,6 +114,21 @@ def _acquired(path: Path, timeout: float) -> BaseFileLock:
             raise
     (marker := SoftFileLock(path / f"{LOCK}-holder")).acquire(timeout)  # a network disk without locks
     return marker
+
+
+def _refuse_other_study(path: Path, identity: Identity) -> None:
+    study = open_results(path).study
+    release = study["versions"]["raymeta"]
+    if release.split(".")[:2] != raymeta.__version__.split(".")[:2]:
+        raise UserError(
+            f"{path} holds a study by raymeta {release}, whose methods differ from this release's. It still "
+            "opens, but cannot be resumed or extended. Choose another --out."
+        )
+    if changes := identity.changes_from(study):
+        raise UserError(
+            f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "
+            "Choose another --out, or undo the change to resume."
+        )
 
 
 def _refuse_foreign(path: Path) -> None:
