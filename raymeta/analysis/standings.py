@@ -9,6 +9,7 @@ from raymeta.analysis.comparison import Comparison
 from raymeta.analysis.pairwise import runs_needed
 from raymeta.analysis.ranks import ALPHA
 from raymeta.analysis.resampled import corrected_t_test
+from raymeta.wording import counted, in_words
 
 NAMES_SHOWN = 4
 
@@ -19,7 +20,7 @@ def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> st
         return f"Only {reference} took part, so there is nothing to compare it with."
     ranked = comparison.ranks.dropna(subset="mean_rank").set_index("optimizer")["mean_rank"]
     leaders = list(ranked.index[ranked == ranked.min()])
-    subject = f"{in_words(leaders)} {'has' if len(leaders) == 1 else 'share'} the best mean"
+    subject = f"{few_names(leaders)} {'has' if len(leaders) == 1 else 'share'} the best mean"
     if len(cases) == 1:
         leader = comparison.summary.set_index("optimizer").loc[leaders[0]]
         opening = f"On {titles(cases)[0]}, {subject} {cases[0].measure}, {leader['mean']:.4g}."
@@ -27,8 +28,9 @@ def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> st
             opening = f"On {titles(cases)[0]}, no run found a feasible point."
         elif comparison.summary.get("feasible", pd.Series(1)).min() < 1:
             opening = (
-                f"On {titles(cases)[0]}, the lead goes to {in_words(leaders)}, with {leader['feasible']:.0%} "
-                f"of runs feasible and a mean {cases[0].measure} of {leader['mean']:.4g} in those."
+                f"On {titles(cases)[0]}, the lead goes to {few_names(leaders)}, "
+                f"with {leader['feasible']:.0%} of runs feasible and a mean "
+                f"{cases[0].measure} of {leader['mean']:.4g} in those."
             )
         return f"{opening} {_reference_standing(comparison, reference)}"
     opening = f"Over {len(cases)} problems, {subject} rank, {ranked.min():.2f} of {len(ranked)}"
@@ -40,7 +42,7 @@ def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> st
             f"{opening}, but these problems are too few, or the results too mixed, to order the optimizers."
         )
     close = list(ranked.index[(ranked > ranked.min()) & (ranked < ranked.min() + difference)])
-    return f"{opening}, but no clear lead over {in_words(close)}." if close else f"{opening}, a clear lead."
+    return f"{opening}, but no clear lead over {few_names(close)}." if close else f"{opening}, a clear lead."
 
 
 def cautions(comparison: Comparison, cases: Sequence[Case], reference: str, runs: int) -> list[str]:
@@ -83,15 +85,9 @@ def _reference_standing(comparison: Comparison, reference: str) -> str:
         "loss": "clearly worse than",
         "tie": "not clearly different from",
     }
-    parts = [f"{phrase} {in_words(rivals[key])}" for key, phrase in phrases.items() if key in rivals]
+    parts = [f"{phrase} {few_names(rivals[key])}" for key, phrase in phrases.items() if key in rivals]
     return f"The reference, {reference}, is {'; '.join(parts)}."
 
 
-def in_words(names: Sequence[str], limit: int = NAMES_SHOWN) -> str:
-    """As in "a, b and c", cut short after `limit`."""
-    shown = [*names[: limit - 1], f"{len(names) - limit + 1} others"] if len(names) > limit else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def few_names(names: Sequence[str]) -> str:
+    return in_words(names, limit=NAMES_SHOWN)

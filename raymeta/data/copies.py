@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision
-from raymeta.data.names import counted
 from raymeta.data.order import row_hashes
+from raymeta.wording import counted
 
 LARGEST_SHARE = 0.05
 ALWAYS_ALLOWED = 4  # in a small table, even a pair passes that share

@@ -6,12 +6,13 @@ import numpy as np
 
 from raymeta.data.kinds import Measurements, as_categories, as_measurements, holds_dates
 from raymeta.data.moments import row_chunks
-from raymeta.data.names import counted, make_unique
+from raymeta.data.names import make_unique
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table, Text, position_name
 from raymeta.data.tidy import count_numbers
 from raymeta.data.vocabulary import identifier_kind, is_date
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 NARROW = 2000
 # Totals that HTSeq and STAR write among the genes.

@@ -7,10 +7,11 @@ import numpy as np
 
 from raymeta.data.features import clear_infinities, describe_slips
 from raymeta.data.kinds import Measurements, as_categories, level_keys, read_measurements
-from raymeta.data.names import PROBE_PREFIX, counted, make_unique, match_names
+from raymeta.data.names import PROBE_PREFIX, make_unique, match_names
 from raymeta.data.recipe import Recipe
 from raymeta.data.table import Column, Table, position_name
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 _TRUTH = {"true": "yes", "t": "yes", "y": "yes", "1": "yes", "false": "no", "n": "no", "0": "no"}
 

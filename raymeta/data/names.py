@@ -75,8 +75,3 @@ def make_unique(names: Sequence[str]) -> list[str]:
 def name_words(name: str) -> list[str]:
     """The words of a column name, in lower case: `PatientID` and `patient_id` give patient, id."""
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 row`, `2,000 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

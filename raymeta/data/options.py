@@ -16,17 +16,18 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_texts(value: Any) -> Any:
+def as_texts(value: Any) -> Any:
+    """One value or several, as a tuple of texts."""
     if value is None:
         return ()
     if isinstance(value, dict):
-        return tuple(f"{name}={'+'.join(_as_texts(members))}" for name, members in value.items())
+        return tuple(f"{name}={'+'.join(as_texts(members))}" for name, members in value.items())
     several = isinstance(value, Iterable) and not isinstance(value, str)
     return tuple(str(_as_text(each)) for each in (value if several else [value]))
 
 
 Text = Annotated[str | None, BeforeValidator(_as_text)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_texts)]
 
 
 class DataOptions(BaseModel):

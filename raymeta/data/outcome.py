@@ -11,7 +11,6 @@ from raymeta.data.classes import choose_positive, class_levels, encode_labels, f
 from raymeta.data.decisions import Decision
 from raymeta.data.events import read_events, read_times
 from raymeta.data.kinds import as_measurements, read_measurements
-from raymeta.data.names import counted
 from raymeta.data.options import DataOptions
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.data.recipe import Recipe, Task
@@ -20,6 +19,7 @@ from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
 from raymeta.data.vocabulary import is_unknown
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 MOST_CLASSES = 100
 FEW_CODES = 10  # so few different numbers, each repeated, are codes for classes

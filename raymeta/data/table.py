@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision, Topic
-from raymeta.data.names import counted, match_names
+from raymeta.data.names import match_names
 from raymeta.errors import UserError, unknown_name
+from raymeta.wording import counted
 
 
 class Text(NamedTuple):

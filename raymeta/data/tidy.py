@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from raymeta.data.moments import row_chunks
-from raymeta.data.names import counted
 from raymeta.data.table import Table
 from raymeta.errors import UserError
+from raymeta.wording import counted
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"\W|.*\s")

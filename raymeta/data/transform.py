@@ -10,9 +10,9 @@ from raymeta.data.depth import fit_counts, to_one_depth
 from raymeta.data.features import Features
 from raymeta.data.missing_codes import clear_missing_codes
 from raymeta.data.moments import row_chunks
-from raymeta.data.names import counted
 from raymeta.data.recipe import Transform
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 STRAY_SHARE = 0.02  # of the cells: more negative counts than this are no slips
 _ASKED: dict[str, Kind] = {"none": "none", "log": "log", "counts": "counts", "cpm": "counts"}

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from raymeta.analysis.verdict import MODEL
-from raymeta.data.names import counted
 from raymeta.report.fit import methods
 from raymeta.report.outcomes import TITLES, View, view_of
 from raymeta.report.page import Block, Details, Facts, Notes, Page, PageTable, Quote, Section
 from raymeta.results.folder import ResultsFolder
+from raymeta.wording import counted
 
 
 def build(

@@ -1,6 +1,6 @@
 """What a report is made of, and its HTML. All text is escaped by the template."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -160,12 +160,6 @@ def _unfolded(parents: Sequence[Section | Details]) -> Iterator[Block]:
 
 def p_text(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
-
-
-def in_words(items: Iterable[object], last_word: str = "and") -> str:
-    """A list as a sentence has it: a, b and c."""
-    *first, last = map(str, items)
-    return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
 def cell_text(value: Any) -> str:

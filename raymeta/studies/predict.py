@@ -11,7 +11,6 @@ from scipy.stats import spearmanr
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
 from raymeta.data.dataset import NewSamples
-from raymeta.data.names import counted
 from raymeta.data.preprocess import UNMEASURED
 from raymeta.data.recipe import Recipe
 from raymeta.data.reference import seen_in_training
@@ -19,6 +18,7 @@ from raymeta.errors import UserError
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE, load_model
 from raymeta.results.tables import write_csv
+from raymeta.wording import counted
 
 HELD_OUT = "predictions.csv"
 FEWEST_NAMESAKES = 10

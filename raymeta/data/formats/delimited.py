@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from raymeta.data.formats import limits
 from raymeta.data.formats.cells import CellParser, without_blank_rows
 from raymeta.data.formats.header import HEAD_ROWS, find_layout
-from raymeta.data.names import counted
 from raymeta.data.request import Request
 from raymeta.data.table import Table
 from raymeta.errors import UserError
+from raymeta.wording import counted
 
 SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
 QUOTE = '"'

@@ -7,11 +7,12 @@ from itertools import pairwise
 from statistics import median_high
 
 from raymeta.data.formats import limits
-from raymeta.data.names import counted, name_key
+from raymeta.data.names import name_key
 from raymeta.data.request import Request
 from raymeta.data.spelling import MISSING_MARKS, WEAK_MARKS
 from raymeta.data.table import Table, position_name
 from raymeta.errors import UserError
+from raymeta.wording import counted
 
 HEAD_ROWS = 300
 COLUMNS_JUDGED = 120

@@ -8,9 +8,9 @@ import numpy as np
 from raymeta.data.joins.keys import NEARLY_ALL, Key, Match, Trust, find_keys, header_key, same_name
 from raymeta.data.kinds import as_categories
 from raymeta.data.layouts.orientation import sample_columns, transposed
-from raymeta.data.names import counted
 from raymeta.data.table import Column, Table
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 _CURE = "Give both files the same sample IDs, or remove the labels' IDs to match by position."
 

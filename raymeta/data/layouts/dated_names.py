@@ -2,9 +2,9 @@
 
 import re
 
-from raymeta.data.names import counted
 from raymeta.data.table import Table
 from raymeta.errors import listing
+from raymeta.wording import counted
 
 # The months of the symbols FEB, MARCH, APR, SEPT, OCT, NOV and DEC, as Excel stores and as it shows them.
 _MONTH = "(feb|mar|apr|sep|oct|nov|dec)"

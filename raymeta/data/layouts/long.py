@@ -10,13 +10,14 @@ import pandas as pd
 
 from raymeta.data.formats import limits
 from raymeta.data.kinds import holds_dates, level_keys
-from raymeta.data.names import counted, name_words
+from raymeta.data.names import name_words
 from raymeta.data.options import DataOptions
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table, Text
 from raymeta.data.tidy import numeric_columns
 from raymeta.data.vocabulary import identifier_kind
 from raymeta.errors import UserError, listing
+from raymeta.wording import counted
 
 MOST_COLUMNS = 60
 FEWEST_FEATURES = 5  # of a column whose name does not say that it holds features

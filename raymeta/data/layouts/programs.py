@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from raymeta.data.joins.spellings import file_stems
-from raymeta.data.names import counted, match_names
+from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table
 from raymeta.data.tidy import numeric_columns
 from raymeta.errors import UserError, unknown_name
+from raymeta.wording import counted
 
 _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 _QUANTITIES = ("LFQ intensity", "Reporter intensity corrected", "Intensity", "iBAQ")  # the best first

@@ -1,11 +1,11 @@
 """The page of a comparison, section by section."""
 
 from raymeta.analysis.ranks import ALPHA
-from raymeta.analysis.standings import counted
 from raymeta.report.compare import curves, diagnostics, fronts, results, tables
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Block, Chart, Details, Facts, Notes, Page, Section
 from raymeta.results.folder import ResultsFolder
+from raymeta.wording import counted
 
 PROBLEMS_A_FIGURE = 12
 

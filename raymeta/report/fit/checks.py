@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from raymeta.analysis.verdict import MODEL
-from raymeta.data.names import counted
 from raymeta.report.figures import COLOURS, GREY, INK, draw_intervals, new_figure, whole_ticks
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import KEPT_ONLY, spoken
-from raymeta.report.page import Block, Chart, Estimate, PageTable, Section, in_words, p_text
+from raymeta.report.page import Block, Chart, Estimate, PageTable, Section, p_text
+from raymeta.wording import counted, in_words
 
 _SITES_DRAWN = 40
 

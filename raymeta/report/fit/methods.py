@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from raymeta.data.names import counted
 from raymeta.report.fit.scores import BASELINES
 from raymeta.report.outcomes import View
 from raymeta.report.outcomes.base import spoken
-from raymeta.report.page import Quote, Section, in_words
+from raymeta.report.page import Quote, Section
 from raymeta.results.folder import ResultsFolder
+from raymeta.wording import counted, in_words
 
 FILE = "methods.txt"
 SCALES = {

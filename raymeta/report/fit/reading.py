@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from raymeta.data.decisions import outcome_text
-from raymeta.data.names import counted
 from raymeta.report.page import Block, Details, Facts, Notes, PageTable, Section
+from raymeta.wording import counted
 
 _CLASSES_LISTED, _DROPPED_UNFOLDED = 30, 8
 _TRANSFORMS = {"none": "as in the file", "log": "logged", "counts": "normalised by library size, then logged"}

@@ -12,7 +12,8 @@ from raymeta.report.outcomes import class_charts as charts
 from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
 from raymeta.report.outcomes.class_charts import Line
 from raymeta.report.outcomes.decisions import decision_curve
-from raymeta.report.page import Block, Details, Estimate, PageTable, in_words
+from raymeta.report.page import Block, Details, Estimate, PageTable
+from raymeta.wording import in_words
 
 _CURVES, _CLASSES_LISTED = 8, 50
 _PREVALENCES = (0.001, 0.01, 0.1, 0.5)

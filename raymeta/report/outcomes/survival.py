@@ -27,7 +27,8 @@ from raymeta.report.figures import (
 from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
 from raymeta.report.outcomes.decisions import decision_curve
 from raymeta.report.outcomes.kaplan_meier import SHADES, draw_groups
-from raymeta.report.page import Block, Chart, Estimate, PageTable, in_words, p_text
+from raymeta.report.page import Block, Chart, Estimate, PageTable, p_text
+from raymeta.wording import in_words
 
 _TIMED = ("uno_c", "auc", "brier")
 _HORIZONS_DRAWN = 6

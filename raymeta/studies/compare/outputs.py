@@ -10,7 +10,7 @@ from raymeta.analysis.comparison import compare_runs, deciding_test
 from raymeta.analysis.intervals import interval
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
-from raymeta.analysis.standings import against_baselines, cautions, counted, finding, in_words
+from raymeta.analysis.standings import against_baselines, cautions, few_names, finding
 from raymeta.analysis.trajectories import centre_bias
 from raymeta.engine.failures import Failures
 from raymeta.problems.bbob import BBOBProblem
@@ -22,6 +22,7 @@ from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
 from raymeta.studies.compare.functions import FunctionBenchmark
 from raymeta.studies.compare.ioh_export import ARCHIVE, ioh_archive
 from raymeta.studies.compare.recorder import Record, checkpoints
+from raymeta.wording import counted, in_words
 
 if TYPE_CHECKING:
     from raymeta.studies.compare.data_benchmarks import Baselines
@@ -168,8 +169,8 @@ def write_diagnostics(
     write_tables(folder, "centre_bias", table)
     if biased := list(table.loc[table["biased"], "optimizer"].unique()):
         notes.append(
-            f"Centre bias: {in_words(biased, 12)} did far better with the optimum at the origin than with it "
-            "moved, so functions that have it there are no fair test."
+            f"Centre bias: {in_words(biased, limit=12)} did far better with the optimum at the origin "
+            "than with it moved, so functions that have it there are no fair test."
         )
     landscape = diagnostics.landscape
     searches = {name: np.array([each[name] for each in ran.values()]) for name in ("history", "found")}
@@ -189,7 +190,7 @@ def _failures(runs: pd.DataFrame, records: list[Record]) -> list[str]:
             tally = Failures(int(rows["evaluations"].sum()), failed, first)
             notes.append(f"On {problem}, failed candidates counted as worst. {tally}")
         if "violation" in rows and (infeasible := int((rows["violation"] > 0).sum())):
-            names = in_words(list(rows["optimizer"][rows["violation"] > 0].unique()))
+            names = few_names(list(rows["optimizer"][rows["violation"] > 0].unique()))
             notes.append(
                 f"On {problem}, {counted(infeasible, 'run')} of {names} "
                 "found no feasible point. Such runs rank last, and means leave them out."

@@ -9,11 +9,11 @@ import pandas as pd
 from raymeta.analysis.association import with_number, with_survival
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.data.dataset import Dataset
-from raymeta.data.names import counted
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.errors import UserError, listing
 from raymeta.studies.explain.analysis import Analysis
 from raymeta.studies.explain.survival import one_sample_each
+from raymeta.wording import counted
 
 _CELLS_A_TASK = 500_000
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from raymeta.analysis.limma import moderated_t
 from raymeta.data.dataset import Dataset
-from raymeta.data.names import counted
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.studies.explain.analysis import Analysis
+from raymeta.wording import counted
 
 _MOST_TESTS = 5_000_000
 _FEATURES_DRAWN, _SAMPLES_DRAWN = 30, 1_000

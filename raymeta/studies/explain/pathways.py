@@ -11,10 +11,11 @@ import pandas as pd
 
 from raymeta.analysis.enrichment import DRAWS, SET_SIZES, gene_enrichment, target_enrichment
 from raymeta.data import read_table, read_text
-from raymeta.data.names import counted, is_mirna, make_unique, name_key
+from raymeta.data.names import is_mirna, make_unique, name_key
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.studies.explain.analysis import Analysis
+from raymeta.wording import counted
 
 _NAME_PARTS = re.compile(r"\s*(?:\||///|:|;)\s*|\s+")  # "TP53|7157", "1007_s_at : DDR1 /// MIR4640"
 _VERSION = re.compile(r"\.\d+$")  # of an Ensembl ID, or the number that keeps a repeated column apart

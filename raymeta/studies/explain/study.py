@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource
-from raymeta.data.options import DataOptions
+from raymeta.data.options import DataOptions, as_texts
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import check_workers, open_workers, run_plan
 from raymeta.errors import UserError
@@ -67,6 +67,7 @@ def explain(
     Parameters
     ----------
     results : path or FitResult
+        The fit's results folder.
     data : path or DataFrame
         The data that were fitted, unchanged.
     labels, features : path, optional
@@ -103,11 +104,13 @@ def explain(
     >>> from sklearn.datasets import load_iris
     >>> from raymeta import fit
     >>> iris = load_iris(as_frame=True).frame
-    >>> result = fit(iris, "target", max_features=1, model="naive-bayes", folds=2, workers=1, out="iris")
-    >>> explain(result, iris, workers=1).tables["importance"]["feature"].tolist() == result.panel
+    >>> result = fit(iris, "target", max_features=2, model="naive-bayes", folds=2, workers=1, out="iris")
+    >>> set(explain(result, iris, workers=1).tables["importance"]["feature"]) == set(result.panel)
     True
     """
-    covariates, event_values, adjusted, tumours = map(_texts, (covariate, event_value, adjust, tumour))
+    covariates, event_values, adjusted, tumours = (
+        list(as_texts(each)) for each in (covariate, event_value, adjust, tumour)
+    )
     folder = open_results(results, "fit")
     summary, settings = folder.read_json("summary.json"), folder.study["settings"]
     predicts_survival = summary["task"] == "survival"
@@ -166,16 +169,6 @@ def explain(
         report = write_report(folder, pool=pool)
     tables = {name: frame.copy() for each in analyses.values() for name, frame in each.tables.items()}
     return Explanation(tables, [note for each in analyses.values() for note in each.about["notes"]], report)
-
-
-def _texts(values: Values) -> list[str]:
-    if values is None:
-        return []
-    return (
-        [str(values)]
-        if isinstance(values, str) or not isinstance(values, Iterable)
-        else list(map(str, values))
-    )
 
 
 def _require(needed: str, present: object, **given: object) -> None:

@@ -10,10 +10,11 @@ from raymeta.analysis.survival import survival_tables
 from raymeta.data.dataset import Dataset
 from raymeta.data.events import read_events, read_times
 from raymeta.data.joins.spellings import TCGA
-from raymeta.data.names import counted, fold
+from raymeta.data.names import fold
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.studies.explain.analysis import Analysis
 from raymeta.studies.explain.clinical import Clinical
+from raymeta.wording import counted
 
 _FIRST_NORMAL_TYPE = 10  # TCGA's sample types: 01 to 09 are tumours, 01 the primary one
 _EVENTS_A_TERM = 10
