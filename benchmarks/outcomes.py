@@ -27,8 +27,13 @@ from raymeta.analysis.penalised_cox import lasso_path
 from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
-from raymeta.studies.fit.folds import Design, StudyData, outer_folds
-from raymeta.targets import target_of
+from raymeta.data.dataset import Dataset
+from raymeta.engine.plan import Shared
+from raymeta.engine.runner import run_plan
+from raymeta.studies.fit.baselines import baselines_for
+from raymeta.studies.fit.folds import Design, StudyData, assemble, outer_folds
+from raymeta.studies.fit.learning import learn
+from raymeta.targets import Target, target_of
 
 WIDE_SURVIVAL, TALL_SURVIVAL = ["dbcd", "nsbcd", "gse7390"], ["whas500", "flchain"]
 WIDE_NUMBERS = ["riboflavin", "labor_proteomics", "gasoline"]
@@ -45,25 +50,35 @@ def source(name: str, seed: int) -> tuple[Any, dict[str, str]]:
     return DATA / f"regression/{name}.csv.gz", NUMBER
 
 
-def one_fit(name: str, seed: int) -> dict[str, float]:
-    """raymeta and its own baselines, which are tuned and calibrated as it is."""
-    (data, outcome), start = source(name, seed), time.process_time()
-    with tempfile.TemporaryDirectory() as out:
-        summary = raymeta.fit(data, **outcome, seed=seed, out=out, workers=1).summary
-    row = {
-        model.removesuffix("-cox"): each[summary["metric"]]["mean"]
-        for model, each in summary["scores"].items()
-        if model not in ("mean", "kaplan-meier")
-    }
-    return row | {"features": summary["panel_sizes"]["raymeta"], "cpu_seconds": time.process_time() - start}
-
-
-def peers(name: str, seed: int) -> dict[str, float]:
-    """The 20-feature lasso of scikit-learn or scikit-survival, and the latter's forest, on the same folds."""
+def study(name: str, seed: int) -> tuple[Dataset, StudyData, Target, np.ndarray]:
+    """A table as `fit` reads it, and the fold of each row."""
     data, outcome = source(name, seed)
     dataset = load_dataset(data, DataOptions(**outcome), canonical=True)
     rows, target = StudyData.of(dataset), target_of(dataset)
-    folds, arrays = outer_folds(rows, target, Design(5, seed=seed).assign(rows, target), seed)[1:], {}
+    return dataset, rows, target, Design(5, seed=seed).assign(rows, target)
+
+
+def one_fit(name: str, seed: int) -> dict[str, float]:
+    """The outer folds of a `fit`, with its ridge and lasso, which are tuned and calibrated as raymeta is."""
+    dataset, rows, target, numbers = study(name, seed)
+    data, folds = Shared(rows), outer_folds(rows, target, numbers, seed)[1:]
+    learned = [
+        run_plan(learn({"raymeta": raymeta.Method()}, target, data, fold))["raymeta"] for fold in folds
+    ]
+    said = {"raymeta": [each.predictions for each in learned]}
+    for model, baseline in baselines_for(dataset, target, data, 20).items():
+        if model != "random-forest":
+            said[model.removesuffix("-cox")] = [run_plan(baseline.plan(fold)) for fold in folds]
+    predictions = {model: assemble(numbers, each) for model, each in said.items()}
+    found = target.summarize(dataset.y, dataset.patients, numbers, predictions)["scores"]
+    row = {model: each[target.primary]["mean"] for model, each in found.items()}
+    return row | {"features": np.mean([np.size(each.panel) for each in learned])}
+
+
+def peers(name: str, seed: int) -> dict[str, float]:
+    """The 20-feature lasso and the forest of scikit-learn or scikit-survival, on the same folds."""
+    _, rows, target, numbers = study(name, seed)
+    folds, arrays = outer_folds(rows, target, numbers, seed)[1:], {}
     for number, fold in enumerate(folds):
         _, X, X_held = rows.prepare_split(fold.outer)
         inner = sum(place * np.isin(fold.outer.train, each.valid) for place, each in enumerate(fold.inner))
@@ -157,7 +172,7 @@ def measure(quick: bool) -> Iterator[Row]:
     if quick:
         return
     means = pd.concat([scores(work, TABLES, range(3), 2) for work in (one_fit, peers)], axis=1)
-    for name, row in means.drop(columns=["features", "cpu_seconds"]).iterrows():
+    for name, row in means.drop(columns="features").iterrows():
         rivals = ", ".join(f"{model} {score:.3f}" for model, score in row.drop("raymeta").dropna().items())
         target = "0.02 above the lasso" * name.startswith("wide")
         yield Row(f"`fit`, {name}", row["raymeta"], "C or R²", target=target, quality=rivals)

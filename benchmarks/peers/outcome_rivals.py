@@ -1,9 +1,10 @@
-"""A lasso of at most 20 features, tuned on inner folds, and a survival forest, on the folds in a file."""
+"""A lasso of at most 20 features, tuned on inner folds, and a forest, on the folds in a file."""
 
 import json
 import sys
 
 import numpy as np
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import lasso_path
 from sklearn.metrics import r2_score
 from sksurv.ensemble import RandomSurvivalForest
@@ -44,16 +45,24 @@ def lasso(X, y, inner, X_held):
 
 
 def forest(X, y, X_held):
+    if not y.dtype.names:
+        return RandomForestRegressor(max_features=1 / 3, random_state=0).fit(X, y).predict(X_held)
     model = RandomSurvivalForest(low_memory=True, min_samples_leaf=max(3, len(y) // 500), random_state=0)
     return model.fit(X, y).predict(X_held)
+
+
+def score(outcomes, said):
+    if outcomes[0].dtype.names:
+        return np.mean(list(map(harrell, outcomes, said)))
+    return r2_score(np.concatenate(outcomes), np.concatenate(said))
 
 
 if __name__ == "__main__":
     arrays = np.load(json.loads(sys.argv[1])["file"])
     folds = [[arrays[f"{fold}-{place}"] for place in range(5)] for fold in range(FOLDS)]
-    outcomes, said = [fold[4] for fold in folds], [lasso(*fold[:4]) for fold in folds]
-    if outcomes[0].dtype.names:
-        risks = {"peer lasso": said, "peer forest": [forest(X, y, X_held) for X, y, _, X_held, _ in folds]}
-        print(json.dumps({name: np.mean(list(map(harrell, outcomes, each))) for name, each in risks.items()}))
-    else:
-        print(json.dumps({"peer lasso": r2_score(np.concatenate(outcomes), np.concatenate(said))}))
+    outcomes = [fold[4] for fold in folds]
+    said = {
+        "peer lasso": [lasso(*fold[:4]) for fold in folds],
+        "peer forest": [forest(X, y, X_held) for X, y, _, X_held, _ in folds],
+    }
+    print(json.dumps({name: score(outcomes, each) for name, each in said.items()}))
