@@ -58,11 +58,13 @@ class HeldOut:
         strata = target_of(dataset).strata(dataset.y) * (every_fold.max() + 1) + every_fold[0]
         rows = subsample(strata, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
         names, folds = pd.Index(dataset.names), []
+        # Only batches can part a patient. Other folds stay as they were, even if format 1 grouped otherwise.
+        groups = dataset.groups[rows] if folder.study["settings"]["folds"] == "batch" else rows
         for repeat, numbers in enumerate(every_fold[:, rows]):
             for number in np.unique(numbers).tolist():
                 model = load_model(folder.path / "model" / fold_name(repeat, number))
                 columns = names.get_indexer(model.features)
-                training, places = Split.holding_out(numbers == number, dataset.groups[rows])
+                training, places = Split.holding_out(numbers == number, groups)
                 split, examined = (
                     Split(rows[training], rows[places]),
                     strongest(dataset, rows[training], columns),
