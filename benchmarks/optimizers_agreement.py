@@ -52,7 +52,7 @@ def mealpy() -> Iterator[list[str]]:
         yield cells
 
 
-def minionpy(dim: int = 10, evaluations: int = 200_000, runs: int = RUNS) -> Iterator[list[str]]:
+def minionpy(dim: int = 10, evaluations: int = 200_000, runs: int = 10) -> Iterator[list[str]]:
     """CEC2022 at the competition's budget."""
     names, suite = ["l-shade", "l-srtde"], problems.expand("cec2022", dim=dim)
     yield ["Function", *(f"{name}: {side}" for name in names for side in ("raymeta", "minionpy"))]
