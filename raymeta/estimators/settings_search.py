@@ -31,8 +31,8 @@ from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 COST_SAMPLES = 8
-# Below this many multiply-adds a candidate takes little longer than gp's proposal. Such a network learns from
-# few rows, where its loss is too noisy for a model to find more than this population method does.
+# Below this many multiply-adds a candidate, the proposals of gp take a large share of a search, and on small
+# tables it finds no clearly lower loss than this population method.
 MODEL_COST, BEST_FOR_SMALL_NETWORKS = 200_000_000, "cma-es"
 STACKING_DEVICE = "cuda"  # a core gains nothing from stacking candidates
 LARGEST_STACK, LEAST_ROUNDS = 32, 3
