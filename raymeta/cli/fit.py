@@ -59,7 +59,7 @@ def command(
     **reading: Any,
 ) -> None:
     """Choose a panel and a model, and score both on held-out patients."""
-    options = flattened(locals()) | {
+    options: dict[str, Any] = flattened(locals()) | {
         "max_features": int(max_features) if max_features.isdecimal() else max_features.lower(),
         "folds": int(folds) if folds.lstrip("-").isdecimal() else folds.lower(),
         "selector": _parameters(selector),

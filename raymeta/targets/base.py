@@ -206,4 +206,4 @@ class Target(ABC):
         return []
 
     def to_dict(self) -> dict[str, Any]:
-        return {"task": self.task, **asdict(self)}  # type: ignore[call-overload]
+        return {"task": self.task, **asdict(self)}

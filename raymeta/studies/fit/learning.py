@@ -132,11 +132,11 @@ def _learn(
 
     def model() -> Plan[Learned]:
         tuning = yield from tune(method, target, data, fold, inner.panels, inner.scale)
-        kind, settings, validation, trials = method.model_name, {TUNED: 0}, tuning.raw, []
+        kind, places, validation, trials = method.model_name, {TUNED: 0}, tuning.raw, list[dict[str, Any]]()
         if method.is_auto:
             choice = call(_choose_model, data, target, fold, inner.raws[inner.size], tuning.raw)
-            kind, settings, validation, trials = yield from choice
-        settings = {each: tuning.ensemble if each == TUNED else place for each, place in settings.items()}
+            kind, places, validation, trials = yield from choice
+        settings = {each: tuning.ensemble if each == TUNED else place for each, place in places.items()}
         features = names if names is None or panel is None else [names[each] for each in panel]
         refit = _Refit(method, panel, inner.scale, settings, validation, names=features)
         fitted = yield from call(
@@ -191,7 +191,10 @@ def _at_size(
     models = tune_quick(target, raws, data.y[fold.validation_rows], data.groups[fold.validation_rows])
     chosen = models[_preferred(data, target, fold, models)]
     refit = _Refit(method, panel, scale, chosen.settings, chosen.raw, 2 * SCREENING_TREES)
-    return {"features": np.size(panel), "predictions": _refit(data, target, fold, refit)["predictions"]}
+    return {
+        "features": data.values.shape[1] if panel is None else len(panel),
+        "predictions": _refit(data, target, fold, refit)["predictions"],
+    }
 
 
 def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from raymeta.targets import Target
 from raymeta.targets.panel_model import raw_of
 from raymeta.targets.row_space import row_space
 
-SHRINKAGES = (10.0, 0.0, 100.0, 1000.0)  # the default first
+SHRINKAGES: Sequence[float] = (10.0, 0.0, 100.0, 1000.0)  # the default first
 SCREENING_TREES, FINAL_TREES = 50, 200
 SCREENING_ROWS, FINAL_ROWS = 2_500, 6_000  # the most that one tree draws
 

@@ -65,7 +65,9 @@ def _tune(
     search = method.make_search(target, model, space, fold.seed)
     trials = yield from search.plan_trials(folds)
     ensemble = best_trials(trials, search.ensemble)
-    settings = {trial: describe(trial.settings) if space else {} for trial in trials}
+    settings: dict[Any, dict[str, Any]] = {
+        trial: describe(trial.settings) if space else {} for trial in trials
+    }
     return Tuning(
         [_row(number, trial, settings[trial]) for number, trial in enumerate(trials)],
         [trial.refit_settings for trial in ensemble],
