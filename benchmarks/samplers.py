@@ -29,7 +29,7 @@ from raymeta.search.trial import Trial
 from raymeta.spaces import Categorical, Integer, Real, SettingsSpace
 
 CACHE = Path(os.environ.get("RAYMETA_CACHE", Path.home() / ".cache" / "raymeta")) / "tuning-peers.jsonl"
-SEEDS = {"gp": 10, "TPESampler": 10, "GPSampler": 2, "SMAC": 1}
+SEEDS = {"gp": 10, "TPESampler": 10, "GPSampler": 3, "SMAC": 1}
 
 Curves = dict[str, np.ndarray]  # for each task, the best loss so far (seeds, trials or epochs)
 

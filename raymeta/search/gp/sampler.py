@@ -32,6 +32,9 @@ PARENTS = 5
 FAILURE = 10.0  # as a constraint's value, where success is -1: a config must be far from failing
 KNEE, FRONT_KNEE = 0.5, 0.9  # of a front, the high values matter too
 REFERENCE_MARGIN = 0.1  # beyond the front, as a share of the range of the targets
+# This share of trials looks far beyond a front of two objectives, which may be one end of the true one.
+# With more objectives that mostly finds points that are best in one and useless in the others.
+WIDE_SHARE = 0.1
 # A model that expects next to nothing may be wrong, so the next trial multiplies its deviations by a DOUBT.
 SMALL_GAIN, DOUBT = 0.003, (2, 10)
 
@@ -160,9 +163,8 @@ class GPSampler:
             targets, limit = constraint_targets(column[known])
             violations[known] += violated[known] * np.maximum(targets - limit, 1e-9)
             if targets.any():
-                limits.append(
-                    (posterior := self._posterior(("limit", number), x[known], targets, pending), limit)
-                )
+                posterior = self._posterior(("limit", number), x[known], targets, pending)
+                limits.append((posterior, limit))
                 violations[len(x) :] += np.maximum(posterior.means[len(known) :] - limit, 0)
         return limits, violations
 
@@ -171,7 +173,8 @@ class GPSampler:
         if self._objectives > 1:
             front = reached[nondominated(reached)]
             worst = np.array([each.means.max() for each in objectives])
-            reference = front.max(axis=0) + REFERENCE_MARGIN * np.maximum(worst - front.min(axis=0), 1)
+            margin = 1 if self._objectives == 2 and self._rng.random() < WIDE_SHARE else REFERENCE_MARGIN
+            reference = front.max(axis=0) + margin * np.maximum(worst - front.min(axis=0), 1)
             gain = HypervolumeImprovement(front, reference)
             return lambda x: gain(*np.stack([each.predict(x) for each in objectives], axis=1))
 
