@@ -11,19 +11,15 @@ import json
 import math
 import os
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import optuna
 
 from benchmarks.harness import DATA, Row, run_peer
 from benchmarks.peers import tuning_runs
-from raymeta import problems
-from raymeta.optimizers.pareto import hypervolume
 from raymeta.search.gp import GPSampler
 from raymeta.search.trial import Trial
 from raymeta.spaces import Categorical, Integer, Real, SettingsSpace
@@ -154,30 +150,6 @@ def cost_rows(quick: bool) -> Iterator[Row]:
         yield Row(work, (time.process_time() - start) * 10, "ms", target=target)
 
 
-def front_rows(quick: bool) -> Iterator[Row]:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    for name, dim in [(name, dim) for name in ("zdt1", "zdt2", "zdt3", "dtlz2") for dim in (6, None)]:
-        problem = problems.get(name, dim=dim)
-        names, volumes = list(map(str, range(len(problem.bounds)))), defaultdict(list)
-        for seed in range(2 if quick else 10):
-            space = SettingsSpace(dict.fromkeys(names, Real(0, 1)), seed=seed)
-            sampler, ours = GPSampler(space, seed=seed, objectives=problem.objectives), []
-            study = optuna.create_study(
-                directions=["minimize"] * problem.objectives, sampler=optuna.samplers.TPESampler(seed=seed)
-            )
-            for number in range(100):
-                mine, other = sampler.ask(number), study.ask()
-                points = [list(mine.parameters.values()), [other.suggest_float(n, 0, 1) for n in names]]
-                values = problem.evaluate(np.array(points))[0]
-                sampler.tell(mine.finish(*values[0]))
-                study.tell(other, values[1].tolist())
-                ours.append(values[0])
-            volumes["gp"].append(hypervolume(ours, problem.reference_point))
-            volumes["TPE"].append(hypervolume([t.values for t in study.trials], problem.reference_point))
-        work = f"Mean hypervolume after 100 trials: {name}, D = {len(names)}"
-        yield Row(work, np.mean(volumes["gp"]), "", "Optuna", np.mean(volumes["TPE"]), "higher is better")
-
-
 def measure(quick: bool) -> Iterator[Row]:
     yield from cost_rows(quick)
     tasks = list(tuning_runs.load(str(DATA))["TASKS"]["tasks"])
@@ -186,4 +158,3 @@ def measure(quick: bool) -> Iterator[Row]:
         groups.setdefault(task.split("/")[0], []).append(task)
     for title, group in ({"Every fourth task": tasks[1::4]} if quick else groups).items():
         yield from tuning_rows(title, group, quick)
-    yield from front_rows(quick)
