@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.tables import FILES, Split, Table, load
+from benchmarks.tables import FILES, Samples, Split, load
 from raymeta.data.splits import assign_folds
 
 
-def _simulated(name: str, seed: int) -> Table:
+def _simulated(name: str, seed: int) -> Samples:
     """150 x 3,000. Sparse: 10 markers under five hidden factors. Pairs: 3 markers, each with a reference."""
     rng = np.random.default_rng(seed)
     y, X = np.arange(150) % 2, rng.normal(size=(150, 3000))
@@ -18,7 +18,7 @@ def _simulated(name: str, seed: int) -> Table:
         X[:, :10] += y[:, None]
     else:
         X[:, :3] = X[:, 3:6] + 0.25 * X[:, :3] + 0.6 * y[:, None]
-    return Table(X, y, np.arange(150))
+    return Samples(X, y, np.arange(150))
 
 
 def splits(name: str, seed: int) -> Iterator[Split]:

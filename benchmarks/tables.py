@@ -57,7 +57,7 @@ class Split(NamedTuple):
     y_held: np.ndarray
 
 
-class Table(NamedTuple):
+class Samples(NamedTuple):
     values: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
@@ -71,7 +71,7 @@ class Table(NamedTuple):
 
 
 @functools.cache
-def load(name: str) -> Table:
+def load(name: str) -> Samples:
     file, options = FILES[name]
     data = load_dataset(DATA / file, DataOptions(**options))
-    return Table(data.values, data.labels, data.groups, tuple(data.categories))
+    return Samples(data.values, data.labels, data.groups, tuple(data.categories))
