@@ -74,4 +74,5 @@ def make_unique(names: Sequence[str]) -> list[str]:
 
 def name_words(name: str) -> list[str]:
     """The words of a column name, in lower case: `PatientID` and `patient_id` give patient, id."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    composed = unicodedata.normalize("NFC", name)  # a separate accent would cut its word in two
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", composed).casefold())

@@ -43,6 +43,15 @@ def test_unknown_outcomes_are_left_out_not_censored(study):
     assert sorted(outcomes(data, clinical)) == [f"{barcode}-01A" for barcode in clinical["barcode"][3:]]
 
 
+def test_a_separate_accent_makes_no_word_for_censoring(study):
+    data, clinical = study
+    status = clinical["status"].replace("Alive", "No\N{COMBINING CIRCUMFLEX ACCENT}t")
+    dataset = load_dataset(data, DataOptions(target="kind"))
+    table = Clinical.read(clinical.assign(status=status), dataset, sheet=None, id_column=None, needed=[])
+    with pytest.raises(UserError, match="never guessed"):
+        Outcomes.read(table, dataset, time="days", event="status", event_values=[], adjust=[], tumours=[])
+
+
 def test_rows_of_one_patient_that_disagree_are_refused(study):
     data, clinical = study
     with pytest.raises(UserError, match="'TCGA-AB-0000' more than one 'days'"):
