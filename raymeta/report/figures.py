@@ -139,7 +139,7 @@ def draw_bars(axes: Axes, x: ArrayLike, rows: pd.DataFrame, shade: str, **line: 
     """A line through each row's `mean`, with an upright bar from `low` to `high`."""
     mean, low, high = rows[["mean", "low", "high"]].to_numpy(dtype=float).T
     axes.vlines(x, low, high, color=shade, linewidth=1, zorder=line.get("zorder", 2))
-    axes.plot(x, mean, **{"color": shade, "marker": "o", "markersize": 4} | line)
+    axes.plot(x, mean, color=shade, marker="o", markersize=4, **line)
 
 
 def draw_diagonal(axes: Axes) -> None:

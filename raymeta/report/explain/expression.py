@@ -100,8 +100,10 @@ def _violins(values: pd.DataFrame, labels: np.ndarray, classes: list[str], unit:
                     list(shapes.values()), color=list(map(colour, shapes)), alpha=0.45, linewidth=0
                 )
             )
-            dots = {"markersize": 3 if len(labels) < 400 else 2, "markeredgewidth": 0, "alpha": 0.55}
-            axes.plot(*np.hstack(points), ".", color=INK, rasterized=count * len(labels) > 1500, **dots)
+            dots: dict[str, Any] = {"markersize": 3 if len(labels) < 400 else 2, "markeredgewidth": 0}
+            axes.plot(
+                *np.hstack(points), ".", color=INK, alpha=0.55, rasterized=count * len(labels) > 1500, **dots
+            )
             low, median, high = np.transpose(quartiles)
             axes.vlines(list(shapes), low, high, color=INK, linewidth=2, zorder=3)
             axes.plot(list(shapes), median, "o", color="white", markeredgecolor=INK, markersize=4, zorder=4)

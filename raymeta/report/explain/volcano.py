@@ -1,5 +1,7 @@
 """One volcano plot, with the names of its strongest features."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,7 +24,7 @@ def draw_volcano(axes: Axes, rows: pd.DataFrame, inches: tuple[float, float], na
     clear, chosen = rows["clear"].to_numpy(), rows["chosen"].to_numpy()
     up, size = points[:, 0] > 0, 4 if len(points) > 200 else 8
     for mask, shade in ((~clear, PALE), (clear & up, COLOURS[1]), (clear & ~up, COLOURS[0])):
-        style = {"markersize": size, "markeredgewidth": 0, "color": shade}
+        style: dict[str, Any] = {"markersize": size, "markeredgewidth": 0, "color": shade}
         axes.plot(*_apart(points, mask).T, ".", rasterized=bool(mask.sum() > 150), **style)
     if chosen.sum() <= 100 and not chosen.all():
         axes.plot(
@@ -35,13 +37,15 @@ def draw_volcano(axes: Axes, rows: pd.DataFrame, inches: tuple[float, float], na
     order = np.argsort(rows["p"].to_numpy(), kind="stable")
     picked = pd.unique(np.concatenate([order[chosen[order]][: 2 * named // 3], order]))[:named]
     corner, scale = np.array([-reach, -0.03 * top]), np.array(inches) / [2 * reach, 1.03 * top]
-    spots, taken, leaders = (points - corner) * scale, [], []
+    spots, leaders = (points - corner) * scale, []
+    taken: list[tuple[np.ndarray, np.ndarray]] = []
     for index in picked:
         name = safe_text(rows["feature"].iloc[index], 24)
         half = np.array([_LETTER * len(name), _LINE]) / 2
         if (centre := _free_place(spots[index], half, spots[picked], taken, inches)) is not None:
             taken.append((centre, half))
-            axes.text(*centre / scale + corner, name, ha="center", va="center", size=_FONT, in_layout=False)
+            x, y = centre / scale + corner
+            axes.text(x, y, name, ha="center", va="center", size=_FONT, in_layout=False)
             leaders.append(
                 [points[index], np.clip(spots[index], centre - half, centre + half) / scale + corner]
             )

@@ -35,7 +35,9 @@ def sections(folder: ResultsFolder, view: View) -> list[Section]:
         "These curves show whether the searches had settled. A search flatters its own best value, so none "
         "of them estimates how the model does on new samples."
     )
-    blocks = [*_recipes(view), *([caution, *charts] if charts else [])]
+    blocks = _recipes(view)
+    if charts:
+        blocks += [caution, *charts]
     search = [Section("The search", blocks)] if blocks else []
     return [*search, _settings(folder.study["settings"], view, trials)]
 

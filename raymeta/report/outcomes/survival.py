@@ -153,7 +153,7 @@ class SurvivalView(View):
         for axes, metric in zip(grid, _TIMED, strict=True):
             for model in models:
                 rows = pd.DataFrame([each["scores"][model][metric] for each in horizons], dtype=float)
-                line = {"label": safe_text(model)} if axes is grid[0] else {}
+                line: dict[str, Any] = {"label": safe_text(model)} if axes is grid[0] else {}
                 if model == MODEL:
                     draw_bars(axes, times, rows, COLOURS[0], zorder=3, **line)
                 else:
