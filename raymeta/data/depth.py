@@ -58,7 +58,7 @@ def fit_counts(
         size=size,
         shares=shares.tolist(),
         dispersions=_dispersions(values, columns, sizes, shares).tolist() if level else [],
-        floored=level and np.quantile(read, 0.95) > UNEVEN * np.quantile(read, 0.05),
+        floored=bool(level and np.quantile(read, 0.95) > UNEVEN * np.quantile(read, 0.05)),
         shallowest=read.min(),
         most_lacking=lacking.max(),
     )

@@ -32,8 +32,8 @@ def scrambled_bits(chunk: np.ndarray) -> np.ndarray:
 
 def row_hashes(values: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
     """(n,) hashes of the rows, as they would be with their columns in the order `columns`."""
-    weights = np.random.default_rng(0).integers(2**64, size=values.shape[1], dtype=np.uint64)
-    weights |= np.uint64(1)
+    rng = np.random.default_rng(0)
+    weights = np.asarray(rng.integers(2**64, size=values.shape[1], dtype=np.uint64)) | np.uint64(1)
     if columns is not None:
         weights = weights.take(np.argsort(columns))
     return np.concatenate([scrambled_bits(values[rows]) @ weights for rows in row_chunks(values)])

@@ -38,7 +38,7 @@ def apply_transform(
             return []
     if align is None:
         _check_signs(values, recipe, samples)
-    decisions = []
+    decisions: list[Decision] = []
     if transform.kind == "counts":
         sizes, decisions = _library_sizes(table, transform, samples, align)
         chosen = np.flatnonzero(columns)

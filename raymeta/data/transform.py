@@ -35,6 +35,8 @@ def transform_features(
     """
     asked = earlier.details.get("asked", asked) if earlier else asked
     size, level = None, asked != "cpm"
+    codes: dict[str, list[float]]
+    decisions: list[Decision]
     if earlier and earlier.details.get("whole_table"):
         codes, decisions, measure = {}, [], None
         assay = Assay(_ASKED[earlier.choice], numeric_columns(features), "")
@@ -56,7 +58,7 @@ def transform_features(
         to_one_depth(values, chosen, np.arange(len(chosen)), sizes, transform)
         take_logs(values, columns)
         if empty := np.flatnonzero(sizes == 0).tolist():
-            values[np.ix_(empty, chosen)] = np.nan
+            values[np.ix_(np.array(empty), chosen)] = np.nan
             summary = f"The counts of {counted(len(empty), 'sample')} without any read count as missing."
             decisions.append(Decision(topic="missing", choice="no_reads", summary=summary))
     if columns.any() or assay.evidence:
@@ -90,7 +92,7 @@ def _decision(
         )
     else:
         summary = f"Counts were scaled to a library size of {transform.size:,.0f} and logged: log2(1 + x)."
-    others = np.flatnonzero(~columns) if columns.any() else []
+    others = np.flatnonzero(~columns & columns.any())
     beside = [features.names[column] for column in others if column not in features.categories]
     if beside:
         evidence += f" Columns beside the assay keep their values: {listing(beside, 8)}."

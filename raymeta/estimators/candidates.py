@@ -87,7 +87,7 @@ def is_foreign(value: Any) -> bool:
     if isinstance(value, Mapping):
         return is_foreign(list(value.values()))
     if isinstance(value, list | tuple | Categorical):
-        return any(map(is_foreign, getattr(value, "choices", value)))
+        return any(map(is_foreign, value.choices if isinstance(value, Categorical) else value))
     return callable(value) or hasattr(value, "fit")
 
 

@@ -192,7 +192,9 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         for name in own:
             if getattr(self, name) not in (getattr(MetaSearchCV, name), getattr(self, aliases[name])):
                 raise UserError(f"{name} and {aliases[name]} are two names for one setting. Give only one.")
-        vars(search := copy(self)).update(own, **dict.fromkeys(aliases.values()))
+        search = copy(self)
+        for name, value in (own | dict.fromkeys(aliases.values())).items():
+            setattr(search, name, value)
         return search
 
     def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[CrossValidatedTrial]]:

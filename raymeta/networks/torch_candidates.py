@@ -1,7 +1,7 @@
 """Different candidates in one torch stack, whose steps need nothing from the host within an epoch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +27,17 @@ class CandidateStack:
     weights stay zero, a smaller batch with rows of no weight, and a shorter epoch with steps of no effect.
     All that a step needs lies on the device in arrays with one entry a step, and a counter there picks it.
     """
+
+    # Set by `_lay_out`, whenever the candidates change.
+    _layers: list[Layer]
+    _batch_sizes: np.ndarray
+    _places: Tensor
+    _picked: Tensor
+    _offsets: Tensor
+    _factors: Tensor
+    _counter: Tensor
+    _loss: Tensor
+    _replay: Callable[[], None] | None
 
     def __init__(self, trainings: Sequence[Training], rows: Rows, held_out: Rows) -> None:
         self._rows, self._held_out, self._device = rows, held_out, str(rows.inputs.device)
@@ -58,6 +69,7 @@ class CandidateStack:
         for index, (training, epoch) in enumerate(zip(self.trainings, epochs, strict=True)):
             own, momentum = len(epoch.offsets), training.schedule.momentum
             offsets[:own, index] = epoch.offsets
+            columns: tuple[float | np.ndarray, ...]
             if self._is_adam:
                 step = self._epochs_done * own + np.arange(1, own + 1)
                 columns = 1 - momentum, 1 - BETA2, 1 / (1 - BETA2**step), epoch.rate / (1 - momentum**step)

@@ -87,7 +87,8 @@ class Candidates:
         """Each changes from about one to all of a parent's settings. Earlier parents get more of them."""
         rng, dim = self._rng, parents.shape[1]
         old = parents[(rng.random(count) ** 2 * len(parents)).astype(int)]
-        steps = np.exp(rng.uniform(*np.log(sizes), (count, 1)))
+        low, high = np.log(sizes)
+        steps = np.exp(rng.uniform(low, high, (count, 1)))
         moved = old + rng.standard_normal(old.shape) * np.maximum(steps, 0.7 * self._spacing)
         changed = rng.random(old.shape) < float(dim) ** -rng.random((count, 1))
         return np.where(changed, np.where(self._categorical, rng.random(old.shape), moved), old)
