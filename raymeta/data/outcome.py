@@ -86,6 +86,11 @@ def read_cohort_outcome(table: Table, options: DataOptions, recipe: Recipe) -> O
         values = {value for value in values if not is_unknown(value)}
         same = values <= {*recipe.event_values, *recipe.censored_values}
         carried = [value for value in recipe.event_values if same and value in values]
+        if values and same and not carried and not options.event_value:
+            raise UserError(
+                f"Every row of {target.name!r} is censored, and a cohort without events cannot be scored. "
+                "Leave out --time and --event to predict it."
+            )
         outcome = _survival(time, target, options.event_value or tuple(carried))
     elif recipe.task == "regression":
         outcome = _numbers(target)

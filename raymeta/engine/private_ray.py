@@ -45,6 +45,7 @@ class PrivateRay:
 
     def has_answered(self) -> bool:
         """Whether `address` would return at once."""
+        assert self._host.stdout is not None
         return bool(select.select([self._host.stdout], [], [], 0)[0])
 
     def address(self) -> str:

@@ -33,7 +33,7 @@ def _start(cores: int, preload: list[str], folder: str) -> str:
     from raymeta.engine import ray_internals
 
     with ray_internals.without_services(), ray_internals.without_uv_upload():
-        context = ray.init(
+        ray.init(
             address="local",
             num_cpus=cores,
             resources={ray_internals.PRIVATE_MARK: 1},
@@ -43,13 +43,14 @@ def _start(cores: int, preload: list[str], folder: str) -> str:
             _temp_dir=folder,
             _system_config={"preload_python_modules": preload},
         )
-    return context.address_info["gcs_address"]
+    return str(ray.get_runtime_context().gcs_address)
 
 
 def _end_with_driver(folder: str) -> None:
     """Left to itself, Ray keeps its agents for a minute, and a worker until its task ends."""
     sys.stdin.buffer.read(1)
-    me, stopped = psutil.Process(), set()
+    me = psutil.Process()
+    stopped: set[psutil.Process] = set()
     while starting := set(me.children(recursive=True)) - stopped:  # stopped first, so that none starts more
         for process in starting:
             with suppress(psutil.Error):

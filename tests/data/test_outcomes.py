@@ -132,6 +132,8 @@ def test_a_cohort_is_read_with_the_coding_of_the_training_file(load):
         load_new_samples(
             frame.rename(columns={"event": "status"}), dataset.recipe, time="time", event="status"
         )
+    with pytest.raises(UserError, match="without events cannot be scored"):
+        load_new_samples(frame.assign(event=1), dataset.recipe, **SURVIVAL)
     with pytest.raises(UserError, match="`time` and `event`"):
         load_new_samples(frame, dataset.recipe, target="event")
     recipe = load(table(y=TIMES), target="y").recipe
