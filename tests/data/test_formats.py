@@ -156,7 +156,7 @@ def test_header_option_overrides(write, load):
 
 def test_an_unclear_comma_is_refused_until_told(write, load):
     path = write("x\ty\n" + "".join(f"{row + 1},250\t{'ab'[row % 2]}\n" for row in range(8)))
-    with pytest.raises(UserError, match=r"'1,250' could be 1\.250 or 1250.*--decimal"):
+    with pytest.raises(UserError, match=r"'1,250' could be 1\.250 or 1250.*decimal="):
         load(path, target="y")
     assert load(path, target="y", decimal="comma").values[0, 0] == 1.25
     assert load(path, target="y", decimal="point").values[0, 0] == 1250
@@ -170,7 +170,7 @@ def test_sheets_and_archive_members_are_chosen_by_name(clinic, write, load):
     assert len(load(archive, target="diagnosis", sheet="half.csv").labels) == 20
     with pytest.raises(UserError, match=r"no sheet 'Halt'\. Did you mean 'Half'"):
         load(book, sheet="Halt")
-    with pytest.raises(UserError, match=r"'all\.csv', 'x/half\.csv'.*--sheet"):
+    with pytest.raises(UserError, match=r"'all\.csv', 'x/half\.csv'.*`sheet`"):
         load(archive, target="diagnosis")
 
 

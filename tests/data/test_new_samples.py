@@ -59,7 +59,7 @@ def test_without_a_header_the_training_layout_applies(absent, rows, clinic, writ
 
 def test_missing_features_are_named_and_filled_only_on_request(assay, recipe):
     lacking = assay.drop(columns=PANEL[1])
-    with pytest.raises(UserError, match=r"lacks 1 of the model's 3 features: 'hsa-miR-1-5p'.*--fill-missing"):
+    with pytest.raises(UserError, match=r"lacks 1 of the model's 3 features: 'hsa-miR-1-5p'.*`fill_missing`"):
         load_new_samples(lacking, recipe)
     new = load_new_samples(lacking, recipe, fill_missing=True)
     assert np.isnan(new.values).all(axis=0).tolist() == [False, True, False]
@@ -91,7 +91,7 @@ def test_words_where_numbers_were(clinic, load):
 
 @pytest.mark.parametrize("rows", [30, 1])
 def test_raw_values_for_a_model_of_logs(rows, assay, recipe):
-    with pytest.raises(UserError, match=r"another scale.*--align log"):
+    with pytest.raises(UserError, match=r"another scale.*align='log'"):
         load_new_samples(raw(assay)[:rows], recipe)
     aligned = load_new_samples(raw(assay)[:rows], recipe, align="log")
     np.testing.assert_allclose(aligned.values, assay[PANEL][:rows], atol=1e-5)
@@ -189,7 +189,7 @@ def test_an_empty_column_is_refused_unless_a_training_class_lacked_it(assay, loa
     recipe = panel_reference(load(assay, target="label"), PANEL)[0]
     assert not load_new_samples(assay[assay.label == "normal"], recipe).unmeasured.any()
     emptied = assay.assign(**{PANEL[1]: np.nan})
-    with pytest.raises(UserError, match=r"no values for 1 of .*'hsa-miR-1-5p'.*--fill-missing"):
+    with pytest.raises(UserError, match=r"no values for 1 of .*'hsa-miR-1-5p'.*`fill_missing`"):
         load_new_samples(emptied, recipe)
     assert load_new_samples(emptied, recipe, fill_missing=True).unmeasured.tolist() == [False, True, False]
 
@@ -213,7 +213,7 @@ def test_labels_of_an_external_cohort(assay, write, load):
     assert recipe.classes == ["normal", "tumour"]
     assert load_new_samples(assay, recipe, target="label").labels.tolist() == [1, 0, 1, 0] * 6
     cohort = assay.assign(label=[1, 1, 0] * 10)
-    with pytest.raises(UserError, match=r"holds '0', '1'.*--classes normal="):
+    with pytest.raises(UserError, match=r"holds '0', '1'.*`classes` normal="):
         load_new_samples(cohort, recipe, target="label")
     labels = write(cohort[["sample", "label"]][::-1].to_csv(index=False))
     new = load_new_samples(as_rows(cohort), recipe, labels=labels, classes="tumour=1,normal=0")

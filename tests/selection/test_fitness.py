@@ -58,11 +58,11 @@ def test_ridge_over_folds(lowest):
     assert score(masks) == pytest.approx(expected, rel=1e-8)
 
 
-def test_partners_are_hardly_penalised():
+def test_pairs_are_hardly_penalised():
     X, y, masks = table()
     data = TrainingSet.of(X, y)
-    weak = fitness.ridge(data, 0, penalty=fitness.PARTNER_PENALTY)(masks[:1])
-    assert fitness.ridge(data.with_partners(np.array([3])), 0)(masks[:1]) == pytest.approx(weak)
+    weak = fitness.ridge(data, 0, penalty=fitness.PAIR_PENALTY)(masks[:1])
+    assert fitness.ridge(data.with_pairs(np.array([3])), 0)(masks[:1]) == pytest.approx(weak)
 
 
 def test_many_rows_or_large_groups_use_folds_that_keep_groups_whole():
