@@ -35,6 +35,7 @@ class Evaluator:
     gpus : of each task.
     timeout : the seconds after which a candidate has failed. Only a task can be ended, so all are sent out.
     signature : describes a task's candidates, so that a journal notices if they change.
+    on_scored : is told the number of candidates of each task that ends.
     """
 
     function: Callable[..., Scores]
@@ -45,6 +46,7 @@ class Evaluator:
     gpus: float = 0
     timeout: float | None = None
     signature: Callable[[Any], str] = lambda candidates: ""
+    on_scored: Callable[[int], None] = lambda count: None
 
     def __post_init__(self) -> None:
         check_seconds("trial_timeout", self.timeout)
@@ -113,9 +115,11 @@ class Evaluator:
             )
         except (TaskTimeout, WorkerCrashed) as error:
             if count == 1:
+                self.on_scored(1)
                 return Scores.failure(describe_error(error))
             alone = [self._task(candidates[n : n + 1], arguments, False, retry) for n in range(count)]
             return Scores.joined((yield from gather(alone)))
+        self.on_scored(count)
         return Scores(*fields)
 
 

@@ -43,12 +43,14 @@ def test_the_demo_classifies_wdbc(tmp_path):
     [
         ("absent.csv", "status", "absent.csv"),
         ("data.csv", "stats", "status"),
-        ("data.csv", "g4", "continuous"),
+        ("data.csv", "g4", "too many for classes"),
     ],
 )
 def test_a_mistake_is_one_message_and_status_2(run, make_table, tmp_path, file, target, message):
     make_table().to_csv(tmp_path / "data.csv", index=False)
-    code, _, error = run("fit", tmp_path / file, "--target", target, "--out", tmp_path / "results")
+    code, _, error = run(
+        "fit", tmp_path / file, "--target", target, "--task", "classification", "--out", tmp_path / "results"
+    )
     assert code == 2 and message in error and len(error.splitlines()) == 1
 
 

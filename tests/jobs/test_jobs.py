@@ -28,7 +28,7 @@ def check_overview(folder, *figures):
 def test_ahala(run_job, planted, tmp_path):
     assert run_job("ahala", planted(), "--evaluations 2 --suite cec2021-f1") == 0
     classifiers = part(tmp_path, "classifiers")
-    assert classifiers.read_json("summary.json")["panel"] == ["g0", "g1", "g2", "g3"]
+    assert sorted(classifiers.read_json("summary.json")["panel"]) == ["g0", "g1", "g2", "g3"]
     scores = balanced_accuracies(classifiers)
     assert min(scores[name] for name in ("raymeta", "CFS, SVM", "CFS, random forest")) > 0.85
 

@@ -110,6 +110,7 @@ class FunctionBenchmark:
             _score_one,
             (self._shared, seed),
             timeout=self._trial_timeout,
+            on_scored=lambda count: advance(count / self.evaluations),
         )
 
         def evaluate(points: np.ndarray) -> Plan[Scores]:
@@ -118,7 +119,6 @@ class FunctionBenchmark:
             _adopt_recorded(optimizer, points, scores)
             failures.add(scores.failed, scores.errors.values())
             seconds += scores.seconds
-            advance(len(points) / self.evaluations)
             return scores.shaped(problem.objectives, problem.constrained)
 
         recorder = _recorder(optimizer, problem)
