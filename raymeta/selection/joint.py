@@ -9,7 +9,7 @@ from raymeta.selection.weighted import centred, relevance
 SHORTLIST, MOST_PAIRED = 150, 40  # features that the forest starts from, and those of them found in pairs
 FEWEST_ROWS_FOR_PAIRS = 100
 PAIR_OPERATIONS, PAIRS_AT_ONCE = 4e9, 2_000_000
-TREES, LEAVES, TREE_ROWS = 50, 200, 2_500
+TREES, LEAVES, TREE_ROWS, FEWEST_TRIED = 50, 200, 2_500, 4
 
 
 def joint_order(
@@ -28,7 +28,8 @@ def joint_order(
     targets, leaf = centred(values, weights), max(1, min(len(X), TREE_ROWS) // LEAVES)
     while True:
         columns = np.flatnonzero(np.isin(sources, features))
-        tried = max(1, len(features) // 4)
+        # With no choice at a split, noise is split on as often as signal, and gains importance by it.
+        tried = max(min(len(columns), FEWEST_TRIED), len(features) // 4)
         grown = grow_forest(
             X[:, columns],
             targets,
