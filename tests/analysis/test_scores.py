@@ -239,6 +239,7 @@ def simulated_study(rng, patients, copies, gap, share):
     [(40, 1, 0.0, 0.5), (40, 1, 4.0, 0.5), (100, 1, 1.5, 0.1), (40, 5, 1.5, 0.5)],
     ids=["no signal", "nearly perfect", "rare class", "five samples a patient"],
 )
+@pytest.mark.slow
 def test_intervals_cover_the_true_score_and_equal_models_tie(patients, copies, gap, share):
     rng = np.random.default_rng(3)
     covered, ties = [], []

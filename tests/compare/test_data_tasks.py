@@ -30,6 +30,7 @@ def table(rows=80, features=12, signal=2.5, seed=0):
 READING = {"target": "label", "group": "patient"}
 
 
+@pytest.mark.slow
 def test_the_three_tasks_find_a_planted_signal(tmp_path):
     options = {"runs": 2, "evaluations": 12, "max_features": 3, "workers": 1, **READING}
     folder = raymeta.compare("de", "select,tune,weights", data=table(), out=tmp_path, **options)
@@ -66,6 +67,7 @@ def test_the_tasks_run_on_numbers_and_on_survival(tmp_path, metric, least):
         raymeta.compare("de", DataTask(NetworkClassifier()), data=data, out=tmp_path / "other", **options)
 
 
+@pytest.mark.slow
 def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
     data = table(features=300, signal=0)
     folder = compare("ga", "select", data=data, runs=6, max_features=10, test_share=0.25, **READING)
@@ -153,6 +155,7 @@ def test_bad_tasks_are_refused(compare, tmp_path, options, message):
     assert not (tmp_path / "study").exists()
 
 
+@pytest.mark.slow
 def test_several_tables_are_ranked_together_under_a_fitness_of_ones_own(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     table().to_csv("first.csv", index=False)

@@ -97,6 +97,7 @@ PUBLIC = [
 
 
 @pytest.mark.parametrize("case", PUBLIC, ids=lambda case: case[0])
+@pytest.mark.slow
 def test_public_tables(case, shared, load, monkeypatch):
     monkeypatch.chdir(shared / "data")
     path, options, *expected = case

@@ -51,6 +51,7 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     "module", [pytest.param(name, marks=[pytest.mark.ray] * (name == STARTS_RAY)) for name in WITH_EXAMPLES]
 )
+@pytest.mark.slow
 def test_examples_run(module, folder, monkeypatch):
     monkeypatch.chdir(folder)
     failed, attempted = doctest.testmod(import_module(module), verbose=False)

@@ -17,6 +17,8 @@ from raymeta.results.locking import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential
 
+pytestmark = pytest.mark.slow
+
 SURVIVAL = {"time": "days", "event": "status", "event_value": "dead"}
 QUICK = {"model": "logistic", "evaluations": 1, "folds": 3, "workers": 1}
 explain = partial(raymeta.explain, workers=1)

@@ -19,6 +19,7 @@ def run(capsys):
     return run
 
 
+@pytest.mark.slow
 def test_fit_status_and_predict(run, make_table, tmp_path):
     data, out = tmp_path / "data.csv", tmp_path / "results"
     make_table().to_csv(data, index=False)
@@ -32,6 +33,7 @@ def test_fit_status_and_predict(run, make_table, tmp_path):
     assert len(pd.read_csv(io.StringIO(run("predict", out, data)[1]))) == 90
 
 
+@pytest.mark.slow
 def test_the_demo_classifies_wdbc(tmp_path):
     result = raymeta.demo(out=tmp_path, workers=1, evaluations=4, folds=3)
     assert result.summary["positive"] == "malignant"
@@ -46,6 +48,7 @@ def test_the_demo_classifies_wdbc(tmp_path):
         ("data.csv", "g4", "too many for classes"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_is_one_message_and_status_2(run, make_table, tmp_path, file, target, message):
     make_table().to_csv(tmp_path / "data.csv", index=False)
     code, _, error = run(
@@ -66,6 +69,7 @@ finally:
     assert "compare" in printed and printed.endswith("[]\n")
 
 
+@pytest.mark.slow
 def test_the_estimators_start_no_ray_and_change_no_global_state():
     code = """
 import os, random, sys

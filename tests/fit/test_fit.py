@@ -13,6 +13,7 @@ from raymeta.targets.base import Training
 from raymeta.targets.classes import Classes
 
 
+@pytest.mark.slow
 def test_the_folder_holds_what_the_format_says(fitted, make_table):
     table, predictions = make_table(), fitted.predictions
     assert fitted.study["format"] == 2
@@ -33,7 +34,7 @@ def test_the_folder_holds_what_the_format_says(fitted, make_table):
     assert fitted.scores["majority"]["balanced_accuracy"]["mean"] == 0.5
     assert len(fitted.read_table("trials.csv")) == 4 * 4
     kinds = {file.suffix for file in fitted.path.rglob("*.*") if file.name != ".lock"}
-    assert kinds == {".json", ".csv", ".html", ".svg", ".safetensors", ".npz"}
+    assert kinds == {".json", ".csv", ".html", ".svg", ".safetensors", ".npz", ".txt"}
 
 
 def test_each_saved_fold_model_gives_the_scored_predictions(fitted, make_table):
@@ -45,6 +46,7 @@ def test_each_saved_fold_model_gives_the_scored_predictions(fitted, make_table):
 
 
 @pytest.mark.parametrize("model", ["logistic", "naive-bayes", "random-forest", "knn", "svm"])
+@pytest.mark.slow
 def test_other_models_fit_save_and_predict(make_table, quick_fit, model):
     result = quick_fit(make_table(), model=model, evaluations=2, folds=2)
     new = make_table(rows=200, seed=3)
@@ -54,6 +56,7 @@ def test_other_models_fit_save_and_predict(make_table, quick_fit, model):
     assert any("training rows" in note for note in result.summary["notes"]) == saved["holds_training_rows"]
 
 
+@pytest.mark.slow
 def test_kept_columns_batches_rivals_and_repeats(make_table, quick_fit):
     table = make_table()
     table["plate"] = np.where((table["status"] == "tumour") ^ (np.arange(90) % 10 == 0), "p1", "p2")
@@ -66,6 +69,7 @@ def test_kept_columns_batches_rivals_and_repeats(make_table, quick_fit):
     assert result.predictions["repeat"].tolist() == [0] * 90 + [1] * 90
 
 
+@pytest.mark.slow
 def test_a_fixed_panel_and_a_weight_search(make_table, quick_fit):
     classifier = {"hidden": (3,), "epochs": 0, "evaluations": 600}
     result = quick_fit(
@@ -75,6 +79,7 @@ def test_a_fixed_panel_and_a_weight_search(make_table, quick_fit):
     assert result.scores["raymeta"]["auc"]["mean"] > 0.85
 
 
+@pytest.mark.slow
 def test_the_threshold_reaches_the_sensitivity_asked_for(make_table, quick_fit):
     table = make_table(rows=600, features=4, effect=0.6)
     result = quick_fit(table, sensitivity=0.95, model="logistic", max_features="all")
@@ -131,6 +136,7 @@ def test_mistakes_are_refused_before_any_work(make_table, quick_fit, tmp_path, o
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.slow
 def test_names_stay_text(make_table, quick_fit):
     table = make_table().rename(columns={"g0": "=1+1", "g1": "<script>", "g2": "$x_$"})
     result = quick_fit(table.assign(status=table["status"].map({"tumour": "@ill", "normal": "-1"})))

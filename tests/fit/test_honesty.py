@@ -8,6 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 import raymeta
 
 
+@pytest.mark.slow
 def test_planted_features_are_found(make_table, quick_fit):
     result = quick_fit(make_table(rows=120, features=400))
     assert {"g0", "g1", "g2"} <= set(result.panel)
@@ -15,6 +16,7 @@ def test_planted_features_are_found(make_table, quick_fit):
     assert result.scores["raymeta"]["balanced_accuracy"]["mean"] > 0.85
 
 
+@pytest.mark.slow
 def test_shuffled_labels_on_a_wide_table_score_at_chance_without_confidence(make_table, quick_fit):
     result = quick_fit(make_table(rows=120, features=2000, effect=0), max_features=20, folds=5)
     score = result.scores["raymeta"]["balanced_accuracy"]
@@ -43,6 +45,7 @@ def test_held_out_rows_change_nothing_that_their_fold_fitted(make_table, quick_f
     assert files(before, "repeat-0-fold-1") != files(after, "repeat-0-fold-1")
 
 
+@pytest.mark.slow
 def test_one_held_out_row_changes_no_baseline_of_its_fold(make_table, quick_fit, fitted):
     table = make_table()
     table.loc[0, table.filter(regex=r"^g\d").columns] *= 10

@@ -55,6 +55,7 @@ def result(task, fit):
     return fit(task, cohort(task), report=True)
 
 
+@pytest.mark.slow
 def test_planted_features_are_found_and_the_score_follows_from_the_predictions(task, result):
     assert {"g0", "g1", "g2"} <= set(result.panel)
     table, score = result.predictions, result.scores["raymeta"][PRIMARY[task]]["mean"]

@@ -87,6 +87,7 @@ def test_unscored_predictions_remove_earlier_scores(fitted, make_table, tmp_path
     assert not (tmp_path / "out.scores.json").exists()
 
 
+@pytest.mark.slow
 def test_a_marker_that_is_detected_in_one_class_only(make_table, quick_fit):
     def table(seed):
         noise = make_table(seed=seed, effect=0)

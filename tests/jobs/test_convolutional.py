@@ -66,11 +66,13 @@ def test_wrong_settings_are_named(digits, setting):
         ConvolutionalClassifier(**setting).fit(*digits)
 
 
+@pytest.mark.slow
 def test_it_is_a_scikit_learn_classifier():
     model = ConvolutionalClassifier(epochs=12, batch_size=100, learning_rate=0.05)
     check_estimator(model, on_skip=None)
 
 
+@pytest.mark.slow
 def test_a_fit_saves_it_and_predicts(planted, tmp_path):
     data, model = planted(), ConvolutionalClassifier(epochs=15, learning_rate=0.05)
     result = raymeta.fit(data, "status", model=model, max_features="all", folds=2, workers=1, out=tmp_path)

@@ -7,6 +7,8 @@ import pytest
 
 import raymeta
 
+pytestmark = pytest.mark.slow
+
 
 def part(folder, name):
     return raymeta.open_results(folder / name)

@@ -4,6 +4,8 @@ import pytest
 
 import raymeta
 
+pytestmark = pytest.mark.slow
+
 PARTS = {"first": "One <b>part</b>", "second": "Another"}
 
 

@@ -153,6 +153,7 @@ def test_saving_as_safetensors_and_json_keeps_predictions_and_names(wdbc, standa
         NetworkClassifier.from_arrays({"hidden": [4]}, model.to_arrays())
 
 
+@pytest.mark.slow
 def test_weight_search_and_prediction_import_neither_torch_nor_ray():
     script = """
 import sys, numpy, raymeta

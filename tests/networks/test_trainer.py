@@ -309,6 +309,7 @@ def test_rows_of_another_shape_never_reach_the_kernels():
         WeightFitness(network_for(5, (), 2), rows_of([table(9, 4, 2)], 2))(np.zeros((1, 6)))
 
 
+@pytest.mark.slow
 def test_small_networks_train_without_torch():
     fit = "raymeta.NetworkClassifier().fit([[0], [1]], [0, 1])"
     code = f"import sys, raymeta; {fit}; sys.exit('torch' in sys.modules)"

@@ -102,6 +102,7 @@ def awkward(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_page_leads_with_the_verdict_and_keeps_its_order(awkward):
     page = (awkward.path / "report.html").read_text(encoding="utf-8")
     verdict = awkward.read_json("summary.json")["verdict"]
@@ -142,6 +143,7 @@ def test_names_stay_text(awkward):
         assert set(AWKWARD[1:]) <= set(figure_texts(awkward.path / f"figures/{name}.svg"))
 
 
+@pytest.mark.slow
 def test_rebuilding_gives_the_same_bytes_whatever_the_users_settings(awkward, capsys):
     def contents():
         return {path: path.read_bytes() for path in awkward.path.rglob("*") if path.is_file()}
@@ -168,6 +170,7 @@ def test_a_threshold_is_stated_and_only_our_outdated_figures_are_removed(tmp_pat
 
 
 @pytest.mark.parametrize(("classes", "features", "rows"), [(2, 60_000, 60_000), (60, 5, 600)])
+@pytest.mark.slow
 def test_the_page_stays_small(tmp_path, classes, features, rows):
     folder = fit_folder(
         tmp_path, [f"c{code}" for code in range(classes)], list(map(str, range(features))), rows

@@ -29,6 +29,7 @@ def test_a_stopped_study_resumes_and_repeats_only_the_work_in_flight(desk, unbro
     assert raymeta.status("study").state == "finished"
 
 
+@pytest.mark.slow
 def test_a_running_study_shows_its_status_and_keeps_others_out(desk, unbroken):
     process = desk.start_study(hold_at=50)
     assert str(raymeta.status("study")).startswith("compare: running")
@@ -84,6 +85,7 @@ def test_changed_settings_and_code_are_refused_by_name(desk, unbroken):
     assert_frame_equal(desk.results(), unbroken, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_killed_fit_refuses_other_data_and_resumes_on_its_own(desk, monkeypatch):
     monkeypatch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
     table = load_wine(as_frame=True).frame[::3]

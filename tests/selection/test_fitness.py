@@ -77,6 +77,7 @@ def test_many_rows_or_large_groups_use_folds_that_keep_groups_whole():
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("name", ["naive-bayes", "knn"])
+@pytest.mark.slow
 def test_classifiers_match_scikit_learn(name, classes, monkeypatch):
     X, y, masks = table(rows=80, classes=classes)
     folds = np.arange(80) % 5

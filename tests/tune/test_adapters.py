@@ -145,6 +145,7 @@ def test_the_comparison_job_ends_in_statistics(tmp_path, capsys):
     assert "OptunaSearch" in (tmp_path / "tables" / "tests.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_network_trainable_reports_each_epoch_on_its_panel(monkeypatch):
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     X = X.assign(noise=np.random.default_rng(0).normal(size=len(X)))
