@@ -55,7 +55,8 @@ def _paired(X: np.ndarray, values: np.ndarray, weights: np.ndarray, relevant: np
     leaders = relevant[: max(1, int(PAIR_OPERATIONS / X.size / residuals.shape[1]))]
     strengths = _pair_strengths(X, residuals, leaders)
     paired = descending(strengths)[:MOST_PAIRED]
-    return paired[strengths[paired] > 2 * np.log(len(leaders) * X.shape[1])]
+    # Noise passes this in about one table of a hundred. A false pair would hold two places in the panel.
+    return paired[strengths[paired] > 2 * np.log(10 * len(leaders) * X.shape[1])]
 
 
 def _pair_strengths(X: np.ndarray, residuals: np.ndarray, leaders: np.ndarray) -> np.ndarray:
