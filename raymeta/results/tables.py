@@ -13,6 +13,8 @@ FORMULA_START = r"'*[=+\-@\t\n]"
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 # Names that look like numbers ("007") or like missing marks ("None") must come back as written.
 NAME_COLUMNS = ("sample", "label", "predicted", "feature", "class", "model", "optimizer", "problem", "part")
+# Later releases read every digit anyway, and deprecate the option.
+_EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 
 
 def to_csv(frame: pd.DataFrame, destination: Path | IO[str]) -> None:
@@ -30,6 +32,7 @@ def read_csv(path: Path, text_columns: Iterable[str] = ()) -> pd.DataFrame:
         dtype=dict.fromkeys((*NAME_COLUMNS, *text_columns), str),
         keep_default_na=False,
         na_values=[""],
+        **_EVERY_DIGIT,
     )
     if "observed" in frame and "predicted" in frame:  # a number, and no class's name
         frame["predicted"] = frame["predicted"].astype(float)
