@@ -9,7 +9,7 @@ from raymeta.selection.weighted import centred, relevance
 SHORTLIST, MOST_PAIRED = 150, 40  # features that the forest starts from, and those of them found in pairs
 FEWEST_ROWS_FOR_PAIRS = 100
 PAIR_OPERATIONS, PAIRS_AT_ONCE = 4e9, 2_000_000
-TREES, LEAVES, TREE_ROWS, FEWEST_TRIED = 50, 200, 2_500, 4
+TREES, LEAVES, TREE_ROWS, FEWEST_TRIED = 50, 200, 2_500, 3
 
 
 def joint_order(
