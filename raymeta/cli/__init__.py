@@ -1,5 +1,7 @@
 """The `raymeta` command. Each subcommand is the function `command` of the module with its name."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -35,6 +37,9 @@ def _new_app() -> typer.Typer:
 def _run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    # The collector would otherwise walk the libraries' objects again and again, and once more at the exit.
+    gc.set_threshold(5_000)
+    atexit.register(gc.freeze)
     with command_line():
         try:
             app(arguments)

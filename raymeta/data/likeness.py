@@ -75,8 +75,8 @@ class Profiles:
         gain, room = similarity(second) - baseline, similarity(second - 1) - baseline
         if gain.mean() <= 0 or room.mean() <= 0:
             return Resemblance(0, 1)
-        gains = pd.Series(gain).groupby(group[second]).mean()
-        t = gains.mean() / max(gains.sem(), 1e-12)
+        gains = np.bincount(group[second], gain, len(sizes))[sizes > 1] / (sizes[sizes > 1] - 1)
+        t = gains.mean() / max(gains.std(ddof=1) / np.sqrt(len(gains)), 1e-12)
         return Resemblance(min(float(gain.mean() / room.mean()), 1), float(stdtr(len(gains) - 1, -t)))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -190,6 +191,12 @@ def _power_of_ten(value: float) -> str:
 def to_svg(figure: Figure, name: str) -> str:
     """The same figure gives the same text, with IDs that clash with no other figure's on the page."""
     text = io.StringIO()
+    # Left to `savefig`, the layout would cost a whole drawing more.
+    if engine := figure.get_layout_engine():
+        FigureCanvasSVG(figure)  # whose renderer then measures the text
+        figure.set_dpi(72)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     with mpl.rc_context({"svg.hashsalt": name}):
         figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()

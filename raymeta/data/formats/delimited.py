@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -108,10 +109,8 @@ def read_rows(
 ) -> Table:
     """The table of the rows in `blocks`, the first of which is on `line` of the file."""
     width, short = len(parser.names), 0
-    for block in blocks:
-        lines = block.count("\n")
-        limits.check_shape((line + lines) / share_read(), width)
-        rows = dialect.split(block)
+    for rows, lines, share in _split_ahead(iter(blocks), dialect, share_read):
+        limits.check_shape((line + lines) / share, width)
         lengths = pc.list_value_length(rows).to_numpy()
         cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
         parser.add(without_blank_rows(cells, width))
@@ -127,6 +126,21 @@ def read_rows(
             f"{counted(short, 'row')} ended early; the cells left out count as missing.",
         )
     return table
+
+
+def _split_ahead(
+    blocks: Iterator[str], dialect: Dialect, share_read: Callable[[], float]
+) -> Iterator[tuple[pa.Array, int, float]]:
+    """Each block's rows, its count of lines, and the share of the file up to its end.
+
+    Arrow releases the GIL, so a thread reads and splits the next block while the caller parses this one.
+    """
+    split = ((dialect.split(block), block.count("\n"), share_read()) for block in blocks)
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, split, None)
+        while current := coming.result():
+            coming = thread.submit(next, split, None)
+            yield current
 
 
 def _squared(rows: pa.Array, lengths: np.ndarray, width: int, line: int) -> pa.Array:

@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 import pyarrow as pa
@@ -32,12 +32,13 @@ def read_excel(stream: IO[bytes], request: Request) -> Table:
         name, rows = _choose_sheet(workbook, request)
     except CalamineError as error:
         raise UserError(f"This workbook cannot be read ({error}). Save it again, with no password.") from None
-    head = rows[: max(12, min(HEAD_ROWS, BLOCK_CELLS // len(rows[0])))]
-    layout = find_layout([_texts(row) for row in head], request)
+    head = list(map(_texts, rows[: max(12, min(HEAD_ROWS, BLOCK_CELLS // len(rows[0])))]))
+    layout = find_layout(head, request)
     names = layout.names + [""] * (len(rows[0]) - len(layout.names))
     parser, step = CellParser(names, request, layout.spelled), max(1, BLOCK_CELLS // len(names))
-    for start in range(layout.start, len(rows), step):
-        cells = pa.array(_texts(chain.from_iterable(rows[start : start + step])), pa.string())
+    body = chain(head[layout.start :], map(_texts, rows[len(head) :]))
+    while block := list(chain.from_iterable(islice(body, step))):
+        cells = pa.array(block, pa.string())
         parser.add(without_blank_rows(cells, len(names)))
     table = layout.describe(parser.table())
     if len(workbook.sheet_names) > 1 and request.sheet is None:

@@ -76,7 +76,7 @@ def find_layout(head: Sequence[Sequence[str]], request: Request) -> Layout:
 
 
 def _trimmed(row: Sequence[str]) -> Row:
-    cells = [cell.strip() for cell in row]
+    cells = list(map(str.strip, row))
     while cells and not cells[-1]:
         cells.pop()
     return cells
