@@ -9,7 +9,12 @@ import pytest
 import raymeta
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
-pytestmark = pytest.mark.parametrize("released", RELEASED, ids=lambda folder: folder.name)
+FORMAT_2 = RELEASED[1]
+
+
+@pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
+def released(request):
+    return request.param
 
 
 @pytest.mark.parametrize("kind", ["fit", "compare"])
@@ -25,9 +30,28 @@ def test_the_model_predicts_as_it_did(released):
     pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-6)
 
 
-def test_a_study_of_an_earlier_release_is_not_mixed_with_new_runs(released, tmp_path):
-    folder = shutil.copytree(released / "compare", tmp_path / "compare")
+def test_a_study_of_an_earlier_release_is_not_mixed_with_new_runs(tmp_path):
+    folder = shutil.copytree(RELEASED[0] / "compare", tmp_path / "compare")
     runs = (folder / "runs.csv").read_bytes()
     with pytest.raises(raymeta.UserError, match=r"by raymeta 0\.\d.*cannot be resumed or extended"):
         raymeta.compare("de", "sphere", out=folder, workers=1)
     assert (folder / "runs.csv").read_bytes() == runs
+
+
+@pytest.mark.parametrize("outcome", ["number", "survival"])
+def test_the_models_of_other_outcomes_predict_as_they_did(outcome):
+    """Between them they hold every kind of member: linear, trees and networks."""
+    now = raymeta.predict(FORMAT_2 / outcome, FORMAT_2 / "samples.csv")
+    then = pd.read_csv(FORMAT_2 / f"{outcome}-predicted.csv")
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "strongest"), [("fit", None), ("number", "m2"), ("survival", "m4")])
+def test_a_fit_with_the_default_model_is_explained_and_reported(name, strongest, tmp_path):
+    folder = shutil.copytree(FORMAT_2 / name, tmp_path / name)
+    found = raymeta.explain(folder, FORMAT_2 / "patients.csv", workers=1)
+    ranked = found.tables["importance"]["feature"].tolist()
+    assert set(ranked) == set(raymeta.open_results(folder).read_json("summary.json")["panel"])
+    assert strongest in (None, ranked[0])
+    assert "figures/importance.svg" in found.report.read_text()
