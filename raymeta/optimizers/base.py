@@ -80,6 +80,7 @@ class Optimizer:
 
     multi_objective = False  # whether `search` can be sent values of shape (n, objectives)
     binary = False  # whether it proposes only corners of the box by itself
+    _keeps_in_box = False  # whether its batches need no checking or clipping; subclasses do not inherit this
     default_population = 30
     min_population = 1
     max_population: float = math.inf
@@ -176,12 +177,8 @@ class Optimizer:
 
     def ask(self) -> Array:
         """The next points to evaluate, (n, dim). Until `tell`, asking again gives the same ones."""
-        if self.done:
-            raise UserError(f"All {self.evaluations:,} evaluations are spent. Ask only until `done` is true.")
         if self._next is None:
-            self._next = next(self._batches, None)
-        if self._next is None:
-            raise UserError("This optimizer's search has stopped on an error. Create a new optimizer.")
+            self._next = self._first_batch()
         self._asked = True
         return self._next.copy()
 
@@ -205,13 +202,15 @@ class Optimizer:
         points = self._next
         if points is None or not self._asked:
             raise UserError("There are no points to tell values for. Call ask() before each tell().")
-        if getattr(values, "shape", None) != (len(points),) or self._front is not None:
-            values = self._as_values(values, len(points))
-        fitness = raw = np.array(values, float)
-        if constraints is not None:
-            fitness = self.feasibility.fitness(raw, constraints)
-        leading = fitness if fitness.ndim == 1 else self._extend_front(points, fitness)
-        best = leading.argmin()
+        count = len(points)
+        if constraints is None and self._front is None and getattr(values, "shape", None) == (count,):
+            fitness = leading = np.array(values, float)
+        else:
+            fitness = np.array(self._as_values(values, count), float)
+            if constraints is not None:
+                fitness = self.feasibility.fitness(fitness, constraints)
+            leading = fitness if fitness.ndim == 1 else self._extend_front(points, fitness)
+        best = leading.argmin() if count > 1 else 0
         if math.isnan(lowest := leading.item(best)):  # argmin finds a NaN if there is one
             leading[np.isnan(leading)] = math.inf
             lowest = leading.item(best := leading.argmin())
@@ -220,14 +219,14 @@ class Optimizer:
             self.best_point = points[best].copy()
             if constraints is not None:
                 self._keep_unscaled(best)
-        self.spent += len(points)
+        self.spent += count
         self._told += 1
         self._asked, self._last, self._next = False, points, None
-        self.done = self.spent == self.evaluations
-        if self.done:
-            self._batches.close()
-        else:
+        if self.spent < self.evaluations:
             self._next = self._batches.send(fitness)
+        else:
+            self.done = True
+            self._batches.close()
 
     @property
     def front(self) -> tuple[Array, Array]:
@@ -278,7 +277,16 @@ class Optimizer:
 
     # The shell
 
+    def _first_batch(self) -> Array:
+        if self.done:
+            raise UserError(f"All {self.evaluations:,} evaluations are spent. Ask only until `done` is true.")
+        if (points := next(self._batches, None)) is None:
+            raise UserError("This optimizer's search has stopped on an error. Create a new optimizer.")
+        return points
+
     def _as_values(self, given: ArrayLike, count: int) -> Array:
+        if self._front is None and getattr(given, "shape", None) == (count,):
+            return np.asarray(given)
         rows: Array = np.empty(0)
         with contextlib.suppress(TypeError, ValueError):  # for `one_each` to explain
             rows = np.asarray(given, float)
@@ -299,7 +307,7 @@ class Optimizer:
         self._front.add(points[feasible], fitness[feasible])
         return fitness[:, 0]
 
-    def _keep_unscaled(self, row: np.intp) -> None:
+    def _keep_unscaled(self, row: int | np.intp) -> None:
         """The best point's own value and violation, in place of its fitness."""
         if self.best_fitness == math.inf:
             self.best_violation = math.inf
@@ -326,12 +334,17 @@ class Optimizer:
     def _all_batches(self) -> Search:
         """The search's batches, clipped and cut to the budget, with x0 first whether it takes them or not."""
         search, values, empty = self._new_search(), None, 0
+        trusted = vars(type(self)).get("_keeps_in_box") and not self._transfer
         while empty < MAX_EMPTY_BATCHES:
             try:
-                points = self._as_points(search.send(values))
+                points = search.send(values)
             except StopIteration:
                 search, values, empty = self._new_search(), None, empty + 1
                 continue
+            if trusted and 0 < self.spent <= self.evaluations - len(points):
+                values = yield points
+                continue
+            points = self._as_points(points)
             if len(self._x0):
                 yield self._take_x0()[: self.evaluations]
             if len(points):

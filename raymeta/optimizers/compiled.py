@@ -1,11 +1,12 @@
 """Loops that numba compiles, for the few moves that would take NumPy a dozen passes over the population."""
 
-import functools
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 _unregistered: list[Callable[..., Any]] = []
+_loading = threading.Lock()
 
 
 def helper(function: F) -> F:
@@ -17,14 +18,18 @@ def helper(function: F) -> F:
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, compiled on its first call. Until then numba, which is slow to load, is not imported."""
 
-    @functools.cache
-    def load() -> Callable[..., Any]:
+    def load(*arguments: Any) -> Any:
         from numba.extending import register_jitable
 
         from raymeta.kernels.compiling import entry_point
 
-        while _unregistered:
-            register_jitable(forceinline=True, error_model="numpy")(_unregistered.pop())
-        return entry_point(function)
+        nonlocal current
+        with _loading:
+            while _unregistered:
+                register_jitable(forceinline=True, error_model="numpy")(_unregistered.pop())
+            if current is load:
+                current = entry_point(function)
+        return current(*arguments)
 
-    return lambda *arguments: load()(*arguments)
+    current: Callable[..., Any] = load
+    return lambda *arguments: current(*arguments)

@@ -3,6 +3,8 @@
 import numpy as np
 
 from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import copy_row, signed_pair
 from raymeta.optimizers.moves import fittest
 
 
@@ -14,21 +16,28 @@ class Leaders:
 
     def update(self, x: Array, f: Array) -> None:
         """As if the agents came in turn, each taking the first rank it beats. A displaced leader is lost."""
-        for rank, held in enumerate(self.values.tolist()):
-            best = f.argmin()
-            if f[best] >= self.values[-1]:
-                return
-            if f[best] < held:
-                self.points[rank], self.values[rank] = x[best], f[best]
-            if rank + 1 < len(self.values):  # those who held this rank or tied with it try for no other
-                f = np.where(f > np.minimum(np.minimum.accumulate(f), held), f, np.inf)
+        _challenge(self.points, self.values, x, f)
 
 
-def encircle(rng: np.random.Generator, x: Array, leaders: Array, prey: Array, a: float) -> Array:
+@compiled
+def _challenge(leaders: Array, held: Array, x: Array, f: Array) -> None:
+    for i in range(len(x)):
+        for rank in range(len(held)):
+            if f[i] < held[rank]:
+                held[rank] = f[i]
+                copy_row(leaders, rank, x, i)
+            if f[i] == held[rank]:  # one that ties with a leader tries for no lower rank
+                break
+
+
+@compiled
+def encircle(x: Array, leaders: Array, prey: Array, a: float, key: float) -> Array:
     """The mean over leaders g of g - a (2U - 1) |2U p - x|, where `prey` holds p: (3, dim) or (1, dim)."""
-    pull, distance = rng.random((2, len(leaders), *x.shape))
-    distance *= 2 * prey[:, None]
-    distance -= x
-    pull -= 0.5
-    pull *= distance  # the pull's sign is fair, so the absolute value would change nothing
-    return (np.add.reduce(leaders) - 2 * a * np.add.reduce(pull)) / len(leaders)
+    y, (count, dim), share = np.zeros(x.shape), x.shape, 1 / len(leaders)
+    for i in range(count):
+        for g in range(len(leaders)):
+            at, p = (i * len(leaders) + g) * dim, g % len(prey)
+            for j in range(dim):
+                pull, c = signed_pair(key, at + j)
+                y[i, j] += share * (leaders[g, j] - a * pull * abs((c + 1) * prey[p, j] - x[i, j]))
+    return y

@@ -10,15 +10,29 @@ import numpy as np
 
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled, helper
+from raymeta.optimizers.draws import LEVY_SIGMA
+
+
+@helper
+def bits(key: float, counter: int) -> np.uint64:
+    """Word `counter` of the SplitMix64 stream that starts at `key`."""
+    z = np.uint64(key * 2.0**64) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
 
 
 @helper
 def uniform(key: float, counter: int) -> float:
-    """Number `counter` of the SplitMix64 stream that starts at `key`, in [0, 1)."""
-    z = np.uint64(key * 2.0**64) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    """U, in [0, 1)."""
+    return np.int64(bits(key, counter) >> np.uint64(11)) * 2.0**-53
+
+
+@helper
+def signed_pair(key: float, counter: int) -> tuple[float, float]:
+    """Two numbers 2U - 1 from one word, in steps of 2^-31."""
+    word = bits(key, counter)
+    return np.int32(word) * 2.0**-31, np.int32(word >> np.uint64(32)) * 2.0**-31
 
 
 @helper
@@ -27,9 +41,22 @@ def index(key: float, counter: int, below: int) -> int:
 
 
 @helper
-def normal(key: float, counter: int) -> float:
-    """By Box and Muller's method, from numbers `counter` and `counter + 1`."""
-    return math.sqrt(-2 * math.log(1 - uniform(key, counter))) * math.cos(math.pi * uniform(key, counter + 1))
+def normal_pair(key: float, counter: int) -> tuple[float, float]:
+    """Two independent normal numbers, by Marsaglia's polar method."""
+    while True:
+        u, v = signed_pair(key, counter)
+        s = u * u + v * v
+        if s < 1 and v != 0:
+            scale = math.sqrt(-2 * math.log(s) / s)
+            return u * scale, v * scale
+        counter += 2**40  # far past any other number of this loop
+
+
+@helper
+def levy(key: float, counter: int) -> float:
+    """As `draws.levy`."""
+    above, below = normal_pair(key, counter)
+    return LEVY_SIGMA * above * math.exp(math.log(below * below) / -3)  # twice as quick as a power
 
 
 @helper
@@ -48,6 +75,17 @@ def cross(y: Array, row: int, x: Array, parent: int, rate: float, key: float, co
 
 
 @helper
+def clipped(value: float, bounds: Array, j: int) -> float:
+    return min(max(value, bounds[j, 0]), bounds[j, 1])
+
+
+@helper
+def redrawn(bounds: Array, j: int, key: float, counter: int) -> float:
+    """Coordinate j of a uniform point."""
+    return min(bounds[j, 0] + uniform(key, counter) * (bounds[j, 1] - bounds[j, 0]), bounds[j, 1])
+
+
+@helper
 def copy_row(target: Array, place: int, source: Array, row: int) -> None:
     for j in range(source.shape[1]):
         target[place, j] = source[row, j]
@@ -56,7 +94,23 @@ def copy_row(target: Array, place: int, source: Array, row: int) -> None:
 @compiled
 def keep_better(x: Array, f: Array, y: Array, values: Array, ties: bool) -> None:
     """The replacement of `moves.greedy`, for the methods that load compiled code anyway."""
+    if y.shape != x.shape:  # compiled code checks no index
+        raise ValueError("A move must give one candidate for each agent.")
     for i in range(len(x)):
         if values[i] < f[i] or (ties and values[i] == f[i]):
             f[i] = values[i]
             copy_row(x, i, y, i)
+
+
+@compiled
+def merged(x: Array, f: Array, y: Array, values: Array, rows: Array, size: int) -> tuple[Array, Array]:
+    """The best `size` of the sorted agents x and the sorted `rows` of y; of equals, the agent."""
+    top, top_values, old, new = np.empty((size, x.shape[1])), np.empty(size), 0, 0
+    for i in range(size):
+        if new < len(rows) and values[rows[new]] < f[old]:
+            copy_row(top, i, y, rows[new])
+            top_values[i], new = values[rows[new]], new + 1
+        else:
+            copy_row(top, i, x, old)
+            top_values[i], old = f[old], old + 1
+    return top, top_values

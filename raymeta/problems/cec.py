@@ -1,7 +1,8 @@
 """The CEC functions as problems: their definitions, joined to the organisers' shifts and rotations."""
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib.metadata import distribution
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +16,19 @@ SOLVED = 1e-8  # the competitions count a smaller error as zero
 
 
 class CECProblem(Problem):
+    function: Any
+
     def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, None]:
         """Without the copy and the checks of a user's function, which take as long as a small batch."""
         points = np.asarray(points, np.float64, "C")
-        return self.function(points if points.shape[1:] == (self.dim,) else self._prepared(points)), None
+        if points.ndim != 2 or points.shape[1] != self.dim:
+            points = self._prepared(points)
+        frames, terms, bias = self._data
+        return cec_kernel.evaluate(frames, terms, bias, points), None
+
+    @cached_property
+    def _data(self) -> tuple[np.ndarray, np.ndarray, float]:
+        return _data(*self.function.args)
 
 
 def cec_problem(suite: str, number: int, dim: int) -> Problem:
@@ -40,13 +50,13 @@ def cec_problem(suite: str, number: int, dim: int) -> Problem:
 
 
 def _evaluate(suite: str, number: int, dim: int, points: np.ndarray) -> np.ndarray:
-    return _compiled(suite, number, dim)(points)
+    return cec_kernel.evaluate(*_data(suite, number, dim), points)
 
 
 @cache
-def _compiled(suite: str, number: int, dim: int) -> partial[np.ndarray]:
+def _data(suite: str, number: int, dim: int) -> tuple[np.ndarray, np.ndarray, float]:
     bias, function = SUITES[suite].functions[number]
-    return partial(cec_kernel.evaluate, _frames(suite, number, dim), _terms(function, dim), float(bias))
+    return _frames(suite, number, dim), _terms(function, dim), float(bias)
 
 
 def _frames(suite: str, number: int, dim: int) -> np.ndarray:

@@ -1,15 +1,18 @@
 """From "miRNA-Based Breast Cancer Subtyping Using AHALA": section 3.2 and the authors' code."""
 
 from raymeta.optimizers.base import Search
+from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import clipped, keep_better, redrawn, uniform
 from raymeta.optimizers.methods.ala import ALA
 from raymeta.optimizers.methods.hill_climbing import HillClimbing
-from raymeta.optimizers.moves import greedy
 from raymeta.optimizers.parameters import parameter
 
 
 class AHALA(ALA, HillClimbing):
     """Artificial lemming algorithm with adaptive hill climbing from the best point."""
 
+    _keeps_in_box = True
     default_population = 30
     step = 0.01
     relative = False
@@ -19,8 +22,18 @@ class AHALA(ALA, HillClimbing):
         x, f = yield from self.start()
         for tau in self.schedule():
             y = self.move(x, tau)
-            # By a coin, an agent's violating coordinates are redrawn, or left to be clipped.
-            self.box.redraw(self.rng, y, self.box.outside(y) & (self.rng.random((len(y), 1)) < 0.5))
-            yield from greedy(x, f, y)
+            _repair(y, self.bounds, self.rng.random())
+            keep_better(x, f, y, (yield y), False)
             if self.iterations % self.every == 0:
                 yield from self.climb()  # improves b, but no agent
+
+
+@compiled
+def _repair(y: Array, bounds: Array, key: float) -> None:
+    """By a coin, an agent's violating coordinates are redrawn or clipped."""
+    count, dim = len(y), min(y.shape[1], len(bounds))
+    for i in range(count):
+        redraws = uniform(key, i) < 0.5
+        for j in range(dim):
+            inside, anew = clipped(y[i, j], bounds, j), redrawn(bounds, j, key, count + i * dim + j)
+            y[i, j] = anew if redraws & (inside != y[i, j]) else inside

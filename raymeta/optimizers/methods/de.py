@@ -5,13 +5,14 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import cross, index, keep_better
+from raymeta.optimizers.loops import clipped, cross, index, keep_better
 from raymeta.optimizers.parameters import parameter
 
 
 class DE(Optimizer):
     """Differential evolution, rand/1/bin."""
 
+    _keeps_in_box = True
     min_population = 4
     weight = parameter(0.5, 0, 2)  # F
     crossover = parameter(0.9, 0, 1)  # CR
@@ -19,12 +20,12 @@ class DE(Optimizer):
     def search(self) -> Search:
         x, f = yield from self.start()
         for _tau in self.schedule():
-            y = _trials(x, self.weight, self.crossover, self.rng.random())
+            y = _trials(x, self.weight, self.crossover, self.bounds, self.rng.random())
             keep_better(x, f, y, (yield y), True)
 
 
 @compiled
-def _trials(x: Array, weight: float, rate: float, key: float) -> Array:
+def _trials(x: Array, weight: float, rate: float, bounds: Array, key: float) -> Array:
     """x1 + F (x2 - x3) of three distinct other agents, crossed with x."""
     y, (count, dim) = np.empty(x.shape), x.shape
     for i in range(count):
@@ -34,6 +35,6 @@ def _trials(x: Array, weight: float, rate: float, key: float) -> Array:
         b, c = b + (b >= a), c + (c >= a)
         a, b, c = a + (a >= i), b + (b >= i), c + (c >= i)
         for j in range(dim):
-            y[i, j] = x[a, j] + weight * (x[b, j] - x[c, j])
+            y[i, j] = clipped(x[a, j] + weight * (x[b, j] - x[c, j]), bounds, j)
         cross(y, i, x, i, rate, key, at + 3)
     return y

@@ -7,14 +7,16 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import coins, indices
-from raymeta.optimizers.moves import fittest, pick, survivors
+from raymeta.optimizers.compiled import compiled
+from raymeta.optimizers.loops import index, merged, redrawn, uniform
+from raymeta.optimizers.moves import fittest
 from raymeta.optimizers.parameters import parameter
 
 
 class GA(Optimizer):
     """Genetic algorithm: tournaments, uniform crossover and mutation; the best of both generations stay."""
 
+    _keeps_in_box = True
     min_population = 2
     tournament = parameter(3, 1, 1000)
     crossover = parameter(0.8, 0, 1)
@@ -29,17 +31,32 @@ class GA(Optimizer):
 
     def generation(self, x: Array, f: Array) -> Generator[Array, Array, tuple[Array, Array]]:
         """The next agents and values. Both these and the given ones are sorted best first."""
-        pairs = (len(x) + 1) // 2
-        winners = np.minimum.reduce(indices(self.rng, len(x), (self.tournament, 2, pairs)))
-        parents = x.take(winners, axis=0)
-        swapped = coins(self.rng, (pairs, self.dim)) & (self.rng.random((pairs, 1)) < self.crossover)
-        children = pick(swapped, parents[::-1], parents).reshape(-1, self.dim)[: len(x)]
-        self.mutate(children)
-        values = yield children
-        return survivors(x, f, children, values, len(x))
-
-    def mutate(self, children: Array) -> None:
-        # A Poisson number of uniform hits strikes each gene independently, without a draw for each.
         rate = min(self.mutations / self.dim, 0.5)
-        hits = self.rng.poisson(-math.log1p(-rate) * children.size)
-        self.box.redraw_at(self.rng, children, indices(self.rng, children.size, hits))
+        children = _breed(x, self.tournament, self.crossover, rate, self.bounds, self.rng.random())
+        values = yield children
+        return merged(x, f, children, values, values.argsort(kind="stable"), len(x))
+
+
+@compiled
+def _breed(x: Array, tournament: int, crossover: float, rate: float, bounds: Array, key: float) -> Array:
+    """As many children as there are agents, which are sorted best first."""
+    (count, dim), at = x.shape, 0
+    y = np.empty((count + count % 2, dim))
+    for i in range(0, count, 2):
+        a = b = count
+        for _ in range(tournament):
+            a, b, at = min(a, index(key, at, count)), min(b, index(key, at + 1, count)), at + 2
+        share = 0.5 if uniform(key, at) < crossover else 0.0
+        for j in range(dim):
+            first, second, swapped = x[a, j], x[b, j], uniform(key, at + 1 + j) < share
+            y[i, j], y[i + 1, j] = (second, first) if swapped else (first, second)
+        at += dim + 1
+    # The gaps between mutated genes are geometric, which saves a draw for each gene.
+    gene = -1.0
+    while rate > 0:
+        gene += 1 + np.floor(math.log(1 - uniform(key, at)) / math.log1p(-rate))
+        if gene >= x.size:
+            break
+        i, j = divmod(int(gene), dim)
+        y[i, j], at = redrawn(bounds, j, key, at + 1), at + 2
+    return y[:count]

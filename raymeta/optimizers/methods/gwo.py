@@ -14,5 +14,6 @@ class GWO(Optimizer):
         x, f = yield from self.start()
         leaders = Leaders(x, f, 3)
         for tau in self.schedule():
-            f = yield from always(x, encircle(self.rng, x, leaders.points, leaders.points, 2 * (1 - tau)))
+            y = encircle(x, leaders.points, leaders.points, 2 * (1 - tau), self.rng.random())
+            f = yield from always(x, y)
             leaders.update(x, f)

@@ -8,7 +8,7 @@ from raymeta.optimizers.adaptive import ShrinkingDE, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import copy_row, cross, index, normal, uniform
+from raymeta.optimizers.loops import clipped, copy_row, cross, index, normal_pair, uniform
 from raymeta.optimizers.moves import fittest
 from raymeta.optimizers.parameters import parameter
 
@@ -16,6 +16,7 @@ from raymeta.optimizers.parameters import parameter
 class LSHADE(ShrinkingDE):
     """Differential evolution that learns F and CR from its successes, with a shrinking population."""
 
+    _keeps_in_box = True
     agents_per_dimension = 18
     memory = parameter(6, 1, 10_000)
     elite = parameter(0.11, 0, 1)  # p: the share of the agents that may guide a mutant
@@ -54,7 +55,7 @@ def _trials(
         slot = index(key, at, memory.shape[1])
         angle = math.pi / 2 - uniform(key, at + 1) * arcs[slot]
         settings[0, i] = weight = min(memory[0, slot] + 0.1 * math.tan(angle), 1)
-        settings[1, i] = rate = min(max(memory[1, slot] + 0.1 * normal(key, at + 2), 0), 1)
+        settings[1, i] = rate = min(max(memory[1, slot] + 0.1 * normal_pair(key, at + 2)[0], 0), 1)
 
         p, a = index(key, at + 4, elite), index(key, at + 5, count - 1)
         b = index(key, at + 6, count + len(archive) - 2)
@@ -63,7 +64,7 @@ def _trials(
         for j in range(dim):
             other = x[b, j] if b < count else archive[b - count, j]
             mutant = x[i, j] + weight * (x[p, j] - x[i, j] + x[a, j] - other)  # current-to-pbest/1
-            inside = min(max(mutant, bounds[j, 0]), bounds[j, 1])
+            inside = clipped(mutant, bounds, j)
             y[i, j] = mutant if mutant == inside else (x[i, j] + inside) / 2
         cross(y, i, x, i, rate, key, at + 7)
     return y, settings

@@ -8,7 +8,7 @@ from raymeta.optimizers.adaptive import ShrinkingDE, lehmer_mean
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import copy_row, cross, index, normal, uniform
+from raymeta.optimizers.loops import copy_row, cross, index, merged, normal_pair, redrawn, uniform
 from raymeta.optimizers.moves import fittest
 from raymeta.optimizers.parameters import parameter
 
@@ -16,6 +16,7 @@ from raymeta.optimizers.parameters import parameter
 class LSRTDE(ShrinkingDE):
     """Differential evolution steered by its success rate; the winner of CEC2024."""
 
+    _keeps_in_box = True
     agents_per_dimension = 20
     memory = parameter(5, 1, 10_000)
 
@@ -32,7 +33,7 @@ class LSRTDE(ShrinkingDE):
             success, cursor, size = len(won) / count, (cursor + len(won)) % count, self.current_population()
             turn = (turn + (success > 0)) % self.memory
             ranked = won[values[won].argsort(kind="stable")] if len(won) > 1 else won
-            top, top_values = _merged(top, top_values, y, values, ranked, size)
+            top, top_values = merged(top, top_values, y, values, ranked, size)
             if size < count:
                 kept = f.argsort(kind="stable")[:size]
                 kept.sort()
@@ -52,13 +53,14 @@ def _trials(
         parent, p, b = index(key, at, count), index(key, at + 1, elite), index(key, at + 2, count - 1)
         rank = math.log(1 + uniform(key, at + 3) * math.expm1(-3)) * (-count / 3)  # weights exp(-3 rank / N)
         a, b = order[min(int(rank), count - 1)], b + (b >= p)
-        weight = usual + 0.02 * normal(key, at + 4)
+        z1, z2 = normal_pair(key, at + 4)
+        weight = usual + 0.02 * z1
         for j in range(dim):
             mutant = x[parent, j] + weight * (top[p, j] - x[parent, j] + x[a, j] - top[b, j])
             if not bounds[j, 0] <= mutant <= bounds[j, 1]:
-                mutant = bounds[j, 0] + uniform(key, at + 9 + j) * (bounds[j, 1] - bounds[j, 0])
+                mutant = redrawn(bounds, j, key, at + 9 + j)
             y[i, j] = mutant
-        rate = memory[index(key, at + 6, len(memory))] + 0.05 * normal(key, at + 7)
+        rate = memory[index(key, at + 6, len(memory))] + 0.05 * z2
         before[i], shares[i] = f[parent], cross(y, i, x, parent, rate, key, at + 9 + dim) / dim
     return y, before, shares
 
@@ -85,17 +87,3 @@ def _select(
     if found:
         memory[turn] = (memory[turn] + lehmer_mean(shares, before, values, 1.0)) / 2
     return won[:found]
-
-
-@compiled
-def _merged(x: Array, f: Array, y: Array, values: Array, won: Array, size: int) -> tuple[Array, Array]:
-    """The best `size` of the sorted agents x and the sorted rows `won` of y; of equals, the agent."""
-    top, top_values, old, new = np.empty((size, x.shape[1])), np.empty(size), 0, 0
-    for i in range(size):
-        if new < len(won) and values[won[new]] < f[old]:
-            copy_row(top, i, y, won[new])
-            top_values[i], new = values[won[new]], new + 1
-        else:
-            copy_row(top, i, x, old)
-            top_values[i], old = f[old], old + 1
-    return top, top_values

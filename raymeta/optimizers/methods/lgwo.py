@@ -27,7 +27,8 @@ class LGWO(Optimizer):
             if self.iterations and self.full_surveys:
                 yield from self.survey(x, f, leaders, nobody)
             # The wolf move is not evaluated, so f still describes the old positions.
-            x[:] = self.box.clip(encircle(self.rng, x, leaders.points, leaders.points, 2 * (1 - tau)))
+            y = encircle(x, leaders.points, leaders.points, 2 * (1 - tau), self.rng.random())
+            x[:] = self.box.clip(y)
             yield from self.try_leader(leaders, x[f.argmax()], w, s)
             replaced = yield from self.try_pairs(x, f, f, leaders.points[0], w, s)
             yield from self.survey(x, f, leaders, ~replaced)

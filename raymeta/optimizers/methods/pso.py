@@ -5,13 +5,14 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import keep_better, uniform
+from raymeta.optimizers.loops import clipped, keep_better, uniform
 from raymeta.optimizers.parameters import parameter
 
 
 class PSO(Optimizer):
     """Particle swarm with a falling inertia weight."""
 
+    _keeps_in_box = True
     first_inertia = parameter(0.9, 0, 2)
     last_inertia = parameter(0.4, 0, 2)
     cognitive = parameter(2.0, 0, 10)
@@ -21,10 +22,10 @@ class PSO(Optimizer):
     def search(self) -> Search:
         x, own_value = yield from self.start()
         own_best, v = x.copy(), np.zeros_like(x)
-        fastest = self.max_velocity * self.box.span
+        limits = np.column_stack([self.bounds, self.max_velocity * self.box.span])
         for tau in self.schedule():
             key, w = self.rng.random(), self.inertia(tau)
-            x = _fly(x, v, own_best, self.best_point, w, self.cognitive, self.social, fastest, key)
+            x = _fly(x, v, own_best, self.best_point, w, self.cognitive, self.social, limits, key)
             keep_better(own_best, own_value, x, (yield x), False)
             self.agents = x
 
@@ -34,14 +35,17 @@ class PSO(Optimizer):
 
 @compiled
 def _fly(
-    x: Array, v: Array, p: Array, b: Array, w: float, c1: float, c2: float, limit: Array, key: float
+    x: Array, v: Array, p: Array, b: Array, w: float, c1: float, c2: float, limits: Array, key: float
 ) -> Array:
-    """v = w v + c1 U (p - x) + c2 U (b - x), within the limit and in place. Returns x + v."""
+    """v = w v + c1 U (p - x) + c2 U (b - x), in place. Returns x + v.
+
+    `limits` is (dim, 3): the bounds, and the greatest speed.
+    """
     moved, (count, dim) = np.empty(x.shape), x.shape
     for i in range(count):
         for j in range(dim):
             u1, u2 = uniform(key, 2 * i * dim + j), uniform(key, (2 * i + 1) * dim + j)
             speed = w * v[i, j] + c1 * u1 * (p[i, j] - x[i, j]) + c2 * u2 * (b[j] - x[i, j])
-            v[i, j] = speed = max(min(speed, limit[j]), -limit[j])
-            moved[i, j] = x[i, j] + speed
+            v[i, j] = speed = max(min(speed, limits[j, 2]), -limits[j, 2])
+            moved[i, j] = clipped(x[i, j] + speed, limits, j)
     return moved

@@ -18,6 +18,6 @@ class RWGWO(Optimizer):
             a, b = 2 * (1 - tau), self.best_point
             leaders, values = x[:3].copy(), f[:3].copy()
             yield from greedy(leaders, values, leaders + a * cauchy(self.rng, leaders.shape))
-            yield from greedy(x, f, encircle(self.rng, x, leaders, b[None], a))
+            yield from greedy(x, f, encircle(x, leaders, b[None], a, self.rng.random()))
             x, f = survivors(x, f, leaders, values, len(x))
             self.agents = x
