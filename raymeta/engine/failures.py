@@ -26,10 +26,15 @@ def failure_of(error: BaseException) -> str:
     return describe_error(error)
 
 
-def has_outside_cause(description: str | None) -> bool:
-    """Whether an error, as `describe_error` gives it, is about a file, a connection or a package."""
-    kind = getattr(builtins, (description or "").partition(":")[0], None)
-    return isinstance(kind, type) and issubclass(kind, OSError | ImportError)
+def worth_retrying(errors: Iterable[str | None], *, all_failed: bool) -> bool:
+    """Whether a resumed study should run failed candidates again, because the user may have mended the cause.
+
+    That is so if none has worked, or if an error (from `describe_error`) is about a file, a connection or a
+    package.
+    """
+    kinds = [getattr(builtins, error.partition(":")[0], None) for error in errors if error]
+    outside = (isinstance(kind, type) and issubclass(kind, OSError | ImportError) for kind in kinds)
+    return bool(kinds) and (all_failed or any(outside))
 
 
 @dataclass

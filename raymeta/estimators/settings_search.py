@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers
-from raymeta.engine.failures import has_outside_cause
+from raymeta.engine.failures import worth_retrying
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import unknown_name
@@ -116,7 +116,7 @@ class SettingsSearch:
 
     def plan(self) -> Plan[list[CrossValidatedTrial]]:
         """The trials, in order."""
-        records = yield from self._evaluator.place(self._search, self._evaluations, _may_be_mended)
+        records = yield from self._evaluator.place(self._search, self._evaluations, _retry_trials)
         trials = []
         for number, settings in enumerate(self._space.decode(np.array([each["point"] for each in records]))):
             record = records[number]
@@ -235,6 +235,6 @@ def _progress(trial: Trial, evaluations: int) -> str:
     return f"[{trial.number + 1}/{evaluations}] {outcome} in {trial.seconds:.2f} s: {settings}"
 
 
-def _may_be_mended(records: list[Record]) -> bool:
+def _retry_trials(records: list[Record]) -> bool:
     errors = [each["error"] for each in records]
-    return all(errors) or any(map(has_outside_cause, errors))
+    return worth_retrying(errors, all_failed=all(errors))

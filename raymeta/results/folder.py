@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 STUDY = "study.json"
+FINAL = "final"  # the fit on all rows, beside those of the outer folds
+RECIPE = "model/recipe.json"
+FINGERPRINTS = "fingerprints.npz"  # of the training samples, so outside model/
 
 
 class ResultsFolder:

@@ -22,9 +22,6 @@ from raymeta.targets.classes import Classes
 from raymeta.targets.panel_model import PanelModel
 
 MODEL = "model.json"
-FINAL = "final"
-RECIPE = "model/recipe.json"
-FINGERPRINTS = "fingerprints.npz"  # of the training samples, so outside model/
 # Beyond the types that skops trusts itself.
 TRUSTED_TYPES = [
     "sklearn.tree._tree.Tree",

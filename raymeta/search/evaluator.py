@@ -10,7 +10,7 @@ from numbers import Real
 from time import perf_counter
 from typing import Any, TypeVar
 
-from raymeta.engine.failures import describe_error, has_outside_cause
+from raymeta.engine.failures import describe_error, worth_retrying
 from raymeta.engine.plan import Plan, Shared, TaskTimeout, WorkerCrashed, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError
@@ -70,7 +70,7 @@ class Evaluator:
 
     def __call__(self, candidates: Any, *arguments: Any, counted: bool = True) -> Plan[Scores]:
         """The scores of all the candidates. If `counted`, each is a step of progress."""
-        return self._plan(candidates, arguments, counted, partial(_may_be_mended, self._has_succeeded))
+        return self._plan(candidates, arguments, counted, partial(_retry_scores, self._has_succeeded))
 
     def _plan(self, candidates: Any, arguments: Any, counted: bool, retry: Any) -> Plan[Scores]:
         if not self.spreads:
@@ -123,12 +123,9 @@ class Evaluator:
         return Scores(*fields)
 
 
-def _may_be_mended(has_succeeded: bool, fields: Any) -> bool:
-    """Whether errors are worth another try on resuming: nothing has worked yet, or they came from outside."""
+def _retry_scores(has_succeeded: bool, fields: Any) -> bool:
     scores = Scores(*fields)
-    if not scores.errors:
-        return False
-    return any(map(has_outside_cause, scores.errors.values())) or (not has_succeeded and all(scores.failed))
+    return worth_retrying(scores.errors.values(), all_failed=not has_succeeded and all(scores.failed))
 
 
 def check_seconds(name: str, seconds: Any) -> None:

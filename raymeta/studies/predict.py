@@ -15,8 +15,8 @@ from raymeta.data.preprocess import UNMEASURED
 from raymeta.data.recipe import Recipe
 from raymeta.data.reference import seen_in_training
 from raymeta.errors import UserError
-from raymeta.results.folder import ResultsFolder, open_results
-from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE, load_model
+from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder, open_results
+from raymeta.results.models import load_model
 from raymeta.results.tables import write_csv
 from raymeta.wording import counted
 

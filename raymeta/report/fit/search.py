@@ -12,9 +12,8 @@ from raymeta.report.figures import COLOURS, PALE, new_figure
 from raymeta.report.fit.methods import ROUTES, SCALES, model_name
 from raymeta.report.outcomes import View
 from raymeta.report.page import Block, Chart, Details, Facts, PageTable, Section
-from raymeta.results.folder import ResultsFolder
+from raymeta.results.folder import FINAL, ResultsFolder
 
-_FINAL = "final"
 _FOLDS_DRAWN = 10
 _POINTS = 300
 
@@ -47,7 +46,7 @@ def _recipes(view: View) -> list[Block]:
     if not summary["chosen"]:
         return []
     sites = {f"repeat-0-fold-{site['fold']}": f"without {site['batch']}" for site in summary["batches"] or ()}
-    names = {_FINAL: "the final model"} | sites
+    names = {FINAL: "the final model"} | sites
     recipes = pd.DataFrame(summary["chosen"].values())
     columns = {"Fold": [names.get(part, part) for part in summary["chosen"]], "Features": recipes["size"]}
     columns |= {name.capitalize(): recipes[name] for name in ("scale", "route", "model")}
@@ -66,7 +65,7 @@ def _recipes(view: View) -> list[Block]:
 def _parts(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     """The first folds, then the final model, which is so drawn on top."""
     parts = dict(iter(table.groupby("part", sort=False)))
-    final = [(_FINAL, parts.pop(_FINAL))] if _FINAL in parts else []
+    final = [(FINAL, parts.pop(FINAL))] if FINAL in parts else []
     return [*list(parts.items())[:_FOLDS_DRAWN], *final]
 
 
@@ -77,7 +76,7 @@ def _plot(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:
 
 
 def _part_style(part: str) -> dict[str, Any]:
-    return {"color": COLOURS[0], "linewidth": 2} if part == _FINAL else {"color": PALE, "linewidth": 1.2}
+    return {"color": COLOURS[0], "linewidth": 2} if part == FINAL else {"color": PALE, "linewidth": 1.2}
 
 
 def _selection(selection: pd.DataFrame) -> Chart:
@@ -110,7 +109,7 @@ def _epochs(epochs: pd.DataFrame) -> Chart:
     _plot(axes, rows["epoch"], rows["validation_loss"], color=COLOURS[1], label="inner validation")
     axes.set(xlabel="Epoch", ylabel="Loss")
     axes.legend(loc="upper right")
-    whose = "the final model" if part == _FINAL else part
+    whose = "the final model" if part == FINAL else part
     return Chart("epochs", figure, f"Loss per epoch of the best candidate for {whose}, over its inner folds.")
 
 
@@ -120,7 +119,7 @@ def _settings(settings: Mapping[str, Any], view: View, trials: pd.DataFrame) -> 
     if not chosen.empty:
         chosen = chosen.rename(columns=_spoken)
         chosen.insert(0, "Member", range(1, len(chosen) + 1))
-        model = model_name(view, view.summary["chosen"].get(_FINAL, view.summary)["model"])
+        model = model_name(view, view.summary["chosen"].get(FINAL, view.summary)["model"])
         what = f"Its {len(chosen)} tuned members, best first" if len(chosen) > 1 else "The tuned settings"
         blocks.append(PageTable(chosen, f"The final model is {model}. {what}:"))
     given = {_spoken(name): value for name, value in settings.items() if isinstance(value, str | int | float)}

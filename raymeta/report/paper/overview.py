@@ -11,8 +11,7 @@ from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, P
 from raymeta.report.paper.findings import Part, finding
 from raymeta.report.paper.tasks import SCORES, task_blocks
 from raymeta.report.writer import REPORT
-from raymeta.results.folder import ResultsFolder, open_results
-from raymeta.results.models import FINAL
+from raymeta.results.folder import FINAL, ResultsFolder, open_results
 
 _QUICK = "This was a --quick run: its budgets are too small to judge any method."
 _PROTOCOL = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
-from raymeta.engine.failures import CANDIDATE_ERRORS, Failures, describe_error, has_outside_cause
+from raymeta.engine.failures import CANDIDATE_ERRORS, Failures, describe_error, worth_retrying
 from raymeta.engine.plan import Plan, Shared, WorkerCrashed, call
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec
@@ -94,7 +94,7 @@ class FunctionBenchmark:
         if not self.problem.costly and self._trial_timeout is None:
             with suppress(WorkerCrashed):  # candidate by candidate, only those that crash will fail
                 record = yield from call(
-                    run_whole, spec, self._shared, self.evaluations, seed, retry=_may_be_mended
+                    run_whole, spec, self._shared, self.evaluations, seed, retry=_retry_run
                 )
                 advance(1)
                 return record
@@ -148,9 +148,9 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
-def _may_be_mended(record: Record) -> bool:
-    row, error = record["row"], record["first_error"]
-    return has_outside_cause(error) or (error is not None and row["failures"] == row["evaluations"])
+def _retry_run(record: Record) -> bool:
+    row = record["row"]
+    return worth_retrying([record["first_error"]], all_failed=row["failures"] == row["evaluations"])
 
 
 def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarray]]) -> Scores:

@@ -10,7 +10,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import MOST_LEVELS
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.results.models import FINAL
+from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
 from raymeta.studies.fit.baselines import BATCH_ONLY, baselines_for
 from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, outer_folds

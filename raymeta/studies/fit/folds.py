@@ -10,7 +10,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import Preprocessor
 from raymeta.data.robust_scale import AnyPreprocessor, RobustPreprocessor, RobustScale
 from raymeta.data.splits import assign_folds, subsample
-from raymeta.results.models import FINAL
+from raymeta.results.folder import FINAL
 from raymeta.seeds import derive_seed
 from raymeta.studies.fit.recipes import ROBUST, STANDARD
 from raymeta.targets.base import Calibration, Target

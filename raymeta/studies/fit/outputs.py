@@ -11,8 +11,7 @@ import pandas as pd
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.reference import panel_reference
-from raymeta.results.folder import ResultsFolder
-from raymeta.results.models import FINAL, FINGERPRINTS, RECIPE
+from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.learning import Learned

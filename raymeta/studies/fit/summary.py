@@ -10,7 +10,8 @@ from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
-from raymeta.results.models import FINAL, holds_training_rows
+from raymeta.results.folder import FINAL
+from raymeta.results.models import holds_training_rows
 from raymeta.studies.fit.baselines import KEPT_ONLY
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.folds import Panel, assemble, held_out_masks
