@@ -61,33 +61,23 @@ class Real:
             low = max(low - self.step / 2, low / 2) if self.log else low - self.step / 2
         return (math.log(low), math.log(high)) if self.log else (low, high)
 
-    def _values(self, units: np.ndarray) -> np.ndarray:
-        low, high = self._ends()
-        values = low + units * (high - low)
-        if self.log:
-            values = np.exp(values)
-        if self.step is not None:
-            steps = np.rint((values - self.low) / self.step).clip(0, self.size - 1)
-            values = self.low + steps * self.step
-        return values.clip(self.low, self.high)
-
     def _units(self, values: Any) -> Any:
         low, high = self._ends()
         return ((np.log(values) if self.log else values) - low) / (high - low) if high > low else 0.5
 
     def decode(self, units: np.ndarray) -> list[Any]:
         """The values at positions (n,) in [0, 1]."""
-        return self._values(units).tolist()
+        return self.listed(Reals([self]).values(units[:, None])[:, 0])
+
+    def listed(self, values: np.ndarray) -> list[Any]:
+        """The values as Python's numbers."""
+        return values.tolist()
 
     def encode(self, value: Any) -> float:
         """The position in [0, 1] of a value."""
         if not (isinstance(value, numbers.Real) and self.low <= float(value) <= self.high):
             raise UserError(f"{value!r} lies outside {self}.")
         return float(self._units(float(value)))
-
-    def snap(self, units: np.ndarray) -> Any:
-        """One position for all those that give the same value."""
-        return self._units(self._values(units))
 
     def position(self, index: int) -> float:
         """The position of the value with that index, if there are finitely many."""
@@ -120,8 +110,33 @@ class Integer(Real):
         if any(number != int(number) for number in (self.low, self.high, self.step)):
             raise UserError(f"{self} needs whole numbers; use Real for fractions.")
 
-    def decode(self, units: np.ndarray) -> list[Any]:
-        return [round(value) for value in super().decode(units)]
+    def listed(self, values: np.ndarray) -> list[Any]:
+        return list(map(round, values.tolist()))
+
+
+class Reals:
+    """Several ranges, a column each, so that one pass over an array serves them all."""
+
+    def __init__(self, ranges: Sequence[Real]) -> None:
+        rows = [(r.low, r.high, r.step or 0, r.size - 1 if r.step else 0, r.log, *r._ends()) for r in ranges]
+        table = np.array(rows, float).reshape(-1, 7).T.copy()
+        self._low, self._high, steps, self._last, logs, self._start, end = table
+        self._log, self._stepped, self._width = logs > 0, steps > 0, end - self._start
+        self._step = np.where(self._stepped, steps, 1)
+
+    def values(self, units: np.ndarray) -> np.ndarray:
+        """The values at positions (n, ranges) in [0, 1]."""
+        values = self._start + units * self._width
+        np.exp(values, out=values, where=self._log)
+        steps = np.minimum(np.maximum(np.rint((values - self._low) / self._step), 0), self._last)
+        values = np.where(self._stepped, self._low + steps * self._step, values)
+        return np.minimum(np.maximum(values, self._low), self._high)
+
+    def snap(self, units: np.ndarray) -> np.ndarray:
+        """One position for all those that give the same value."""
+        values = self.values(units)
+        np.log(values, out=values, where=self._log)
+        return np.divide(values - self._start, self._width, np.full(units.shape, 0.5), where=self._width > 0)
 
 
 @dataclass(frozen=True)
@@ -163,7 +178,7 @@ class Categorical:
         return np.minimum((units * self.size).astype(int), self.size - 1)
 
     def decode(self, units: np.ndarray) -> list[Any]:
-        return [self.choices[index] for index in self.indices(units)]
+        return [self.choices[index] for index in self.indices(units).tolist()]
 
     def encode(self, value: Any) -> float:
         # 1, 1.0 and True are equal, yet mean different things to scikit-learn: the closest match wins.

@@ -12,7 +12,16 @@ import numpy as np
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.spaces.box import shifted_unit_box
-from raymeta.spaces.dimensions import Categorical, Dimension, Integer, Quantiles, equal, interchangeable
+from raymeta.spaces.dimensions import (
+    Categorical,
+    Dimension,
+    Integer,
+    Quantiles,
+    Real,
+    Reals,
+    equal,
+    interchangeable,
+)
 
 UNUSED = 0.5  # the position of a setting whose choice was not taken
 KEY_DECIMALS = 14  # positions closer than this differ by rounding alone
@@ -91,6 +100,10 @@ class SettingsSpace:
         self._root = root
         self.size = _size(root)
         self.bounds = shifted_unit_box(len(self.columns), seed)
+        reals = {each.index: each.dimension for each in self.columns if isinstance(each.dimension, Real)}
+        steps = {index: each for index, each in reals.items() if each.size < math.inf}
+        self._reals, self._real_columns = Reals([*reals.values()]), np.array([*reals], int)
+        self._steps, self._step_columns = Reals([*steps.values()]), np.array([*steps], int)
 
     def decode(self, points: np.ndarray) -> list[dict[Any, Any]]:
         """One dict of settings for each of the points (n, dim)."""
@@ -101,7 +114,9 @@ class SettingsSpace:
         return self.to_units(settings) + self.bounds[:, 0]
 
     def from_units(self, units: np.ndarray) -> list[dict[Any, Any]]:
-        configs = _decode(self._root, units)
+        numbers = units.astype(float)
+        numbers[:, self._real_columns] = self._reals.values(units[:, self._real_columns])
+        configs = _decode(self._root, numbers)
         return configs if isinstance(self._root, _Container) else [dict(each) for each in configs]
 
     def to_units(self, settings: Sequence[Mapping[Any, Any]]) -> np.ndarray:
@@ -134,8 +149,10 @@ class SettingsSpace:
     def snap(self, units: np.ndarray) -> np.ndarray:
         """The units (n, dim) moved so that those of one config coincide."""
         snapped = units.clip(0, 1)
+        if len(self._step_columns):
+            snapped[:, self._step_columns] = self._steps.snap(snapped[:, self._step_columns])
         for column in self.columns:
-            if column.dimension.size < math.inf:
+            if not isinstance(column.dimension, Real) and column.dimension.size < math.inf:
                 snapped[:, column.index] = column.dimension.snap(snapped[:, column.index])
         snapped[~self.active(snapped)] = UNUSED
         return snapped
@@ -242,16 +259,18 @@ def _place(node: Node, number: int, units: np.ndarray) -> None:
     units[node.index] = node.dimension.position(number)
 
 
-def _decode(node: Node, units: np.ndarray) -> list[Any]:
+def _decode(node: Node, numbers: np.ndarray) -> list[Any]:
+    """`numbers` holds the value of each Real, and the position of any other dimension."""
     if isinstance(node, _Container):
-        rows = zip(*(_decode(child, units) for child in node.children.values()), strict=True)
+        rows = zip(*[_decode(child, numbers) for child in node.children.values()], strict=True)
         return [_filled(node.original, dict(zip(node.children, row, strict=True))) for row in rows]
-    values = node.dimension.decode(units[:, node.index])
-    if isinstance(node.dimension, Categorical):
+    dimension, column = node.dimension, numbers[:, node.index]
+    values = dimension.listed(column) if isinstance(dimension, Real) else dimension.decode(column)
+    if isinstance(dimension, Categorical):
         for index, branch in node.branches.items():
-            taken = np.flatnonzero(node.dimension.indices(units[:, node.index]) == index)
-            for row, value in zip(taken, _decode(branch, units[taken]), strict=True):
-                values[row] = value
+            if len(taken := np.flatnonzero(dimension.indices(column) == index)):
+                for row, value in zip(taken, _decode(branch, numbers[taken]), strict=True):
+                    values[row] = value
     return values
 
 
