@@ -23,6 +23,8 @@ from raymeta.errors import UserError, check_count, check_number, unknown_name
 from raymeta.search.attempt import attempt
 from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
+from raymeta.search.log import Log
+from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.filters import FILTERS, ranked
@@ -30,15 +32,17 @@ from raymeta.selection.fitness import fitness_maker
 from raymeta.selection.greedy import smoothed
 from raymeta.selection.pairs import find_pairs
 from raymeta.selection.pool import Pool
-from raymeta.selection.scoreboard import Scoreboard
 from raymeta.selection.training_set import ResidualSet, TrainingSet, task_of
 from raymeta.selection.user_fitness import UserFitness, own_function
 from raymeta.spaces import panel_space
 
 Decoder = Callable[[np.ndarray], np.ndarray]
+History = dict[str, np.ndarray]
 
 SMALLEST_POOL = 50
 BEST_FOR_PANELS = "ga:mutations=2"
+ALIKE_DECIMALS = 10  # losses that differ by rounding only are equal
+HISTORY = ("evaluations", "best", "size", "mean_size")
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
@@ -166,10 +170,9 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         data = TrainingSet.of(X, y, groups, sources, task)
         function = own_function(self.fitness, self.fitness_params)
         own = function and partial(UserFitness, function, X, np.asarray(y), groups)
-        panel, scoreboard = on_one_thread(self._select, data, self._kept(data.sources), own)
+        panel, self.history_ = on_one_thread(self._select, data, self._kept(data.sources), own)
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)
-        self.history_ = scoreboard.history()
         return self
 
     def check_settings(self, task: str | None = None) -> None:
@@ -216,12 +219,11 @@ class PanelSelector(SelectorMixin, BaseEstimator):
 
     def _select(
         self, data: TrainingSet, keep: np.ndarray, own: Callable[[np.ndarray], Any] | None
-    ) -> tuple[np.ndarray, Scoreboard]:
-        scoreboard = Scoreboard(0 if own else self.size_penalty, len(keep))
+    ) -> tuple[np.ndarray, History]:
         room = None if self.max_features is None else self.max_features - len(keep)
         ranking = self._ranking(data, keep)
         if not self.evaluations or room == 0 or not len(ranking):
-            return np.concatenate([keep, ranking[:room]]), scoreboard
+            return np.concatenate([keep, ranking[:room]]), {name: np.empty(0) for name in HISTORY}
         if not data.groups.any():
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
@@ -237,8 +239,9 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             data = smoothed(data, (self.filter_params or {}).get("smoothing"))
         pool = Pool(data, ranking, pairs, keep, room)
         function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
-        self._search(pool, scoreboard, seed_from(self.random_state), function)
-        return pool.members(scoreboard.best_panel), scoreboard
+        log = self._search(pool, len(keep), seed_from(self.random_state), function)
+        best, history = _best_and_history(log, len(keep))
+        return pool.members(np.unpackbits(best, count=len(pool.features)).view(bool)), history
 
     def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
         """The features beside `keep` that the search may use, best first."""
@@ -265,7 +268,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)
         return optimizer, space.decode
 
-    def _search(self, pool: Pool, scoreboard: Scoreboard, seed: int, own: Any) -> None:
+    def _search(self, pool: Pool, kept: int, seed: int, own: Any) -> Log:
+        """The log's points are the panels as packed bits, less the `kept` features that all of them hold."""
         optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
         fitness = own or fitness_maker(self.fitness, self.fitness_params)(
             pool.data, derive_seed(seed, "fitness")
@@ -273,25 +277,34 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         named, failures = isinstance(self.fitness, str) and not own, Failures()
         evaluator = Evaluator(attempt, (Shared(fitness),))
         costs = pool.costs(0 if own or self.filter is None else self.prior)
+        penalty, log = 0 if own else self.size_penalty, Log()
+        known: dict[bytes, float] = {}
 
-        def as_tasks(masks: np.ndarray) -> Plan[np.ndarray]:
-            scores = yield from evaluator(masks)
-            failures.add(scores.failed, scores.errors.values())
-            failures.raise_if_all_failed()
-            return scores.values
+        def values_of(panels: np.ndarray) -> Plan[list[float]]:
+            if named:
+                losses = fitness(pool.columns(panels))
+            else:
+                scores = yield from evaluator(pool.columns(panels))
+                failures.add(scores.failed, scores.errors.values())
+                failures.raise_if_all_failed()
+                losses = scores.values
+            shares = (np.count_nonzero(panels, axis=1) + kept) / (panels.shape[1] + kept)
+            values = (1 - penalty) * (losses + panels @ costs).round(ALIKE_DECIMALS) + penalty * shares
+            return np.fmin(values, np.inf).tolist()
 
-        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
-            panels = decode(points)
-            if len(new := scoreboard.unscored(panels)):
-                masks = pool.columns(new)
-                losses = fitness(masks) if named else (yield from as_tasks(masks))
-                scoreboard.record(new, losses + new @ costs)
-            return scoreboard.close_batch(panels)
+        def evaluate(points: np.ndarray) -> Plan[Scores]:
+            packed = np.packbits(panels := decode(points), axis=1)
+            keys = [row.tobytes() for row in packed]
+            if new := {key: row for row, key in enumerate(keys) if key not in known}:
+                known.update(zip(new, (yield from values_of(panels[list(new.values())])), strict=True))
+            log.add_batch(packed, scores := Scores(np.array([known[key] for key in keys])))
+            return scores
 
         workers, address = (1, None) if named else (self.workers, self.address)
         run_plan(search(optimizer, evaluate), workers=workers, address=address)
         if failures.failed:
             warnings.warn(str(failures), stacklevel=5)
+        return log
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -302,3 +315,18 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _best_and_history(log: Log, kept: int) -> tuple[np.ndarray, History]:
+    """Of panels with the same value the smaller is best, and then the earlier."""
+    panels, values, spent = log.points, log.values, log.spent
+    sizes, starts = np.bitwise_count(panels).sum(axis=1, dtype=int), np.append(0, spent[:-1])
+    order = np.lexsort((sizes, values))
+    leaders = order[np.minimum.accumulate(order.argsort())[spent - 1]]
+    columns = (
+        spent,
+        values[leaders],
+        sizes[leaders] + kept,
+        np.add.reduceat(sizes, starts) / (spent - starts) + kept,
+    )
+    return panels[order[0]], dict(zip(HISTORY, columns, strict=True))

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from copy import copy
 from itertools import islice
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -27,32 +28,27 @@ def scaled_population(evaluations: int) -> int | None:
 
 
 def search(
-    optimizer: Optimizer, evaluate: Callable[[np.ndarray], Plan[Any]], observe: Observer | None = None
+    optimizer: Optimizer, evaluate: Callable[[np.ndarray], Any], observe: Observer | None = None
 ) -> Plan[None]:
     """Spend the optimizer's budget by whole generations, with no object for each point.
 
-    `evaluate` turns points (n, dim) into a plan for their `Scores`, or just their values.
+    `evaluate` turns points (n, dim) into their `Scores` or just their values, or into a plan for either.
     """
     while not optimizer.done:
         points = optimizer.ask()
-        if _tell(optimizer, points, (yield from evaluate(points)), observe):
+        if type(result := evaluate(points)) is GeneratorType:
+            result = yield from result
+        scores = result if type(result) is Scores else Scores(np.asarray(result, float))
+        optimizer.tell(scores.values, scores.constraints)
+        if observe is not None and observe(points, scores):
             return
 
 
 def search_here(
     optimizer: Optimizer, function: Callable[[np.ndarray], Any], observe: Observer | None = None
 ) -> None:
-    """The same search with `function` called directly: for work too cheap to send out."""
-    while not optimizer.done:
-        points = optimizer.ask()
-        if _tell(optimizer, points, function(points), observe):
-            return
-
-
-def _tell(optimizer: Optimizer, points: np.ndarray, result: Any, observe: Observer | None) -> bool:
-    scores = result if type(result) is Scores else Scores(np.asarray(result, float))
-    optimizer.tell(scores.values, scores.constraints)
-    return observe is not None and bool(observe(points, scores))
+    """The same search of a function that returns no plan, and so needs no runner."""
+    next(search(optimizer, function, observe), None)
 
 
 class Driver:

@@ -126,8 +126,18 @@ class Log(Sequence[Trial]):
 
     def curve(self) -> np.ndarray:
         """(batches, 2): after each batch, the evaluations spent and the lowest value so far."""
-        spent = np.array(self._starts[1:], int)
-        return np.column_stack([spent, np.fmin(np.fmin.accumulate(self.scores().values), np.inf)[spent - 1]])
+        lowest = np.fmin(np.fmin.accumulate(self.values), np.inf)
+        return np.column_stack([self.spent, lowest[self.spent - 1]])
+
+    @property
+    def spent(self) -> np.ndarray:
+        """The number of trials after each batch."""
+        return np.array(self._starts[1:], int)
+
+    @property
+    def points(self) -> np.ndarray:
+        """(trials, dim): the points of all the batches."""
+        return np.concatenate([points for points, _ in self._batches if points is not None])
 
 
 def _columns(parameters: Any) -> dict[str, Any]:
