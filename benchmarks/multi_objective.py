@@ -67,7 +67,7 @@ def beside_optuna(problem: Problem, seeds: range) -> Row:
 def measure(quick: bool) -> Iterator[Row]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     for name in NAMES:
-        yield beside_pymoo(problems.get(name), range(3 if quick else 10))
+        yield beside_pymoo(problems.get(name), range(3 if quick else 20))
     for dim in (FEW_DIMENSIONS, None):
         for name in NAMES:
             yield beside_optuna(problems.get(name, dim=dim), range(2 if quick else 5))

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raymeta.optimizers.box import Array
+from raymeta.optimizers.compiled import compiled, helper
 
 EXACT_OBJECTIVES = 4  # with more, the exact hypervolume of a large front takes minutes
 WAITING_CELLS = 1_000_000  # of the points that a Front holds before it drops the dominated ones
@@ -28,16 +29,53 @@ def front_numbers(values: Array) -> Array:
     return ranks - ranks.min()
 
 
-def crowding(values: Array) -> Array:
-    """Each row's distance between its neighbours, as a share of the range, summed over the objectives."""
-    distances = np.zeros(len(values))
-    for column in values.T:
-        order = column.argsort(kind="stable")
-        ordered = column[order]
-        if extent := ordered[-1] - ordered[0]:
-            distances[order[1:-1]] += (ordered[2:] - ordered[:-2]) / extent
-            distances[order[0]] = distances[order[-1]] = np.inf
+def crowding(values: Array, dropped: int = 0) -> Array:
+    """Each row's distance between its neighbours, as a share of the range, summed over the objectives.
+
+    First the most crowded row is `dropped` that many times, and its neighbours' distances are renewed each
+    time (Kukkonen and Deb 2006). Those rows get -1.
+    """
+    return _crowding(values, values.argsort(axis=0, kind="stable"), dropped)
+
+
+@compiled
+def _crowding(values: Array, order: Array, dropped: int) -> Array:
+    count, objectives = values.shape
+    below, above = np.empty(order.shape, np.intp), np.empty(order.shape, np.intp)  # neighbours, or -1
+    extents, distances = np.empty(objectives), np.empty(count)
+    for k in range(objectives):
+        extents[k] = values[order[count - 1, k], k] - values[order[0, k], k]
+        for place in range(count):
+            below[order[place, k], k] = order[place - 1, k] if place > 0 else -1
+            above[order[place, k], k] = order[place + 1, k] if place + 1 < count else -1
+    for row in range(count):
+        distances[row] = _distance(values, extents, below, above, row)
+    for _ in range(dropped):
+        row = -1
+        for other in range(count):
+            if distances[other] >= 0 and (row < 0 or distances[other] < distances[row]):
+                row = other
+        distances[row] = -1
+        for k in range(objectives):
+            lower, upper = below[row, k], above[row, k]
+            if lower >= 0:
+                above[lower, k] = upper
+                distances[lower] = _distance(values, extents, below, above, lower)
+            if upper >= 0:
+                below[upper, k] = lower
+                distances[upper] = _distance(values, extents, below, above, upper)
     return distances
+
+
+@helper
+def _distance(values: Array, extents: Array, below: Array, above: Array, row: int) -> float:
+    total = 0.0
+    for k in range(len(extents)):
+        if extents[k] > 0:
+            if below[row, k] < 0 or above[row, k] < 0:
+                return np.inf
+            total += (values[above[row, k], k] - values[below[row, k], k]) / extents[k]
+    return total
 
 
 def spread_out(values: Array, count: int) -> Array:

@@ -37,6 +37,23 @@ def test_the_front_holds_what_nothing_told_dominates(rows, population):
     assert list(map(tuple, optimizer.front[1])) == sorted(best)
 
 
+def test_crowding_is_renewed_after_each_drop():
+    line = np.array([[x, 100 - x] for x in (0.0, 45, 50, 51, 56, 100)])
+    assert pareto.crowding(line) == pytest.approx([np.inf, 1, 0.12, 0.12, 0.98, np.inf])
+    values = np.random.default_rng(0).random((30, 3))
+    kept = np.arange(30)
+    for _ in range(15):
+        kept = np.delete(kept, pareto.crowding(values[kept]).argmin())
+    thinned = pareto.crowding(values, dropped=15)
+    assert np.array_equal(thinned[kept], pareto.crowding(values[kept])) and (thinned < 0).sum() == 15
+
+
+def test_in_a_tournament_only_a_dominated_agent_loses_to_a_more_crowded_one():
+    optimizer, room = optimizers.create("nsga2", [(0, 1)], evaluations=9, seed=0), np.array([0.1, 0.5])
+    assert set(optimizer.tournaments(np.array([[0.0, 1], [1, 1]]), room)) == {0}
+    assert set(optimizer.tournaments(np.array([[0.0, 1], [9, 0]]), room)) == {1}
+
+
 def test_nsga2_keeps_to_constraints():
     def pair(x):
         return x[:, 0], 1 - x[:, 0] + x[:, 1]

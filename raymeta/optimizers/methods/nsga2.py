@@ -20,37 +20,49 @@ class NSGA2(Optimizer):
     crossover_index = parameter(15.0, 0, 1000)  # the larger an index, the nearer a child to its parent
     mutations = parameter(1.0, 0, 1000)  # genes a child
     mutation_index = parameter(20.0, 0, 1000)
+    stepwise = parameter(True)  # thin the last front one member at a time; the paper does it at once
 
     def search(self) -> Search:
         x, f = yield from self.start()
-        x, f = self.survivors(x, f.reshape(len(x), -1))
+        x, f, room = self.survivors(x, f.reshape(len(x), -1))
         for _tau in self.schedule():
             self.agents = x
-            y = self.children(x)
-            values = yield y
-            x, f = self.survivors(np.concatenate([x, y]), np.concatenate([f, values.reshape(len(y), -1)]))
+            y = self.children(x.take(self.tournaments(f, room), axis=0))[: len(x)]
+            values = (yield y).reshape(len(y), -1)
+            x, f, room = self.survivors(np.concatenate([x, y]), np.concatenate([f, values]))
 
-    def survivors(self, x: Array, f: Array) -> tuple[Array, Array]:
-        """The next population, best first: by front, and within a front the least crowded."""
+    def survivors(self, x: Array, f: Array) -> tuple[Array, Array, Array]:
+        """The best fronts, and of the last the least crowded: points, values and crowding distances."""
         f = f.clip(-HUGE, HUGE)
-        fronts, room = front_numbers(f), np.zeros(len(f))
-        last = np.sort(fronts)[: self.population][-1]
-        for number in (np.bincount(fronts)[: last + 1] > 1).nonzero()[0]:
-            members = (fronts == number).nonzero()[0]
-            room[members] = crowding(f.take(members, axis=0))
+        fronts, room = front_numbers(f), np.full(len(f), np.inf)
+        space = self.population
+        for number, size in enumerate(np.bincount(fronts).tolist()):
+            if size > 1:
+                members = (fronts == number).nonzero()[0]
+                room[members] = crowding(f.take(members, axis=0), max(size - space, 0) * self.stepwise)
+            if (space := space - size) <= 0:
+                break
         order = np.lexsort((-room, fronts))[: self.population]
-        return x.take(order, axis=0), f.take(order, axis=0)
+        return x.take(order, axis=0), f.take(order, axis=0), room[order]
 
-    def children(self, x: Array) -> Array:
-        """Binary tournaments, which the earlier agent wins; then crossover and mutation."""
-        count, pairs = len(x), (len(x) + 1) // 2
-        entries = np.concatenate([self.rng.permutation(count) for _ in range(-(-4 * pairs // count))])
-        parents = x.take(entries[: 4 * pairs].reshape(2 * pairs, 2).min(axis=1), axis=0)
-        first, second = parents[:pairs], parents[pairs:]
-        crossed = self.cross(first, second)
-        y = parents[:count]
-        self.mutate(y, ~np.tile(crossed, 2)[:count])
-        return y
+    def tournaments(self, f: Array, room: Array) -> Array:
+        """An even number of parents. Of two agents the dominating one wins, or else the less crowded.
+
+        To compare their fronts instead, as the paper's text does, loses the parts of a front that lag.
+        """
+        count, parents = len(f), len(f) + len(f) % 2
+        entries = np.concatenate([self.rng.permutation(count) for _ in range(-(-2 * parents // count))])
+        a, b = entries[: 2 * parents].reshape(parents, 2).T
+        gaps = f.take(a, axis=0) - f.take(b, axis=0)
+        better, worse = (gaps < 0).any(axis=1), (gaps > 0).any(axis=1)
+        return np.where(np.where(better != worse, better, room[a] >= room[b]), a, b)
+
+    def children(self, parents: Array) -> Array:
+        """Cross the first half of the parents with the second, and mutate them, in place."""
+        pairs = len(parents) // 2
+        crossed = self.cross(parents[:pairs], parents[pairs:])
+        self.mutate(parents, ~np.tile(crossed, 2))
+        return parents
 
     def cross(self, first: Array, second: Array) -> Array:
         """Simulated binary crossover of half of the genes, in place. Returns which pairs it changed."""
