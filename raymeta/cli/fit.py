@@ -7,6 +7,7 @@ import raymeta
 from raymeta.cli.data_options import Data, flattened, reads_data
 from raymeta.cli.options import Address, Out, Seed, Workers
 from raymeta.cli.summaries import print_fit
+from raymeta.engine.early_start import starting_ray
 from raymeta.errors import UserError
 
 
@@ -65,7 +66,8 @@ def command(
         "selector": _parameters(selector),
         "classifier": _parameters(classifier),
     }
-    print_fit(raymeta.fit(**options, progress=True))
+    with starting_ray(workers, address, "raymeta.studies.fit"):  # which takes seconds to import
+        print_fit(raymeta.fit(**options, progress=True))
 
 
 def _parameters(pairs: list[str] | None) -> dict[str, Any]:

@@ -3,7 +3,10 @@
 import json
 import os
 import sys
+from numbers import Integral
 from pathlib import Path
+
+from raymeta.errors import UserError
 
 PRIVATE = "local"  # the address that always means a private Ray
 JOB_MARKER = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # `ray job submit` sets it, beside RAY_ADDRESS
@@ -16,6 +19,11 @@ def available_cores() -> int:
 
     allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
     return min(cpu_count(), int(allotted)) if allotted.isdecimal() else cpu_count()
+
+
+def check_workers(workers: int | None) -> None:
+    if workers not in (None, -1) and not (isinstance(workers, Integral) and workers >= 1):
+        raise UserError(f"workers must be 1 or more, not {workers!r}. Leave it unset to use every core.")
 
 
 def choose_ray(address: str | None) -> str | None:

@@ -12,19 +12,20 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from raymeta.errors import UserError
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+PRELOADED = ["raymeta.engine.worker_setup", "raymeta.engine.ray_tasks"]
 LONGEST_FOLDER = 30  # bytes: Ray's sockets lie 77 bytes deeper, and a socket's path holds 107
 
 
 class PrivateRay:
-    """Starts at once, in the background. Each of its `cores` workers imports the modules in `preload`."""
+    """Starts at once, in the background. Each of its `cores` workers imports `module`, if it is ours."""
 
-    def __init__(self, cores: int, preload: Sequence[str] = ()) -> None:
+    def __init__(self, cores: int, module: str = "") -> None:
+        self.cores, self.is_open = cores, True
         self.variables = {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means: bind to loopback
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -33,7 +34,8 @@ class PrivateRay:
         environment = os.environ | self.variables | dict.fromkeys(THREAD_VARIABLES, "1")
         if (source := str(Path(__file__).parents[2])) != sysconfig.get_path("purelib"):
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, (source, os.environ.get("PYTHONPATH"))))
-        settings = json.dumps({"cores": cores, "preload": list(preload), "parent": _short_temporary_folder()})
+        preload = [*PRELOADED, module] if module.startswith("raymeta.") else PRELOADED
+        settings = json.dumps({"cores": cores, "preload": preload, "parent": _short_temporary_folder()})
         self._host = subprocess.Popen(
             [sys.executable, "-P", "-m", "raymeta.engine.ray_host", settings],
             stdin=subprocess.PIPE,
@@ -60,7 +62,9 @@ class PrivateRay:
         return answer["address"]
 
     def close(self) -> None:
-        self._host.communicate(b"end")
+        if self.is_open:
+            self.is_open = False
+            self._host.communicate(b"end")
 
 
 def _short_temporary_folder() -> str:

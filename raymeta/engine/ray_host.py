@@ -41,7 +41,7 @@ def _start(cores: int, preload: list[str], folder: str) -> str:
             logging_level=logging.ERROR,
             log_to_driver=False,
             _temp_dir=folder,
-            _system_config={"preload_python_modules": preload},
+            _system_config={"preload_python_modules": preload, "enable_metrics_collection": False},
         )
     return str(ray.get_runtime_context().gcs_address)
 

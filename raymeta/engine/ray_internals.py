@@ -4,6 +4,8 @@ import functools
 import inspect
 import math
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -17,6 +19,7 @@ from raymeta.errors import UserError
 
 TESTED = ">=2.61,<2.62"
 PRIVATE_MARK = "raymeta_private"  # a resource that only a private Ray has
+UNTIL_PARENT_ENDS = "import os, time\nparent = os.getppid()\nwhile os.getppid() == parent: time.sleep(1)"
 
 
 def internal(module: str, name: str) -> Any:
@@ -76,13 +79,23 @@ def fresh_token() -> Iterator[None]:
 
 @contextmanager
 def without_services() -> Iterator[None]:
-    """A head that starts in this block has no dashboard and no autoscaler."""
+    """A head that starts in this block has no dashboard and no autoscaler. Its metrics must be turned off."""
+    start = internal("_private.services", "start_ray_process")
+
+    def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
+        # No worker starts until the dashboard's agent has told its ports, a second later. The raylet insists
+        # on some process in that place. A later flag overrides an earlier one, and -1 means no port.
+        idler = subprocess.list2cmdline([sys.executable, "-IS", "-c", UNTIL_PARENT_ENDS])
+        ports = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
+        flags = [f"--dashboard_agent_command={idler}", *(f"--{port}=-1" for port in ports)]
+        return start(command + flags if kind == "raylet" else command, kind, **options)
+
     with ExitStack() as patches:
         # The dashboard process starts even when turned off, and probes cloud metadata addresses.
         for service in ("start_api_server", "start_monitor"):
             patches.enter_context(replaced("_private.node", f"Node.{service}", lambda *_, **__: None))
-        # Ray then starts its minimal agent, without a web server, a second sooner.
         patches.enter_context(replaced("_private.utils", "get_dashboard_dependency_error", ImportError))
+        patches.enter_context(replaced("_private.services", "start_ray_process", start_without_agent))
         yield
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
 from raymeta.engine.driver_thread import DriverThread
+from raymeta.engine.early_start import private_ray, ray_cores
 from raymeta.engine.plan import Task
 from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.workers import Outcome
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 POLL_SECONDS, POLL_SECONDS_AT_START = 1.0, 0.02
 TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
 DEMAND = 128  # further tasks queued on a cluster, which its autoscaler sees
-FEW_WORKERS = 4  # up to here the driver stays one of them. Beyond, feeding the others is its job
 _PROBE = object()  # the ticket of a task that shows that a worker is ready
 
 
@@ -87,11 +87,10 @@ class RayWorkers:
             return self._measure_capacity()
         workers = self._workers or available_cores()
         self._driver_helps = not self._isolated and not first.gpus and first.timeout is None
-        self._driver_stays = self._driver_helps and 1 < workers <= FEW_WORKERS
-        self._cores, self._capacity = workers - self._driver_stays, workers * TASKS_PER_CORE
+        self._cores, self._capacity = ray_cores(workers, self._driver_helps), workers * TASKS_PER_CORE
+        self._driver_stays = self._cores < workers
         module = getattr(first.function, "__module__", None) or ""
-        preload = ["raymeta.engine.ray_tasks", *([module] if module.startswith("raymeta.") else [])]
-        self._private = self._cleanup.enter_context(closing(PrivateRay(self._cores, preload)))
+        self._private = self._cleanup.enter_context(closing(private_ray(self._cores, module)))
         if self._driver_helps:
             self._cleanup.enter_context(warnings.catch_warnings())  # two threads may leave filters behind
             self._driver = DriverThread(self._backlog, self._ended.put)

@@ -6,15 +6,13 @@ from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any, TypeVar
 
-from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
+from raymeta.engine.cluster import PRIVATE, available_cores, check_workers, choose_ray
 from raymeta.engine.journal import Journal, pack, unpack
 from raymeta.engine.plan import Branches, Future, Plan, Task, Wait
 from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.workers import ThisProcess, Workers
-from raymeta.errors import UserError
 
 T = TypeVar("T")
 Watcher = Callable[[int, int], None]  # steps of the tasks just computed, and just replayed
@@ -48,11 +46,6 @@ def open_workers(workers: int | None, address: str | None, *, isolated: bool = T
     if workers == 1 and address is None:
         return ThisProcess(RayWorkers(1, None))
     return RayWorkers(None if workers in (1, -1) else workers, address, isolated=isolated)
-
-
-def check_workers(workers: int | None) -> None:
-    if workers not in (None, -1) and not (isinstance(workers, Integral) and workers >= 1):
-        raise UserError(f"workers must be 1 or more, not {workers!r}. Leave it unset to use every core.")
 
 
 @dataclass(eq=False)

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError
 from raymeta.estimators.network_settings import (
     check_settings,

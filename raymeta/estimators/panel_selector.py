@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta import optimizers
 from raymeta.data.outcome_arrays import is_survival
+from raymeta.engine.cluster import check_workers
 from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared
-from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count, check_number, unknown_name
 from raymeta.search.attempt import attempt

@@ -25,9 +25,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds
-from raymeta.engine.cluster import available_cores
+from raymeta.engine.cluster import available_cores, check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count
 from raymeta.estimators.candidates import (

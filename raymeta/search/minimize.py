@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from raymeta import optimizers
+from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Shared
-from raymeta.engine.runner import check_workers, run_plan
+from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError, check_budget
 from raymeta.optimizers import OptimizerLike
 from raymeta.problems import Problem

@@ -16,6 +16,7 @@ import pytest
 from raymeta import UserError
 from raymeta.engine import ray_internals
 from raymeta.engine.cluster import available_cores
+from raymeta.engine.early_start import starting_ray
 from raymeta.engine.journal import Journal, pack
 from raymeta.engine.plan import call, gather
 from raymeta.engine.private_ray import PrivateRay
@@ -106,6 +107,17 @@ def test_a_short_study_never_needs_ray_and_leaves_nothing(monkeypatch):
 
 
 @pytest.mark.ray
+@pytest.mark.parametrize(("isolated", "started"), [(False, [1]), (True, [1, 2])])
+def test_a_study_takes_the_ray_that_was_started_early_if_it_fits(monkeypatch, isolated, started):
+    made, start = [], PrivateRay.__init__
+    monkeypatch.setattr(PrivateRay, "__init__", lambda self, *given: made.append(self) or start(self, *given))
+    with starting_ray(1, None, "raymeta"), starting_ray(2, None, "raymeta"), starting_ray(2, None, "raymeta"):
+        assert run_plan(call(abs, -1), workers=2, isolated=isolated) == 1
+    assert [each.cores for each in made] == started
+    assert not any(each.is_open for each in made)
+
+
+@pytest.mark.ray
 @pytest.mark.parametrize(("few", "driver_stays"), [(4, True), (1, False)])
 def test_ray_takes_over_from_the_driver(monkeypatch, few, driver_stays):
     def where():
@@ -118,7 +130,7 @@ def test_ray_takes_over_from_the_driver(monkeypatch, few, driver_stays):
             batches.append((yield from gather(call(where) for _ in range(4))))
         return batches[0], (yield from gather(call(where) for _ in range(20)))
 
-    monkeypatch.setattr("raymeta.engine.ray_workers.FEW_WORKERS", few)
+    monkeypatch.setattr("raymeta.engine.early_start.FEW_WORKERS", few)
     first, last = run_plan(plan(), workers=2, isolated=False)
     assert set(first) == {os.getpid()}
     assert (os.getpid() in last) == driver_stays

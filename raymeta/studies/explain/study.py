@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 from raymeta.data.dataset import Dataset
 from raymeta.data.files import TableSource
 from raymeta.data.options import DataOptions, as_texts
+from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import check_workers, open_workers, run_plan
+from raymeta.engine.runner import open_workers, run_plan
 from raymeta.errors import UserError
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder, open_results

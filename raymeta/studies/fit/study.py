@@ -10,6 +10,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
+from raymeta.engine.early_start import starting_ray
 from raymeta.errors import UserError, check_count, listing, unknown_name
 from raymeta.studies.fit.baselines import BATCH_ONLY, KEPT_ONLY
 from raymeta.studies.fit.evaluation import Evaluation
@@ -88,35 +89,36 @@ def fit(
     (True, True)
     """
     method, data_options = _split_options(target=target, **options)
-    dataset = load_dataset(data, data_options, canonical=True)
-    outcome = target_of(dataset, sensitivity, horizons)
-    methods = _named_methods(method, rivals or {}, outcome)
-    design = _design(dataset, outcome, folds, repeats, permutations, seed)
-    for each in methods.values():
-        each.check(dataset, outcome)
+    with starting_ray(workers, address, __name__):
+        dataset = load_dataset(data, data_options, canonical=True)
+        outcome = target_of(dataset, sensitivity, horizons)
+        methods = _named_methods(method, rivals or {}, outcome)
+        design = _design(dataset, outcome, folds, repeats, permutations, seed)
+        for each in methods.values():
+            each.check(dataset, outcome)
 
-    described = {name: each.describe() for name, each in methods.items()}
-    settings = described.pop(MODEL) | {"folds": folds, "repeats": repeats, "permutations": permutations}
-    settings |= {"sensitivity": sensitivity, "horizons": horizons, "seed": seed}
-    with study_session(
-        out,
-        kind="fit",
-        settings=settings | {"rivals": described, "data": data_options.model_dump()},
-        data_hash=dataset.hash,
-        sources={name: digest for each in methods.values() for name, digest in each.sources().items()},
-        workers=workers,
-        address=address,
-        progress=progress,
-        keep_journal=False,
-        isolated=any(each.runs_own_code for each in methods.values()),
-    ) as session:
-        if not session.finished:
-            if progress:
-                print(*dataset.briefing(), sep="\n", file=sys.stderr)
-            evaluation = Evaluation(dataset, outcome, methods, design)
-            found = session.run(evaluation.plan(), total=evaluation.task_count())
-            write_outputs(session.folder, dataset, outcome, method, found)
-            session.write_report()
+        described = {name: each.describe() for name, each in methods.items()}
+        settings = described.pop(MODEL) | {"folds": folds, "repeats": repeats, "permutations": permutations}
+        settings |= {"sensitivity": sensitivity, "horizons": horizons, "seed": seed}
+        with study_session(
+            out,
+            kind="fit",
+            settings=settings | {"rivals": described, "data": data_options.model_dump()},
+            data_hash=dataset.hash,
+            sources={name: digest for each in methods.values() for name, digest in each.sources().items()},
+            workers=workers,
+            address=address,
+            progress=progress,
+            keep_journal=False,
+            isolated=any(each.runs_own_code for each in methods.values()),
+        ) as session:
+            if not session.finished:
+                if progress:
+                    print(*dataset.briefing(), sep="\n", file=sys.stderr)
+                evaluation = Evaluation(dataset, outcome, methods, design)
+                found = session.run(evaluation.plan(), total=evaluation.task_count())
+                write_outputs(session.folder, dataset, outcome, method, found)
+                session.write_report()
     return FitResult(session.folder.path)
 
 
