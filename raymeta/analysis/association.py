@@ -5,8 +5,8 @@ from scipy.special import ndtr, stdtr
 
 from raymeta.analysis.limma import centred_within, complete_blocks
 from raymeta.analysis.risk_sets import RiskSets
+from raymeta.analysis.survival import first_effects, standardised
 
-_NEWTON_STEPS = 50
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -54,46 +54,12 @@ def with_survival(values: np.ndarray, y: np.ndarray, covariates: np.ndarray) -> 
     found = np.full((2, values.shape[1]), np.nan)
     for rows, columns in complete_blocks(values):
         if y["event"][rows].any() and len(y[rows]) > 2:
-            sets, terms = RiskSets(y[rows]), _standardised(covariates[rows])
+            sets, terms = RiskSets(y[rows]), standardised(covariates[rows])
             numbers = np.arange(values.shape[1])[columns]
             width = max(1, _CELLS_AT_ONCE // (len(sets.event) * (1 + len(terms))))
             for some in np.split(numbers, range(width, len(numbers), width)):
-                own = _standardised(values[:, some][rows])[:, None]
+                own = standardised(values[:, some][rows])[:, None]
                 shared = np.broadcast_to(terms, (len(own), *terms.shape))
-                found[:, some] = _first_effects(sets, np.concatenate([own, shared], axis=1))
+                found[:, some] = first_effects(sets, np.concatenate([own, shared], axis=1))
     z = found[0] / found[1]
     return np.array([found[0], z, 2 * ndtr(-np.abs(z))])
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    """(columns, rows). A constant column is 0."""
-    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, ddof=1, dtype=float), np.inf)
-    return ((values - values.mean(axis=0, dtype=float)) / spread).T
-
-
-def _first_effects(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
-    """(2, models): the first coefficient and its error, for `terms` (models, width, rows), by Newton."""
-    found, active = np.full((2, len(terms)), np.nan), np.arange(len(terms))
-    best, step, lowest = np.zeros(terms.shape[:2]), np.zeros(terms.shape[:2]), np.full(len(terms), np.inf)
-    for _ in range(_NEWTON_STEPS):
-        scores = ((best + step)[:, None] @ terms)[:, 0]
-        loss, expected = sets.expected(scores)
-        information = sets.information(terms, scores)
-        covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
-        newton = (covariance @ terms @ (sets.event - expected)[..., None])[..., 0]
-        better = loss <= lowest + 1e-9
-        best, lowest = best + better[:, None] * step, np.where(better, loss, lowest)
-        reach = np.maximum(1, np.abs(newton).max(axis=1, keepdims=True))
-        step = np.where(better[:, None], newton / reach, step / 2)
-        done = (
-            better
-            & (np.abs(newton[:, 0]) < 1e-7)
-            & ((information @ newton[..., None]) ** 2 < 1e-10).all((1, 2))
-        )
-        # A feature that repeats a covariate has no estimate, nor has one that orders the events perfectly.
-        known = done & (np.abs((covariance @ information)[:, 0, 0] - 1) < 1e-3) & (covariance[:, 0, 0] < 1e6)
-        found[:, active[known]] = best[known, 0], np.sqrt(covariance[known, 0, 0])
-        active, terms, best, step, lowest = (each[~done] for each in (active, terms, best, step, lowest))
-        if not len(active):
-            break
-    return found

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
+from scipy.stats import hypergeom
 
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.errors import UserError
@@ -18,8 +19,6 @@ GeneSets = Mapping[str, Collection[str]]
 
 def gene_enrichment(panel: Collection[str], measured: Collection[str], sets: GeneSets) -> pd.DataFrame:
     """Fisher's one-sided test of each set, among the `measured` genes that are in some set."""
-    from scipy.stats import hypergeom
-
     names, genes, membership = _membership(measured, sets)
     chosen = np.isin(genes, list(panel))
     sizes, overlap = membership.sum(axis=1), membership @ chosen

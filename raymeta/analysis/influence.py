@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import stdtr
 
+from raymeta.analysis.intervals import entry
 from raymeta.analysis.resampled import corrected_t_test, t_quantile
-from raymeta.analysis.verdict import BETTER, UNCLEAR, WORSE
+from raymeta.analysis.verdict import outcome_of
 
 
 class Estimate(NamedTuple):
@@ -83,16 +84,9 @@ class Design:
         """One model's `lead` over another, with its interval, p-value and outcome."""
         reach, p = self.test(lead)
         low, high = lead.mean - reach, lead.mean + reach
-        outcome = BETTER if low > 0 else WORSE if high < 0 else UNCLEAR
         return {
             "metric": metric,
             **entry(lead.mean, low, high),
-            "p": p if p == p else None,
-            "outcome": outcome,
+            "p": None if np.isnan(p) else p,
+            "outcome": outcome_of(low, high),
         }
-
-
-def entry(mean: float, low: float, high: float) -> dict[str, float | None]:
-    """A score for JSON, with None for what the rows cannot define."""
-    values = {"mean": mean, "low": low, "high": high}
-    return {key: float(value) if np.isfinite([mean, value]).all() else None for key, value in values.items()}

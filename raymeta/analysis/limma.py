@@ -140,9 +140,8 @@ def _prior(variances: np.ndarray, df: np.ndarray) -> tuple[float, float]:
     """Degrees of freedom and scale of the variances' prior, from the moments of their logs (section 6.2)."""
     if len(variances) < 2:
         return 0.0, float(variances.sum())
-    variances = np.maximum(
-        variances, 1e-5 * (np.median(variances) or 1)
-    )  # limma's floor for constant features
+    # limma's floor for constant features
+    variances = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
     logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
     levels, counts = np.unique(df, return_counts=True)
     excess = logs.var(ddof=1) - np.average(polygamma(1, levels / 2), weights=counts)

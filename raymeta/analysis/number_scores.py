@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.analysis.influence import Design, Estimate, entry
+from raymeta.analysis.influence import Design, Estimate
+from raymeta.analysis.intervals import entry
 from raymeta.analysis.verdict import verdict
 
 

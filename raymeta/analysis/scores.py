@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raymeta.analysis.intervals import interval, pseudovalues
+from raymeta.analysis.intervals import entry, interval, pseudovalues
 from raymeta.analysis.metrics import AVERAGES, METRICS, Tally, all_classes, one_against_rest, ratio, tally
 from raymeta.analysis.verdict import MODEL, PRIMARY, paired_difference, verdict
 
@@ -114,7 +114,7 @@ def _score(design: _Design, predictions: Predictions) -> tuple[dict[str, Any], l
 
     def column(index: int, prefix: str = "") -> dict[str, Any]:
         return {
-            prefix + metric: _entry(mean[row, index], low[row, index], high[row, index])
+            prefix + metric: entry(mean[row, index], low[row, index], high[row, index])
             for row, metric in enumerate(METRICS)
         }
 
@@ -122,11 +122,6 @@ def _score(design: _Design, predictions: Predictions) -> tuple[dict[str, Any], l
     for offset, average in enumerate(AVERAGES):
         overall |= column(design.classes + offset, f"{average}_")
     return overall, [column(code) for code in range(design.classes)]
-
-
-def _entry(mean: float, low: float, high: float) -> dict[str, float | None]:
-    values = {"mean": mean, "low": low, "high": high}
-    return {key: None if np.isnan(mean) else float(value) for key, value in values.items()}
 
 
 def _values(sums: Tally, members: np.ndarray, positive: int | None) -> np.ndarray:

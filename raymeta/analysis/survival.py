@@ -1,103 +1,87 @@
 """Kaplan-Meier curves, the log-rank test and Cox regression, for right-censored times."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtr
+from scipy import stats
+from scipy.special import ndtr
 
 from raymeta.analysis.fdr import benjamini_hochberg
-from raymeta.analysis.intervals import Z
+from raymeta.analysis.intervals import normal_interval
 from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.outcome_arrays import SURVIVAL
 
-_NEWTON_STEPS = 40
-_LARGEST_EFFECT = 15.0  # log hazard for a standard deviation; past it, the likelihood has no maximum
-
-
-class Cox(NamedTuple):
-    """Each is (terms,), and NaN where the data give a term no finite estimate."""
-
-    coefficients: np.ndarray
-    errors: np.ndarray
-    p: np.ndarray
+_NEWTON_STEPS = 50
 
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
-    """A row for each distinct `time` (n,): at_risk, events, censored, survival and its standard error."""
-    from statsmodels.duration.survfunc import SurvfuncRight  # takes a second
-
+    """A row for each distinct `time` (n,): at_risk, events, censored, survival and Greenwood's error."""
     times, at, leaving = np.unique(time, return_inverse=True, return_counts=True)
-    events, curve = np.bincount(at[event], minlength=len(times)), SurvfuncRight(time, event)
-    steps = np.searchsorted(curve.surv_times, times, "right")
-    return pd.DataFrame(
-        {
-            "time": times,
-            "at_risk": np.cumsum(leaving[::-1])[::-1],
-            "events": events,
-            "censored": leaving - events,
-            "survival": np.append(1, curve.surv_prob)[steps],
-            "error": np.append(0, curve.surv_prob_se)[steps],
-        }
-    )
+    events, at_risk = np.bincount(at[event], minlength=len(times)), np.cumsum(leaving[::-1])[::-1]
+    survival = np.cumprod(1 - events / at_risk)
+    with np.errstate(divide="ignore", invalid="ignore"):  # once nobody is left, there is no error
+        error = survival * np.sqrt(np.cumsum(events / at_risk / (at_risk - events)))
+    counts = {"at_risk": at_risk, "events": events, "censored": leaving - events}
+    return pd.DataFrame({"time": times, **counts, "survival": survival, "error": error})
 
 
 def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray) -> float:
     """The p-value for equal survival inside and outside the mask `group` (n,); NaN if nothing can differ."""
-    from statsmodels.duration.survfunc import survdiff
-
     if group.all() or not group.any():
         return np.nan
-    try:
-        return float(chdtrc(1, survdiff(time, event, group)[0]))  # its own p-value rounds to 0 early
-    except np.linalg.LinAlgError:
-        return np.nan
+    samples = (stats.CensoredData.right_censored(time[rows], ~event[rows]) for rows in (group, ~group))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        test = stats.logrank(*samples)
+    return float(test.pvalue) if np.isfinite(test.statistic) else np.nan
 
 
-def cox(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> Cox:
-    """Proportional hazards regression on `terms` (n, terms), with Efron's handling of ties and Wald tests.
+def cox(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> tuple[float, float, float]:
+    """The first coefficient of a Cox regression on `terms` (n, terms), its error and Wald's p-value.
 
-    statsmodels' PHReg gives the same values, but takes 40 to 200 times as long.
+    All are NaN if the data give it no finite estimate. Ties follow Efron.
     """
-    coefficients, errors = np.full((2, terms.shape[1]), np.nan)
-    varying = np.ptp(terms, axis=0) > 0 if event.any() else np.zeros(terms.shape[1], dtype=bool)
-    if varying.any():
-        y, spread = np.rec.fromarrays([event, time], dtype=SURVIVAL), terms[:, varying].std(axis=0)
-        scaled = (terms[:, varying] - terms[:, varying].mean(axis=0)) / spread
-        coefficients[varying], errors[varying] = _maximise(RiskSets(y), scaled) / spread
-    return Cox(coefficients, errors, 2 * ndtr(-np.abs(coefficients / errors)))
+    if not (event.any() and np.ptp(terms[:, 0])):
+        return np.nan, np.nan, np.nan
+    sets = RiskSets(np.rec.fromarrays([event, time], dtype=SURVIVAL))
+    coefficient, error = first_effects(sets, standardised(terms)[None])[:, 0] / terms[:, 0].std(ddof=1)
+    return coefficient, error, 2 * ndtr(-abs(coefficient / error))
 
 
-def _maximise(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
-    """Coefficients and their errors (2, terms), by Newton's method with step halving."""
-    point = np.zeros(terms.shape[1])
-    likelihood, gradient, information = _derivatives(sets, terms, point)
+def standardised(values: np.ndarray) -> np.ndarray:
+    """(columns, rows). A constant column is 0."""
+    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, ddof=1, dtype=float), np.inf)
+    return ((values - values.mean(axis=0, dtype=float)) / spread).T
+
+
+def first_effects(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
+    """(2, models): the first coefficient and its error, for standardised `terms` (models, width, rows).
+
+    Newton's method with step halving, on all the models at once. statsmodels' PHReg gives the same values,
+    but takes 40 to 200 times as long for one model.
+    """
+    found, active = np.full((2, len(terms)), np.nan), np.arange(len(terms))
+    best, step, lowest = np.zeros(terms.shape[:2]), np.zeros(terms.shape[:2]), np.full(len(terms), np.inf)
     for _ in range(_NEWTON_STEPS):
-        step = np.linalg.pinv(information, hermitian=True) @ gradient
-        step /= max(1, np.abs(step).max())
-        for _ in range(20):
-            reached = _derivatives(sets, terms, point + step)
-            if reached[0] >= likelihood - 1e-9:
-                break
-            step /= 2
-        point, gain = point + step, reached[0] - likelihood
-        likelihood, gradient, information = reached
-        if gain < 1e-10:
+        scores = ((best + step)[:, None] @ terms)[:, 0]
+        loss, expected = sets.expected(scores)
+        information = sets.information(terms, scores)
+        covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
+        newton = (covariance @ terms @ (sets.event - expected)[..., None])[..., 0]
+        better = loss <= lowest + 1e-9
+        best, lowest = best + better[:, None] * step, np.where(better, loss, lowest)
+        reach = np.maximum(1, np.abs(newton).max(axis=1, keepdims=True))
+        step = np.where(better[:, None], newton / reach, step / 2)
+        done = (
+            better
+            & (np.abs(newton[:, 0]) < 1e-7)
+            & ((information @ newton[..., None]) ** 2 < 1e-10).all((1, 2))
+        )
+        # A feature that repeats a covariate has no estimate, nor has one that orders the events perfectly.
+        known = done & (np.abs((covariance @ information)[:, 0, 0] - 1) < 1e-3) & (covariance[:, 0, 0] < 1e6)
+        found[:, active[known]] = best[known, 0], np.sqrt(covariance[known, 0, 0])
+        active, terms, best, step, lowest = (each[~done] for each in (active, terms, best, step, lowest))
+        if not len(active):
             break
-    covariance = np.linalg.pinv(information, rtol=1e-13, hermitian=True)
-    # A term that repeats others, or that orders the events perfectly, has no estimate; the rest keep theirs.
-    identified = np.abs(np.diag(covariance @ information) - 1) < 1e-3
-    finite = identified & (np.abs(step) < 1e-3) & (np.abs(point) < _LARGEST_EFFECT)
-    return np.where(finite, [point, np.sqrt(np.abs(np.diag(covariance)))], np.nan)
-
-
-def _derivatives(
-    sets: RiskSets, terms: np.ndarray, point: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The log partial likelihood, its gradient and the information."""
-    scores = terms @ point
-    loss, expected = sets.expected(scores)
-    return -float(loss), (sets.event - expected) @ terms, sets.information(terms.T, scores)
+    return found
 
 
 def survival_tables(
@@ -133,8 +117,8 @@ def survival_tables(
 
 def _hazard(time: np.ndarray, event: np.ndarray, terms: np.ndarray, prefix: str) -> dict[str, float]:
     complete = ~np.isnan(terms).any(axis=1)
-    coefficient, error, p = (each[0] for each in cox(time[complete], event[complete], terms[complete]))
-    ratios = np.exp(np.clip(coefficient + Z * error * np.array([0, -1, 1]), -700, 700))
+    coefficient, error, p = cox(time[complete], event[complete], terms[complete])
+    ratios = np.exp(np.clip(normal_interval(coefficient, error), -700, 700))
     return {
         prefix + key: value
         for key, value in zip(("hazard_ratio", "low", "high", "cox_p"), (*ratios, p), strict=True)

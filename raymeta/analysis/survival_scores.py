@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raymeta.analysis.influence import Design, Estimate, entry
-from raymeta.analysis.intervals import Z, wilson
+from raymeta.analysis.influence import Design, Estimate
+from raymeta.analysis.intervals import entry, normal_interval, wilson
 from raymeta.analysis.survival import cox, kaplan_meier, log_rank
 from raymeta.analysis.survival_metrics import AtHorizon, Pairs, pairs_of, uno_weights
 from raymeta.analysis.verdict import verdict
@@ -153,8 +153,8 @@ def _effect(
     y: np.ndarray, term: np.ndarray, scale: Callable[..., Any] = np.asarray
 ) -> dict[str, float | None]:
     """The Cox coefficient of one term, with Wald's interval."""
-    coefficient, error, _ = (each[0] for each in cox(y["time"], y["event"], term[:, None].astype(float)))
-    return entry(*scale(coefficient + Z * error * np.array([0, -1, 1])))
+    coefficient, error, _ = cox(y["time"], y["event"], term[:, None].astype(float))
+    return entry(*scale(normal_interval(coefficient, error)))
 
 
 def _risk_groups(y: np.ndarray, groups: np.ndarray) -> dict[str, Any]:

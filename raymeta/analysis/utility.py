@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from raymeta.analysis.influence import entry
-from raymeta.analysis.intervals import Z
+from raymeta.analysis.intervals import entry, normal_interval
 from raymeta.analysis.metrics import ratio
 from raymeta.analysis.resampled import t_quantile
 
@@ -35,8 +34,8 @@ def logistic_slope(probability: np.ndarray, member: np.ndarray, patients: float)
         point += step
         if np.abs(step).max() < 1e-8:
             break
-    reach = Z * np.sqrt(covariance[1, 1] * len(odds) / patients)
-    return entry(*(point[1] + reach * np.array([0, -1, 1])) / odds.std())
+    error = np.sqrt(covariance[1, 1] * len(odds) / patients)
+    return entry(*normal_interval(point[1], error) / odds.std())
 
 
 def linear_slope(predicted: np.ndarray, observed: np.ndarray, patients: int) -> Score:

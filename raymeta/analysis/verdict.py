@@ -10,9 +10,15 @@ from raymeta.analysis.intervals import Z, pseudovalues
 from raymeta.analysis.metrics import ratio
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.errors import listing
+from raymeta.wording import in_words
 
 MODEL, PRIMARY = "raymeta", "balanced_accuracy"
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
+
+
+def outcome_of(low: float, high: float) -> str:
+    """What a lead with this interval shows."""
+    return BETTER if low > 0 else WORSE if high < 0 else UNCLEAR
 
 
 def paired_difference(
@@ -45,7 +51,7 @@ def paired_difference(
         "low": float(low),
         "high": float(high),
         "p": max(test.p, float(2 * ndtr(-abs(lead) / (error or 1)))),
-        "outcome": BETTER if low > 0 else WORSE if high < 0 else UNCLEAR,
+        "outcome": outcome_of(low, high),
     }
 
 
@@ -84,8 +90,7 @@ def verdict(
     )
 
     def named(baselines: Sequence[str]) -> str:
-        *first, last = [f"{name} ({scores[name][metric]['mean']:.{digits}f})" for name in baselines]
-        return f"{', '.join(first)} and {last}" if first else last
+        return in_words(f"{name} ({scores[name][metric]['mean']:.{digits}f})" for name in baselines)
 
     clauses = []
     if worse:

@@ -53,11 +53,15 @@ def command(
 ) -> None:
     """Add importance, tests of each feature, survival and pathways to a fit's report."""
     found = raymeta.explain(**locals())
+    from raymeta.analysis.fdr import LEVEL  # which loads SciPy, so not for --help
+
     for note in found.notes:
         print(note)
     print("Most important:", ", ".join(found.tables["importance"]["feature"][:_FEATURES_SHOWN]))
     for name, column in (("association", "p_adjusted"), ("survival", "cox_fdr"), ("pathways", "fdr")):
         if name in found.tables:
             fdr = found.tables[name][column]
-            print(f"{name.capitalize()}: {(fdr < 0.05).sum():,} of {len(fdr):,} tests pass an FDR of 0.05.")
+            print(
+                f"{name.capitalize()}: {(fdr < LEVEL).sum():,} of {len(fdr):,} tests pass an FDR of {LEVEL}."
+            )
     print(f"Report: {found.report}")

@@ -23,19 +23,16 @@ class Progress:
         self._title = title
         self._total = max(total, 1)
         self._done = 0.0
-        self._pace_from: tuple[float, float] | None = (
-            None  # when the first new work ended, and the count then
-        )
+        # When the first new work ended, and the count then.
+        self._pace_from: tuple[float, float] | None = None
         self._saved = 0.0
         self._printed = time.monotonic()
         self._prints_lines = visible and not sys.stderr.isatty()
         self._bar = Bar(
-            *(
-                TextColumn(title, markup=False),
-                BarColumn(),
-                TaskProgressColumn(),
-                TextColumn("{task.description}"),
-            ),
+            TextColumn(title, markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.description}"),
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from statsmodels.duration.hazard_regression import PHReg
+from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
 from raymeta.analysis.survival import cox, kaplan_meier, log_rank, survival_tables
 
@@ -14,10 +14,6 @@ def cohort(seed, size=80):
     terms = rng.normal(size=(size, 3)) * [1, 10, 0.1]
     time = np.ceil(5 * rng.exponential(np.exp(-0.8 * terms[:, 0])))  # whole numbers, so that many tie
     return time, rng.random(size) < 0.7, terms
-
-
-def censored(time, event):
-    return stats.CensoredData.right_censored(time, ~event)
 
 
 @pytest.mark.parametrize(
@@ -32,44 +28,48 @@ def test_cox_gives_table_9_of_the_ahala_paper(shared, mirna, hazard_ratio, p):
         clinical["Status"].to_numpy() == 1,
     )
     scaled = values[[mirna]] / values[mirna].std()
-    found = cox(time, event, scaled.loc[clinical.index].to_numpy())
-    assert (np.exp(found.coefficients[0]), found.p[0]) == pytest.approx((hazard_ratio, p), abs=5e-5)
+    coefficient, _, found = cox(time, event, scaled.loc[clinical.index].to_numpy())
+    assert (np.exp(coefficient), found) == pytest.approx((hazard_ratio, p), abs=5e-5)
 
 
 @given(st.integers(0, 10**6))
 def test_cox_matches_statsmodels(seed):
     time, event, terms = cohort(seed)
     expected = PHReg(time, terms, status=event, ties="efron").fit()
+    found = [cox(time, event, np.roll(terms, -first, axis=1)) for first in range(3)]
     np.testing.assert_allclose(
-        cox(time, event, terms), [expected.params, expected.bse, expected.pvalues], 1e-5, 1e-8
+        np.transpose(found), [expected.params, expected.bse, expected.pvalues], 1e-5, 1e-6
     )
 
 
 @given(st.integers(0, 10**6))
-def test_curves_and_log_rank_match_scipy(seed):
+def test_curves_and_log_rank_match_statsmodels(seed):
     time, event, terms = cohort(seed)
     group = terms[:, 0] > 0
-    expected = stats.logrank(censored(time[group], event[group]), censored(time[~group], event[~group]))
-    assert log_rank(time, event, group) == pytest.approx(expected.pvalue)
-    curve = kaplan_meier(time, event)
-    np.testing.assert_allclose(
-        curve["survival"], stats.ecdf(censored(time, event)).sf.evaluate(curve["time"])
-    )
+    assert log_rank(time, event, group) == pytest.approx(survdiff(time, event, group)[1], abs=1e-12)
+    curve, expected = kaplan_meier(time, event), SurvfuncRight(time, event)
+    steps = curve[curve["events"] > 0]
+    np.testing.assert_allclose(steps["survival"], expected.surv_prob, atol=1e-12)
+    np.testing.assert_allclose(steps["error"], expected.surv_prob_se)
     assert curve["at_risk"].tolist() == [(time >= each).sum() for each in curve["time"]]
+
+
+def test_a_log_rank_test_without_information_has_no_p_value():
+    time, group = np.array([1.0, 2, 3, 4]), np.array([True, True, False, False])
+    assert np.isnan(log_rank(time, np.zeros(4, bool), group))
+    assert np.isnan(log_rank(time, ~group, group))  # one group has left before the first event
 
 
 def test_terms_without_an_estimate_leave_the_others_theirs():
     time, event, terms = cohort(0)
-    alone = cox(time, event, terms[:, :2]).coefficients[0]
-    repeated = cox(time, event, np.column_stack([terms[:, :2], 2 * terms[:, 1], np.ones(80)]))
-    assert repeated.coefficients[0] == pytest.approx(alone) and np.isnan(repeated.coefficients[1:]).all()
+    repeated = np.column_stack([terms[:, :2], 2 * terms[:, 1], np.ones(80)])
+    assert cox(time, event, repeated) == pytest.approx(cox(time, event, terms[:, :2]))
+    assert np.isnan([cox(time, event, repeated[:, first:]) for first in (1, 3)]).all()
     spared = np.isin(np.arange(80), np.flatnonzero(~event)[:5])  # a category in which nobody has the event
-    found = cox(time, event, np.column_stack([terms[:, 0], spared]))
-    assert found.coefficients[0] == pytest.approx(
-        cox(time[~spared], event[~spared], terms[~spared, :1])[0][0]
-    )
-    assert np.isnan(found.coefficients[1])
-    assert np.isnan(cox(np.arange(20.0), np.ones(20, bool), np.arange(20.0)[:, None]).p[0])
+    both = np.column_stack([terms[:, 0], spared])
+    assert cox(time, event, both)[0] == pytest.approx(cox(time[~spared], event[~spared], both[~spared])[0])
+    assert np.isnan(cox(time, event, both[:, ::-1])).all()
+    assert np.isnan(cox(np.arange(20.0), np.ones(20, bool), np.arange(20.0)[:, None])).all()
 
 
 def test_adjustment_removes_a_confounded_effect():

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from raymeta.report.explain.heat_maps import heat_maps
-from raymeta.report.explain.volcano import LEVEL, Y_LABEL, draw_volcano
+from raymeta.analysis.fdr import LEVEL
+from raymeta.report.explain.heat_maps import heat_maps, read_values
+from raymeta.report.explain.volcano import Y_LABEL, draw_volcano
 from raymeta.report.figures import FULL, draw_points, new_figure, new_grid, whole_name
 from raymeta.report.outcomes import View
 from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
@@ -28,8 +29,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
     if about["tested"]:
         blocks += _tests(folder.read_table("explain/association.csv"), set(view.summary["panel"]))
     if about["features"]:
-        table = folder.read_table("explain/values.csv")
-        outcome, values = table.iloc[:, 0], table.iloc[:, 1:].set_axis(about["features"], axis="columns")
+        outcome, values = read_values(folder, about["features"])
         if outcome.name == "observed":
             outcome = outcome.rename(view.summary["target"])
             blocks += [_scatters(values.iloc[:, :_SCATTERS], outcome), *heat_maps(values, outcome, [])]

@@ -9,8 +9,9 @@ import pandas as pd
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
-from raymeta.report.explain.heat_maps import class_legend, heat_maps
-from raymeta.report.explain.volcano import LEVEL, Y_LABEL, draw_volcano
+from raymeta.analysis.fdr import LEVEL
+from raymeta.report.explain.heat_maps import class_legend, heat_maps, read_values
+from raymeta.report.explain.volcano import Y_LABEL, draw_volcano
 from raymeta.report.figures import COLOURS, FULL, INK, colour, new_grid, whole_name, whole_ticks
 from raymeta.report.outcomes import View
 from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
@@ -27,8 +28,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         table = folder.read_table("explain/differential.csv", ["contrast"])
         blocks += _differential(table, set(summary["panel"]), classes)
     if about["features"]:
-        table = folder.read_table("explain/values.csv")
-        labels, values = table.iloc[:, 0], table.iloc[:, 1:].set_axis(about["features"], axis="columns")
+        labels, values = read_values(folder, about["features"])
         unit = "Value" if summary["reading"]["transform"] == "none" else "Value after the transform"
         violins = _violins(values.iloc[:, :_VIOLINS], pd.Index(classes).get_indexer(labels), classes, unit)
         blocks += [violins, *heat_maps(values, labels, classes)]

@@ -22,6 +22,13 @@ from raymeta.report.figures import (
     whole_name,
 )
 from raymeta.report.page import Chart
+from raymeta.results.folder import ResultsFolder
+
+
+def read_values(folder: ResultsFolder, features: list[str]) -> tuple[pd.Series, pd.DataFrame]:
+    """The outcome and the `features` of the samples that are drawn."""
+    table = folder.read_table("explain/values.csv")
+    return table.iloc[:, 0], table.iloc[:, 1:].set_axis(features, axis="columns")
 
 
 def heat_maps(values: pd.DataFrame, outcome: pd.Series, classes: Sequence[str]) -> list[Chart]:

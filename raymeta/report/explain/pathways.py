@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
+from raymeta.analysis.fdr import LEVEL
 from raymeta.report.figures import FULL, GREY, name_ticks, new_figure
 from raymeta.report.outcomes import View
 from raymeta.report.page import Block, Chart, Details, Notes, PageTable, Section
 from raymeta.results.folder import ResultsFolder
 
-_LEVEL = 0.05
 _PATHWAYS_DRAWN, _GENES_LISTED = 15, 12
 
 
 def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Section:
     table = folder.read_table("explain/pathways.csv", ["pathway", "genes"])
-    found = int((table["fdr"] < _LEVEL).sum())
+    found = int((table["fdr"] < LEVEL).sum())
     text = (
         f"{found or 'None'} of the {len(table):,} pathways tested {'is' if found < 2 else 'are'} "
-        f"over-represented at a false discovery rate (FDR) of {_LEVEL}."
+        f"over-represented at a false discovery rate (FDR) of {LEVEL}."
     )
     blocks: list[Block] = [text, Notes(about["notes"])]
     best = table[table["overlap"] > 0].head(_PATHWAYS_DRAWN)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from raymeta.analysis.fdr import LEVEL
 from raymeta.report.figures import (
     COLOURS,
     FULL,
@@ -33,17 +34,14 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         "Log-rank p": tests["log_rank_p"],
         "Log-rank FDR": tests["log_rank_fdr"],
     }
-    for prefix, title in {
-        "": "Hazard ratio",
-        **({"adjusted_": "Adjusted ratio"} if adjusted else {}),
-    }.items():
-        short = "Adjusted" if prefix else "Cox"
+    models = [("", "Hazard ratio", "Cox"), ("adjusted_", "Adjusted ratio", "Adjusted")]
+    for prefix, title, short in models if adjusted else models[:1]:
         columns[title] = estimates(_ratios(tests, prefix), "#.3g")
         columns |= {f"{short} p": tests[f"{prefix}cox_p"], f"{short} FDR": tests[f"{prefix}cox_fdr"]}
-    found = int((tests["cox_fdr"] < 0.05).sum())
+    found = int((tests["cox_fdr"] < LEVEL).sum())
     blocks: list[Block] = [
         f"{found or 'None'} of the {len(tests)} features tested {'has' if found < 2 else 'have'} a hazard "
-        "ratio that differs from 1 at a false discovery rate (FDR) of 0.05. A ratio is for a rise of one "
+        f"ratio that differs from 1 at a false discovery rate (FDR) of {LEVEL}. A ratio is for a rise of one "
         "standard deviation; above 1, higher values go with earlier events.",
         Notes(about["notes"]),
         _hazard_ratios(tests.head(_RATIOS_DRAWN), adjusted),

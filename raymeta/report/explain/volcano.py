@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from raymeta.analysis.fdr import LEVEL
 from raymeta.report.figures import COLOURS, GREY, INK, PALE, safe_text
 
-LEVEL = 0.05
 Y_LABEL = "\N{MINUS SIGN}log₁₀ adjusted p"
 _FONT = 7
 _LETTER, _LINE = 0.62 * _FONT / 72, 1.3 * _FONT / 72  # inches

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import BETTER, MODEL, UNCLEAR, WORSE, outcome_of
 from raymeta.report.figures import COLOURS, GREY, INK, draw_intervals, new_figure, whole_ticks
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import KEPT_ONLY, spoken
@@ -15,6 +15,7 @@ from raymeta.report.page import Block, Chart, Estimate, PageTable, Section, p_te
 from raymeta.wording import counted, in_words
 
 _SITES_DRAWN = 40
+_FINDINGS = {BETTER: "does better than", WORSE: "does worse than", UNCLEAR: "is not clearly better than"}
 
 
 def sections(view: View, settings: Mapping[str, Any]) -> list[Section]:
@@ -41,13 +42,7 @@ def _gain(view: View, kept: list[str]) -> Section:
         for metric, gain in gains.items()
     ]
     gain = gains[view.primary]
-    finding = (
-        "does better than"
-        if (gain["low"] or 0) > 0
-        else "does worse than"
-        if (gain["high"] or 0) < 0
-        else "is not clearly better than"
-    )
+    finding = _FINDINGS[outcome_of(gain["low"] or 0, gain["high"] or 0)]
     text = (
         f"The panel {finding} a linear model of {in_words(kept)} alone: the difference in "
         f"{spoken(view.primary)} is {Estimate.of(gain, '+.3f')}. Both were scored on the same held-out "

@@ -6,16 +6,12 @@ from typing import Any
 import pandas as pd
 
 from raymeta.analysis.verdict import MODEL
-from raymeta.report.figures import (
-    COLOURS,
-    PALE,
-    name_ticks,
-    new_figure,
-)
+from raymeta.report.figures import COLOURS, PALE, name_ticks, new_figure
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.page import Block, Chart, Details, PageTable, Section
 from raymeta.report.sizes import size_chart
 from raymeta.results.folder import ResultsFolder
+from raymeta.wording import counted
 
 _FEATURES_DRAWN = 30
 
@@ -35,7 +31,7 @@ def _selection(panel: pd.DataFrame, summary: Mapping[str, Any]) -> list[Block]:
     }
     table, size = PageTable(pd.DataFrame(columns), file="panel.csv", limit=100), len(summary["panel"])
     if (panel["frequency"] == 1).all() and len(panel) == size:
-        text = f"Every fold, and the final model, used the same {size:,} feature{'s' * (size != 1)}."
+        text = f"Every fold, and the final model, used the same {counted(size, 'feature')}."
         return [text, table if size <= _FEATURES_DRAWN else Details("The features", [table])]
     return [
         f"The final panel of {size:,} was chosen on all samples. Each fold chose its own without its "

@@ -93,10 +93,10 @@ class ClassesView(View):
             subject = "each class" if len(lines) == len(shares) else f"the {len(lines)} largest classes"
             subject += " against the rest"
             last: list[Block] = [
+                self._predictive_values(shares),
                 charts.calibration(lines, subject, patients),
                 charts.class_decisions(lines, subject),
             ]
-            last.insert(0, self._predictive_values(shares))
         else:
             subject, scores = self.positive, self.summary["scores"]
             lines = [

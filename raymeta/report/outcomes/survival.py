@@ -35,12 +35,8 @@ _HORIZONS_DRAWN = 6
 
 
 class SurvivalView(View):
-    primary, guess, penalised, strata = (
-        "c_index",
-        "kaplan-meier",
-        "penalised Cox regression",
-        "event and time",
-    )
+    primary, guess = "c_index", "kaplan-meier"
+    penalised, strata = "penalised Cox regression", "event and time"
     calibration = "the risk score's scale and the baseline hazard were estimated"
     intervals = "an interval from each patient's influence on the score"
     harm = "Fall in Harrell's C"
