@@ -6,11 +6,12 @@ from scipy.stats import rankdata
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from raymeta.data import DataOptions, load_dataset
+from raymeta.data import DataOptions, load_dataset, load_new_samples
 
 SAMPLES, GENES, MARKERS, SEEDS = 120, 2000, 30, 20
 DIFFERENCES = {"depth": (3, 1), "markers": (1, 1.5)}  # the second class's factors on depth and on markers
@@ -35,6 +36,23 @@ def aucs(table: pd.DataFrame, transform: str) -> list[float]:
     return [cross_val_score(*run, dataset.labels, scoring="roc_auc").mean() for run in runs]
 
 
+def forest_aucs(table: pd.DataFrame) -> np.ndarray:
+    """A forest's AUC when the transform is estimated on all rows, and on each fold's training rows alone."""
+    options, y, found = DataOptions(target="label", transform="counts"), table["label"].to_numpy(), []
+    whole = load_dataset(table, options).values
+    for train, test in StratifiedKFold(5).split(table, y):
+        fitted = load_dataset(table.iloc[train], options)
+        held = load_new_samples(table.iloc[test], fitted.recipe, align="none").values
+        forest = RandomForestClassifier(50, random_state=0)
+        found.append(
+            [
+                roc_auc_score(y[test], forest.fit(known, y[train]).predict_proba(new)[:, 1])
+                for known, new in ((whole[train], whole[test]), (fitted.values, held))
+            ]
+        )
+    return np.mean(found, axis=0)
+
+
 if __name__ == "__main__":
     for name, factors in DIFFERENCES.items():
         for reads in (10, 1000):
@@ -44,3 +62,5 @@ if __name__ == "__main__":
                 print(
                     f"{name}, {reads} reads a gene, {kind}:", *(f"{each:.2f}" for each in scores), flush=True
                 )
+            scores = np.mean([forest_aucs(table) for table in tables], axis=0)
+            print("  estimated on all rows, and inside the folds:", *(f"{each:.2f}" for each in scores))

@@ -18,7 +18,7 @@ from typer import Argument, Option
 
 import raymeta.tune as meta
 from raymeta import NetworkClassifier, UserError
-from raymeta.cli import data_options, run_script
+from raymeta.cli import run_script
 from raymeta.cli.options import Address, Out, Seed
 from raymeta.data import load_dataset
 from raymeta.data.options import DataOptions
@@ -39,7 +39,7 @@ class Search(StrEnum):
 
 def command(
     data: Annotated[Path | None, Argument(help="A table; by default scikit-learn's WDBC.")] = None,
-    target: data_options.Target = None,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="Its column of classes.")] = None,
     search: Search = Search.settings,
     optimizer: Annotated[str, Option(metavar="NAME", help="See `raymeta list`.")] = "auto",
     evaluations: Annotated[int, Option(min=1, help="Trials.")] = 50,

@@ -1,7 +1,8 @@
 """Population optimizers on Ray for features, hyperparameters and network weights."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from raymeta import lazy
 
 if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.data.outcome_arrays import survival_array as survival_array
@@ -34,7 +35,6 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
 
 __version__ = "0.3.0"
 
-# Loaded on first use: scikit-learn, torch and Ray take seconds to import.
 _EXPORTS = {
     "UserError": "errors",
     "Optimizer": "optimizers",
@@ -67,15 +67,4 @@ _EXPORTS = {
 _PACKAGES = ("optimizers", "spaces", "problems", "data", "analysis", "selection", "networks", "tune")
 
 __all__ = [*_EXPORTS]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _EXPORTS:
-        return getattr(import_module(f"raymeta.{_EXPORTS[name]}"), name)
-    if name in _PACKAGES:
-        return import_module(f"raymeta.{name}")
-    raise AttributeError(f"module 'raymeta' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted([*_EXPORTS, *_PACKAGES])
+__getattr__, __dir__ = lazy.exports(__name__, _EXPORTS, _PACKAGES)

@@ -16,7 +16,8 @@ def load_object(reference: str) -> Any:
     module_name, _, name = reference.partition(":")
     if not all(part.isidentifier() for part in [*module_name.split("."), name]):
         raise UserError(f"{reference!r} is not of the form module:name, such as my_search:Annealing.")
-    sys.path.append(str(Path.cwd()))
+    added = [str(Path.cwd())] if str(Path.cwd()) not in sys.path else []
+    sys.path += added
     try:
         importlib.invalidate_caches()
         module = importlib.import_module(module_name)
@@ -26,7 +27,7 @@ def load_object(reference: str) -> Any:
             "The module must be installed or in the working folder, and import without errors."
         ) from error
     finally:
-        sys.path.remove(str(Path.cwd()))
+        sys.path[:] = [each for each in sys.path if each not in added]
     if not hasattr(module, name):
         raise unknown_name(f"{module_name} member", name, [n for n in vars(module) if not n.startswith("_")])
     return getattr(module, name)
@@ -40,10 +41,8 @@ def source_hash(code: Any) -> str:
         code = code.func
     if not (inspect.isclass(code) or inspect.isroutine(code) or inspect.ismodule(code)):
         code = type(code)
-    for holder in (
-        inspect.getmodule(code) or code,
-        code,
-    ):  # a notebook has source for the object, but no module file
+    # A notebook has source for the object, but no module file.
+    for holder in (inspect.getmodule(code) or code, code):
         try:
             return hashlib.sha256(inspect.getsource(holder).encode()).hexdigest()
         except (OSError, TypeError):

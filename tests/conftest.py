@@ -14,6 +14,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("ray" if item.get_closest_marker("ray") else item.path.stem))
 
 
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports get empty figures. Drawing takes a second or two a study, and tests/report checks it."""
+    monkeypatch.setattr("raymeta.report.writer.to_svg", lambda figure, name: "<svg></svg>")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data and reference values beside the checkout."""

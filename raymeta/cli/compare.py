@@ -8,6 +8,7 @@ from typer import Option
 import raymeta
 from raymeta.cli.data_options import flattened, reads_data
 from raymeta.cli.options import Address, Out, Seed, Workers
+from raymeta.cli.summaries import print_table
 
 if TYPE_CHECKING:
     from raymeta.results.folder import ResultsFolder
@@ -83,8 +84,5 @@ def print_outcome(folder: "ResultsFolder") -> None:
     table[f"{summary['reference']} wins/ties/loses"] = table.index.map(lambda row: outcomes.get(row, ""))
     table["seconds a run"] = ranks["seconds_per_run"].map("{:.3g}".format)
 
-    rows = [list(table.columns), *table.fillna("").to_numpy().tolist()]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for name, *cells in rows:
-        print(name.ljust(first), *map(str.rjust, cells, widths), sep="   ")
+    print_table([list(table.columns), *table.fillna("").to_numpy().tolist()])
     print("", summary["finding"], *summary["notes"], f"Report: {folder.path / 'report.html'}", sep="\n")

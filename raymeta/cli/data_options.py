@@ -9,10 +9,8 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(
-        flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Reading the data"
-    )
+def _option(metavar: str, text: str, kind: Any = str) -> Any:
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=text, show_default=False)]
 
 
 Data = Annotated[
@@ -22,117 +20,35 @@ Data = Annotated[
         help="CSV, Excel, Parquet, Stata, SPSS, SAS, R, AnnData, ARFF, MATLAB, GCT or GEO file.",
     ),
 ]
-Target = Annotated[
-    str | None,
-    _option("--target", "COLUMN", "Column to predict: a name, a position from 1, or 'last'."),
-]
-Task = Annotated[
-    str | None,
-    _option("--task", "KIND", "classification or regression, for a target that could be either."),
-]
-Time = Annotated[
-    str | None, _option("--time", "COLUMN", "For survival: the time to the event or to the last follow-up.")
-]
-Event = Annotated[
-    str | None, _option("--event", "COLUMN", "For survival: whether the event happened at that time.")
-]
-EventValue = Annotated[
-    list[str] | None,
-    _option("--event-value", "VALUE", "The value of --event that means the event. Repeat for more."),
-]
-Labels = Annotated[
-    Path | None, _option("--labels", "FILE", "File with the target, joined by sample ID or else by position.")
-]
-Group = Annotated[
-    str | None, _option("--group", "COLUMN", "Column naming the patient, whose samples are never split up.")
-]
-GroupPattern = Annotated[
-    str | None,
-    _option("--group-pattern", "REGEX", "The part of the group column or sample ID that names the patient."),
-]
-Drop = Annotated[list[str] | None, _option("--drop", "COLUMN", "Leave a column out. Repeat for more.")]
-Classes = Annotated[
-    list[str] | None,
-    _option("--classes", "CLASSES", "Classes to keep (A,B) or merge (tumour=A+B,normal=C); * is the rest."),
-]
-Positive = Annotated[
-    str | None, _option("--positive", "CLASS", "With two classes, the one that sensitivity refers to.")
-]
-Keep = Annotated[
-    list[str] | None,
-    _option(
-        "--keep", "COLUMN", "Force a column into every panel, even one that is left out. Repeat for more."
+READING = {
+    "target": _option("COLUMN", "Column to predict: a name, a position from 1, or 'last'."),
+    "task": _option("KIND", "classification or regression, for a target that could be either."),
+    "time": _option("COLUMN", "For survival: the time to the event or to the last follow-up."),
+    "event": _option("COLUMN", "For survival: whether the event happened at that time."),
+    "event_value": _option("VALUE", "The value of --event that means the event. Repeat for more.", list[str]),
+    "labels": _option("FILE", "File with the target, joined by sample ID or else by position.", Path),
+    "group": _option("COLUMN", "Column naming the patient, whose samples are never split up."),
+    "group_pattern": _option("REGEX", "The part of the group column or sample ID that names the patient."),
+    "drop": _option("COLUMN", "Leave a column out. Repeat for more.", list[str]),
+    "classes": _option(
+        "CLASSES", "Classes to keep (A,B) or merge (tumour=A+B,normal=C); * is the rest.", list[str]
     ),
-]
-Features = Annotated[
-    Path | None, _option("--features", "FILE", "Evaluate this fixed panel: one feature name a line.")
-]
-Batch = Annotated[
-    str | None,
-    _option("--batch", "COLUMN", "Column naming the batch or site, to check it against the class."),
-]
-Sheet = Annotated[
-    str | None, _option("--sheet", "NAME", "Sheet, file in a zip, MATLAB or R variable, or AnnData layer.")
-]
-Values = Annotated[
-    str | None, _option("--values", "COLUMN", "The measurements of a long table, or a quantity of MaxQuant.")
-]
-Transform = Annotated[
-    str | None,
-    _option(
-        "--transform",
+    "positive": _option("CLASS", "With two classes, the one that sensitivity refers to."),
+    "keep": _option(
+        "COLUMN", "Force a column into every panel, even one that is left out. Repeat for more.", list[str]
+    ),
+    "features": _option("FILE", "Evaluate this fixed panel: one feature name a line.", Path),
+    "batch": _option("COLUMN", "Column naming the batch or site, to check it against the class."),
+    "sheet": _option("NAME", "Sheet, file in a zip, MATLAB or R variable, or AnnData layer."),
+    "values": _option("COLUMN", "The measurements of a long table, or a quantity of MaxQuant."),
+    "transform": _option(
         "KIND",
         "auto (default), none, log, counts (brought to one sequencing depth, then log) or cpm (library "
         "size alone, then log).",
     ),
-]
-Orientation = Annotated[
-    str | None, _option("--orientation", "WAY", "auto (default), samples-in-rows or samples-in-columns.")
-]
-Header = Annotated[
-    str | None,
-    _option("--header", "WHETHER", "Whether the table has column names: auto (default), yes or no."),
-]
-Decimal = Annotated[str | None, _option("--decimal", "MARK", "Decimal mark: auto (default), point or comma.")]
-Align = Annotated[
-    str | None,
-    _option(
-        "--align",
-        "HOW",
-        "For data on another scale: standardize (to the training mean and spread), log (take log2), "
-        "logged (skip the training transform) or none (use as is).",
-    ),
-]
-FillMissing = Annotated[
-    bool,
-    typer.Option(
-        "--fill-missing",
-        help="Fill features that are absent or empty from the training data.",
-        rich_help_panel="Reading the data",
-    ),
-]
-
-READING = {
-    "target": Target,
-    "task": Task,
-    "time": Time,
-    "event": Event,
-    "event_value": EventValue,
-    "labels": Labels,
-    "group": Group,
-    "group_pattern": GroupPattern,
-    "drop": Drop,
-    "classes": Classes,
-    "positive": Positive,
-    "keep": Keep,
-    "features": Features,
-    "batch": Batch,
-    "sheet": Sheet,
-    "values": Values,
-    "transform": Transform,
-    "orientation": Orientation,
-    "header": Header,
-    "decimal": Decimal,
+    "orientation": _option("WAY", "auto (default), samples-in-rows or samples-in-columns."),
+    "header": _option("WHETHER", "Whether the table has column names: auto (default), yes or no."),
+    "decimal": _option("MARK", "Decimal mark: auto (default), point or comma."),
 }
 Command = Callable[..., None]
 

@@ -1,12 +1,10 @@
 import json
-from collections import defaultdict
 from typing import Annotated, Any
 
 from typer import Option
 
 import raymeta
 from raymeta.cli.data_options import Data, reads_data
-from raymeta.data.decisions import outcome_text
 from raymeta.errors import listing
 
 
@@ -23,9 +21,9 @@ def command(
 
 
 def _as_text(found: dict[str, Any]) -> str:
-    by_reason = defaultdict(list)
-    for name, reason in found["dropped"].items():
-        by_reason[reason].append(name)
+    from raymeta.data.decisions import outcome_text  # which loads pydantic, so not for --help
+
+    left_out = [each["details"] for each in found["decisions"] if each["choice"] == "left_out"]
     named_by = repr(found["sample_column"]) if found["sample_column"] else "row number"
     kinds = "{numeric_features:,} numeric, {categorical_features:,} categorical".format(**found)
     missing = "{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)
@@ -42,7 +40,7 @@ def _as_text(found: dict[str, Any]) -> str:
         "Missing": [missing if found["missing_values"] else "none"],
         "Groups": ["{groups:,}, the largest of {largest_group:,}".format(**found)],
         "Transform": [found["transform"]],
-        "Dropped": [f"{listing(names, 40)}: {reason}" for reason, names in by_reason.items()],
+        "Dropped": [f"{listing(each['columns'], 40)}: {each['reason']}" for each in left_out],
         "Notes": found["notes"],
     }
     return "\n".join(

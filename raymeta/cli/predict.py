@@ -5,34 +5,28 @@ from typing import Annotated, Any
 from typer import Option
 
 import raymeta
-from raymeta.cli.data_options import Align, Data, FillMissing, flattened, reads_data
+from raymeta.cli.data_options import Data, flattened, reads_data
 from raymeta.cli.options import Results
 from raymeta.cli.summaries import print_scores
 
-
-@reads_data(
-    "target",
-    "time",
-    "event",
-    "event_value",
-    "labels",
-    "classes",
-    "group",
-    "group_pattern",
-    "sheet",
-    "values",
-    "orientation",
-    "header",
-    "decimal",
+_ALIGN = (
+    "For data on another scale: standardize (to the training mean and spread), log (take log2), logged (skip "
+    "the training transform) or none (use as is)."
 )
+_OUTCOME = ("target", "time", "event", "event_value", "labels", "classes", "group", "group_pattern")
+
+
+@reads_data(*_OUTCOME, "sheet", "values", "orientation", "header", "decimal")
 def command(
     results: Results,
     data: Data,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the CSV here instead of printing it.")
     ] = None,
-    align: Align = None,
-    fill_missing: FillMissing = False,
+    align: Annotated[str | None, Option(metavar="HOW", help=_ALIGN)] = None,
+    fill_missing: Annotated[
+        bool, Option("--fill-missing", help="Fill features that are absent or empty from the training data.")
+    ] = False,
     **reading: Any,
 ) -> None:
     """Predict new samples with a fit's model; with --target, score it on them."""

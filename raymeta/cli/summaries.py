@@ -15,15 +15,20 @@ METRICS = {
 FEATURES_SHOWN = 30
 
 
+def print_table(rows: list[list[str]], stream: TextIO | None = None) -> None:
+    """Names on the left, and the other columns flush right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        print(name.ljust(first), *map(str.rjust, cells, widths), sep="   ", file=stream)
+
+
 def print_scores(summary: dict[str, Any], stream: TextIO | None = None) -> None:
-    metrics = METRICS[summary.get("task", "classification")]
+    metrics = METRICS[summary["task"]]
     rows = [["", *metrics.values()]]
     rows += [
         [model, *(_estimate(each[name]) for name in metrics)] for model, each in summary["scores"].items()
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip(), file=stream)
+    print_table(rows, stream)
     print(f"\n{summary['verdict']}", file=stream)
     if "horizon" in summary:
         print(

@@ -5,31 +5,22 @@ tables into a `Dataset`: `layouts` finds the samples and features, `joins` their
 what remains. Each inference on the way is a `Decision`.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from raymeta import lazy
 
 if TYPE_CHECKING:
-    from raymeta.data.dataset import Dataset, NewSamples
-    from raymeta.data.files import read_table
-    from raymeta.data.formats.streams import read_text
-    from raymeta.data.load import load_dataset
-    from raymeta.data.new_samples import load_new_samples
-    from raymeta.data.options import DataOptions
-    from raymeta.data.recipe import Recipe
-
-__all__ = [
-    "DataOptions",
-    "Dataset",
-    "NewSamples",
-    "Recipe",
-    "load_dataset",
-    "load_new_samples",
-    "read_table",
-    "read_text",
-]
+    from raymeta.data.dataset import Dataset as Dataset
+    from raymeta.data.dataset import NewSamples as NewSamples
+    from raymeta.data.files import read_table as read_table
+    from raymeta.data.formats.streams import read_text as read_text
+    from raymeta.data.load import load_dataset as load_dataset
+    from raymeta.data.new_samples import load_new_samples as load_new_samples
+    from raymeta.data.options import DataOptions as DataOptions
+    from raymeta.data.recipe import Recipe as Recipe
 
 # Loaded on first use, so that a worker that only splits or preprocesses imports no file readers.
-_MODULES = {
+_EXPORTS = {
     "DataOptions": "options",
     "Dataset": "dataset",
     "NewSamples": "dataset",
@@ -39,9 +30,5 @@ _MODULES = {
     "read_table": "files",
     "read_text": "formats.streams",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__all__ = [*_EXPORTS]
+__getattr__, __dir__ = lazy.exports(__name__, _EXPORTS)

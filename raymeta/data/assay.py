@@ -14,6 +14,7 @@ LARGEST_LOG = 40  # no logged assay reaches this
 LARGEST_SCORE = 100
 MOST_BESIDE = 100  # more columns than this, named alike, are an assay themselves
 _STEM = re.compile(r"\D*")
+_WORD = re.compile(r"w\d+|(word|term|token|lemma|n?gram|vocab)([ _.:-].+|\d+)", re.IGNORECASE)
 
 Kind = Literal["none", "log", "counts"]
 
@@ -24,10 +25,9 @@ class Assay(NamedTuple):
     evidence: str  # empty if the table is too narrow to hold an assay
 
 
-def numeric_columns(features: Features) -> np.ndarray:
+def assay_candidates(features: Features) -> np.ndarray:
     """(p,): the file's own columns of numbers, less the usual clinical variables if there are many."""
-    columns = np.array(features.positions) >= 0
-    columns[list(features.categories)] = False
+    columns = features.own_numbers()
     if columns.sum() >= WIDE:
         columns &= [not is_covariate(name) for name in features.names]
     return columns
@@ -35,7 +35,7 @@ def numeric_columns(features: Features) -> np.ndarray:
 
 def find_assay(features: Features, kind: Kind | None = None) -> Assay:
     """The assay among `features`, of the given `kind` or of the kind that its values show."""
-    values, columns = features.values, numeric_columns(features)
+    values, columns = features.values, assay_candidates(features)
     chosen = np.flatnonzero(columns)
     wide = len(chosen) >= max(WIDE, min(len(values) / 20, 10 * WIDE))
     if kind == "none" or not (wide or kind) or len(chosen) < WIDE:
@@ -73,7 +73,10 @@ def _named_apart(names: list[str]) -> np.ndarray:
 
 
 def _are_words(names: list[str]) -> bool:
-    return sum(name.isalpha() and name.islower() for name in names[:1000]) > 0.9 * len(names[:1000])
+    """Counts of words in long texts vary just as reads do, so only their names tell them apart."""
+    first = names[:1000]
+    words = sum((name.isalpha() and name.islower()) or bool(_WORD.fullmatch(name)) for name in first)
+    return words > 0.9 * len(first)
 
 
 def _judge(sample: np.ndarray, width: int, words: bool) -> tuple[Kind, str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from raymeta.data.kinds import as_categories, level_keys
-from raymeta.data.names import fold, name_words
+from raymeta.data.names import fold, phrase
 from raymeta.data.table import Column, Text, number_text
 from raymeta.errors import UserError, listing, unknown_name
 
@@ -127,7 +127,7 @@ def choose_positive(classes: list[str], counts: np.ndarray, named: str | None) -
 
 def _leaning(name: str) -> float:
     """1 for a name that means disease or an event, -1 for one that means its absence."""
-    words = " ".join(name_words(name)) or fold(name)
+    words = phrase(name) or fold(name)
     if _NEGATION.search(words) or _NEGATIVE.search(words) or name.endswith("-"):
         return -1
     if _POSITIVE.search(words) or name.endswith("+"):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.data.decisions import Decision, briefing
-from raymeta.data.moments import row_chunks
+from raymeta.data.moments import count_missing, row_chunks
 from raymeta.data.recipe import Recipe, Task
 
 
@@ -47,14 +47,14 @@ class Dataset:
         Each inference that reading made.
     """
 
-    values: np.ndarray  # (n, p) float32, transformed; NaN is missing; categories are codes
+    values: np.ndarray
     names: list[str]
-    categories: dict[int, list[str]]  # column -> the level that each code stands for
-    y: np.ndarray  # (n,) by `task`: indices into `classes`, float64, or records of `event` and `time`
-    classes: list[str]  # empty unless the task is classification
+    categories: dict[int, list[str]]
+    y: np.ndarray
+    classes: list[str]
     positive: int | None  # set for two classes
-    samples: np.ndarray  # (n,) str
-    groups: np.ndarray  # (n,) rows that no split may part: patients and copied rows, merged
+    samples: np.ndarray
+    groups: np.ndarray
     patients: np.ndarray  # (n,)
     recipe: Recipe
     file_rows: np.ndarray  # (n,) each row's place in the file's order; `argsort` of it restores that order
@@ -67,7 +67,7 @@ class Dataset:
     has_ids: bool = False  # False where `samples` are row numbers
     patient_names: np.ndarray | None = None  # (n,) str: the --group column, or one that names patients
     source: str = ""
-    dropped: dict[str, str] = field(default_factory=dict)  # column -> reason
+    dropped: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
     decisions: list[Decision] = field(default_factory=list)
 
@@ -105,7 +105,7 @@ class Dataset:
 
     def describe(self) -> dict[str, Any]:
         """How the file was read, as plain data."""
-        missing = np.isnan(self.values).sum(axis=0)
+        missing = count_missing(self.values)
         counts = np.bincount(self.labels, minlength=len(self.classes)).tolist()
         return {
             "source": self.source,
@@ -154,11 +154,6 @@ class NewSamples:
     unmeasured: np.ndarray  # (features,) bool: absent from the file, so that their NaN is no finding
     fingerprints: dict[str, np.ndarray]  # to recognise training samples by
     decisions: list[Decision]
-
-    @property
-    def labels(self) -> np.ndarray | None:
-        """(n,) indices into the recipe's classes, if those were named."""
-        return self.y if self.y is not None and self.y.dtype.kind == "i" else None
 
     @property
     def notes(self) -> list[str]:

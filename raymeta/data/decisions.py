@@ -13,15 +13,29 @@ _CHANGE_SCORES = ("outcome", "join", "patients", "columns", "missing", "transfor
 
 
 class Decision(BaseModel):
-    """One inference. Code reads `topic`, `choice` and `details`; the sentences are for people."""
+    """One inference about a file. Programs read `topic`, `choice` and `details`, and people the sentences.
+
+    Attributes
+    ----------
+    topic : {"format", "layout", "join", "outcome", "patients", "columns", "missing", "transform"}
+        What it is about.
+    choice : str
+        A fixed word for what was decided, such as "by_id", "near_copies" or "left_out".
+    summary, evidence : str
+        What was decided and why, as sentences. Their wording may change between releases.
+    option : str or None
+        The field of `DataOptions` that overrides the decision, if there is one.
+    details : dict
+        Values for programs, such as the "columns" left out or the number of "patients".
+    """
 
     model_config = ConfigDict(frozen=True)
 
     topic: Topic
-    choice: str  # a short fixed word for what was decided, such as "by_id" or "log"
-    summary: str  # what was decided, as a sentence
-    evidence: str = ""  # why, as a sentence
-    option: str | None = None  # the `DataOptions` field that overrides it
+    choice: str
+    summary: str
+    evidence: str = ""
+    option: str | None = None
     details: dict[str, Any] = {}
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raymeta.data.kinds import as_categories, read_measurements
-from raymeta.data.names import fold, name_words
+from raymeta.data.names import fold, phrase
 from raymeta.data.table import Column
 from raymeta.data.vocabulary import is_unknown, names_event
 from raymeta.errors import UserError, listing, unknown_name
@@ -70,7 +70,7 @@ def _evident_events(name: str, levels: list[str]) -> list[str]:
     """Words such as Dead and Alive speak for themselves. 1 and yes do so only under a name like `death`."""
     if names_event(name) and set(map(_key, levels)) <= _YES | _NO:
         return [level for level in levels if _key(level) in _YES]
-    words = {level: " ".join(name_words(level)) for level in levels if _key(level) not in _YES | _NO}
+    words = {level: phrase(level) for level in levels if _key(level) not in _YES | _NO}
     censored = [level for level in words if _CENSORED.search(words[level])]
     events = [level for level in words if _EVENT.search(words[level]) and level not in censored]
     if len(events) <= 1 and len(censored) <= 1 and len(events) + len(censored) == len(levels):

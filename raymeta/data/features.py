@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from raymeta.data.kinds import Measurements, as_categories, as_measurements, holds_dates
-from raymeta.data.moments import row_chunks
+from raymeta.data.moments import count_missing, row_chunks
 from raymeta.data.names import make_unique
 from raymeta.data.spelling import has_fractions
-from raymeta.data.table import Column, Table, Text, position_name
-from raymeta.data.tidy import count_numbers
+from raymeta.data.table import Column, Table, Text
 from raymeta.data.vocabulary import identifier_kind, is_date
 from raymeta.errors import UserError, listing
 from raymeta.wording import counted
@@ -29,10 +28,16 @@ class Features:
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def own_numbers(self) -> np.ndarray:
+        """(p,): which are columns of numbers in the file itself, and so could be an assay."""
+        columns = np.array(self.positions) >= 0
+        columns[list(self.categories)] = False
+        return columns
+
 
 def build_features(table: Table, excluded: dict[int, str], annotations: list[Column]) -> Features:
     """Every usable column that is not `excluded` (position -> reason), followed by `annotations`."""
-    names = make_unique([name or position_name(position) for position, name in enumerate(table.names)])
+    names = table.unique_names()
     reasons = {**_unusable(table), **excluded}
     positions = [position for position in range(len(names)) if position not in reasons]
     if not positions and not annotations:
@@ -63,7 +68,7 @@ def build_features(table: Table, excluded: dict[int, str], annotations: list[Col
 
 def _unusable(table: Table) -> dict[int, str]:
     """Position -> reason; no reason for a column with neither name nor cells."""
-    filled, reasons = count_numbers(table), {}
+    filled, reasons = len(table) - count_missing(table.numbers), {}
     for position, text in table.text.items():
         filled[position] = max(filled[position], np.count_nonzero(text.codes >= 0))
         if len(text.levels) and not text.levels[0].isalpha() and holds_dates(table.column(position)):

@@ -44,16 +44,8 @@ class Grouping:
         self, choice: str, summary: str, evidence: str = "", option: str | None = None, **details: Any
     ) -> None:
         details["patients"] = self.count
-        self.decisions.append(
-            Decision(
-                topic="patients",
-                choice=choice,
-                summary=summary,
-                evidence=evidence,
-                option=option,
-                details=details,
-            )
-        )
+        fields: dict[str, Any] = {"evidence": evidence, "option": option, "details": details}
+        self.decisions.append(Decision(topic="patients", choice=choice, summary=summary, **fields))
 
     def take_ids(self, column: Column, pattern: str | None, *, endings: bool, first: bool) -> None:
         """Join the rows that `column` gives one ID, one match of `pattern` or one conventional stem."""
@@ -206,9 +198,8 @@ class Grouping:
 
 def _span_keys(split: tuple[tuple[str, ...], ...], span: slice) -> np.ndarray:
     """The rank of each ID's `span` of tokens. An ID too short to have one stands alone."""
-    return pd.factorize(np.array([" ".join(each[span] or each) for each in split], dtype=object), sort=True)[
-        0
-    ]
+    parts = np.array([" ".join(each[span] or each) for each in split], dtype=object)
+    return pd.factorize(parts, sort=True)[0]
 
 
 def _sorted_keys(column: Column, rows: np.ndarray) -> np.ndarray:

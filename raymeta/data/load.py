@@ -18,7 +18,6 @@ from raymeta.data.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.data.kinds import as_categories
 from raymeta.data.leaks import check_no_copy
 from raymeta.data.moments import column_moments
-from raymeta.data.names import make_unique
 from raymeta.data.options import DataOptions
 from raymeta.data.order import canonical_order, reordered
 from raymeta.data.outcome import Outcome, read_outcome
@@ -29,7 +28,7 @@ from raymeta.data.request import Request
 from raymeta.data.roles import Roles, assign_roles, target_advice
 from raymeta.data.samples import read_samples, sample_names
 from raymeta.data.siblings import FOLLOW_UP, SIBLING, find_siblings
-from raymeta.data.table import Column, Table, position_name
+from raymeta.data.table import Column, Table
 from raymeta.data.transform import Transformed, transform_features
 from raymeta.errors import UserError
 
@@ -178,7 +177,7 @@ def _features(
     kept = {-1, *(column.position for column in roles.keep)}
     excluded = {position: why for position, why in inferred.items() if position not in kept}
     if earlier:
-        names = make_unique([name or position_name(position) for position, name in enumerate(table.names)])
+        names = table.unique_names()
         excluded = {place: why for place, name in enumerate(names) if (why := earlier["dropped"].get(name))}
     excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
     return build_features(table, excluded, [each.take(rows) for each in roles.keep if each.position < 0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from raymeta.data.features import clear_infinities, describe_slips
 from raymeta.data.kinds import Measurements, as_categories, level_keys, read_measurements
-from raymeta.data.names import PROBE_PREFIX, make_unique, match_names
+from raymeta.data.names import PROBE_PREFIX, match_names
 from raymeta.data.recipe import Recipe
 from raymeta.data.table import Column, Table, position_name
 from raymeta.errors import UserError, listing
@@ -43,7 +43,7 @@ class Gathered(NamedTuple):
 def gather_features(table: Table, recipe: Recipe, *, fill_missing: bool) -> Gathered:
     """The features of `recipe`. Without `fill_missing`, each must be there."""
     width = len(table.names)
-    names = column_names(table) + [column.name for column in table.annotations]
+    names = table.unique_names() + [column.name for column in table.annotations]
     matches = match_names(recipe.features, names)
     values = np.take(table.numbers, [min(found[0], width - 1) if found else 0 for found in matches], axis=1)
     slips: dict[str, Measurements] = {}
@@ -80,10 +80,6 @@ def gather_features(table: Table, recipe: Recipe, *, fill_missing: bool) -> Gath
         if levels
     ]
     return Gathered(values, unmeasured, frozenset(each for found in matches for each in found), notes)
-
-
-def column_names(table: Table) -> list[str]:
-    return make_unique([name or position_name(position) for position, name in enumerate(table.names)])
 
 
 def _codes(column: Column, levels: list[str]) -> tuple[np.ndarray, list[str]]:

@@ -13,6 +13,15 @@ def row_chunks(values: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(values), step))
 
 
+def count_missing(values: np.ndarray) -> np.ndarray:
+    """(p,): how many NaN each column of (n, p) holds."""
+    counts = np.zeros(values.shape[1], dtype=np.int64)
+    for rows in row_chunks(values):
+        if (missing := np.isnan(values[rows])).any():
+            counts += missing.sum(axis=0)
+    return counts
+
+
 def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mean and standard deviation of each column of (n, p), skipping NaN; 0 where there is no value."""
     # Sums are taken about a value of each column, so a constant column has a spread of exactly 0.

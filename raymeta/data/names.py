@@ -72,6 +72,11 @@ def make_unique(names: Sequence[str]) -> list[str]:
     return unique
 
 
+def phrase(name: str) -> str:
+    """The `name_words` with a space between them, for patterns to search."""
+    return " ".join(name_words(name))
+
+
 def name_words(name: str) -> list[str]:
     """The words of a column name, in lower case: `PatientID` and `patient_id` give patient, id."""
     composed = unicodedata.normalize("NFC", name)  # a separate accent would cut its word in two

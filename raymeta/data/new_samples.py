@@ -23,7 +23,9 @@ from raymeta.data.roles import outcome_columns
 from raymeta.data.samples import read_samples, sample_names
 from raymeta.data.scale import ALIGNMENTS, check_scale, standardize
 from raymeta.data.table import Table
-from raymeta.errors import unknown_name
+from raymeta.errors import listing, unknown_name
+
+_SETTLED = ("task", "positive", "keep", "features", "transform")
 
 
 def load_new_samples(
@@ -84,12 +86,20 @@ def load_new_samples(
         patients=patients.codes,
         groups=group_copies(values[rows], patients.codes)[0],
         decisions=[
+            *_unused(options),
             *table.decisions,
             *as_decisions(notes, "columns"),
             *transforms,
             *(outcome.decisions + patients.decisions if outcome else []),
         ],
     )
+
+
+def _unused(options: DataOptions) -> list[Decision]:
+    """A caller may pass the options of the fit, but must not believe that these change anything now."""
+    given = [name for name in _SETTLED if name in options.model_fields_set]
+    summary = f"The fit has settled {listing(given)}, so giving that here changes nothing."
+    return [Decision(topic="columns", choice="unused_options", summary=summary)] if given else []
 
 
 def _identifiers(table: Table, recipe: Recipe, skip: frozenset[int]) -> list[Identifier]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_count
 
 SURVIVAL = np.dtype([("event", bool), ("time", float)])
 STRATUM_ROWS = 10
@@ -81,8 +81,7 @@ def _bands(values: np.ndarray) -> np.ndarray:
 
 def check_enough(groups: np.ndarray, folds: int, which: str) -> None:
     """Refuse patients, described by `which`, too few to be in each outer fold and still be tuned on."""
-    if folds < 2:
-        raise UserError(f"--folds must be at least 2, not {folds}.")
+    check_count("--folds", folds, least=2)
     count = len(np.unique(groups))
     usable = [each for each in range(2, min(folds, count) + 1) if count + -count // each >= FEWEST_TRAINING]
     if folds not in usable:

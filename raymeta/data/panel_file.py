@@ -7,19 +7,7 @@ from raymeta.data.formats.streams import read_text
 from raymeta.data.names import match_names
 from raymeta.errors import UserError, listing
 
-_HEADINGS = {
-    "feature",
-    "features",
-    "name",
-    "names",
-    "gene",
-    "genes",
-    "symbol",
-    "mirna",
-    "panel",
-    "probe",
-    "x",
-}
+_HEADING = re.compile(r"(feature|name|gene)s?|symbol|mirna|panel|probe|x")
 
 
 def panel_names(entries: tuple[str, ...], known: list[str]) -> list[str]:
@@ -31,7 +19,7 @@ def panel_names(entries: tuple[str, ...], known: list[str]) -> list[str]:
     exact = set(known)
     rows = [[line] if line in exact else _cells(line) for line in lines]
     header = [cell.casefold() for cell in rows[0]] if rows else []
-    column = next((place for place, cell in enumerate(header) if cell in _HEADINGS), None)
+    column = next((place for place, cell in enumerate(header) if _HEADING.fullmatch(cell)), None)
     if column is None or rows[0][column] in exact:
         names = rows[0] if len(rows) == 1 else [row[0] for row in rows]
     else:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from raymeta.data.moments import column_moments, row_chunks
+from raymeta.data.moments import column_moments, count_missing, row_chunks
 
 MOST_LEVELS = 32  # columns for one categorical feature, the pool of rare levels included
 RARE_SHARE = 0.002
@@ -40,9 +40,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self._lay_out(values.shape[1], levels, [each for each in _gapped(values) if each not in levels])
         mean, spread = column_moments(self._expand(values))
         self.mean_ = mean.astype(np.float32)
-        self.factor_ = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30).astype(
-            np.float32
-        )
+        self.factor_ = (1 / np.where(spread > 1e-30, spread, np.inf)).astype(np.float32)
         return self
 
     def transform(self, X: np.ndarray, *, copy: bool = True) -> np.ndarray:
@@ -117,11 +115,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
 def _gapped(values: np.ndarray) -> list[int]:
     """The columns with enough missing values, and enough others, for the difference to mean something."""
-    gaps = np.zeros(values.shape[1], dtype=np.int64)
-    for rows in row_chunks(values):
-        if (missing := np.isnan(values[rows])).any():
-            gaps += missing.sum(axis=0)
-    enough = max(FEWEST_GAPS, GAP_SHARE * len(values))
+    gaps, enough = count_missing(values), max(FEWEST_GAPS, GAP_SHARE * len(values))
     return np.flatnonzero(np.minimum(gaps, len(values) - gaps) >= enough).tolist()
 
 

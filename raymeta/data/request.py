@@ -7,6 +7,7 @@ import numpy as np
 
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
+from raymeta.data.table import column_number
 from raymeta.data.vocabulary import describes_features, identifier_kind
 
 EDGE = 120
@@ -29,10 +30,7 @@ class Request:
     def of(cls, options: DataOptions, dtype: type[np.floating] = np.float32) -> "Request":
         named = (options.target, options.time, options.group, options.batch)
         wanted = frozenset(name_key(name) for name in named if name and not name.lstrip("-").isdecimal())
-        places = [
-            {"first": "1", "last": "-1"}.get(name, name.removeprefix("column ")) for name in named if name
-        ]
-        numbers = [int(place) for place in places if place.removeprefix("-").isdecimal()]
+        numbers = filter(None, map(column_number, filter(None, named)))
         positions = frozenset(number - (number > 0) for number in numbers)
         return cls(
             options.sheet, options.header, options.decimal, wanted=wanted, positions=positions, dtype=dtype

@@ -5,7 +5,6 @@ import numpy as np
 from raymeta.data.assay import LARGEST_LOG
 from raymeta.data.decisions import Decision
 from raymeta.data.depth import library_shares, library_sizes, to_one_depth
-from raymeta.data.matching import column_names
 from raymeta.data.missing_codes import CODES
 from raymeta.data.names import match_names
 from raymeta.data.recipe import Recipe, Transform
@@ -78,7 +77,7 @@ def _library_sizes(
 ) -> tuple[np.ndarray, list[Decision]]:
     """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
     found = np.array(
-        [each[0] if each else -1 for each in match_names(transform.library, column_names(table))]
+        [each[0] if each else -1 for each in match_names(transform.library, table.unique_names())]
     )
     shares = library_shares(transform)
     if len(table) >= COHORT:  # a join of tables fills absent genes with zeros
@@ -110,7 +109,7 @@ def _library_sizes(
             f"training sample had {transform.shallowest:,.0f} or more. Remove such samples, or accept noisy "
             "predictions with --align none."
         )
+    if present.all():
+        return sizes, []
     summary = f"Library sizes are estimated from {present.sum():,} of the {len(found):,} training features."
-    return sizes, [] if present.all() else [
-        Decision(topic="transform", choice="part_library", summary=summary)
-    ]
+    return sizes, [Decision(topic="transform", choice="part_library", summary=summary)]

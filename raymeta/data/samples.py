@@ -101,7 +101,7 @@ def sample_names(identifiers: list[Identifier], rows: int) -> tuple[np.ndarray, 
         longest = max(map(len, cells.levels), default=0)
         if 0 < longest <= (40 if identifier.kind == "text" else 200) and np.mean(cells.codes >= 0) > 0.5:
             names = cells.spread(cells.levels.astype(str), "")
-            return names if (cells.codes >= 0).all() else np.where(
-                names == "", "row " + numbers, names
-            ), identifier
+            if (cells.codes < 0).any():
+                names = np.where(names == "", "row " + numbers, names)
+            return names, identifier
     return numbers, None

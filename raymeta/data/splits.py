@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_count
+from raymeta.wording import counted
 
 PLACED_SINGLY = 2000  # the largest groups are placed one by one; the others are dealt in bulk
 FEWEST_GROUPS = 3  # a class must reach the held-out, validation and training parts at once
@@ -65,8 +66,7 @@ def subsample(labels: np.ndarray, groups: np.ndarray | None, rows: int, seed: in
 
 def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[str], folds: int) -> None:
     """Refuse a class that cannot be in each of `folds` outer folds and still be tuned on."""
-    if folds < 2:
-        raise UserError(f"--folds must be at least 2, not {folds}.")
+    check_count("--folds", folds, least=2)
     if len(absent := np.setdiff1d(np.arange(len(classes)), labels)):
         raise UserError(f"Class {classes[absent[0]]!r} has no sample. Leave it out through --classes.")
     _, counts = _class_counts(labels, groups)
@@ -76,7 +76,7 @@ def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[s
     usable = [count for count in range(2, folds + 1) if count <= held and held + (-held // count) >= 2]
     if folds in usable:
         return
-    size = f"{rows} sample{'s' * (rows != 1)}" + (f" in {held} group{'s' * (held != 1)}" * (held < rows))
+    size = counted(rows, "sample") + f" in {counted(held, 'group')}" * (held < rows)
     fewer = f", or use --folds {usable[-1]}" if usable else ""
     raise UserError(
         f"Class {classes[label]!r} has only {size}: too few to split into {folds} folds. "

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision, Topic
-from raymeta.data.names import match_names
+from raymeta.data.names import make_unique, match_names
 from raymeta.errors import UserError, unknown_name
 from raymeta.wording import counted
 
@@ -112,6 +112,10 @@ class Table:
         """Record a `Decision` about this table."""
         self.decisions = [*self.decisions, Decision(topic=topic, choice=choice, summary=summary, **fields)]
 
+    def unique_names(self) -> list[str]:
+        """The columns' names, with a position for an empty one and a number after a repeated one."""
+        return make_unique([name or position_name(position) for position, name in enumerate(self.names)])
+
     def column(self, position: int) -> Column:
         name = self.names[position] or position_name(position)
         return Column(name, self.numbers[:, position].copy(), self.text.get(position), position)
@@ -185,15 +189,20 @@ class Table:
         """The column that `option` names: by name, or else by position from 1, `first` or `last`."""
         if column := self.lookup(name):
             return column
-        width = len(self.names)
-        place = {"first": "1", "last": "-1"}.get(name, name.removeprefix("column "))
-        if not place.removeprefix("-").isdecimal():
+        width, number = len(self.names), column_number(name)
+        if number is None:
             error = unknown_name("column", name, [*(each.name for each in self.annotations), *self.names], 12)
             no_header = "" if self.has_header else " The table has no header; if it has, add --header yes."
             raise UserError(f"{option}: {error}{no_header}")
-        if not 0 < abs(int(place)) <= width:
+        if not 0 < abs(number) <= width:
             raise UserError(f"{option}: there is no column {name}. Positions run from 1 to {width:,}.")
-        return self.column(int(place) - 1 if int(place) > 0 else width + int(place))
+        return self.column(number - 1 if number > 0 else width + number)
+
+
+def column_number(name: str) -> int | None:
+    """The column that a user means by `3`, `column 3`, `first` or `last`: from 1, or back from -1."""
+    place = {"first": "1", "last": "-1"}.get(name, name.removeprefix("column "))
+    return int(place) if place.removeprefix("-").isdecimal() else None
 
 
 def position_name(position: int) -> str:

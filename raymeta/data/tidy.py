@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from raymeta.data.moments import row_chunks
+from raymeta.data.moments import count_missing
 from raymeta.data.table import Table
 from raymeta.errors import UserError
 from raymeta.wording import counted
@@ -13,18 +13,9 @@ _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.IGNORE
 _FOOTNOTE = re.compile(r"\W|.*\s")
 
 
-def count_numbers(table: Table) -> np.ndarray:
-    """(p,): how many numbers each column holds."""
-    counts = np.full(len(table.names), len(table))
-    for rows in row_chunks(table.numbers):
-        if (missing := np.isnan(table.numbers[rows])).any():
-            counts -= missing.sum(axis=0)
-    return counts
-
-
 def numeric_columns(table: Table) -> np.ndarray:
     """(p,): which columns hold more numbers than words."""
-    numbers = count_numbers(table)
+    numbers = len(table) - count_missing(table.numbers)
     for position in np.flatnonzero(numbers).tolist():
         if position in table.text and 2 * numbers[position] <= len(table):
             numbers[position] *= numbers[position] >= table.column(position).is_word.sum()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.data.assay import LARGEST_LOG, Assay, Kind, find_assay, numeric_columns
+from raymeta.data.assay import LARGEST_LOG, Assay, Kind, assay_candidates, find_assay
 from raymeta.data.decisions import Decision
 from raymeta.data.depth import fit_counts, to_one_depth
 from raymeta.data.features import Features
@@ -39,11 +39,11 @@ def transform_features(
     decisions: list[Decision]
     if earlier and earlier.details.get("whole_table"):
         codes, decisions, measure = {}, [], None
-        assay = Assay(_ASKED[earlier.choice], numeric_columns(features), "")
+        assay = Assay(_ASKED[earlier.choice], assay_candidates(features), "")
         size, level = earlier.details.get("size"), earlier.details.get("thinned", False)
     else:
         codes, decisions = ({}, []) if measure in ("counts", "intensities") else clear_missing_codes(features)
-        assay = _assay(features, asked, measure)
+        assay = _assay(features, asked, measure, earlier)
     values, columns = features.values, assay.columns & (assay.kind != "none")
     if not columns.any():
         transform = Transform()
@@ -66,15 +66,13 @@ def transform_features(
     return Transformed(transform, columns, codes, decisions)
 
 
-def _assay(features: Features, asked: str, measure: str | None) -> Assay:
+def _assay(features: Features, asked: str, measure: str | None, earlier: Decision | None) -> Assay:
     if asked != "auto" or measure is None:
-        return find_assay(features, _ASKED.get(asked))
+        return find_assay(features, _ASKED.get(earlier.choice if earlier else asked))
     kind, evidence = _DECLARED[measure], f"The file's format holds {measure.replace('logged', 'logs')}."
     if kind == "log" and np.fmax.reduce(features.values, axis=None) <= LARGEST_LOG:
         kind, evidence = "none", "They are logged already."
-    columns = np.array(features.positions) >= 0
-    columns[list(features.categories)] = False
-    return Assay(kind, columns, evidence)
+    return Assay(kind, features.own_numbers(), evidence)
 
 
 def _decision(

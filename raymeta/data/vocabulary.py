@@ -2,7 +2,7 @@
 
 import re
 
-from raymeta.data.names import fold, name_words
+from raymeta.data.names import fold, name_words, phrase
 
 _PATIENT = r"patient|subject|participant|individual|donor|person|mouse|animal|volunteer"
 _SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
@@ -58,33 +58,16 @@ OUTCOME_HINT = (
 _BEFOREHAND = re.compile(
     r"\b(prior|previous|past|history|hx|family|baseline|pre|before|cell|survey|survivin)\b"
 )
-_GENERIC = {
-    "class",
-    "label",
-    "target",
-    "status",
-    "group",
-    "type",
-    "column",
-    "value",
-    "mean",
-    "of",
-    "to",
-    "is",
-}
+_GENERIC = re.compile(r"class|label|target|status|group|type|column|value|mean|of|to|is|.")
 # Rules out nearly every gene name at once, which matters with 60,000 columns.
 _ENDS_IN_NUMBER = re.compile(r"(?<!nnamed: )(?<!nnamed )\d$")
-
-
-def _words(name: str) -> str:
-    return " ".join(name_words(name))
 
 
 def identifier_kind(name: str) -> str | None:
     """Whose identifier a column of this name would be: "patient", "sample", "other" or None."""
     if _ENDS_IN_NUMBER.search(name):
         return None
-    words = _words(name)
+    words = phrase(name)
     if _PATIENT_NAME.fullmatch(words):
         return "patient"
     if _SAMPLE_NAME.fullmatch(words):
@@ -94,12 +77,12 @@ def identifier_kind(name: str) -> str | None:
 
 def describes_features(name: str) -> bool:
     """Whether this heads an annotation column in a table that has genes as rows."""
-    return _FEATURE_ANNOTATION.fullmatch(_words(name)) is not None
+    return _FEATURE_ANNOTATION.fullmatch(phrase(name)) is not None
 
 
 def is_covariate(name: str) -> bool:
     """Whether this is a usual clinical variable, and so in another unit than the assay beside it."""
-    return not _ENDS_IN_NUMBER.search(name) and _COVARIATE.search(_words(name)) is not None
+    return not _ENDS_IN_NUMBER.search(name) and _COVARIATE.search(phrase(name)) is not None
 
 
 def is_date(name: str) -> bool:
@@ -108,12 +91,12 @@ def is_date(name: str) -> bool:
 
 def is_unknown(cell: str) -> bool:
     """Whether a cell of an outcome says that there is none, as TCGA's `[Not Available]` and `'--` do."""
-    return _UNKNOWN.fullmatch(" ".join(name_words(cell)) or fold(cell).strip("[]'")) is not None
+    return _UNKNOWN.fullmatch(phrase(cell) or fold(cell).strip("[]'")) is not None
 
 
 def names_event(name: str) -> bool:
     """Whether 1 or yes in a column of this name can only mean that an event happened."""
-    words = _words(name)
+    words = phrase(name)
     return _EVENT.search(words) is not None and _NOT_EVENT.search(words) is None
 
 
@@ -122,7 +105,7 @@ def outcome_kind(name: str) -> str | None:
 
     A bare "time", "span" (days, months) or "status" is one only beside an outcome of that kind.
     """
-    words = _words(name)
+    words = phrase(name)
     if _BEFOREHAND.search(words) or len(words) > 45:
         return None
     return next((kind for kind, pattern in _OUTCOME_KINDS.items() if pattern.search(words)), None)
@@ -133,4 +116,4 @@ def subject_words(name: str) -> set[str]:
     words = name_words(name)
     if _BEFOREHAND.search(" ".join(words)):
         return set()
-    return {word for word in words if len(word) > 1 and word.isalpha()} - _GENERIC
+    return {word for word in words if word.isalpha() and not _GENERIC.fullmatch(word)}

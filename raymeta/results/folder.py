@@ -29,6 +29,10 @@ class ResultsFolder:
     ----------
     path : pathlib.Path
         Where it is. The object itself can be given wherever a path can.
+
+    See Also
+    --------
+    raymeta.open_results : Gives a `ResultsFolder`, after checking the folder's format.
     """
 
     def __init__(self, path: Path) -> None:
@@ -60,7 +64,17 @@ class ResultsFolder:
         self.write_text(name, json.dumps(as_json(content), indent=2, ensure_ascii=False) + "\n")
 
     def read_json(self, name: str) -> Any:
-        """The contents of a JSON file, such as "summary.json"."""
+        """Read a JSON file.
+
+        Parameters
+        ----------
+        name : str
+            Its path inside the folder, such as "summary.json".
+
+        Returns
+        -------
+        dict
+        """
         return self._upgraded(name, self._parsed(name))
 
     def _upgraded(self, name: str, content: Any) -> Any:
@@ -81,7 +95,19 @@ class ResultsFolder:
         write_csv(self.path / name, frame)
 
     def read_table(self, name: str, text_columns: Iterable[str] = ()) -> "pd.DataFrame":
-        """A CSV file, such as "runs.csv". The `text_columns` stay text even if they look like numbers."""
+        """Read a CSV file, with every digit of its numbers and with names exactly as they were given.
+
+        Parameters
+        ----------
+        name : str
+            Its path inside the folder, such as "predictions.csv" or "tables/ranks.csv".
+        text_columns : list of str, optional
+            Further columns that stay text even if they look like numbers.
+
+        Returns
+        -------
+        DataFrame
+        """
         from raymeta.results.tables import read_csv
 
         return self._upgraded(name, read_csv(self._existing(name), text_columns))
@@ -91,7 +117,18 @@ class ResultsFolder:
             np.savez_compressed(stream, allow_pickle=False, **arrays)
 
     def read_arrays(self, name: str) -> dict[str, np.ndarray]:
-        """The arrays of an npz file, such as "curves.npz", by name."""
+        """Read an npz file.
+
+        Parameters
+        ----------
+        name : str
+            Its path inside the folder, such as "curves.npz".
+
+        Returns
+        -------
+        dict of ndarray
+            The arrays, by name.
+        """
         with np.load(self._existing(name)) as archive:
             return dict(archive)
 

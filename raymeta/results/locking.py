@@ -61,6 +61,8 @@ class Identity:
 
 
 def _extends(old: Any, new: Any) -> bool:
+    if old is None or new is None:
+        return False
     if isinstance(old, list | dict):
         return all(item in new for item in old)
     return new >= old

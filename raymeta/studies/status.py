@@ -11,6 +11,20 @@ from raymeta.studies.progress import PROGRESS, describe_time_left
 
 @dataclass(frozen=True)
 class Status:
+    """How far a study is. `print` shows it as a sentence.
+
+    Attributes
+    ----------
+    kind : {"fit", "compare", "paper"}
+        The kind of study.
+    state : {"running", "stopped", "finished"}
+        A stopped study resumes when its command is run again.
+    share : float
+        How much of the work is done, from 0 to 1.
+    seconds_left : float or None
+        An estimate. It is None while the study is stopped, or has only just begun.
+    """
+
     kind: str
     state: Literal["running", "stopped", "finished"]
     share: float

@@ -44,7 +44,7 @@ def test_a_fit_with_leaks_and_ungrouped_replicates_is_still_explained(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_fit_on_counts_is_explained_and_predicts(tmp_path):
+def test_a_fit_on_counts_is_explained_and_predicts(tmp_path, undrawn):
     folder, data = opened("counts", tmp_path), pd.read_csv(OLD / "counts.csv")
     assert len(raymeta.explain(folder, data, workers=1).tables["differential"]) == 60
     assert (
@@ -55,7 +55,7 @@ def test_a_fit_on_counts_is_explained_and_predicts(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_fit_without_an_input_hash_knows_its_data_by_its_predictions(tmp_path):
+def test_a_fit_without_an_input_hash_knows_its_data_by_its_predictions(tmp_path, undrawn):
     folder, data = opened("replicates", tmp_path), pd.read_csv(OLD / "replicates.csv")
     path = folder.path / "summary.json"
     summary = json.loads(path.read_text())

@@ -17,6 +17,7 @@ def released(request):
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["fit", "compare"])
 def test_the_report_is_rebuilt(released, kind, tmp_path):
     folder = shutil.copytree(released / kind, tmp_path / kind)
@@ -48,7 +49,7 @@ def test_the_models_of_other_outcomes_predict_as_they_did(outcome):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "strongest"), [("fit", None), ("number", "m2"), ("survival", "m4")])
-def test_a_fit_with_the_default_model_is_explained_and_reported(name, strongest, tmp_path):
+def test_a_fit_with_the_default_model_is_explained_and_reported(name, strongest, tmp_path, undrawn):
     folder = shutil.copytree(FORMAT_2 / name, tmp_path / name)
     found = raymeta.explain(folder, FORMAT_2 / "patients.csv", workers=1)
     ranked = found.tables["importance"]["feature"].tolist()

@@ -125,7 +125,7 @@ def test_a_sequenced_cohort_to_an_array_cohort(shared, load):
     with pytest.raises(UserError, match="another scale"):
         load_new_samples(cohort, recipe, **labels)
     new = load_new_samples(cohort, recipe, align="standardize", **labels)
-    tumours = new.labels == brca.positive
+    tumours = new.y == brca.positive
     assert tumours.sum() == 122
     assert new.values[tumours, 0].mean() > new.values[~tumours, 0].mean()
 
@@ -136,7 +136,7 @@ def test_golub_test_part_is_on_the_training_scale(shared, load):
     new = load_new_samples(
         folder / "data_set_ALL_AML_independent.csv.gz", recipe, labels=folder / "actual.csv"
     )
-    assert (new.samples[:3].tolist(), np.bincount(new.labels).tolist()) == (["39", "40", "42"], [20, 14])
+    assert (new.samples[:3].tolist(), np.bincount(new.y).tolist()) == (["39", "40", "42"], [20, 14])
 
 
 def test_a_table_that_is_not_utf8(shared):

@@ -43,7 +43,7 @@ def test_columns_are_found_by_name_however_the_file_lies(save, rows, assay, reci
     new = load_new_samples(write(save(assay[:rows])), recipe)
     np.testing.assert_array_equal(new.values, assay[PANEL][:rows].astype("f4"))
     assert new.samples.tolist() == assay["sample"][:rows].tolist()
-    assert new.labels is None
+    assert new.y is None
 
 
 @pytest.mark.parametrize("rows", [40, 1])
@@ -211,13 +211,13 @@ def test_labels_of_an_external_cohort(assay, write, load):
     assay["label"] = ["LumA", "Control", "LumB", "Other", "Control"] * 6
     recipe = load(assay, target="label", classes="tumour=LumA+LumB,normal=Control").recipe
     assert recipe.classes == ["normal", "tumour"]
-    assert load_new_samples(assay, recipe, target="label").labels.tolist() == [1, 0, 1, 0] * 6
+    assert load_new_samples(assay, recipe, target="label").y.tolist() == [1, 0, 1, 0] * 6
     cohort = assay.assign(label=[1, 1, 0] * 10)
     with pytest.raises(UserError, match=r"holds '0', '1'.*`classes` normal="):
         load_new_samples(cohort, recipe, target="label")
     labels = write(cohort[["sample", "label"]][::-1].to_csv(index=False))
     new = load_new_samples(as_rows(cohort), recipe, labels=labels, classes="tumour=1,normal=0")
-    assert new.labels.tolist() == [1, 1, 0] * 10
+    assert new.y.tolist() == [1, 1, 0] * 10
 
 
 def test_a_row_of_missing_values_keeps_its_place(assay, recipe, write):

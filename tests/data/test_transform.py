@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from raymeta.data import load_new_samples
+from raymeta.data import DataOptions, load_dataset, load_new_samples
 from raymeta.errors import UserError
 
 
@@ -124,6 +124,30 @@ def named_words():
 def test_word_counts_and_ratings_lose_nothing(frame, load):
     values = load(frame, target="y").values
     np.testing.assert_array_equal(rankdata(values, axis=0), rankdata(frame.iloc[:, :-1], axis=0))
+
+
+@pytest.mark.parametrize("prefix", ["w", "word_", "Token", "gene"])
+def test_only_their_names_tell_the_word_counts_of_long_texts_from_reads(prefix, load):
+    frame = pd.DataFrame(counts(np.linspace(1, 5, 40))).add_prefix(prefix).assign(y=np.arange(40) % 2)
+    assert (load(frame, target="y").recipe.transform.kind == "counts") == (prefix == "gene")
+
+
+def test_reading_a_fits_table_again_repeats_its_transform_whatever_is_inferred_now(load):
+    frame = labelled(counts(np.linspace(1, 5, 40))).rename(columns=lambda name: name.replace("g", "w"))
+    then = load(frame, target="y", transform="counts")
+    earlier = then.describe()
+    [decision] = [each for each in earlier["decisions"] if each["topic"] == "transform"]
+    decision["details"]["asked"] = "auto"  # as release 0.3.0 judged such a table
+    again = load_dataset(frame, DataOptions(target="y"), earlier=earlier)
+    np.testing.assert_array_equal(again.values, then.values)
+
+
+def test_new_samples_say_which_options_the_fit_has_settled(load):
+    frame = labelled(intensities(columns=3))
+    recipe = load(frame, target="y").recipe
+    assert not load_new_samples(frame, recipe).notes
+    [note] = load_new_samples(frame, recipe, transform="log").notes
+    assert "'transform'" in note
 
 
 def test_the_option_overrides(load):

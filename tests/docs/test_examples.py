@@ -14,7 +14,6 @@ import pytest
 
 import raymeta
 from raymeta.cli import main
-from raymeta.report import writer
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -74,7 +73,6 @@ def shrink_studies(monkeypatch):
 
     monkeypatch.setattr(raymeta, "fit", small_fit)
     monkeypatch.setattr(raymeta, "compare", small_compare)
-    monkeypatch.setattr(writer, "to_svg", lambda figure, name: "<svg></svg>")
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +96,7 @@ def test_a_page_runs(page, users_files, monkeypatch, request):
         request.getfixturevalue("one_ray")
     if page not in FINDINGS:
         shrink_studies(monkeypatch)
+        request.getfixturevalue("undrawn")
     names = {"__name__": "__main__"}
     for step in [*steps(PAGES[page]), FINDINGS.get(page, "")]:
         run(step, names)

@@ -114,9 +114,7 @@ def test_survival_uses_each_patients_tumour(explained, study):
         clinical["days"].to_numpy(), clinical["status"].eq("Dead").to_numpy(), tumours / tumours.std(ddof=1)
     )
     found = explained.tables["survival"].set_index("feature").loc["GENE2"]
-    assert found["patients"] == 90 and found["hazard_ratio"] == pytest.approx(
-        np.exp(expected.coefficients[0])
-    )
+    assert found["patients"] == 90 and found["hazard_ratio"] == pytest.approx(np.exp(expected[0]))
     assert max(found["cox_fdr"], found["log_rank_fdr"], found["adjusted_cox_fdr"]) < 1e-4
 
 
@@ -147,7 +145,7 @@ def test_the_report_is_rebuilt_from_the_folder_alone(explained, files, tmp_path)
 
 
 def test_the_command_adds_terms_to_limma_and_keeps_earlier_analyses(
-    explained, files, study, tmp_path, capsys
+    explained, files, study, tmp_path, capsys, undrawn
 ):
     copy, (data, clinical) = shutil.copytree(files / "fit", tmp_path / "again"), study
     options = ["--data", files / "data.csv", "--clinical", files / "clinical.csv", "--covariate", "age"]
@@ -185,7 +183,7 @@ def test_the_patient_term_finds_what_differences_between_patients_hide():
         differential(replace(dataset, patients=np.arange(30)), patient_term=True, covariates=None)
 
 
-def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path):
+def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path, undrawn):
     data, clinical = study
     table = pd.concat(
         [data.iloc[::-1][:90].reset_index(drop=True).iloc[:, [1, 3, -1]], clinical.iloc[:, 1:]], axis=1
@@ -258,8 +256,9 @@ def test_counts_are_read_again_from_their_decisions(counts, transform):
     assert load_dataset(counts, other, earlier=first.describe()).hash == first.hash
 
 
-def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch):
+def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch, undrawn):
     folder = raymeta.fit(counts, "y", max_features=2, out=tmp_path, **QUICK)
+    assert "estimated from all samples" in (tmp_path / "methods.txt").read_text(encoding="utf-8")
     log2 = np.log2
     monkeypatch.setattr(np, "log2", lambda x: np.nextafter(log2(x), np.inf))
     assert load_dataset(counts, DataOptions(target="y")).hash != folder.study["data_hash"]

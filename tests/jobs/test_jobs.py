@@ -2,10 +2,13 @@
 
 import json
 import re
+from unittest.mock import patch
 
 import pytest
 
 import raymeta
+from raymeta.report import writer
+from raymeta.report.figures import to_svg
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +23,9 @@ def balanced_accuracies(folder):
 
 
 def check_overview(folder, *figures):
-    """It has these figures, and every link leads to a file."""
+    """It has these figures, which can be drawn, and every link leads to a file."""
+    with patch.object(writer, "to_svg", to_svg):
+        raymeta.write_report(folder)
     links = set(re.findall(r'href="([^"#]+)"', (folder / "report.html").read_text(encoding="utf-8")))
     assert {f"figures/{name}.svg" for name in figures} <= links
     assert any(link.endswith("/report.html") for link in links)

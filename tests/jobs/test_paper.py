@@ -4,7 +4,7 @@ import pytest
 
 import raymeta
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("undrawn")]
 
 PARTS = {"first": "One <b>part</b>", "second": "Another"}
 

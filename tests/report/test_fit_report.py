@@ -127,6 +127,7 @@ def test_the_page_leads_with_the_verdict_and_keeps_its_order(awkward):
     assert "maximises the probability divided by" in page
 
 
+@pytest.mark.slow
 def test_the_page_needs_nothing_outside_its_folder(awkward):
     links = [
         link for link in Parsed(awkward.path / "report.html").links if not link.startswith(("#", "data:"))
@@ -134,6 +135,7 @@ def test_the_page_needs_nothing_outside_its_folder(awkward):
     assert len(links) > 10 and all(awkward.has(link) for link in links)
 
 
+@pytest.mark.slow
 def test_names_stay_text(awkward):
     page = Parsed(awkward.path / "report.html")
     assert not page.tags & {"script", "i", "u"}
@@ -158,6 +160,7 @@ def test_rebuilding_gives_the_same_bytes_whatever_the_users_settings(awkward, ca
     assert contents() == before
 
 
+@pytest.mark.slow
 def test_a_threshold_is_stated_and_only_our_outdated_figures_are_removed(tmp_path):
     folder = fit_folder(tmp_path, ["well", "ill"], ["a"], threshold=0.125)
     write_report(folder)

@@ -20,16 +20,7 @@ _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
 _VALUE = re.compile(rf"{_QUOTED}|\S+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_DATE_FIELDS = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMM": "%b",
-    "MM": "%m",
-    "dd": "%d",
-    "HH": "%H",
-    "mm": "%M",
-    "ss": "%S",
-}
+_DATE_FIELDS = dict(yyyy="%Y", yy="%y", MMM="%b", MM="%m", dd="%d", HH="%H", mm="%M", ss="%S")  # noqa: C408
 
 
 def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:

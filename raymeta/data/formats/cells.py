@@ -21,9 +21,7 @@ class CellParser:
         self._spelled[list(spelled)] = True
         self._wordy = self._spelled.copy()  # columns known to hold more than plain numbers
         self._numbers = bytearray()  # grows in place, where a list of blocks would need a second copy
-        self._texts: list[
-            tuple[int, np.ndarray, np.ndarray]
-        ] = []  # first row, columns, (rows, columns) codes
+        self._texts: list[tuple[int, np.ndarray, np.ndarray]] = []  # first row, columns, their codes
         self._words: list[pa.Array] = []
 
     def add(self, cells: pa.Array) -> None:
@@ -58,10 +56,8 @@ class CellParser:
 
     def _read_others(self, cells: pa.Array, others: np.ndarray, numbers: np.ndarray) -> None:
         encoded = pc.dictionary_encode(cells.filter(others.ravel()))
-        words, codes = (
-            pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0")),
-            encoded.indices.to_numpy(),
-        )
+        words = pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0"))
+        codes = encoded.indices.to_numpy()
         values = spelling.read_numbers(words, self.decimal)
         numbers[others] = values[codes]
         spelled = np.broadcast_to(self._spelled, others.shape)[others]

@@ -8,6 +8,7 @@ import numpy as np
 
 from raymeta.data.formats import limits
 from raymeta.data.formats.cells import parse_column
+from raymeta.data.formats.libraries import reading
 from raymeta.data.request import Request
 from raymeta.data.table import Table, position_name
 from raymeta.errors import UserError, unknown_name
@@ -53,19 +54,15 @@ def read_matlab(stream: IO[bytes], request: Request) -> Table:
 
 def _load(stream: IO[bytes]) -> dict[str, Any]:
     from scipy.io import loadmat, whosmat
-    from scipy.io.matlab import MatReadError
+    from scipy.io.matlab import matfile_version
     from scipy.sparse import issparse
 
-    try:
+    with reading("MATLAB"):
+        if matfile_version(stream)[0] == 2:
+            raise UserError("MATLAB 7.3 files are not read. Save it again with save(..., '-v7').")
         for _, shape, _ in whosmat(stream):
             limits.check_shape(shape[0], math.prod(shape[1:]))
         variables = loadmat(stream)
-    except NotImplementedError:
-        raise UserError("MATLAB 7.3 files are not read. Save it again with save(..., '-v7').") from None
-    except UserError:
-        raise
-    except (MatReadError, ValueError, TypeError, IndexError) as error:
-        raise UserError(f"This MATLAB file is damaged ({error}). Save it again.") from None
     dense = {name: value.toarray() if issparse(value) else value for name, value in variables.items()}
     return {name: value for name, value in dense.items() if isinstance(value, np.ndarray)}
 

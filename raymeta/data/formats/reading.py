@@ -1,8 +1,11 @@
 """Which reader a file gets. Its first bytes tell, whatever its name."""
 
 import os
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
+from typing import IO
 
 from raymeta.data.formats import anndata, arff, excel, frames, gct, geo, matlab, r, statistics
 from raymeta.data.formats.delimited import read_delimited
@@ -11,14 +14,11 @@ from raymeta.data.request import Request
 from raymeta.data.table import Table
 from raymeta.data.tidy import without_margins
 
-BINARY_FORMATS = {
+BINARY_FORMATS: dict[re.Pattern[bytes], Callable[[IO[bytes], Request], Table]] = {
     excel.START: excel.read_excel,
     frames.START: frames.read_parquet,
     matlab.START: matlab.read_matlab,
-    statistics.STATA: statistics.read_stata,
-    statistics.SPSS: statistics.read_spss,
-    statistics.SAS: statistics.read_sas,
-    statistics.SAS_TRANSPORT: statistics.read_sas_transport,
+    **statistics.READERS,
     r.START: r.read_r,
     anndata.START: anndata.read_anndata,
 }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import IO, Any
 
 import pandas as pd
@@ -14,27 +15,7 @@ from raymeta.data.spelling import MISSING_MARKS, WEAK_MARKS
 from raymeta.data.table import Table
 from raymeta.errors import listing
 
-STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")  # before version 13: release, byte order, 1
-SPSS = re.compile(rb"\$FL[23]")
-SAS = re.compile(rb"\0{12}\xc2\xea\x81\x60")
-SAS_TRANSPORT = re.compile(rb"HEADER RECORD\*{7}LIB")
 _NO_ANSWER = (MISSING_MARKS | WEAK_MARKS) - {"none", ""}
-
-
-def read_stata(stream: IO[bytes], request: Request) -> Table:
-    return _read("Stata", "read_dta", stream, request)
-
-
-def read_spss(stream: IO[bytes], request: Request) -> Table:
-    return _read("SPSS", "read_sav", stream, request)
-
-
-def read_sas(stream: IO[bytes], request: Request) -> Table:
-    return _read("SAS", "read_sas7bdat", stream, request)
-
-
-def read_sas_transport(stream: IO[bytes], request: Request) -> Table:
-    return _read("SAS", "read_xport", stream, request)
 
 
 def _read(kind: str, function: str, stream: IO[bytes], request: Request) -> Table:
@@ -55,6 +36,14 @@ def _read(kind: str, function: str, stream: IO[bytes], request: Request) -> Tabl
         summary = f"The value labels of {listing(named, 5)} stand in for their codes."
         table.decide("format", "value_labels", summary, details={"columns": named})
     return table
+
+
+READERS = {  # by a file's first bytes. Before version 13, Stata's are its release, the byte order and 1.
+    re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"): partial(_read, "Stata", "read_dta"),
+    re.compile(rb"\$FL[23]"): partial(_read, "SPSS", "read_sav"),
+    re.compile(rb"\0{12}\xc2\xea\x81\x60"): partial(_read, "SAS", "read_sas7bdat"),
+    re.compile(rb"HEADER RECORD\*{7}LIB"): partial(_read, "SAS", "read_xport"),
+}
 
 
 def with_labels(codes: pd.Series, label_of: Mapping[Any, str]) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from raymeta.data.formats import limits
 from raymeta.data.kinds import holds_dates, level_keys
-from raymeta.data.names import name_words
+from raymeta.data.names import phrase
 from raymeta.data.options import DataOptions
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Column, Table, Text
@@ -128,7 +128,7 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
 
 
 def _names_features(name: str) -> bool:
-    return _FEATURE.fullmatch(" ".join(name_words(name))) is not None
+    return _FEATURE.fullmatch(phrase(name)) is not None
 
 
 def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:

@@ -9,7 +9,7 @@ from raymeta.report.fit.scores import BASELINES
 from raymeta.report.outcomes import View
 from raymeta.report.outcomes.base import spoken
 from raymeta.report.page import Quote, Section
-from raymeta.results.folder import ResultsFolder
+from raymeta.results.folder import RECIPE, ResultsFolder
 from raymeta.wording import counted, in_words
 
 FILE = "methods.txt"
@@ -36,8 +36,12 @@ _MODELS = {
 _TRANSFORMS = {
     "log": "Values were log-transformed.",
     "counts": "Counts were normalised for library size and log-transformed.",
-    "cpm": "Counts were scaled to counts per million and log-transformed.",
 }
+_ONE_DEPTH = (
+    "Counts were moved to the same quantile of each gene's negative binomial distribution at a common "
+    "sequencing depth, and log-transformed. That depth and each gene's mean and dispersion were estimated "
+    "from all samples, without their outcomes."
+)
 
 
 def section(folder: ResultsFolder, view: View) -> Section:
@@ -54,7 +58,7 @@ def paragraph(folder: ResultsFolder, view: View) -> str:
     study = folder.study
     settings, versions = study["settings"], study["versions"]
     sentences = [
-        *_data(view),
+        *_data(folder, view),
         *_validation(view, settings),
         *_choices(folder, view, settings),
         *view.method_sentences(settings),
@@ -65,7 +69,7 @@ def paragraph(folder: ResultsFolder, view: View) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _data(view: View) -> Iterator[str]:
+def _data(folder: ResultsFolder, view: View) -> Iterator[str]:
     reading = view.summary["reading"]
     samples, features = reading["samples"], reading["numeric_features"] + reading["categorical_features"]
     patients = f" from {reading['patients']:,} patients" * (reading["patients"] < samples)
@@ -74,9 +78,18 @@ def _data(view: View) -> Iterator[str]:
     if reading["unlabelled"]:
         yield f"We excluded {counted(reading['unlabelled'], 'sample')} without an outcome."
     if (transform := reading["transform"]) != "none":
-        yield _TRANSFORMS.get(transform, f"Values were transformed ({transform}).")
+        yield _ONE_DEPTH if _at_one_depth(folder, reading) else _TRANSFORMS[transform]
     if reading["missing_values"]:
         yield f"Missing values ({reading['missing_values']:,}) were imputed from training samples only."
+
+
+def _at_one_depth(folder: ResultsFolder, reading: Mapping[str, Any]) -> bool:
+    """The final model's recipe tells, unless its panel has no gene or the folder has no models."""
+    saved = folder.read_json(RECIPE)["transform"] if folder.has(RECIPE) else {}
+    if saved.get("kind") == "counts":
+        return bool(saved.get("dispersions"))
+    asked = [each["details"].get("asked") for each in reading["decisions"] if each["choice"] == "counts"]
+    return "auto" in asked or "counts" in asked
 
 
 def _validation(view: View, settings: Mapping[str, Any]) -> Iterator[str]:

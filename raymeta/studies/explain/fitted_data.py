@@ -56,16 +56,14 @@ def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) 
 
 def _gives_saved_predictions(folder: ResultsFolder, dataset: Dataset) -> bool:
     """Whether the labels agree, and each fold's model gives its held-out rows their saved probabilities."""
-    from raymeta.results.models import load_model
+    from raymeta.results.models import load_model  # slow to import
 
     saved = folder.read_table("predictions.csv", ["label"]).query("repeat == 0")
     if saved["label"].tolist() != [dataset.classes[label] for label in dataset.labels]:
         return False
     for fold in saved["fold"].unique():
-        model, rows = (
-            load_model(folder.path / f"model/repeat-0-fold-{fold}"),
-            (saved["fold"] == fold).to_numpy(),
-        )
+        model = load_model(folder.path / f"model/repeat-0-fold-{fold}")
+        rows = (saved["fold"] == fold).to_numpy()
         columns = pd.Index(dataset.names).get_indexer(model.features)
         if (columns < 0).any():
             return False

@@ -33,7 +33,20 @@ _STAND_IN = 20  # the features that stand for a panel of all of them
 
 @dataclass(frozen=True)
 class Explanation:
-    tables: dict[str, pd.DataFrame]  # each is also explain/<name>.csv
+    """What `explain` found.
+
+    Attributes
+    ----------
+    tables : dict of DataFrame
+        The tables of the analyses that ran, such as "importance", "differential", "association", "survival"
+        and "pathways". Each is also saved as explain/NAME.csv in the results folder.
+    notes : list of str
+        What a reader must know about them, such as which samples were left out.
+    report : pathlib.Path
+        The fit's report.html, which now shows them.
+    """
+
+    tables: dict[str, pd.DataFrame]
     notes: list[str]
     report: Path
 

@@ -1,0 +1,20 @@
+"""Exports that load on first use (PEP 562), since scikit-learn, torch and Ray take seconds to import."""
+
+from collections.abc import Callable, Collection, Mapping
+from importlib import import_module
+from typing import Any
+
+
+def exports(
+    package: str, modules: Mapping[str, str], subpackages: Collection[str] = ()
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """The `__getattr__` and `__dir__` of `package`. `modules` says which of its modules defines each name."""
+
+    def attribute(name: str) -> Any:
+        if name in modules:
+            return getattr(import_module(f"{package}.{modules[name]}"), name)
+        if name in subpackages:
+            return import_module(f"{package}.{name}")
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return attribute, lambda: sorted([*modules, *subpackages])
