@@ -29,7 +29,13 @@ OUR_HEADER = re.compile(
 
 
 def predict(
-    results: str | Path | ResultsFolder, data: Any, *, out: str | Path | None = None, **options: Any
+    results: str | Path | ResultsFolder,
+    data: Any,
+    *,
+    out: str | Path | None = None,
+    align: str | None = None,
+    fill_missing: bool = False,
+    **options: Any,
 ) -> pd.DataFrame:
     """Apply a fit's final model to new samples.
 
@@ -42,9 +48,15 @@ def predict(
     out : path, optional
         Gets the table as CSV. The scores, if any, go beside it as OUT.scores.json, with their report as
         OUT.report.html.
+    align : {"standardize", "log", "logged", "none"}, optional
+        For data on another scale than the training data, which are otherwise refused. "standardize" gives
+        each feature its training mean and spread, "log" takes logarithms, "logged" skips the training
+        transform, and "none" takes the values as they are.
+    fill_missing : bool, default=False
+        Whether a panel feature that is absent or empty counts as average, instead of being refused.
     **options
-        How to read `data`: `sheet`, `align`, `fill_missing`, and so on. With `target` or `labels` (for
-        survival, `time` and `event`), the samples that the model was not trained on are scored.
+        The fields of `DataOptions` that say how to read `data`, such as `sheet`. With `target` or `labels`
+        (for survival, `time` and `event`), the samples that the model was not trained on are scored.
 
     Returns
     -------
@@ -66,6 +78,7 @@ def predict(
     if out is not None:
         _check_destination(Path(out))
     model = load_model(folder.path / "model" / FINAL)
+    options |= {"align": align, "fill_missing": fill_missing}
     new = load_new_samples(data, Recipe.model_validate(folder.read_json(RECIPE)), **options)
     target, predictions = model.target, model.predict(np.where(new.unmeasured, UNMEASURED, new.values))
     outcome = {} if new.y is None else target.outcome_columns(new.y)
