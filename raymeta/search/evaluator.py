@@ -82,7 +82,7 @@ class Evaluator:
 
     def here(self, candidates: Any, *arguments: Any) -> Scores:
         """The same scores, computed in this process."""
-        if self.batch is None:
+        if self.batch is None or len(candidates) <= self.batch:
             return self._timed(*self._data, candidates, *arguments)
         batches = (candidates[cut] for cut in self.cuts(len(candidates)))
         return Scores.joined([self._timed(*self._data, each, *arguments) for each in batches])

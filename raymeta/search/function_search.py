@@ -18,6 +18,7 @@ from raymeta.search.log import Log
 from raymeta.search.samplers import GP, Strategy
 from raymeta.search.stopping import Stopping
 from raymeta.search.trial import Scores, State, Trial
+from raymeta.search.unseen import Unseen
 from raymeta.values import ShapeError
 
 KEPT_CELLS = 4_000_000  # of the points in the history of a search by whole generations: 32 MB
@@ -61,8 +62,8 @@ class MinimizeResult:
     front: Log = field(repr=False)
 
 
-class _SeveralObjectives(Exception):
-    """The function has shown more objectives than the search was made for."""
+class _NeedsTrials(Exception):
+    """The function has shown more objectives than the search was made for, or the space has run out."""
 
 
 class FunctionSearch:
@@ -77,34 +78,46 @@ class FunctionSearch:
         self._optimizer = strategy.optimizer(evaluations)
         self._driver: Driver | None = None
 
-    def suits_arrays(self, whole_generations: bool) -> bool:
+    def suits_arrays(self, whole_generations: bool, starts: list[Trial]) -> bool:
         """Whether nothing needs single trials. Rules for stopping can look at `whole_generations`."""
         strategy, stopping = self._strategy, self._stopping
-        if strategy.distinct or isinstance(self._optimizer, GP) or stopping.callback is not None:
+        if isinstance(self._optimizer, GP) or stopping.callback is not None:
+            return False
+        if strategy.distinct and (
+            starts or strategy.asynchronous or strategy.space.size <= self._evaluations
+        ):
             return False
         may_stop = stopping.is_set or self._deadline < math.inf
-        return not may_stop or (whole_generations and strategy.objectives == 1)
+        return not may_stop or (whole_generations and strategy.objectives == 1 and not strategy.distinct)
 
     def by_generations(self, evaluator: Evaluator, starts: list[Trial]) -> bool:
-        """Search with no object for each point. False if it meets several objectives unawares."""
+        """Search with no object for each point. False if it must go on by trials."""
         strategy, log, stopping = self._strategy, self._log, self._stopping
         if starts:
             self._optimizer = strategy.optimizer(self._evaluations, x0=[trial.point for trial in starts])
         kept = KEPT_CELLS // self._optimizer.dim if strategy.objectives == 1 else math.inf
         decode, shaped = strategy.space.decode, strategy.objectives > 1 or strategy.constrained
+        unseen = Unseen(strategy.space, strategy.seed) if strategy.distinct else None
 
-        score, whole = evaluator.here, evaluator.batch is None
-
-        def evaluate(points: np.ndarray) -> Scores:
+        def logged(points: np.ndarray) -> Scores:
             try:
-                scores = score(decode(points))
+                scores = evaluator.here(decode(points))
             except KeyboardInterrupt as interrupt:
-                if whole and (ended := getattr(interrupt, "scores", None)) is not None:
+                if (ended := getattr(interrupt, "scores", None)) is not None:
                     log.add_batch(points, ended)
                 raise
             log.add_batch(points if self._optimizer.spent < kept else None, scores)
+            return scores
+
+        def evaluate(points: np.ndarray) -> Scores:
+            if unseen is not None:
+                self._move_repeats(points, unseen)
+            if evaluator.batch is None:
+                scores = logged(points)
+            else:
+                scores = Scores.joined([logged(points[cut]) for cut in evaluator.cuts(len(points))])
             if scores.values.ndim > 1 and strategy.objectives == 1:
-                raise _SeveralObjectives
+                raise _NeedsTrials
             return scores.shaped(strategy.objectives, strategy.constrained) if shaped else scores
 
         def should_stop(points: np.ndarray, scores: Scores) -> bool:
@@ -114,9 +127,17 @@ class FunctionSearch:
         try:
             may_stop = stopping.is_set or self._deadline < math.inf
             search_here(self._optimizer, evaluate, should_stop if may_stop else None)
-        except _SeveralObjectives:
+        except _NeedsTrials:
             return False
         return True
+
+    def _move_repeats(self, points: np.ndarray, unseen: Unseen) -> None:
+        for row, parameters in enumerate(self._strategy.space.decode(points)):
+            if not unseen.add(parameters):
+                if (moved := unseen.trial(row, parameters, points[row])) is None:
+                    raise _NeedsTrials
+                points[row] = moved.point
+                self._optimizer.overwrite(row, points[row])
 
     def by_trials(self, evaluator: Evaluator, starts: list[Trial]) -> Plan[None]:
         """Search from what the log holds. It starts again if it meets several objectives unawares."""
