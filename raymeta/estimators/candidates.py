@@ -23,12 +23,29 @@ def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def final_prefix(estimator: Any) -> str:
+    """How the names of the final step's settings start."""
+    return (
+        f"{estimator.steps[-1][0]}__{final_prefix(estimator[-1])}" if isinstance(estimator, Pipeline) else ""
+    )
+
+
+def final_network(estimator: Any) -> BaseNetwork | None:
+    """The final step, if it is one of raymeta's dense networks."""
+    return step if isinstance(step := final_step(estimator), BaseNetwork) else None
+
+
+def backpropagates(estimator: Any) -> bool:
+    """Whether it ends in a network without weight search, whose folds can train as one stack."""
+    return (network := final_network(estimator)) is not None and network.optimizer is None
+
+
 def gpus_for(estimator: Any) -> float:
     """The `num_gpus` of a task that fits this estimator, pipeline or search."""
     step = final_step(estimator)
     if hasattr(step, "estimator"):
         return gpus_for(step.estimator)
-    return gpus_of(step.device) if isinstance(step, BaseNetwork) else 0
+    return 0 if final_network(step) is None else gpus_of(step.device)
 
 
 def configure(estimator: Any, settings: dict[str, Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, check_count, unknown_name
 from raymeta.networks.heads import Head
 from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
 from raymeta.networks.schedule import PRECISIONS, SOLVERS, Schedule
@@ -19,33 +19,34 @@ MAX_WEIGHTS = 500_000_000  # over a whole stack; with the gradient and Adam's mo
 MAX_DEPTH = 100
 GPU_SHARE = 0.25  # one small stack cannot keep a GPU busy
 
-_Rule = tuple[Callable[[Any], bool], str]
-_COUNT: _Rule = (lambda v: isinstance(v, Integral) and int(v) >= 1, "a whole number of 1 or more")
-_COUNT_OR_ZERO: _Rule = (lambda v: isinstance(v, Integral) and int(v) >= 0, "a whole number of 0 or more")
+_COUNTS = {  # the least and the most
+    **dict.fromkeys(("width", "batch_size", "members", "evaluations"), (1, math.inf)),
+    **dict.fromkeys(("epochs", "inner_epochs"), (0, math.inf)),
+    "depth": (0, MAX_DEPTH),
+}
+_Rule = tuple[Callable[[Any], bool], str]  # for ranges with an open end, and for lists
 _POSITIVE: _Rule = (lambda v: isinstance(v, Number) and 0 < float(v) < math.inf, "a number above 0")
 _SHARE: _Rule = (lambda v: isinstance(v, Number) and 0 <= float(v) < 1, "at least 0 and below 1")
 
 
-def _is_list_of(rule: _Rule, value: Any) -> bool:
-    return isinstance(value, tuple | list | np.ndarray) and all(map(rule[0], value))
+def _is_list_of(holds: Callable[[Any], bool], value: Any) -> bool:
+    return isinstance(value, tuple | list | np.ndarray) and all(map(holds, value))
 
 
 _RULES: dict[str, _Rule] = {
-    "hidden": (lambda v: v is None or _is_list_of(_COUNT, v), "None or layer widths, such as (64, 32)"),
-    "depth": (lambda v: _COUNT_OR_ZERO[0](v) and v <= MAX_DEPTH, f"a whole number from 0 to {MAX_DEPTH}"),
-    "width": _COUNT,
+    "hidden": (
+        lambda v: v is None or _is_list_of(lambda width: isinstance(width, Integral) and int(width) >= 1, v),
+        "None or layer widths, such as (64, 32)",
+    ),
     "taper": (lambda v: _POSITIVE[0](v) and v <= 1, "above 0 and at most 1"),
-    "dropout": (lambda v: _SHARE[0](v) or _is_list_of(_SHARE, v), f"{_SHARE[1]}, or one such rate a layer"),
+    "dropout": (
+        lambda v: _SHARE[0](v) or _is_list_of(_SHARE[0], v),
+        f"{_SHARE[1]}, or one such rate a layer",
+    ),
     "learning_rate": _POSITIVE,
     "momentum": _SHARE,
-    "batch_size": _COUNT,
     "weight_decay": (lambda v: v == 0 or _POSITIVE[0](v), "a number of 0 or more"),
     "rate_decay": _SHARE,
-    "epochs": _COUNT_OR_ZERO,
-    "patience": (lambda v: v is None or _COUNT[0](v), f"None or {_COUNT[1]}"),
-    "members": _COUNT,
-    "evaluations": _COUNT,
-    "inner_epochs": _COUNT_OR_ZERO,
     "bound": _POSITIVE,
     "device": (
         lambda v: isinstance(v, str) and bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", v)),
@@ -57,6 +58,10 @@ _CHOICES = {"activation": ACTIVATIONS, "solver": SOLVERS, "precision": PRECISION
 
 def check_settings(settings: Any) -> None:
     """Raise a UserError for the first parameter of a network that makes no sense."""
+    for name, ends in _COUNTS.items():
+        check_count(name, getattr(settings, name), *ends)
+    if settings.patience is not None:
+        check_count("patience", settings.patience)
     for name, (holds, expected) in _RULES.items():
         if not holds(value := getattr(settings, name)):
             raise UserError(f"{name} must be {expected}, not {value!r}.")

@@ -20,7 +20,7 @@ from sklearn.utils.validation import validate_data
 from raymeta.data.outcome_arrays import is_survival
 from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
 from raymeta.errors import UserError
-from raymeta.estimators.candidates import configure, fit_with_groups, log_odds, transformed
+from raymeta.estimators.candidates import backpropagates, configure, fit_with_groups, log_odds, transformed
 from raymeta.estimators.losses import LogLoss, prediction_losses
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, schedule_of
@@ -71,7 +71,7 @@ class Objective:
         objective = self._without_fixed_steps(searched)
         network, names = objective.estimator, {name.removeprefix(objective.prefix) for name in searched}
         if (
-            not isinstance(network, BaseNetwork)
+            isinstance(network, Pipeline)
             or not self._stacks(network)
             or names & {*STACKING_SETTINGS, "optimizer"}
         ):
@@ -200,7 +200,7 @@ class Objective:
         """Whether this is a back-propagated network, alone or ending a pipeline without samplers."""
         network = model[-1] if type(model) is Pipeline else model
         takes_metadata = self.metadata.fit or (self.metadata.score and not self.scorer)
-        return isinstance(network, BaseNetwork) and network.optimizer is None and not takes_metadata
+        return not isinstance(network, Pipeline) and backpropagates(network) and not takes_metadata
 
     def _score_stack(self, model: Any, to_lead: float, thresholds: Mapping[int, float]) -> Result:
         network, folds, prefix, start = model, self.folds, self.prefix, perf_counter()

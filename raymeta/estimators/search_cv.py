@@ -15,7 +15,6 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.model_selection import check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -31,7 +30,10 @@ from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count
 from raymeta.estimators.candidates import (
+    backpropagates,
     configure,
+    final_network,
+    final_prefix,
     final_step,
     fit_with_groups,
     gpus_for,
@@ -40,7 +42,6 @@ from raymeta.estimators.candidates import (
     log_odds,
     request_groups,
 )
-from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.scoring import (
@@ -236,9 +237,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             has_loss = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
         else:
             searched = {name.split("__")[-1] for name in names_in(spaces)}
-            has_loss = (
-                isinstance(step, BaseNetwork) and step.optimizer is None and "optimizer" not in searched
-            )
+            has_loss = backpropagates(step) and "optimizer" not in searched
         by_loss = named or (self.scoring is None and has_loss and has_one_outcome)
         if not by_loss and self.scoring is None and not hasattr(self.estimator, "score"):
             raise UserError(f"{type(step).__name__} has no score method. Give scoring.")
@@ -393,13 +392,10 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
 
     def _network_space(self, X: Any) -> dict[str, Any] | None:
-        steps, prefix = self.estimator, ""
-        while isinstance(steps, Pipeline):
-            steps, prefix = steps[-1], f"{prefix}{steps.steps[-1][0]}__"
-        if not isinstance(steps, BaseNetwork):
+        if (network := final_network(self.estimator)) is None:
             return None
-        space = space_for(steps, np.shape(X)[0], getattr(self, "n_features_in_", 1))
-        return {prefix + name: values for name, values in space.items()}
+        space = space_for(network, np.shape(X)[0], getattr(self, "n_features_in_", 1))
+        return {final_prefix(self.estimator) + name: values for name, values in space.items()}
 
     def _record(self, trials: list[CrossValidatedTrial], splits: int) -> list[CrossValidatedTrial]:
         """Set the attributes that describe the search. Returns the trials to refit."""

@@ -13,8 +13,7 @@ from raymeta.engine.failures import worth_retrying
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import unknown_name
-from raymeta.estimators.candidates import configure, final_step, gpus_for
-from raymeta.estimators.network_base import BaseNetwork
+from raymeta.estimators.candidates import configure, final_network, final_prefix, gpus_for
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.reruns import CANDIDATES_PER_FINALIST, rerun_best
@@ -69,8 +68,7 @@ class SettingsSearch:
         for name in space:
             if name not in params and not any(name.startswith(f"{other}__") for other in space):
                 raise unknown_name(f"{type(estimator).__name__} parameter", name, params)
-        self._network = step if isinstance(step := final_step(estimator), BaseNetwork) else None
-        self._prefix = next((f"{name}__" for name, value in params.items() if value is step), "")
+        self._network, self._prefix = final_network(estimator), final_prefix(estimator)
         self._seeds = {
             name: derive_seed(seed, name)
             for name in _unseeded(estimator)

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError
 from raymeta.optimizers.pareto import nondominated
 from raymeta.search.gp.acquisition import (
@@ -88,8 +87,7 @@ class GPSampler:
         """A new running trial, however many are pending. None only if the space is exhausted."""
         units = None
         if len(self._candidates) >= self._spread and len(self._results) >= LEAST_RESULTS:
-            with _thread_pools().limit(limits=1, user_api="blas"):
-                units = self._propose()
+            units = on_one_thread(self._propose)
         if units is None and (units := self._candidates.take_spread()) is None:
             return None
         self._pending[number] = units
@@ -217,9 +215,3 @@ class GPSampler:
         near = 2 * MODEL_TRIALS // 3
         far = self._rng.choice(order[near:], MODEL_TRIALS - near, replace=False)
         return results[np.concatenate([order[:near], far])]
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Threads only slow matrices this small, and their number would change the last bits of a result."""
-    return ThreadpoolController()
