@@ -161,6 +161,22 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             Columns with the same number are one feature, as after one-hot encoding. `keep` and `panel_`
             then use those numbers.
         """
+        workers, address = (1, None) if self.has_named_fitness else (self.workers, self.address)
+        run = partial(run_plan, workers=workers, address=address)
+        failures, _ = on_one_thread(run, self.plan_fit(X, y, groups, sources))
+        if failures.failed:
+            warnings.warn(str(failures), stacklevel=2)
+        return self
+
+    @property
+    def has_named_fitness(self) -> bool:
+        """Whether `fitness` is one of raymeta's own, which score whole populations in this process."""
+        return isinstance(self.fitness, str) and ":" not in self.fitness
+
+    def plan_fit(
+        self, X: Any, y: Any, groups: Any = None, sources: Any = None, trial_timeout: float | None = None
+    ) -> Plan[tuple[Failures, float]]:
+        """`fit` as a plan. Returns the failures and the seconds of the panels that were tasks."""
         checks: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2}
         if is_survival(y):
             X = validate_data(self, X, **checks)
@@ -171,10 +187,17 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         data = TrainingSet.of(X, y, groups, sources, task)
         function = own_function(self.fitness, self.fitness_params)
         own = function and partial(UserFitness, function, X, np.asarray(y), groups)
-        panel, self.history_ = on_one_thread(self._select, data, self._kept(data.sources), own)
+        keep, failures, seconds = self._kept(data.sources), Failures(), 0.0
+        panel, pool = on_one_thread(self._pool, data, keep)
+        self.history_: History = {name: np.empty(0) for name in HISTORY}
+        if pool is not None:
+            function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
+            log, seconds = yield from self._search(pool, len(keep), function, failures, trial_timeout)
+            best, self.history_ = _best_and_history(log, len(keep))
+            panel = pool.members(np.unpackbits(best, count=len(pool.features)).view(bool))
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)
-        return self
+        return failures, seconds
 
     def check_settings(self, task: str | None = None) -> None:
         """Raise `UserError` for a wrong setting, without data. `task` is what "auto" turned out to be."""
@@ -218,13 +241,13 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             )
         return np.array(sorted(kept), dtype=int)
 
-    def _select(
-        self, data: TrainingSet, keep: np.ndarray, own: Callable[[np.ndarray], Any] | None
-    ) -> tuple[np.ndarray, History]:
+    def _pool(self, data: TrainingSet, keep: np.ndarray) -> tuple[np.ndarray, Pool | None]:
+        """The filter's own panel, and the pool if there is anything to search."""
         room = None if self.max_features is None else self.max_features - len(keep)
         ranking = self._ranking(data, keep)
+        panel = np.concatenate([keep, ranking[:room]])
         if not self.evaluations or room == 0 or not len(ranking):
-            return np.concatenate([keep, ranking[:room]]), {name: np.empty(0) for name in HISTORY}
+            return panel, None
         if not data.groups.any():
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
@@ -238,11 +261,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         ):
             # An event says so little that a search on the outcome itself would undo the filter's gain.
             data = smoothed(data, (self.filter_params or {}).get("smoothing"))
-        pool = Pool(data, ranking, pairs, keep, room)
-        function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
-        log = self._search(pool, len(keep), seed_from(self.random_state), function)
-        best, history = _best_and_history(log, len(keep))
-        return pool.members(np.unpackbits(best, count=len(pool.features)).view(bool)), history
+        return panel, Pool(data, ranking, pairs, keep, room)
 
     def _ranking(self, data: TrainingSet, keep: np.ndarray) -> np.ndarray:
         """The features beside `keep` that the search may use, best first."""
@@ -269,26 +288,29 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)
         return optimizer, space.decode
 
-    def _search(self, pool: Pool, kept: int, seed: int, own: Any) -> Log:
+    def _search(
+        self, pool: Pool, kept: int, own: Any, failures: Failures, timeout: float | None
+    ) -> Plan[tuple[Log, float]]:
         """The log's points are the panels as packed bits, less the `kept` features that all of them hold."""
+        seed, seconds = seed_from(self.random_state), 0.0
         optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
         fitness = own or fitness_maker(self.fitness, self.fitness_params)(
             pool.data, derive_seed(seed, "fitness")
         )
-        named, failures = isinstance(self.fitness, str) and not own, Failures()
-        evaluator = Evaluator(attempt, (Shared(fitness),))
+        evaluator = Evaluator(attempt, (Shared(fitness),), timeout=timeout)
         costs = pool.costs(0 if own or self.filter is None else self.prior)
         penalty, log = 0 if own else self.size_penalty, Log()
         known: dict[bytes, float] = {}
 
         def values_of(panels: np.ndarray) -> Plan[list[float]]:
-            if named:
+            nonlocal seconds
+            if self.has_named_fitness:
                 losses = fitness(pool.columns(panels))
             else:
                 scores = yield from evaluator(pool.columns(panels))
                 failures.add(scores.failed, scores.errors.values())
                 failures.raise_if_all_failed()
-                losses = scores.values
+                losses, seconds = scores.values, seconds + scores.seconds
             shares = (np.count_nonzero(panels, axis=1) + kept) / (panels.shape[1] + kept)
             values = (1 - penalty) * (losses + panels @ costs).round(ALIKE_DECIMALS) + penalty * shares
             return np.fmin(values, np.inf).tolist()
@@ -301,11 +323,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             log.add_batch(packed, scores := Scores(np.array([known[key] for key in keys])))
             return scores
 
-        workers, address = (1, None) if named else (self.workers, self.address)
-        run_plan(search(optimizer, evaluate), workers=workers, address=address)
-        if failures.failed:
-            warnings.warn(str(failures), stacklevel=5)
-        return log
+        yield from search(optimizer, evaluate)
+        return log, seconds
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")

@@ -12,7 +12,7 @@ from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
 from raymeta.cli import main
 from raymeta.studies.compare.data_benchmarks import TaskSet
-from raymeta.studies.compare.data_runs import run_task
+from raymeta.studies.compare.data_runs import DataRun
 from raymeta.studies.compare.data_tasks import named_task
 
 
@@ -92,15 +92,8 @@ def test_held_out_rows_decide_nothing(name):
     assert len(split.valid) == 24 and not set(whole.groups[split.train]) & set(whole.groups[split.valid])
 
     def run():
-        return run_task(
-            named_task(name, 4, tasks.target),
-            raymeta.optimizers.resolve("de"),
-            8,
-            1,
-            whole,
-            split,
-            tasks.about.value,
-        )
+        task = named_task(name, 4, tasks.target)
+        return DataRun(task, raymeta.optimizers.resolve("de"), 8, 1, split).whole(whole, tasks.about.value)
 
     before = run()
     whole.values[split.valid, :12] *= -50

@@ -1,10 +1,14 @@
 """A comparison outlives candidates that crash, and recovers once their cause is mended."""
 
+import time
+
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import raymeta
 from raymeta.engine.plan import WorkerCrashed
 from raymeta.engine.workers import Outcome
+from tests.compare.test_data_tasks import READING, table
 from tests.engine.shuffling import Shuffling
 
 
@@ -55,3 +59,42 @@ def test_a_candidate_that_kills_its_worker_fails_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("raymeta.studies.session.open_workers", lambda *_, **__: Crashing(1, 0))
     runs = runs_of(raymeta.Problem(fragile, [(-1, 1)], vectorized=False), tmp_path)
     assert runs["failures"].between(1, 10).all() and (runs["best"] < 0.1).all()
+
+
+def runs_on_data(tasks, out, **options):
+    options |= {"runs": 1, "evaluations": 4, "workers": 1, "data": table(), **READING}
+    return raymeta.compare("random", tasks, out=out, **options).read_table("runs.csv")
+
+
+def tasks_that(trouble):
+    """A search of panels and one of settings. In each, exactly one candidate calls `trouble`."""
+
+    def fitness(X, y, mask):
+        return trouble() if mask[0] else 1.0 - mask[1]
+
+    class Model(LogisticRegression):
+        def fit(self, X, y):
+            return trouble() if self.C == 2 else super().fit(X, y)
+
+    selector = raymeta.PanelSelector(1, fitness=fitness, filter="f-test", pool=2)
+    return [raymeta.DataTask(selector), raymeta.DataTask(raymeta.MetaSearchCV(Model(), {"C": [1, 2]}, cv=2))]
+
+
+def test_on_data_a_crash_costs_what_an_error_does(tmp_path, monkeypatch):
+    def raising(error):
+        def trouble():
+            raise error
+
+        return tasks_that(trouble)
+
+    whole = runs_on_data(raising(ValueError), tmp_path / "whole")
+    monkeypatch.setattr("raymeta.studies.session.open_workers", lambda *_, **__: Crashing(1, 0))
+    apart = runs_on_data(raising(Crash), tmp_path / "apart")
+    assert whole["failures"].tolist() == [1, 1]
+    assert whole.drop(columns="seconds").equals(apart.drop(columns="seconds"))
+
+
+@pytest.mark.ray
+def test_on_data_a_hung_candidate_is_ended(tmp_path):
+    runs = runs_on_data(tasks_that(lambda: time.sleep(600)), tmp_path, trial_timeout=2)
+    assert runs["failures"].tolist() == [1, 1] and (runs["balanced_accuracy"] > 0.7).all()

@@ -26,6 +26,7 @@ class Benchmark(Protocol):
     case: Case
     evaluations: int
     is_trusted: bool  # whether it runs only our own code
+    runs_at_once: int | None
 
     def seed(self, study_seed: int, run: int) -> int:
         """A run's seed, which is the same for every algorithm."""

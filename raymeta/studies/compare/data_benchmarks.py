@@ -17,16 +17,16 @@ from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
 from raymeta.descriptions import fingerprint
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.plan import Plan, Shared, WorkerCrashed, call, gather
 from raymeta.errors import UserError, check_budget
 from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
-from raymeta.studies.compare.data_runs import Columns, held_out_scores, run_task
+from raymeta.studies.compare.data_runs import Columns, DataRun, held_out_scores
 from raymeta.studies.compare.data_tasks import DataTask, named_task
-from raymeta.studies.compare.functions import blaming
+from raymeta.studies.compare.functions import blaming, retry_run
 from raymeta.studies.compare.recorder import Record
 from raymeta.studies.fit.baselines import baselines_for
 from raymeta.studies.fit.folds import OuterFold, StudyData, fold_name
@@ -39,6 +39,7 @@ BASELINES = {
 }
 MEASURES = {"auc": "AUC", "mcc": "MCC", "r2": "R²", "c_index": "Harrell's C"}
 FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
+RUNS_AT_ONCE = 16  # of those whose candidates are tasks, as each holds a copy of its training rows
 
 
 class Baselines(NamedTuple):
@@ -87,7 +88,11 @@ class TaskSet:
         return f"{self.name}: {task}" if self.name else task
 
     def benchmark(
-        self, given: str | DataTask, evaluations: int | None, fitness: Any = None
+        self,
+        given: str | DataTask,
+        evaluations: int | None,
+        fitness: Any = None,
+        timeout: float | None = None,
     ) -> "DataBenchmark":
         if isinstance(given, str):
             fixed = self.dataset.fixed_panel is not None and given.lower() != "select"
@@ -96,7 +101,7 @@ class TaskSet:
             raise UserError(f"{type(given).__name__} is not a problem. Wrap it: raymeta.DataTask(estimator).")
         given.check(self.target)
         self.has_weights |= given.kind == "weights"
-        benchmark = DataBenchmark(given, self, evaluations)
+        benchmark = DataBenchmark(given, self, evaluations, timeout)
         self.cases.append(benchmark.case)
         return benchmark
 
@@ -220,8 +225,13 @@ class DataBenchmark:
 
     is_trusted = False
 
-    def __init__(self, task: DataTask, tasks: TaskSet, evaluations: int | None) -> None:
+    def __init__(
+        self, task: DataTask, tasks: TaskSet, evaluations: int | None, timeout: float | None
+    ) -> None:
         self._task, self._tasks = task, tasks
+        self._timeout = getattr(task.estimator, "trial_timeout", None) or timeout
+        self._by_candidate = self._timeout is not None and task.has_single_candidates
+        self.runs_at_once = RUNS_AT_ONCE if self._by_candidate else None
         self.evaluations = check_budget("--evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
@@ -263,9 +273,18 @@ class DataBenchmark:
         return fingerprint(vars(self._task), sources=True)
 
     def plan(self, algorithm: Algorithm, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
-        tasks, gpus = self._tasks, gpus_for(self._task.estimator)
-        inputs = (tasks.table, tasks.fold(seed).outer, tasks.about)
-        record = yield from call(run_task, self._task, algorithm, self.evaluations, seed, *inputs, gpus=gpus)
+        tasks, record = self._tasks, None
+        run = DataRun(self._task, algorithm, self.evaluations, seed, tasks.fold(seed).outer)
+        if not self._by_candidate:
+            try:
+                gpus = gpus_for(self._task.estimator)
+                record = yield from call(
+                    DataRun.whole, run, tasks.table, tasks.about, gpus=gpus, retry=retry_run
+                )
+            except WorkerCrashed:  # candidate by candidate, only those that crash will fail
+                if not self._task.has_single_candidates:
+                    raise
+        record = record or (yield from run.plan(tasks.table, tasks.about.value, self._timeout))
         advance(1)
         return record
 

@@ -106,6 +106,11 @@ class DataTask:
     def kind(self) -> str:
         return next(kind for cls, kind in KINDS.items() if isinstance(self.estimator, cls))
 
+    @property
+    def has_single_candidates(self) -> bool:
+        """Whether candidates can be tasks. raymeta's own fitnesses of panels and weights take populations."""
+        return self.kind == "tune" or (self.kind == "select" and not self.estimator.has_named_fitness)
+
     def panel_model(self, target: Target, seed: int, rows: int) -> Any:
         if not isinstance(self.classifier, str | None):
             return _seeded(clone(self.classifier), seed)

@@ -39,6 +39,8 @@ DRIFT = 1e-5  # as a share of the box: rounding moves a proposal less than this
 class FunctionBenchmark:
     """One problem of a comparison."""
 
+    runs_at_once: int | None = None
+
     def __init__(self, problem: Problem, evaluations: int | None, trial_timeout: float | None = None) -> None:
         self.problem, self._trial_timeout = problem, trial_timeout
         usual = min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
@@ -94,7 +96,7 @@ class FunctionBenchmark:
         if not self.problem.costly and self._trial_timeout is None:
             with suppress(WorkerCrashed):  # candidate by candidate, only those that crash will fail
                 record = yield from call(
-                    run_whole, spec, self._shared, self.evaluations, seed, retry=_retry_run
+                    run_whole, spec, self._shared, self.evaluations, seed, retry=retry_run
                 )
                 advance(1)
                 return record
@@ -148,7 +150,8 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
-def _retry_run(record: Record) -> bool:
+def retry_run(record: Record) -> bool:
+    """Whether a resumed study should repeat this run."""
     row = record["row"]
     return worth_retrying([record["first_error"]], all_failed=row["failures"] == row["evaluations"])
 

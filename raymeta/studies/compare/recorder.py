@@ -31,6 +31,12 @@ def _sides(count: int) -> np.ndarray:
     return np.sign(np.arange(count) - (count - 1) / 2) / count
 
 
+def spread(agents: np.ndarray) -> np.ndarray:
+    """(dim,): the agents' mean distance from their median (Hussain and others, 2019)."""
+    agents = np.sort(agents, axis=0)  # the distances from a median sum to the upper half minus the lower
+    return _sides(len(agents)).dot(agents - agents[0])
+
+
 class Recorder:
     """Watches an optimizer after each `tell`. Between checkpoints that costs one comparison.
 
@@ -52,7 +58,8 @@ class Recorder:
         if optimizer.spent >= self._due[self._passed]:
             crossed = slice(self._passed, bisect_right(self._due, optimizer.spent))
             rows = self._counts[crossed] - (optimizer.spent - len(scores.values) + 1)
-            self._curve[crossed], self._diversity[crossed] = self._best_at(rows, scores), self._spread()
+            self._curve[crossed] = self._best_at(rows, scores)
+            self._diversity[crossed] = spread(optimizer.positions).dot(self._scale)
             self._passed = crossed.stop
         self._best_before = np.inf if optimizer.best_violation else optimizer.best_value
 
@@ -60,12 +67,6 @@ class Recorder:
         """The curve's value after each of these rows of the last batch."""
         values = np.where(scores.violations > 0, np.inf, scores.values)
         return np.minimum(np.minimum.accumulate(values)[rows], self._best_before)
-
-    def _spread(self) -> float:
-        """The agents' mean distance from their median, as a share of the box (Hussain and others, 2019)."""
-        agents = self.optimizer.positions
-        agents.sort(axis=0)  # the distances from a median sum to the upper half minus the lower
-        return _sides(len(agents)).dot(agents - agents[0]).dot(self._scale)
 
     def record(self) -> Record:
         optimizer = self.optimizer

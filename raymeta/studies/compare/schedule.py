@@ -93,7 +93,7 @@ class Schedule:
             return record
 
         plans = {f"{name}/{run}": plan_run(name, run) for name in algorithms for run in range(self._runs)}
-        return list((yield from gather(plans)).values())
+        return list((yield from gather(plans, benchmark.runs_at_once)).values())
 
     def _plan_baselines(self) -> Plan[Any]:
         return (yield from gather(each.plan_baselines(self._seed, self._runs) for each in self._tasks))

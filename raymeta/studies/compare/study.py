@@ -64,7 +64,8 @@ def compare(
         The budget of every run. By default it is 10,000 a dimension and at most 200,000 for a function, 100
         for a costly problem, and the estimator's own for a task on data.
     trial_timeout : float, optional
-        The seconds after which a candidate is ended and counts as worst. Each is then a Ray task.
+        The seconds after which a candidate is ended and counts as worst. Each is then a Ray task. It does
+        not apply to weights or to raymeta's own fitnesses of panels, which score a population at a time.
     reference : str, optional
         The optimizer that the others are tested against. By default it is the first.
     diagnostics : bool, default=True
@@ -106,14 +107,10 @@ def compare(
     if isinstance(fitness, str) and ":" in fitness:
         fitness = load_object(fitness)
     tasks = _task_sets(named, data, data_options, max_features, test_share)
-    if tasks and trial_timeout is not None:
-        raise UserError(
-            "trial_timeout is for functions. A task on data runs whole, so it cannot end one trial."
-        )
     benchmarks: list[Benchmark] = []
     for each in named:
         if is_task(each):
-            benchmarks += [table.benchmark(each, evaluations, fitness) for table in tasks]
+            benchmarks += [table.benchmark(each, evaluations, fitness, trial_timeout) for table in tasks]
         else:
             benchmarks += function_benchmarks(each, listed(dim) or [None], evaluations, trial_timeout)
     benchmarks = distinct(benchmarks)

@@ -47,7 +47,10 @@ def rank(
 
 def select(selector: PanelSelector | None, data: StudyData, rows: np.ndarray, seed: int) -> Panel:
     """A selector's own panel, from these rows on the standard scale. Without one it is every feature."""
-    return None if selector is None else _searched(selector, data, rows, *data.prepare(rows), seed).panel_
+    if selector is None:
+        return None
+    search, arguments = selection(selector, data, rows, *data.prepare(rows), seed)
+    return search.fit(*arguments).panel_
 
 
 def _follow(
@@ -62,8 +65,8 @@ def _follow(
 ) -> Ranking:
     sources, count = preprocessor.sources_, options.sizes[-1]
     if route not in (LASSO, JOINT):
-        selector = _searched(options.selector, data, rows, preprocessor, X, seed)
-        columns = selector.support_
+        selector, arguments = selection(options.selector, data, rows, preprocessor, X, seed)
+        columns = selector.fit(*arguments).support_
         return Ranking(_ordered(data, target, rows, X[:, columns], sources[columns]), selector.history_)
     if len(rows) > TUNING_ROWS:
         sample = subsample(target.strata(data.y[rows]), data.groups[rows], TUNING_ROWS, seed)
@@ -73,18 +76,19 @@ def _follow(
     return Ranking(first_appearances(np.concatenate([data.keep, found]).astype(int))[:count], {})
 
 
-def _searched(
+def selection(
     selector: PanelSelector | None,
     data: StudyData,
     rows: np.ndarray,
     preprocessor: AnyPreprocessor,
     X: np.ndarray,
     seed: int,
-) -> PanelSelector:
+) -> tuple[PanelSelector, tuple[np.ndarray, ...]]:
+    """A seeded copy of the selector, and the arguments of its `fit`."""
     search = clone(selector).set_params(random_state=seed)
     if search.filter in ("limma", "variance"):  # these read fold changes and variances, in the original unit
         X = X * getattr(preprocessor, "scale_", 1)
-    return search.fit(X, data.y[rows], data.groups[rows], sources=preprocessor.sources_)
+    return search, (X, data.y[rows], data.groups[rows], preprocessor.sources_)
 
 
 def _ordered(
