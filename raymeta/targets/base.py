@@ -56,6 +56,14 @@ class Baseline:
     pieces: int = 1
 
 
+class SizeRule(NamedTuple):
+    """When a smaller panel replaces the whole one: a test of non-inferiority on the inner folds' losses."""
+
+    margin: float  # the loss that it may add
+    evidence: float  # the standard errors by which it must stay below that
+    tolerance: float  # the standard errors by which it may trail the best size
+
+
 class Formula(NamedTuple):
     """A calibrated linear model, as a paper prints it."""
 
@@ -80,12 +88,9 @@ class Target(ABC):
     # What a fold takes unless its inner folds speak for something else.
     scales: ClassVar[Sequence[str]] = ("robust", "standard")  # the default first
     default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
-    # The standard errors by which some smaller panel must beat the whole one, before any is taken. None
-    # takes the smallest that is level with the best.
-    size_evidence: ClassVar[float | None] = None
-    gains: ClassVar[
-        Sequence[str]
-    ] = ()  # metrics beside `primary` in which the gain over kept columns is tested
+    size_rule: ClassVar[SizeRule]
+    # Metrics beside `primary` in which the gain over kept columns is tested.
+    gains: ClassVar[Sequence[str]] = ()
 
     # Splits
 

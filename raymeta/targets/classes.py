@@ -18,7 +18,7 @@ from raymeta.estimators.calibration import FLOOR, Calibration
 from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier, raw_probabilities
 from raymeta.estimators.linear import Linear, logistic_path
 from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.targets.base import Baseline, Formula, Response, Target
+from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
 from raymeta.targets.class_baselines import class_baselines
 
 SHARPNESSES, SHARPNESS_ROWS = np.geomspace(0.1, 10, 21), 3_000
@@ -32,6 +32,7 @@ class Classes(Target):
     guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
     budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
     default_model, gains = "linear", ("auc", "brier")
+    size_rule = SizeRule(margin=0.025, evidence=2, tolerance=2)  # a twentieth of a coin toss's loss
 
     classes: list[str]
     positive: int | None = None

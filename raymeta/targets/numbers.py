@@ -12,7 +12,7 @@ from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.estimators.linear import Linear
 from raymeta.estimators.network_regressor import NetworkRegressor
 from raymeta.estimators.regressors import BUDGETS, make_regressor, regressor_space, ridge_path
-from raymeta.targets.base import Baseline, Formula, Response, Target
+from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
 from raymeta.targets.number_baselines import number_baselines
 
 LARGEST_SLOPE = 2.0
@@ -44,7 +44,7 @@ class Numbers(Target):
     guess_name, linear_name, ratio_name = "mean", "ridge", None
     budgets, network, calibration = BUDGETS, NetworkRegressor, NumberCalibration
     penalties: ClassVar[Sequence[float]] = (100.0, 20.0, 3.0, 0.3)
-    scales, size_evidence = ("standard", "robust"), 1.0
+    scales, size_rule = ("standard", "robust"), SizeRule(margin=0, evidence=1, tolerance=0.5)
 
     name: str  # of the outcome's column
 

@@ -22,7 +22,7 @@ from raymeta.estimators.linear import Linear
 from raymeta.estimators.network_settings import default_space
 from raymeta.estimators.network_survival import HazardNetwork
 from raymeta.spaces import Real
-from raymeta.targets.base import Baseline, Formula, Response, Target, Training
+from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target, Training
 from raymeta.targets.number_baselines import LASSO_SHARES, within_size
 
 BUDGETS = {"network": 60, "cox": 12}
@@ -67,7 +67,8 @@ class Survival(Target):
     guess_name, linear_name, ratio_name = "kaplan-meier", "cox", "hazard_ratio"
     budgets, network, calibration = BUDGETS, HazardNetwork, RiskCalibration
     penalties: ClassVar[Sequence[float]] = (200.0, 30.0, 3.0)
-    scales, size_evidence, gains = ("standard", "robust"), 1.5, ("auc", "brier")
+    scales, gains = ("standard", "robust"), ("auc", "brier")
+    size_rule = SizeRule(margin=0, evidence=1.5, tolerance=0.5)
 
     time: str  # the name of the column
     horizons: list[float]  # ascending

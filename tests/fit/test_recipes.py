@@ -73,7 +73,14 @@ def test_the_default_is_left_only_on_evidence():
     assert recipes.default_unless_beaten({"default": default, "lucky": lucky, "b": better}, groups, 2) == "b"
     copied = [np.repeat(each, 9) for each in (lucky, default, groups)]
     assert recipes.lead(*copied) == pytest.approx(recipes.lead(lucky, default, groups))
-    assert recipes.smallest_level({1: default + 1, 2: lucky + 0.11, 3: default}, groups) == 2
+
+
+@pytest.mark.parametrize(("rows", "size"), [(40, 20), (4000, 5)])
+def test_a_smaller_panel_must_be_shown_to_be_level(rows, size):
+    rng = np.random.default_rng(0)
+    whole, noise = rng.random(rows), 0.3 * rng.normal(size=rows)
+    losses = {1: whole + noise + 0.2, 5: whole + noise - noise.mean(), 20: whole}
+    assert recipes.smallest_level(losses, np.arange(rows), TWO.size_rule) == size
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -135,5 +135,5 @@ def _choose_size(
 ) -> tuple[int, list[dict[str, Any]]]:
     losses, trials = _scored(data, target, fold, raws)
     groups = data.groups[fold.validation_rows]
-    size = smallest_level(losses, groups, target.size_evidence) if options.cuts else options.sizes[-1]
+    size = smallest_level(losses, groups, target.size_rule) if options.cuts else options.sizes[-1]
     return size, trials

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.targets.base import SizeRule
 
 K = TypeVar("K")
 
@@ -18,7 +19,7 @@ LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"
 SIZES = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 70, 100, 200, 500)
 SMALL_PROBE = 3
 # In standard errors of the paired difference in inner loss.
-ROUTE_EVIDENCE, MODEL_EVIDENCE, SIZE_TOLERANCE = 2.0, 1.0, 0.5
+ROUTE_EVIDENCE, MODEL_EVIDENCE = 2.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,16 @@ def default_unless_beaten(losses: Mapping[K, np.ndarray], groups: np.ndarray, ev
     return best(ahead) if ahead else default
 
 
-def smallest_level(
-    losses: Mapping[int, np.ndarray], groups: np.ndarray, evidence: float | None = None
-) -> int:
-    """The smallest size that is level with the best. With `evidence`, the largest unless it is beaten."""
-    if evidence is not None:
-        whole = losses[largest := max(losses)]
-        ahead = {size: each for size, each in losses.items() if lead(each, whole, groups) > evidence}
-        losses = ahead or {largest: whole}
-    lowest = losses[best(losses)]
-    return min(size for size, each in losses.items() if not lead(lowest, each, groups) > SIZE_TOLERANCE)
+def smallest_level(losses: Mapping[int, np.ndarray], groups: np.ndarray, rule: SizeRule) -> int:
+    """The smallest size that is shown to be as good as the whole panel, and is level with the best of those.
+
+    On a few dozen rows hardly any difference is significant, so its absence is no reason to drop features.
+    """
+    whole = losses[largest := max(losses)]
+    shown = {
+        size: each
+        for size, each in losses.items()
+        if size == largest or lead(each - rule.margin, whole, groups) > rule.evidence
+    }
+    lowest = shown[best(shown)]
+    return min(size for size, each in shown.items() if not lead(lowest, each, groups) > rule.tolerance)
