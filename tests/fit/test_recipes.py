@@ -75,12 +75,21 @@ def test_the_default_is_left_only_on_evidence():
     assert recipes.lead(*copied) == pytest.approx(recipes.lead(lucky, default, groups))
 
 
-@pytest.mark.parametrize(("rows", "size"), [(40, 20), (4000, 5)])
-def test_a_smaller_panel_must_be_shown_to_be_level(rows, size):
+@pytest.mark.parametrize(("rows", "guessing", "size"), [(40, 1, 20), (4000, 1, 5), (4000, 0.52, 20)])
+def test_a_smaller_panel_must_be_shown_to_be_level(rows, guessing, size):
     rng = np.random.default_rng(0)
     whole, noise = rng.random(rows), 0.3 * rng.normal(size=rows)
     losses = {1: whole + noise + 0.2, 5: whole + noise - noise.mean(), 20: whole}
-    assert recipes.smallest_level(losses, np.arange(rows), TWO.size_rule) == size
+    assert recipes.smallest_level(losses, np.arange(rows), TWO.size_rule, guessing) == size
+
+
+def test_sizes_are_judged_on_more_rows_than_the_inner_sample(monkeypatch):
+    monkeypatch.setattr("raymeta.studies.fit.folds.TUNING_ROWS", 100)
+    data = StudyData(np.zeros((600, 1), np.float32), np.arange(600) % 2, np.arange(600) // 3)
+    fold = OuterFold.of("fold", np.arange(600) >= 510, data, TWO, 0)
+    for inner, fuller in zip(fold.inner, fold.sizing_splits(data, TWO), strict=True):
+        assert len(inner.train) < 100 and sorted([*fuller.train, *inner.valid]) == list(range(510))
+        assert not set(data.groups[fuller.train]) & set(data.groups[fuller.valid])
 
 
 @pytest.mark.parametrize("seed", range(3))

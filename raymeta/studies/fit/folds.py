@@ -18,6 +18,7 @@ from raymeta.targets.base import Calibration, Target
 INNER_FOLDS = 5
 MANY_ROWS, INNER_FOLDS_ON_MANY = 2_000, 3
 TUNING_ROWS = 15_000  # more rows than this hardly change which settings win
+SIZING_ROWS = 45_000  # but they do change how many features pay
 
 Panel = np.ndarray | None  # feature numbers; None is every feature
 
@@ -95,6 +96,17 @@ class OuterFold:
     @property
     def validation_rows(self) -> np.ndarray:
         return np.concatenate([split.valid for split in self.inner])
+
+    def sizing_splits(self, data: StudyData, target: Target) -> list[Split] | None:
+        """Where `inner` is only a sample of the rows: its validation rows, with more rows to train on."""
+        if len(self.validation_rows) == len(self.outer.train):
+            return None
+        splits = []
+        for split in self.inner:
+            rows = self.outer.train[~np.isin(data.groups[self.outer.train], data.groups[split.valid])]
+            sample = subsample(target.strata(data.y[rows]), data.groups[rows], SIZING_ROWS, self.seed)
+            splits.append(Split(rows[sample], split.valid))
+        return splits
 
     def calibrate(
         self, data: StudyData, target: Target, raw: np.ndarray, model: object = None

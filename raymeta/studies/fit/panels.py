@@ -65,13 +65,14 @@ def search_panel(
     rankings = [ranking for ranking, _ in tried[scale, route]]
 
     def sized() -> Plan[InnerPanels]:
-        rest = [size for size in options.sizes if size not in options.probes]
+        fuller = fold.sizing_splits(data.value, target) if options.cuts else None
+        rest = [size for size in options.sizes if fuller or size not in options.probes]
         screened = yield from gather(
             call(screen, data, target, split, ranking, scale, rest, options.quick_models, fold.study_seed)
-            for split, ranking in zip(fold.inner, rankings, strict=True)
+            for split, ranking in zip(fuller or fold.inner, rankings, strict=True)
             if rest and options.quick_models
         )
-        raws = dict(sorted((_pooled_sizes(screened) | probed[place]).items()))
+        raws = dict(sorted((probed[place] | _pooled_sizes(screened)).items()))
         size, more = yield from call(_choose_size, data, target, options, fold, raws)
         others = [each for each in trials if (each["scale"], each["route"]) != (scale, route)]
         ours = [{"scale": scale, "route": route} | each for each in more]
@@ -134,6 +135,8 @@ def _choose_size(
     data: StudyData, target: Target, options: PanelOptions, fold: OuterFold, raws: dict[int, Raws]
 ) -> tuple[int, list[dict[str, Any]]]:
     losses, trials = _scored(data, target, fold, raws)
-    groups = data.groups[fold.validation_rows]
-    size = smallest_level(losses, groups, target.size_rule) if options.cuts else options.sizes[-1]
-    return size, trials
+    if not options.cuts:
+        return options.sizes[-1], trials
+    rows, some = fold.validation_rows, next(iter(raws[options.sizes[-1]].values()))[0]
+    guessing = target.losses(np.ones(some.shape), data.y[rows]).mean()
+    return smallest_level(losses, data.groups[rows], target.size_rule, guessing), trials

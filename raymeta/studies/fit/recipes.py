@@ -20,6 +20,7 @@ SIZES = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 70, 100, 200, 500)
 SMALL_PROBE = 3
 # In standard errors of the paired difference in inner loss.
 ROUTE_EVIDENCE, MODEL_EVIDENCE = 2.0, 1.0
+MOST_GAIN_LOST = 0.1  # by a smaller panel, of what the whole one gains over guessing
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,20 @@ def default_unless_beaten(losses: Mapping[K, np.ndarray], groups: np.ndarray, ev
     return best(ahead) if ahead else default
 
 
-def smallest_level(losses: Mapping[int, np.ndarray], groups: np.ndarray, rule: SizeRule) -> int:
+def smallest_level(
+    losses: Mapping[int, np.ndarray], groups: np.ndarray, rule: SizeRule, guessing: float
+) -> int:
     """The smallest size that is shown to be as good as the whole panel, and is level with the best of those.
 
     On a few dozen rows hardly any difference is significant, so its absence is no reason to drop features.
+    `guessing` is the mean loss without any feature.
     """
     whole = losses[largest := max(losses)]
+    margin = np.clip(MOST_GAIN_LOST * (guessing - whole.mean()), 0, rule.margin)
     shown = {
         size: each
         for size, each in losses.items()
-        if size == largest or lead(each - rule.margin, whole, groups) > rule.evidence
+        if size == largest or lead(each - margin, whole, groups) > rule.evidence
     }
     lowest = shown[best(shown)]
     return min(size for size, each in shown.items() if not lead(lowest, each, groups) > rule.tolerance)
