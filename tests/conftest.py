@@ -20,6 +20,13 @@ def undrawn(monkeypatch):
     monkeypatch.setattr("raymeta.report.writer.to_svg", lambda figure, name: "<svg></svg>")
 
 
+@pytest.fixture
+def small_forests(monkeypatch):
+    """The forests among a fit's baselines, which take a third of a small fit's time, get few trees."""
+    for module in ("class_baselines", "number_baselines"):
+        monkeypatch.setattr(f"raymeta.targets.{module}.TREES", 3)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data and reference values beside the checkout."""

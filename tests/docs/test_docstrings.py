@@ -52,7 +52,7 @@ def folder(tmp_path_factory):
     "module", [pytest.param(name, marks=[pytest.mark.ray] * (name == STARTS_RAY)) for name in WITH_EXAMPLES]
 )
 @pytest.mark.slow
-def test_examples_run(module, folder, monkeypatch, undrawn):
+def test_examples_run(module, folder, monkeypatch, undrawn, small_forests):
     monkeypatch.chdir(folder)
     failed, attempted = doctest.testmod(import_module(module), verbose=False)
     assert attempted and not failed

@@ -97,6 +97,7 @@ def test_a_page_runs(page, users_files, monkeypatch, request):
     if page not in FINDINGS:
         shrink_studies(monkeypatch)
         request.getfixturevalue("undrawn")
+        request.getfixturevalue("small_forests")
     names = {"__name__": "__main__"}
     for step in [*steps(PAGES[page]), FINDINGS.get(page, "")]:
         run(step, names)

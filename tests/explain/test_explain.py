@@ -183,7 +183,7 @@ def test_the_patient_term_finds_what_differences_between_patients_hide():
         differential(replace(dataset, patients=np.arange(30)), patient_term=True, covariates=None)
 
 
-def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path, undrawn):
+def test_a_table_with_categories_gaps_and_its_own_outcomes(study, tmp_path, undrawn, small_forests):
     data, clinical = study
     table = pd.concat(
         [data.iloc[::-1][:90].reset_index(drop=True).iloc[:, [1, 3, -1]], clinical.iloc[:, 1:]], axis=1
@@ -256,7 +256,8 @@ def test_counts_are_read_again_from_their_decisions(counts, transform):
     assert load_dataset(counts, other, earlier=first.describe()).hash == first.hash
 
 
-def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch, undrawn):
+@pytest.mark.usefixtures("undrawn", "small_forests")
+def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch):
     folder = raymeta.fit(counts, "y", max_features=2, out=tmp_path, **QUICK)
     assert "estimated from all samples" in (tmp_path / "methods.txt").read_text(encoding="utf-8")
     log2 = np.log2

@@ -27,7 +27,7 @@ def planted(tmp_path_factory):
 
 
 @pytest.fixture
-def run_job(tmp_path, undrawn):
+def run_job(tmp_path, undrawn, small_forests):
     def run(name, data, options="", workers=1):
         """Run a script's --quick form into tmp_path, and return its exit status."""
         common = ["--target", "status", "--quick", "--workers", str(workers), "--out", str(tmp_path)]

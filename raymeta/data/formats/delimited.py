@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -109,15 +110,16 @@ def read_rows(
 ) -> Table:
     """The table of the rows in `blocks`, the first of which is on `line` of the file."""
     width, short = len(parser.names), 0
-    for rows, lines, share in _split_ahead(iter(blocks), dialect, share_read):
-        limits.check_shape((line + lines) / share, width)
-        lengths = pc.list_value_length(rows).to_numpy()
-        cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
-        parser.add(without_blank_rows(cells, width))
-        short += int(np.count_nonzero((lengths > 1) & (lengths < width)))
-        if len(rows) < lines:
-            _check_quotes(rows, dialect, width, line)
-        line += lines
+    with closing(_split_ahead(iter(blocks), dialect, share_read)) as split:
+        for rows, lines, share in split:
+            limits.check_shape((line + lines) / share, width)
+            lengths = pc.list_value_length(rows).to_numpy()
+            cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
+            parser.add(without_blank_rows(cells, width))
+            short += int(np.count_nonzero((lengths > 1) & (lengths < width)))
+            if len(rows) < lines:
+                _check_quotes(rows, dialect, width, line)
+            line += lines
     table = parser.table()
     if short:
         table.decide(
@@ -130,7 +132,7 @@ def read_rows(
 
 def _split_ahead(
     blocks: Iterator[str], dialect: Dialect, share_read: Callable[[], float]
-) -> Iterator[tuple[pa.Array, int, float]]:
+) -> Generator[tuple[pa.Array, int, float], None, None]:
     """Each block's rows, its count of lines, and the share of the file up to its end.
 
     Arrow releases the GIL, so a thread reads and splits the next block while the caller parses this one.
