@@ -126,19 +126,19 @@ def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int]) -
         yield Row(f"`fit` on {name}, {workers} simulated workers", seconds, "s", "one", one, target)
 
 
-def simulated_busy_share(workers: int, costs: Overheads, generations: int) -> Row:
-    """A comparison of 60 runs, whose trials take 10 s on average, through the real driver and journal."""
+def simulated_busy_share(workers: int, costs: Overheads, names: list[str], generations: int) -> Row:
+    """30 runs of each optimizer, whose trials take 10 s on average, through the real driver and journal."""
     rng = np.random.default_rng(0)
 
     def run(ticket: Any, task: Task) -> tuple[Outcome, float]:
         return compute(ticket, task), 10 * rng.lognormal(-0.125, 0.5)
 
     pool = SimulatedWorkers(workers, run, Overheads(task=costs.task))
-    optimizers = {"de": "de:population=50", "random": "random:population=50"}
+    optimizers = {name: f"{name}:population=50" for name in names}
     on_simulated(pool, lambda: study(np.sum, optimizers, runs=30, evaluations=50 * generations, workers=2))
     trials = [span for span in pool.spans if span.name == pool.spans[0].name]
     share = 100 * sum(span.end - span.start for span in trials) / (workers * max(span.end for span in trials))
-    work = f"Busy share of {workers:,} simulated workers, trials of 10 s"
+    work = f"Busy share of {workers:,} simulated workers, trials of 10 s, {len(names)} optimizers"
     return Row(work, share, "%", target="at least 90 %", quality=f"{len(trials):,} trials")
 
 
@@ -190,7 +190,8 @@ def measure(quick: bool) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder:
             write_wide(table := Path(folder) / "wide.csv", 6_000)
             yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts)
-    yield simulated_busy_share(1_000, costs, 10 if quick else 20)
+    for names in (["de", "random"], ["de", "pso", "gwo", "random"]):
+        yield simulated_busy_share(1_000, costs, names, 10 if quick else 20)
     if not quick:
         yield busy_share(48, 30, 3)
         yield memory_growth(30_000)

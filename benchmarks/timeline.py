@@ -12,11 +12,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import psutil
 
@@ -38,7 +38,7 @@ class Span(NamedTuple):
 class Overheads:
     """What Ray costs, in seconds, as `benchmarks.scaling` measures it."""
 
-    start: float = 0.0  # from a study's first task until a worker is ready. The driver computes meanwhile
+    start: float = 0.0  # from Ray's launch until a worker is ready. The driver computes meanwhile
     task: float = 0.0  # of the driver's time
     stop: float = 0.0
 
@@ -102,10 +102,17 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
     from raymeta.cli import main
 
     recorded: dict[tuple[str, str], deque[tuple[Outcome, float]]] = {}
-    first_task: list[float] = []
+    moments: dict[str, float] = {}  # since the process's start
+
+    def note(moment: str) -> None:
+        moments.setdefault(moment, time.time() - psutil.Process().create_time())
+
+    def launch(*_: Any) -> Mock:
+        note("launch")
+        return Mock()
 
     def record(ticket: Any, task: Task) -> tuple[Outcome, float]:
-        first_task[:] = first_task or [time.time() - psutil.Process().create_time()]
+        note("first task")
         start = time.perf_counter()
         outcome = compute(ticket, task)
         seconds = time.perf_counter() - start
@@ -118,19 +125,23 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
         outcome, seconds = same_place[-1]
         return outcome._replace(ticket=ticket, result=copy.deepcopy(outcome.result)), seconds
 
-    def command(out: Path) -> None:
+    def run(workers: int, pool: SimulatedWorkers) -> None:
+        options = ["--workers", str(SIMULATED[0]), "--out", str(folder / f"simulated-{workers}")]
         try:
-            main([*arguments, "--out", str(out)])
+            with patch("raymeta.engine.early_start.PrivateRay", launch):
+                on_simulated(pool, lambda: main([*arguments, *options]))
         except SystemExit as end:
             if end.code:
                 raise
 
-    pools = {1: SimulatedWorkers(1, record, Overheads())}
-    pools |= {workers: SimulatedWorkers(workers, replay, overheads) for workers in SIMULATED}
+    run(1, SimulatedWorkers(1, record, Overheads()))
+    first_task = moments["first task"]
+    start = max(0, moments.get("launch", first_task) + overheads.start - first_task)
+    pools = {each: SimulatedWorkers(each, replay, replace(overheads, start=start)) for each in SIMULATED}
     for workers, pool in pools.items():
-        on_simulated(pool, lambda workers=workers: command(folder / f"simulated-{workers}"))
-    draw(pools[SIMULATED[0]], first_task[0], folder / "timeline.svg")
-    return {workers: first_task[0] + pools[workers].now for workers in SIMULATED}
+        run(workers, pool)
+    draw(pools[SIMULATED[0]], first_task, folder / "timeline.svg")
+    return {workers: first_task + pool.now for workers, pool in pools.items()}
 
 
 def draw(pool: SimulatedWorkers, first_task: float, path: Path) -> None:

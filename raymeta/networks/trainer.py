@@ -62,6 +62,13 @@ def train(
     return result
 
 
+def compile_kernels() -> None:
+    """Train the smallest network. After an installation that compiles the kernels, for every process."""
+    ones = np.ones((1, 1, 1), np.float32)
+    rows = Rows(ones, ones, ones)
+    train(Network((1, 1)), np.zeros((1, 2), np.float32), Schedule(epochs=1), rows, rows, seed=0)
+
+
 def train_together(trainings: Sequence[Training], rows: Rows, validation: Rows, device: str) -> None:
     """Give each training the result that `train` gives, in as few torch stacks as their shapes allow.
 

@@ -10,6 +10,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import MOST_LEVELS
 from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.networks.trainer import compile_kernels
 from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
 from raymeta.studies.fit.baselines import BATCH_ONLY, baselines_for
@@ -65,12 +66,14 @@ class Evaluation:
             gather({name: run.plan(fold) for name, run in self._baselines.items()}) for fold in outer
         )
         plans: list[Plan[Any]] = [
+            # Otherwise a first study would stall later, with every fold's worker compiling the same code.
+            gather([call(compile_kernels, steps=0)] if self._methods[MODEL].is_auto else []),
             self._final(final),
             gather(methods, self._folds_in_flight()),
             gather(baselines, FOLDS_IN_FLIGHT),
             permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._design),
         ]
-        (whole, stand_ins), learned, answers, permuted = yield from gather(plans)
+        _, (whole, stand_ins), learned, answers, permuted = yield from gather(plans)
         y, by_fold = self._data.value.y, []
         for fold, fitted in zip(outer, answers, strict=True):
             guess = {self._target.guess_name: self._target.guess(y[fold.outer.train], len(fold.outer.valid))}
