@@ -26,5 +26,5 @@ def fronts(study: Study, number: int) -> Figure:
         axes.set(xlabel=safe_text(x), ylabel=safe_text(y), title=study.titles[number])
         few_ticks(axes, "x", False)
         few_ticks(axes, "y", False)
-    study.add_legend(figure, list(groups), "outside upper center")
+    study.add_legend(figure, list(groups), "outside upper center", linestyle="", marker="o", markersize=4)
     return figure

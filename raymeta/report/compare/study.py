@@ -56,11 +56,14 @@ class Study:
             return {"color": PALE, "linewidth": 0.7, "zorder": 1.5}
         return {"color": self.colours[name], "linewidth": 1.4, "linestyle": "--" if name == "random" else "-"}
 
-    def add_legend(self, figure: Figure, names: list[str], place: str) -> None:
+    def add_legend(self, figure: Figure, names: list[str], place: str, **style: Any) -> None:
         entries = [(safe_text(name), self.line_style(name)) for name in names if name in self.colours]
         if others := len(names) - len(entries):
             entries.append((f"{others} more", {"color": PALE}))
-        labels, handles = [label for label, _ in entries], [Line2D([], [], **style) for _, style in entries]
+        labels, handles = (
+            [label for label, _ in entries],
+            [Line2D([], [], **own | style) for _, own in entries],
+        )
         columns = 1 if "right" in place else min(len(entries), 110 // (max(map(len, labels)) + 7))
         figure.legend(handles, labels, loc=place, ncols=columns)  # type: ignore[call-overload]
 

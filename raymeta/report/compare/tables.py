@@ -53,11 +53,10 @@ def standings(study: Study) -> PageTable:
         caption += " Under constraints, a larger share of feasible runs ranks first."
     if study.ranks["mean_rank"].isna().any():
         caption += " Only those that took part in every problem have a rank."
-    frame, bold = (
-        study.ranks[list(headings)].rename(columns=headings),
-        {(study.names.index(study.reference), 0)},
-    )
-    return PageTable(frame, caption, "tables/ranks.csv", len(frame), bold)
+    frame, bold = study.ranks[list(headings)], {(study.names.index(study.reference), 0)}
+    if "feasible" in frame:
+        frame = frame.assign(feasible=frame["feasible"].map("{:.1%}".format, na_action="ignore"))
+    return PageTable(frame.rename(columns=headings), caption, "tables/ranks.csv", len(frame), bold)
 
 
 def means(study: Study) -> PageTable:
