@@ -144,6 +144,7 @@ class Paper:
         **design
             Further arguments of `raymeta.fit`, such as `folds`.
         """
+        self._check_classes()
         if self._begin(name):
             (label, method), *rivals = methods.items()
             fit(rivals=dict(rivals), **vars(method), **design, **self._reading, **self._place(name))
@@ -176,6 +177,7 @@ class Paper:
         **design
             Further arguments of `raymeta.compare`, such as `runs`.
         """
+        self._check_classes()
         if not self._begin(name):
             return
         runs = compare(optimizers, tasks, **design, **self._reading, **self._place(name)).read_table(
@@ -207,6 +209,13 @@ class Paper:
         if self._begin(name):
             compare(optimizers, suite, **design, **self._place(name))
             self._end(name, kind="functions")
+
+    def _check_classes(self) -> None:
+        if self.dataset.task != "classification":
+            raise UserError(
+                f"A paper's overview shows scores for classes, and this table is for {self.dataset.task}. "
+                "Call raymeta.fit or raymeta.compare instead."
+            )
 
     def _place(self, name: str) -> dict[str, Any]:
         return {"out": self.folder.path / name, **self._running}

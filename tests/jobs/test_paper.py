@@ -1,6 +1,7 @@
 """A job made of several studies."""
 
 import pytest
+from sklearn.datasets import load_diabetes
 
 import raymeta
 
@@ -46,6 +47,16 @@ def test_a_trial_takes_part_of_a_long_table(planted, tmp_path):
     assert reading["classes"] == {"normal": 20, "tumour": 10} and reading["patients"] == 30
     assert "Only 30 of the 90 rows" in reading["notes"][-1]
     assert paper.dataset.values[paper.dataset.labels == 1, :4].mean() > 2  # rows kept their labels
+
+
+def test_studies_on_a_table_need_classes(tmp_path):
+    options = {"target": "target", "task": "regression", "parts": PARTS, "workers": 1, "out": tmp_path}
+    table = load_diabetes(as_frame=True).frame
+    with (
+        pytest.raises(raymeta.UserError, match="for regression"),
+        raymeta.Paper.open("A", table, **options) as p,
+    ):
+        p.fit("first", {"ours": raymeta.Method()})
 
 
 @pytest.mark.ray
