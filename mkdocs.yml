@@ -64,6 +64,8 @@ nav:
   - Studying optimizers:
       - compare.md
       - optimizers.md
+      - methods.md
+      - agreement.md
       - problems.md
       - papers.md
   - Running:

@@ -62,8 +62,10 @@ def check_number(name: str, value: Any, least: float, most: float = math.inf, *,
     """Refuse a `value` that is not a number from `least` to `most`."""
     numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (numeric and least <= value <= most):
-        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
-        raise UserError(f"{name} must be a {'whole ' if whole else ''}number {span}, not {value!r}.")
+        span = f" of {least} or more" if most == math.inf else f" from {least} to {most:,}"
+        if least == -math.inf:
+            span = "" if most == math.inf else f" of at most {most:,}"
+        raise UserError(f"{name} must be a {'whole ' if whole else ''}number{span}, not {value!r}.")
 
 
 def check_count(name: str, count: Any, least: int = 1, most: float = math.inf) -> int:

@@ -10,7 +10,6 @@ from raymeta.optimizers.registry import (
     catalogue,
     choose,
     create,
-    parse_list,
     resolve,
     unless_auto,
 )
@@ -26,7 +25,6 @@ __all__ = [
     "choose",
     "create",
     "parameter",
-    "parse_list",
     "resolve",
     "unless_auto",
 ]

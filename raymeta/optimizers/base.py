@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, check_budget, unknown_name
 from raymeta.optimizers.box import Array, Box
 from raymeta.optimizers.feasibility import INFEASIBLE, FeasibilityRule, total_violation
 from raymeta.optimizers.parameters import Parameter
@@ -100,7 +100,7 @@ class Optimizer:
     ) -> None:
         self.box = Box(bounds)
         self.bounds, self.dim = self.box.bounds, self.box.dim
-        self.evaluations: int = Parameter(1, low=1).check("evaluations", evaluations)
+        self.evaluations = check_budget("evaluations", evaluations)
         self.population = max(self.min_population, self.usual_population())
         if population is not None:
             parameters["population"] = population
@@ -114,7 +114,7 @@ class Optimizer:
             raise UserError("gradient must be a function from a point to its gradient, or None.")
         self.gradient = gradient
         if seed is not None:
-            seed = Parameter(0, low=0).check("seed", seed)
+            seed = check_budget("seed", seed, 0)
         self.rng = np.random.Generator(np.random.SFC64(seed))
         self._x0 = self.box.starting_points(x0)
 
@@ -218,7 +218,7 @@ class Optimizer:
             self.best_fitness = self.best_value = lowest
             self.best_point = points[best].copy()
             if constraints is not None:
-                self._keep_unscaled(best)
+                self._keep_unscaled(int(best))
         self.spent += count
         self._told += 1
         self._asked, self._last, self._next = False, points, None
@@ -307,7 +307,7 @@ class Optimizer:
         self._front.add(points[feasible], fitness[feasible])
         return fitness[:, 0]
 
-    def _keep_unscaled(self, row: int | np.intp) -> None:
+    def _keep_unscaled(self, row: int) -> None:
         """The best point's own value and violation, in place of its fitness."""
         if self.best_fitness == math.inf:
             self.best_violation = math.inf

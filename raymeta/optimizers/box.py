@@ -46,10 +46,7 @@ class Box:
 
     def redraw(self, rng: np.random.Generator, points: Array, where: Array) -> None:
         """Draw the coordinates that the boolean mask `where` marks anew, uniformly and in place."""
-        self.redraw_at(rng, points, where.ravel().nonzero()[0])
-
-    def redraw_at(self, rng: np.random.Generator, points: Array, cells: Array) -> None:
-        """As `redraw`, for indices into the flattened points."""
+        cells = where.ravel().nonzero()[0]
         if len(cells):
             columns = cells % self.dim
             points.put(cells, self.low[columns] + rng.random(len(cells)) * self.span[columns])

@@ -18,6 +18,8 @@ def helper(function: F) -> F:
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, compiled on its first call. Until then numba, which is slow to load, is not imported."""
 
+    current: Callable[..., Any]
+
     def load(*arguments: Any) -> Any:
         from numba.extending import register_jitable
 
@@ -31,5 +33,5 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
                 current = entry_point(function)
         return current(*arguments)
 
-    current: Callable[..., Any] = load
+    current = load
     return lambda *arguments: current(*arguments)

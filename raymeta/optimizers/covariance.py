@@ -14,7 +14,7 @@ from raymeta.optimizers.box import Array
 FULL_COVARIANCE_DIM = 200  # beyond this, only the diagonal is learnt (Ros and Hansen 2008)
 
 
-class Strategy:
+class SearchDistribution:
     """A normal distribution that learns from the ranks of `size` samples at a time."""
 
     def __init__(self, mean: Array, sigma: float, size: int) -> None:

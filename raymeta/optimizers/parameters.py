@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from raymeta.errors import UserError
+from raymeta.errors import UserError, check_budget, check_number
 
 T = TypeVar("T")
 
@@ -28,19 +28,12 @@ class Parameter:
             raise UserError(f"{name} must be true or false, not {value!r}.")
         if not isinstance(self.default, int | float):
             return value
-        whole = isinstance(self.default, int)
-        number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-        if not (math.isfinite(number) and self.low <= number <= self.high) or (whole and number % 1):
-            kind = "a whole number" if whole else "a number"
-            raise UserError(f"{name} must be {kind}{self._range()}, not {value!r}.")
-        return int(value) if whole else number
-
-    def _range(self) -> str:
-        if self.low == -math.inf:
-            return "" if self.high == math.inf else f" of at most {self.high:,}"
-        return (
-            f" of at least {self.low:,}" if self.high == math.inf else f" from {self.low:,} to {self.high:,}"
-        )
+        if isinstance(self.default, int):
+            return check_budget(name, value, cast(int, self.low), self.high)
+        check_number(name, value, self.low, self.high)
+        if math.isinf(value):
+            raise UserError(f"{name} must be finite, not {value!r}.")
+        return float(value)
 
 
 def parameter(default: T, low: float = -math.inf, high: float = math.inf) -> T:

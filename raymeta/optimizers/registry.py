@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -205,19 +205,6 @@ def resolve(spec: OptimizerLike, **parameters: Any) -> OptimizerSpec:
     own = _constructor_keywords(spec.cls)
     checked = spec.cls.check_parameters({name: value for name, value in given.items() if name not in own})
     return OptimizerSpec(spec.name, spec.cls, given | checked)
-
-
-def parse_list(specs: OptimizerLike | Iterable[OptimizerLike]) -> list[OptimizerSpec]:
-    """Resolve a comma-separated text, or a list. An entry that is repeated counts once."""
-    if isinstance(specs, str):
-        specs = [part for part in specs.split(",") if part.strip()]
-    by_label: dict[str, OptimizerSpec] = {}
-    for spec in map(resolve, specs if isinstance(specs, Iterable) else [specs]):
-        if by_label.setdefault(spec.label, spec).cls is not spec.cls:
-            raise UserError(f"Two different optimizers are both called {spec.label!r}. Rename one class.")
-    if not by_label:
-        raise UserError("No optimizer is named. Give at least one, such as ahala.")
-    return list(by_label.values())
 
 
 def catalogue() -> list[CatalogueEntry]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.errors import UserError
-from raymeta.problems.problem import Problem
+from raymeta.problems.problem import SOLVED, Problem
 
 FUNCTIONS, MOST_INSTANCES = 24, 10_000
 MOST_DIMENSIONS = 640  # ioh builds a dense rotation in cubic time
@@ -29,7 +29,7 @@ class BBOBProblem(Problem):
             [(-5, 5)] * dim,
             name=f"bbob-f{number}" + f"-i{instance}" * (instance > 1),
             optimum=function.optimum.y,
-            tolerance=1e-8,
+            tolerance=SOLVED,
         )
         self.number, self.instance, self.title = number, instance, function.meta_data.name
 

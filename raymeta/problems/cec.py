@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError
 from raymeta.problems import cec_kernel
 from raymeta.problems.cec_suites import SUITES, Base, Function
-from raymeta.problems.problem import Problem
-
-SOLVED = 1e-8  # the competitions count a smaller error as zero
+from raymeta.problems.problem import SOLVED, Problem
 
 
 class CECProblem(Problem):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raymeta.problems.problem import Problem
+from raymeta.problems.problem import SOLVED, Problem
 from raymeta.seeds import derive_seed
 
 FOXHOLES = np.array([(g, h) for h in range(-32, 33, 16) for g in range(-32, 33, 16)], float)
@@ -162,7 +162,7 @@ def classic_problem(number: int, dim: int, *, shifted: bool = False) -> Problem:
         bounds,
         name=f"classic{'-shifted' * shifted}-f{number}",
         optimum=optimum,
-        tolerance=1e-8 if optimum else 0,  # beside a non-zero optimum, smaller errors are mostly rounding
+        tolerance=SOLVED if optimum else 0,  # beside any other optimum, smaller errors are rounding
         stochastic=stochastic,
     )
 

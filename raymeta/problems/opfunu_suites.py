@@ -13,7 +13,7 @@ import numpy as np
 
 from raymeta.errors import UserError, unknown_name
 from raymeta.problems.cec_suites import SUITES
-from raymeta.problems.problem import Problem
+from raymeta.problems.problem import SOLVED, Problem
 
 
 def opfunu_problems(name: str, dim: int | None, default_dim: int) -> list[Problem]:
@@ -60,7 +60,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
         function.bounds,
         name=f"opfunu:{name}",
         optimum=float(np.min(function.f_global)) if known else None,
-        tolerance=1e-8,
+        tolerance=SOLVED,
         stochastic=_is_noisy(function),
     )
     if name.startswith("cec"):

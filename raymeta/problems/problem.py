@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 from raymeta.errors import UserError, check_count
 from raymeta.optimizers.box import Box
 from raymeta.optimizers.feasibility import total_violation
-from raymeta.problems.constraints import EQUALITY_TOLERANCE, as_rows, as_tuple, constraint_columns
+from raymeta.problems.constraints import EQUALITY_TOLERANCE, Function, as_rows, as_tuple, constraint_columns
 from raymeta.seeds import derive_seed
 from raymeta.spaces.steps import grid, snapped
 from raymeta.values import ShapeError, one_each
 
 LONGEST_DESCRIBED = 1000  # dimensions; longer points would swell a results folder
-
-Function = Callable[..., Any]
+SOLVED = 1e-8  # the competitions count a smaller error as zero
 
 
 class Problem:

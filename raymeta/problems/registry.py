@@ -2,9 +2,8 @@
 
 import inspect
 import re
-from numbers import Integral
 
-from raymeta.errors import UserError, listing, unknown_name
+from raymeta.errors import UserError, check_count, listing, unknown_name
 from raymeta.plugins import load_object
 from raymeta.problems import bbob, cec_suites, multi_objective
 from raymeta.problems.classic import NUMBERS, classic_problem
@@ -79,9 +78,7 @@ def expand(name: str, *, dim: int | None = None) -> list[Problem]:
     >>> len(expand("classic", dim=30))
     18
     """
-    if dim is not None and not (isinstance(dim, Integral) and 1 <= dim <= MOST_DIMENSIONS):
-        raise UserError(f"The dimension must be a whole number from 1 to {MOST_DIMENSIONS:,}, not {dim!r}.")
-    dim = None if dim is None else int(dim)
+    dim = None if dim is None else check_count("The dimension", dim, 1, MOST_DIMENSIONS)
     if name.lower().startswith("opfunu:"):
         return opfunu_problems(name.partition(":")[2], dim, DEFAULT_DIM)
     if ":" in name:

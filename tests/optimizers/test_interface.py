@@ -11,7 +11,7 @@ from scipy.optimize import Bounds
 
 from raymeta import optimizers
 from raymeta.errors import UserError
-from raymeta.optimizers import Optimizer, create, parameter, parse_list, resolve
+from raymeta.optimizers import Optimizer, create, parameter, resolve
 
 BOUNDS = [(-5, 5)] * 2
 
@@ -37,7 +37,7 @@ def test_a_spec_sets_parameters_and_keywords_override_them():
 
 
 def test_labels_read_back_as_the_same_spec():
-    specs = parse_list("ahala, L_SHADE,gmvo:literal=True:alpha=1,ahala:population=5e1,ahala")
+    specs = list(map(resolve, ["ahala", " L_SHADE", "gmvo:literal=True:alpha=1", "ahala:population=5e1"]))
     assert [spec.label for spec in specs] == [
         "ahala",
         "l-shade",
@@ -59,7 +59,7 @@ def test_default_population_yields_to_the_spec_and_the_minimum():
 def test_the_catalogue_and_the_manual_cover_every_method_and_parameter():
     files = {file.stem for file in (Path(optimizers.__file__).parent / "methods").glob("[a-z]*.py")}
     assert files == {entry.name.replace("-", "_") for entry in optimizers.catalogue()}
-    manual = (Path(__file__).parents[2] / "docs" / "optimizers.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
     for entry in optimizers.catalogue():
         assert entry.summary.endswith(".") and f"`{entry.name}`" in manual
         assert all(f"`{key}" in manual for key in entry.parameters)
@@ -86,22 +86,22 @@ def test_importing_every_optimizer_loads_no_heavy_library():
         ("ahala:populaton=5", "Did you mean 'population'"),
         ("ahala:population", "Cannot read 'population'"),
         ("ahala:step=1:step=2", "Set a parameter once"),
-        ("ahala:population=many", "whole number of at least 1"),
+        ("ahala:population=many", "whole number of 1 or more"),
         ("ahala:population=2.5", "whole number"),
         ("ahala:shrink=nan", "from 0 to 1"),
         ("ahala:relative=maybe", "true or false"),
-        ("de:population=3", "at least 4"),
+        ("de:population=3", "4 or more"),
         ("de:crossover=1.5", "from 0 to 1"),
         ("qle-sca:population=50000", "from 1 to 3,000"),
         ("math:pi", "not an optimizer"),
         ("no_such_module:Search", "Cannot import"),
         (Optimizer, "must define search"),
-        (" , ", "No optimizer"),
+        ("ahala:step=inf", "finite"),
     ],
 )
 def test_a_bad_spec_is_explained(spec, message):
     with pytest.raises(UserError, match=message):
-        parse_list(spec)
+        resolve(spec)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_bad_spec_is_explained(spec, message):
         ({"bounds": [(0, 1), (3, 2)]}, r"bounds\[1\] is \(3, 2\)"),
         ({"bounds": [(0, np.inf)]}, "finite"),
         ({"bounds": [(None, 1)]}, "finite"),
-        ({"evaluations": 0}, "evaluations must be a whole number of at least 1"),
+        ({"evaluations": 0}, "evaluations must be a whole number of 1 or more"),
         ({"evaluations": 10.5}, "whole number"),
         ({"seed": -1}, "seed must be"),
         ({"x0": [1, 2, 3]}, "2 numbers"),

@@ -9,9 +9,8 @@ class BASAdam(Optimizer):
     """Stand-in: one point takes Adam steps along slopes felt by two antennae. It uses no gradient."""
 
     default_population = 1
-    first_step = parameter(
-        0.1, 1e-12, 10
-    )  # the antennae's length and Adam's rate, as shares of the mean range
+    # The antennae's length and Adam's rate, as shares of the mean range.
+    first_step = parameter(0.1, 1e-12, 10)
     last_step = parameter(1e-5, 1e-12, 10)
 
     def search(self) -> Search:

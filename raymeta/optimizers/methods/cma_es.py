@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
-from raymeta.optimizers.covariance import Strategy
+from raymeta.optimizers.covariance import SearchDistribution
 from raymeta.optimizers.parameters import parameter
 
 
@@ -22,18 +22,18 @@ class CMAES(Optimizer):
         yield from self.start()
         self.agents = None
         low, width = self.box.low.copy(), 2 * self.box.span
-        strategy = Strategy((self.best_point - low) / self.box.unit, self.sigma, self.population)
+        normal = SearchDistribution((self.best_point - low) / self.box.unit, self.sigma, self.population)
         for _tau in self.schedule():
-            # The strategy runs unbounded, in a space of mirror images of the unit box.
-            half = strategy.sample(self.rng) / 2
+            # The distribution is unbounded, in a space of mirror images of the unit box.
+            half = normal.sample(self.rng) / 2
             points = low + width * np.abs(half - np.rint(half))
             proposed = self.box.clip(points).tobytes()
             values = yield points
             if points.tobytes() != proposed:  # some were overwritten: take their images nearest the mean
                 rows = (points != np.frombuffer(proposed).reshape(points.shape)).any(axis=1)
-                units, centre = (points[rows] - low) / self.box.unit, 2 * np.rint(strategy.mean / 2)
-                strategy.inject(rows, centre + np.copysign(units, strategy.mean - centre))
-            strategy.update(values)
-            if strategy.converged:
-                size = min(2 * strategy.size, 64 * self.population)
-                strategy = Strategy(self.rng.random(self.dim), self.sigma, size)
+                units, centre = (points[rows] - low) / self.box.unit, 2 * np.rint(normal.mean / 2)
+                normal.inject(rows, centre + np.copysign(units, normal.mean - centre))
+            normal.update(values)
+            if normal.converged:
+                size = min(2 * normal.size, 64 * self.population)
+                normal = SearchDistribution(self.rng.random(self.dim), self.sigma, size)

@@ -34,11 +34,8 @@ class DBO(Optimizer):
 
     def roll(self, p: Array, earlier: Array, worst: Array) -> Array:
         if self.rng.random() < 0.9:
-            return (
-                p
-                + 0.3 * np.abs(p - worst)
-                + np.where(self.rng.random((len(p), 1)) < 0.9, 0.1, -0.1) * earlier
-            )
+            deviation = np.where(self.rng.random((len(p), 1)) < 0.9, 0.1, -0.1)
+            return p + 0.3 * np.abs(p - worst) + deviation * earlier
         degrees = 1 + indices(self.rng, 180, (len(p), 1))  # blocked, they dance
         return p + np.tan(np.radians(degrees)) * (degrees % 90 > 0) * np.abs(p - earlier)
 

@@ -31,7 +31,7 @@ def _trials(x: Array, weight: float, rate: float, bounds: Array, key: float) -> 
     for i in range(count):
         at = i * (dim + 4)
         a, b, c = index(key, at, count - 1), index(key, at + 1, count - 2), index(key, at + 2, count - 3)
-        c += c >= b  # as in `draws.partners`
+        c += c >= b  # step over the earlier picks, as `draws.partners` does
         b, c = b + (b >= a), c + (c >= a)
         a, b, c = a + (a >= i), b + (b >= i), c + (c >= i)
         for j in range(dim):

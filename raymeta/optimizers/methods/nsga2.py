@@ -52,10 +52,11 @@ class NSGA2(Optimizer):
         """
         count, parents = len(f), len(f) + len(f) % 2
         entries = np.concatenate([self.rng.permutation(count) for _ in range(-(-2 * parents // count))])
-        a, b = entries[: 2 * parents].reshape(parents, 2).T
+        a, b = entries[: 2 * parents : 2], entries[1 : 2 * parents : 2]
         gaps = f.take(a, axis=0) - f.take(b, axis=0)
         better, worse = (gaps < 0).any(axis=1), (gaps > 0).any(axis=1)
-        return np.where(np.where(better != worse, better, room[a] >= room[b]), a, b)
+        first_wins: Array = np.where(better != worse, better, room[a] >= room[b])
+        return np.where(first_wins, a, b)
 
     def children(self, parents: Array) -> Array:
         """Cross the first half of the parents with the second, and mutate them, in place."""

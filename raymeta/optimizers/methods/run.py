@@ -55,9 +55,8 @@ class RUN(Optimizer):
         y = pick(small, g, g - c) + (np.floor(3 * u[1]) - 1) * w * spread
         won = yield from greedy_among(x, f, rows, y)
 
-        again = (~won & (u[2, :, 0] < w[np.arange(len(rows)), indices(rng, self.dim, len(rows))])).nonzero()[
-            0
-        ]
+        one_weight = w[np.arange(len(rows)), indices(rng, self.dim, len(rows))]
+        again = (~won & (u[2, :, 0] < one_weight)).nonzero()[0]
         if len(again):
             rows, y = rows[again], y.take(again, axis=0)
             slope = self.runge_kutta(x.take(rows, axis=0), y, d.take(rows, axis=0))

@@ -86,9 +86,11 @@ class DataRun:
             _recording(self.algorithm, task.kind, recorders), self.evaluations, self.seed
         )
         failures, seconds, settings = Failures(), 0.0, {}
+        selector: PanelSelector | None
+        panel: Panel
         with blaming(self.algorithm):
             if task.kind == "select":
-                selector: PanelSelector | None = about.adapted(estimator)
+                selector = about.adapted(estimator)
                 search, arguments = selection(selector, data, rows, *data.prepare(rows), self.seed)
                 failures, seconds = yield from search.plan_fit(*arguments, trial_timeout=timeout)
                 panel, members = search.panel_, [task.panel_model(target, self.seed, len(rows))]

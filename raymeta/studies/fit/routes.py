@@ -1,6 +1,6 @@
 """The routes to a panel. Each orders features, strongest first, so that every size is a prefix."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -83,7 +83,7 @@ def selection(
     preprocessor: AnyPreprocessor,
     X: np.ndarray,
     seed: int,
-) -> tuple[PanelSelector, tuple[np.ndarray, ...]]:
+) -> tuple[PanelSelector, tuple[Any, Any, Any, Any]]:
     """A seeded copy of the selector, and the arguments of its `fit`."""
     search = clone(selector).set_params(random_state=seed)
     if search.filter in ("limma", "variance"):  # these read fold changes and variances, in the original unit
