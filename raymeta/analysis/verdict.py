@@ -13,6 +13,7 @@ from raymeta.errors import listing
 from raymeta.wording import in_words
 
 MODEL, PRIMARY = "raymeta", "balanced_accuracy"
+KEPT_ONLY, BATCH_ONLY = "kept-only", "batch-only"  # baselines
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 
 

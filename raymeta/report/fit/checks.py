@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from raymeta.analysis.verdict import BETTER, MODEL, UNCLEAR, WORSE, outcome_of
+from raymeta.analysis.verdict import BETTER, KEPT_ONLY, MODEL, UNCLEAR, WORSE, outcome_of
 from raymeta.report.figures import COLOURS, GREY, INK, draw_intervals, new_figure, whole_ticks
 from raymeta.report.outcomes import TITLES, View
-from raymeta.report.outcomes.base import KEPT_ONLY, spoken
+from raymeta.report.outcomes.base import spoken
 from raymeta.report.page import Block, Chart, Estimate, PageTable, Section, p_text
 from raymeta.wording import counted, in_words
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from raymeta.analysis.verdict import BETTER, MODEL, UNCLEAR, WORSE
+from raymeta.analysis.verdict import BATCH_ONLY, BETTER, KEPT_ONLY, MODEL, UNCLEAR, WORSE
 from raymeta.report.figures import COLOURS, GREY, draw_intervals, name_ticks, new_figure
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import spoken
@@ -20,8 +20,8 @@ BASELINES = {
     "lasso-cox": "lasso Cox regression",
     "gradient-boosting": "gradient boosting",
     "random-forest": "a random forest",
-    "batch-only": "a model of the batch alone",
-    "kept-only": "a linear model of the forced features alone",
+    BATCH_ONLY: "a model of the batch alone",
+    KEPT_ONLY: "a linear model of the forced features alone",
 }
 _OUTCOMES = {BETTER: f"{MODEL} wins", WORSE: "the baseline wins", UNCLEAR: UNCLEAR}
 

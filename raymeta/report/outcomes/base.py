@@ -22,7 +22,6 @@ TITLES = {metric: metric.replace("_", " ").capitalize() for metric in METRICS} |
     "c_index": "Harrell's C",
     "uno_c": "Uno's C",
 }
-KEPT_ONLY = "kept-only"
 Tables = Mapping[str, pd.DataFrame]  # each model's predictions, ours first
 
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from raymeta.analysis.metrics import AVERAGES, METRICS
 from raymeta.analysis.utility import predictive_values
-from raymeta.analysis.verdict import MODEL, PRIMARY
+from raymeta.analysis.verdict import KEPT_ONLY, MODEL, PRIMARY
 from raymeta.report.outcomes import class_charts as charts
-from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
+from raymeta.report.outcomes.base import TITLES, Tables, View
 from raymeta.report.outcomes.class_charts import Line
 from raymeta.report.outcomes.decisions import decision_curve
 from raymeta.report.page import Block, Details, Estimate, PageTable

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import AtHorizon
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.report.figures import (
     COLOURS,
@@ -24,7 +24,7 @@ from raymeta.report.figures import (
     safe_text,
     write_corner,
 )
-from raymeta.report.outcomes.base import KEPT_ONLY, TITLES, Tables, View
+from raymeta.report.outcomes.base import TITLES, Tables, View
 from raymeta.report.outcomes.decisions import decision_curve
 from raymeta.report.outcomes.kaplan_meier import SHADES, draw_groups
 from raymeta.report.page import Block, Chart, Estimate, PageTable, p_text

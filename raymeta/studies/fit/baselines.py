@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY
 from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.seeds import derive_seed
@@ -13,7 +14,6 @@ from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
 from raymeta.studies.fit.recipes import STANDARD
 from raymeta.targets.base import Baseline, Target, Training
 
-KEPT_ONLY, BATCH_ONLY = "kept-only", "batch-only"
 FILTERED_FEATURES = 20  # where the study sets no size
 PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
 

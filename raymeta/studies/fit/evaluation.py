@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import BATCH_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import MOST_LEVELS
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.networks.trainer import compile_kernels
 from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
-from raymeta.studies.fit.baselines import BATCH_ONLY, baselines_for
+from raymeta.studies.fit.baselines import baselines_for
 from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, outer_folds
 from raymeta.studies.fit.learning import Learned, learn, task_count
 from raymeta.studies.fit.method import Method

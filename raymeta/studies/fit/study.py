@@ -6,13 +6,12 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
 
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY, MODEL
 from raymeta.data import load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
 from raymeta.engine.early_start import starting_ray
 from raymeta.errors import UserError, check_count, listing, unknown_name
-from raymeta.studies.fit.baselines import BATCH_ONLY, KEPT_ONLY
 from raymeta.studies.fit.evaluation import Evaluation
 from raymeta.studies.fit.folds import Design, Split
 from raymeta.studies.fit.method import Method

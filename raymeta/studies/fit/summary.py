@@ -7,12 +7,11 @@ import numpy as np
 
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
 from raymeta.results.folder import FINAL
 from raymeta.results.models import holds_training_rows
-from raymeta.studies.fit.baselines import KEPT_ONLY
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.folds import Panel, assemble, held_out_masks
 from raymeta.studies.fit.method import Method
