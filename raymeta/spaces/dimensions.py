@@ -11,6 +11,7 @@ import numpy as np
 
 from raymeta.errors import UserError, listing
 
+NUMBERS = (float, int, numbers.Real)  # the first two are quicker to test for
 TAIL = 1e-4  # the share of a distribution cut from each end, which may be infinite
 
 
@@ -75,7 +76,7 @@ class Real:
 
     def encode(self, value: Any) -> float:
         """The position in [0, 1] of a value."""
-        if not (isinstance(value, numbers.Real) and self.low <= float(value) <= self.high):
+        if not (isinstance(value, NUMBERS) and self.low <= float(value) <= self.high):
             raise UserError(f"{value!r} lies outside {self}.")
         return float(self._units(float(value)))
 

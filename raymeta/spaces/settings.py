@@ -104,6 +104,11 @@ class SettingsSpace:
         steps = {index: each for index, each in reals.items() if each.size < math.inf}
         self._reals, self._real_columns = Reals([*reals.values()]), np.array([*reals], int)
         self._steps, self._step_columns = Reals([*steps.values()]), np.array([*steps], int)
+        self._other_finite = {
+            each.index: each.dimension
+            for each in self.columns
+            if not isinstance(each.dimension, Real) and each.dimension.size < math.inf
+        }
 
     def decode(self, points: np.ndarray) -> list[dict[Any, Any]]:
         """One dict of settings for each of the points (n, dim)."""
@@ -151,9 +156,8 @@ class SettingsSpace:
         snapped = units.clip(0, 1)
         if len(self._step_columns):
             snapped[:, self._step_columns] = self._steps.snap(snapped[:, self._step_columns])
-        for column in self.columns:
-            if not isinstance(column.dimension, Real) and column.dimension.size < math.inf:
-                snapped[:, column.index] = column.dimension.snap(snapped[:, column.index])
+        for index, dimension in self._other_finite.items():
+            snapped[:, index] = dimension.snap(snapped[:, index])
         snapped[~self.active(snapped)] = UNUSED
         return snapped
 

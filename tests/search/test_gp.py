@@ -12,9 +12,14 @@ from raymeta import Categorical, Integer, Real, UserError, problems
 from raymeta.optimizers.pareto import hypervolume
 from raymeta.search.gp import GPSampler
 from raymeta.search.gp import sampler as sampler_module
-from raymeta.search.gp.acquisition import HypervolumeImprovement, log_expected_improvement
+from raymeta.search.gp.acquisition import (
+    HypervolumeImprovement,
+    log_expected_improvement,
+    log_off_plateau,
+    plateau_radius,
+)
 from raymeta.search.gp.features import Features
-from raymeta.search.gp.model import GaussianProcess, Posterior
+from raymeta.search.gp.model import SHARED, GaussianProcess, Kernel, Posterior
 from raymeta.search.trial import State, Trial
 from raymeta.spaces import SettingsSpace
 
@@ -60,10 +65,10 @@ def test_the_posterior_agrees_with_scikit_learn_and_pending_points_only_shrink_i
     x, y, new = rng.random((12, 2)), rng.normal(size=10), rng.random((5, 2))
     features = Features(SettingsSpace(SQUARE, seed=0))
     weights = np.zeros(len(features.setting_of_effect))
-    mean, deviation = Posterior(features, np.array([2, 0.5]), weights, 1.5, 0.01, x, y).predict(new)
+    kernel = Kernel(np.array([2, 0.5]), weights, joint=1.5, noise=0.01, rough=0, decay=1)
+    mean, deviation = Posterior(features, kernel, x, y).predict(new)
     theirs = GaussianProcessRegressor(1.5 * Matern([0.5, 2], nu=2.5), alpha=0.01, optimizer=None)
     assert mean == pytest.approx(theirs.fit(x[:10], y).predict(new))
-    theirs.set_params(alpha=np.repeat([0.01, 0.0001], [10, 2]))
     assert deviation == pytest.approx(theirs.fit(x, np.zeros(12)).predict(new, return_std=True)[1])
 
 
@@ -71,7 +76,10 @@ def test_the_gradient_of_the_fit_matches_finite_differences():
     space, rng = SettingsSpace(MIXED, seed=0), np.random.default_rng(0)
     features = Features(space)
     model, x = GaussianProcess(features), features(space.snap(rng.random((15, 4))))
-    data, logs = (x, features.effects(x), rng.normal(size=15)), rng.normal(size=3 + features.settings) / 2
+    data, logs = (
+        (x, features.effects(x), model.gaps(x), rng.normal(size=15)),
+        rng.normal(size=SHARED + features.settings) / 2,
+    )
     expected = approx_fprime(logs, lambda at: model.loss(at, *data)[0], 1e-7)
     assert model.loss(logs, *data)[1] == pytest.approx(expected, abs=1e-4)
 
@@ -132,6 +140,13 @@ def test_a_finite_space_is_tried_once_and_ends(workers):
     trials = drive(sampler, lambda c: c["a"], 100, workers=workers)
     assert len(trials) == len({repr(trial.parameters) for trial in trials}) == 28
     assert sampler.exhausted and sampler.ask(100) is None
+
+
+def test_good_neighbours_that_tie_mark_a_plateau_and_diverged_ones_do_not():
+    x = np.array([[0.0], [0.01], [0.5], [0.52], [0.9], [0.96]])
+    assert plateau_radius(x, np.array([[1], [2], [3], [4], [9], [9]])) == 0
+    assert (radius := plateau_radius(x, np.array([[1], [1], [3], [3], [8], [9]]))) == pytest.approx(0.02)
+    assert np.exp(log_off_plateau(np.array([[0.521], [0.6]]), x, radius)) == pytest.approx([0, 1], abs=1e-4)
 
 
 def test_trials_in_flight_keep_apart():

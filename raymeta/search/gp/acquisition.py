@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import erfcx, log_ndtr
 
 MOST_BOXES = 400  # the number that a front needs explodes with the objectives
@@ -21,6 +22,29 @@ def log_novelty(deviation: np.ndarray, noise: float) -> np.ndarray:
     """Discounts a config about which little is unknown but its noise (Huang and others, 2006)."""
     share = deviation * deviation / (deviation * deviation + noise)
     return np.log(share / (1 + np.sqrt(1 - share)))
+
+
+def plateau_radius(x: np.ndarray, outcomes: np.ndarray) -> float:
+    """How close two configs must be to give the very same outcomes (n, k), as where a loss counts errors.
+
+    Each of the better trials is compared with the nearest earlier one. If m of them tie, the radius is the
+    m-th smallest of those distances. Ties among bad trials, such as diverged ones, say nothing of the rest.
+    """
+    values = outcomes[:, 0]
+    ordered = np.sort(values)
+    good = np.flatnonzero((values <= ordered[len(values) // 2]) & (values < ordered[-1]))
+    good = good[good > 0]
+    if not (ordered[1:] == ordered[:-1]).any():
+        return 0.0
+    distances = np.where(np.arange(len(x)) < good[:, None], cdist(x[good], x), np.inf)
+    ties = np.count_nonzero((outcomes[good] == outcomes[distances.argmin(axis=1)]).all(axis=1))
+    return float(np.sort(distances.min(axis=1))[ties - 1]) if ties else 0.0
+
+
+def log_off_plateau(x: np.ndarray, known: np.ndarray, radius: float) -> np.ndarray:
+    """The chance that a config lies off the plateaus of the known ones."""
+    nearest = cdist(x, known, "sqeuclidean").min(axis=1)
+    return np.log(1e-9 - np.expm1(-np.square(nearest / radius**2)))
 
 
 def log_feasibility(mean: np.ndarray, deviation: np.ndarray, noise: float, limit: float) -> np.ndarray:

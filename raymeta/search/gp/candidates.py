@@ -8,11 +8,14 @@ from scipy.stats import qmc
 
 from raymeta.spaces import SettingsSpace
 
-FIRST_ROUND, LATER_ROUND = 200, 100  # candidates scored
+FIRST_ROUND, LATER_ROUND = 120, 50  # candidates scored
 RANDOM_SHARE = 0.25  # of the first round; the others are mutations
 PARENTS = 8
 STEPS = ((0.02, 0.5), (0.01, 0.5), (0.002, 0.3))  # for each round, the range of a mutation's size
+CENTRAL_WIDTH = 0.7  # of each range
 SPREAD_ATTEMPTS = 64
+
+Score = Callable[[np.ndarray], np.ndarray]
 
 
 class Candidates:
@@ -43,36 +46,41 @@ class Candidates:
         self._keys.add(self._key(units))
         return len(self._keys) > before
 
-    def take_spread(self) -> np.ndarray | None:
-        """The next new point of a Sobol sequence, or any new one, or None if none is left."""
+    def take_spread(self, central: bool) -> np.ndarray | None:
+        """The next new point of a Sobol sequence, or any new one, or None if none is left.
+
+        A `central` one keeps away from the ends of the ranges, which people set where settings stop working.
+        """
+        width = np.where(self._categorical | (not central), 1, CENTRAL_WIDTH)
         for _ in range(SPREAD_ATTEMPTS):
-            if self.add(units := self._space.snap(self._sobol.random(1))[0]):
+            if self.add(units := self._space.snap(0.5 + width * (self._sobol.random(1) - 0.5))[0]):
                 return units
         if (left := self._first_untried()) is not None:
             self.add(left)
         self._ran_out = left is None
         return left
 
-    def take_best(
-        self, score: Callable[[np.ndarray], np.ndarray], parents: np.ndarray
-    ) -> tuple[np.ndarray | None, float]:
-        """The best new config that a short evolution from `parents` (best first) finds, and its score."""
+    def take_best(self, score: Score, parents: np.ndarray) -> np.ndarray | None:
+        """The best new config that a short evolution from `parents` (best first) finds."""
         random = self._rng.random((int(FIRST_ROUND * RANDOM_SHARE), parents.shape[1]))
-        new = np.vstack([self._mutations(parents, FIRST_ROUND - len(random), STEPS[0]), random])
-        leaders, scores = new[:0], np.empty(0)
-        for number, steps in enumerate(STEPS):
-            if number:
-                new = self._mutations(leaders if len(leaders) else parents, LATER_ROUND, steps)
-            new = self._space.snap(new)
-            distinct = dict(zip(self._hash(new), range(len(new)), strict=True))
-            known = set(self._hash(leaders))
-            new = new[
-                [row for code, row in distinct.items() if code not in self._hashes and code not in known]
-            ]
-            scores = np.concatenate([scores, score(new)])
-            order = np.argsort(-scores, kind="stable")[:PARENTS]
-            leaders, scores = np.vstack([leaders, new])[order], scores[order]
-        return next((each for each in zip(leaders, scores, strict=True) if self.add(each[0])), (None, 0))
+        first = np.vstack([self._mutations(parents, FIRST_ROUND - len(random), STEPS[0]), random])
+        leaders = self._leaders(score, first)
+        for steps in STEPS[1:]:
+            later = self._mutations(leaders if len(leaders) else parents, LATER_ROUND, steps)
+            leaders = self._leaders(score, np.vstack([leaders, later]))
+        return next(filter(self.add, leaders), None)
+
+    def take_neighbour(self, score: Score, parents: np.ndarray) -> np.ndarray | None:
+        """The best new config that differs from one of the `parents` in a single setting."""
+        neighbours = self._mutations(parents, FIRST_ROUND, STEPS[0], single=True)
+        return next(filter(self.add, self._leaders(score, neighbours)), None)
+
+    def _leaders(self, score: Score, units: np.ndarray) -> np.ndarray:
+        """The best few of the distinct configs that have not been tried, best first."""
+        units = self._space.snap(units)
+        distinct = dict(zip(self._hash(units), range(len(units)), strict=True))
+        units = units[[row for code, row in distinct.items() if code not in self._hashes]]
+        return units[np.argsort(-score(units), kind="stable")[:PARENTS]]
 
     def _first_untried(self) -> np.ndarray | None:
         """The first config of a finite space that has not been tried."""
@@ -83,15 +91,18 @@ class Candidates:
                 self._grid_used += 1
         return None
 
-    def _mutations(self, parents: np.ndarray, count: int, sizes: tuple[float, float]) -> np.ndarray:
+    def _mutations(
+        self, parents: np.ndarray, count: int, sizes: tuple[float, float], single: bool = False
+    ) -> np.ndarray:
         """Each changes from about one to all of a parent's settings. Earlier parents get more of them."""
         rng, dim = self._rng, parents.shape[1]
         old = parents[(rng.random(count) ** 2 * len(parents)).astype(int)]
         low, high = np.log(sizes)
         steps = np.exp(rng.uniform(low, high, (count, 1)))
         moved = old + rng.standard_normal(old.shape) * np.maximum(steps, 0.7 * self._spacing)
-        changed = rng.random(old.shape) < float(dim) ** -rng.random((count, 1))
-        return np.where(changed, np.where(self._categorical, rng.random(old.shape), moved), old)
+        draws = rng.random(old.shape)
+        shares = draws.min(axis=1, keepdims=True) if single else float(dim) ** -rng.random((count, 1))
+        return np.where(draws <= shares, np.where(self._categorical, rng.random(old.shape), moved), old)
 
     def _hash(self, units: np.ndarray) -> list[int]:
         return (np.rint(units * 1e14).astype(np.int64) @ self._mixing).tolist()

@@ -52,4 +52,6 @@ class Features:
         """A basis for the effect of each setting alone: Legendre polynomials, and the categories."""
         x = 2 * features[:, : self.ordered]
         square = x * x
-        return np.hstack([x, 1.5 * square - 0.5, x * (1.5 * square - 0.9), 1.4 * features[:, self.ordered :]])
+        return np.hstack(
+            [1.5 * x, 1.5 * square - 0.5, x * (1.5 * square - 0.9), 1.4 * features[:, self.ordered :]]
+        )

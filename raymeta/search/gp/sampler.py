@@ -1,7 +1,6 @@
 """Bayesian optimisation with Gaussian processes."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from raymeta.search.gp.acquisition import (
     log_expected_improvement,
     log_feasibility,
     log_novelty,
+    log_off_plateau,
+    plateau_radius,
 )
-from raymeta.search.gp.candidates import Candidates
+from raymeta.search.gp.candidates import Candidates, Score
 from raymeta.search.gp.features import Features
 from raymeta.search.gp.model import GaussianProcess, Posterior
 from raymeta.search.gp.results import Results, ResultsByNumber
@@ -23,21 +24,24 @@ from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
-SPREAD_TRIALS = 6  # before the models take over
+SPREAD_TRIALS = 7  # before the models take over
 LEAST_RESULTS = 4
 MODEL_TRIALS, MODEL_PENDING = 200, 100  # the most that a model holds, which bounds its cost
 REFIT_GROWTH, REFIT_INTERVAL = 0.12, 16  # fit again after this share of new results, or this number
 PARENTS = 5
 FAILURE = 10.0  # as a constraint's value, where success is -1: a config must be far from failing
-KNEE, FRONT_KNEE = 0.5, 0.9  # of a front, the high values matter too
+KNEE, FRONT_KNEE = 0.4, 0.9  # of a front, the high values matter too
 REFERENCE_MARGIN = 0.1  # beyond the front, as a share of the range of the targets
 # This share of trials looks far beyond a front of two objectives, which may be one end of the true one.
 # With more objectives that mostly finds points that are best in one and useless in the others.
 WIDE_SHARE = 0.1
-# A model that expects next to nothing may be wrong, so the next trial multiplies its deviations by a DOUBT.
-SMALL_GAIN, DOUBT = 0.003, (2, 10)
+EARLY_WIDENING, SETTLED_RESULTS = 0.5, 60  # more variance at first, so that the search looks around
+# A search returns its best result, so a lucky one is an improvement too. That is counted on only in a finite
+# space: in a range, the noise may be fine detail, and the search would crowd around its best trial.
+LUCK = 2.0  # times the noise
+PLATEAU_MARGIN = 1.15
+NEIGHBOUR_SHARE, NEIGHBOURS_FROM = 0.4, 15  # of the trials in a finite space, from this many results on
 
-Score = Callable[[np.ndarray], np.ndarray]
 Limit = tuple[Posterior, float]  # a constraint's model, and the target at which it is just met
 
 
@@ -77,7 +81,6 @@ class GPSampler:
         self._fitted_at: dict[tuple[str, int], int] = {}
         self._pending: dict[int, np.ndarray] = {}
         self._results = ResultsByNumber(objectives)
-        self._doubt = 1.0
 
     @property
     def exhausted(self) -> bool:
@@ -85,10 +88,10 @@ class GPSampler:
 
     def ask(self, number: int) -> Trial | None:
         """A new running trial, however many are pending. None only if the space is exhausted."""
-        units = None
-        if len(self._candidates) >= self._spread and len(self._results) >= LEAST_RESULTS:
+        units, is_start = None, len(self._candidates) < self._spread
+        if not is_start and len(self._results) >= LEAST_RESULTS:
             units = on_one_thread(self._propose)
-        if units is None and (units := self._candidates.take_spread()) is None:
+        if units is None and (units := self._candidates.take_spread(central=is_start)) is None:
             return None
         self._pending[number] = units
         return Trial(number, self._space.from_units(units[None])[0])
@@ -135,17 +138,24 @@ class GPSampler:
         elif not limits:
             return None
 
+        outcomes, known = np.hstack([valued.values, valued.constraints]), np.vstack([x, pending])
+        radius = PLATEAU_MARGIN * plateau_radius(x[~failed], outcomes)
+
         def score(units: np.ndarray) -> np.ndarray:
             features = self._features(units)
             total = np.zeros(len(features)) if gain is None else gain(features)
             for posterior, limit in limits:
                 total += log_feasibility(*posterior.predict(features), posterior.noise, limit)
-            return total
+            return total + log_off_plateau(features, known, radius) if radius else total
 
-        leaders = self._leaders(means[: len(valued)], violations[: len(valued)])
-        units, promise = self._candidates.take_best(score, valued.units[leaders])
-        self._doubt = 1 if self._doubt > 1 or promise > math.log(SMALL_GAIN) else self._rng.uniform(*DOUBT)
-        return units
+        violations, observed = violations[: len(valued)], np.column_stack(targets)
+        is_local = self._space.size < math.inf and len(valued) >= NEIGHBOURS_FROM
+        if is_local and self._rng.random() < NEIGHBOUR_SHARE:
+            best = valued.units[self._leaders(observed, violations)[:1]]
+            if (neighbour := self._candidates.take_neighbour(score, best)) is not None:
+                return neighbour
+        leaders = self._leaders(means[: len(valued)] + observed, violations)
+        return self._candidates.take_best(score, valued.units[leaders])
 
     def _limits(self, results: Results, x: np.ndarray, pending: np.ndarray) -> tuple[list[Limit], np.ndarray]:
         """A model of each constraint that has been violated, failure being one more.
@@ -176,10 +186,17 @@ class GPSampler:
             gain = HypervolumeImprovement(front, reference)
             return lambda x: gain(*np.stack([each.predict(x) for each in objectives], axis=1))
 
+        settled = min(len(self._results) / SETTLED_RESULTS, 1)
+        widening, noise = math.sqrt(1 + EARLY_WIDENING * (1 - settled)), objectives[0].noise
+
         def improvement(x: np.ndarray) -> np.ndarray:
             mean, deviation = objectives[0].predict(x)
-            expected = log_expected_improvement(mean, self._doubt * deviation, reached.min())
-            return expected + log_novelty(deviation, objectives[0].noise)
+            if self._space.size < math.inf:
+                lucky = np.hypot(deviation, math.sqrt(LUCK * settled * noise))
+                return log_expected_improvement(mean, lucky, reached.min())
+            return log_expected_improvement(mean, widening * deviation, reached.min()) + log_novelty(
+                deviation, noise
+            )
 
         return improvement
 
