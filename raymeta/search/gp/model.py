@@ -18,6 +18,7 @@ ROUGH_VARIANCE = (-2.5, 1.0, -16.0, 2.0)
 ROUGH_DECAY = (1.0, 0.5, -2.0, 4.0)
 LENGTH = (-0.45, 0.9, -4.0, 5.0)
 USUAL_SETTINGS = 8  # with more, the prior lengths grow as the distances do (Hvarfner and others, 2024)
+BROAD_EFFECTS, BROAD_LENGTH = 1.5, 0.45  # added to the means of those priors
 SHARED = 5  # the hyperparameters that come before the lengths
 FIT_STEPS = 8  # few will do, since each fit starts from the last
 
@@ -39,13 +40,18 @@ class GaussianProcess:
     A long length also shrinks that setting's own effect, so one number says how much a setting matters. A
     rough part, exponential in the city-block distance, holds the luck that a trial shares with those that
     differ from it in little that matters. The targets should be standardised.
+
+    A `broad` one expects trends across the whole space more than local detail, as suits a search for a front.
     """
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, broad: bool = False) -> None:
         self._features = features
         shared = [JOINT_VARIANCE, EFFECTS_VARIANCE, NOISE_VARIANCE, ROUGH_VARIANCE, ROUGH_DECAY]
         self._priors = np.array(shared + [LENGTH] * features.settings)
         self._priors[SHARED:, 0] += math.log(max(features.settings / USUAL_SETTINGS, 1)) / 2
+        if broad:
+            self._priors[1, 0] += BROAD_EFFECTS
+            self._priors[SHARED:, 0] += BROAD_LENGTH
         self._logs = self._priors[:, 0].copy()
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:

@@ -30,8 +30,8 @@ MODEL_TRIALS, MODEL_PENDING = 200, 100  # the most that a model holds, which bou
 REFIT_GROWTH, REFIT_INTERVAL = 0.12, 16  # fit again after this share of new results, or this number
 PARENTS = 5
 FAILURE = 10.0  # as a constraint's value, where success is -1: a config must be far from failing
-KNEE, FRONT_KNEE = 0.4, 0.9  # of a front, the high values matter too
-REFERENCE_MARGIN = 0.1  # beyond the front, as a share of the range of the targets
+KNEE, FRONT_KNEE = 0.4, 0.99  # of a front, the high values matter too
+REFERENCE_MARGIN = 0.04  # beyond the front, as a share of the range of the targets
 # This share of trials looks far beyond a front of two objectives, which may be one end of the true one.
 # With more objectives that mostly finds points that are best in one and useless in the others.
 WIDE_SHARE = 0.1
@@ -194,9 +194,8 @@ class GPSampler:
             if self._space.size < math.inf:
                 lucky = np.hypot(deviation, math.sqrt(LUCK * settled * noise))
                 return log_expected_improvement(mean, lucky, reached.min())
-            return log_expected_improvement(mean, widening * deviation, reached.min()) + log_novelty(
-                deviation, noise
-            )
+            expected = log_expected_improvement(mean, widening * deviation, reached.min())
+            return expected + log_novelty(deviation, noise)
 
         return improvement
 
@@ -211,7 +210,7 @@ class GPSampler:
         self, name: tuple[str, int], x: np.ndarray, y: np.ndarray, pending: np.ndarray
     ) -> Posterior:
         if name not in self._models:
-            self._models[name] = GaussianProcess(self._features)
+            self._models[name] = GaussianProcess(self._features, broad=self._objectives > 1)
         last = self._fitted_at.get(name, 0)
         if y.any() and len(self._results) - last >= min(REFIT_GROWTH * last, REFIT_INTERVAL):
             self._models[name].fit(x, y)
