@@ -19,11 +19,13 @@ inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always")
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
-    """Compile on the first call. The code is reused until a file in its folder, or in this one, changes.
+    """Compile on the first call. The code is reused until a file that it may draw on changes.
 
     By itself numba watches only the function's own file, and would run old kernels after an upgrade.
+    Those files lie in its folder, in the folders of the package above that, and in this one.
     """
-    folders = Path(inspect.getfile(function)).parent, Path(__file__).parent
+    own, kernels = Path(inspect.getfile(function)).parent, Path(__file__).parent
+    folders = [own, *(each for each in own.parents if kernels.parent in each.parents), kernels]
     sources = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py")))
     function.__qualname__ += f"_{hashlib.sha256(sources).hexdigest()[:12]}"
     compiled = njit(nogil=True, **_OPTIONS)(function)
