@@ -59,8 +59,6 @@ from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed, seed_from
 
-__all__ = ["MetaSearchCV", "best_trials"]
-
 FOLDS, EVALUATIONS = 5, 60
 
 

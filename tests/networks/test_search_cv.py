@@ -29,7 +29,7 @@ from raymeta.engine.runner import run_plan
 from raymeta.estimators import objective
 from raymeta.estimators.candidates import gpus_for, is_foreign
 from raymeta.estimators.network_classifier import default_space
-from raymeta.estimators.search_cv import best_trials
+from raymeta.estimators.trials import best_trials
 from raymeta.networks.folds import Fold
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
