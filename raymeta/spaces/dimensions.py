@@ -189,9 +189,6 @@ class Categorical:
                     return self.position(index)
         raise UserError(f"{value!r} is not among the choices {listing(self.choices)}.")
 
-    def snap(self, units: np.ndarray) -> np.ndarray:
-        return (self.indices(units) + 0.5) / self.size
-
     def position(self, index: int) -> float:
         return (index + 0.5) / self.size
 

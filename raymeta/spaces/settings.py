@@ -104,10 +104,12 @@ class SettingsSpace:
         steps = {index: each for index, each in reals.items() if each.size < math.inf}
         self._reals, self._real_columns = Reals([*reals.values()]), np.array([*reals], int)
         self._steps, self._step_columns = Reals([*steps.values()]), np.array([*steps], int)
-        self._other_finite = {
+        choices = {c.index: c.dimension.size for c in self.columns if isinstance(c.dimension, Categorical)}
+        self._choices, self._choice_columns = np.array([*choices.values()]), np.array([*choices], int)
+        self._counts = {
             each.index: each.dimension
             for each in self.columns
-            if not isinstance(each.dimension, Real) and each.dimension.size < math.inf
+            if isinstance(each.dimension, Quantiles) and each.dimension.size < math.inf
         }
 
     def decode(self, points: np.ndarray) -> list[dict[Any, Any]]:
@@ -156,7 +158,12 @@ class SettingsSpace:
         snapped = units.clip(0, 1)
         if len(self._step_columns):
             snapped[:, self._step_columns] = self._steps.snap(snapped[:, self._step_columns])
-        for index, dimension in self._other_finite.items():
+        if len(self._choice_columns):
+            taken = np.minimum(
+                (snapped[:, self._choice_columns] * self._choices).astype(int), self._choices - 1
+            )
+            snapped[:, self._choice_columns] = (taken + 0.5) / self._choices
+        for index, dimension in self._counts.items():
             snapped[:, index] = dimension.snap(snapped[:, index])
         snapped[~self.active(snapped)] = UNUSED
         return snapped
@@ -269,7 +276,9 @@ def _decode(node: Node, numbers: np.ndarray) -> list[Any]:
         rows = zip(*[_decode(child, numbers) for child in node.children.values()], strict=True)
         return [_filled(node.original, dict(zip(node.children, row, strict=True))) for row in rows]
     dimension, column = node.dimension, numbers[:, node.index]
-    values = dimension.listed(column) if isinstance(dimension, Real) else dimension.decode(column)
+    if isinstance(dimension, Real):
+        return dimension.listed(column)
+    values = dimension.decode(column)
     if isinstance(dimension, Categorical):
         for index, branch in node.branches.items():
             if len(taken := np.flatnonzero(dimension.indices(column) == index)):

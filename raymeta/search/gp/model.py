@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist, pdist, squareform
+from scipy.spatial.distance import cdist, squareform
 
 from raymeta.search.gp.features import Features
 
@@ -68,8 +68,9 @@ class GaussianProcess:
 
     def gaps(self, x: np.ndarray) -> np.ndarray:
         """(settings, pairs of rows): the city-block distances in each setting alone."""
-        owners = self._features.setting_of
-        return np.array([pdist(x[:, owners == each], "cityblock") for each in range(self._features.settings)])
+        parts = (x[:, self._features.setting_of == each] for each in range(self._features.settings))
+        pairs = np.flatnonzero(~np.tri(len(x), dtype=bool))  # as in pdist, whose call alone takes longer
+        return np.array([cdist(part, part, "cityblock").take(pairs) for part in parts])
 
     def loss(
         self, logs: np.ndarray, x: np.ndarray, effects: np.ndarray, gaps: np.ndarray, y: np.ndarray
