@@ -102,10 +102,11 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
     from raymeta.cli import main
 
     recorded: dict[tuple[str, str], deque[tuple[Outcome, float]]] = {}
+    born = psutil.Process().create_time() - psutil.boot_time()  # both are off by the same part of a second
     moments: dict[str, float] = {}  # since the process's start
 
     def note(moment: str) -> None:
-        moments.setdefault(moment, time.time() - psutil.Process().create_time())
+        moments.setdefault(moment, time.clock_gettime(time.CLOCK_BOOTTIME) - born)
 
     def launch(*_: Any) -> Mock:
         note("launch")

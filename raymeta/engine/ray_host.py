@@ -32,7 +32,7 @@ def _start(cores: int, preload: list[str], folder: str) -> str:
 
     from raymeta.engine import ray_internals
 
-    with ray_internals.without_services(), ray_internals.without_uv_upload():
+    with ray_internals.without_services(folder), ray_internals.without_uv_upload():
         ray.init(
             address="local",
             num_cpus=cores,

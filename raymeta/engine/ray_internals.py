@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -78,8 +79,8 @@ def fresh_token() -> Iterator[None]:
 
 
 @contextmanager
-def without_services() -> Iterator[None]:
-    """A head that starts in this block has no dashboard and no autoscaler. Its metrics must be turned off."""
+def without_services(folder: str) -> Iterator[None]:
+    """A head that starts in this block, in `folder` and without metrics, has no dashboard or autoscaler."""
     start = internal("_private.services", "start_ray_process")
 
     def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
@@ -88,7 +89,15 @@ def without_services() -> Iterator[None]:
         idler = subprocess.list2cmdline([sys.executable, "-IS", "-c", UNTIL_PARENT_ENDS])
         ports = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
         flags = [f"--dashboard_agent_command={idler}", *(f"--{port}=-1" for port in ports)]
-        return start(command + flags if kind == "raylet" else command, kind, **options)
+        if kind != "raylet":
+            return start(command, kind, **options)
+        raylet = start(command + flags, kind, **options)
+        # It is ready when its other agent is. Ray would look for it at once, and then sleep for a second.
+        for _ in range(200):
+            if any(Path(folder).glob("session_2*/runtime_env_agent_port*")):
+                break
+            time.sleep(0.01)
+        return raylet
 
     with ExitStack() as patches:
         # The dashboard process starts even when turned off, and probes cloud metadata addresses.

@@ -62,9 +62,8 @@ class Evaluation:
         """The methods come first, as theirs is the longest chain of tasks. Baselines fill the gaps in it."""
         final, *outer = self._folds
         methods = {fold.name: self._learn(fold) for fold in outer}
-        baselines = (
-            gather({name: run.plan(fold) for name, run in self._baselines.items()}) for fold in outer
-        )
+        longest_first = sorted(self._baselines.items(), key=lambda each: -each[1].baseline.pieces)
+        baselines = (gather({name: run.plan(fold) for name, run in longest_first}) for fold in outer)
         plans: list[Plan[Any]] = [
             # Otherwise a first study would stall later, with every fold's worker compiling the same code.
             gather([call(compile_kernels, steps=0)] if self._methods[MODEL].is_auto else []),
@@ -77,9 +76,8 @@ class Evaluation:
         y, by_fold = self._data.value.y, []
         for fold, fitted in zip(outer, answers, strict=True):
             guess = {self._target.guess_name: self._target.guess(y[fold.outer.train], len(fold.outer.valid))}
-            by_fold.append(
-                {name: each.predictions for name, each in learned[fold.name].items()} | guess | fitted
-            )
+            ours = {name: each.predictions for name, each in learned[fold.name].items()}
+            by_fold.append(ours | guess | {name: fitted[name] for name in self._baselines})
         predictions = {name: assemble(self._numbers, [each[name] for each in by_fold]) for name in by_fold[0]}
         return Evaluated(
             self._design, self._numbers, {FINAL: whole} | learned, predictions, stand_ins, permuted
