@@ -59,7 +59,7 @@ class Baseline:
 class SizeRule(NamedTuple):
     """When a smaller panel replaces the whole one: a test of non-inferiority on the inner folds' losses."""
 
-    margin: float  # the most loss that it may add
+    margin: float  # the most that it may add, as a share of the whole panel's loss
     evidence: float  # the standard errors by which it must stay below that
     tolerance: float  # the standard errors by which it may trail the best size
 

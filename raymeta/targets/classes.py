@@ -32,7 +32,7 @@ class Classes(Target):
     guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
     budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
     default_model, gains = "linear", ("auc", "brier")
-    size_rule = SizeRule(margin=0.027, evidence=2, tolerance=2)  # a coin toss has a loss of 0.5
+    size_rule = SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     classes: list[str]
     positive: int | None = None
