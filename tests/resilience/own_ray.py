@@ -43,7 +43,7 @@ def demand():
 
 
 assert numba.njit(parallel=True)(total)(4) == 6
-with tempfile.TemporaryDirectory(dir="/tmp") as folder, ray_internals.without_services():
+with tempfile.TemporaryDirectory(dir="/tmp") as folder, ray_internals.without_services(folder):
     # Two logical GPUs. A worker is told which one is its task's, and none is hidden from it.
     ray.init(address="local", num_cpus=2, num_gpus=2, include_dashboard=False, _temp_dir=folder)
     seen = set()
