@@ -4,7 +4,6 @@ Trials sleep, so the workers are logical. Starting their processes takes cores, 
 """
 
 import math
-import os
 import sys
 import tempfile
 import time
@@ -21,6 +20,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 import raymeta
 from benchmarks.harness import Row, timed
+from raymeta.engine.ray_internals import internal
 from raymeta.tune import MetaSearch, connected_ray
 
 WORKERS, SIGMA = 16, 0.8
@@ -37,14 +37,16 @@ def lengths(count: int, seed: int, mean: float) -> np.ndarray:
 
 
 def tuned(searcher: Searcher, seconds: np.ndarray) -> tuple[float, int, float]:
-    """The time, the processes used and the best loss. Trial n sleeps `seconds[n]`, whatever the searcher."""
+    """The time, the processes started and the best loss. Trial n sleeps `seconds[n]`, whatever the searcher."""
 
     def trainable(config: dict[str, Any]) -> dict[str, Any]:
         time.sleep(seconds[int(tune.get_context().get_trial_name())])
         loss = (config["x"] - 1) ** 2 + (config["y"] + 2) ** 2 + (math.log10(config["rate"]) + 3) ** 2
-        return {"loss": loss, "process": os.getpid()}
+        return {"loss": loss}
 
+    actors = internal("_private.state", "actors")
     names: dict[str, str] = {}
+    earlier = len(actors())
     options = tune.TuneConfig(
         search_alg=searcher,
         num_samples=len(seconds),
@@ -60,7 +62,7 @@ def tuned(searcher: Searcher, seconds: np.ndarray) -> tuple[float, int, float]:
             tune.Tuner(trainable, param_space=SPACE, tune_config=options, run_config=storage).fit
         )
         metrics = [result.metrics for result in results]
-    return wall, len({each["process"] for each in metrics}), min(each["loss"] for each in metrics)
+    return wall, len(actors()) - earlier, min(each["loss"] for each in metrics)
 
 
 def tuner_rows(trials: int, seeds: int, mean: float) -> Iterator[Row]:

@@ -190,7 +190,10 @@ class TuneController:
         """Under `reuse_actors`, Tune drops an actor for which no trial is queued, and starts a new one later.
 
         Keep them until the search ends, unless trials differ in resources: then one could block another.
+        Tune also kills an actor that is starting when a free one could take its trial. Let it start.
         """
+        if type(self._controller) is internal("tune.execution.tune_controller", "TuneController"):
+            self._controller.__class__ = _patient_controller(type(self._controller))
         cache = self._controller._actor_cache
         if type(cache) is internal("tune.utils.object_cache", "_ObjectCache"):
             cache.__class__ = _keeping_cache(type(cache))
@@ -199,6 +202,18 @@ class TuneController:
 @functools.lru_cache(maxsize=1)
 def _resources(experiment: int, second: int) -> tuple[dict[str, float], bool]:
     return ray.cluster_resources(), can_grow()
+
+
+def _patient_controller(base: Any) -> Any:
+    class PatientController(base):
+        def _maybe_reuse_cached_actor(self, trial: Any) -> bool:
+            # An actor that still waits for resources does give way, as the free one may be holding them.
+            own = None if trial in self._resetting_trials else self._trial_to_actor.get(trial)
+            if own and self._actor_manager.is_actor_started(own) and not self._search_alg.is_finished():
+                return False
+            return super()._maybe_reuse_cached_actor(trial)
+
+    return PatientController
 
 
 def _keeping_cache(base: Any) -> Any:

@@ -88,6 +88,27 @@ def test_generations_keep_their_processes_and_a_finite_space_ends(tmp_path):
     assert len({result.metrics["process"] for result in results}) <= 2
 
 
+def test_a_process_that_is_slow_to_start_is_not_replaced(tmp_path):
+    class Slow(tune.Trainable):
+        def setup(self, config):
+            (tmp_path / f"started-{os.getpid()}").touch()
+            time.sleep(4 * (config["x"] == 1))
+
+        def save_checkpoint(self, folder):
+            return {}
+
+        def reset_config(self, config):
+            return True
+
+        def step(self):
+            time.sleep(0.5)
+            return {"loss": self.config["x"], "done": True}
+
+    searcher = MetaSearch("pso", population=2, points_to_evaluate=[{"x": 0}, {"x": 1}])
+    assert len(tuner(tmp_path, Slow, {"x": tune.randint(0, 99)}, searcher, num_samples=6).fit()) == 6
+    assert len(list(tmp_path.glob("started-*"))) == 2
+
+
 class Interrupt(tune.Callback):
     """Ends the experiment, once, in the middle of its second generation."""
 
