@@ -37,7 +37,7 @@ def lengths(count: int, seed: int, mean: float) -> np.ndarray:
 
 
 def tuned(searcher: Searcher, seconds: np.ndarray) -> tuple[float, int, float]:
-    """The time, the processes started and the best loss. Trial n sleeps `seconds[n]`, whatever the searcher."""
+    """The time, the processes started and the best loss. Trial n sleeps `seconds[n]` for any searcher."""
 
     def trainable(config: dict[str, Any]) -> dict[str, Any]:
         time.sleep(seconds[int(tune.get_context().get_trial_name())])
