@@ -84,13 +84,13 @@ def without_services(folder: str) -> Iterator[None]:
     start = internal("_private.services", "start_ray_process")
 
     def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
+        if kind != "raylet":
+            return start(command, kind, **options)
         # No worker starts until the dashboard's agent has told its ports, a second later. The raylet insists
         # on some process in that place. A later flag overrides an earlier one, and -1 means no port.
         idler = subprocess.list2cmdline([sys.executable, "-IS", "-c", UNTIL_PARENT_ENDS])
         ports = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
         flags = [f"--dashboard_agent_command={idler}", *(f"--{port}=-1" for port in ports)]
-        if kind != "raylet":
-            return start(command, kind, **options)
         raylet = start(command + flags, kind, **options)
         # It is ready when its other agent is. Ray would look for it at once, and then sleep for a second.
         for _ in range(200):
