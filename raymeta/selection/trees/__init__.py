@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.selection.trees.growing import grow, leaf_sums, shrink
+from raymeta.selection.trees.growing import SUMS_AT_ONCE, add_leaves, grow, shrink
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
 
@@ -24,7 +24,10 @@ class Forest(NamedTuple):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """(rows, outputs): the mean over the trees."""
-        return leaf_sums(np.ascontiguousarray(X, dtype=np.float32), *map(np.array, self)) / len(self.roots)
+        sums = np.zeros((len(X), self.values.shape[1]))
+        # Read-only arrays would be compiled for once more.
+        add_leaves(np.require(X, np.float32, "CW"), *map(np.array, self), sums)
+        return sums / len(self.roots)
 
     def check(self, columns: int) -> None:
         """Raise ValueError if a walk could leave the arrays or never end, as in a damaged file."""
@@ -43,10 +46,15 @@ class Grown(NamedTuple):
     rows: np.ndarray  # (nodes,)
     importances: np.ndarray  # (columns,) the squared error that each column's splits removed
 
-    def shrunk(self, amount: float) -> Forest:
-        """Each split's effect over 1 + amount / its rows (Agarwal et al. 2022): small leaves count less."""
-        values = shrink(self.forest.child, self.forest.values, self.rows, float(amount))
-        return self.forest._replace(values=values)
+    def shrunk(self, *amounts: float) -> Forest:
+        """Each split's effect over 1 + amount / its rows (Agarwal et al. 2022): small leaves count less.
+
+        The outputs for several amounts stand side by side, so that one walk serves them all.
+        """
+        values = [self.forest.values.copy() for _ in amounts]
+        for amount, each in zip(amounts, values, strict=True):
+            shrink(self.forest.child, self.forest.values, self.rows, float(amount), each)
+        return self.forest._replace(values=np.hstack(values))
 
 
 def grow_forest(
@@ -67,10 +75,12 @@ def grow_forest(
     """
     rows, columns = X.shape
     drawn = min(rows, most_rows)
-    weighted = np.column_stack([weights, values * weights[:, None]])
+    padding = np.zeros((rows, -(values.shape[1] + 1) % SUMS_AT_ONCE))
+    weighted = np.column_stack([weights, values * weights[:, None], padding])
     column, threshold, child, means, counts, roots, importances = grow(
         np.array(X.T, dtype=np.float32, order="C"),
-        np.ascontiguousarray(weighted, dtype=float),
+        np.ascontiguousarray(weighted).reshape(rows, -1, SUMS_AT_ONCE),
+        values.shape[1],
         trees,
         drawn,
         min(columns, tried or int(np.ceil(columns**0.5))),

@@ -12,8 +12,8 @@ from raymeta.data.preprocess import Preprocessor
 from raymeta.engine.plan import Plan, Shared, call
 from raymeta.estimators.linear import Linear
 from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
-from raymeta.studies.fit.quick_models import fit_quick
-from raymeta.studies.fit.recipes import LINEAR, MODEL_EVIDENCE, best, default_unless_beaten
+from raymeta.studies.fit.quick_models import linear_models
+from raymeta.studies.fit.recipes import MODEL_EVIDENCE, best, default_unless_beaten
 from raymeta.targets import Target
 
 MOST_FEATURES = 100
@@ -48,8 +48,8 @@ def _formula(
     shifts, narrow = _narrowed(data, fold.outer.train, panel, logs)
     preprocessor, X, X_held = narrow.prepare_split(fold.outer)
     training = target.resample(X, data.y[fold.outer.train], fold.seed)
-    (model,) = fit_quick(LINEAR, target, *training, fold.seed, 0, penalty)
-    assert isinstance(model, Linear) and isinstance(preprocessor, Preprocessor)
+    (model,) = linear_models(target, *training, [target.penalties[penalty]])
+    assert isinstance(preprocessor, Preprocessor)
     calibration = fold.calibrate(data, target, raws[logs][penalty])
     printed, outputs = target.formula(model, calibration)
     terms = list(_terms(printed, preprocessor, narrow.values[fold.outer.train], panel, shifts))
@@ -68,7 +68,7 @@ def _validation(
     data: StudyData, target: Target, split: Split, panel: np.ndarray, logs: bool, seed: int
 ) -> np.ndarray:
     _, X, X_valid = _narrowed(data, split.train, panel, logs)[1].prepare_split(split)
-    models = fit_quick(LINEAR, target, *target.resample(X, data.y[split.train], seed), seed, 0)
+    models = linear_models(target, *target.resample(X, data.y[split.train], seed), target.penalties)
     return np.array([target.from_linear(model.predict(X_valid)) for model in models])
 
 

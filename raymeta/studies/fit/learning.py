@@ -203,7 +203,7 @@ def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> d
     kinds = [
         fit_ensemble(refit.method, target, fold, setting, training)
         if kind == TUNED
-        else list(fit_quick(kind, target, *training[:2], fold.seed, refit.trees, setting))
+        else [fit_quick(kind, target, *training[:2], fold.seed, refit.trees, setting)]
         for kind, setting in refit.settings.items()
     ]
     members = [member for kind in kinds for member in kind]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raymeta.estimators.linear import Linear
-from raymeta.selection.trees import Forest, grow_forest
+from raymeta.selection.trees import Forest, Grown, grow_forest
 from raymeta.studies.fit.folds import Panel, Split, StudyData
 from raymeta.studies.fit.recipes import AVERAGE, LINEAR, MODEL_EVIDENCE, TREES, default_unless_beaten
 from raymeta.targets import Target
@@ -29,19 +29,36 @@ class Tuned(NamedTuple):
 
 
 def fit_quick(
-    kind: str, target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int, only: int | None = None
-) -> Iterator[Linear | Forest]:
-    """The model at each of its settings, or at `only` one."""
-    chosen = slice(None) if only is None else slice(only, only + 1)
+    kind: str, target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int, setting: int
+) -> Linear | Forest:
+    """The model at one of its settings."""
     if kind == TREES:
-        rows = FINAL_ROWS if trees == FINAL_TREES else SCREENING_ROWS
-        grown = grow_forest(X, *target.response(y), trees=trees, seed=seed, most_rows=rows)
-        yield from map(grown.shrunk, SHRINKAGES[chosen])
-    elif (space := row_space(X)) is None:
-        yield from target.linear(X, y, target.penalties[chosen])
+        return _grow(target, X, y, seed, trees).shrunk(SHRINKAGES[setting])
+    return next(linear_models(target, X, y, [target.penalties[setting]]))
+
+
+def _grow(target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int) -> Grown:
+    rows = FINAL_ROWS if trees == FINAL_TREES else SCREENING_ROWS
+    return grow_forest(X, *target.response(y), trees=trees, seed=seed, most_rows=rows)
+
+
+def linear_models(
+    target: Target, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]
+) -> Iterator[Linear]:
+    if (space := row_space(X)) is None:
+        yield from target.linear(X, y, penalties)
     else:
-        for model in target.linear(space[0], y, target.penalties[chosen]):
+        for model in target.linear(space[0], y, penalties):
             yield Linear(X.T @ (space[1] @ model.coefficients).astype(X.dtype), model.intercepts)
+
+
+def _at_every_setting(
+    kind: str, target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, seed: int
+) -> list[np.ndarray]:
+    if kind == TREES:
+        means = _grow(target, X, y, seed, SCREENING_TREES).shrunk(*SHRINKAGES).predict(X_valid)
+        return [target.from_response(each) for each in np.hsplit(means, len(SHRINKAGES))]
+    return [raw_of(target, each, X_valid) for each in linear_models(target, X, y, target.penalties)]
 
 
 def screen(
@@ -59,11 +76,8 @@ def screen(
     X, y = target.resample(X, data.y[split.train], seed)
 
     def raws(columns: int) -> Raws:
-        fits = {kind: fit_quick(kind, target, X[:, :columns], y, seed, SCREENING_TREES) for kind in kinds}
-        return {
-            kind: np.array([raw_of(target, each, X_valid[:, :columns]) for each in models], np.float32)
-            for kind, models in fits.items()
-        }
+        problem = target, X[:, :columns], y, X_valid[:, :columns], seed
+        return {kind: np.array(_at_every_setting(kind, *problem), np.float32) for kind in kinds}
 
     widths = np.searchsorted(preprocessor.sources_, sizes).tolist()
     by_width = {width: raws(width) for width in set(widths)}  # a panel may be shorter than several sizes
