@@ -93,7 +93,9 @@ def both_ways(work: str, name: str, *arguments: Any, **options: Any) -> Row:
     if "out" in options:
         options["out"] = options["out"].with_stem(f"{options['out'].stem}-python")
     function = getattr(raymeta, {"report": "write_report"}.get(name, name))
-    return Row(f"{work}, in Python", timed(lambda: function(*arguments, **options))[0], "s", "command", command)
+    return Row(
+        f"{work}, in Python", timed(lambda: function(*arguments, **options))[0], "s", "command", command
+    )
 
 
 def studies(size: Size) -> Iterator[Row]:
@@ -134,15 +136,22 @@ def estimators(size: Size) -> Iterator[Row]:
         return beside(work, lambda: ours.fit(X, y), f"`{type(theirs).__name__}`", lambda: theirs.fit(X, y))
 
     selector = raymeta.PanelSelector(random_state=0)
-    yield fits("`PanelSelector`, classes", selector, RFE(LogisticRegression(), n_features_to_select=20), labels)
+    yield fits(
+        "`PanelSelector`, classes", selector, RFE(LogisticRegression(), n_features_to_select=20), labels
+    )
     yield fits("`PanelSelector`, a number", selector, LassoCV(), levels)
     yield Row("`PanelSelector`, survival", cpu_seconds(lambda: selector.fit(X, survival)))
     for ours, peer, y in (
         (raymeta.NetworkClassifier, MLPClassifier, labels == "high"),
         (raymeta.NetworkRegressor, MLPRegressor, levels),
     ):
-        network, rival = ours(random_state=0), peer(hidden_layer_sizes=(32,), early_stopping=True, random_state=0)
-        yield fits(f"`{ours.__name__}`", network, rival, y)
+        network = ours(random_state=0)
+        rival = make_pipeline(  # ours standardises too
+            StandardScaler(), peer(hidden_layer_sizes=(32,), early_stopping=True, random_state=0)
+        )
+        yield beside(
+            f"`{ours.__name__}`", partial(network.fit, X, y), peer.__name__, partial(rival.fit, X, y)
+        )
         yield beside("Its `predict`", partial(network.predict, X), "the same", partial(rival.predict, X))
     yield Row("`HazardNetwork`", cpu_seconds(lambda: raymeta.HazardNetwork(random_state=0).fit(X, survival)))
     yield beside(
@@ -271,7 +280,9 @@ def tuners(size: Size) -> Iterator[Row]:
         run(None, 2)
         theirs = run(OptunaSearch(seed=0))
         for optimizer in ("auto", "gmvo"):
-            yield Row(f'`MetaSearch("{optimizer}")`', run(MetaSearch(optimizer)), "s", "`OptunaSearch`", theirs)
+            yield Row(
+                f'`MetaSearch("{optimizer}")`', run(MetaSearch(optimizer)), "s", "`OptunaSearch`", theirs
+            )
 
 
 PARTS = {each.__name__: each for each in (estimators, functions, settings, tuners, studies, comparisons)}

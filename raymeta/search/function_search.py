@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -66,6 +67,10 @@ class _NeedsTrials(Exception):
     """The function has shown more objectives than the search was made for, or the space has run out."""
 
 
+class _Stopped(Exception):
+    """A rule for stopping was met within a generation."""
+
+
 class FunctionSearch:
     """Searches by whole generations where that gives the same result, else trial by trial."""
 
@@ -78,28 +83,33 @@ class FunctionSearch:
         self._optimizer = strategy.optimizer(evaluations)
         self._driver: Driver | None = None
 
-    def suits_arrays(self, whole_generations: bool, starts: list[Trial]) -> bool:
-        """Whether nothing needs single trials. Rules for stopping can look at `whole_generations`."""
-        strategy, stopping = self._strategy, self._stopping
-        if isinstance(self._optimizer, GP) or stopping.callback is not None:
-            return False
-        if strategy.distinct and (
-            starts or strategy.asynchronous or strategy.space.size <= self._evaluations
-        ):
-            return False
-        may_stop = stopping.is_set or self._deadline < math.inf
-        return not may_stop or (whole_generations and strategy.objectives == 1 and not strategy.distinct)
+    @property
+    def may_stop(self) -> bool:
+        """Whether anything but the budget can end the search."""
+        return self._stopping.is_set or self._deadline < math.inf
+
+    def suits_arrays(self, starts: list[Trial]) -> bool:
+        """Whether nothing needs a sampler of single trials."""
+        strategy = self._strategy
+        may_run_out = strategy.space.size <= self._evaluations
+        return not isinstance(self._optimizer, GP) and not (
+            strategy.distinct and (starts or strategy.asynchronous or may_run_out)
+        )
 
     def by_generations(self, evaluator: Evaluator, starts: list[Trial]) -> bool:
         """Search with no object for each point. False if it must go on by trials."""
-        strategy, log, stopping = self._strategy, self._log, self._stopping
+        strategy, log, may_stop = self._strategy, self._log, self.may_stop
         if starts:
             self._optimizer = strategy.optimizer(self._evaluations, x0=[trial.point for trial in starts])
-        kept = KEPT_CELLS // self._optimizer.dim if strategy.objectives == 1 else math.inf
+        # The optimizer remembers the best point, but only of one objective and of generations that ended.
+        keeps_all = strategy.objectives > 1 or self._stopping.callback or (may_stop and evaluator.batch)
+        kept = math.inf if keeps_all else KEPT_CELLS // self._optimizer.dim
         decode, shaped = strategy.space.decode, strategy.objectives > 1 or strategy.constrained
         unseen = Unseen(strategy.space, strategy.seed) if strategy.distinct else None
 
         def logged(points: np.ndarray) -> Scores:
+            if may_stop and log and self._is_over():
+                raise _Stopped
             try:
                 scores = evaluator.here(decode(points))
             except KeyboardInterrupt as interrupt:
@@ -107,6 +117,8 @@ class FunctionSearch:
                     log.add_batch(points, ended)
                 raise
             log.add_batch(points if self._optimizer.spent < kept else None, scores)
+            if self._stopping.is_set:
+                self._watch(scores)
             return scores
 
         def evaluate(points: np.ndarray) -> Scores:
@@ -120,16 +132,23 @@ class FunctionSearch:
                 raise _NeedsTrials
             return scores.shaped(strategy.objectives, strategy.constrained) if shaped else scores
 
-        def should_stop(points: np.ndarray, scores: Scores) -> bool:
-            stopping.see(log[len(log) - len(points) + scores.best()])
-            return stopping.is_met(len(log)) or time.monotonic() >= self._deadline
-
         try:
-            may_stop = stopping.is_set or self._deadline < math.inf
-            search_here(self._optimizer, evaluate, should_stop if may_stop else None)
+            with suppress(_Stopped):
+                search_here(self._optimizer, evaluate)
         except _NeedsTrials:
-            return False
+            return self._is_over()
         return True
+
+    def _watch(self, scores: Scores) -> None:
+        """Apply the rules for stopping to the latest call: to its best trial alone, where that will do."""
+        count = len(scores.values)
+        needs_all = count == 1 or scores.values.ndim > 1 or self._stopping.callback is not None
+        for row in range(count) if needs_all else [scores.best()]:
+            self._stopping.see(self._log[row - count])
+        self._stopping.is_met(len(self._log))
+
+    def _is_over(self) -> bool:
+        return self._stopping.reason is not None or time.monotonic() >= self._deadline
 
     def _move_repeats(self, points: np.ndarray, unseen: Unseen) -> None:
         for row, parameters in enumerate(self._strategy.space.decode(points)):

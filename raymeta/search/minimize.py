@@ -170,9 +170,10 @@ def minimize(
     )
     starts = _starts(space, x0)[:evaluations]
     try:
-        on_arrays = here and run.suits_arrays(vectorized and batch is None, starts)
-        # Where calls may be costly, each is timed on its own.
-        direct = evaluator if distinct and not vectorized else replace(evaluator, batch=batch)
+        on_arrays = here and run.suits_arrays(starts)
+        # Each call is made and timed on its own where it may be costly, or may be the last.
+        singly = (distinct or run.may_stop) and not vectorized
+        direct = evaluator if singly else replace(evaluator, batch=batch)
         if not (on_arrays and run.by_generations(direct, starts)):
             run_plan(run.by_trials(evaluator, [] if on_arrays else starts), workers=workers, address=address)
     except KeyboardInterrupt:
