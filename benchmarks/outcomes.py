@@ -123,7 +123,7 @@ def agreement() -> Iterator[Row]:
         "Brier score": lambda: AtHorizon.of(y, horizon).squared_errors(chances).mean(),
         "Ridge Cox": lambda: model.fit(X, y).coef_,
         "Survival chances": lambda: model.fit(X, y).predict_survival(X, horizon)[:, 0],
-        "Lasso Cox": lambda: list(lasso_path(X, y, shares))[-1],
+        "Lasso Cox": lambda: list(lasso_path(X, RiskSets(y), shares))[-1],
     }
     given = {"risks": risks, "chances": chances, "horizon": horizon, "penalty": penalty, "lasso": lasso}
     with tempfile.TemporaryDirectory() as folder:

@@ -14,12 +14,12 @@ TOLERANCE = 1e-9  # of the loss
 LASSO_ADDED = 20  # columns that join the working set at once
 
 
-def ridge_path(X: np.ndarray, y: np.ndarray, penalties: Sequence[float] | np.ndarray) -> np.ndarray:
+def ridge_path(X: np.ndarray, sets: RiskSets, penalties: Sequence[float] | np.ndarray) -> np.ndarray:
     """(penalties, columns) minimisers of minus the log partial likelihood + penalty |b|^2 / 2.
 
     Each fit starts from the last, so falling penalties are fastest.
     """
-    sets, (rows, width) = RiskSets(y), X.shape
+    rows, width = X.shape
     if width <= NEWTON_COLUMNS:
         columns, point, path = np.ascontiguousarray(X.T, float), np.zeros(width), []
         for penalty in penalties:
@@ -85,12 +85,12 @@ def _newton(
     return point
 
 
-def lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
+def lasso_path(X: np.ndarray, sets: RiskSets, shares: Sequence[float]) -> Iterator[np.ndarray]:
     """Minimisers (columns,) of minus the log partial likelihood + penalty |b|, one at a time.
 
     The penalties are falling `shares` of the least one that leaves every coefficient 0.
     """
-    sets, point = RiskSets(y), np.zeros(X.shape[1])
+    point = np.zeros(X.shape[1])
     pulls = np.abs(sets.residuals().astype(X.dtype) @ X)
     for penalty in np.array(shares) * pulls.max():
         working, solved = np.flatnonzero(point), False

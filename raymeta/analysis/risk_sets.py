@@ -35,29 +35,30 @@ class RiskSets:
     def __init__(self, y: np.ndarray) -> None:
         self.event = y["event"]
         self._order = np.argsort(-y["time"], kind="stable")
-        self._events = self._order[self.event[self._order]]
-        self._times = y["time"][self._events]
-        _, self._first, self._tie, sizes = np.unique(
-            -self._times, return_index=True, return_inverse=True, return_counts=True
-        )
+        falling, ends = y["time"][self._order], self.event[self._order]
+        self._events, self._times = self._order[ends], falling[ends]
+        is_first = np.diff(self._times, prepend=np.inf) != 0
+        self._first, self._tie = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        sizes = np.diff(self._first, append=len(self._tie))
         self._gone = (np.arange(len(self._tie)) - self._first[self._tie]) / sizes[self._tie]
         self._tied = len(sizes) < len(self._tie)
-        self._last = np.searchsorted(-y["time"][self._order], -self._times, "right") - 1
-        self._seen = np.searchsorted(self._times[::-1], y["time"], "right")  # events up to each row's time
+        self._last = np.searchsorted(-falling, -self._times, "right") - 1
+        self._seen = np.empty(len(y), int)  # events up to each row's time
+        self._seen[self._order] = len(self._times) - np.searchsorted(-self._times, -falling)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """(..., events) sums of `values` over those at risk."""
-        sums = np.cumsum(values[..., self._order], axis=-1)[..., self._last]
-        return sums - self._gone * self._over_ties(values[..., self._events]) if self._tied else sums
+        sums = values.take(self._order, -1).cumsum(axis=-1).take(self._last, -1)
+        return sums - self._gone * self._over_ties(values.take(self._events, -1)) if self._tied else sums
 
     def _over_ties(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, self._first, axis=-1)[..., self._tie]
+        return np.add.reduceat(values, self._first, axis=-1).take(self._tie, -1)
 
     def _risks(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scores = np.maximum(scores - scores.max(axis=-1, keepdims=True), LOWEST_LOG_RISK)
         risks = np.exp(scores)
         totals = self.sums(risks)
-        return risks, totals, np.log(totals) - scores[..., self._events]
+        return risks, totals, np.log(totals) - scores.take(self._events, -1)
 
     def losses(self, scores: np.ndarray) -> np.ndarray:
         """(..., rows) each row's term of minus the log partial likelihood: 0 where it is censored."""
@@ -77,7 +78,7 @@ class RiskSets:
     def _expected(self, risks: np.ndarray, totals: np.ndarray) -> np.ndarray:
         hazards = np.zeros((*totals.shape[:-1], totals.shape[-1] + 1))
         np.cumsum(1 / totals[..., ::-1], axis=-1, out=hazards[..., 1:])
-        exposure = hazards[..., self._seen]
+        exposure = hazards.take(self._seen, -1)
         if self._tied:
             exposure[..., self._events] -= self._over_ties(self._gone / totals)
         return risks * exposure

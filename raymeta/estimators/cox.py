@@ -53,10 +53,10 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
         check_number("alpha", self.alpha, 0)
         X, y = self._checked_survival(X, y, dtype=DTYPES)
         mean = X.mean(axis=0, dtype=float)
-        centred = X - mean.astype(X.dtype)
-        self.coef_ = ridge_path(centred, y, [self.alpha])[0]
+        centred, sets = X - mean.astype(X.dtype), RiskSets(y)
+        self.coef_ = ridge_path(centred, sets, [self.alpha])[0]
         self.offset_ = float(mean @ self.coef_)
-        self.event_times_, self.cumulative_hazard_ = RiskSets(y).baseline(centred @ self.coef_)
+        self.event_times_, self.cumulative_hazard_ = sets.baseline(centred @ self.coef_)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

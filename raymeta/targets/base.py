@@ -62,6 +62,7 @@ class SizeRule(NamedTuple):
     margin: float  # the most that it may add, as a share of the whole panel's loss
     evidence: float  # the standard errors by which it must stay below that
     tolerance: float  # the standard errors by which it may trail the best size
+    gain_lost: float = 0.11  # nor may it lose more than this share of the whole panel's gain over guessing
 
 
 class Formula(NamedTuple):

@@ -46,19 +46,21 @@ class RiskCalibration:
 
     @classmethod
     def fit(cls, raw: np.ndarray, y: np.ndarray, horizons: Sequence[float]) -> Self:
-        slope, centre = _slope(raw, y), float(raw.mean())
+        sets = RiskSets(y)
+        slope, centre = _slope(raw, sets), float(raw.mean())
         risks = slope * (raw[:, 0] - centre)
-        return cls(slope, centre, RiskSets(y).baseline(risks).at(np.array(horizons)), float(np.median(risks)))
+        return cls(slope, centre, sets.baseline(risks).at(np.array(horizons)), float(np.median(risks)))
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
         risks = self.slope * (raw[:, 0] - self.centre)
         return np.column_stack([risks, risks > self.cut, survival_chances(risks, self.hazards)])
 
 
-def _slope(raw: np.ndarray, y: np.ndarray) -> float:
+def _slope(raw: np.ndarray, sets: RiskSets) -> float:
     if not (spread := raw.std()) > 0:
         return 1.0
-    return float(max(LEAST_SLOPE, ridge_path((raw - raw.mean()) / spread, y, [SLOPE_PENALTY])[0, 0] / spread))
+    slope = ridge_path((raw - raw.mean()) / spread, sets, [SLOPE_PENALTY])[0, 0] / spread
+    return float(max(LEAST_SLOPE, slope))
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ class Survival(Target):
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's share of the partial likelihood after calibration, also through others' risk sets."""
-        sets, risks = RiskSets(y), _slope(raw, y) * raw[:, 0]
+        sets = RiskSets(y)
+        risks = _slope(raw, sets) * raw[:, 0]
         return sets.losses(risks) - sets.residuals(risks)
 
     def make_model(self, name: str, seed: int, rows: int) -> Any:
@@ -174,7 +177,7 @@ class Survival(Target):
 
 def _ridge_cox(X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
     mean = X.mean(axis=0, dtype=float)
-    for coefficients in ridge_path(X - mean.astype(X.dtype), y, penalties):
+    for coefficients in ridge_path(X - mean.astype(X.dtype), RiskSets(y), penalties):
         yield Linear(coefficients[:, None], np.array([-mean @ coefficients]))
 
 
@@ -184,4 +187,4 @@ def _ridge(training: Training, penalties: Sequence[float]) -> Iterator[np.ndarra
 
 
 def _lasso(training: Training, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    return within_size(lasso_path(training.X, training.y, shares), training, len(shares))
+    return within_size(lasso_path(training.X, RiskSets(training.y), shares), training, len(shares))

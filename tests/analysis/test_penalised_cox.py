@@ -45,14 +45,15 @@ def test_an_unpenalised_fit_and_its_survival_match_statsmodels():
 @pytest.mark.parametrize(("rows", "columns"), [(70, 5), (40, 90), (100, 70)])
 def test_ridge_fits_are_stationary_on_tables_of_any_shape(rows, columns):
     X, y = cohort(1, rows, columns)
-    for penalty, point in zip((100, 3), ridge_path(X, y, (100, 3)), strict=True):
+    for penalty, point in zip((100, 3), ridge_path(X, RiskSets(y), (100, 3)), strict=True):
         np.testing.assert_allclose(reference(X, y).score(point), penalty * point, atol=5e-3)
 
 
 def test_the_lasso_path_meets_its_conditions():
     X, y = cohort(2, 80, 60)
     shares = np.geomspace(1, 0.15, 14)
-    path, penalties = list(lasso_path(X, y, shares)), shares * abs(reference(X, y).score(np.zeros(60))).max()
+    path = list(lasso_path(X, RiskSets(y), shares))
+    penalties = shares * abs(reference(X, y).score(np.zeros(60))).max()
     assert not path[0].any() and np.count_nonzero(path[-1]) > 10
     assert np.flatnonzero(path[1]).tolist() == [0]
     for penalty, point in list(zip(penalties, path, strict=True))[1::3]:

@@ -20,7 +20,6 @@ SIZES = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 70, 100, 200, 500)
 SMALL_PROBE = 3
 # In standard errors of the paired difference in inner loss.
 ROUTE_EVIDENCE, MODEL_EVIDENCE = 2.0, 1.0
-MOST_GAIN_LOST = 0.11  # by a smaller panel, of what the whole one gains over guessing
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def smallest_level(
     `guessing` is the mean loss without any feature.
     """
     whole = losses[largest := max(losses)]
-    margin = np.clip(MOST_GAIN_LOST * (guessing - whole.mean()), 0, rule.margin * abs(whole.mean()))
+    margin = np.clip(rule.gain_lost * (guessing - whole.mean()), 0, rule.margin * abs(whole.mean()))
     shown = {
         size: each
         for size, each in losses.items()
