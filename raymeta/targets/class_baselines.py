@@ -1,4 +1,4 @@
-"""What a careful user would try first on classes: scikit-learn's models, scaled and class-weighted."""
+"""What a careful user would try first on classes: the usual models, scaled and class-weighted."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from raymeta.data.splits import subsample
 from raymeta.estimators.classifiers import make_classifier, raw_probabilities
 from raymeta.selection.filters import rank_features
+from raymeta.selection.trees.binned import binned_predictions, is_long
 from raymeta.targets.base import Baseline, Training
 from raymeta.targets.row_space import in_row_space
 
@@ -110,7 +111,10 @@ def _narrowed(training: Training, columns: np.ndarray) -> Training:
 
 
 def _forest(classes: int, training: Training, _: Sequence[None]) -> Iterator[np.ndarray]:
-    forest = make_classifier("random-forest", training.seed, rows=len(training.X))
-    forest.set_params(n_estimators=TREES).fit(np.asfortranarray(training.X), training.y)
-    # No vote at all is not a probability of 0.
-    yield (raw_probabilities(forest, training.X_valid, classes) + 1 / TREES) / (1 + classes / TREES)
+    X, y, X_valid = training[:3]
+    forest = make_classifier("random-forest", training.seed, rows=len(X)).set_params(n_estimators=TREES)
+    if is_long(X):
+        votes = binned_predictions(forest, X, np.eye(classes)[y], 1 / np.bincount(y)[y], X_valid)
+    else:
+        votes = raw_probabilities(forest.fit(np.asfortranarray(X), y), X_valid, classes)
+    yield (votes + 1 / TREES) / (1 + classes / TREES)  # no vote at all is not a probability of 0

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from raymeta.estimators.regressors import make_regressor, ridge_path
+from raymeta.selection.trees.binned import binned_predictions, is_long
 from raymeta.targets.base import Baseline, Training
 
 RIDGE_PENALTIES = tuple(np.geomspace(100, 1e-3, 11))  # for each column
@@ -61,8 +62,13 @@ def _lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterat
 
 
 def _forest(training: Training, _: Sequence[None]) -> Iterator[np.ndarray]:
-    rows, columns = training.X.shape
-    tried = int(max(1, min(columns / 3, MOST_TRIED), columns**0.5))
-    forest = make_regressor("random-forest", training.seed, rows=rows)
-    forest.set_params(n_estimators=TREES, max_features=tried).fit(training.X, training.y)
-    yield forest.predict(training.X_valid)[:, None]
+    X, y, X_valid = training[:3]
+    tried = int(max(1, min(X.shape[1] / 3, MOST_TRIED), X.shape[1] ** 0.5))
+    forest = make_regressor("random-forest", training.seed, rows=len(X))
+    forest.set_params(n_estimators=TREES, max_features=tried)
+    if is_long(X):  # standardised, as the leaves are float32
+        mean, scale = y.mean(), y.std() or 1
+        values = (y[:, None] - mean) / scale
+        yield mean + scale * binned_predictions(forest, X, values, np.ones(len(X)), X_valid)
+    else:
+        yield forest.fit(X, y).predict(X_valid)[:, None]

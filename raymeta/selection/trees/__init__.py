@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.selection.trees.growing import SUMS_AT_ONCE, add_leaves, grow, shrink
+from raymeta.selection.trees.growing import BINS, SUMS_AT_ONCE, add_leaves, grow, shrink
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
 
@@ -75,16 +75,29 @@ def grow_forest(
     """
     rows, columns = X.shape
     drawn = min(rows, most_rows)
-    padding = np.zeros((rows, -(values.shape[1] + 1) % SUMS_AT_ONCE))
-    weighted = np.column_stack([weights, values * weights[:, None], padding])
-    column, threshold, child, means, counts, roots, importances = grow(
+    return grown_by(
         np.array(X.T, dtype=np.float32, order="C"),
-        np.ascontiguousarray(weighted).reshape(rows, -1, SUMS_AT_ONCE),
-        values.shape[1],
+        values,
+        weights,
+        np.arange(rows),
         trees,
         drawn,
         min(columns, tried or int(np.ceil(columns**0.5))),
         max(leaf, drawn // (2 * LEAVES)),
         seed,
+    )
+
+
+def grown_by(
+    columns: np.ndarray, values: np.ndarray, weights: np.ndarray, rows: np.ndarray, *settings: int
+) -> Grown:
+    """`grow` with these `settings`. Columns of bytes are bins, between which it takes the best cuts."""
+    outputs = values.shape[1]
+    weighted = np.zeros((len(values), -(-(outputs + 1) // SUMS_AT_ONCE), SUMS_AT_ONCE))
+    flat = weighted.reshape(len(values), -1)
+    flat[:, 0], flat[:, 1 : outputs + 1] = weights, values * weights[:, None]
+    histogram = np.zeros((BINS, flat.shape[1] + 1)) if columns.dtype == np.uint8 else None
+    column, threshold, child, means, counts, roots, importances = grow(
+        columns, weighted, outputs, rows.astype(np.uint32), *settings, histogram
     )
     return Grown(Forest(roots, column, threshold, child, means), counts, importances)

@@ -5,6 +5,7 @@ import numpy as np
 from raymeta.optimizers.compiled import compiled, helper
 
 ATTEMPTS = 4  # draws for each split wanted, as many columns are constant in a small node
+BINS = 256
 SUMS_AT_ONCE = 4  # a sum waits for its last addition, and several can wait together
 WALKERS = 256  # rows that go down a tree side by side, for the same reason
 
@@ -13,6 +14,15 @@ WALKERS = 256  # rows that go down a tree side by side, for the same reason
 def _next(state: int) -> int:
     """Park and Miller's generator."""
     return state * 48271 % 2147483647
+
+
+@helper
+def _draw(deck: np.ndarray, place: int, state: int) -> int:
+    """Swap a random later item into `place`, and return the generator's state."""
+    state = _next(state)
+    other = place + (state * (len(deck) - place) >> 31)
+    deck[place], deck[other] = deck[other], deck[place]
+    return state
 
 
 @helper
@@ -44,38 +54,135 @@ def _is_mixed(weighted: np.ndarray, rows: np.ndarray, start: int, end: int) -> b
     return False
 
 
+@helper
+def _gain(left: np.ndarray, whole: np.ndarray, outputs: int) -> float:
+    """The squared error that a split removes, from one side's sums and both sides'. -1 if one is empty."""
+    spread, gain = left[0] * (whole[0] - left[0]) / whole[0], 0.0
+    if not spread > 1e-9:
+        return -1.0
+    for k in range(1, outputs + 1):
+        excess = left[k] - whole[k] * left[0] / whole[0]
+        gain += excess * excess / spread
+    return gain
+
+
+@helper
+def _random_cut(
+    columns: np.ndarray, column: int, rows: np.ndarray, start: int, count: int, state: int
+) -> tuple[int, np.float32]:
+    """The generator's state, and a point between the values of two random rows."""
+    state = _next(state)
+    one = columns[column, rows[start + (state * count >> 31)]]
+    state = _next(state)
+    two = columns[column, rows[start + (state * count >> 31)]]
+    state = _next(state)
+    if one == two and one > 0:  # a tie above the mean is parted from what lies below it
+        return state, np.float32(one * (1 - 1e-6))
+    return state, np.float32(one + (two - one) * (state / 2147483647))
+
+
+@helper
+def _pick_below(
+    columns: np.ndarray, column: int, cut: float, rows: np.ndarray, start: int, end: int, below: np.ndarray
+) -> int:
+    """Copy those of rows[start:end] that lie below the cut to `below`, and count them."""
+    count = 0
+    for place in range(np.uint64(start), np.uint64(end)):
+        below[np.uint64(count)] = row = rows[place]
+        count += columns[column, row] <= cut
+    return count
+
+
+@helper
+def _fill(
+    histogram: np.ndarray,
+    codes: np.ndarray,
+    weighted: np.ndarray,
+    rows: np.ndarray,
+    whole: np.ndarray,
+    others: np.ndarray,
+) -> None:
+    """Add `rows` to their bins. The first row's bin gets what is left: in a sparse column, nearly all."""
+    usual, count, last = codes[rows[0]], 0, np.uint64(len(whole))
+    for row in rows:
+        others[np.uint64(count)] = row
+        count += codes[row] != usual
+    for group in range(weighted.shape[1]):
+        at = np.uint64(SUMS_AT_ONCE * group)
+        for place in range(count):
+            row = others[place]
+            code = codes[row]
+            for k in range(np.uint64(SUMS_AT_ONCE)):
+                histogram[code, at + k] += weighted[row, group, k]
+            histogram[code, last] += group == 0
+    _add_up(weighted, others, 0, count, histogram[usual])
+    for k in range(last):
+        histogram[usual, k] = whole[k] - histogram[usual, k]
+    histogram[usual, last] = len(rows) - count
+
+
+@helper
+def _best_cut(
+    histogram: np.ndarray, filled: np.ndarray, whole: np.ndarray, outputs: int, count: int, leaf: int
+) -> tuple[float, float]:
+    """The gain and the place of the best cut between two bins. The gain is -1 if all rows share a bin.
+
+    `histogram` is (BINS, sums + 1): each bin's sums, and then its rows. It is left empty.
+    """
+    used, inside, code, rows = 0, 0.0, np.uint64(0), np.uint64(histogram.shape[1] - 1)
+    while inside < count:
+        filled[np.uint64(used)] = code
+        used += histogram[code, rows] > 0
+        inside += histogram[code, rows]
+        code += np.uint64(1)
+    best, cut, weight, inside = -1.0 if used == 1 else 0.0, np.inf, 0.0, 0.0
+    for place in range(1, used):
+        before, after = filled[place - 1], filled[place]
+        weight, inside = weight + histogram[before, 0], inside + histogram[before, rows]
+        squares = 0.0
+        for k in range(np.uint64(1), np.uint64(outputs + 1)):
+            histogram[after, k] += histogram[before, k]
+            squares += (histogram[before, k] * whole[0] - whole[k] * weight) ** 2
+        spread = weight * (whole[0] - weight) * whole[0]  # _gain is squares / spread
+        if squares > best * spread and leaf <= inside <= count - leaf:
+            best, cut = squares / spread, (before + after) / 2
+    for place in range(used):
+        for k in range(histogram.shape[1]):
+            histogram[filled[place], k] = 0
+    return best, cut
+
+
 @compiled
 def grow(
     columns: np.ndarray,
     weighted: np.ndarray,
     outputs: int,
+    rows: np.ndarray,
     trees: int,
     drawn: int,
     tried: int,
     leaf: int,
     seed: int,
+    histogram: np.ndarray | None,
 ) -> tuple[np.ndarray, ...]:
-    """`columns` is (columns, rows). `weighted` is (rows, groups, SUMS_AT_ONCE).
+    """Trees on `drawn` of the `rows` each. `columns` is (columns, all rows).
 
-    A row of it holds the row's weight, its `outputs` weighted values, and zeros.
+    `weighted` is (all rows, groups, SUMS_AT_ONCE): a row's weight, its `outputs` weighted values, and zeros.
+    Cuts are random. With an empty `histogram` (see `_best_cut`), the columns hold bins and cuts are the best.
     """
-    width, total = columns.shape
+    width, total = len(columns), len(rows)
     room, sums = trees * (2 * (drawn // leaf) + 1), SUMS_AT_ONCE * weighted.shape[1]
     column, child, counts = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
     threshold, means = np.empty(room, np.float32), np.empty((room, outputs), np.float32)
     starts, roots, importances = np.empty(room, np.int32), np.empty(trees, np.int32), np.empty(width)
-    rows, below = np.empty(total, np.uint32), np.empty(total, np.uint32)
+    below, deck = np.empty(total + BINS, np.uint32), np.empty(width, np.uint32)
     whole, left = np.empty(sums), np.empty(sums)
-    for row in range(total):
-        rows[row] = row
     for each in range(width):
-        importances[each] = 0
+        importances[each], deck[each] = 0, each
     state, used = seed % 2147483646 + 1, 0
     for tree in range(trees):
         for place in range(drawn if drawn < total else 0):
-            state = _next(state)
-            other = place + (state * (total - place) >> 31)
-            rows[place], rows[other] = rows[other], rows[place]
+            state = _draw(rows, place, state)
         roots[tree] = node = used
         starts[node], counts[node] = 0, drawn
         used += 1
@@ -85,45 +192,40 @@ def grow(
             _add_up(weighted, rows, start, end, whole)
             for k in range(outputs):
                 means[node, k] = whole[k + 1] / (whole[0] if whole[0] > 1e-12 else 1e-12)
-            best, found = -1.0, 0
+            best, found, attempts = -1.0, 0, ATTEMPTS * tried if histogram is None else width
             column[node], child[node], threshold[node] = -1, -1, 0
-            splits = count >= 2 * leaf and _is_mixed(weighted, rows, start, end)
-            for _ in range(ATTEMPTS * tried if splits else 0):
-                state = _next(state)
-                candidate = np.uint64(state * width >> 31)
-                state = _next(state)
-                one = columns[candidate, rows[start + (state * count >> 31)]]
-                state = _next(state)
-                two = columns[candidate, rows[start + (state * count >> 31)]]
-                state = _next(state)
-                cut = np.float32(one + (two - one) * (state / 2147483647))
-                if one == two and one > 0:  # a tie above the mean is parted from what lies below it
-                    cut = np.float32(one * (1 - 1e-6))
-                inside = 0
-                for at in range(np.uint64(start), np.uint64(end)):
-                    below[np.uint64(inside)] = member = rows[at]
-                    inside += columns[candidate, member] <= cut
-                if inside < leaf or count - inside < leaf:
+            may_split = count >= 2 * leaf and _is_mixed(weighted, rows, start, end)
+            for attempt in range(attempts if may_split else 0):
+                if histogram is None:
+                    state = _next(state)
+                    candidate = np.uint64(state * width >> 31)
+                    state, cut = _random_cut(columns, candidate, rows, start, count, state)
+                    inside = _pick_below(columns, candidate, cut, rows, start, end, below)
+                    if inside < leaf or count - inside < leaf:
+                        continue
+                    _add_up(weighted, below, 0, inside, left)
+                    gain = _gain(left, whole, outputs)
+                else:
+                    if found and attempt >= tried:  # as in scikit-learn, constant columns count as tried
+                        break
+                    state = _draw(deck, attempt, state)
+                    candidate = np.uint64(deck[attempt])
+                    _fill(histogram, columns[candidate], weighted, rows[start:end], whole, below)
+                    gain, cut = _best_cut(histogram, below, whole, outputs, count, leaf)
+                if gain < 0:
                     continue
-                _add_up(weighted, below, 0, inside, left)
-                spread, gain = left[0] * (whole[0] - left[0]) / whole[0], 0.0
-                if not spread > 1e-9:
-                    continue
-                for k in range(1, outputs + 1):
-                    excess = left[k] - whole[k] * left[0] / whole[0]
-                    gain += excess * excess / spread
-                if gain > best:
+                if gain > best and cut < np.inf:
                     best, column[node], threshold[node] = gain, candidate, cut
                 found += 1
                 if found == tried:
                     break
-            if found:
-                middle, candidate, cut = start, np.uint64(column[node]), threshold[node]
+            if best >= 0:
+                middle, chosen, limit = start, np.uint64(column[node]), threshold[node]
                 for at in range(np.uint64(start), np.uint64(end)):
                     member = rows[at]
                     rows[at], rows[np.uint64(middle)] = rows[np.uint64(middle)], member
-                    middle += columns[candidate, member] <= cut
-                importances[candidate] += best
+                    middle += columns[chosen, member] <= limit
+                importances[chosen] += best
                 child[node] = used
                 starts[used], counts[used] = start, middle - start
                 starts[used + 1], counts[used + 1] = middle, end - middle
