@@ -27,7 +27,9 @@ from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Outcome, compute
+from raymeta.networks.trainer import compile_kernels
 from raymeta.seeds import derive_seed
+from raymeta.selection.trees import grow_forest
 
 TARGETS = {"BRCA": {2: 1.4, 16: 3}, "1,000 x 6,000": {2: 1.8, 16: 9}}
 FIGURES = HERE / ".timelines"
@@ -73,12 +75,22 @@ def overheads() -> tuple[Overheads, Row]:
     """Ray's start with a worker that can fit, the driver's cost of a journalled task, and the stop."""
     tasks = 5_000
 
+    def load_kernels() -> None:
+        compile_kernels()
+        grow_forest(np.eye(2), np.eye(2), np.ones(2), trees=1, seed=0, most_rows=2).shrunk(1).predict(
+            np.eye(2)
+        )
+
+    def load_drawing() -> None:
+        import raymeta.report.writer  # noqa: F401
+
     def first_answer() -> None:
         from raymeta.engine.ray_connection import joined_private
 
         with joined_private(private):
-            run_plan(call(int), workers=2)
-            times.append(time.perf_counter())
+            for task in (load_kernels, load_drawing):
+                run_plan(call(task), workers=2)
+                times.append(time.perf_counter())
 
     times = [time.perf_counter()]
     with closing(PrivateRay(1, "raymeta.studies.fit")) as private:
@@ -92,8 +104,9 @@ def overheads() -> tuple[Overheads, Row]:
             plan = gather(call(abs, number) for number in range(tasks))
             seconds, _ = timed(lambda: run_plan(plan, workers=None, journal=journal))
             own = (time.thread_time() - before) / tasks
-    measured = Overheads(start=times[1] - times[0], task=seconds / tasks, stop=times[2] - times[1])
-    quality = f"{1e3 * own:.2f} ms a task in its own thread. Ray starts in {measured.start:.1f} s"
+    start, drawing, stop = np.diff(times).tolist()
+    measured = Overheads(start=start, task=seconds / tasks, stop=stop, drawing=drawing)
+    quality = f"{1e3 * own:.2f} ms a task in its own thread. A worker is ready in {start:.1f} s"
     return measured, Row(
         "Empty journalled tasks through one driver", tasks / seconds, "a second", quality=quality
     )

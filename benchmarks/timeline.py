@@ -38,9 +38,12 @@ class Span(NamedTuple):
 class Overheads:
     """What Ray costs, in seconds, as `benchmarks.scaling` measures it."""
 
-    start: float = 0.0  # from Ray's launch until a worker is ready. The driver computes meanwhile
+    start: float = (
+        0.0  # from Ray's launch until a worker has loaded the kernels. The driver computes meanwhile
+    )
     task: float = 0.0  # of the driver's time
     stop: float = 0.0
+    drawing: float = 0.0  # importing what draws, which the driver and then the workers do for the report
 
 
 class SimulatedWorkers:
@@ -82,7 +85,7 @@ class SimulatedWorkers:
 
     def close(self) -> None:
         self._enter()
-        self.now += self._overheads.stop
+        self.now += 2 * self._overheads.drawing + self._overheads.stop
 
     def _enter(self) -> None:
         self.now += 0 if self._left is None else time.perf_counter() - self._left
