@@ -61,7 +61,11 @@ def _newton(
             means, hessian = chances @ contrasts.T, np.empty((free, columns, free, columns))
             for a, b in zip(*np.triu_indices(free), strict=True):
                 curvature = weights * (chances @ (contrasts[a] * contrasts[b]) - means[:, a] * means[:, b])
-                hessian[a, :, b] = hessian[b, :, a] = (design.T * curvature) @ design
+                if a == b:  # NumPy multiplies a matrix by its own transpose in half the time
+                    scaled = design * np.sqrt(np.maximum(curvature, 0))[:, None]
+                    hessian[a, :, a] = scaled.T @ scaled
+                else:
+                    hessian[a, :, b] = hessian[b, :, a] = (design.T * curvature) @ design
             square = hessian.reshape(theta.size, theta.size) + np.diag(np.tile(ridge, free))
             step = np.linalg.solve(square, gradient.ravel()).reshape(theta.shape)
             promised = np.vdot(step, gradient)

@@ -147,6 +147,16 @@ def test_a_long_history_keeps_its_values_and_the_answer(monkeypatch):
     assert (short.x.tolist(), short.fun, short.feasible) == (whole.x.tolist(), whole.fun, True)
 
 
+@pytest.mark.parametrize("calls", [{}, {"vectorized": True}, {"vectorized": True, "batch": 7}])
+@pytest.mark.parametrize(
+    "rule", [{"target": 0.01}, {"callback": lambda trial: (trial.parameters**2).sum() < 0.01}]
+)
+def test_a_long_search_that_stops_within_a_generation_keeps_its_answer(monkeypatch, calls, rule):
+    monkeypatch.setattr("raymeta.search.function_search.KEPT_CELLS", 100)
+    result = raymeta.minimize(lambda x: (x**2).sum(axis=-1), BOUNDS, optimizer="de", **calls, **rule)
+    assert result.stopped in rule and (result.x**2).sum() == result.fun == result.history.values.min() < 0.01
+
+
 def test_target_patience_and_callback_stop_at_once():
     calls = []
     result = raymeta.minimize(lambda x: calls.append(bowl(x)) or calls[-1], BOUNDS, target=0.01)
