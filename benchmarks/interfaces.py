@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -107,7 +108,9 @@ def studies(size: Size) -> Iterator[Row]:
             yield both_ways(f"`inspect`, {kind}", "inspect", table, **columns)
             yield both_ways(f"`fit`, {kind}", "fit", table, **columns, out=out)
             yield both_ways(f"`predict`, {kind}", "predict", out, table, out=out.with_name("new.csv"))
-            yield both_ways(f"`explain`, {kind}", "explain", out, data=table)
+            yield (explained := both_ways(f"`explain`, {kind}", "explain", out, data=table))
+            alone, _ = run_command(["explain", out, "--data", table, "--workers", 1], memory=False)
+            yield Row(f"`explain`, {kind}, the command", explained.theirs, "s", "one worker", alone)
             yield both_ways(f"`report`, {kind}", "report", out)
 
 
@@ -165,6 +168,8 @@ def estimators(size: Size) -> Iterator[Row]:
     options |= {"scoring": "neg_log_loss", "random_state": 0}
     searches = raymeta.MetaSearchCV(model, **options), RandomizedSearchCV(model, **options)
     yield fits("`MetaSearchCV`, 30 logistic regressions", *searches, labels)
+    ours, theirs = (timed(partial(each.set_params(n_jobs=-1).fit, X, labels))[0] for each in searches)
+    yield Row("The same on every core, in wall time", ours, "s", "`RandomizedSearchCV`", theirs)
     search = raymeta.MetaSearchCV(raymeta.NetworkClassifier(), random_state=0)
     yield Row("`MetaSearchCV`, 60 networks", cpu_seconds(lambda: search.fit(X, labels)))
 
@@ -265,7 +270,7 @@ def tuners(size: Size) -> Iterator[Row]:
     space = {f"x{index}": tune.uniform(0, 1) for index in range(size.settings)}
 
     def run(searcher: Any, trials: int = size.trials) -> float:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
             config = tune.TuneConfig("min", "loss", searcher, num_samples=trials, reuse_actors=True)
             tuner = tune.Tuner(
                 lambda config: {"loss": loss(config)},

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from itertools import pairwise
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import saved, splits
+from benchmarks.training import product_rate
 from raymeta import NetworkClassifier
 from raymeta.networks.folds import Fold
 
@@ -46,6 +48,8 @@ def measure(quick: bool) -> Iterator[Row]:
         target="under 2",
         quality=f"accuracy {accuracy:.3f}",
     )
+    with threadpool_limits(1):
+        limit = product_rate()
     for table, hidden, iterations in CASES[:1] if quick else CASES:
         fold = splits(table, 0)[0]
         seconds, accuracy = search(fold, hidden, "mvo", iterations)
@@ -61,6 +65,8 @@ def measure(quick: bool) -> Iterator[Row]:
                 seed=0,
             )
         rows, columns = fold.X_train.shape
+        products = rows * sum(a * b for a, b in pairwise((columns, *hidden, 1))) * POPULATION * iterations
+        share = products / seconds / limit
         yield Row(
             f"Weight search by MVO, an evaluation: {table}, {rows:,} rows, layers {(columns, *hidden, 1)}",
             1e6 * seconds / (POPULATION * iterations),
@@ -68,5 +74,5 @@ def measure(quick: bool) -> Iterator[Row]:
             "metaperceptron",
             1e6 * theirs["seconds"] / theirs["evaluations"],
             TARGET,
-            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}",
+            f"accuracy {accuracy:.3f} against {theirs['accuracy']:.3f}; {share:.0%} of the product limit",
         )

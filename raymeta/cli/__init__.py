@@ -37,9 +37,8 @@ def _new_app() -> typer.Typer:
 def _run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
-    # The collector would otherwise walk the libraries' objects again and again, and once more at the exit.
-    gc.set_threshold(5_000)
-    atexit.register(gc.freeze)
+    import_module("raymeta.engine.collector")
+    atexit.register(gc.freeze)  # or the collector would walk the libraries' objects once more
     with command_line():
         try:
             app(arguments)

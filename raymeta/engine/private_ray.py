@@ -17,7 +17,7 @@ from pathlib import Path
 from raymeta.errors import UserError
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
-PRELOADED = ["raymeta.engine.worker_setup", "raymeta.engine.ray_tasks"]
+PRELOADED = ["raymeta.engine.collector", "raymeta.engine.ray_tasks"]
 LONGEST_FOLDER = 30  # bytes: Ray's sockets lie 77 bytes deeper, and a socket's path holds 107
 
 

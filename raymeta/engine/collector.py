@@ -1,4 +1,4 @@
-"""Imported first by each worker of a private Ray."""
+"""Importing this makes garbage collections rare. The command and a private Ray's workers do so first."""
 
 import gc
 
