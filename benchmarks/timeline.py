@@ -13,6 +13,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,7 +45,7 @@ class Overheads:
     )
     task: float = 0.0  # of the driver's time
     stop: float = 0.0
-    drawing: float = 0.0  # importing what draws, which the driver and then the workers do for the report
+    drawing: float = 0.0  # importing what draws, in the driver and in each worker
 
 
 class SimulatedWorkers:
@@ -83,9 +85,17 @@ class SimulatedWorkers:
         self._left = time.perf_counter()
         return ended
 
+    def preload(self, module: str) -> None:
+        self._enter()
+        self.now += self._workers * self._overheads.task
+        self._free = sorted(
+            (max(free, self.now) + self._overheads.drawing, each) for free, each in self._free
+        )
+        self._left = time.perf_counter()
+
     def close(self) -> None:
         self._enter()
-        self.now += 2 * self._overheads.drawing + self._overheads.stop
+        self.now += self._overheads.stop
 
     def _enter(self) -> None:
         self.now += 0 if self._left is None else time.perf_counter() - self._left
@@ -131,8 +141,17 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
 
     def run(workers: int, pool: SimulatedWorkers) -> None:
         options = ["--workers", str(SIMULATED[0]), "--out", str(folder / f"simulated-{workers}")]
+
+        @cache
+        def import_once(module: str) -> Any:
+            time.sleep(overheads.drawing * (workers > 1))  # a replay finds it imported
+            return import_module(module)
+
         try:
-            with patch("raymeta.engine.early_start.PrivateRay", launch):
+            with (
+                patch("raymeta.engine.early_start.PrivateRay", launch),
+                patch("raymeta.studies.session.import_module", import_once),
+            ):
                 on_simulated(pool, lambda: main([*arguments, *options]))
         except SystemExit as end:
             if end.code:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 POLL_SECONDS, POLL_SECONDS_AT_START = 1.0, 0.02
 TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
 DEMAND = 128  # further tasks queued on a cluster, which its autoscaler sees
-_PROBE = object()  # the ticket of a task that shows that a worker is ready
+_PROBE = object()  # the ticket of a task that only shows that a worker is ready
 
 
 class RayWorkers:
@@ -70,6 +70,11 @@ class RayWorkers:
         self._in_flight -= len(outcomes)
         self._feed_ray()
         return outcomes
+
+    def preload(self, module: str) -> None:
+        if self._ray is not None and self._is_ready:
+            for _ in range(self._cores):  # none on a cluster, where other workers may get the next tasks
+                self._ray.send(_PROBE, Task(_import, (module,), 0, ""))
 
     def close(self) -> None:
         with self._cleanup:
@@ -153,3 +158,7 @@ class RayWorkers:
             self._capacity = self._workers
         else:
             self._capacity = max(cores, 1) * TASKS_PER_CORE + DEMAND * self._ray.can_grow
+
+
+def _import(module: str) -> None:
+    import_module(module)

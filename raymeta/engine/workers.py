@@ -26,6 +26,9 @@ class Workers(Protocol):
     def collect(self) -> list[Outcome]:
         """Wait a short while, and return the tasks that have ended."""
 
+    def preload(self, module: str) -> None:
+        """Let idle workers import what the next tasks will need, without waiting for them."""
+
     def close(self) -> None: ...
 
 
@@ -77,6 +80,9 @@ class ThisProcess:
         if outcomes:
             self._waiting = None
         return outcomes
+
+    def preload(self, module: str) -> None:
+        """There is no other process to import it meanwhile."""
 
     def close(self) -> None:
         self._waiting = None

@@ -50,6 +50,11 @@ class Progress:
         if not self._bar.disable:
             self._bar.stop()
 
+    @property
+    def share(self) -> float:
+        """Of the work that is done. It stops short of 1, since the report comes after."""
+        return min(self._done / self._total, 0.99)
+
     def note_new_work(self) -> None:
         """Start-up and replayed work say nothing about the pace, so it is measured from the first call."""
         self._pace_from = self._pace_from or (time.monotonic(), self._done)
@@ -60,7 +65,7 @@ class Progress:
         if now - self._saved < SECONDS_BETWEEN_SAVES:
             return
         self._saved = now
-        share, left = min(self._done / self._total, 0.99), self._seconds_left(now)
+        share, left = self.share, self._seconds_left(now)
         self._bar.update(self._row, completed=share, description=describe_time_left(left))
         with suppress(UserError):  # a full disk is the journal's to report
             self._folder.write_json(PROGRESS, {"finished": False, "share": share, "seconds_left": left})

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,6 +18,7 @@ from raymeta.studies.progress import PROGRESS, Progress
 
 T = TypeVar("T")
 JOURNAL = "journal.sqlite"
+DRAWING = "raymeta.report.writer"  # takes half a second to import, which need not be at the very end
 
 
 class Session:
@@ -41,16 +43,18 @@ class Session:
                 self._has_computed = True
                 self._progress.note_new_work()
             self.advance(computed + replayed if counting == "tasks" else 0)
+            if self._progress.share > 0.15:  # by now the workers have started, and have tasks queued
+                import_module(DRAWING)
 
         self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
         with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:
-            return run_plan(plan, pool=self.workers, journal=journal, watcher=watch)
+            result = run_plan(plan, pool=self.workers, journal=journal, watcher=watch)
+        self.workers.preload(DRAWING)
+        return result
 
     def write_report(self) -> None:
         """Write the report, with its figures drawn by the workers."""
-        from raymeta.report.writer import write_report
-
-        write_report(self.folder, pool=self.workers if self._has_computed else None)
+        import_module(DRAWING).write_report(self.folder, pool=self.workers if self._has_computed else None)
 
     def advance(self, amount: float = 1) -> None:
         self._progress.advance(amount)

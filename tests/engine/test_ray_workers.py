@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -15,6 +16,7 @@ from raymeta import UserError
 from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Shared, TaskTimeout, WorkerCrashed, call, gather
 from raymeta.engine.ray_connection import connected_ray
+from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.runner import run_plan
 
 pytestmark = pytest.mark.ray
@@ -30,6 +32,16 @@ def test_an_address_where_nothing_listens_is_refused():
     for address in (f"127.0.0.1:{port}", "127.0.0.1", f"http://127.0.0.1:{port}"):
         with pytest.raises(UserError, match="Cannot join the Ray cluster"):
             run_plan(call(abs, 1), address=address)
+
+
+def test_a_worker_preloads_a_module_and_the_next_plan_is_undisturbed():
+    def is_loaded():
+        return "tabnanny" in sys.modules
+
+    with closing(RayWorkers(1, None)) as pool:
+        assert not run_plan(call(is_loaded), pool=pool)
+        pool.preload("tabnanny")
+        assert run_plan(gather(call(is_loaded) for _ in range(3)), pool=pool)[-1]
 
 
 class TestOnARunningRay:

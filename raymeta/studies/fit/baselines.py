@@ -8,7 +8,7 @@ import numpy as np
 
 from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY
 from raymeta.data.dataset import Dataset
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.plan import Plan, Shared, call, gather, wait
 from raymeta.seeds import derive_seed
 from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
 from raymeta.studies.fit.recipes import STANDARD
@@ -32,6 +32,9 @@ class BaselineRun:
 
     def plan(self, fold: OuterFold) -> Plan[np.ndarray]:
         """The predictions for the held-out rows. No fit waits for another."""
+        if self.baseline.pieces == 1:  # the tasks of one in pieces are the longest, so they go ahead
+            for _ in range(len(fold.inner) + 1):
+                yield from wait([], 0)
         seeds = [derive_seed(fold.seed, "piece", piece) for piece in range(self.baseline.pieces)]
         fits = [*((fold.outer, seed) for seed in seeds), *((split, fold.seed) for split in fold.inner)]
         raw = yield from gather(
