@@ -39,10 +39,10 @@ class Session:
         """Run the study's one plan. Progress counts up to `total`: a step a task, or as `advance` says."""
 
         def watch(computed: int, replayed: int) -> None:
-            if computed:
+            self.advance(computed + replayed if counting == "tasks" else 0)
+            if computed:  # after the step, whose own time the pace would lack
                 self._has_computed = True
                 self._progress.note_new_work()
-            self.advance(computed + replayed if counting == "tasks" else 0)
             if self._progress.share > 0.15:  # by now the workers have started, and have tasks queued
                 import_module(DRAWING)
 
