@@ -26,7 +26,7 @@ class Forest(NamedTuple):
         """(rows, outputs): the mean over the trees."""
         sums = np.zeros((len(X), self.values.shape[1]))
         # Read-only arrays would be compiled for once more.
-        add_leaves(np.require(X, np.float32, "CW"), *map(np.array, self), sums)
+        add_leaves(np.require(X, np.float32, ["C", "W"]), *map(np.array, self), sums)
         return sums / len(self.roots)
 
     def check(self, columns: int) -> None:
@@ -91,7 +91,10 @@ def grow_forest(
 def grown_by(
     columns: np.ndarray, values: np.ndarray, weights: np.ndarray, rows: np.ndarray, *settings: int
 ) -> Grown:
-    """`grow` with these `settings`. Columns of bytes are bins, between which it takes the best cuts."""
+    """Call `grow`, whose arguments from `trees` to `seed` are the `settings`.
+
+    Columns of bytes are bins, between which it takes the best cuts.
+    """
     outputs = values.shape[1]
     weighted = np.zeros((len(values), -(-(outputs + 1) // SUMS_AT_ONCE), SUMS_AT_ONCE))
     flat = weighted.reshape(len(values), -1)

@@ -1,5 +1,7 @@
 """The loops of a forest, which numba compiles. Indices are unsigned, or it would test each for its sign."""
 
+from typing import Any
+
 import numpy as np
 
 from raymeta.optimizers.compiled import compiled, helper
@@ -8,6 +10,8 @@ ATTEMPTS = 4  # draws for each split wanted, as many columns are constant in a s
 BINS = 256
 SUMS_AT_ONCE = 4  # a sum waits for its last addition, and several can wait together
 WALKERS = 256  # rows that go down a tree side by side, for the same reason
+
+Index = Any  # an integer of any width and sign
 
 
 @helper
@@ -26,7 +30,7 @@ def _draw(deck: np.ndarray, place: int, state: int) -> int:
 
 
 @helper
-def _add_up(weighted: np.ndarray, rows: np.ndarray, start: int, end: int, sums: np.ndarray) -> None:
+def _add_up(weighted: np.ndarray, rows: np.ndarray, start: Index, end: Index, sums: np.ndarray) -> None:
     """Set `sums` to weighted[rows[start:end]].sum(axis=0)."""
     for group in range(weighted.shape[1]):
         first = second = third = fourth = 0.0
@@ -41,7 +45,7 @@ def _add_up(weighted: np.ndarray, rows: np.ndarray, start: int, end: int, sums: 
 
 
 @helper
-def _is_mixed(weighted: np.ndarray, rows: np.ndarray, start: int, end: int) -> bool:
+def _is_mixed(weighted: np.ndarray, rows: np.ndarray, start: Index, end: Index) -> bool:
     """Whether rows[start:end] differ in their values."""
     first = rows[start]
     for place in range(start + 1, end):
@@ -68,8 +72,8 @@ def _gain(left: np.ndarray, whole: np.ndarray, outputs: int) -> float:
 
 @helper
 def _random_cut(
-    columns: np.ndarray, column: int, rows: np.ndarray, start: int, count: int, state: int
-) -> tuple[int, np.float32]:
+    columns: np.ndarray, column: Index, rows: np.ndarray, start: Index, count: Index, state: int
+) -> tuple[int, Any]:
     """The generator's state, and a point between the values of two random rows."""
     state = _next(state)
     one = columns[column, rows[start + (state * count >> 31)]]
@@ -83,7 +87,13 @@ def _random_cut(
 
 @helper
 def _pick_below(
-    columns: np.ndarray, column: int, cut: float, rows: np.ndarray, start: int, end: int, below: np.ndarray
+    columns: np.ndarray,
+    column: Index,
+    cut: Any,
+    rows: np.ndarray,
+    start: Index,
+    end: Index,
+    below: np.ndarray,
 ) -> int:
     """Copy those of rows[start:end] that lie below the cut to `below`, and count them."""
     count = 0
@@ -123,7 +133,7 @@ def _fill(
 
 @helper
 def _best_cut(
-    histogram: np.ndarray, filled: np.ndarray, whole: np.ndarray, outputs: int, count: int, leaf: int
+    histogram: np.ndarray, filled: np.ndarray, whole: np.ndarray, outputs: int, count: Index, leaf: int
 ) -> tuple[float, float]:
     """The gain and the place of the best cut between two bins. The gain is -1 if all rows share a bin.
 
