@@ -102,7 +102,8 @@ class FunctionSearch:
         if starts:
             self._optimizer = strategy.optimizer(self._evaluations, x0=[trial.point for trial in starts])
         # The optimizer remembers the best point, but only of one objective and of generations that ended.
-        keeps_all = strategy.objectives > 1 or self._stopping.callback or (may_stop and evaluator.batch)
+        stops_within = may_stop and evaluator.batch is not None
+        keeps_all = strategy.objectives > 1 or stops_within or self._stopping.callback is not None
         kept = math.inf if keeps_all else KEPT_CELLS // self._optimizer.dim
         decode, shaped = strategy.space.decode, strategy.objectives > 1 or strategy.constrained
         unseen = Unseen(strategy.space, strategy.seed) if strategy.distinct else None
