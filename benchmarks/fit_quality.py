@@ -30,7 +30,7 @@ from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.studies.fit.baselines import BaselineRun
-from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, fold_name
+from raymeta.studies.fit.folds import Design, FoldTables, OuterFold, StudyData, assemble, fold_name
 from raymeta.studies.fit.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets import Target, target_of
@@ -90,6 +90,7 @@ def run(job: Job) -> dict[str, Any]:
     count, held = held.sum(), np.append(held, np.ones(len(data.y) - len(held), bool))
     fold = OuterFold.of(fold_name(0, job.fold), held, data, target, job.seed)
     start, record, size, predictions = time.process_time(), job._asdict(), SIZE, {}
+    data = data.for_fold(fold.outer.train)
     if job.who.startswith("raymeta"):
         learned = run_plan(learn({"raymeta": Method()}, target, Shared(data), fold))["raymeta"]
         size, predictions["raymeta"] = np.size(learned.panel), learned.predictions[:count]
@@ -97,7 +98,7 @@ def run(job: Job) -> dict[str, Any]:
         if count < held.sum():
             record["truth"] = np.mean(learned.predictions[count:, -1] == data.y[len(patients) :])
     elif job.who == "lasso":
-        lasso = BaselineRun(target.baselines()["lasso"], target, Shared(data), SIZE)
+        lasso = BaselineRun(target.baselines()["lasso"], target, FoldTables(data), SIZE)
         predictions["lasso"] = run_plan(lasso.plan(fold))
     record["seconds"] = time.process_time() - start
     if (rival := job.who.rpartition("+")[2]) in ("forest", "boosting"):

@@ -28,10 +28,9 @@ from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
-from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import Design, StudyData, assemble, outer_folds
+from raymeta.studies.fit.folds import Design, FoldTables, StudyData, assemble, outer_folds
 from raymeta.studies.fit.learning import learn
 from raymeta.targets import Target, target_of
 
@@ -61,12 +60,11 @@ def study(name: str, seed: int) -> tuple[Dataset, StudyData, Target, np.ndarray]
 def one_fit(name: str, seed: int) -> dict[str, float]:
     """The outer folds of a `fit`, with its ridge and lasso, which are tuned and calibrated as raymeta is."""
     dataset, rows, target, numbers = study(name, seed)
-    data, folds = Shared(rows), outer_folds(rows, target, numbers, seed)[1:]
-    learned = [
-        run_plan(learn({"raymeta": raymeta.Method()}, target, data, fold))["raymeta"] for fold in folds
-    ]
+    tables, folds = FoldTables(rows), outer_folds(rows, target, numbers, seed)[1:]
+    methods = {"raymeta": raymeta.Method()}
+    learned = [run_plan(learn(methods, target, tables.of(fold.outer), fold))["raymeta"] for fold in folds]
     said = {"raymeta": [each.predictions for each in learned]}
-    for model, baseline in baselines_for(dataset, target, data, 20).items():
+    for model, baseline in baselines_for(dataset, target, tables, 20).items():
         if model != "random-forest":
             said[model.removesuffix("-cox")] = [run_plan(baseline.plan(fold)) for fold in folds]
     predictions = {model: assemble(numbers, each) for model, each in said.items()}

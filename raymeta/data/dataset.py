@@ -10,6 +10,7 @@ import numpy as np
 
 from raymeta.data.decisions import Decision, briefing
 from raymeta.data.moments import count_missing, row_chunks
+from raymeta.data.raw_counts import RawCounts
 from raymeta.data.recipe import Recipe, Task
 
 
@@ -28,7 +29,7 @@ class Dataset:
     Attributes
     ----------
     values : ndarray of shape (samples, features)
-        After any transform. NaN is missing, and categories are codes.
+        After any transform, which is estimated on all rows. NaN is missing, and categories are codes.
     names : list of str
         The features' names.
     categories : dict
@@ -60,6 +61,7 @@ class Dataset:
     file_rows: np.ndarray  # (n,) each row's place in the file's order; `argsort` of it restores that order
     file_columns: list[int]  # the same for the features
     input_hash: str = ""  # `hash` before the transform, whose last bits depend on the processor
+    counts: RawCounts | None = None  # if the transform has to be estimated, each fold does so again
     batch: np.ndarray | None = None  # (n,) codes
     batch_names: list[str] = field(default_factory=list)  # of each code
     keep: list[int] = field(default_factory=list)
@@ -93,7 +95,8 @@ class Dataset:
     @cached_property
     def hash(self) -> str:
         """A digest of the samples as a study sees them, whatever the file's name or format."""
-        return digest(self.values, self.annotations() + self.file_rows.astype(np.int64).tobytes()).hex()
+        prefix = self.annotations() + self.file_rows.astype(np.int64).tobytes()
+        return digest(self.values, prefix + (self.input_hash.encode() if self.counts else b"")).hex()
 
     def annotations(self) -> bytes:
         """All that a study sees beside the values, for hashing."""

@@ -39,9 +39,9 @@ def library_shares(transform: Transform) -> np.ndarray:
 
 
 def fit_counts(
-    values: np.ndarray, columns: np.ndarray, names: list[str], *, level: bool, size: float | None = None
+    values: np.ndarray, columns: np.ndarray, *, level: bool, size: float | None = None
 ) -> tuple[Transform, np.ndarray]:
-    """The transform for the counts in `columns` (indices), with these `names`; and the library sizes."""
+    """The transform for the counts in `columns` (indices), without their names; and the library sizes."""
     sizes, _ = library_sizes(values, columns)
     shares = _shares(values, columns, sizes)
     sizes, lacking = library_sizes(values, columns, shares)
@@ -54,7 +54,6 @@ def fit_counts(
         size = min(1e6, 10 ** np.floor(np.log10(max(np.median(read), 1)) + 0.5))
     transform = Transform(
         kind="counts",
-        library=names,
         size=size,
         shares=shares.tolist(),
         dispersions=_dispersions(values, columns, sizes, shares).tolist() if level else [],

@@ -121,6 +121,7 @@ def load_dataset(
         recipe=_recipe(features, transformed, outcome, roles, named_by, len(table.names), options),
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
+        counts=transformed.counts,
         **(_batches(roles.batch, rows) if roles.batch else {}),
         keep=keep,
         fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,

@@ -5,13 +5,13 @@ import numpy as np
 from raymeta.data.assay import LARGEST_LOG
 from raymeta.data.decisions import Decision
 from raymeta.data.depth import library_shares, library_sizes, to_one_depth
+from raymeta.data.logs import take_logs
 from raymeta.data.missing_codes import CODES
 from raymeta.data.names import match_names
 from raymeta.data.recipe import Recipe, Transform
 from raymeta.data.scale import COHORT, CURE
 from raymeta.data.spelling import has_fractions
 from raymeta.data.table import Table
-from raymeta.data.transform import take_logs
 from raymeta.errors import UserError, listing
 
 MOST_LACKING = 0.05  # of a usual library's reads

@@ -6,10 +6,12 @@ import numpy as np
 
 from raymeta.data.assay import LARGEST_LOG, Assay, Kind, assay_candidates, find_assay
 from raymeta.data.decisions import Decision
-from raymeta.data.depth import fit_counts, to_one_depth
+from raymeta.data.depth import fit_counts
 from raymeta.data.features import Features
+from raymeta.data.logs import take_logs
 from raymeta.data.missing_codes import clear_missing_codes
 from raymeta.data.moments import row_chunks
+from raymeta.data.raw_counts import RawCounts, log_counts
 from raymeta.data.recipe import Transform
 from raymeta.errors import UserError, listing
 from raymeta.wording import counted
@@ -24,6 +26,7 @@ class Transformed(NamedTuple):
     columns: np.ndarray  # (p,) which features it applies to
     missing_codes: dict[str, list[float]]
     decisions: list[Decision]
+    counts: RawCounts | None
 
 
 def transform_features(
@@ -34,7 +37,7 @@ def transform_features(
     No label has a say. The `earlier` decision of a fit on this table is repeated.
     """
     asked = earlier.details.get("asked", asked) if earlier else asked
-    size, level = None, asked != "cpm"
+    size, level, counts = None, asked != "cpm", None
     codes: dict[str, list[float]]
     decisions: list[Decision]
     if earlier and earlier.details.get("whole_table"):
@@ -53,17 +56,19 @@ def transform_features(
     else:
         chosen = np.flatnonzero(columns)
         decisions += _negative_counts(values, columns)
-        names = [features.names[column] for column in chosen]
-        transform, sizes = fit_counts(values, chosen, names, level=level, size=size)
-        to_one_depth(values, chosen, np.arange(len(chosen)), sizes, transform)
-        take_logs(values, columns)
+        places = np.where(columns, columns.cumsum() - 1, -1)
+        if not earlier or earlier.details.get("in_folds"):  # else the fit's models saw one transform
+            reads = values.take(chosen, axis=1).astype(np.float32, copy=False)
+            counts = RawCounts(reads, np.arange(len(values)), places, level)
+        transform, sizes = fit_counts(values, chosen, level=level, size=size)
+        transform = transform.model_copy(update={"library": [features.names[each] for each in chosen]})
+        log_counts(values, places, sizes, transform)
         if empty := np.flatnonzero(sizes == 0).tolist():
-            values[np.ix_(np.array(empty), chosen)] = np.nan
             summary = f"The counts of {counted(len(empty), 'sample')} without any read count as missing."
             decisions.append(Decision(topic="missing", choice="no_reads", summary=summary))
     if columns.any() or assay.evidence:
         decisions.append(_decision(features, transform, columns, assay.evidence, asked))
-    return Transformed(transform, columns, codes, decisions)
+    return Transformed(transform, columns, codes, decisions, counts)
 
 
 def _assay(features: Features, asked: str, measure: str | None, earlier: Decision | None) -> Assay:
@@ -101,7 +106,7 @@ def _decision(
         evidence=evidence.strip(),
         option="transform" if asked == "auto" else None,
         details={"asked": asked, "beside": beside}
-        | ({"size": transform.size} if transform.kind == "counts" else {}),
+        | ({"size": transform.size, "in_folds": True} if transform.kind == "counts" else {}),
     )
 
 
@@ -113,12 +118,3 @@ def _negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:
         f"Replaced {counted(int(count), 'negative count')} by the gene's average at that sample's depth."
     )
     return [Decision(topic="missing", choice="negative_counts", summary=summary)] if count else []
-
-
-def take_logs(values: np.ndarray, columns: np.ndarray, *, zero_is_missing: bool = False) -> None:
-    """In place: the mirrored log2(1 + x) of the `columns` (p,)."""
-    for rows in row_chunks(values):
-        chunk = values[rows].astype(np.float32)
-        if zero_is_missing:
-            chunk[chunk == 0] = np.nan
-        np.copyto(values[rows], np.copysign(np.log2(1 + np.abs(chunk)), chunk), where=columns)

@@ -88,7 +88,7 @@ def test_noise_scores_at_chance_and_the_test_is_the_corrected_one(compare):
 @pytest.mark.parametrize("name", ["select", "tune", "weights"])
 def test_held_out_rows_decide_nothing(name):
     tasks = TaskSet(table(), READING, 4, 0.3)
-    whole, split = tasks.table.value, tasks.fold(1).outer
+    whole, split = tasks.tables.whole.value, tasks.fold(1).outer
     assert len(split.valid) == 24 and not set(whole.groups[split.train]) & set(whole.groups[split.valid])
 
     def run():

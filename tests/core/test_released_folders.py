@@ -56,3 +56,12 @@ def test_a_fit_with_the_default_model_is_explained_and_reported(name, strongest,
     assert set(ranked) == set(raymeta.open_results(folder).read_json("summary.json")["panel"])
     assert strongest in (None, ranked[0])
     assert "figures/importance.svg" in found.report.read_text()
+
+
+@pytest.mark.slow
+def test_a_fit_whose_folds_shared_one_transform_is_explained_as_it_was(tmp_path, undrawn):
+    folder = raymeta.open_results(shutil.copytree(FORMAT_2 / "counts", tmp_path / "counts"))
+    then = folder.read_table("explain/importance.csv")
+    now = raymeta.explain(folder, RELEASED[0] / "counts.csv", workers=1).tables["importance"]
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-6)
+    assert "estimated from all samples" in (folder.path / "methods.txt").read_text(encoding="utf-8")

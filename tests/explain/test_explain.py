@@ -73,14 +73,14 @@ def test_without_that_curve_two_features_are_needed_and_enough(files):
 
 
 def test_held_out_rows_decide_nothing_about_smaller_panels(files):
-    held_out = held_out_of(files)
-    dataset, fold = held_out.dataset.value, held_out.folds[0]
-    values, labels = dataset.values.copy(), dataset.labels.copy()
+    fold = held_out_of(files).folds[0]
+    data = fold.table.value
+    values, labels = data.values.copy(), data.y.copy()
     values[fold.split.valid[1:]] *= -5
     labels[fold.split.valid] = 0
     before, after = (
-        models._shrinking(each, fold.model.value.target, fold.split, fold.examined, [3, 2, 1])[:, 0]
-        for each in (dataset, replace(dataset, values=values, y=labels))
+        models._shrinking(each, fold.model.value.target, fold.split, [3, 2, 1])[:, 0]
+        for each in (data, replace(data, values=values, y=labels))
     )
     np.testing.assert_array_equal(before, after)
 
@@ -259,7 +259,7 @@ def test_counts_are_read_again_from_their_decisions(counts, transform):
 @pytest.mark.usefixtures("undrawn", "small_forests")
 def test_a_processor_whose_logarithms_differ_accepts_the_same_data(counts, tmp_path, monkeypatch):
     folder = raymeta.fit(counts, "y", max_features=2, out=tmp_path, **QUICK)
-    assert "estimated from all samples" in (tmp_path / "methods.txt").read_text(encoding="utf-8")
+    assert "estimated from the training samples" in (tmp_path / "methods.txt").read_text(encoding="utf-8")
     log2 = np.log2
     monkeypatch.setattr(np, "log2", lambda x: np.nextafter(log2(x), np.inf))
     assert load_dataset(counts, DataOptions(target="y")).hash != folder.study["data_hash"]

@@ -40,7 +40,7 @@ _TRANSFORMS = {
 _ONE_DEPTH = (
     "Counts were moved to the same quantile of each gene's negative binomial distribution at a common "
     "sequencing depth, and log-transformed. That depth and each gene's mean and dispersion were estimated "
-    "from all samples, without their outcomes."
+    "from {}, without their outcomes."
 )
 
 
@@ -78,7 +78,9 @@ def _data(folder: ResultsFolder, view: View) -> Iterator[str]:
     if reading["unlabelled"]:
         yield f"We excluded {counted(reading['unlabelled'], 'sample')} without an outcome."
     if (transform := reading["transform"]) != "none":
-        yield _ONE_DEPTH if _at_one_depth(folder, reading) else _TRANSFORMS[transform]
+        in_folds = any(each["details"].get("in_folds") for each in reading["decisions"])
+        one_depth = _ONE_DEPTH.format("the training samples of each fold" if in_folds else "all samples")
+        yield one_depth if _at_one_depth(folder, reading) else _TRANSFORMS[transform]
     if reading["missing_values"]:
         yield f"Missing values ({reading['missing_values']:,}) were imputed from training samples only."
 

@@ -29,7 +29,7 @@ from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.functions import blaming, retry_run
 from raymeta.studies.compare.recorder import Record
 from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import OuterFold, StudyData, fold_name
+from raymeta.studies.fit.folds import FoldTables, OuterFold, StudyData, fold_name
 from raymeta.targets import target_of
 
 BASELINES = {
@@ -78,7 +78,7 @@ class TaskSet:
             "test_share": self.test_share,
             "data": reading.model_dump(),
         }
-        self.table = Shared(StudyData.of(self.dataset))
+        self.tables = FoldTables(StudyData.of(self.dataset))
         self.about = Shared(Columns(self.dataset.names, self.dataset.keep, self.target))
         self.fold = cache(self._fold)
         self.has_weights = False
@@ -106,18 +106,18 @@ class TaskSet:
         return benchmark
 
     def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
-        baselines = baselines_for(self.dataset, self.target, self.table, self.max_features)
+        baselines = baselines_for(self.dataset, self.target, self.tables, self.max_features)
 
         def plan(name: str, run: int) -> Plan[dict[str, Any]]:
             fold = self.fold(split_seed(study_seed, run))
             answer = yield from baselines[name].plan(fold)
             return {"model": name, "run": run} | held_out_scores(
-                self.table.value, fold.outer, answer, self.target
+                self.tables.whole.value, fold.outer, answer, self.target
             )
 
-        rows = yield from gather(
-            {f"{name}/{run}": plan(name, run) for name in BASELINES[self.target.task] for run in range(runs)}
-        )
+        names = BASELINES[self.target.task]
+        plans = {f"{name}/{run}": plan(name, run) for name in names for run in range(runs)}
+        rows = yield from gather(plans, self.tables.at_once(len(plans)))
         trials = self._trials(1 - (1 - self.test_share) ** runs)
         return Baselines(
             list(rows.values()),
@@ -133,7 +133,7 @@ class TaskSet:
             self.target.strata(self.dataset.y), self.dataset.groups, self._share.denominator, seed
         )
         return OuterFold.of(
-            fold_name(0, 0), folds < self._share.numerator, self.table.value, self.target, seed
+            fold_name(0, 0), folds < self._share.numerator, self.tables.whole.value, self.target, seed
         )
 
     def _class_sizes(self) -> np.ndarray:
@@ -231,7 +231,7 @@ class DataBenchmark:
         self._task, self._tasks = task, tasks
         self._timeout = getattr(task.estimator, "trial_timeout", None) or timeout
         self._by_candidate = self._timeout is not None and task.has_single_candidates
-        self.runs_at_once = RUNS_AT_ONCE if self._by_candidate else None
+        self.runs_at_once = tasks.tables.at_once(RUNS_AT_ONCE) if self._by_candidate else None
         self.evaluations = check_budget("--evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
@@ -279,12 +279,13 @@ class DataBenchmark:
             try:
                 gpus = gpus_for(self._task.estimator)
                 record = yield from call(
-                    DataRun.whole, run, tasks.table, tasks.about, gpus=gpus, retry=retry_run
+                    DataRun.whole, run, tasks.tables.whole, tasks.about, gpus=gpus, retry=retry_run
                 )
             except WorkerCrashed:  # candidate by candidate, only those that crash will fail
                 if not self._task.has_single_candidates:
                     raise
-        record = record or (yield from run.plan(tasks.table, tasks.about.value, self._timeout))
+        if record is None:
+            record = yield from run.plan(tasks.tables.of(run.split), tasks.about.value, self._timeout)
         advance(1)
         return record
 
@@ -297,6 +298,7 @@ def _on_fixed_panel(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         values=dataset.values[:, list(place)],
+        counts=dataset.counts and dataset.counts.take(slice(None), np.array(list(place))),
         names=[dataset.names[column] for column in place],
         categories={
             place[column]: levels for column, levels in dataset.categories.items() if column in place

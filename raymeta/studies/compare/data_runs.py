@@ -71,13 +71,13 @@ class DataRun:
 
     def whole(self, table: StudyData, about: Columns) -> Record:
         """The run, from start to end, in this process."""
-        start = perf_counter()
-        record = run_plan(self.plan(Shared(table), about))
+        shared, start = Shared(table.for_fold(self.split.train)), perf_counter()
+        record = run_plan(self.plan(shared, about))
         record["row"]["seconds"] = perf_counter() - start
         return record
 
     def plan(self, table: Shared[StudyData], about: Columns, timeout: float | None = None) -> Plan[Record]:
-        """The run as tasks. Its `seconds` are those of its candidates."""
+        """The run as tasks, on the table of its fold. Its `seconds` are those of its candidates."""
         task, data, target, train = self.task, table.value, about.target, self.split.train
         share = round(task.training_share * len(train))
         rows = train[subsample(target.strata(data.y[train]), data.groups[train], share, self.seed)]

@@ -1,7 +1,7 @@
 """What the folds' models rely on, measured on their held-out rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from raymeta.analysis.influence import Design
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
+from raymeta.data.recipe import Task
 from raymeta.data.splits import subsample
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.results.folder import ResultsFolder
@@ -32,11 +33,12 @@ _SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, _MOST_FEATURE
 class _Fold(NamedTuple):
     repeat: int
     number: int
-    places: np.ndarray  # of the held-out rows in `HeldOut.rows`
-    split: Split  # rows of the data set
+    split: Split  # of `HeldOut.rows`
     model: Shared[PanelModel]
     columns: np.ndarray  # the model's features, in the data set
     examined: np.ndarray  # those of `columns` that the training rows rank best
+    held: Shared[np.ndarray]  # the held-out rows of `columns`, as the fit gave them to the model
+    table: Shared[StudyData]  # `HeldOut.rows` of the `examined`
 
 
 @dataclass(frozen=True)
@@ -57,36 +59,32 @@ class HeldOut:
         # Each stratum of each fold keeps some rows, so that every training set still holds every class.
         strata = target_of(dataset).strata(dataset.y) * (every_fold.max() + 1) + every_fold[0]
         rows = subsample(strata, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
-        names, folds = pd.Index(dataset.names), []
+        names, whole, folds = pd.Index(dataset.names), StudyData.of(dataset), []
         # Only batches can part a patient. Other folds stay as they were, even if format 1 grouped otherwise.
-        groups = dataset.groups[rows] if folder.study["settings"]["folds"] == "batch" else rows
-        for repeat, numbers in enumerate(every_fold[:, rows]):
-            for number in np.unique(numbers).tolist():
+        groups = dataset.groups if folder.study["settings"]["folds"] == "batch" else np.arange(len(dataset.y))
+        for repeat, numbers in enumerate(every_fold):
+            for number in np.unique(numbers[rows]).tolist():
                 model = load_model(folder.path / "model" / fold_name(repeat, number))
                 columns = names.get_indexer(model.features)
-                training, places = Split.holding_out(numbers == number, groups)
-                split, examined = (
-                    Split(rows[training], rows[places]),
-                    strongest(dataset, rows[training], columns),
-                )
-                folds.append(_Fold(repeat, number, places, split, Shared(model), columns, examined))
+                data = whole.narrowed(columns).for_fold(Split.holding_out(numbers == number, groups).train)
+                data = replace(data, values=data.values[rows], y=data.y[rows], groups=data.groups[rows])
+                split = Split.holding_out(numbers[rows] == number, groups[rows])
+                best = strongest(data, split.train, np.arange(len(columns)), dataset.task)
+                held, table = Shared(data.values[split.valid].astype(np.float32)), Shared(data.narrowed(best))
+                folds.append(_Fold(repeat, number, split, Shared(model), columns, columns[best], held, table))
         explainer = EXPLAINERS[dataset.task](dataset.y[rows], dataset.classes)
         return cls(
             shared, rows, Design.of(dataset.patients[rows], every_fold[:, rows]), folds, explainer, seed
         )
 
 
-def strongest(dataset: Dataset, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+def strongest(data: StudyData, rows: np.ndarray, features: np.ndarray, task: Task) -> np.ndarray:
     """As many of `features` as can be examined: those that go most with the outcome on `rows`."""
     if len(features) <= _MOST_FEATURES:
         return features
-    preprocessor, X = StudyData.of(dataset).prepare(rows, features)
-    options: dict[str, Any] = {
-        "count": _MOST_FEATURES,
-        "sources": preprocessor.sources_,
-        "task": dataset.task,
-    }
-    return features[rank_features(X, dataset.y[rows], method="f-test", **options)]
+    preprocessor, X = data.prepare(rows, features)
+    options: dict[str, Any] = {"count": _MOST_FEATURES, "sources": preprocessor.sources_, "task": task}
+    return features[rank_features(X, data.y[rows], method="f-test", **options)]
 
 
 def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.DataFrame]]:
@@ -100,10 +98,10 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
     found = yield from gather(
         call(
             _harms,
-            held_out.dataset,
+            fold.held,
+            held_out.explainer.y[fold.split.valid],
             held_out.explainer,
             fold.model,
-            fold.split.valid,
             fold.columns,
             some,
             derive_seed(held_out.seed, "shuffles", fold.repeat, fold.number),
@@ -113,7 +111,7 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
     harms = {feature: np.zeros((found[0].shape[1], *held_out.design.folds.shape)) for feature in features}
     for (fold, some), each in zip(tasks, found, strict=True):
         for feature, harm in zip(some, each, strict=True):
-            harms[feature][:, fold.repeat, fold.places] = harm
+            harms[feature][:, fold.repeat, fold.split.valid] = harm
     tables: dict[str, list[dict[str, object]]] = {}
     for feature, harm in harms.items():
         folds = {"folds": sum(feature in fold.examined for fold in held_out.folds)}
@@ -129,24 +127,23 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
 
 
 def _harms(
-    dataset: Dataset,
+    values: np.ndarray,
+    y: np.ndarray,
     explainer: Explainer,
     model: PanelModel,
-    rows: np.ndarray,
     columns: np.ndarray,
     features: list[int],
     seed: int,
 ) -> np.ndarray:
-    """(features, kinds, rows): what shuffling each of `features` adds to the errors of a fold's `rows`."""
-    values = dataset.values[np.ix_(rows, columns)].astype(np.float32)
+    """(features, kinds, rows): what shuffling each of `features` adds to the errors of held-out rows."""
 
     def errors(table: np.ndarray) -> np.ndarray:
         predictions = model.predict(table)
-        return explainer.errors(dataset.y[rows], predictions.reshape(-1, len(rows), predictions.shape[1]))
+        return explainer.errors(y, predictions.reshape(-1, len(y), predictions.shape[1]))
 
     intact, generator = errors(values), np.random.default_rng(seed)
     shuffles = int(np.clip(_CELLS_A_FEATURE // values.size, 1, _MOST_SHUFFLES))
-    order = np.concatenate([generator.permutation(len(rows)) for _ in range(shuffles)])
+    order = np.concatenate([generator.permutation(len(y)) for _ in range(shuffles)])
     copies, harms = np.tile(values, (shuffles, 1)), np.empty((len(features), *intact.shape))
     for index, column in enumerate(pd.Index(columns).get_indexer(features)):
         copies[:, column] = values[order, column]
@@ -163,12 +160,11 @@ def panel_size(held_out: HeldOut, fitted: list[Mapping[str, Any]]) -> Plan[pd.Da
         largest = max(len(fold.examined) for fold in held_out.folds)
         sizes = [largest, *(size for size in reversed(_SIZES) if size < largest)]
         found = yield from gather(
-            call(_shrinking, held_out.dataset, target, fold.split, fold.examined, sizes)
-            for fold in held_out.folds
+            call(_shrinking, fold.table, target, fold.split, sizes) for fold in held_out.folds
         )
         predictions = np.zeros((len(sizes), *held_out.design.folds.shape, found[0].shape[-1]))
         for fold, each in zip(held_out.folds, found, strict=True):
-            predictions[:, fold.repeat, fold.places] = each
+            predictions[:, fold.repeat, fold.split.valid] = each
         y, design = held_out.explainer.y, held_out.design
         scored = yield from gather(
             call(target.summarize, y, design.patients, design.folds, {MODEL: each}) for each in predictions
@@ -181,22 +177,20 @@ def panel_size(held_out: HeldOut, fitted: list[Mapping[str, Any]]) -> Plan[pd.Da
     return pd.DataFrame(rows)
 
 
-def _shrinking(
-    dataset: Dataset, target: Target, split: Split, features: np.ndarray, sizes: list[int]
-) -> np.ndarray:
+def _shrinking(data: StudyData, target: Target, split: Split, sizes: list[int]) -> np.ndarray:
     """Predictions (sizes, held-out rows, width), by recursive elimination on the training rows."""
-    preprocessor, known, unseen = StudyData.of(dataset).prepare_split(split, features)
-    y, sources = dataset.y[split.train], np.asarray(preprocessor.sources_)
+    preprocessor, known, unseen = data.prepare_split(split)
+    y, sources, features = data.y[split.train], np.asarray(preprocessor.sources_), data.values.shape[1]
 
     def fit(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The held-out predictions from the features `kept`, and those features, strongest first."""
         columns = np.isin(sources, kept)
         (model,) = target.linear(known[:, columns], y, target.penalties[1:2])
         seen, new = (target.from_linear(model.predict(each[:, columns])) for each in (known, unseen))
-        weight = np.bincount(sources[columns], (model.coefficients**2).sum(axis=1), len(features))
+        weight = np.bincount(sources[columns], (model.coefficients**2).sum(axis=1), features)
         return target.calibrate(seen, y, y).predict(new), kept[np.argsort(-weight[kept], kind="stable")]
 
-    ranked, by_size = fit(np.arange(len(features)))[1], []
+    ranked, by_size = fit(np.arange(features))[1], []
     for size in sizes:
         predictions, ranked = fit(ranked[:size])
         by_size.append(predictions)

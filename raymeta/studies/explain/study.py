@@ -204,10 +204,12 @@ def _plan(
 ) -> Plan[dict[str, Analysis]]:
     """Every analysis that has a result, by its name."""
     from raymeta.studies.explain import models  # slow to import, so only once the input is known good
+    from raymeta.studies.fit.folds import StudyData
 
     dataset, panel, seed = shared.value, summary["panel"], folder.study["settings"]["seed"]
     held_out, names = models.HeldOut.of(folder, shared, seed), pd.Index(dataset.names)
-    examined = models.strongest(dataset, np.arange(len(dataset.y)), names.get_indexer(panel)).tolist()
+    data, rows = StudyData.of(dataset), np.arange(len(dataset.y))
+    examined = models.strongest(data, rows, names.get_indexer(panel), dataset.task).tolist()
     explainer, selects = held_out.explainer, len(panel) < len(dataset.names)
     first: dict[str, Plan[Any]] = {
         "tests": explainer.test_features(shared, patient_term, covariates),

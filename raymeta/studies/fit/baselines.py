@@ -1,16 +1,16 @@
 """A target's baselines on the study's folds: each is tuned and calibrated on the same inner folds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY
 from raymeta.data.dataset import Dataset
-from raymeta.engine.plan import Plan, Shared, call, gather, wait
+from raymeta.engine.plan import Plan, call, gather, wait
 from raymeta.seeds import derive_seed
-from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
+from raymeta.studies.fit.folds import FoldTables, OuterFold, Panel, Split, StudyData
 from raymeta.studies.fit.recipes import STANDARD
 from raymeta.targets.base import Baseline, Target, Training
 
@@ -22,7 +22,7 @@ PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
 class BaselineRun:
     baseline: Baseline
     target: Target
-    data: Shared[StudyData]
+    tables: FoldTables
     size: int
     panel: Panel = None
     scales: Sequence[str] = (STANDARD,)
@@ -35,28 +35,29 @@ class BaselineRun:
         if self.baseline.pieces == 1:  # the tasks of one in pieces are the longest, so they go ahead
             for _ in range(len(fold.inner) + 1):
                 yield from wait([], 0)
+        data = self.tables.of(fold.outer)
         seeds = [derive_seed(fold.seed, "piece", piece) for piece in range(self.baseline.pieces)]
         fits = [*((fold.outer, seed) for seed in seeds), *((split, fold.seed) for split in fold.inner)]
         raw = yield from gather(
-            call(_learn, self.baseline, self.data, split, self.panel, self.scales, self.size, seed)
+            call(_learn, self.baseline, data, split, self.panel, self.scales, self.size, seed)
             for split, seed in fits
         )
         held_out, inner = np.mean(raw[: len(seeds)], axis=0), np.concatenate(raw[len(seeds) :], axis=1)
-        return (yield from call(_answer, self.target, self.data, fold, inner, held_out))
+        return (yield from call(_answer, self.target, data, fold, inner, held_out))
 
 
 def baselines_for(
-    dataset: Dataset, target: Target, data: Shared[StudyData], panel_size: int | None
+    dataset: Dataset, target: Target, tables: FoldTables, panel_size: int | None
 ) -> dict[str, BaselineRun]:
     """Every baseline that needs fitting."""
     size = panel_size or FILTERED_FEATURES
-    runs = {name: BaselineRun(each, target, data, size) for name, each in target.baselines().items()}
+    runs = {name: BaselineRun(each, target, tables, size) for name, each in target.baselines().items()}
     linear = Baseline(partial(_linear, target), PENALTIES)
     if dataset.keep:
-        runs[KEPT_ONLY] = BaselineRun(linear, target, data, size, np.array(dataset.keep), target.scales)
+        runs[KEPT_ONLY] = BaselineRun(linear, target, tables, size, np.array(dataset.keep), target.scales)
     if dataset.batch is not None:
-        batches = replace(data.value, values=dataset.batch[:, None].astype(np.float32), categorical=(0,))
-        runs[BATCH_ONLY] = BaselineRun(linear, target, Shared(batches), size)
+        batches = StudyData(dataset.batch[:, None].astype(np.float32), dataset.y, dataset.groups, (0,))
+        runs[BATCH_ONLY] = BaselineRun(linear, target, FoldTables(batches), size)
     return runs
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from raymeta.analysis.verdict import BATCH_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import MOST_LEVELS
-from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.engine.plan import Plan, call, gather
 from raymeta.networks.trainer import compile_kernels
 from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
 from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, outer_folds
+from raymeta.studies.fit.folds import Design, FoldTables, OuterFold, StudyData, assemble, outer_folds
 from raymeta.studies.fit.learning import Learned, learn, task_count
 from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.stand_ins import find_stand_ins
@@ -49,12 +49,13 @@ class Evaluation:
         self, dataset: Dataset, target: Target, methods: Mapping[str, Method], design: Design
     ) -> None:
         self._names, self._target, self._methods, self._design = dataset.names, target, methods, design
-        self._data = Shared(StudyData.of(dataset))
+        self._tables = FoldTables(StudyData.of(dataset))
+        self._data = self._tables.whole
         self._numbers = design.assign(self._data.value, target)
         self._folds = outer_folds(self._data.value, target, self._numbers, design.seed)
         cap = methods[MODEL].max_features
         size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
-        self._baselines = baselines_for(dataset, target, self._data, size)
+        self._baselines = baselines_for(dataset, target, self._tables, size)
         if design.batch is not None:  # the held-out batch is one that no model has seen
             del self._baselines[BATCH_ONLY]
 
@@ -68,8 +69,8 @@ class Evaluation:
             # Otherwise a first study would stall later, with every fold's worker compiling the same code.
             gather([call(compile_kernels, steps=0)] if self._methods[MODEL].is_auto else []),
             self._final(final),
-            gather(methods, self._folds_in_flight()),
-            gather(baselines, FOLDS_IN_FLIGHT),
+            gather(methods, self._tables.at_once(self._folds_in_flight())),
+            gather(baselines, self._tables.at_once(FOLDS_IN_FLIGHT)),
             permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._design),
         ]
         _, (whole, stand_ins), learned, answers, permuted = yield from gather(plans)
@@ -95,7 +96,8 @@ class Evaluation:
         return {MODEL: self._methods[MODEL]} if fold.name == FINAL else self._methods
 
     def _learn(self, fold: OuterFold) -> Plan[dict[str, Learned]]:
-        return learn(self._methods_of(fold), self._target, self._data, fold, written=MODEL, names=self._names)
+        methods, data = self._methods_of(fold), self._tables.of(fold.outer)
+        return (yield from learn(methods, self._target, data, fold, written=MODEL, names=self._names))
 
     def _final(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], list[list[dict[str, Any]]]]]:
         learned = yield from self._learn(fold)

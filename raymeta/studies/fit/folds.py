@@ -1,15 +1,18 @@
 """Which rows each model of a study may learn from, and how they are prepared."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import Preprocessor
+from raymeta.data.raw_counts import RawCounts
 from raymeta.data.robust_scale import AnyPreprocessor, RobustPreprocessor, RobustScale
 from raymeta.data.splits import assign_folds, subsample
+from raymeta.engine.plan import Shared
 from raymeta.results.folder import FINAL
 from raymeta.seeds import derive_seed
 from raymeta.studies.fit.recipes import ROBUST, STANDARD
@@ -19,6 +22,7 @@ INNER_FOLDS = 5
 MANY_ROWS, INNER_FOLDS_ON_MANY = 2_000, 3
 TUNING_ROWS = 15_000  # more rows than this hardly change which settings win
 SIZING_ROWS = 45_000  # but they do change how many features pay
+CELLS_OF_FOLD_TABLES = 125_000_000  # 0.5 GB
 
 Panel = np.ndarray | None  # feature numbers; None is every feature
 
@@ -43,6 +47,7 @@ class StudyData:
     categorical: tuple[int, ...] = ()
     keep: tuple[int, ...] = ()
     fixed_panel: tuple[int, ...] = ()
+    counts: RawCounts | None = None  # if set, `values` depend on every row: see `for_fold`
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
@@ -53,7 +58,20 @@ class StudyData:
             tuple(dataset.categories),
             tuple(dataset.keep),
             tuple(dataset.fixed_panel or ()),
+            dataset.counts,
         )
+
+    def for_fold(self, train: np.ndarray) -> "StudyData":
+        """The table for a fold that trains on these rows. No other row has a say in any row's values."""
+        if self.counts is None:
+            return self
+        return replace(self, values=self.counts.transformed(self.values, train), counts=None)
+
+    def narrowed(self, panel: np.ndarray) -> "StudyData":
+        """A copy with only the features of a panel, none of them kept or fixed."""
+        categorical = tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
+        counts = self.counts and self.counts.take(slice(None), panel)
+        return StudyData(self.values[:, panel], self.y, self.groups, categorical, counts=counts)
 
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""
@@ -75,6 +93,27 @@ class StudyData:
         """The same, and what it makes of the validation rows."""
         preprocessor, X = self.prepare(split.train, panel, scale)
         return preprocessor, X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
+
+
+class FoldTables:
+    """A study's table as each outer fold sees it. A fold's own copy lasts as long as a plan uses it."""
+
+    def __init__(self, data: StudyData) -> None:
+        self.whole = Shared(data)
+        self._in_use: WeakValueDictionary[bytes, Shared[StudyData]] = WeakValueDictionary()
+
+    def of(self, split: Split) -> Shared[StudyData]:
+        if self.whole.value.counts is None or not len(split.valid):
+            return self.whole
+        key = split.train.tobytes()
+        return self._in_use.get(key) or self._in_use.setdefault(
+            key, Shared(self.whole.value.for_fold(split.train))
+        )
+
+    def at_once(self, most: int) -> int:
+        """How many folds to keep in flight: `most`, unless their tables would crowd the memory."""
+        data = self.whole.value
+        return int(np.clip(CELLS_OF_FOLD_TABLES // data.values.size, 1, most)) if data.counts else most
 
 
 @dataclass(frozen=True)

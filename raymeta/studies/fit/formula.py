@@ -1,7 +1,6 @@
 """The panel as a formula that a reader can work out by hand: a linear model in the features' own units."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,9 +75,9 @@ def _narrowed(
     data: StudyData, train: np.ndarray, panel: np.ndarray, logs: bool
 ) -> tuple[np.ndarray, StudyData]:
     """The panel's columns, the skewed ones as log2(x + shift). The shift is NaN for the others."""
-    values, shifts = data.values[:, panel], np.full(len(panel), np.nan)
-    categorical = np.isin(panel, data.categorical)
-    for column in np.flatnonzero(~categorical) if logs else ():
+    narrow, shifts = data.narrowed(panel), np.full(len(panel), np.nan)
+    values = narrow.values
+    for column in np.setdiff1d(range(len(panel)), narrow.categorical) if logs else ():
         known = values[train, column].astype(float)
         known = known[~np.isnan(known)]
         if (
@@ -88,7 +87,7 @@ def _narrowed(
         ):
             shifts[column] = float(f"{known[known > 0].min():.1g}")
             values[:, column] = np.log2(np.maximum(values[:, column], 0) + shifts[column])
-    return shifts, replace(data, values=values, categorical=tuple(np.flatnonzero(categorical)))
+    return shifts, narrow
 
 
 def _terms(
