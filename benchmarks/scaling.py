@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import asdict
@@ -35,6 +36,7 @@ TARGETS = {"BRCA": {2: 1.4, 16: 3}, "1,000 x 6,000": {2: 1.8, 16: 9}}
 FIGURES = HERE / ".timelines"
 BRCA = [DATA / "brca/miRNA-Combine-Dataset.xlsx", "--target", "label"]
 BOX = [(0, 1)] * 2
+ROUNDS = 3  # a single run's time moves by a twentieth
 
 
 def study(function: Any, optimizer: Any, *, runs: int, evaluations: int, workers: int) -> pd.DataFrame:
@@ -112,31 +114,30 @@ def overheads() -> tuple[Overheads, Row]:
     )
 
 
-def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int]) -> Iterator[Row]:
-    """From the command's start to its report."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "overheads.json").write_text(json.dumps(asdict(costs)))
-        replay = [sys.executable, "-m", "benchmarks.timeline", folder, "fit", *arguments]
-        subprocess.run(replay, check=True, capture_output=True)
-        simulated = json.loads((folder / "timeline.json").read_text())
-        FIGURES.mkdir(exist_ok=True)
-        (FIGURES / f"{name.replace(' ', '')}.svg").write_bytes((folder / "timeline.svg").read_bytes())
-
-        def run(workers: int) -> tuple[float, bytes]:
-            out = folder / str(workers)
-            seconds, _ = run_command(["fit", *arguments, "--workers", workers, "--out", out], memory=False)
-            return seconds, (out / "predictions.csv").read_bytes()
-
-        one, expected = run(1)
-        for workers in counts:
-            seconds, predictions = run(workers)
-            same = "identical predictions" if predictions == expected else "OTHER PREDICTIONS"
-            target = TARGETS[name].get(workers, "")
-            yield Row(f"`fit` on {name}, {workers} workers", seconds, "s", "one", one, target, same)
-    for workers, seconds in simulated.items():
-        target = TARGETS[name].get(int(workers), "")
-        yield Row(f"`fit` on {name}, {workers} simulated workers", seconds, "s", "one", one, target)
+def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int], rounds: int) -> Iterator[Row]:
+    """From the command's start to its report, as the median of rounds in which each count has one run."""
+    seconds, predictions = defaultdict(list), set()
+    FIGURES.mkdir(exist_ok=True)
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "overheads.json").write_text(json.dumps(asdict(costs)))
+            replay = [sys.executable, "-m", "benchmarks.timeline", folder, "fit", *arguments]
+            subprocess.run(replay, check=True, capture_output=True)
+            (FIGURES / f"{name.replace(' ', '')}.svg").write_bytes((folder / "timeline.svg").read_bytes())
+            for workers in (1, *counts):
+                command = ["fit", *arguments, "--workers", workers, "--out", out := folder / str(workers)]
+                seconds[workers, "workers"].append(run_command(command, memory=False)[0])
+                predictions.add((out / "predictions.csv").read_bytes())
+            for workers, each in json.loads((folder / "timeline.json").read_text()).items():
+                seconds[int(workers), "simulated workers"].append(each)
+    ones = seconds.pop((1, "workers"))
+    for (workers, kind), times in seconds.items():
+        quality = f"by round: {', '.join(f'{each:.2f}' for each in np.divide(ones, times))}"
+        if kind == "workers":
+            quality += "; identical predictions" if len(predictions) == 1 else "; OTHER PREDICTIONS"
+        work, target = f"`fit` on {name}, {workers} {kind}", TARGETS[name].get(workers, "")
+        yield Row(work, np.median(times), "s", "one", np.median(ones), target, quality)
 
 
 def simulated_busy_share(workers: int, costs: Overheads, names: list[str], generations: int) -> Row:
@@ -180,9 +181,9 @@ def memory_growth(evaluations: int) -> Row:
     driver, samples = psutil.Process(), []
 
     class Watched(raymeta.optimizers.resolve("de").cls):
-        def tell(self, values: Any) -> None:
+        def tell(self, *told: Any) -> None:
             samples.append(driver.memory_info().rss / 1e6)
-            super().tell(values)
+            super().tell(*told)
 
     study(np.sum, Watched, runs=1, evaluations=evaluations // 2, workers=2)
     early, late = samples[len(samples) // 4], samples[-1]
@@ -198,11 +199,11 @@ def measure(quick: bool) -> Iterator[Row]:
     yield machine_limit(cores)
     costs, row = overheads()
     yield row
-    yield from fits("BRCA", BRCA, costs, counts)
+    yield from fits("BRCA", BRCA, costs, counts, 1 if quick else ROUNDS)
     if not quick:
         with tempfile.TemporaryDirectory() as folder:
             write_wide(table := Path(folder) / "wide.csv", 6_000)
-            yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts)
+            yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts, ROUNDS)
     for names in (["de", "random"], ["de", "pso", "gwo", "random"]):
         yield simulated_busy_share(1_000, costs, names, 10 if quick else 20)
     if not quick:
