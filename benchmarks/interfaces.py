@@ -72,15 +72,15 @@ def simulate(size: Size) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def cpu_seconds(function: Callable[[], Any]) -> float:
-    """On one thread. The second of two calls counts, as the first may compile. A long one runs once."""
+    """On one thread: the median of up to five calls. A first one may compile, and counts only if long."""
+    seconds: list[float] = []
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for _ in range(2):
+        while len(seconds) < 6 and sum(seconds) < 12:
             start = time.process_time()
             function()
-            if (seconds := time.process_time() - start) > 12:
-                break
-    return seconds
+            seconds.append(time.process_time() - start)
+    return float(np.median(seconds[1:] or seconds))
 
 
 def beside(work: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> Row:
