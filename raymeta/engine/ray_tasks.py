@@ -35,16 +35,15 @@ class Attempt:
     number: int
     sent: float
     reference: ray.ObjectRef
-    future: Future[Any]
 
 
 class RayTasks:
-    """The tasks in flight. `on_end` is called, from one of Ray's threads, with each attempt that ends."""
+    """The tasks in flight. `on_end` is called, from one of Ray's threads, with each future that ends."""
 
-    def __init__(self, on_end: Callable[[Attempt], None]) -> None:
+    def __init__(self, on_end: Callable[[Future[Any]], None]) -> None:
         self._on_end = on_end
         self.can_grow = ray_internals.can_grow()
-        self._attempts: set[Attempt] = set()
+        self._attempts: dict[Future[Any], Attempt] = {}
         self._stored: WeakKeyDictionary[Shared[Any], Any] = WeakKeyDictionary()
         self._remote = functools.cache(self._remote_function)
 
@@ -60,16 +59,17 @@ class RayTasks:
             args = [self._store(arg) if isinstance(arg, Shared) else arg for arg in task.args]
             reference = remote.remote(task.function, task.timeout, bool(task.gpus), *args)
         # A callback costs the same however many tasks are in flight, which ray.wait does not.
-        attempt = Attempt(ticket, task, number, time.monotonic(), reference, reference.future())
-        self._attempts.add(attempt)
-        attempt.future.add_done_callback(lambda _: self._on_end(attempt))
+        self._attempts[future := reference.future()] = Attempt(
+            ticket, task, number, time.monotonic(), reference
+        )
+        future.add_done_callback(self._on_end)
 
-    def settle(self, attempt: Attempt) -> Outcome | None:
+    def settle(self, future: Future[Any]) -> Outcome | None:
         """The outcome of an attempt that has ended, or None if its task was sent again."""
-        self._attempts.remove(attempt)
-        ticket, task, error = attempt.ticket, attempt.task, attempt.future.exception()
+        attempt = self._attempts.pop(future)
+        ticket, task, error = attempt.ticket, attempt.task, future.exception()
         if error is None:
-            return Outcome(ticket, attempt.future.result(), None)
+            return Outcome(ticket, future.result(), None)
         if isinstance(error, ray.exceptions.RayTaskError):
             return Outcome(ticket, None, _as_raised(error))
         if not isinstance(error, ray.exceptions.RayError):
@@ -83,7 +83,7 @@ class RayTasks:
         return None
 
     def cancel(self) -> None:
-        for attempt in self._attempts:
+        for attempt in self._attempts.values():
             ray.cancel(attempt.reference, force=True)  # else a blocked task would keep its core
         self._attempts.clear()
         self._stored.clear()

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections import deque
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from queue import Empty, SimpleQueue
@@ -16,7 +17,7 @@ from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.workers import Outcome
 
 if TYPE_CHECKING:
-    from raymeta.engine.ray_tasks import Attempt, RayTasks
+    from raymeta.engine.ray_tasks import RayTasks
 
 POLL_SECONDS, POLL_SECONDS_AT_START = 1.0, 0.02
 TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
@@ -39,7 +40,7 @@ class RayWorkers:
         self._driver_helps = self._driver_stays = self._is_ready = False
         self._backlog: SimpleQueue[Any] = SimpleQueue()  # for whoever is free first
         self._for_ray: deque[tuple[Any, Task]] = deque()
-        self._ended: SimpleQueue[Outcome | Attempt] = SimpleQueue()
+        self._ended: SimpleQueue[Outcome | Future[Any]] = SimpleQueue()
         self._in_flight = self._capacity = self._cores = 0
         self._measured = 0.0
 
@@ -122,7 +123,7 @@ class RayWorkers:
         self._ray = RayTasks(self._ended.put)
         return self._ray
 
-    def _settle(self, ended: "Outcome | Attempt") -> list[Outcome]:
+    def _settle(self, ended: Outcome | Future[Any]) -> list[Outcome]:
         if isinstance(ended, Outcome):
             return [ended]
         assert self._ray is not None

@@ -1,9 +1,11 @@
+import gc
 import os
 import signal
 import socket
 import sys
 import threading
 import time
+import weakref
 from contextlib import closing, suppress
 
 import numpy as np
@@ -32,6 +34,25 @@ def test_an_address_where_nothing_listens_is_refused():
     for address in (f"127.0.0.1:{port}", "127.0.0.1", f"http://127.0.0.1:{port}"):
         with pytest.raises(UserError, match="Cannot join the Ray cluster"):
             run_plan(call(abs, 1), address=address)
+
+
+def test_a_table_is_freed_when_its_tasks_have_ended_without_a_collection():
+    tables = weakref.WeakSet()
+
+    def with_table():
+        tables.add(table := Shared(np.ones(100_000)))
+        return (yield from gather(call(np.sum, table) for _ in range(2)))
+
+    def plan():
+        sums = yield from gather((with_table() for _ in range(4)), limit=1)
+        yield from call(int)
+        return sums, len(tables)
+
+    gc.disable()
+    try:
+        assert run_plan(plan(), workers=2) == ([[100_000] * 2] * 4, 0)
+    finally:
+        gc.enable()
 
 
 def test_a_worker_preloads_a_module_and_the_next_plan_is_undisturbed():
