@@ -60,25 +60,17 @@ class Evaluation:
             del self._baselines[BATCH_ONLY]
 
     def plan(self) -> Plan[Evaluated]:
-        """The methods come first, as theirs is the longest chain of tasks. Baselines fill the gaps in it."""
         final, *outer = self._folds
-        methods = {fold.name: self._learn(fold) for fold in outer}
-        longest_first = sorted(self._baselines.items(), key=lambda each: -each[1].baseline.pieces)
-        baselines = (gather({name: run.plan(fold) for name, run in longest_first}) for fold in outer)
         plans: list[Plan[Any]] = [
             # Otherwise a first study would stall later, with every fold's worker compiling the same code.
             gather([call(compile_kernels, steps=0)] if self._methods[MODEL].is_auto else []),
             self._final(final),
-            gather(methods, self._tables.at_once(self._folds_in_flight())),
-            gather(baselines, self._tables.at_once(FOLDS_IN_FLIGHT)),
+            gather({fold.name: self._outer(fold) for fold in outer}, self._folds_in_flight()),
             permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._design),
         ]
-        _, (whole, stand_ins), learned, answers, permuted = yield from gather(plans)
-        y, by_fold = self._data.value.y, []
-        for fold, fitted in zip(outer, answers, strict=True):
-            guess = {self._target.guess_name: self._target.guess(y[fold.outer.train], len(fold.outer.valid))}
-            ours = {name: each.predictions for name, each in learned[fold.name].items()}
-            by_fold.append(ours | guess | {name: fitted[name] for name in self._baselines})
+        _, (whole, stand_ins), folds, permuted = yield from gather(plans)
+        learned = {name: each for name, (each, _) in folds.items()}
+        by_fold = [answers for _, answers in folds.values()]
         predictions = {name: assemble(self._numbers, [each[name] for each in by_fold]) for name in by_fold[0]}
         return Evaluated(
             self._design, self._numbers, {FINAL: whole} | learned, predictions, stand_ins, permuted
@@ -99,10 +91,25 @@ class Evaluation:
         methods, data = self._methods_of(fold), self._tables.of(fold.outer)
         return (yield from learn(methods, self._target, data, fold, written=MODEL, names=self._names))
 
+    def _outer(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], dict[str, np.ndarray]]]:
+        """The methods come first, as theirs is the longest chain of tasks. Baselines fill the gaps in it."""
+        longest_first = sorted(self._baselines.items(), key=lambda each: -each[1].baseline.pieces)
+        both: list[Plan[Any]] = [
+            self._learn(fold),
+            gather({name: run.plan(fold) for name, run in longest_first}),
+        ]
+        learned, fitted = yield from gather(both)
+        guess = self._target.guess(self._data.value.y[fold.outer.train], len(fold.outer.valid))
+        ours = {name: each.predictions for name, each in learned.items()}
+        return learned, ours | {self._target.guess_name: guess} | {
+            name: fitted[name] for name in self._baselines
+        }
+
     def _final(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], list[list[dict[str, Any]]]]]:
+        data = self._tables.of(fold.outer)
         learned = yield from self._learn(fold)
         panel = learned[MODEL].panel
-        return learned, [] if panel is None else (yield from call(find_stand_ins, self._data, panel))
+        return learned, [] if panel is None else (yield from call(find_stand_ins, data, panel))
 
     def _folds_in_flight(self) -> int:
         """All of them, unless their inner folds would crowd the memory, as without selection they can."""
@@ -110,8 +117,5 @@ class Evaluation:
         caps = (method.max_features for method in self._methods.values())
         columns = sum(min(cap, features) if isinstance(cap, int) else features for cap in caps)
         columns += min(columns, len(self._data.value.categorical)) * MOST_LEVELS
-        return int(
-            np.clip(
-                CELLS_IN_FLIGHT // (len(fold.inner) * len(fold.validation_rows) * columns), 1, FOLDS_IN_FLIGHT
-            )
-        )
+        most = CELLS_IN_FLIGHT // (len(fold.inner) * len(fold.validation_rows) * columns)
+        return self._tables.at_once(int(np.clip(most, 1, FOLDS_IN_FLIGHT)))

@@ -65,7 +65,8 @@ class StudyData:
         """The table for a fold that trains on these rows. No other row has a say in any row's values."""
         if self.counts is None:
             return self
-        return replace(self, values=self.counts.transformed(self.values, train), counts=None)
+        values = self.values if len(train) == len(self.y) else self.counts.transformed(self.values, train)
+        return replace(self, values=values, counts=None)
 
     def narrowed(self, panel: np.ndarray) -> "StudyData":
         """A copy with only the features of a panel, none of them kept or fixed."""
@@ -103,7 +104,7 @@ class FoldTables:
         self._in_use: WeakValueDictionary[bytes, Shared[StudyData]] = WeakValueDictionary()
 
     def of(self, split: Split) -> Shared[StudyData]:
-        if self.whole.value.counts is None or not len(split.valid):
+        if self.whole.value.counts is None:
             return self.whole
         key = split.train.tobytes()
         return self._in_use.get(key) or self._in_use.setdefault(
