@@ -13,8 +13,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,6 +59,7 @@ class SimulatedWorkers:
         self._ending: list[tuple[float, int, Outcome]] = []
         self._order = count()
         self._left: float | None = None
+        self._has_imported = False
 
     def has_room(self) -> bool:
         return len(self._ending) < self._workers * TASKS_PER_CORE
@@ -93,6 +92,11 @@ class SimulatedWorkers:
         )
         self._left = time.perf_counter()
 
+    def preload_here(self, module: str) -> None:
+        if not self._has_imported:
+            self._has_imported = True
+            self.now += self._overheads.drawing  # a replay finds it imported
+
     def close(self) -> None:
         self._enter()
         self.now += self._overheads.stop
@@ -121,7 +125,7 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
     def note(moment: str) -> None:
         moments.setdefault(moment, time.clock_gettime(time.CLOCK_BOOTTIME) - born)
 
-    def launch(*_: Any) -> Mock:
+    def launch(*_: Any, **__: Any) -> Mock:
         note("launch")
         return Mock()
 
@@ -141,17 +145,8 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
 
     def run(workers: int, pool: SimulatedWorkers) -> None:
         options = ["--workers", str(SIMULATED[0]), "--out", str(folder / f"simulated-{workers}")]
-
-        @cache
-        def import_once(module: str) -> Any:
-            time.sleep(overheads.drawing * (workers > 1))  # a replay finds it imported
-            return import_module(module)
-
         try:
-            with (
-                patch("raymeta.engine.early_start.PrivateRay", launch),
-                patch("raymeta.studies.session.import_module", import_once),
-            ):
+            with patch("raymeta.engine.early_start.PrivateRay", launch):
                 on_simulated(pool, lambda: main([*arguments, *options]))
         except SystemExit as end:
             if end.code:

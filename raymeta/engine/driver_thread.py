@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,6 +17,7 @@ class DriverThread:
         self, backlog: SimpleQueue[tuple[Any, Task] | None], on_end: Callable[[Outcome], None]
     ) -> None:
         self.is_busy = False
+        self.to_import: str | None = None  # before the next task
         self._backlog, self._on_end = backlog, on_end
         self._limited = threading.Event()
         # BLAS has one thread limit a process. Held throughout, no other thread can lift it under a task.
@@ -34,6 +36,8 @@ class DriverThread:
         while item := self._backlog.get():
             self.is_busy = True
             try:
+                if self.to_import:
+                    import_module(self.to_import)
                 outcome = compute(*item)
             except BaseException as error:  # such as SystemExit, which would end this thread unheard
                 outcome = Outcome(item[0], None, RuntimeError(f"A task raised {error!r}."))

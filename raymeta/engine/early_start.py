@@ -25,7 +25,7 @@ def starting_ray(workers: int | None, address: str | None, module: str) -> Itera
     if count == 1 or _started.get() is not None or choose_ray(address) != PRIVATE:
         yield
         return
-    with closing(PrivateRay(ray_cores(count, driver_helps=True), module)) as private:
+    with closing(PrivateRay(ray_cores(count, driver_helps=True), module, lean=True)) as private:
         token = _started.set(private)
         try:
             yield
@@ -33,10 +33,10 @@ def starting_ray(workers: int | None, address: str | None, module: str) -> Itera
             _started.reset(token)
 
 
-def private_ray(cores: int, module: str) -> PrivateRay:
+def private_ray(cores: int, module: str, lean: bool) -> PrivateRay:
     """The one that has been started early, if it fits, or else a new one."""
     if (started := _started.get()) is not None and started.is_open:
-        if started.cores == cores:
+        if (started.cores, started.lean) == (cores, lean):
             return started
         started.close()
-    return PrivateRay(cores, module)
+    return PrivateRay(cores, module, lean)

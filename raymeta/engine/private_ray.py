@@ -22,10 +22,13 @@ LONGEST_FOLDER = 30  # bytes: Ray's sockets lie 77 bytes deeper, and a socket's 
 
 
 class PrivateRay:
-    """Starts at once, in the background. Each of its `cores` workers imports `module`, if it is ours."""
+    """Starts at once, in the background. Each of its `cores` workers imports `module`, if it is ours.
 
-    def __init__(self, cores: int, module: str = "") -> None:
-        self.cores, self.is_open = cores, True
+    A `lean` one starts sooner, but cannot serve code that uses Ray's runtime environments, as a user's might.
+    """
+
+    def __init__(self, cores: int, module: str = "", lean: bool = False) -> None:
+        self.cores, self.lean, self.is_open = cores, lean, True
         self.variables = {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means: bind to loopback
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -35,9 +38,9 @@ class PrivateRay:
         if (source := str(Path(__file__).parents[2])) != sysconfig.get_path("purelib"):
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, (source, os.environ.get("PYTHONPATH"))))
         preload = [*PRELOADED, module] if module.startswith("raymeta.") else PRELOADED
-        settings = json.dumps({"cores": cores, "preload": preload, "parent": _short_temporary_folder()})
+        settings = {"cores": cores, "preload": preload, "parent": _short_temporary_folder(), "lean": lean}
         self._host = subprocess.Popen(
-            [sys.executable, "-P", "-m", "raymeta.engine.ray_host", settings],
+            [sys.executable, "-P", "-m", "raymeta.engine.ray_host", json.dumps(settings)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -12,14 +12,14 @@ from contextlib import suppress
 import psutil
 
 
-def host(cores: int, preload: list[str], parent: str) -> None:
+def host(cores: int, preload: list[str], parent: str, lean: bool) -> None:
     answer = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # nothing else may write to the driver, or hold its pipe open
     folder = tempfile.mkdtemp(prefix="ray-", dir=parent)
     ending = threading.Thread(target=_end_with_driver, args=(folder,))
     ending.start()
     try:
-        result = {"address": _start(cores, preload, folder)}
+        result = {"address": _start(cores, preload, folder, lean)}
     except Exception as error:
         result = {"error": str(error)}
     with suppress(BrokenPipeError):
@@ -27,12 +27,12 @@ def host(cores: int, preload: list[str], parent: str) -> None:
     ending.join()
 
 
-def _start(cores: int, preload: list[str], folder: str) -> str:
+def _start(cores: int, preload: list[str], folder: str, lean: bool) -> str:
     import ray
 
     from raymeta.engine import ray_internals
 
-    with ray_internals.without_services(folder), ray_internals.without_uv_upload():
+    with ray_internals.without_services(folder, lean=lean), ray_internals.without_uv_upload():
         ray.init(
             address="local",
             num_cpus=cores,
@@ -41,7 +41,13 @@ def _start(cores: int, preload: list[str], folder: str) -> str:
             logging_level=logging.ERROR,
             log_to_driver=False,
             _temp_dir=folder,
-            _system_config={"preload_python_modules": preload, "enable_metrics_collection": False},
+            _system_config={
+                "preload_python_modules": preload,
+                "enable_metrics_collection": False,
+                # The raylet may look for its store before that listens, and would then sleep for a second.
+                "raylet_client_connect_timeout_milliseconds": 20,
+                "raylet_client_num_connect_attempts": 500,
+            },
         )
     return str(ray.get_runtime_context().gcs_address)
 

@@ -20,6 +20,7 @@ from raymeta.errors import UserError
 
 TESTED = ">=2.61,<2.62"
 PRIVATE_MARK = "raymeta_private"  # a resource that only a private Ray has
+ENVIRONMENTS = {"RAY_RUNTIME_ENV_HOOK", "RAY_JOB_CONFIG_JSON_ENV_VAR", "RAY_ENABLE_UV_RUN_RUNTIME_ENV"}
 UNTIL_PARENT_ENDS = "import os, time\nparent = os.getppid()\nwhile os.getppid() == parent: time.sleep(1)"
 
 
@@ -79,22 +80,29 @@ def fresh_token() -> Iterator[None]:
 
 
 @contextmanager
-def without_services(folder: str) -> Iterator[None]:
-    """A head that starts in this block, in `folder` and without metrics, has no dashboard or autoscaler."""
+def without_services(folder: str, *, lean: bool = False) -> Iterator[None]:
+    """A head that starts in this block, in `folder` and without metrics, has no dashboard or autoscaler.
+
+    A `lean` one has no runtime environments either, unless GPU tasks or the user's variables may ask for one.
+    """
     start = internal("_private.services", "start_ray_process")
 
     def start_without_agent(command: list[str], kind: str, **options: Any) -> Any:
         if kind != "raylet":
             return start(command, kind, **options)
-        # No worker starts until the dashboard's agent has told its ports, a second later. The raylet insists
-        # on some process in that place. A later flag overrides an earlier one, and -1 means no port.
+        # No worker starts until the agents have told their ports, a second later. The raylet insists on some
+        # process in their place. A later flag overrides an earlier one, and -1 means no port.
         idler = subprocess.list2cmdline([sys.executable, "-IS", "-c", UNTIL_PARENT_ENDS])
         ports = ("metrics-agent-port", "metrics_export_port", "dashboard_agent_listen_port")
         flags = [f"--dashboard_agent_command={idler}", *(f"--{port}=-1" for port in ports)]
+        ready = "session_2*/runtime_env_agent_port*"
+        has_gpu = any(flag.startswith("--static_resource_list") and "GPU," in flag for flag in command)
+        if lean and not has_gpu and ENVIRONMENTS.isdisjoint(os.environ):
+            flags += [f"--runtime_env_agent_command={idler}", "--runtime_env_agent_port=-1"]
+            ready = "session_2*/sockets/raylet"
         raylet = start(command + flags, kind, **options)
-        # It is ready when its other agent is. Ray would look for it at once, and then sleep for a second.
-        for _ in range(200):
-            if any(Path(folder).glob("session_2*/runtime_env_agent_port*")):
+        for _ in range(200):  # Ray would look for the raylet at once, and then sleep for a second
+            if any(Path(folder).glob(ready)):
                 break
             time.sleep(0.01)
         return raylet

@@ -77,6 +77,12 @@ class RayWorkers:
             for _ in range(self._cores):  # none on a cluster, where other workers may get the next tasks
                 self._ray.send(_PROBE, Task(_import, (module,), 0, ""))
 
+    def preload_here(self, module: str) -> None:
+        if self._driver and self._driver_stays:
+            self._driver.to_import = module  # this thread must go on feeding Ray
+        else:
+            import_module(module)
+
     def close(self) -> None:
         with self._cleanup:
             self._relieve_driver()
@@ -96,7 +102,8 @@ class RayWorkers:
         self._cores, self._capacity = ray_cores(workers, self._driver_helps), workers * TASKS_PER_CORE
         self._driver_stays = self._cores < workers
         module = getattr(first.function, "__module__", None) or ""
-        self._private = self._cleanup.enter_context(closing(private_ray(self._cores, module)))
+        private = private_ray(self._cores, module, lean=not self._isolated)
+        self._private = self._cleanup.enter_context(closing(private))
         if self._driver_helps:
             self._cleanup.enter_context(warnings.catch_warnings())  # two threads may leave filters behind
             self._driver = DriverThread(self._backlog, self._ended.put)

@@ -29,6 +29,9 @@ class Workers(Protocol):
     def preload(self, module: str) -> None:
         """Let idle workers import what the next tasks will need, without waiting for them."""
 
+    def preload_here(self, module: str) -> None:
+        """Import what the driver will need later, while the workers have tasks. A repeat costs nothing."""
+
     def close(self) -> None: ...
 
 
@@ -83,6 +86,9 @@ class ThisProcess:
 
     def preload(self, module: str) -> None:
         """There is no other process to import it meanwhile."""
+
+    def preload_here(self, module: str) -> None:
+        """It would take as long now as later."""
 
     def close(self) -> None:
         self._waiting = None

@@ -44,7 +44,7 @@ class Session:
                 self._has_computed = True
                 self._progress.note_new_work()
             if self._progress.share > 0.15:  # by now the workers have started, and have tasks queued
-                import_module(DRAWING)
+                self.workers.preload_here(DRAWING)
 
         self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
         with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:

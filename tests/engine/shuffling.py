@@ -23,6 +23,9 @@ class Shuffling:
         self.held.append(len(self.waiting))
         return [compute(*self.waiting.pop(self.order.randrange(len(self.waiting))))]
 
+    def preload_here(self, module):
+        pass
+
     def preload(self, module):
         pass
 

@@ -55,6 +55,15 @@ def test_a_table_is_freed_when_its_tasks_have_ended_without_a_collection():
         gc.enable()
 
 
+def test_a_driver_that_computes_imports_between_its_tasks(tmp_path, monkeypatch):
+    (tmp_path / "late.py").write_text("import threading\nby = threading.current_thread()")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("raymeta.engine.private_ray.PrivateRay.has_answered", lambda self: False)
+    with closing(RayWorkers(2, None, isolated=False)) as pool:
+        run_plan(gather(call(int) for _ in range(9)), pool=pool, watcher=lambda *_: pool.preload_here("late"))
+    assert sys.modules.pop("late").by is not threading.main_thread()
+
+
 def test_a_worker_preloads_a_module_and_the_next_plan_is_undisturbed():
     def is_loaded():
         return "tabnanny" in sys.modules

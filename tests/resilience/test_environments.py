@@ -11,7 +11,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
+import ray
 
 from raymeta import UserError
 from raymeta.engine import ray_internals
@@ -110,11 +112,47 @@ def test_a_short_study_never_needs_ray_and_leaves_nothing(monkeypatch):
 @pytest.mark.parametrize(("isolated", "started"), [(False, [1]), (True, [1, 2])])
 def test_a_study_takes_the_ray_that_was_started_early_if_it_fits(monkeypatch, isolated, started):
     made, start = [], PrivateRay.__init__
-    monkeypatch.setattr(PrivateRay, "__init__", lambda self, *given: made.append(self) or start(self, *given))
+    monkeypatch.setattr(
+        PrivateRay,
+        "__init__",
+        lambda self, *given, **named: made.append(self) or start(self, *given, **named),
+    )
     with starting_ray(1, None, "raymeta"), starting_ray(2, None, "raymeta"), starting_ray(2, None, "raymeta"):
         assert run_plan(call(abs, -1), workers=2, isolated=isolated) == 1
     assert [each.cores for each in made] == started
     assert not any(each.is_open for each in made)
+
+
+def in_an_environment():
+    def read():
+        return os.environ["COLOUR"]
+
+    return ray.get(ray.remote(num_cpus=0, runtime_env={"env_vars": {"COLOUR": "red"}})(read).remote())
+
+
+@pytest.mark.ray
+def test_a_users_code_has_runtime_environments_though_a_lean_ray_was_started_early(monkeypatch):
+    monkeypatch.setattr("raymeta.engine.early_start.FEW_WORKERS", 1)
+    with starting_ray(2, None, "raymeta"):
+        assert run_plan(call(in_an_environment), workers=2) == "red"
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize(
+    ("variables", "has_agent"),
+    [
+        ({}, False),
+        ({"RAY_JOB_CONFIG_JSON_ENV_VAR": "{}"}, True),
+        ({"RAY_OVERRIDE_RESOURCES": '{"GPU": 1}'}, True),
+    ],
+)
+def test_a_lean_ray_has_runtime_environments_only_where_it_may_need_them(monkeypatch, variables, has_agent):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with closing(PrivateRay(1, lean=True)) as private:
+        private.address()
+        titles = [each.cmdline()[:1] for each in psutil.Process().children(recursive=True)]
+    assert (["ray::RuntimeEnvAgent"] in titles) == has_agent
 
 
 @pytest.mark.ray
