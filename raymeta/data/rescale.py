@@ -4,10 +4,11 @@ import numpy as np
 
 from raymeta.data.assay import LARGEST_LOG
 from raymeta.data.decisions import Decision
-from raymeta.data.depth import library_shares, library_sizes, to_one_depth
+from raymeta.data.depth import library_shares, library_sizes
 from raymeta.data.logs import take_logs
 from raymeta.data.missing_codes import CODES
 from raymeta.data.names import match_names
+from raymeta.data.raw_counts import log_counts
 from raymeta.data.recipe import Recipe, Transform
 from raymeta.data.scale import COHORT, CURE
 from raymeta.data.spelling import has_fractions
@@ -37,15 +38,13 @@ def apply_transform(
             return []
     if align is None:
         _check_signs(values, recipe, samples)
-    decisions: list[Decision] = []
-    if transform.kind == "counts":
-        sizes, decisions = _library_sizes(table, transform, samples, align)
-        chosen = np.flatnonzero(columns)
-        place = {name: index for index, name in enumerate(transform.library)}
-        to_one_depth(
-            values, chosen, np.array([place[recipe.features[each]] for each in chosen]), sizes, transform
-        )
-    take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
+    if transform.kind != "counts":
+        take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
+        return []
+    sizes, decisions = _library_sizes(table, transform, samples, align)
+    place = {name: index for index, name in enumerate(transform.library)}
+    places = [place[name] if gene else -1 for name, gene in zip(recipe.features, columns, strict=True)]
+    log_counts(values, np.array(places), sizes, transform)
     return decisions
 
 

@@ -45,7 +45,7 @@ class _Fold(NamedTuple):
 class HeldOut:
     """A fit's folds and their saved models. Of a large data set, only `rows` are used."""
 
-    dataset: Shared[Dataset]
+    names: list[str]  # of every feature
     rows: np.ndarray
     design: Design  # of `rows`
     folds: list[_Fold]
@@ -73,9 +73,8 @@ class HeldOut:
                 held, table = Shared(data.values[split.valid].astype(np.float32)), Shared(data.narrowed(best))
                 folds.append(_Fold(repeat, number, split, Shared(model), columns, columns[best], held, table))
         explainer = EXPLAINERS[dataset.task](dataset.y[rows], dataset.classes)
-        return cls(
-            shared, rows, Design.of(dataset.patients[rows], every_fold[:, rows]), folds, explainer, seed
-        )
+        design = Design.of(dataset.patients[rows], every_fold[:, rows])
+        return cls(dataset.names, rows, design, folds, explainer, seed)
 
 
 def strongest(data: StudyData, rows: np.ndarray, features: np.ndarray, task: Task) -> np.ndarray:
@@ -117,7 +116,7 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
         folds = {"folds": sum(feature in fold.examined for fold in held_out.folds)}
         for table, rows in held_out.explainer.importance(harm, held_out.design).items():
             first = {
-                "feature": held_out.dataset.value.names[feature],
+                "feature": held_out.names[feature],
                 **(folds if table == "importance" else {}),
             }
             tables.setdefault(table, []).extend(first | row for row in rows)

@@ -9,7 +9,7 @@ import numpy as np
 from raymeta.analysis.verdict import BATCH_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.data.preprocess import MOST_LEVELS
-from raymeta.engine.plan import Plan, call, gather
+from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.networks.trainer import compile_kernels
 from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
@@ -87,15 +87,14 @@ class Evaluation:
     def _methods_of(self, fold: OuterFold) -> Mapping[str, Method]:
         return {MODEL: self._methods[MODEL]} if fold.name == FINAL else self._methods
 
-    def _learn(self, fold: OuterFold) -> Plan[dict[str, Learned]]:
-        methods, data = self._methods_of(fold), self._tables.of(fold.outer)
-        return (yield from learn(methods, self._target, data, fold, written=MODEL, names=self._names))
+    def _learn(self, fold: OuterFold, data: Shared[StudyData]) -> Plan[dict[str, Learned]]:
+        return learn(self._methods_of(fold), self._target, data, fold, written=MODEL, names=self._names)
 
     def _outer(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], dict[str, np.ndarray]]]:
         """The methods come first, as theirs is the longest chain of tasks. Baselines fill the gaps in it."""
         longest_first = sorted(self._baselines.items(), key=lambda each: -each[1].baseline.pieces)
         both: list[Plan[Any]] = [
-            self._learn(fold),
+            self._learn(fold, self._tables.of(fold.outer)),
             gather({name: run.plan(fold) for name, run in longest_first}),
         ]
         learned, fitted = yield from gather(both)
@@ -107,7 +106,7 @@ class Evaluation:
 
     def _final(self, fold: OuterFold) -> Plan[tuple[dict[str, Learned], list[list[dict[str, Any]]]]]:
         data = self._tables.of(fold.outer)
-        learned = yield from self._learn(fold)
+        learned = yield from self._learn(fold, data)
         panel = learned[MODEL].panel
         return learned, [] if panel is None else (yield from call(find_stand_ins, data, panel))
 

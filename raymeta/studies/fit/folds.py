@@ -70,9 +70,16 @@ class StudyData:
 
     def narrowed(self, panel: np.ndarray) -> "StudyData":
         """A copy with only the features of a panel, none of them kept or fixed."""
-        categorical = tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
         counts = self.counts and self.counts.take(slice(None), panel)
-        return StudyData(self.values[:, panel], self.y, self.groups, categorical, counts=counts)
+        return StudyData(
+            self.values[:, panel], self.y, self.groups, self._categorical_of(panel), counts=counts
+        )
+
+    def _categorical_of(self, panel: Panel) -> tuple[int, ...]:
+        """The places in a panel of its categorical features."""
+        if panel is None:
+            return self.categorical
+        return tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
 
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""
@@ -82,7 +89,7 @@ class StudyData:
         self, rows: np.ndarray, panel: Panel = None, scale: str = STANDARD
     ) -> tuple[AnyPreprocessor, np.ndarray]:
         """Preprocessing fitted on these rows alone, and what it makes of them."""
-        categorical = self.categorical if panel is None else np.flatnonzero(np.isin(panel, self.categorical))
+        categorical = self._categorical_of(panel)
         values = self.cut(rows, panel)
         robust = RobustScale.fit(values, categorical) if scale == ROBUST else None
         plain = Preprocessor(categorical).fit(robust.apply(values) if robust else values)

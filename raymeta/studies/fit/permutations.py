@@ -71,9 +71,8 @@ def _fold_predictions(
 ) -> np.ndarray:
     data, numbers = _permuted(data, target, design, number)
     fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, design.seed)
-    return run_plan(learn({MODEL: method}, target, Shared(data.for_fold(fold.outer.train)), fold))[
-        MODEL
-    ].predictions
+    table = Shared(data.for_fold(fold.outer.train))
+    return run_plan(learn({MODEL: method}, target, table, fold))[MODEL].predictions
 
 
 def _score(
