@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from raymeta.data import DataOptions, load_dataset
-from raymeta.studies.fit.folds import StudyData
+from raymeta.procedure.folds import StudyData
 
 SAMPLES, GENES, MARKERS, SEEDS = 120, 2000, 30, 20
 DIFFERENCES = {"depth": (3, 1), "markers": (1, 1.5)}  # the second class's factors on depth and on markers

@@ -29,9 +29,9 @@ from raymeta import Method
 from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.studies.fit.baselines import BaselineRun
-from raymeta.studies.fit.folds import Design, FoldTables, OuterFold, StudyData, assemble, fold_name
-from raymeta.studies.fit.learning import learn
+from raymeta.procedure.baselines import BaselineRun
+from raymeta.procedure.folds import Design, FoldTables, OuterFold, StudyData, assemble, fold_name
+from raymeta.procedure.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets import Target, target_of
 from raymeta.targets.base import Training

@@ -35,7 +35,7 @@ def compared(name: str, samples: Samples) -> Row:
     for seed, rows in enumerate(splits):
         split = samples.split(*rows)
         for long_rows in (0, 0, np.inf)[bool(seed) :]:  # the first call compiles
-            with patch("raymeta.selection.trees.binned.LONG_ROWS", long_rows):
+            with patch("raymeta.models.trees.binned.LONG_ROWS", long_rows):
                 start = time.process_time()
                 (raw,) = learner(Training(split.X, split.y, split.X_held, split.sources, 20, seed), [None])
                 seconds = time.process_time() - start

@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import DATA
 from raymeta.data import DataOptions, load_dataset, load_new_samples
-from raymeta.data.reference import panel_reference
 from raymeta.errors import UserError
+from raymeta.reading.reference import panel_reference
 
 PANEL, SINGLES = 10, 15
 TABLES = {

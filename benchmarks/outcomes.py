@@ -23,15 +23,15 @@ from sklearn.datasets import make_friedman1
 
 import raymeta
 from benchmarks.harness import DATA, Row, run_command, run_peer
-from raymeta.analysis.penalised_cox import lasso_path
 from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.engine.runner import run_plan
-from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import Design, FoldTables, StudyData, assemble, outer_folds
-from raymeta.studies.fit.learning import learn
+from raymeta.models.penalised_cox import lasso_path
+from raymeta.procedure.baselines import baselines_for
+from raymeta.procedure.folds import Design, FoldTables, StudyData, assemble, outer_folds
+from raymeta.procedure.learning import learn
 from raymeta.targets import Target, target_of
 
 WIDE_SURVIVAL, TALL_SURVIVAL = ["dbcd", "nsbcd", "gse7390"], ["whas500", "flchain"]

@@ -28,9 +28,9 @@ from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Outcome, compute
+from raymeta.models.trees import grow_forest
 from raymeta.networks.trainer import compile_kernels
 from raymeta.seeds import derive_seed
-from raymeta.selection.trees import grow_forest
 
 TARGETS = {"BRCA": {2: 1.4, 16: 3}, "1,000 x 6,000": {2: 1.8, 16: 9}}
 FIGURES = HERE / ".timelines"

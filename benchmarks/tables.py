@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import DATA
 from raymeta.data import DataOptions, load_dataset
-from raymeta.data.preprocess import Preprocessor
+from raymeta.preprocessing.preprocess import Preprocessor
 
 FILES = {
     "BRCA": ("brca/miRNA-Combine-Dataset.xlsx", {"target": "label"}),

@@ -22,9 +22,9 @@ from raymeta.cli import run_script
 from raymeta.cli.options import Address, Out, Seed
 from raymeta.data import load_dataset
 from raymeta.data.options import DataOptions
-from raymeta.data.preprocess import Preprocessor
 from raymeta.data.splits import assign_folds
 from raymeta.engine.cluster import outside_working_copy
+from raymeta.preprocessing.preprocess import Preprocessor
 from raymeta.seeds import derive_seed
 
 HIDDEN = (4,)  # of the network whose weights are searched

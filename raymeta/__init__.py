@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.estimators.panel_selector import PanelSelector as PanelSelector
     from raymeta.estimators.search_cv import MetaSearchCV as MetaSearchCV
     from raymeta.optimizers import Optimizer as Optimizer
+    from raymeta.papers.job import Paper as Paper
     from raymeta.problems import Problem as Problem
     from raymeta.report.writer import write_report as write_report
     from raymeta.results.folder import open_results as open_results
@@ -29,7 +30,6 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.studies.fit import Method as Method
     from raymeta.studies.fit import fit as fit
     from raymeta.studies.inspect import inspect as inspect
-    from raymeta.studies.paper import Paper as Paper
     from raymeta.studies.predict import predict as predict
     from raymeta.studies.status import status as status
 
@@ -51,7 +51,7 @@ _EXPORTS = {
     "survival_array": "data.outcome_arrays",
     "MetaSearchCV": "estimators.search_cv",
     "ConvolutionalClassifier": "estimators.convolutional",
-    "Paper": "studies.paper",
+    "Paper": "papers.job",
     "open_results": "results.folder",
     "write_report": "report.writer",
     "inspect": "studies.inspect",

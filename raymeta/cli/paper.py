@@ -10,9 +10,9 @@ from typer import Context, Option
 from raymeta.cli import fit, run_script
 from raymeta.cli.data_options import set_options
 from raymeta.data.options import DataOptions
+from raymeta.papers.job import SUMMARY, Paper
 from raymeta.report.paper.findings import finding
 from raymeta.report.writer import REPORT
-from raymeta.studies.paper import SUMMARY, Paper
 
 Runs = Annotated[int, Option(min=1, help="Runs of each optimizer, each on another split.")]
 FunctionRuns = Annotated[int, Option(min=1, help="Runs of each optimizer on each test function.")]

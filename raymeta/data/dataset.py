@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from raymeta.data.decisions import Decision, briefing
-from raymeta.data.moments import count_missing, row_chunks
-from raymeta.data.raw_counts import RawCounts
 from raymeta.data.recipe import Recipe, Task
+from raymeta.moments import count_missing, row_chunks
+from raymeta.preprocessing.raw_counts import RawCounts
 
 
 def digest(values: np.ndarray, prefix: bytes = b"") -> bytes:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.moments import row_chunks
+from raymeta.moments import row_chunks
 
 _BLOCKS = 4  # rows are moved this share of the columns at a time, so no second table is needed
 

@@ -13,8 +13,8 @@ from sklearn.svm import SVR
 
 from raymeta.errors import unknown_name
 from raymeta.estimators.classifiers import classifier_space, forest_settings
-from raymeta.estimators.linear import Linear
 from raymeta.estimators.network_regressor import NetworkRegressor
+from raymeta.models.linear import Linear
 from raymeta.spaces import Real
 
 # How many candidates each gets by default.

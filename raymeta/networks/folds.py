@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from raymeta.data.moments import column_moments, row_chunks
 from raymeta.errors import UserError, listing
+from raymeta.moments import column_moments, row_chunks
 from raymeta.networks.heads import ClassHead, Head
 
 Array = Any  # of NumPy or of torch

@@ -11,12 +11,12 @@ import numpy as np
 import safetensors.numpy
 
 from raymeta import optimizers
-from raymeta.data.robust_scale import preprocessor_from_dict
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
-from raymeta.estimators.linear import Linear
+from raymeta.models.linear import Linear
+from raymeta.models.trees import Forest
+from raymeta.preprocessing.robust_scale import preprocessor_from_dict
 from raymeta.results.folder import ResultsFolder
-from raymeta.selection.trees import Forest
 from raymeta.targets import Target, target_from_dict
 from raymeta.targets.classes import Classes
 from raymeta.targets.panel_model import PanelModel

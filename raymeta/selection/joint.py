@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from raymeta.models.trees import grow_forest
 from raymeta.selection.training_set import descending, first_appearances
-from raymeta.selection.trees import grow_forest
 from raymeta.selection.weighted import centred, relevance
 
 SHORTLIST, MOST_PAIRED = 150, 40  # features that the forest starts from, and those of them found in pairs

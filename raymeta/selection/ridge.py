@@ -6,7 +6,7 @@ The error is relative to that of predicting equal class shares, so a useless pan
 
 import numpy as np
 
-from raymeta.data.moments import CHUNK_CELLS
+from raymeta.moments import CHUNK_CELLS
 from raymeta.selection.batches import in_batches, padded_columns, widest, with_blank_column
 from raymeta.selection.training_set import TrainingSet
 

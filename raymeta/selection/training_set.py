@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import helmert
 
 from raymeta.analysis.risk_sets import RiskSets
-from raymeta.data.moments import row_chunks
 from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.errors import UserError, check_count, unknown_name
+from raymeta.moments import row_chunks
 
 TASKS = ("classification", "regression", "survival")
 FEW_CODES = 10

@@ -3,9 +3,9 @@
 from typing import Any
 
 from raymeta.data import DataOptions, load_dataset
-from raymeta.data.files import TableSource
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError, check_count
+from raymeta.reading.files import TableSource
 
 
 def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, Any]:

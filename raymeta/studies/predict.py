@@ -11,10 +11,10 @@ from scipy.stats import spearmanr
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
 from raymeta.data.dataset import NewSamples
-from raymeta.data.preprocess import UNMEASURED
 from raymeta.data.recipe import Recipe
-from raymeta.data.reference import seen_in_training
 from raymeta.errors import UserError
+from raymeta.preprocessing.preprocess import UNMEASURED
+from raymeta.reading.reference import seen_in_training
 from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder, open_results
 from raymeta.results.models import load_model
 from raymeta.results.tables import write_csv

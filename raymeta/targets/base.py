@@ -16,8 +16,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 
 from raymeta.errors import UserError
-from raymeta.estimators.linear import Linear
 from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.models.linear import Linear
 
 
 class Calibration(Protocol):

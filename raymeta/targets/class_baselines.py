@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 
 from raymeta.data.splits import subsample
 from raymeta.estimators.classifiers import make_classifier, raw_probabilities
+from raymeta.models.row_space import in_row_space
+from raymeta.models.trees.binned import binned_predictions, is_long
 from raymeta.selection.filters import rank_features
-from raymeta.selection.trees.binned import binned_predictions, is_long
 from raymeta.targets.base import Baseline, Training
-from raymeta.targets.row_space import in_row_space
 
 PENALTIES = (0.001, 0.01, 0.1, 1.0, 10.0)  # scikit-learn's C
 TREES, FOREST_PIECES = 50, 4

@@ -11,13 +11,13 @@ from raymeta.analysis.confounding import batch_confounding
 from raymeta.analysis.scores import Predictions, summarize
 from raymeta.analysis.verdict import PRIMARY
 from raymeta.data.dataset import Dataset
-from raymeta.data.resample import check_method, resample
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError
 from raymeta.estimators.calibration import FLOOR, Calibration
 from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier, raw_probabilities
-from raymeta.estimators.linear import Linear, logistic_path
 from raymeta.estimators.network_classifier import NetworkClassifier
+from raymeta.models.linear import Linear, logistic_path
+from raymeta.preprocessing.resample import check_method, resample
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
 from raymeta.targets.class_baselines import class_baselines
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from raymeta.estimators.regressors import make_regressor, ridge_path
-from raymeta.selection.trees.binned import binned_predictions, is_long
+from raymeta.models.trees.binned import binned_predictions, is_long
 from raymeta.targets.base import Baseline, Training
 
 RIDGE_PENALTIES = tuple(np.geomspace(100, 1e-3, 11))  # for each column

@@ -9,9 +9,9 @@ import numpy as np
 from raymeta.analysis.number_scores import summarize_numbers
 from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import check_enough, strata_of
-from raymeta.estimators.linear import Linear
 from raymeta.estimators.network_regressor import NetworkRegressor
 from raymeta.estimators.regressors import BUDGETS, make_regressor, regressor_space, ridge_path
+from raymeta.models.linear import Linear
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
 from raymeta.targets.number_baselines import number_baselines
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.data.robust_scale import AnyPreprocessor
-from raymeta.estimators.linear import Linear
-from raymeta.selection.trees import Forest
+from raymeta.models.linear import Linear
+from raymeta.models.trees import Forest
+from raymeta.preprocessing.robust_scale import AnyPreprocessor
 from raymeta.targets.base import Target
 
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from raymeta.analysis.penalised_cox import lasso_path, ridge_path
 from raymeta.analysis.risk_sets import RiskSets, survival_chances
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import concordance
@@ -18,9 +17,10 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.cox import CoxRegression
-from raymeta.estimators.linear import Linear
 from raymeta.estimators.network_settings import default_space
 from raymeta.estimators.network_survival import HazardNetwork
+from raymeta.models.linear import Linear
+from raymeta.models.penalised_cox import lasso_path, ridge_path
 from raymeta.spaces import Real
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target, Training
 from raymeta.targets.number_baselines import LASSO_SHARES, within_size

@@ -204,9 +204,9 @@ def _folds(
     X: np.ndarray, y: np.ndarray, groups: Any, categorical: list[int], count: int, seed: int
 ) -> list["Fold"]:
     """Stratified, grouped folds, each imputed and scaled from its training rows alone."""
-    from raymeta.data.preprocess import Preprocessor
     from raymeta.data.splits import assign_folds
     from raymeta.networks.folds import Fold
+    from raymeta.preprocessing.preprocess import Preprocessor
 
     codes = np.unique(y, return_inverse=True)[1]
     numbers = assign_folds(codes, None if groups is None else np.asarray(groups), count, seed)

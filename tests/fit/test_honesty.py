@@ -61,7 +61,7 @@ def test_a_patient_stays_in_one_fold(fitted):
 def test_inner_folds_keep_patients_whole_and_hold_no_outer_row(make_table):
     from raymeta.data import load_dataset
     from raymeta.data.options import DataOptions
-    from raymeta.studies.fit.folds import Design, StudyData, outer_folds
+    from raymeta.procedure.folds import Design, StudyData, outer_folds
     from raymeta.targets import target_of
 
     dataset = load_dataset(make_table(), DataOptions(target="status"))

@@ -8,16 +8,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
 from raymeta import Method
-from raymeta.data.robust_scale import RobustScale
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.estimators.linear import logistic_path
+from raymeta.models.linear import logistic_path
+from raymeta.models.trees import grow_forest
+from raymeta.preprocessing.robust_scale import RobustScale
+from raymeta.procedure import recipes
+from raymeta.procedure.folds import OuterFold, StudyData
+from raymeta.procedure.learning import learn
 from raymeta.selection.joint import joint_order
-from raymeta.selection.trees import grow_forest
 from raymeta.selection.weighted import forward_order, lasso_order
-from raymeta.studies.fit import recipes
-from raymeta.studies.fit.folds import OuterFold, StudyData
-from raymeta.studies.fit.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets.classes import Classes
 
@@ -84,7 +84,7 @@ def test_a_smaller_panel_must_be_shown_to_be_level(rows, guessing, size):
 
 
 def test_sizes_are_judged_on_more_rows_than_the_inner_sample(monkeypatch):
-    monkeypatch.setattr("raymeta.studies.fit.folds.TUNING_ROWS", 100)
+    monkeypatch.setattr("raymeta.procedure.folds.TUNING_ROWS", 100)
     data = StudyData(np.zeros((600, 1), np.float32), np.arange(600) % 2, np.arange(600) // 3)
     fold = OuterFold.of("fold", np.arange(600) >= 510, data, TWO, 0)
     for inner, fuller in zip(fold.inner, fold.sizing_splits(data, TWO), strict=True):

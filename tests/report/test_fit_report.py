@@ -11,11 +11,11 @@ from scipy.special import softmax
 from raymeta.analysis.scores import Predictions, summarize
 from raymeta.cli import main
 from raymeta.data import DataOptions
+from raymeta.procedure.method import Method
 from raymeta.report.figures import whole_name
 from raymeta.report.page import cell_text
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder
-from raymeta.studies.fit.method import Method
 from raymeta.targets.classes import Classes
 
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "$x_$", "_x", "乳腺癌", "None", "007", r"\$a$ & b"]

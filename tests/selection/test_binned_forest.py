@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from raymeta.selection.trees import grown_by
-from raymeta.selection.trees.binned import binned_predictions
+from raymeta.models.trees import grown_by
+from raymeta.models.trees.binned import binned_predictions
 from raymeta.targets.base import Training
 from raymeta.targets.class_baselines import class_baselines
 from raymeta.targets.number_baselines import number_baselines

@@ -22,14 +22,14 @@ from raymeta.errors import UserError, check_budget
 from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
+from raymeta.procedure.baselines import baselines_for
+from raymeta.procedure.folds import FoldTables, OuterFold, StudyData, fold_name
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
 from raymeta.studies.compare.data_runs import Columns, DataRun, held_out_scores
 from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.functions import blaming, retry_run
 from raymeta.studies.compare.recorder import Record
-from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import FoldTables, OuterFold, StudyData, fold_name
 from raymeta.targets import target_of
 
 BASELINES = {

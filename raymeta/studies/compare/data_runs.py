@@ -23,6 +23,10 @@ from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.estimators.weight_search import BEST_FOR_WEIGHTS
 from raymeta.optimizers import Optimizer, unless_auto
+from raymeta.procedure.folds import Panel, Split, StudyData
+from raymeta.procedure.recipes import STANDARD
+from raymeta.procedure.routes import select, selection
+from raymeta.procedure.tuning import inner_fold, resampled
 from raymeta.search.driver import scaled_population
 from raymeta.search.trial import Scores, Trial
 from raymeta.seeds import derive_seed
@@ -30,10 +34,6 @@ from raymeta.studies.compare.algorithms import Algorithm, Solver
 from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder, checkpoints, spread
-from raymeta.studies.fit.folds import Panel, Split, StudyData
-from raymeta.studies.fit.recipes import STANDARD
-from raymeta.studies.fit.routes import select, selection
-from raymeta.studies.fit.tuning import inner_fold, resampled
 from raymeta.targets import Target
 
 

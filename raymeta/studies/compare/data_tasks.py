@@ -5,12 +5,12 @@ from typing import Any
 
 from sklearn.base import clone, is_classifier
 
-from raymeta.data.resample import check_method
 from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.optimizers import OptimizerSpec
+from raymeta.preprocessing.resample import check_method
 from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.targets import Target
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.files import TableSource, open_table
-from raymeta.data.joins.keys import Key, Match, Trust, find_keys
-from raymeta.data.joins.spellings import TCGA
-from raymeta.data.kinds import as_categories, as_measurements
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
-from raymeta.data.request import Request
-from raymeta.data.samples import read_samples
-from raymeta.data.table import Column, Table
-from raymeta.data.tidy import without_heading_rows
 from raymeta.errors import UserError, listing
+from raymeta.reading.files import TableSource, open_table
+from raymeta.reading.joins.keys import Key, Match, Trust, find_keys
+from raymeta.reading.joins.spellings import TCGA
+from raymeta.reading.kinds import as_categories, as_measurements
+from raymeta.reading.request import Request
+from raymeta.reading.samples import read_samples
+from raymeta.reading.table import Column, Table
+from raymeta.reading.tidy import without_heading_rows
 
 _MOST_LEVELS = 30
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.files import TableSource
-from raymeta.data.load import load_dataset
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
+from raymeta.reading.files import TableSource
+from raymeta.reading.load import load_dataset
 from raymeta.results.folder import ResultsFolder
 
 _COUNTS = ("samples", "features", "groups", "patients", "missing_values", "sample_column")

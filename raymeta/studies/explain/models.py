@@ -13,12 +13,12 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.recipe import Task
 from raymeta.data.splits import subsample
 from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.procedure.folds import Split, StudyData, fold_name
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.models import load_model
 from raymeta.seeds import derive_seed
 from raymeta.selection.filters import rank_features
 from raymeta.studies.explain.outcomes import EXPLAINERS, Explainer
-from raymeta.studies.fit.folds import Split, StudyData, fold_name
 from raymeta.targets import Target, target_of
 from raymeta.targets.panel_model import PanelModel
 

@@ -11,12 +11,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.files import TableSource
 from raymeta.data.options import DataOptions, as_texts
 from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import open_workers, run_plan
 from raymeta.errors import UserError
+from raymeta.reading.files import TableSource
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.results.locking import locked
@@ -203,8 +203,8 @@ def _plan(
     pathways: Pathways | None,
 ) -> Plan[dict[str, Analysis]]:
     """Every analysis that has a result, by its name."""
+    from raymeta.procedure.folds import StudyData
     from raymeta.studies.explain import models  # slow to import, so only once the input is known good
-    from raymeta.studies.fit.folds import StudyData
 
     dataset, panel, seed = shared.value, summary["panel"], folder.study["settings"]["seed"]
     held_out, names = models.HeldOut.of(folder, shared, seed), pd.Index(dataset.names)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from raymeta.analysis.survival import survival_tables
 from raymeta.data.dataset import Dataset
-from raymeta.data.events import read_events, read_times
-from raymeta.data.joins.spellings import TCGA
 from raymeta.data.names import fold
 from raymeta.errors import UserError, listing, unknown_name
+from raymeta.reading.inference.events import read_events, read_times
+from raymeta.reading.joins.spellings import TCGA
 from raymeta.studies.explain.analysis import Analysis
 from raymeta.studies.explain.clinical import Clinical
 from raymeta.wording import counted

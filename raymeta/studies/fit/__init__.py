@@ -1,6 +1,6 @@
 """From a table to a panel, a tuned classifier and a score on held-out patients."""
 
-from raymeta.studies.fit.method import Method
+from raymeta.procedure.method import Method
 from raymeta.studies.fit.outputs import FitResult
 from raymeta.studies.fit.study import fit
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from raymeta.analysis.verdict import BATCH_ONLY, MODEL
 from raymeta.data.dataset import Dataset
-from raymeta.data.preprocess import MOST_LEVELS
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.networks.trainer import compile_kernels
+from raymeta.preprocessing.preprocess import MOST_LEVELS
+from raymeta.procedure.baselines import baselines_for
+from raymeta.procedure.folds import Design, FoldTables, OuterFold, StudyData, assemble, outer_folds
+from raymeta.procedure.learning import Learned, learn, task_count
+from raymeta.procedure.method import Method
 from raymeta.results.folder import FINAL
 from raymeta.studies.fit import permutations
-from raymeta.studies.fit.baselines import baselines_for
-from raymeta.studies.fit.folds import Design, FoldTables, OuterFold, StudyData, assemble, outer_folds
-from raymeta.studies.fit.learning import Learned, learn, task_count
-from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.stand_ins import find_stand_ins
 from raymeta.targets import Target
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.preprocess import Preprocessor
 from raymeta.engine.plan import Plan, Shared, call
-from raymeta.estimators.linear import Linear
-from raymeta.studies.fit.folds import OuterFold, Panel, Split, StudyData
-from raymeta.studies.fit.quick_models import linear_models
-from raymeta.studies.fit.recipes import MODEL_EVIDENCE, best, default_unless_beaten
+from raymeta.models.linear import Linear
+from raymeta.preprocessing.preprocess import Preprocessor
+from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData
+from raymeta.procedure.quick_models import linear_models
+from raymeta.procedure.recipes import MODEL_EVIDENCE, best, default_unless_beaten
 from raymeta.targets import Target
 
 MOST_FEATURES = 100

@@ -10,12 +10,12 @@ import pandas as pd
 
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
-from raymeta.data.reference import panel_reference
+from raymeta.procedure.learning import Learned
+from raymeta.procedure.method import Method
+from raymeta.reading.reference import panel_reference
 from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
-from raymeta.studies.fit.learning import Learned
-from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
 from raymeta.targets import Target
 

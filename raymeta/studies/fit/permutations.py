@@ -9,10 +9,10 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.candidates import gpus_for
+from raymeta.procedure.folds import Design, OuterFold, StudyData, assemble, held_out_masks
+from raymeta.procedure.learning import learn
+from raymeta.procedure.method import Method
 from raymeta.seeds import derive_seed
-from raymeta.studies.fit.folds import Design, OuterFold, StudyData, assemble, held_out_masks
-from raymeta.studies.fit.learning import learn
-from raymeta.studies.fit.method import Method
 from raymeta.targets import Target
 
 PERMUTATIONS_IN_FLIGHT = 500

@@ -12,9 +12,9 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
 from raymeta.engine.early_start import starting_ray
 from raymeta.errors import UserError, check_count, listing, unknown_name
+from raymeta.procedure.folds import Design, Split
+from raymeta.procedure.method import Method
 from raymeta.studies.fit.evaluation import Evaluation
-from raymeta.studies.fit.folds import Design, Split
-from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.outputs import FitResult, write_outputs
 from raymeta.studies.session import study_session
 from raymeta.targets import Target, target_of

@@ -10,11 +10,11 @@ from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
+from raymeta.procedure.folds import Panel, assemble, held_out_masks
+from raymeta.procedure.method import Method
 from raymeta.results.folder import FINAL
 from raymeta.results.models import holds_training_rows
 from raymeta.studies.fit.evaluation import Evaluated
-from raymeta.studies.fit.folds import Panel, assemble, held_out_masks
-from raymeta.studies.fit.method import Method
 from raymeta.studies.fit.permutations import permutation_summary
 from raymeta.targets import Target
 

@@ -1,0 +1,1 @@
+"""Linear, Cox and tree models: arrays in, arrays out."""

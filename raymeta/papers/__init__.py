@@ -1,0 +1,1 @@
+"""The five papers' jobs, and the report over the studies of one."""

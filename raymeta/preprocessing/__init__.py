@@ -1,0 +1,1 @@
+"""Steps that are fitted on the training rows of a fold."""

@@ -1,0 +1,42 @@
+"""Read counts as the file held them, so that each fold can estimate their transform for itself."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from raymeta.moments import row_chunks
+from raymeta.preprocessing.depth import fit_counts, library_shares, library_sizes, to_one_depth
+from raymeta.preprocessing.logs import take_logs
+from raymeta.preprocessing.transform import Transform
+
+
+def log_counts(values: np.ndarray, places: np.ndarray, sizes: np.ndarray, transform: Transform) -> None:
+    """In place: logs at one depth. `places` (p,) are positions in the library, or -1 for other columns."""
+    genes = np.flatnonzero(places >= 0)
+    to_one_depth(values, genes, places[genes], sizes, transform)
+    take_logs(values, places >= 0)
+    values[np.ix_(sizes == 0, genes)] = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class RawCounts:
+    reads: np.ndarray  # (samples, genes), in the file's order
+    rows: np.ndarray  # (n,) each sample's row of `reads`
+    places: np.ndarray  # (p,) each feature's column of `reads`, or -1 beside the assay
+    level: bool  # whether to bring them to one depth, or only to scale them
+
+    def take(self, rows: np.ndarray | slice, features: np.ndarray | slice) -> "RawCounts":
+        """For a table of these rows and features. Library sizes still count every gene."""
+        return replace(self, rows=self.rows[rows], places=self.places[features])
+
+    def transformed(self, values: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """A copy of `values` (n, p), with the genes transformed as the rows `train` alone suggest."""
+        library = np.arange(self.reads.shape[1])
+        transform, _ = fit_counts(self.reads[self.rows[train]], library, level=self.level)
+        sizes, _ = library_sizes(self.reads, library, library_shares(transform))
+        result = np.empty_like(values)
+        for rows in row_chunks(values):
+            reads = self.reads[self.rows[rows]].take(self.places, axis=1)
+            result[rows] = np.where(self.places >= 0, reads, values[rows])
+        log_counts(result, self.places, sizes[self.rows], transform)
+        return result

@@ -1,0 +1,1 @@
+"""Selecting, tuning and calibrating on the training rows of a fold."""

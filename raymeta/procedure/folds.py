@@ -1,0 +1,222 @@
+"""Which rows each model of a study may learn from, and how they are prepared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from raymeta.data.dataset import Dataset
+from raymeta.data.splits import assign_folds, subsample
+from raymeta.engine.plan import Shared
+from raymeta.preprocessing.preprocess import Preprocessor
+from raymeta.preprocessing.raw_counts import RawCounts
+from raymeta.preprocessing.robust_scale import AnyPreprocessor, RobustPreprocessor, RobustScale
+from raymeta.procedure.recipes import ROBUST, STANDARD
+from raymeta.results.folder import FINAL
+from raymeta.seeds import derive_seed
+from raymeta.targets.base import Calibration, Target
+
+INNER_FOLDS = 5
+MANY_ROWS, INNER_FOLDS_ON_MANY = 2_000, 3
+TUNING_ROWS = 15_000  # more rows than this hardly change which settings win
+SIZING_ROWS = 45_000  # but they do change how many features pay
+CELLS_OF_FOLD_TABLES = 125_000_000  # 0.5 GB
+
+Panel = np.ndarray | None  # feature numbers; None is every feature
+
+
+class Split(NamedTuple):
+    train: np.ndarray
+    valid: np.ndarray
+
+    @classmethod
+    def holding_out(cls, held: np.ndarray, groups: np.ndarray) -> "Split":
+        """A patient with a held-out row gives no training row, as can happen where folds are batches."""
+        return cls(np.flatnonzero(~np.isin(groups, groups[held])), np.flatnonzero(held))
+
+
+@dataclass(frozen=True)
+class StudyData:
+    """What tasks need of a Dataset, in arrays that workers read without copying."""
+
+    values: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+    categorical: tuple[int, ...] = ()
+    keep: tuple[int, ...] = ()
+    fixed_panel: tuple[int, ...] = ()
+    counts: RawCounts | None = None  # if set, `values` depend on every row: see `for_fold`
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "StudyData":
+        return cls(
+            dataset.values,
+            dataset.y,
+            dataset.groups,
+            tuple(dataset.categories),
+            tuple(dataset.keep),
+            tuple(dataset.fixed_panel or ()),
+            dataset.counts,
+        )
+
+    def for_fold(self, train: np.ndarray) -> "StudyData":
+        """The table for a fold that trains on these rows. No other row has a say in any row's values."""
+        if self.counts is None:
+            return self
+        values = self.values if len(train) == len(self.y) else self.counts.transformed(self.values, train)
+        return replace(self, values=values, counts=None)
+
+    def narrowed(self, panel: np.ndarray) -> "StudyData":
+        """A copy with only the features of a panel, none of them kept or fixed."""
+        counts = self.counts and self.counts.take(slice(None), panel)
+        return StudyData(
+            self.values[:, panel], self.y, self.groups, self._categorical_of(panel), counts=counts
+        )
+
+    def _categorical_of(self, panel: Panel) -> tuple[int, ...]:
+        """The places in a panel of its categorical features."""
+        if panel is None:
+            return self.categorical
+        return tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
+
+    def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
+        """A copy of the values of some rows, for the features of a panel."""
+        return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
+
+    def prepare(
+        self, rows: np.ndarray, panel: Panel = None, scale: str = STANDARD
+    ) -> tuple[AnyPreprocessor, np.ndarray]:
+        """Preprocessing fitted on these rows alone, and what it makes of them."""
+        categorical = self._categorical_of(panel)
+        values = self.cut(rows, panel)
+        robust = RobustScale.fit(values, categorical) if scale == ROBUST else None
+        plain = Preprocessor(categorical).fit(robust.apply(values) if robust else values)
+        return RobustPreprocessor(robust, plain) if robust else plain, plain.transform(values, copy=False)
+
+    def prepare_split(
+        self, split: Split, panel: Panel = None, scale: str = STANDARD
+    ) -> tuple[AnyPreprocessor, np.ndarray, np.ndarray]:
+        """The same, and what it makes of the validation rows."""
+        preprocessor, X = self.prepare(split.train, panel, scale)
+        return preprocessor, X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
+
+
+class FoldTables:
+    """A study's table as each outer fold sees it. A fold's own copy lasts as long as a plan uses it."""
+
+    def __init__(self, data: StudyData) -> None:
+        self.whole = Shared(data)
+        self._in_use: WeakValueDictionary[bytes, Shared[StudyData]] = WeakValueDictionary()
+
+    def of(self, split: Split) -> Shared[StudyData]:
+        if self.whole.value.counts is None:
+            return self.whole
+        key = split.train.tobytes()
+        return self._in_use.get(key) or self._in_use.setdefault(
+            key, Shared(self.whole.value.for_fold(split.train))
+        )
+
+    def at_once(self, most: int) -> int:
+        """How many folds to keep in flight: `most`, unless their tables would crowd the memory."""
+        data = self.whole.value
+        return int(np.clip(CELLS_OF_FOLD_TABLES // data.values.size, 1, most)) if data.counts else most
+
+
+@dataclass(frozen=True)
+class OuterFold:
+    """An outer fold, or the final fit, which holds nothing out. `inner` splits only its training rows."""
+
+    name: str
+    outer: Split
+    inner: list[Split]
+    seed: int
+    study_seed: int
+
+    @classmethod
+    def of(cls, name: str, held: np.ndarray, data: StudyData, target: Target, study_seed: int) -> "OuterFold":
+        """`held` (n,) marks the held-out rows."""
+        outer, seed = Split.holding_out(held, data.groups), derive_seed(study_seed, name)
+        return cls(name, outer, _inner_splits(data, target, outer.train, seed), seed, study_seed)
+
+    @property
+    def validation_rows(self) -> np.ndarray:
+        return np.concatenate([split.valid for split in self.inner])
+
+    def sizing_splits(self, data: StudyData, target: Target) -> list[Split] | None:
+        """Where `inner` is only a sample of the rows: its validation rows, with more rows to train on."""
+        if len(self.validation_rows) == len(self.outer.train):
+            return None
+        splits = []
+        for split in self.inner:
+            rows = self.outer.train[~np.isin(data.groups[self.outer.train], data.groups[split.valid])]
+            sample = subsample(target.strata(data.y[rows]), data.groups[rows], SIZING_ROWS, self.seed)
+            splits.append(Split(rows[sample], split.valid))
+        return splits
+
+    def calibrate(
+        self, data: StudyData, target: Target, raw: np.ndarray, model: object = None
+    ) -> Calibration:
+        """A calibration from what a model said of `validation_rows`."""
+        return target.calibrate(raw, data.y[self.validation_rows], data.y[self.outer.train], model)
+
+
+@dataclass(frozen=True)
+class Design:
+    """How a study holds rows out: in so many folds, or one batch at a time."""
+
+    folds: int
+    repeats: int = 1
+    seed: int = 0
+    permutations: int = 0
+    batch: np.ndarray | None = None  # (n,) codes, if each is a fold
+
+    @property
+    def count(self) -> int:
+        return self.folds * self.repeats
+
+    def assign(self, data: StudyData, target: Target) -> np.ndarray:
+        """(repeats, n): the fold in which each row is held out."""
+        if self.batch is not None:
+            return self.batch[None]
+        seeds = (derive_seed(self.seed, "outer", repeat) for repeat in range(self.repeats))
+        return np.array(
+            [assign_folds(target.strata(data.y), data.groups, self.folds, each) for each in seeds]
+        )
+
+
+def assemble(numbers: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
+    """Each outer fold's held-out predictions, in the order of the rows: (repeats, rows, width)."""
+    places = np.concatenate(
+        [np.argsort(each, kind="stable") + n * len(each) for n, each in enumerate(numbers)]
+    )
+    return np.concatenate(predictions)[np.argsort(places)].reshape(*numbers.shape, -1)
+
+
+def fold_name(repeat: int, fold: int) -> str:
+    return f"repeat-{repeat}-fold-{fold}"
+
+
+def held_out_masks(numbers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The name of each outer fold, and the rows that it holds out."""
+    for repeat, each in enumerate(numbers):
+        for fold in range(each.max() + 1):
+            yield fold_name(repeat, fold), each == fold
+
+
+def outer_folds(data: StudyData, target: Target, numbers: np.ndarray, seed: int) -> list[OuterFold]:
+    """The final fit, then each outer fold."""
+    masks = [(FINAL, np.zeros(numbers.shape[1], dtype=bool)), *held_out_masks(numbers)]
+    return [OuterFold.of(name, held, data, target, seed) for name, held in masks]
+
+
+def _inner_splits(data: StudyData, target: Target, train: np.ndarray, seed: int) -> list[Split]:
+    strata = np.unique(target.strata(data.y[train]), return_inverse=True)[1]
+    sample = subsample(strata, data.groups[train], TUNING_ROWS, seed)
+    rows, strata = train[sample], strata[sample]
+    groups = data.groups[rows]
+    fewest = min(len(np.unique(groups[strata == stratum])) for stratum in np.unique(strata))
+    count = int(np.clip(fewest, 2, INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS))
+    numbers = assign_folds(strata, groups, count, derive_seed(seed, "inner"))
+    return [Split(rows[numbers != fold], rows[numbers == fold]) for fold in range(count)]

@@ -1,0 +1,229 @@
+"""One way from features to predictions, and the estimators that it stands for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any, Literal
+
+from sklearn.base import clone
+
+from raymeta import optimizers
+from raymeta.data.dataset import Dataset
+from raymeta.descriptions import describe
+from raymeta.errors import UserError, check_count, unknown_name
+from raymeta.estimators.network_settings import check_settings
+from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.estimators.search_cv import MetaSearchCV
+from raymeta.plugins import source_hash
+from raymeta.procedure import recipes
+from raymeta.procedure.folds import StudyData
+from raymeta.targets import Target
+
+AUTO = "auto"
+NETWORK_ENSEMBLE = 5
+AUTO_BUDGET, AUTO_ENSEMBLE = 20, 3  # the recipe matters more than a network's settings
+MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How to come from a table to predictions. What is not named is chosen inside each training fold.
+
+    `fit` takes these parameters as keywords, and further methods as `rivals`.
+
+    Parameters
+    ----------
+    max_features : int, "all" or None, default=20
+        The largest panel. "all" skips selection, and None selects without a limit.
+    optimizer : str or Optimizer subclass, optional
+        Searches both the panel and the model's settings. By default each search has its own.
+    model : str or estimator, default="auto"
+        "auto" chooses among tuned networks, a linear model, trees and their average. Or one of "network",
+        "logistic", "ridge", "cox", "naive-bayes", "random-forest", "knn" and "svm", or an estimator.
+    evaluations : int, optional
+        The candidate settings to try in each fold. The default depends on the model.
+    balance : {"weights", "none", "adasyn", "smote", "over", "under"}, default="weights"
+        How to make up for unequal classes. Only training rows are resampled.
+    filter, fitness : optional
+        Those of `PanelSelector`. With either, the panel is that selector's own, on standardised values.
+    selector : dict, optional
+        Any other parameters of `PanelSelector`, with the same effect.
+    weight_optimizer : str or Optimizer subclass, optional
+        Searches the network's weights, as the start of back-propagation.
+    device : {"cpu", "cuda", "auto"}, optional
+        Where networks train.
+    classifier : dict, optional
+        Parameters of the model to fix, which are then not searched. With this, `weight_optimizer`, `space`
+        or `ensemble`, the model "auto" means "network".
+    space : dict, optional
+        The settings to search, as for `MetaSearchCV`. An empty dict searches none.
+    ensemble : int, optional
+        How many of the best candidates to average.
+
+    Examples
+    --------
+    >>> Method(model="naive-bayes", max_features=5).model_name
+    'naive-bayes'
+    >>> Method(classifier={"epochs": 20}).model_name
+    'network'
+    """
+
+    max_features: int | Literal["all"] | None = 20
+    optimizer: Any = None
+    model: Any = AUTO
+    evaluations: int | None = None
+    balance: str = "weights"
+    filter: str | None = None
+    fitness: Any = None
+    selector: Mapping[str, Any] = field(default_factory=dict)
+    weight_optimizer: Any = None
+    device: str | None = None
+    classifier: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Any] | None = None
+    ensemble: int | None = None
+
+    @property
+    def is_auto(self) -> bool:
+        """Whether the kind of model is left to each fold."""
+        named = _given(weights=self.weight_optimizer, space=self.space, ensemble=self.ensemble)
+        return self.model == AUTO and not (named or self.classifier)
+
+    @property
+    def model_name(self) -> str:
+        if isinstance(self.model, str):
+            return self.model if self.is_auto else self._tuned
+        return type(self.model).__name__
+
+    @property
+    def _tuned(self) -> str:
+        """The named model whose settings are searched."""
+        return recipes.NETWORK if self.model == AUTO else self.model
+
+    def quick_models(self, target: Target) -> tuple[str, ...]:
+        """Those that stand for the model while panels are compared."""
+        additive = self.model_name in (target.linear_name, "naive-bayes")
+        return (recipes.LINEAR,) if additive else (recipes.LINEAR, recipes.TREES)
+
+    def panel_options(self, data: StudyData, target: Target) -> recipes.PanelOptions:
+        selector, features = self.make_selector(data, target), data.values.shape[1]
+        scales = target.scales if self.is_auto else (recipes.STANDARD,)
+        if selector is None:
+            route = recipes.GIVEN if data.fixed_panel else recipes.EVERY
+            routes, cap = (
+                [(scale, route) for scale in scales],
+                len({*data.fixed_panel, *data.keep}) * bool(data.fixed_panel),
+            )
+        elif self.selector or self.max_features is None or _given(filter=self.filter, fitness=self.fitness):
+            routes, cap = [(recipes.STANDARD, recipes.SEARCH)], selector.max_features or 0
+        else:
+            routes = [(scale, route) for route in (recipes.SEARCH, recipes.LASSO) for scale in target.scales]
+            routes, cap = [*routes, (recipes.ROBUST, recipes.JOINT)], selector.max_features or 0
+        sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
+        cuts = selector is not None and len(routes) > 1
+        quick = self.quick_models(target) if cuts or self.is_auto else ()
+        return recipes.PanelOptions(tuple(routes), selector, sizes, cuts, quick)
+
+    def check(self, dataset: Dataset, target: Target) -> None:
+        """Refuse now, before any work starts, what could only fail later."""
+        target.with_balance(self.balance)
+        counts = {"--evaluations": self.evaluations, "ensemble": self.ensemble}
+        if self.max_features != "all":
+            counts["--max-features"] = self.max_features
+        for option, count in counts.items():
+            if count is not None:
+                check_count(option, count)
+        if isinstance(self.max_features, Integral) and len(dataset.keep) > self.max_features:
+            raise UserError(
+                f"--keep names {len(dataset.keep)} columns. Raise --max-features to at least that."
+            )
+        if self.model == "svm" and len(dataset.y) > MOST_SVM_ROWS:
+            raise UserError(f"--model svm takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
+        for spec in self._optimizer_specs():
+            optimizers.create(spec, [(0, 1)], evaluations=1)
+        if isinstance(classifier := self.make_model(target, 0, 0), target.network):
+            check_settings(classifier)
+        if selector := self.make_selector(StudyData.of(dataset), target):
+            selector.check_settings()
+
+    def make_selector(self, data: StudyData, target: Target) -> PanelSelector | None:
+        """None where the panel is given, or is every feature."""
+        if self.max_features == "all" or data.fixed_panel:
+            return None
+        named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
+        selector = target.make_selector(self.max_features).set_params(keep=list(data.keep))
+        return _with_parameters(selector, {**named, **self.selector})
+
+    def make_model(self, target: Target, seed: int, rows: int) -> Any:
+        named = isinstance(self.model, str)
+        classifier = target.make_model(self._tuned, seed, rows) if named else clone(self.model)
+        network_only = _given(optimizer=self.weight_optimizer, device=self.device)
+        if network_only and not isinstance(classifier, target.network):
+            raise UserError("--weight-optimizer and --device apply to networks. Use --model network.")
+        common = {"random_state": seed, "class_weight": "balanced" if self.balance == "weights" else None}
+        usable = {name: value for name, value in common.items() if name in classifier.get_params()}
+        return _with_parameters(classifier, {**usable, **network_only, **self.classifier})
+
+    def budget(self, target: Target) -> int:
+        """Candidates in each fold. Searching weights is too costly to repeat for many settings unasked."""
+        named = isinstance(self.model, str)
+        if self.space == {} or (self.space is None and not named):
+            return 1
+        if self.weight_optimizer is not None and self.space is None and self.evaluations is None:
+            return 1
+        return self.evaluations or (
+            AUTO_BUDGET if self.is_auto else target.budgets[self._tuned if named else "network"]
+        )
+
+    def searched(self, target: Target, rows: int, columns: int) -> dict[str, Any]:
+        """The space of settings for a table of this size; empty if there is nothing to search."""
+        if self.space is not None or self.budget(target) == 1:
+            return dict(self.space or {})
+        fixed = {*self.classifier, *(("depth", "width") if "hidden" in self.classifier else ())}
+        space = target.space(self._tuned, rows, columns)
+        return {name: values for name, values in space.items() if name not in fixed}
+
+    def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
+        """With an empty space, the one candidate is the classifier as it is."""
+        name, value = next(iter(classifier.get_params(deep=False).items()))
+        is_network = isinstance(classifier, target.network)
+        return MetaSearchCV(
+            classifier,
+            space or {name: [value]},
+            evaluations=self.budget(target) if space else 1,
+            scoring=target.scoring(classifier),
+            finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
+            ensemble=self.ensemble
+            or (AUTO_ENSEMBLE if self.is_auto else NETWORK_ENSEMBLE if is_network else 1),
+            random_state=seed,
+            **_given(optimizer=self.optimizer),
+        )
+
+    def describe(self) -> dict[str, Any]:
+        """The settings as plain data that is the same in every process."""
+        return {each.name: describe(getattr(self, each.name)) for each in fields(self)}
+
+    def sources(self) -> dict[str, str]:
+        """Hashes of the user's own optimizers."""
+        return {spec.label: source_hash(spec.cls) for spec in self._optimizer_specs() if not spec.is_builtin}
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether an optimizer or estimator of the user's takes part, which might crash its process."""
+        parts = self.model, self.fitness or "", self.selector.get("fitness", "")
+        return bool(self.sources()) or not all(isinstance(each, str) for each in parts)
+
+    def _optimizer_specs(self) -> Iterator[optimizers.OptimizerSpec]:
+        nested = [parameters.get("optimizer") for parameters in (self.selector, self.classifier)]
+        named = (self.optimizer, self.weight_optimizer, *nested)
+        return (optimizers.resolve(each) for each in named if each is not None)
+
+
+def _given(**parameters: Any) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def _with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
+    for name in parameters:
+        if name.partition("__")[0] not in (known := estimator.get_params()):
+            raise unknown_name(f"{type(estimator).__name__} parameter", name, known)
+    return estimator.set_params(**parameters)

@@ -1,0 +1,1 @@
+"""What a table implies but does not say: its outcome, patients, leaks and transform."""

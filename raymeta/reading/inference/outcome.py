@@ -1,0 +1,259 @@
+"""What is to be predicted: classes, a number, or the time to an event."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from raymeta.data.decisions import Decision
+from raymeta.data.options import DataOptions
+from raymeta.data.outcome_arrays import survival_array
+from raymeta.data.recipe import Recipe, Task
+from raymeta.errors import UserError, listing
+from raymeta.reading.inference.classes import (
+    choose_positive,
+    class_levels,
+    encode_labels,
+    find_label,
+    parse_classes,
+)
+from raymeta.reading.inference.events import read_events, read_times
+from raymeta.reading.kinds import as_measurements, read_measurements
+from raymeta.reading.roles import Roles, outcome_columns, target_advice
+from raymeta.reading.spelling import has_fractions
+from raymeta.reading.table import Column, Table
+from raymeta.reading.vocabulary import is_unknown
+from raymeta.wording import counted
+
+MOST_CLASSES = 100
+FEW_CODES = 10  # so few different numbers, each repeated, are codes for classes
+MOST_CODES = 30  # more are a quantity, unless they number the classes from 0 or 1
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The rows of a table that have an outcome, and that outcome."""
+
+    task: Task
+    rows: np.ndarray
+    y: np.ndarray  # (len(rows),) as `Dataset.y`
+    decisions: list[Decision]
+    unlabelled: int = 0
+    classes: list[str] = field(default_factory=list)
+    class_of: dict[str, str | None] = field(default_factory=dict)  # label -> class, or None if left out
+    positive: int | None = None
+    unmerged: np.ndarray | None = None  # the labels before --classes merged them
+    event_values: list[str] = field(default_factory=list)
+    censored_values: list[str] = field(default_factory=list)
+
+
+def read_outcome(
+    table: Table, roles: Roles, options: DataOptions, known_classes: Collection[str] = ()
+) -> Outcome:
+    """The outcome that `options` name. `known_classes` are classes even if they read like a missing label."""
+    target, time = roles.target, roles.time
+    if target is None:
+        advice = _decision("none", target_advice(table))
+        return Outcome("classification", np.arange(len(table)), np.zeros(len(table), np.int64), [advice])
+    if time is not None:
+        outcome = _survival(time, target, options.event_value)
+        if not outcome.y["event"].any():
+            raise UserError(
+                f"No row with a time has the event: {target.name!r} holds only "
+                f"{listing(outcome.censored_values)} there. Check --event and --event-value."
+            )
+        return outcome
+    if np.isnan(target.numbers).all() and not target.is_word.any():
+        raise UserError(f"The target {target.name!r} is empty. Name the column to predict.")
+    declared = options.classes or options.positive or known_classes or target.position in table.nominal
+    task = options.task if options.task != "auto" else "classification" if declared else _infer_task(target)
+    if task == "classification":
+        return _classes(target, options, known_classes)
+    outcome = _numbers(target)
+    if not len(outcome.y) or outcome.y.min() == outcome.y.max():
+        raise UserError(f"The target {target.name!r} does not vary, so there is nothing to predict.")
+    return outcome
+
+
+def read_cohort_outcome(table: Table, options: DataOptions, recipe: Recipe) -> Outcome | None:
+    """The outcome of new samples in the terms of the `recipe`'s model; None if `options` name none."""
+    if not (options.target or options.event or options.labels):
+        return None
+    if (recipe.task == "survival") != bool(options.event):
+        cure = "--time and --event" if recipe.task == "survival" else "--target"
+        raise UserError(f"This is a model for {recipe.task}. Name the cohort's outcome with {cure}.")
+    target, time = outcome_columns(table, options)
+    assert target is not None
+    if time is not None:
+        # The training file's coding carries over only to a column of the same name and values.
+        values = set(class_levels(target).levels.tolist()) if target.name == recipe.target else set()
+        values = {value for value in values if not is_unknown(value)}
+        same = values <= {*recipe.event_values, *recipe.censored_values}
+        carried = [value for value in recipe.event_values if same and value in values]
+        if values and same and not carried and not options.event_value:
+            raise UserError(
+                f"Every row of {target.name!r} is censored, and a cohort without events cannot be scored. "
+                "Leave out --time and --event to predict it."
+            )
+        outcome = _survival(time, target, options.event_value or tuple(carried))
+    elif recipe.task == "regression":
+        outcome = _numbers(target)
+    else:
+        outcome = _cohort_classes(target, recipe, options.classes)
+    if not len(outcome.rows):
+        raise UserError(f"No row of {target.name!r} has an outcome that the model knows. Leave it out.")
+    return outcome
+
+
+def _decision(choice: str, summary: str, option: str | None = None, **details: Any) -> Decision:
+    return Decision(topic="outcome", choice=choice, summary=summary, option=option, details=details)
+
+
+def _unlabelled(count: int, lacking: str) -> list[Decision]:
+    summary = f"Left out {counted(count, 'row')} without {lacking}."
+    return [_decision("unlabelled", summary, rows=count)] if count else []
+
+
+def _infer_task(target: Column) -> Literal["classification", "regression"]:
+    measured = as_measurements(target)
+    if measured is None:
+        return "classification"
+    numbers, counts = np.unique(measured.numbers[np.isfinite(measured.numbers)], return_counts=True)
+    distinct, repeated = len(numbers), counts.sum() >= 2 * len(numbers)
+    if distinct <= 2 or (distinct <= FEW_CODES and repeated):
+        return "classification"
+    numbered = numbers[0] in (0, 1) and numbers[-1] - numbers[0] == distinct - 1 and counts.min() > 1
+    could_be_classes = distinct <= MOST_CODES or (numbered and distinct <= MOST_CLASSES)
+    if has_fractions(numbers) or not (repeated and could_be_classes):
+        return "regression"
+    raise UserError(
+        f"The target {target.name!r} holds {distinct} different whole numbers, from {numbers[0]:g} to "
+        f"{numbers[-1]:g}. Say whether they are a quantity, with --task regression, or codes for classes, "
+        "with --task classification."
+    )
+
+
+def _as_written(numbers: np.ndarray) -> np.ndarray:
+    """Float64 with the shortest decimals that float32 tells apart, so every format gives the same 0.1."""
+    with np.errstate(over="ignore"):
+        return pa.array(numbers.astype(np.float32)).cast(pa.string()).cast(pa.float64()).to_numpy()
+
+
+def _numbers(target: Column) -> Outcome:
+    read = read_measurements(target)
+    words = [word for word in read.strays if not is_unknown(word)]
+    if words and as_measurements(target) is None:
+        raise UserError(
+            f"Regression needs numbers, but the target {target.name!r} holds {listing(words, 3)}. Mend those "
+            "cells, or name another column with --target."
+        )
+    y = _as_written(read.numbers)
+    rows = np.flatnonzero(np.isfinite(y))
+    decisions = [_decision("regression", f"{target.name!r} is predicted as a number.", "task")]
+    if read.decorated:
+        summary = f"In {target.name!r}, cells such as {read.decorated[0]!r} count as their number."
+        decisions.append(_decision("decorated", summary))
+    decisions += _unlabelled(len(y) - len(rows), "a number" + f" ({listing(words, 3)})" * bool(words))
+    return Outcome("regression", rows, y[rows], decisions, len(y) - len(rows))
+
+
+def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Outcome:
+    times, events = _as_written(read_times(time)), read_events(event, event_values)
+    if len(negative := np.flatnonzero(times < 0)):
+        raise UserError(
+            f"--time {time.name!r} is negative in {counted(len(negative), 'row')}, first in row "
+            f"{negative[0] + 1:,} ({times[negative[0]]:g}). A time counts from the start of follow-up: "
+            "correct those cells, or empty them to leave the rows out."
+        )
+    rows = np.flatnonzero(np.isfinite(times) & ~np.isnan(events.status))
+    if not times[rows].any():
+        raise UserError(f"--time {time.name!r} holds no time above zero. Name the column of follow-up times.")
+    y = survival_array(events.status[rows] == 1, times[rows])
+    meaning = _decision(
+        "survival",
+        events.meaning,
+        None if event_values else "event_value",
+        events=events.events,
+        censored=events.censored,
+    )
+    unlabelled = len(times) - len(rows)
+    decisions = [meaning, *_unlabelled(unlabelled, "a time or a status")]
+    outcome = Outcome("survival", rows, y, decisions, unlabelled)
+    return replace(outcome, event_values=events.events, censored_values=events.censored)
+
+
+def _classes(target: Column, options: DataOptions, known: Collection[str]) -> Outcome:
+    given = class_levels(target)
+    lost = [name for name in known if is_unknown(name) and name not in given.levels]
+    if len(lost) == 1:  # a fit of format 1 took a mark such as [Not Available] for a class
+        given = class_levels(Column.of_text(target.name, given.spread(given.levels, lost[0]).tolist()))
+    _check_class_count(target.name, given.counts(), chosen=bool(options.classes))
+    asked = " ".join([*options.classes, options.positive or ""]).casefold()
+    meant = [
+        each for each in given.levels if not is_unknown(each) or each.casefold() in asked or each in known
+    ]
+    given = given.renamed([each if each in meant else None for each in given.levels])
+    class_of = parse_classes(options.classes, given.levels.tolist())
+    classes = [name for name in dict.fromkeys(class_of.values()) if name is not None]
+    if len(classes) < 2:
+        cure = "Keep two or more with --classes." if options.classes else "At least two are needed."
+        raise UserError(f"The target {target.name!r} has only one class, {listing(classes)}. {cure}")
+    labels = encode_labels(given, class_of, classes)
+    rows, unlabelled = np.flatnonzero(labels >= 0), int(np.count_nonzero(given.codes < 0))
+    positive, why = choose_positive(classes, np.bincount(labels[rows]), options.positive)
+
+    decisions = _unlabelled(unlabelled, "a label")
+    if options.task == "auto" and not options.classes and len(classes) > 2 and not target.is_word.any():
+        summary = f"The {len(classes)} different numbers in {target.name!r} are read as classes."
+        decisions.append(_decision("classification", summary, "task"))
+    if left_out := [level for level, name in class_of.items() if name is None]:
+        summary = f"Left out {counted(len(labels) - len(rows) - unlabelled, 'row')} of {listing(left_out)}."
+        decisions.append(_decision("classes_left_out", summary, labels=left_out))
+    for name in classes:
+        if (members := [level for level in class_of if class_of[level] == name]) != [name]:
+            summary = f"Class {name!r} is {listing(members)}."
+            decisions.append(_decision("merged", summary, name=name, labels=members))
+    if positive is not None:
+        summary = f"The positive class is {classes[positive]!r}, {why}."
+        option = None if options.positive else "positive"
+        decisions.append(_decision("positive", summary, option, name=classes[positive]))
+    unmerged = given.codes[rows] if options.classes else None
+    return Outcome(
+        "classification", rows, labels[rows], decisions, unlabelled, classes, class_of, positive, unmerged
+    )
+
+
+def _check_class_count(name: str, counts: np.ndarray, *, chosen: bool) -> None:
+    """Refuse a measurement or an identifier as classes, unless some values were `chosen` from it."""
+    too_many = len(counts) > MOST_CLASSES or len(counts) > max(FEW_CODES, counts.sum() / 3)
+    if too_many and (not chosen or len(counts) > 100 * MOST_CLASSES):
+        raise UserError(
+            f"The target {name!r} has {len(counts):,} different values in {counts.sum():,} rows: too many "
+            "for classes. Name another column with --target, keep some values with --classes, or predict a "
+            "number with --task regression."
+        )
+
+
+def _cohort_classes(target: Column, recipe: Recipe, specs: tuple[str, ...]) -> Outcome:
+    known: dict[str, str | None] = recipe.class_of | {name: name for name in recipe.classes}
+    given = class_levels(target, list(known))
+    class_of: dict[str, str | None] = {}
+    strange = []
+    for level, name in parse_classes(specs, given.levels.tolist()).items():
+        index = None if name is None else find_label(name, list(known))
+        missing = is_unknown(level) and level not in known
+        class_of[level] = None if index is None or missing else list(known.values())[index]
+        strange += [name] if name is not None and index is None and not missing else []
+    if strange:
+        example = ",".join(f"{name}=..." for name in recipe.classes[:3])
+        raise UserError(
+            f"The target {target.name!r} holds {listing(dict.fromkeys(strange))}, but the model's "
+            f"classes are {listing(recipe.classes)}. Say which is which with --classes {example}"
+        )
+    labels = encode_labels(given, class_of, recipe.classes)
+    rows = np.flatnonzero(labels >= 0)
+    unlabelled = len(labels) - len(rows)
+    decisions = _unlabelled(unlabelled, "a label of the model's")
+    return Outcome("classification", rows, labels[rows], decisions, unlabelled, recipe.classes, class_of)

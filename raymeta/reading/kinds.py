@@ -1,0 +1,116 @@
+"""Whether a column holds measurements or categories, and what they are."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from raymeta.data.names import fold
+from raymeta.reading.spelling import WEAK_MARKS, has_fractions, read_decorated
+from raymeta.reading.table import Column, Text, number_text
+
+STRAY_WORDS = 5
+MANY_NUMBERS = 10
+WORDS_TRIED = 200
+_CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")  # as among diagnoses: 250.1, 428, V57, E888
+_WITH_UNIT = re.compile(r"[-$\u20ac\u00a3]?[\d.,]+( .+|%|[^\W\d]{2,})?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[-/. ]+[^\W\d]{3,9}[-/., ]+\d\d(\d\d)?"
+    r"|[^\W\d]{3,9}\.? \d\d?,? \d{4})([ T]\d\d?:\d\d.*)?"
+)
+
+
+class Measurements(NamedTuple):
+    numbers: np.ndarray  # (n,)
+    strays: list[str]  # words that were read as missing
+    decorated: list[str]  # words such as "<0.5" or "12 mg", whose number was taken
+
+
+def read_measurements(column: Column) -> Measurements:
+    """`column` as numbers, whatever it holds."""
+    if column.text is None or not column.is_word.any():
+        return Measurements(column.numbers, [], [])
+    words = column.text.take(np.flatnonzero(column.is_word))
+    parsed = [read_decorated(word) for word in words.levels]
+    unit = _usual_unit(parsed)
+    values = np.array([each[0] if each and each[1].casefold() in ("", unit) else np.nan for each in parsed])
+    numbers = column.numbers.copy()
+    numbers[column.is_word] = values[words.codes]
+    strays = [word for word in words.levels[np.isnan(values)] if fold(word) not in WEAK_MARKS]
+    return Measurements(numbers, strays, words.levels[~np.isnan(values)].tolist())
+
+
+def _usual_unit(parsed: list[tuple[float, str] | None]) -> str:
+    """The one unit of a column. Stages such as 2a and 2b have several, and so none."""
+    units = {each[1].casefold() for each in parsed if each and each[1]}
+    return units.pop() if len(units) == 1 else ""
+
+
+def as_measurements(column: Column) -> Measurements | None:
+    """`column` as numbers; None if its words are too many or too varied to be slips."""
+    if column.text is None or not column.is_word.any():
+        return Measurements(column.numbers, [], [])
+    if np.isnan(column.numbers).all() and not any(map(read_decorated, column.text.levels[:WORDS_TRIED])):
+        return None
+    read = read_measurements(column)
+    numbers = read.numbers[~np.isnan(read.numbers)]
+    distinct, strays = len(pd.unique(numbers)), len(read.strays)
+    unread = np.count_nonzero(column.is_word & np.isnan(read.numbers))
+    if sum(_CODE.fullmatch(word) is not None for word in read.strays[:WORDS_TRIED]) >= 3:
+        return None
+    few_slips = strays <= STRAY_WORDS and unread <= max(1, 0.05 * len(numbers))
+    if distinct < MANY_NUMBERS:
+        # With few values, ">7", "2a" or "none" is a level of its own, unless it is a rare slip.
+        words = np.count_nonzero(column.is_word)
+        rare = words <= max(1, 0.05 * len(numbers)) and strays <= STRAY_WORDS
+        spelt = not strays and all(map(_WITH_UNIT.fullmatch, read.decorated))
+        return read if len(numbers) > unread and (rare or (spelt and few_slips)) else None
+    continuous = distinct > len(numbers) / 2 and unread <= len(numbers) / 4 and has_fractions(numbers)
+    return read if few_slips or continuous or strays <= max(3, distinct / 100) else None
+
+
+def holds_dates(column: Column) -> bool:
+    levels = column.cells.levels[:WORDS_TRIED]
+    return sum(_DATE.fullmatch(level) is not None for level in levels) > 0.8 * len(levels)
+
+
+def as_categories(column: Column, *, dash_is_level: bool = False) -> Text:
+    """The levels of `column`, sorted. Spellings such as `Yes` and `yes ` merge into the commonest."""
+    cells = column.cells
+    number_of = np.full(len(cells.levels) + 1, np.nan, dtype=column.numbers.dtype)
+    number_of[cells.codes] = column.numbers
+    spelt = [
+        level if np.isnan(number) else _plain(level, number)
+        for level, number in zip(cells.levels, number_of, strict=False)
+    ]
+    keys = level_keys(spelt)
+    tallies: dict[str, Counter[str]] = {}
+    for key, level, count in zip(keys, spelt, cells.counts().tolist(), strict=True):
+        tallies.setdefault(key, Counter())[" ".join(level.split())] += count
+    if not dash_is_level and not any(key.endswith("+") for key in tallies):
+        tallies.pop("-", None)  # a dash is a level only beside a plus
+    order = sorted(tallies, key=_natural)
+    index = {key: code for code, key in enumerate(order)}
+    codes = cells.spread(np.array([index.get(key, -1) for key in keys], dtype=np.int32), -1)
+    names = [max(sorted(tallies[key]), key=tallies[key].__getitem__) for key in order]
+    return Text(codes, np.array(names, dtype=object))
+
+
+def _plain(level: str, number: np.floating) -> str:
+    """`1` for `1.0`; a code such as `01`, or one too long for float32, stays as it is."""
+    return level if level.isascii() and level.isdecimal() else number_text(number)
+
+
+def level_keys(levels: list[str]) -> list[str]:
+    """What makes two spellings one level. Genotypes such as AA, Aa and aa differ by case alone."""
+    if all(len(level) == 2 and level[0].lower() == level[1].lower() for level in levels):
+        return levels
+    return [key.lstrip("0") or "0" if key.isdecimal() else key for key in map(fold, levels)]
+
+
+def _natural(key: str) -> tuple[float, list[object], str]:
+    number = read_decorated(key)
+    parts = [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", key))]
+    return number[0] if number and key[-1].isdigit() and key[0] not in "<>" else np.inf, parts, key

@@ -1,0 +1,243 @@
+"""A file to a `Dataset`."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from raymeta.data.dataset import Dataset, digest
+from raymeta.data.decisions import Decision, as_decisions, columns_left_out
+from raymeta.data.options import DataOptions
+from raymeta.data.order import canonical_order, reordered
+from raymeta.data.recipe import Recipe
+from raymeta.errors import UserError
+from raymeta.moments import column_moments
+from raymeta.reading.features import Features, build_features
+from raymeta.reading.files import TableSource
+from raymeta.reading.inference.copies import group_copies
+from raymeta.reading.inference.identifiers import REASONS, Identifier, find_identifiers
+from raymeta.reading.inference.leaks import check_no_copy
+from raymeta.reading.inference.outcome import Outcome, read_outcome
+from raymeta.reading.inference.patients import Patients, find_patients
+from raymeta.reading.inference.siblings import FOLLOW_UP, SIBLING, find_siblings
+from raymeta.reading.inference.transform import Transformed, transform_features
+from raymeta.reading.kinds import as_categories
+from raymeta.reading.panel_file import locate, panel_names
+from raymeta.reading.request import Request
+from raymeta.reading.roles import Roles, assign_roles, target_advice
+from raymeta.reading.samples import read_samples, sample_names
+from raymeta.reading.table import Column, Table
+
+
+def load_dataset(
+    source: TableSource | Dataset,
+    options: DataOptions | None = None,
+    *,
+    canonical: bool = False,
+    dtype: type[np.floating] = np.float32,
+    need_target: bool = True,
+    earlier: Mapping[str, Any] | None = None,
+) -> Dataset:
+    """Read a table as `raymeta fit` does.
+
+    Parameters
+    ----------
+    source : path, DataFrame or Dataset
+        A Dataset, being read already, is not read again.
+    options : DataOptions, optional
+        The outcome's column, and whatever else cannot be inferred.
+    canonical : bool
+        Put rows and columns in an order that does not depend on their order in the file.
+        `Dataset.file_rows` and `Dataset.file_columns` lead back.
+    dtype : numpy.float32 or numpy.float64
+        The latter keeps every digit of untransformed values, and gives the same hashes.
+    need_target : bool
+        If False, a table with no target is read too, and has no classes.
+    earlier : mapping, optional
+        `Dataset.describe()` of a fit on this table. Its classes, columns and transform are taken over.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"dose": [3.5, 1.5, 2.25, 4.0], "response": [0.7, 0.1, 0.4, 0.9]})
+    >>> dataset = load_dataset(frame, DataOptions(target="response"))
+    >>> dataset.task, dataset.names, dataset.y.tolist()
+    ('regression', ['dose'], [0.7, 0.1, 0.4, 0.9])
+    """
+    if isinstance(source, Dataset):
+        return _canonical_copy(source) if canonical else source
+    options = options or DataOptions()
+    if earlier:
+        options = options.model_copy(update={"task": earlier["task"], "positive": earlier["positive"]})
+    locating = options.with_event_as_target()
+    table = read_samples(source, locating, Request.of(locating, dtype))
+    roles = assign_roles(table, options)
+    if roles.target is None and need_target:
+        raise UserError(target_advice(table))
+    outcome = read_outcome(table, roles, options, earlier["classes"] if earlier else ())
+    rows = outcome.rows
+    identifiers = find_identifiers(table, roles.not_identifiers)
+    samples, named_by = sample_names(identifiers, len(table))
+    siblings = find_siblings(table, outcome, roles.target, roles.time) if roles.target else {}
+    patients = _patients(table, roles, identifiers, siblings, outcome, options.group_pattern)
+    inferred = (
+        siblings
+        | dict.fromkeys(patients.columns, REASONS["patient"])
+        | {each.column.position: REASONS[each.kind] for each in identifiers}
+    )
+
+    table = table.take(rows)
+    features = _features(table, roles, inferred, rows, earlier)
+    table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
+    keep = _kept(roles, features)
+    if roles.target and not earlier:
+        check_no_copy(features, outcome, roles.target.name, roles.time.name if roles.time else None, keep)
+    groups, copies = group_copies(features.values, patients.codes)
+    has_ids = named_by is not None and named_by.kind != "row"
+    ids = samples[rows] if has_ids else None
+    order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
+    raw_digest = digest(features.values)
+    transformed = transform_features(features, options.transform, _transform_of(earlier), table.measure)
+    fixed = panel_names(options.features, features.names) if options.features else None
+    dropped = table.dropped | features.dropped
+    dataset = Dataset(
+        values=features.values,
+        names=features.names,
+        categories=features.categories,
+        y=outcome.y,
+        classes=outcome.classes,
+        positive=outcome.positive,
+        samples=samples[rows],
+        groups=groups,
+        patients=patients.codes,
+        recipe=_recipe(features, transformed, outcome, roles, named_by, len(table.names), options),
+        file_rows=np.arange(len(rows)),
+        file_columns=list(range(len(features.names))),
+        counts=transformed.counts,
+        **(_batches(roles.batch, rows) if roles.batch else {}),
+        keep=keep,
+        fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
+        has_ids=has_ids,
+        patient_names=patients.names,
+        source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
+        dropped=dropped,
+        unlabelled=outcome.unlabelled,
+        decisions=[
+            *table.decisions,
+            *outcome.decisions,
+            *columns_left_out(dropped, keepable={FOLLOW_UP, SIBLING}),
+            *as_decisions(features.notes, "columns"),
+            *transformed.decisions,
+            *patients.decisions,
+            *copies,
+        ],
+    )
+    dataset = replace(dataset, input_hash=hashlib.sha256(dataset.annotations() + raw_digest).hexdigest())
+    return reordered(dataset, order) if order else dataset
+
+
+def _canonical_copy(dataset: Dataset) -> Dataset:
+    ids = dataset.samples if dataset.has_ids else None
+    order = canonical_order(dataset.values, dataset.names, ids, dataset.y)
+    return reordered(replace(dataset, values=dataset.values.copy()), order)
+
+
+def _transform_of(reading: Mapping[str, Any] | None) -> Decision | None:
+    records = (Decision(**each) for each in (reading["decisions"] if reading else ()))
+    return next((each for each in records if each.topic == "transform" and each.choice != "note"), None)
+
+
+def _patients(
+    table: Table,
+    roles: Roles,
+    identifiers: list[Identifier],
+    siblings: dict[int, str],
+    outcome: Outcome,
+    pattern: str | None,
+) -> Patients:
+    ignored = [*filter(None, (roles.target, roles.time, roles.batch)), *map(table.column, siblings)]
+    classes = outcome.y if outcome.classes else None
+    classes = classes if outcome.unmerged is None else outcome.unmerged
+    return find_patients(
+        table, identifiers, roles.group, pattern, outcome.rows, ignored=ignored, classes=classes
+    )
+
+
+def _features(
+    table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: Mapping[str, Any] | None
+) -> Features:
+    """`inferred` maps the position of a column to why it seems to be no feature. `--keep` overrules that."""
+    kept = {-1, *(column.position for column in roles.keep)}
+    excluded = {position: why for position, why in inferred.items() if position not in kept}
+    if earlier:
+        names = table.unique_names()
+        excluded = {place: why for place, name in enumerate(names) if (why := earlier["dropped"].get(name))}
+    excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
+    return build_features(table, excluded, [each.take(rows) for each in roles.keep if each.position < 0])
+
+
+def _batches(batch: Column, rows: np.ndarray) -> dict[str, Any]:
+    """Rows without a batch form one of their own."""
+    text = as_categories(batch)
+    present, codes = np.unique(text.codes[rows], return_inverse=True)
+    return {"batch": codes, "batch_names": [str(text.levels[each]) if each >= 0 else "" for each in present]}
+
+
+def _kept(roles: Roles, features: Features) -> list[int]:
+    """Annotations that are kept are the last features, in the order that they were named."""
+    index = {position: feature for feature, position in enumerate(features.positions)}
+    annotations = iter(range(len(features.names) - features.positions.count(-1), len(features.names)))
+    for column in roles.keep:
+        if column.position >= 0 and column.position not in index:
+            reason = features.dropped.get(column.name, "no values")
+            raise UserError(
+                f"--keep {column.name!r} cannot be a feature: it holds {reason}. Remove the option."
+            )
+    return [index[column.position] if column.position >= 0 else next(annotations) for column in roles.keep]
+
+
+def _recipe(
+    features: Features,
+    transformed: Transformed,
+    outcome: Outcome,
+    roles: Roles,
+    named_by: Identifier | None,
+    width: int,
+    options: DataOptions,
+) -> Recipe:
+    target = roles.target
+    mean, spread = column_moments(features.values)
+    return Recipe(
+        features=features.names,
+        positions=features.positions,
+        transformed=transformed.columns.tolist(),
+        mean=mean.tolist(),
+        spread=spread.tolist(),
+        low=np.nan_to_num(np.fmin.reduce(features.values)).tolist(),
+        high=np.nan_to_num(np.fmax.reduce(features.values)).tolist(),
+        categories={features.names[column]: levels for column, levels in features.categories.items()},
+        samples=len(features.values),
+        missing_codes=transformed.missing_codes,
+        transform=transformed.transform,
+        width=width,
+        target=target.name if target else None,
+        target_position=target.position if target and target.position >= 0 else None,
+        other_positions=sorted(set(range(width)) - set(features.positions)),
+        sample_column=named_by.column.name if named_by else None,
+        classes=outcome.classes,
+        class_of=outcome.class_of,
+        task=outcome.task,
+        time=roles.time.name if roles.time else None,
+        event_values=outcome.event_values,
+        censored_values=outcome.censored_values,
+        decimal=options.decimal,
+        values=options.values,
+    )

@@ -1,0 +1,115 @@
+"""The training transform on new samples."""
+
+import numpy as np
+
+from raymeta.data.decisions import Decision
+from raymeta.data.names import match_names
+from raymeta.data.recipe import Recipe
+from raymeta.errors import UserError, listing
+from raymeta.preprocessing.depth import library_shares, library_sizes
+from raymeta.preprocessing.logs import take_logs
+from raymeta.preprocessing.raw_counts import log_counts
+from raymeta.preprocessing.transform import Transform
+from raymeta.reading.inference.assay import LARGEST_LOG
+from raymeta.reading.inference.missing_codes import CODES
+from raymeta.reading.scale import COHORT, CURE
+from raymeta.reading.spelling import has_fractions
+from raymeta.reading.table import Table
+
+MOST_LACKING = 0.05  # of a usual library's reads
+MOST_ACCEPTED = 0.5  # even on request: the rest would mostly be the panel, which moves with the outcome
+SHALLOWER = 3  # times fewer reads than any training sample
+
+
+def apply_transform(
+    values: np.ndarray, table: Table, recipe: Recipe, align: str | None, samples: np.ndarray
+) -> list[Decision]:
+    """In place: treat the `values` (n, features) of the `samples` in `table` as training treated its own."""
+    columns, transform = np.array(recipe.transformed), recipe.transform
+    if align == "log":
+        if columns.any():
+            raise UserError("This model takes raw values and logs them itself. Leave out --align log.")
+        take_logs(values, np.array([name not in recipe.categories for name in recipe.features]))
+    if not columns.any() or align == "logged":
+        return []
+    if _looks_logged(values[:, columns], np.array(recipe.mean)[columns]):
+        if align is None:
+            raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
+        if align == "standardize":
+            return []
+    if align is None:
+        _check_signs(values, recipe, samples)
+    if transform.kind != "counts":
+        take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
+        return []
+    sizes, decisions = _library_sizes(table, transform, samples, align)
+    place = {name: index for index, name in enumerate(transform.library)}
+    places = [place[name] if gene else -1 for name, gene in zip(recipe.features, columns, strict=True)]
+    log_counts(values, np.array(places), sizes, transform)
+    return decisions
+
+
+def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
+    """Small fractions, where the training values were large."""
+    present = values[~np.isnan(values)]
+    small = bool(len(present)) and np.abs(present).max() <= LARGEST_LOG and has_fractions(present)
+    return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))
+
+
+def _check_signs(values: np.ndarray, recipe: Recipe, samples: np.ndarray) -> None:
+    """Before the logarithm hides it: a negative count, or a negative code among intensities."""
+    wrong = (values < 0) & np.array(recipe.transformed)
+    if recipe.transform.kind != "counts":
+        wrong &= (np.array(recipe.low) >= 0) & (values <= -999) & np.isin(values, CODES)
+    elif recipe.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
+        return  # as in training, where these were replaced
+    if wrong.any():
+        row, column = (int(each[0]) for each in np.nonzero(wrong))
+        raise UserError(
+            f"In sample {str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:g}, but "
+            "it was never negative in training. Correct such cells, or empty them if they stand for missing "
+            "values."
+        )
+
+
+def _library_sizes(
+    table: Table, transform: Transform, samples: np.ndarray, align: str | None
+) -> tuple[np.ndarray, list[Decision]]:
+    """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
+    found = np.array(
+        [each[0] if each else -1 for each in match_names(transform.library, table.unique_names())]
+    )
+    shares = library_shares(transform)
+    if len(table) >= COHORT:  # a join of tables fills absent genes with zeros
+        for gene in np.flatnonzero((shares > MOST_LACKING) & (found >= 0)):
+            found[gene] = found[gene] if (table.numbers[:, found[gene]] > 0).any() else -1
+    present, absent = found >= 0, float(shares[found < 0].sum())
+    sizes, blank = library_sizes(table.numbers, found[present], shares[present] / max(1 - absent, 1e-9))
+    sizes, lacking = sizes / max(1 - absent, 1e-9), absent + blank * (1 - absent)
+    if not sizes.all():
+        raise UserError(
+            f"There are no reads in {listing(samples[sizes == 0], 5)}. Remove such samples: there is nothing "
+            "to predict from."
+        )
+    # Without the genes' shares, any absent gene might be an abundant one.
+    most = MOST_LACKING + transform.most_lacking if transform.shares else 0
+    if lacking.max() > {None: most, "none": max(most, MOST_ACCEPTED)}.get(align, 1):
+        row = int(lacking.argmax())
+        gone = ~present | ~(table.numbers[row, found] >= 0)
+        names = [transform.library[gene] for gene in np.argsort(-shares, kind="stable") if gone[gene]]
+        held = f", which held {lacking[row]:.0%} of the training reads" * bool(transform.shares)
+        raise UserError(
+            f"The model scales counts by each sample's total over {len(found):,} features, but sample "
+            f"{str(samples[row])!r} has no count for {listing(names, 5)}{held}. Give the whole table of "
+            f"counts{', or accept rougher totals with --align none' * bool(lacking[row] <= MOST_ACCEPTED)}."
+        )
+    if align is None and (shallow := sizes < min(transform.shallowest, transform.size) / SHALLOWER).any():
+        raise UserError(
+            f"There are too few reads in {listing(samples[shallow], 5)}: {sizes.min():,.0f}, where every "
+            f"training sample had {transform.shallowest:,.0f} or more. Remove such samples, or accept noisy "
+            "predictions with --align none."
+        )
+    if present.all():
+        return sizes, []
+    summary = f"Library sizes are estimated from {present.sum():,} of the {len(found):,} training features."
+    return sizes, [Decision(topic="transform", choice="part_library", summary=summary)]
