@@ -1,0 +1,56 @@
+"""Libraries that a plain install leaves out, and the command that brings each."""
+
+import shlex
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import NamedTuple
+
+from raymeta.errors import UserError
+
+
+class Extra(NamedTuple):
+    name: str  # in pyproject.toml
+    requirements: tuple[str, ...]
+
+
+EXTRAS = {
+    "anndata": Extra("anndata", ("anndata>=0.12",)),
+    "imblearn": Extra("balance", ("imbalanced-learn>=0.14.2",)),
+    "ioh": Extra("bbob", ("ioh>=0.3.18",)),
+    "opfunu": Extra("opfunu", ("opfunu>=1.0.1", "setuptools>=65.5,<81")),
+    "optuna": Extra("tpe", ("optuna>=4.0",)),
+    "rdata": Extra("r", ("rdata>=1.1",)),
+    "skorch": Extra("papers", ("skorch>=1.1", "torch>=2.6")),
+    "torch": Extra("torch", ("torch>=2.6",)),
+}
+
+
+def import_optional(module: str, purpose: str) -> ModuleType:
+    """Import a module of an optional library. `purpose` starts the error: "Reading R files" needs ..."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise _missing(module, purpose, f"cannot be imported ({error})") from error
+
+
+def require(module: str, purpose: str) -> None:
+    """Check, before any work starts, that an optional library is there. This saves the time of its import."""
+    if find_spec(module) is None:
+        raise _missing(module, purpose, "is not installed")
+
+
+def _missing(module: str, purpose: str, cause: str) -> UserError:
+    library = module.partition(".")[0]
+    extra = EXTRAS[library]
+    # The command names the libraries, since an index may hold a stranger's package called raymeta.
+    if find_spec("pip") is None:
+        installer = ["uv", "pip", "install", "--python", sys.executable]
+    else:
+        installer = [sys.executable, "-m", "pip", "install"]
+    command = shlex.join([*installer, *extra.requirements])
+    return UserError(
+        f"{purpose} needs {library}, which {cause}. "
+        f'In the folder of raymeta, run pip install ".[{extra.name}]", or from anywhere: {command}'
+    )
