@@ -30,7 +30,7 @@ from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.procedure.baselines import BaselineRun
-from raymeta.procedure.folds import Design, FoldTables, OuterFold, StudyData, assemble, fold_name
+from raymeta.procedure.folds import CrossValidation, FoldTables, OuterFold, StudyData, assemble, fold_name
 from raymeta.procedure.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets import Target, target_of
@@ -80,7 +80,9 @@ def study(name: str, seed: int) -> tuple[StudyData, Target, np.ndarray]:
 
 
 def fold_numbers(data: StudyData, target: Target, rows: int, seed: int) -> np.ndarray:
-    return Design(FOLDS, seed=seed).assign(replace(data, y=data.y[:rows], groups=data.groups[:rows]), target)
+    return CrossValidation(FOLDS, seed=seed).assign(
+        replace(data, y=data.y[:rows], groups=data.groups[:rows]), target
+    )
 
 
 def run(job: Job) -> dict[str, Any]:

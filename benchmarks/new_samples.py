@@ -51,11 +51,11 @@ def refusals(path: str, options: dict) -> Iterator[tuple[str, str]]:
         dataset = load_dataset(frame.iloc[train].assign(y=whole.labels[train]), DataOptions(target="y"))
         strength = np.nan_to_num(f_classif(np.nan_to_num(dataset.values), dataset.labels)[0])
         panel = [dataset.names[column] for column in np.argsort(-strength)[:PANEL]]
-        recipe = panel_reference(dataset, panel)[0]
-        held = frame.iloc[test][frame.columns if recipe.transform.library else panel]
+        schema = panel_reference(dataset, panel)[0]
+        held = frame.iloc[test][frame.columns if schema.transform.library else panel]
         for case, table in cases(held, whole.labels[test], panel[0]):
             try:
-                load_new_samples(table, recipe)
+                load_new_samples(table, schema)
                 yield case, ""
             except UserError as error:
                 yield case, str(error)

@@ -30,7 +30,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.engine.runner import run_plan
 from raymeta.models.penalised_cox import lasso_path
 from raymeta.procedure.baselines import baselines_for
-from raymeta.procedure.folds import Design, FoldTables, StudyData, assemble, outer_folds
+from raymeta.procedure.folds import CrossValidation, FoldTables, StudyData, assemble, outer_folds
 from raymeta.procedure.learning import learn
 from raymeta.targets import Target, target_of
 
@@ -54,7 +54,7 @@ def study(name: str, seed: int) -> tuple[Dataset, StudyData, Target, np.ndarray]
     data, outcome = source(name, seed)
     dataset = load_dataset(data, DataOptions(**outcome), canonical=True)
     rows, target = StudyData.of(dataset), target_of(dataset)
-    return dataset, rows, target, Design(5, seed=seed).assign(rows, target)
+    return dataset, rows, target, CrossValidation(5, seed=seed).assign(rows, target)
 
 
 def one_fit(name: str, seed: int) -> dict[str, float]:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.studies.predict import predict as predict
     from raymeta.studies.status import status as status
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 _EXPORTS = {
     "UserError": "errors",

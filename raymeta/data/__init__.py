@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from raymeta.data.dataset import Dataset as Dataset
     from raymeta.data.dataset import NewSamples as NewSamples
     from raymeta.data.options import DataOptions as DataOptions
-    from raymeta.data.recipe import Recipe as Recipe
+    from raymeta.data.schema import Schema as Schema
     from raymeta.reading.files import read_table as read_table
     from raymeta.reading.formats.streams import read_text as read_text
     from raymeta.reading.load import load_dataset as load_dataset
@@ -19,7 +19,7 @@ _EXPORTS = {
     "DataOptions": "options",
     "Dataset": "dataset",
     "NewSamples": "dataset",
-    "Recipe": "recipe",
+    "Schema": "schema",
     "load_dataset": ".reading.load",
     "load_new_samples": ".reading.new_samples",
     "read_table": ".reading.files",

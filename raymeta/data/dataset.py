@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.data.decisions import Decision, briefing
-from raymeta.data.recipe import Recipe, Task
+from raymeta.data.schema import Schema, Task
 from raymeta.moments import count_missing, row_chunks
 from raymeta.preprocessing.raw_counts import RawCounts
 
@@ -57,7 +57,7 @@ class Dataset:
     samples: np.ndarray
     groups: np.ndarray
     patients: np.ndarray  # (n,)
-    recipe: Recipe
+    schema: Schema
     file_rows: np.ndarray  # (n,) each row's place in the file's order; `argsort` of it restores that order
     file_columns: list[int]  # the same for the features
     input_hash: str = ""  # `hash` before the transform, whose last bits depend on the processor
@@ -75,7 +75,7 @@ class Dataset:
 
     @property
     def task(self) -> Task:
-        return self.recipe.task
+        return self.schema.task
 
     @property
     def labels(self) -> np.ndarray:
@@ -117,18 +117,18 @@ class Dataset:
             "numeric_features": len(self.names) - len(self.categories),
             "categorical_features": len(self.categories),
             "task": self.task,
-            "target": self.recipe.target,
+            "target": self.schema.target,
             "outcome": self._describe_outcome(),
             "classes": dict(zip(self.classes, counts, strict=False)),
             "positive": None if self.positive is None else self.classes[self.positive],
             "groups": len(np.unique(self.groups)),
             "largest_group": int(np.bincount(self.groups).max()),
             "patients": len(np.unique(self.patients)),
-            "sample_column": self.recipe.sample_column,
+            "sample_column": self.schema.sample_column,
             "missing_values": int(missing.sum()),
             "features_with_missing_values": int(np.count_nonzero(missing)),
             "unlabelled": self.unlabelled,
-            "transform": self.recipe.transform.kind,
+            "transform": self.schema.transform.kind,
             "dropped": dict(self.dropped),
             "notes": self.notes,
             "decisions": [each.model_dump() for each in self.decisions],
@@ -142,14 +142,14 @@ class Dataset:
         if self.task == "regression":
             return spread
         events = int(self.y["event"].sum())
-        return spread | {"time": self.recipe.time, "events": events, "censored": len(numbers) - events}
+        return spread | {"time": self.schema.time, "events": events, "censored": len(numbers) - events}
 
 
 @dataclass(frozen=True, eq=False)
 class NewSamples:
-    """Samples to predict, with the features of a recipe in its order."""
+    """Samples to predict, with the features of a schema in its order."""
 
-    values: np.ndarray  # (n, len(recipe.features)), as in `Dataset.values`
+    values: np.ndarray  # (n, len(schema.features)), as in `Dataset.values`
     samples: np.ndarray  # (n,) str
     y: np.ndarray | None  # (n,) as `Dataset.y`, if an outcome was named
     patients: np.ndarray  # (n,)

@@ -70,7 +70,7 @@ def reordered(dataset: Dataset, order: Order) -> Dataset:
         samples=dataset.samples[rows],
         groups=pd.factorize(dataset.groups[rows])[0],
         patients=pd.factorize(dataset.patients[rows])[0],
-        recipe=dataset.recipe.for_features(names),
+        schema=dataset.schema.for_features(names),
         counts=dataset.counts and dataset.counts.take(rows, columns),
         batch=None if dataset.batch is None else dataset.batch[rows],
         keep=[place[column] for column in dataset.keep],

@@ -163,7 +163,7 @@ class OuterFold:
 
 
 @dataclass(frozen=True)
-class Design:
+class CrossValidation:
     """How a study holds rows out: in so many folds, or one batch at a time."""
 
     folds: int

@@ -13,7 +13,7 @@ from raymeta.data.dataset import Dataset, digest
 from raymeta.data.decisions import Decision, as_decisions, columns_left_out
 from raymeta.data.options import DataOptions
 from raymeta.data.order import canonical_order, reordered
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import UserError
 from raymeta.moments import column_moments
 from raymeta.reading.features import Features, build_features
@@ -118,7 +118,7 @@ def load_dataset(
         samples=samples[rows],
         groups=groups,
         patients=patients.codes,
-        recipe=_recipe(features, transformed, outcome, roles, named_by, len(table.names), options),
+        schema=_schema(features, transformed, outcome, roles, named_by, len(table.names), options),
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
         counts=transformed.counts,
@@ -204,7 +204,7 @@ def _kept(roles: Roles, features: Features) -> list[int]:
     return [index[column.position] if column.position >= 0 else next(annotations) for column in roles.keep]
 
 
-def _recipe(
+def _schema(
     features: Features,
     transformed: Transformed,
     outcome: Outcome,
@@ -212,10 +212,10 @@ def _recipe(
     named_by: Identifier | None,
     width: int,
     options: DataOptions,
-) -> Recipe:
+) -> Schema:
     target = roles.target
     mean, spread = column_moments(features.values)
-    return Recipe(
+    return Schema(
         features=features.names,
         positions=features.positions,
         transformed=transformed.columns.tolist(),

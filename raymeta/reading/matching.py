@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from raymeta.data.names import PROBE_PREFIX, match_names
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import UserError, listing
 from raymeta.reading.features import clear_infinities, describe_slips
 from raymeta.reading.kinds import Measurements, as_categories, level_keys, read_measurements
@@ -16,20 +16,20 @@ from raymeta.wording import counted
 _TRUTH = {"true": "yes", "t": "yes", "y": "yes", "1": "yes", "false": "no", "n": "no", "0": "no"}
 
 
-def with_training_names(table: Table, recipe: Recipe) -> Table:
+def with_training_names(table: Table, schema: Schema) -> Table:
     """A table without a header has the training file's columns: all, all but the target, or the features."""
     if table.has_header:
         return table
     layouts: dict[int, list[int]] = {}
-    for absent in (set(), {recipe.target_position}, set(recipe.other_positions)):
-        layout = [position for position in range(recipe.width) if position not in absent]
+    for absent in (set(), {schema.target_position}, set(schema.other_positions)):
+        layout = [position for position in range(schema.width) if position not in absent]
         layouts[len(layout)] = layout
     if len(table.names) not in layouts:
         raise UserError(
             f"The table has no header and {counted(len(table.names), 'column')}, where the training file's "
-            f"layout has {' or '.join(map(str, layouts))}. Add a header with {listing(recipe.features, 4)}."
+            f"layout has {' or '.join(map(str, layouts))}. Add a header with {listing(schema.features, 4)}."
         )
-    known = dict(zip(recipe.positions, recipe.features, strict=True))
+    known = dict(zip(schema.positions, schema.features, strict=True))
     return replace(table, names=[known.get(each, position_name(each)) for each in layouts[len(table.names)]])
 
 
@@ -40,38 +40,38 @@ class Gathered(NamedTuple):
     notes: list[str]
 
 
-def gather_features(table: Table, recipe: Recipe, *, fill_missing: bool) -> Gathered:
-    """The features of `recipe`. Without `fill_missing`, each must be there."""
+def gather_features(table: Table, schema: Schema, *, fill_missing: bool) -> Gathered:
+    """The features of `schema`. Without `fill_missing`, each must be there."""
     width = len(table.names)
     names = table.unique_names() + [column.name for column in table.annotations]
-    matches = match_names(recipe.features, names)
+    matches = match_names(schema.features, names)
     values = np.take(table.numbers, [min(found[0], width - 1) if found else 0 for found in matches], axis=1)
     slips: dict[str, Measurements] = {}
     unseen: dict[str, list[str]] = {}
     averaged = []
-    for index, (name, found) in enumerate(zip(recipe.features, matches, strict=True)):
+    for index, (name, found) in enumerate(zip(schema.features, matches, strict=True)):
         if (
             len(found) == 1
             and found[0] < width
             and found[0] not in table.text
-            and name not in recipe.categories
+            and name not in schema.categories
         ):
             continue
         columns = [table.column(each) if each < width else table.annotations[each - width] for each in found]
         if not columns:
             values[:, index] = np.nan
-        elif name in recipe.categories:
-            values[:, index], unseen[name] = _codes(columns[0], recipe.categories[name])
+        elif name in schema.categories:
+            values[:, index], unseen[name] = _codes(columns[0], schema.categories[name])
         else:
             slips[name] = _measurements(name, columns)
             values[:, index] = slips[name].numbers
             averaged += [name] * (len(columns) > 1)
-    for name, codes in recipe.missing_codes.items():
-        column = values[:, recipe.features.index(name)]
+    for name, codes in schema.missing_codes.items():
+        column = values[:, schema.features.index(name)]
         column[np.isin(column, np.array(codes, dtype=np.float32))] = np.nan
     notes = [*describe_slips(slips), *clear_infinities(values)]
-    unmeasured = _unmeasured(values, np.array([not found for found in matches]), recipe, fill_missing)
-    notes += _describe_gaps(values, unmeasured, recipe)
+    unmeasured = _unmeasured(values, np.array([not found for found in matches]), schema, fill_missing)
+    notes += _describe_gaps(values, unmeasured, schema)
     if averaged:
         notes.append(f"Several probes measure {listing(averaged, 5)}; their mean was used.")
     notes += [
@@ -107,13 +107,13 @@ def _measurements(name: str, columns: list[Column]) -> Measurements:
     return reads[0]._replace(numbers=mean) if len(reads) > 1 else reads[0]
 
 
-def _unmeasured(values: np.ndarray, absent: np.ndarray, recipe: Recipe, fill: bool) -> np.ndarray:
+def _unmeasured(values: np.ndarray, absent: np.ndarray, schema: Schema, fill: bool) -> np.ndarray:
     """(features,): those that are `absent`, or empty where no training class makes that likely."""
-    likely = np.array(recipe.gaps or 0.0) ** len(values) > 0.01
+    likely = np.array(schema.gaps or 0.0) ** len(values) > 0.01
     empty = np.isnan(values).all(axis=0) & ~absent & ~likely
     unmeasured = absent | empty
     if unmeasured.any() and (not fill or unmeasured.all()):
-        names = [recipe.features[each] for each in np.flatnonzero(unmeasured)]
+        names = [schema.features[each] for each in np.flatnonzero(unmeasured)]
         cure = (
             "Check that it is the right file and sheet."
             if unmeasured.all()
@@ -126,12 +126,12 @@ def _unmeasured(values: np.ndarray, absent: np.ndarray, recipe: Recipe, fill: bo
     return unmeasured
 
 
-def _describe_gaps(values: np.ndarray, unmeasured: np.ndarray, recipe: Recipe) -> list[str]:
+def _describe_gaps(values: np.ndarray, unmeasured: np.ndarray, schema: Schema) -> list[str]:
     notes = []
     if unmeasured.any():
-        names = [recipe.features[each] for each in np.flatnonzero(unmeasured)]
+        names = [schema.features[each] for each in np.flatnonzero(unmeasured)]
         notes.append(f"The data lacks {listing(names)}; filled from the training data.")
     if (gaps := np.isnan(values).sum(axis=0) * ~unmeasured).any():
-        where = listing([recipe.features[each] for each in np.flatnonzero(gaps)], 5)
+        where = listing([schema.features[each] for each in np.flatnonzero(gaps)], 5)
         notes.append(f"Treated {counted(int(gaps.sum()), 'missing value')} in {where} as in training.")
     return notes

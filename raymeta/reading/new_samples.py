@@ -9,7 +9,7 @@ from raymeta.data.dataset import NewSamples
 from raymeta.data.decisions import Decision, as_decisions
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import listing, unknown_name
 from raymeta.reading.files import TableSource
 from raymeta.reading.inference.copies import group_copies
@@ -30,13 +30,13 @@ _SETTLED = ("task", "positive", "keep", "features", "transform")
 
 def load_new_samples(
     source: TableSource,
-    recipe: Recipe,
+    schema: Schema,
     *,
     align: str | None = None,
     fill_missing: bool = False,
     **reading: Any,
 ) -> NewSamples:
-    """The features of `recipe` for each sample in a file or DataFrame, and their labels if any are named.
+    """The features of `schema` for each sample in a file or DataFrame, and their labels if any are named.
 
     `reading` takes the fields of `DataOptions` that say where things are: target, time, event,
     event_value, labels, classes, group, group_pattern, sheet, orientation, header and decimal. With
@@ -46,30 +46,30 @@ def load_new_samples(
     if align is not None and align not in ALIGNMENTS:
         raise unknown_name("--align method", align, ALIGNMENTS)
     options = DataOptions(**reading).with_event_as_target()
-    expected = frozenset(map(name_key, recipe.features[:200]))
+    expected = frozenset(map(name_key, schema.features[:200]))
     request = replace(
-        Request.of(options), expected=expected, usual_decimal=recipe.decimal, usual_values=recipe.values
+        Request.of(options), expected=expected, usual_decimal=schema.decimal, usual_values=schema.values
     )
-    table = read_samples(source, options, request, recipe.features)
-    outcome = read_cohort_outcome(table, options, recipe)
+    table = read_samples(source, options, request, schema.features)
+    outcome = read_cohort_outcome(table, options, schema)
     named = [column.position for column in outcome_columns(table, options) if column] if outcome else []
-    table = with_training_names(table, recipe)
-    values, unmeasured, used, notes = gather_features(table, recipe, fill_missing=fill_missing)
+    table = with_training_names(table, schema)
+    values, unmeasured, used, notes = gather_features(table, schema, fill_missing=fill_missing)
     rows = outcome.rows if outcome else np.arange(len(table))
-    identifiers = _identifiers(table, recipe, used | frozenset(named))
+    identifiers = _identifiers(table, schema, used | frozenset(named))
     samples = sample_names(identifiers, len(table))[0]
 
-    transforms = apply_transform(values, table, recipe, align, samples)
+    transforms = apply_transform(values, table, schema, align, samples)
     prints = fingerprints(values[rows], samples[rows])
-    numeric = np.array([name not in recipe.categories for name in recipe.features])
+    numeric = np.array([name not in schema.categories for name in schema.features])
     if align == "standardize":
-        standardize(values, recipe, numeric)
+        standardize(values, schema, numeric)
         summary = (
             "Each feature was given its training mean and spread. This assumes a similar mix of classes."
         )
         transforms.append(Decision(topic="transform", choice="standardize", summary=summary))
     elif align != "none":
-        check_scale(values, recipe, numeric, samples)
+        check_scale(values, schema, numeric, samples)
 
     group = table.find(options.group, "--group") if options.group else None
     ignored = list(filter(None, outcome_columns(table, options))) if outcome else []
@@ -102,10 +102,10 @@ def _unused(options: DataOptions) -> list[Decision]:
     return [Decision(topic="columns", choice="unused_options", summary=summary)] if given else []
 
 
-def _identifiers(table: Table, recipe: Recipe, skip: frozenset[int]) -> list[Identifier]:
+def _identifiers(table: Table, schema: Schema, skip: frozenset[int]) -> list[Identifier]:
     """The column that named the training samples comes first: a few rows would not show what it is."""
     found = find_identifiers(table, skip)
-    known = table.lookup(recipe.sample_column) if recipe.sample_column else None
+    known = table.lookup(schema.sample_column) if schema.sample_column else None
     if known is None or known.position in skip:
         return found
     same = [each for each in found if each.column.position == known.position]

@@ -1,4 +1,4 @@
-"""What a fit keeps of its panel's values: the recipe that checks new samples, and fingerprints of its own."""
+"""What a fit keeps of its panel's values: the schema that checks new samples, and fingerprints of its own."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,14 @@ from scipy.special import bdtrc
 
 from raymeta.data.dataset import Dataset
 from raymeta.data.order import row_hashes
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 
 NEGLIGIBLE = 0.01  # the share of new samples that may be taken for training samples
 _KEPT_BITS = np.uint32(0xFFFFFF80)  # a logarithm's last bits depend on the processor
 
 
-def panel_reference(dataset: Dataset, panel: Sequence[str]) -> tuple[Recipe, dict[str, np.ndarray]]:
-    """The recipe for `panel`, with where each feature usually lies; and the sorted fingerprints."""
+def panel_reference(dataset: Dataset, panel: Sequence[str]) -> tuple[Schema, dict[str, np.ndarray]]:
+    """The schema for `panel`, with where each feature usually lies; and the sorted fingerprints."""
     values = dataset.values[:, pd.Index(dataset.names).get_indexer(panel)]
     classes = [values[dataset.labels == label] for label in np.unique(dataset.labels)]
     tail = 0.25 if len(classes) > 1 else 0.05
@@ -28,7 +28,7 @@ def panel_reference(dataset: Dataset, panel: Sequence[str]) -> tuple[Recipe, dic
         "gaps": np.max([np.isnan(each).mean(axis=0) for each in classes], axis=0).tolist(),
     }
     prints = {key: np.sort(each) for key, each in fingerprints(values, dataset.samples).items()}
-    return dataset.recipe.for_features(panel).model_copy(update=statistics), prints
+    return dataset.schema.for_features(panel).model_copy(update=statistics), prints
 
 
 def quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:

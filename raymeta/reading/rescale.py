@@ -4,7 +4,7 @@ import numpy as np
 
 from raymeta.data.decisions import Decision
 from raymeta.data.names import match_names
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import UserError, listing
 from raymeta.preprocessing.depth import library_shares, library_sizes
 from raymeta.preprocessing.logs import take_logs
@@ -22,29 +22,29 @@ SHALLOWER = 3  # times fewer reads than any training sample
 
 
 def apply_transform(
-    values: np.ndarray, table: Table, recipe: Recipe, align: str | None, samples: np.ndarray
+    values: np.ndarray, table: Table, schema: Schema, align: str | None, samples: np.ndarray
 ) -> list[Decision]:
     """In place: treat the `values` (n, features) of the `samples` in `table` as training treated its own."""
-    columns, transform = np.array(recipe.transformed), recipe.transform
+    columns, transform = np.array(schema.transformed), schema.transform
     if align == "log":
         if columns.any():
             raise UserError("This model takes raw values and logs them itself. Leave out --align log.")
-        take_logs(values, np.array([name not in recipe.categories for name in recipe.features]))
+        take_logs(values, np.array([name not in schema.categories for name in schema.features]))
     if not columns.any() or align == "logged":
         return []
-    if _looks_logged(values[:, columns], np.array(recipe.mean)[columns]):
+    if _looks_logged(values[:, columns], np.array(schema.mean)[columns]):
         if align is None:
             raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
         if align == "standardize":
             return []
     if align is None:
-        _check_signs(values, recipe, samples)
+        _check_signs(values, schema, samples)
     if transform.kind != "counts":
         take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
         return []
     sizes, decisions = _library_sizes(table, transform, samples, align)
     place = {name: index for index, name in enumerate(transform.library)}
-    places = [place[name] if gene else -1 for name, gene in zip(recipe.features, columns, strict=True)]
+    places = [place[name] if gene else -1 for name, gene in zip(schema.features, columns, strict=True)]
     log_counts(values, np.array(places), sizes, transform)
     return decisions
 
@@ -56,17 +56,17 @@ def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
     return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))
 
 
-def _check_signs(values: np.ndarray, recipe: Recipe, samples: np.ndarray) -> None:
+def _check_signs(values: np.ndarray, schema: Schema, samples: np.ndarray) -> None:
     """Before the logarithm hides it: a negative count, or a negative code among intensities."""
-    wrong = (values < 0) & np.array(recipe.transformed)
-    if recipe.transform.kind != "counts":
-        wrong &= (np.array(recipe.low) >= 0) & (values <= -999) & np.isin(values, CODES)
-    elif recipe.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
+    wrong = (values < 0) & np.array(schema.transformed)
+    if schema.transform.kind != "counts":
+        wrong &= (np.array(schema.low) >= 0) & (values <= -999) & np.isin(values, CODES)
+    elif schema.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
         return  # as in training, where these were replaced
     if wrong.any():
         row, column = (int(each[0]) for each in np.nonzero(wrong))
         raise UserError(
-            f"In sample {str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:g}, but "
+            f"In sample {str(samples[row])!r}, {schema.features[column]!r} is {values[row, column]:g}, but "
             "it was never negative in training. Correct such cells, or empty them if they stand for missing "
             "values."
         )

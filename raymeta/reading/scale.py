@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.special import bdtrc
 
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import UserError, listing
 from raymeta.moments import column_moments
 from raymeta.reading.inference.missing_codes import CODES
@@ -23,76 +23,76 @@ CURE = (
 )
 
 
-def check_scale(values: np.ndarray, recipe: Recipe, numeric: np.ndarray, samples: np.ndarray) -> None:
+def check_scale(values: np.ndarray, schema: Schema, numeric: np.ndarray, samples: np.ndarray) -> None:
     """Refuse `values` (n, p) if a column is off its training scale, or a cell is far off it.
 
     The yardstick is the training range, so a cohort of one class, or one extreme patient, passes.
     """
-    low, high = np.array(recipe.low), np.array(recipe.high)
+    low, high = np.array(schema.low), np.array(schema.high)
     judged = numeric & (high > low) & ~np.isnan(values).all(axis=0)
     tolerated = TOLERATED * judged.sum() if judged.sum() > LARGE_PANEL else 0
-    cells = _far_cells(values, recipe) & judged
+    cells = _far_cells(values, schema) & judged
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # columns without values
         part = values[:: 1 + len(values) // 2000]
-        off = _off_in_cohort(part, recipe) if len(values) >= COHORT else _off_in_few(part, recipe, judged)
+        off = _off_in_cohort(part, schema) if len(values) >= COHORT else _off_in_few(part, schema, judged)
     off = (off | (cells.sum(axis=0) > max(1, len(values) / 2))) & judged
 
     def training(column: int) -> str:
-        after = " after the training transform" * recipe.transformed[column]
+        after = " after the training transform" * schema.transformed[column]
         return f"{after}, but spanned {low[column]:.3g} to {high[column]:.3g} in training."
 
     if off.sum() > tolerated:
         first = int(np.argmax(off))
         raise UserError(
             f"The new samples are on another scale than the training data in "
-            f"{listing([recipe.features[each] for each in np.flatnonzero(off)], 4)}. For example, "
-            f"{recipe.features[first]!r} spans {np.nanmin(values[:, first]):.3g} to "
+            f"{listing([schema.features[each] for each in np.flatnonzero(off)], 4)}. For example, "
+            f"{schema.features[first]!r} spans {np.nanmin(values[:, first]):.3g} to "
             f"{np.nanmax(values[:, first]):.3g}{training(first)} Check the unit. {CURE}"
         )
     # A code that nobody declared is an error however large the panel.
     cells &= (cells.sum(axis=1) > tolerated)[:, None] | np.isin(np.where(cells, values, 0), CODES)
     if cells.any():
         row, column = (int(each[0]) for each in np.nonzero(cells))
-        names = listing([recipe.features[each] for each in np.flatnonzero(cells.any(axis=0))], 4)
+        names = listing([schema.features[each] for each in np.flatnonzero(cells.any(axis=0))], 4)
         raise UserError(
             f"Some values are on another scale than the training data in {names}. In sample "
-            f"{str(samples[row])!r}, {recipe.features[column]!r} is {values[row, column]:.6g}"
+            f"{str(samples[row])!r}, {schema.features[column]!r} is {values[row, column]:.6g}"
             f"{training(column)} Correct such cells, or empty them if they stand for missing values. "
             f"Or are all values on another scale? {CURE}"
         )
 
 
-def _far_cells(values: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _far_cells(values: np.ndarray, schema: Schema) -> np.ndarray:
     """(n, p): values that no patient would have. A skewed feature is also given room on the log scale."""
-    low, high, mean, spread = map(np.array, (recipe.low, recipe.high, recipe.mean, recipe.spread))
+    low, high, mean, spread = map(np.array, (schema.low, schema.high, schema.mean, schema.spread))
     span, positive = high - low, (low >= 0) & (mean > 0)
-    room = 3 * span * _unseen_range(recipe)
+    room = 3 * span * _unseen_range(schema)
     skew = high / np.where(positive, mean, np.inf)
     far = (values > np.maximum(high + room, high * skew**1.5)) | (values < low - room)
     far |= positive & (values < np.minimum(-0.5 * high, low - 2 * spread))
     # Measurements that kept well away from zero, and now are a fraction of their least value.
-    far |= _away_from_zero(recipe) & (values < low / 3)
+    far |= _away_from_zero(schema) & (values < low / 3)
     beyond = (values > high + span / 2) | (values < low - span / 2) | (positive & (values < 0))
     coded = np.isin(values[beyond], CODES[(CODES <= -99) | (CODES >= 999)])
     far[beyond] |= coded
     return far
 
 
-def _unseen_range(recipe: Recipe) -> float:
+def _unseen_range(schema: Schema) -> float:
     """A factor on margins, since a small training set shows less of a feature's range."""
-    return max(1, (100 / (recipe.samples or 50)) ** 0.5)
+    return max(1, (100 / (schema.samples or 50)) ** 0.5)
 
 
-def _away_from_zero(recipe: Recipe) -> np.ndarray:
-    low, high = np.array(recipe.low), np.array(recipe.high)
-    return (low > (high - low) / 4 * _unseen_range(recipe)) & ~np.array(recipe.transformed)
+def _away_from_zero(schema: Schema) -> np.ndarray:
+    low, high = np.array(schema.low), np.array(schema.high)
+    return (low > (high - low) / 4 * _unseen_range(schema)) & ~np.array(schema.transformed)
 
 
-def _off_in_cohort(values: np.ndarray, recipe: Recipe) -> np.ndarray:
+def _off_in_cohort(values: np.ndarray, schema: Schema) -> np.ndarray:
     """(p,): columns that lie outside their training range, or far from where any class lay."""
-    low, high, mean, spread = map(np.array, (recipe.low, recipe.high, recipe.mean, recipe.spread))
+    low, high, mean, spread = map(np.array, (schema.low, schema.high, schema.mean, schema.spread))
     new_mean, new_spread = column_moments(values)
-    present, trained = (~np.isnan(values)).sum(axis=0), recipe.samples or 50
+    present, trained = (~np.isnan(values)).sum(axis=0), schema.samples or 50
     margin = MARGIN * (high - low)
     strays = ((values < low - margin) | (values > high + margin)).sum(axis=0)
     off = _more_than(strays, present, 0.25) & (strays > 0.4 * present)
@@ -100,9 +100,9 @@ def _off_in_cohort(values: np.ndarray, recipe: Recipe) -> np.ndarray:
     factor, stretch = new_mean / mean, new_spread / spread
     scaled = (np.minimum(factor, stretch) > 1.25) | (np.maximum(factor, stretch) < 0.8)
     off |= scaled & (low >= 0) & _more_than(strays, present, min(0.25, max(0.03, 15 / trained)))
-    if recipe.usual_low:
-        lower, upper = np.array(recipe.usual_low), np.array(recipe.usual_high)
-        middle, logged = quantiles(values, [0.5])[0], np.array(recipe.transformed)
+    if schema.usual_low:
+        lower, upper = np.array(schema.usual_low), np.array(schema.usual_high)
+        middle, logged = quantiles(values, [0.5])[0], np.array(schema.transformed)
         below = np.where(logged, middle < lower - 2, (lower > 0) & (middle < lower / 2.5))
         above = np.where(logged, middle > upper + 2, (low >= 0) & (upper > 0) & (middle > upper * 2.5))
         off |= below & _more_than((values < lower).sum(axis=0), present, 0.45)
@@ -119,21 +119,21 @@ def _more_than(counts: np.ndarray, trials: np.ndarray, share: float) -> np.ndarr
     return (counts > 0) & (bdtrc(np.maximum(counts - 1, 0), trials, share) < 1e-3)
 
 
-def _off_in_few(values: np.ndarray, recipe: Recipe, judged: np.ndarray) -> np.ndarray:
+def _off_in_few(values: np.ndarray, schema: Schema, judged: np.ndarray) -> np.ndarray:
     """(p,): a few samples stray by chance, so only far, or in half of the panel at once."""
-    low, high = np.array(recipe.low), np.array(recipe.high)
+    low, high = np.array(schema.low), np.array(schema.high)
     middle = quantiles(values, [0.5])[0]
     outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
     strays = judged & ((outside > 0.15) | ((low > 0) & (middle < low / 2)))
     together = judged.sum() * len(values) >= 5 and strays.sum() >= max(2, judged.sum() / 2)
     # As logs are: several measurements that kept away from zero, all far below their least value.
     shrunk = (
-        (middle < low * np.where(_away_from_zero(recipe), 0.62, 0.2 * (low >= 10))) & (middle > 0) & judged
+        (middle < low * np.where(_away_from_zero(schema), 0.62, 0.2 * (low >= 10))) & (middle > 0) & judged
     )
     return (strays & together) | (shrunk & (shrunk.sum() > 1)) | ((outside > 1) & (len(values) >= 3))
 
 
-def standardize(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None:
+def standardize(values: np.ndarray, schema: Schema, numeric: np.ndarray) -> None:
     """In place: give each numeric feature its training mean and spread. No label is used."""
     if len(values) < COHORT:
         raise UserError(
@@ -141,5 +141,5 @@ def standardize(values: np.ndarray, recipe: Recipe, numeric: np.ndarray) -> None
             "Predict the whole cohort at once."
         )
     mean, spread = column_moments(values)
-    aligned = (values - mean) * (recipe.spread / np.where(spread > 0, spread, 1)) + recipe.mean
+    aligned = (values - mean) * (schema.spread / np.where(spread > 0, spread, 1)) + schema.mean
     np.copyto(values, aligned, where=numeric, casting="same_kind")

@@ -10,20 +10,19 @@ import numpy as np
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import replacing
-from raymeta.results.migration import upgrade
+from raymeta.results.migration import FORMAT, upgrade
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 2
 STUDY = "study.json"
 FINAL = "final"  # the fit on all rows, beside those of the outer folds
-RECIPE = "model/recipe.json"
+SCHEMA = "model/recipe.json"
 FINGERPRINTS = "fingerprints.npz"  # of the training samples, so outside model/
 
 
 class ResultsFolder:
-    """A study's folder. Names are relative to it, every write is atomic, and format 1 reads as format 2.
+    """A study's folder. Names are relative to it, every write is atomic, and old formats read as new.
 
     Attributes
     ----------
@@ -79,9 +78,7 @@ class ResultsFolder:
 
     def _upgraded(self, name: str, content: Any) -> Any:
         study = self._parsed(STUDY) if self.has(STUDY) else None
-        if isinstance(study, dict) and study.get("migrated_from", study.get("format")) == 1:
-            return upgrade(study["kind"], name, content)
-        return content
+        return upgrade(study, name, content, self.read_json)
 
     def _parsed(self, name: str) -> Any:
         try:
@@ -168,8 +165,8 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
     study = folder.study
     if not isinstance(study, dict) or study.get("format") != FORMAT:
         raise UserError(
-            f"{folder.path / STUDY} is not in format 1 or {FORMAT}. If a newer raymeta wrote it, upgrade "
-            "raymeta."
+            f"{folder.path / STUDY} is not in format {FORMAT} or an earlier one. If a newer raymeta wrote "
+            "it, upgrade raymeta."
         )
     if kind is not None and study["kind"] != kind:
         raise UserError(

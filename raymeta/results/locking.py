@@ -5,7 +5,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -17,7 +17,8 @@ import raymeta
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import DRAFT_PREFIX
-from raymeta.results.folder import FORMAT, STUDY, ResultsFolder, open_results
+from raymeta.results.folder import STUDY, ResultsFolder, open_results
+from raymeta.results.migration import FORMAT
 
 LOCK = ".lock"
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "torch", "ray", "numba")
@@ -152,11 +153,12 @@ def _record(folder: ResultsFolder, identity: Identity) -> None:
         "sources": {**before.get("sources", {}), **identity.sources},
         "versions": before.get("versions") or _versions(),
     }
-    if "migrated_from" in before:  # its other files are still in that format
-        study["migrated_from"] = before["migrated_from"]
     folder.write_json(STUDY, study)
 
 
 def _versions() -> dict[str, str]:
     ours = {"raymeta": raymeta.__version__, "python": platform.python_version()}
-    return ours | {name: metadata.version(name) for name in LIBRARIES}
+    for name in LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):  # an extra that is not installed
+            ours[name] = metadata.version(name)
+    return ours

@@ -1,73 +1,101 @@
-"""Format 1, which releases 0.1.0 and 0.2.0 wrote, as format 2.
+"""Results folders of earlier formats, as the present one. No other module knows an earlier format.
 
-A file is upgraded in memory as it is read, so a folder on a read-only disk opens too. Each kind of file has
-one function, registered under a pattern of its name. A later command may add files of format 2 to an old
+Releases 0.1.0 and 0.2.0 wrote format 1, and 0.3.0 to 0.5.0 format 2. A file is upgraded in memory as it is
+read, so a folder on a read-only disk opens too. Each upgrade is one function, registered under the format
+that it reads and a pattern of the file's name. A later command may add files of a later format to an old
 folder, so each function must leave those as they are.
 """
 
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-Step = TypeVar("Step", bound=Callable[[Any], Any])
-_STEPS: list[tuple[str | None, str, Callable[[Any], Any]]] = []
+FORMAT = 3
+
+ReadJson = Callable[[str], Any]  # gives another file of the same folder, already upgraded
+Change = Callable[[Any, ReadJson], Any]
 
 
-def upgrade(kind: str, name: str, content: Any) -> Any:
-    """The `content` of the file `name`, parsed JSON or a DataFrame, from a format-1 study of this `kind`."""
-    for of_kind, pattern, step in _STEPS:
-        if of_kind in (None, kind) and fnmatchcase(name, pattern):
-            content = step(content)
+class _Upgrade(NamedTuple):
+    source_format: int
+    kind: str | None  # of study; None for every kind
+    pattern: str
+    change: Change
+
+
+_UPGRADES: list[_Upgrade] = []
+
+
+def upgrade(study: Any, name: str, content: Any, read_json: ReadJson) -> Any:
+    """The `content` of the file `name`, parsed JSON or a DataFrame, in the present format.
+
+    `study` is the folder's study.json as it lies on disk.
+    """
+    written = study.get("format") if isinstance(study, dict) else None
+    if written not in range(1, FORMAT):
+        return content
+    for each in sorted(_UPGRADES, key=lambda each: each.source_format):
+        applies = each.source_format >= written and each.kind in (None, study.get("kind"))
+        if applies and fnmatchcase(name, each.pattern):
+            content = each.change(content, read_json)
+    if name == "study.json":
+        return content | {"format": FORMAT, "migrated_from": written}
     return content
 
 
-def _upgrades(pattern: str, kind: str | None = None) -> Callable[[Step], Step]:
-    def register(step: Step) -> Step:
-        _STEPS.append((kind, pattern, step))
-        return step
+def _upgrades(source_format: int, pattern: str, kind: str | None = None) -> Callable[[Change], Change]:
+    def register(change: Change) -> Change:
+        _UPGRADES.append(_Upgrade(source_format, kind, pattern, change))
+        return change
 
     return register
 
 
-@_upgrades("study.json")
-def _study(study: dict[str, Any]) -> dict[str, Any]:
+# Format 1 to format 2
+
+
+@_upgrades(1, "study.json")
+def _study(study: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     if isinstance(options := study["settings"].get("data"), dict):
         outcome: dict[str, Any] = {"task": "auto", "time": None, "event": None, "event_value": []}
         study["settings"]["data"] = outcome | options
-    return study | {"format": 2, "migrated_from": 1}
+    return study
 
 
-@_upgrades("summary.json")
-def _summary(summary: dict[str, Any]) -> dict[str, Any]:
+@_upgrades(1, "summary.json")
+def _summary(summary: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     reading = summary.get("reading")
     if reading and "decisions" not in reading:
         reading |= {"task": "classification", "outcome": {}, "decisions": _decisions(reading)}
     return summary
 
 
-@_upgrades("model/recipe.json")
-def _recipe(recipe: dict[str, Any]) -> dict[str, Any]:
+@_upgrades(1, "model/recipe.json")
+def _recipe(recipe: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """Format 1 drew reads at random down to `size`. Scaling to it gives what those draws gave on average."""
     if recipe["transform"].pop("thinned", False):
         recipe["transform"]["shallowest"] = recipe["transform"]["size"]
     return recipe
 
 
-@_upgrades("summary.json", "fit")
-def _fit_summary(summary: dict[str, Any]) -> dict[str, Any]:
+@_upgrades(1, "summary.json", "fit")
+def _fit_summary(summary: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """Format 1 knew only classes, searched no recipe and wrote no formula."""
     absent = dict.fromkeys(["formula", "gain_over_kept", "batches", "permutations"])
     empty: dict[str, Any] = {"chosen": {}, "sizes": [], "stand_ins": {}}
     return {"task": "classification", "metric": "balanced_accuracy"} | empty | absent | summary
 
 
-@_upgrades("model/*/model.json")
-def _model(model: dict[str, Any]) -> dict[str, Any]:
+@_upgrades(1, "model/*/model.json")
+def _model(model: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     for member in model["members"]:
         member.setdefault("kind", "scikit-learn" if member["network"] is None else "network")
         member.setdefault("weight", 1 / len(model["members"]))
-    return {"target": {"task": "classification", "classes": model.get("classes")}} | model
+    target = model.setdefault("target", {"task": "classification", "classes": model.get("classes")})
+    if len(target["classes"]) == 2:  # the summary alone named the positive class
+        target["positive"] = target["classes"].index(read_json("summary.json")["positive"])
+    return model
 
 
 def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
@@ -99,3 +127,6 @@ _TOPICS = {
     "patients": r"are one patient|an earlier row in every feature|^Repeats in|^No value of",
     "outcome": r"^(Left out|Class |The positive class)",
 }
+
+
+# Format 2 to format 3

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile
@@ -18,7 +18,6 @@ from raymeta.models.trees import Forest
 from raymeta.preprocessing.robust_scale import preprocessor_from_dict
 from raymeta.results.folder import ResultsFolder
 from raymeta.targets import Target, target_from_dict
-from raymeta.targets.classes import Classes
 from raymeta.targets.panel_model import PanelModel
 
 MODEL = "model.json"
@@ -88,11 +87,6 @@ def load_model(path: str | Path) -> PanelModel:
             for name, value in saved["calibration"].items()
         }
         target = target_from_dict(saved["target"])
-        if isinstance(target, Classes) and target.positive is None and len(target.classes) == 2:
-            # Format 1 named the positive class in the summary alone.
-            target = replace(
-                target, positive=target.classes.index(results.read_json("summary.json")["positive"])
-            )
         preprocessor = preprocessor_from_dict(saved["preprocessing"])
         members = [
             _load_member(path / each["file"], each, target, len(preprocessor.sources_))

@@ -11,11 +11,11 @@ from scipy.stats import spearmanr
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
 from raymeta.data.dataset import NewSamples
-from raymeta.data.recipe import Recipe
+from raymeta.data.schema import Schema
 from raymeta.errors import UserError
 from raymeta.preprocessing.preprocess import UNMEASURED
 from raymeta.reading.reference import seen_in_training
-from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder, open_results
+from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder, open_results
 from raymeta.results.models import load_model
 from raymeta.results.tables import write_csv
 from raymeta.wording import counted
@@ -79,7 +79,7 @@ def predict(
         _check_destination(Path(out))
     model = load_model(folder.path / "model" / FINAL)
     options |= {"align": align, "fill_missing": fill_missing}
-    new = load_new_samples(data, Recipe.model_validate(folder.read_json(RECIPE)), **options)
+    new = load_new_samples(data, Schema.model_validate(folder.read_json(SCHEMA)), **options)
     target, predictions = model.target, model.predict(np.where(new.unmeasured, UNMEASURED, new.values))
     outcome = {} if new.y is None else target.outcome_columns(new.y)
     table = pd.DataFrame({"sample": new.samples, **outcome, **target.prediction_columns(predictions)})

@@ -50,7 +50,7 @@ class Numbers(Target):
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(str(dataset.recipe.target))
+        return cls(str(dataset.schema.target))
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return strata_of(y)

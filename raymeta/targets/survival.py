@@ -84,7 +84,7 @@ class Survival(Target):
             rounded = np.unique([float(f"{each:.{digits}g}") for each in quartiles])
             if len(rounded) == len(set(quartiles)) and rounded[-1] <= times.max():
                 break
-        return cls(str(dataset.recipe.time), rounded.tolist())
+        return cls(str(dataset.schema.time), rounded.tolist())
 
     def with_horizons(self, horizons: float | Sequence[float], y: np.ndarray) -> Self:
         times, last = np.unique(np.asarray(horizons, float)), y["time"].max()

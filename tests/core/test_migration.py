@@ -24,7 +24,7 @@ def test_notes_become_decisions_and_the_files_stay_as_they_are():
     assert [each.summary for each in decisions] == reading["notes"]
     [transform] = [each for each in decisions if each.choice == "counts"]
     assert (transform.topic, transform.details["size"]) == ("transform", 3303)
-    assert (folder.study["format"], reading["task"]) == (2, "classification")
+    assert (folder.study["format"], reading["task"]) == (3, "classification")
     assert json.loads((OLD / "counts/study.json").read_text())["format"] == 1
 
 

@@ -49,6 +49,6 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_a_newer_format_is_named(tmp_path):
-    (tmp_path / "study.json").write_text('{"format": 3}')
+    (tmp_path / "study.json").write_text('{"format": 4}')
     with pytest.raises(UserError, match="upgrade raymeta"):
         open_results(tmp_path)

@@ -47,7 +47,7 @@ def test_a_fold_sees_its_held_out_rows_as_predict_would(seed, transform, canonic
     values = values[np.ix_(np.argsort(dataset.file_rows), np.argsort(dataset.file_columns))]
     alone = load_dataset(table[:40], options)
     np.testing.assert_allclose(values[:40], alone.values, atol=1e-4)
-    new = load_new_samples(table[40:], alone.recipe, align="none")
+    new = load_new_samples(table[40:], alone.schema, align="none")
     np.testing.assert_allclose(values[40:], new.values, atol=1e-4)
 
 

@@ -16,7 +16,7 @@ from raymeta.targets.classes import Classes
 @pytest.mark.slow
 def test_the_folder_holds_what_the_format_says(fitted, make_table):
     table, predictions = make_table(), fitted.predictions
-    assert fitted.study["format"] == 2
+    assert fitted.study["format"] == 3
     assert list(predictions)[:5] == ["sample", "repeat", "fold", "label", "predicted"]
     assert predictions["sample"].tolist() == table["sample_id"].tolist()
     assert set(fitted.scores) == {

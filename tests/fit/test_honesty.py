@@ -61,12 +61,12 @@ def test_a_patient_stays_in_one_fold(fitted):
 def test_inner_folds_keep_patients_whole_and_hold_no_outer_row(make_table):
     from raymeta.data import load_dataset
     from raymeta.data.options import DataOptions
-    from raymeta.procedure.folds import Design, StudyData, outer_folds
+    from raymeta.procedure.folds import CrossValidation, StudyData, outer_folds
     from raymeta.targets import target_of
 
     dataset = load_dataset(make_table(), DataOptions(target="status"))
     data, target = StudyData.of(dataset), target_of(dataset)
-    for part in outer_folds(data, target, Design(4, 2).assign(data, target), 0):
+    for part in outer_folds(data, target, CrossValidation(4, 2).assign(data, target), 0):
         assert sorted(part.validation_rows) == sorted(part.outer.train)
         for split in part.inner:
             assert not set(dataset.samples[split.train]) & set(dataset.samples[split.valid])

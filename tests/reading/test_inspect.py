@@ -110,8 +110,8 @@ def test_public_tables(case, shared, load, monkeypatch):
         found["transform"],
     ] == expected
     assert found["largest_group"] <= 0.05 * found["samples"]
-    recipe = dataset.recipe.for_features(dataset.names[-20:])
-    new = load_new_samples(path, recipe, sheet=options.get("sheet"))
+    schema = dataset.schema.for_features(dataset.names[-20:])
+    new = load_new_samples(path, schema, sheet=options.get("sheet"))
     np.testing.assert_array_equal(new.values[: len(dataset.values)], dataset.values[:, -20:])
 
 
@@ -121,10 +121,10 @@ def test_a_sequenced_cohort_to_an_array_cohort(shared, load):
         load(cohort, target="target")
     brca = load(shared / f"data/{BRCA}.xlsx", target="label", classes="tumour=*,normal=Controldata")
     panel = ["hsa-miR-21-5p", "hsa-miR-139-5p", "hsa-miR-183-5p", "hsa-miR-10b-5p", "hsa-miR-145-5p"]
-    recipe, labels = brca.recipe.for_features(panel), {"target": "target", "classes": "tumour=1,normal=0"}
+    schema, labels = brca.schema.for_features(panel), {"target": "target", "classes": "tumour=1,normal=0"}
     with pytest.raises(UserError, match="another scale"):
-        load_new_samples(cohort, recipe, **labels)
-    new = load_new_samples(cohort, recipe, align="standardize", **labels)
+        load_new_samples(cohort, schema, **labels)
+    new = load_new_samples(cohort, schema, align="standardize", **labels)
     tumours = new.y == brca.positive
     assert tumours.sum() == 122
     assert new.values[tumours, 0].mean() > new.values[~tumours, 0].mean()
@@ -132,9 +132,9 @@ def test_a_sequenced_cohort_to_an_array_cohort(shared, load):
 
 def test_golub_test_part_is_on_the_training_scale(shared, load):
     folder = shared / "data/microarray/golub"
-    recipe = load(folder / "data_set_ALL_AML_train.csv.gz", labels=folder / "actual.csv").recipe
+    schema = load(folder / "data_set_ALL_AML_train.csv.gz", labels=folder / "actual.csv").schema
     new = load_new_samples(
-        folder / "data_set_ALL_AML_independent.csv.gz", recipe, labels=folder / "actual.csv"
+        folder / "data_set_ALL_AML_independent.csv.gz", schema, labels=folder / "actual.csv"
     )
     assert (new.samples[:3].tolist(), np.bincount(new.y).tolist()) == (["39", "40", "42"], [20, 14])
 

@@ -74,7 +74,7 @@ def test_a_long_table_with_a_labels_file_a_gap_and_one_assay_on_two_panels(olink
 def test_new_samples_may_be_long_even_one_alone(olink, wide, load):
     dataset = load(wide, target="status")
     for rows in (slice(None), slice(3, 4)):
-        new = load_new_samples(olink[olink.SampleID.isin(SAMPLES[rows])], dataset.recipe)
+        new = load_new_samples(olink[olink.SampleID.isin(SAMPLES[rows])], dataset.schema)
         np.testing.assert_array_equal(new.values, dataset.values[rows])
         assert new.samples.tolist() == SAMPLES[rows]
 

@@ -36,7 +36,7 @@ def test_shuffled_rows_and_columns_give_the_same_dataset(seed, ids):
     assert (seen(first), first.names) == (seen(second), second.names)
     assert first.batch.tolist() == second.batch.tolist()
     assert [second.names[each] for each in second.keep] == ["g7"]
-    assert second.recipe.features == second.names
+    assert second.schema.features == second.names
 
 
 def test_columns_without_names_are_ordered_by_content(write):

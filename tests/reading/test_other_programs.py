@@ -46,7 +46,7 @@ def test_each_format_serves_training_labels_and_new_samples(way, clinic, tmp_pat
     assert (dataset.hash, dataset.samples.tolist()) == (expected.hash, clinic.sample_id.tolist())
     labelled = load(clinic.drop(columns="diagnosis")[::-1], labels=path, target="diagnosis")
     assert labelled.labels.tolist() == expected.labels[::-1].tolist()
-    np.testing.assert_array_equal(load_new_samples(path, expected.recipe).values, expected.values)
+    np.testing.assert_array_equal(load_new_samples(path, expected.schema).values, expected.values)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(UserError, match=r"saved.* cannot be read"):
         load(path, target="diagnosis")
@@ -84,7 +84,7 @@ def test_anndata(store, assay, tmp_path, load):
     assert (dataset.hash, dataset.samples[1]) == (load(assay, target="label").hash, "S01")
     doubled = load(path, target="label", sheet="doubled", keep="age", transform="none")
     np.testing.assert_allclose(doubled.values, np.c_[2 * values, obs.age], rtol=1e-6)
-    np.testing.assert_array_equal(load_new_samples(path, dataset.recipe).values, dataset.values)
+    np.testing.assert_array_equal(load_new_samples(path, dataset.schema).values, dataset.values)
 
 
 @pytest.mark.parametrize(

@@ -127,17 +127,17 @@ def test_inspect_describes_the_outcome():
 def test_a_cohort_is_read_with_the_coding_of_the_training_file(load):
     frame = table(time=TIMES, event=1 + DIED)
     dataset = load(frame, **SURVIVAL, event_value=2)
-    assert load_new_samples(frame, dataset.recipe, **SURVIVAL).y.tolist() == dataset.y.tolist()
+    assert load_new_samples(frame, dataset.schema, **SURVIVAL).y.tolist() == dataset.y.tolist()
     with pytest.raises(UserError, match="`event_value`"):
         load_new_samples(
-            frame.rename(columns={"event": "status"}), dataset.recipe, time="time", event="status"
+            frame.rename(columns={"event": "status"}), dataset.schema, time="time", event="status"
         )
     with pytest.raises(UserError, match="without events cannot be scored"):
-        load_new_samples(frame.assign(event=1), dataset.recipe, **SURVIVAL)
+        load_new_samples(frame.assign(event=1), dataset.schema, **SURVIVAL)
     with pytest.raises(UserError, match="`time` and `event`"):
-        load_new_samples(frame, dataset.recipe, target="event")
-    recipe = load(table(y=TIMES), target="y").recipe
-    assert load_new_samples(table(y=cycled(1, 2)), recipe, target="y").y.tolist() == cycled(1, 2)
+        load_new_samples(frame, dataset.schema, target="event")
+    schema = load(table(y=TIMES), target="y").schema
+    assert load_new_samples(table(y=cycled(1, 2)), schema, target="y").y.tolist() == cycled(1, 2)
 
 
 @pytest.mark.parametrize("blank", ["[Not Available]", "[Not Evaluated]", "not reported", "Unknown"])
@@ -157,7 +157,7 @@ def test_codes_that_differ_in_a_final_zero_stay_apart(write, load):
     dataset = load(write(frame.to_csv(index=False)), target="y")
     assert dataset.describe()["classes"] == {"1.1": 20, "1.10": 20, "1.2": 20}
     cohort = write(frame[1::3].to_csv(index=False), "cohort.csv")
-    assert set(load_new_samples(cohort, dataset.recipe, target="y").y) == {dataset.classes.index("1.10")}
+    assert set(load_new_samples(cohort, dataset.schema, target="y").y) == {dataset.classes.index("1.10")}
 
 
 @pytest.mark.parametrize("control", ["CN", "ctr", "HE", "Blood Donor", "NL", "Con", "sham"])

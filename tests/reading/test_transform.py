@@ -129,7 +129,7 @@ def test_word_counts_and_ratings_lose_nothing(frame, load):
 @pytest.mark.parametrize("prefix", ["w", "word_", "Token", "gene"])
 def test_only_their_names_tell_the_word_counts_of_long_texts_from_reads(prefix, load):
     frame = pd.DataFrame(counts(np.linspace(1, 5, 40))).add_prefix(prefix).assign(y=np.arange(40) % 2)
-    assert (load(frame, target="y").recipe.transform.kind == "counts") == (prefix == "gene")
+    assert (load(frame, target="y").schema.transform.kind == "counts") == (prefix == "gene")
 
 
 def test_reading_a_fits_table_again_repeats_its_transform_whatever_is_inferred_now(load):
@@ -144,9 +144,9 @@ def test_reading_a_fits_table_again_repeats_its_transform_whatever_is_inferred_n
 
 def test_new_samples_say_which_options_the_fit_has_settled(load):
     frame = labelled(intensities(columns=3))
-    recipe = load(frame, target="y").recipe
-    assert not load_new_samples(frame, recipe).notes
-    [note] = load_new_samples(frame, recipe, transform="log").notes
+    schema = load(frame, target="y").schema
+    assert not load_new_samples(frame, schema).notes
+    [note] = load_new_samples(frame, schema, transform="log").notes
     assert "'transform'" in note
 
 
@@ -175,7 +175,7 @@ def test_classes_that_differ_only_in_depth_score_at_chance(model, load):
 
     assert auc(np.log2(1 + 1e6 * raw / raw.sum(axis=1, keepdims=True))) > 0.9
     assert auc(dataset.values) == pytest.approx(0.5, abs=0.13)
-    np.testing.assert_array_equal(load_new_samples(labelled(raw), dataset.recipe).values, dataset.values)
+    np.testing.assert_array_equal(load_new_samples(labelled(raw), dataset.schema).values, dataset.values)
 
 
 def overdispersed(seed=0, rows=120, reads=3.0, deeper=3):
@@ -200,7 +200,7 @@ def test_depth_is_no_marker_in_any_table_of_reads(make, load):
     model = make_pipeline(VarianceThreshold(), SelectKBest(k=20), StandardScaler(), LogisticRegression())
     scores = []
     for dataset in (load(make(seed), target="y") for seed in range(4)):
-        assert dataset.recipe.transform.kind == "counts"
+        assert dataset.schema.transform.kind == "counts"
         views = dataset.values, rankdata(dataset.values, axis=0)
         scores.append(
             [cross_val_score(model, X, dataset.labels, scoring="roc_auc", cv=3).mean() for X in views]
@@ -235,7 +235,7 @@ def test_columns_beside_counts_keep_their_values_and_change_no_gene(symbols, tra
 def test_columns_beside_intensities_keep_their_values(load):
     clinical = {f"has_{letter}": np.arange(40) % 3 == 0 for letter in "abcdefghijklmnopqrstuvwxyz"}
     dataset = load(labelled(intensities()).assign(**clinical).astype(float), target="y")
-    assert dataset.recipe.transformed == [True] * 200 + [False] * 26
+    assert dataset.schema.transformed == [True] * 200 + [False] * 26
 
 
 def test_whole_peak_areas_are_not_reads(load):
@@ -246,7 +246,7 @@ def test_whole_peak_areas_are_not_reads(load):
 
 def test_fpkm_keeps_its_low_end(load):
     raw = intensities() / 300 * np.linspace(1, 2, 40)[:, None]
-    assert load(labelled(raw), target="y").recipe.transform.kind != "counts"
+    assert load(labelled(raw), target="y").schema.transform.kind != "counts"
 
 
 def test_maxquant_zeros_are_not_detected(load, write):
@@ -258,7 +258,7 @@ def test_maxquant_zeros_are_not_detected(load, write):
     path = write(table.assign(Reverse="").to_csv(sep="\t", index=False), "proteinGroups.txt")
     dataset = load(path, labels=labels, target="y")
     np.testing.assert_allclose(dataset.values, np.log2(1 + np.where(raw, raw, np.nan)), atol=1e-5)
-    np.testing.assert_array_equal(load_new_samples(path, dataset.recipe).values, dataset.values)
+    np.testing.assert_array_equal(load_new_samples(path, dataset.schema).values, dataset.values)
 
 
 def test_missing_codes_are_missing_here_and_in_new_samples(load):
@@ -279,7 +279,7 @@ def test_missing_codes_are_missing_here_and_in_new_samples(load):
         coded.loc[rows, name], expected.loc[rows, name] = code, np.nan
     dataset = load(coded, target="y")
     np.testing.assert_array_equal(dataset.values, expected.astype("f4"))
-    np.testing.assert_array_equal(load_new_samples(coded, dataset.recipe).values, dataset.values)
+    np.testing.assert_array_equal(load_new_samples(coded, dataset.schema).values, dataset.values)
 
 
 def test_one_count_of_999_is_a_count(load):
@@ -296,10 +296,10 @@ def test_the_order_of_rows_and_columns_changes_no_count(load):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_one_read_more_barely_moves_another_gene(seed, load):
-    recipe = load(overdispersed(seed), target="y").recipe.for_features(f"g{gene}" for gene in range(50))
+    schema = load(overdispersed(seed), target="y").schema.for_features(f"g{gene}" for gene in range(50))
     frame = overdispersed(seed)
     before, after = (
-        load_new_samples(each, recipe).values for each in (frame, frame.assign(g99=frame.g99 + 1))
+        load_new_samples(each, schema).values for each in (frame, frame.assign(g99=frame.g99 + 1))
     )
     assert np.abs(after - before).max() < 0.01
 
@@ -317,16 +317,16 @@ def test_one_read_more_barely_moves_another_gene(seed, load):
 )
 def test_new_libraries_that_would_mislead_are_refused(spoil, message, load):
     frame = overdispersed().pipe(lambda t: t.assign(g299=t.iloc[:, :99].sum(axis=1)))
-    recipe = load(frame, target="y").recipe.for_features(["g1", "g2"])
+    schema = load(frame, target="y").schema.for_features(["g1", "g2"])
     with pytest.raises(UserError, match=message):
-        load_new_samples(spoil(frame), recipe)
+        load_new_samples(spoil(frame), schema)
 
 
 def test_a_few_absent_genes_are_made_up_for(load):
     frame = overdispersed()
     dataset = load(frame, target="y", transform="cpm")
     scarce = frame.iloc[:, 2:-1].sum().nsmallest(100).index
-    new = load_new_samples(frame.drop(columns=scarce), dataset.recipe.for_features(["g0", "g1"]))
+    new = load_new_samples(frame.drop(columns=scarce), dataset.schema.for_features(["g0", "g1"]))
     np.testing.assert_allclose(new.values, dataset.values[:, :2], atol=0.02)
 
 
@@ -348,7 +348,7 @@ def test_a_marker_outlives_the_levelling_of_depth(load):
 
 def test_a_failed_library_does_not_set_the_depth(load):
     raw = counts([0.01, *np.linspace(2, 3, 59)])
-    assert load(labelled(raw), target="y").recipe.transform.size == np.sort(raw.sum(axis=1))[1]
+    assert load(labelled(raw), target="y").schema.transform.size == np.sort(raw.sum(axis=1))[1]
 
 
 def test_libraries_of_one_size_keep_every_read(load):
@@ -361,10 +361,10 @@ def test_libraries_of_one_size_keep_every_read(load):
 def test_new_counts_need_the_whole_library(load):
     frame = labelled(counts(np.random.default_rng(1).uniform(1, 3, 40)))
     dataset = load(frame, target="y", transform="cpm")
-    recipe = dataset.recipe.for_features(["g7", "g2"])
+    schema = dataset.schema.for_features(["g7", "g2"])
     deeper = frame.iloc[:, ::-1].assign(extra=10**6) * 4
-    np.testing.assert_allclose(load_new_samples(deeper, recipe).values, dataset.values[:, [7, 2]], atol=1e-5)
+    np.testing.assert_allclose(load_new_samples(deeper, schema).values, dataset.values[:, [7, 2]], atol=1e-5)
     with pytest.raises(UserError, match="whole table of counts"):
-        load_new_samples(frame[["g7", "g2"]], recipe)
+        load_new_samples(frame[["g7", "g2"]], schema)
     with pytest.raises(UserError, match=r"whole table of counts\.$"):
-        load_new_samples(frame[["g7", "g2"]], recipe, align="none")
+        load_new_samples(frame[["g7", "g2"]], schema, align="none")

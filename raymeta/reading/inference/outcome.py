@@ -10,7 +10,7 @@ import pyarrow as pa
 from raymeta.data.decisions import Decision
 from raymeta.data.options import DataOptions
 from raymeta.data.outcome_arrays import survival_array
-from raymeta.data.recipe import Recipe, Task
+from raymeta.data.schema import Schema, Task
 from raymeta.errors import UserError, listing
 from raymeta.reading.inference.classes import (
     choose_positive,
@@ -77,31 +77,31 @@ def read_outcome(
     return outcome
 
 
-def read_cohort_outcome(table: Table, options: DataOptions, recipe: Recipe) -> Outcome | None:
-    """The outcome of new samples in the terms of the `recipe`'s model; None if `options` name none."""
+def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> Outcome | None:
+    """The outcome of new samples in the terms of the `schema`'s model; None if `options` name none."""
     if not (options.target or options.event or options.labels):
         return None
-    if (recipe.task == "survival") != bool(options.event):
-        cure = "--time and --event" if recipe.task == "survival" else "--target"
-        raise UserError(f"This is a model for {recipe.task}. Name the cohort's outcome with {cure}.")
+    if (schema.task == "survival") != bool(options.event):
+        cure = "--time and --event" if schema.task == "survival" else "--target"
+        raise UserError(f"This is a model for {schema.task}. Name the cohort's outcome with {cure}.")
     target, time = outcome_columns(table, options)
     assert target is not None
     if time is not None:
         # The training file's coding carries over only to a column of the same name and values.
-        values = set(class_levels(target).levels.tolist()) if target.name == recipe.target else set()
+        values = set(class_levels(target).levels.tolist()) if target.name == schema.target else set()
         values = {value for value in values if not is_unknown(value)}
-        same = values <= {*recipe.event_values, *recipe.censored_values}
-        carried = [value for value in recipe.event_values if same and value in values]
+        same = values <= {*schema.event_values, *schema.censored_values}
+        carried = [value for value in schema.event_values if same and value in values]
         if values and same and not carried and not options.event_value:
             raise UserError(
                 f"Every row of {target.name!r} is censored, and a cohort without events cannot be scored. "
                 "Leave out --time and --event to predict it."
             )
         outcome = _survival(time, target, options.event_value or tuple(carried))
-    elif recipe.task == "regression":
+    elif schema.task == "regression":
         outcome = _numbers(target)
     else:
-        outcome = _cohort_classes(target, recipe, options.classes)
+        outcome = _cohort_classes(target, schema, options.classes)
     if not len(outcome.rows):
         raise UserError(f"No row of {target.name!r} has an outcome that the model knows. Leave it out.")
     return outcome
@@ -236,8 +236,8 @@ def _check_class_count(name: str, counts: np.ndarray, *, chosen: bool) -> None:
         )
 
 
-def _cohort_classes(target: Column, recipe: Recipe, specs: tuple[str, ...]) -> Outcome:
-    known: dict[str, str | None] = recipe.class_of | {name: name for name in recipe.classes}
+def _cohort_classes(target: Column, schema: Schema, specs: tuple[str, ...]) -> Outcome:
+    known: dict[str, str | None] = schema.class_of | {name: name for name in schema.classes}
     given = class_levels(target, list(known))
     class_of: dict[str, str | None] = {}
     strange = []
@@ -247,13 +247,13 @@ def _cohort_classes(target: Column, recipe: Recipe, specs: tuple[str, ...]) -> O
         class_of[level] = None if index is None or missing else list(known.values())[index]
         strange += [name] if name is not None and index is None and not missing else []
     if strange:
-        example = ",".join(f"{name}=..." for name in recipe.classes[:3])
+        example = ",".join(f"{name}=..." for name in schema.classes[:3])
         raise UserError(
             f"The target {target.name!r} holds {listing(dict.fromkeys(strange))}, but the model's "
-            f"classes are {listing(recipe.classes)}. Say which is which with --classes {example}"
+            f"classes are {listing(schema.classes)}. Say which is which with --classes {example}"
         )
-    labels = encode_labels(given, class_of, recipe.classes)
+    labels = encode_labels(given, class_of, schema.classes)
     rows = np.flatnonzero(labels >= 0)
     unlabelled = len(labels) - len(rows)
     decisions = _unlabelled(unlabelled, "a label of the model's")
-    return Outcome("classification", rows, labels[rows], decisions, unlabelled, recipe.classes, class_of)
+    return Outcome("classification", rows, labels[rows], decisions, unlabelled, schema.classes, class_of)

@@ -10,7 +10,7 @@ from raymeta.analysis.verdict import BETTER, MODEL, WORSE
 from raymeta.report.outcomes import TITLES, View
 from raymeta.report.outcomes.base import spoken
 from raymeta.report.page import Block, Details, Estimate, PageTable, Quote, Section
-from raymeta.results.folder import RECIPE, ResultsFolder
+from raymeta.results.folder import SCHEMA, ResultsFolder
 
 _RATIOS = {"odds_ratio": "Odds ratio", "hazard_ratio": "Hazard ratio"}
 _OUTPUTS_SHOWN, _TERMS_UNFOLDED = 8, 30
@@ -80,8 +80,8 @@ def _equation(left: str, terms: pd.DataFrame) -> str:
 
 def _spreads(folder: ResultsFolder) -> dict[str, float]:
     """The standard deviation of each panel feature. A folder may have been shared without its models."""
-    recipe = folder.read_json(RECIPE) if folder.has(RECIPE) else {}
-    return dict(zip(recipe.get("features", ()), recipe.get("spread", ()), strict=True))
+    schema = folder.read_json(SCHEMA) if folder.has(SCHEMA) else {}
+    return dict(zip(schema.get("features", ()), schema.get("spread", ()), strict=True))
 
 
 def _step(term: Any, spread: float | None) -> tuple[float, str]:

@@ -9,7 +9,7 @@ from raymeta.report.fit.scores import BASELINES
 from raymeta.report.outcomes import View
 from raymeta.report.outcomes.base import spoken
 from raymeta.report.page import Quote, Section
-from raymeta.results.folder import RECIPE, ResultsFolder
+from raymeta.results.folder import SCHEMA, ResultsFolder
 from raymeta.wording import counted, in_words
 
 FILE = "methods.txt"
@@ -86,8 +86,8 @@ def _data(folder: ResultsFolder, view: View) -> Iterator[str]:
 
 
 def _at_one_depth(folder: ResultsFolder, reading: Mapping[str, Any]) -> bool:
-    """The final model's recipe tells, unless its panel has no gene or the folder has no models."""
-    saved = folder.read_json(RECIPE)["transform"] if folder.has(RECIPE) else {}
+    """The final model's schema tells, unless its panel has no gene or the folder has no models."""
+    saved = folder.read_json(SCHEMA)["transform"] if folder.has(SCHEMA) else {}
     if saved.get("kind") == "counts":
         return bool(saved.get("dispersions"))
     asked = [each["details"].get("asked") for each in reading["decisions"] if each["choice"] == "counts"]

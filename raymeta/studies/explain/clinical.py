@@ -65,7 +65,7 @@ class Clinical:
             return cls(table, np.arange(len(table)))
         if not dataset.has_ids:
             return cls(table, dataset.samples.astype(int) - 1)
-        join = _choose_join(table, dataset, dataset.recipe.sample_column, ())
+        join = _choose_join(table, dataset, dataset.schema.sample_column, ())
         return cls(table, join.rows, join)
 
     @property
@@ -103,7 +103,7 @@ class Clinical:
         for name in dict.fromkeys(names):
             own = None if self.table.lookup(name) else _of_dataset(dataset, name)
             column = (own or self.column(name, option)).take(samples)
-            is_class = bool(dataset.classes) and column.name == dataset.recipe.target
+            is_class = bool(dataset.classes) and column.name == dataset.schema.target
             categorical = is_class or column.position in self.table.nominal
             numbers = None if categorical else as_measurements(column)
             terms = _indicators(column, option) if numbers is None else {column.name: numbers.numbers}
@@ -129,7 +129,7 @@ def _indicators(column: Column, option: str) -> dict[str, np.ndarray]:
 
 
 def _of_dataset(dataset: Dataset, name: str) -> Column | None:
-    if name_key(name) == name_key(dataset.recipe.target or "class") and dataset.task != "survival":
+    if name_key(name) == name_key(dataset.schema.target or "class") and dataset.task != "survival":
         classes = dataset.classes
         return Column.of_text(name, [classes[y] for y in dataset.y]) if classes else Column(name, dataset.y)
     if name not in dataset.names:
@@ -145,7 +145,7 @@ def _our_keys(dataset: Dataset) -> Iterator[tuple[bool, Key]]:
     """The IDs of the samples, then those of their patients."""
 
     def key(ids: Iterable[str]) -> Key:
-        return Key(Column.of_text(dataset.recipe.sample_column or "sample", list(ids)), is_id=True)
+        return Key(Column.of_text(dataset.schema.sample_column or "sample", list(ids)), is_id=True)
 
     if dataset.has_ids:
         yield False, key(dataset.samples)

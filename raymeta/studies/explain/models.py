@@ -10,7 +10,7 @@ import pandas as pd
 from raymeta.analysis.influence import Design
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
-from raymeta.data.recipe import Task
+from raymeta.data.schema import Task
 from raymeta.data.splits import subsample
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.procedure.folds import Split, StudyData, fold_name

@@ -70,7 +70,7 @@ class Outcomes:
     def of_fit(cls, clinical: Clinical | None, dataset: Dataset, adjust: Sequence[str]) -> "Outcomes":
         """The outcome that a fit of survival predicts."""
         samples = one_sample_each(dataset, np.ones(len(dataset.y), dtype=bool))
-        y, names = dataset.y[samples], (str(dataset.recipe.time), str(dataset.recipe.target))
+        y, names = dataset.y[samples], (str(dataset.schema.time), str(dataset.schema.target))
         notes = [
             f"One sample for each of {len(y):,} patients is used, with {y['event'].sum():,} events.",
             "The panel was chosen on these same outcomes, so its ratios are too far from 1, and its "

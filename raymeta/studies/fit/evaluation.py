@@ -12,7 +12,7 @@ from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.networks.trainer import compile_kernels
 from raymeta.preprocessing.preprocess import MOST_LEVELS
 from raymeta.procedure.baselines import baselines_for
-from raymeta.procedure.folds import Design, FoldTables, OuterFold, StudyData, assemble, outer_folds
+from raymeta.procedure.folds import CrossValidation, FoldTables, OuterFold, StudyData, assemble, outer_folds
 from raymeta.procedure.learning import Learned, learn, task_count
 from raymeta.procedure.method import Method
 from raymeta.results.folder import FINAL
@@ -28,7 +28,7 @@ FOLDS_IN_FLIGHT = 100
 class Evaluated:
     """All that a fit computed."""
 
-    design: Design
+    cv: CrossValidation
     numbers: np.ndarray  # (repeats, n): the fold in which each row was held out
     learned: dict[str, dict[str, Learned]]  # by fold, then by method
     predictions: dict[str, np.ndarray]  # (repeats, n, width) of each method and baseline
@@ -46,17 +46,17 @@ class Evaluated:
 
 class Evaluation:
     def __init__(
-        self, dataset: Dataset, target: Target, methods: Mapping[str, Method], design: Design
+        self, dataset: Dataset, target: Target, methods: Mapping[str, Method], cv: CrossValidation
     ) -> None:
-        self._names, self._target, self._methods, self._design = dataset.names, target, methods, design
+        self._names, self._target, self._methods, self._cv = dataset.names, target, methods, cv
         self._tables = FoldTables(StudyData.of(dataset))
         self._data = self._tables.whole
-        self._numbers = design.assign(self._data.value, target)
-        self._folds = outer_folds(self._data.value, target, self._numbers, design.seed)
+        self._numbers = cv.assign(self._data.value, target)
+        self._folds = outer_folds(self._data.value, target, self._numbers, cv.seed)
         cap = methods[MODEL].max_features
         size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
         self._baselines = baselines_for(dataset, target, self._tables, size)
-        if design.batch is not None:  # the held-out batch is one that no model has seen
+        if cv.batch is not None:  # the held-out batch is one that no model has seen
             del self._baselines[BATCH_ONLY]
 
     def plan(self) -> Plan[Evaluated]:
@@ -66,23 +66,21 @@ class Evaluation:
             gather([call(compile_kernels, steps=0)] if self._methods[MODEL].is_auto else []),
             self._final(final),
             gather({fold.name: self._outer(fold) for fold in outer}, self._folds_in_flight()),
-            permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._design),
+            permutations.plan_permutations(self._methods[MODEL], self._target, self._data, self._cv),
         ]
         _, (whole, stand_ins), folds, permuted = yield from gather(plans)
         learned = {name: each for name, (each, _) in folds.items()}
         by_fold = [answers for _, answers in folds.values()]
         predictions = {name: assemble(self._numbers, [each[name] for each in by_fold]) for name in by_fold[0]}
-        return Evaluated(
-            self._design, self._numbers, {FINAL: whole} | learned, predictions, stand_ins, permuted
-        )
+        return Evaluated(self._cv, self._numbers, {FINAL: whole} | learned, predictions, stand_ins, permuted)
 
     def task_count(self) -> int:
-        data, design = self._data.value, self._design
+        data, cv = self._data.value, self._cv
         methods = (
             task_count(self._methods_of(fold), data, self._target, fold, MODEL) for fold in self._folds
         )
         baselines = (run.task_count(fold) for run in self._baselines.values() for fold in self._folds[1:])
-        return sum(methods) + sum(baselines) + design.permutations * (design.count * permutations.STEPS + 1)
+        return sum(methods) + sum(baselines) + cv.permutations * (cv.count * permutations.STEPS + 1)
 
     def _methods_of(self, fold: OuterFold) -> Mapping[str, Method]:
         return {MODEL: self._methods[MODEL]} if fold.name == FINAL else self._methods

@@ -130,7 +130,7 @@ def formula_table(formula: dict[str, Any], dataset: Dataset, target: Target) -> 
     for place, output in enumerate(formula["outputs"]):
         for term in formula["terms"]:
             feature, level = term.get("feature"), term.get("level")
-            transformed = feature is not None and dataset.recipe.transformed[feature]
+            transformed = feature is not None and dataset.schema.transformed[feature]
             rows.append(
                 {
                     "output": output,
@@ -138,7 +138,7 @@ def formula_table(formula: dict[str, Any], dataset: Dataset, target: Target) -> 
                     "term": term["term"],
                     "level": None if level is None else dataset.categories[term["feature"]][level],
                     "shift": term.get("shift"),
-                    "transform": dataset.recipe.transform.kind if transformed else None,
+                    "transform": dataset.schema.transform.kind if transformed else None,
                     "coefficient": term["coefficients"][place],
                 }
             )

@@ -13,7 +13,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.procedure.learning import Learned
 from raymeta.procedure.method import Method
 from raymeta.reading.reference import panel_reference
-from raymeta.results.folder import FINAL, FINGERPRINTS, RECIPE, ResultsFolder
+from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
@@ -75,8 +75,8 @@ def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, L
     for part, learned in parts.items():
         for name, content in learned.files.items():
             folder.write_bytes(f"model/{part}/{name}", content)
-    recipe, fingerprints = panel_reference(dataset, names_of(parts[FINAL].panel, dataset))
-    folder.write_text(RECIPE, recipe.model_dump_json(indent=1))
+    schema, fingerprints = panel_reference(dataset, names_of(parts[FINAL].panel, dataset))
+    folder.write_text(SCHEMA, schema.model_dump_json(indent=1))
     folder.write_arrays(FINGERPRINTS, fingerprints)
 
 

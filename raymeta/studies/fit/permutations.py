@@ -9,7 +9,7 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.estimators.candidates import gpus_for
-from raymeta.procedure.folds import Design, OuterFold, StudyData, assemble, held_out_masks
+from raymeta.procedure.folds import CrossValidation, OuterFold, StudyData, assemble, held_out_masks
 from raymeta.procedure.learning import learn
 from raymeta.procedure.method import Method
 from raymeta.seeds import derive_seed
@@ -39,46 +39,46 @@ def shuffled(y: np.ndarray, groups: np.ndarray, blocks: np.ndarray, seed: int) -
 
 
 def plan_permutations(
-    method: Method, target: Target, data: Shared[StudyData], design: Design
+    method: Method, target: Target, data: Shared[StudyData], cv: CrossValidation
 ) -> Plan[list[float | None]]:
     """The primary score of each shuffle. Each of its outer folds is one task."""
     gpus = gpus_for(method.make_model(target, 0, 0))
 
     def one(number: int) -> Plan[float | None]:
         predictions = yield from gather(
-            call(_fold_predictions, method, target, data, design, number, place, gpus=gpus, steps=STEPS)
-            for place in range(design.count)
+            call(_fold_predictions, method, target, data, cv, number, place, gpus=gpus, steps=STEPS)
+            for place in range(cv.count)
         )
-        return (yield from call(_score, target, data, design, number, predictions))
+        return (yield from call(_score, target, data, cv, number, predictions))
 
-    return gather(map(one, range(design.permutations)), PERMUTATIONS_IN_FLIGHT)
+    return gather(map(one, range(cv.permutations)), PERMUTATIONS_IN_FLIGHT)
 
 
 STEPS = 40  # of progress: about as many tasks as one fold of the study itself has
 
 
-def _permuted(data: StudyData, target: Target, design: Design, number: int) -> tuple[StudyData, np.ndarray]:
+def _permuted(
+    data: StudyData, target: Target, cv: CrossValidation, number: int
+) -> tuple[StudyData, np.ndarray]:
     """The shuffled data, and its outer folds. Folds that are batches are shuffled one by one."""
-    blocks = np.zeros(len(data.y)) if design.batch is None else design.batch
-    data = replace(
-        data, y=shuffled(data.y, data.groups, blocks, derive_seed(design.seed, "permutation", number))
-    )
-    return data, design.assign(data, target)
+    blocks = np.zeros(len(data.y)) if cv.batch is None else cv.batch
+    data = replace(data, y=shuffled(data.y, data.groups, blocks, derive_seed(cv.seed, "permutation", number)))
+    return data, cv.assign(data, target)
 
 
 def _fold_predictions(
-    method: Method, target: Target, data: StudyData, design: Design, number: int, place: int
+    method: Method, target: Target, data: StudyData, cv: CrossValidation, number: int, place: int
 ) -> np.ndarray:
-    data, numbers = _permuted(data, target, design, number)
-    fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, design.seed)
+    data, numbers = _permuted(data, target, cv, number)
+    fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, cv.seed)
     table = Shared(data.for_fold(fold.outer.train))
     return run_plan(learn({MODEL: method}, target, table, fold))[MODEL].predictions
 
 
 def _score(
-    target: Target, data: StudyData, design: Design, number: int, predictions: list[np.ndarray]
+    target: Target, data: StudyData, cv: CrossValidation, number: int, predictions: list[np.ndarray]
 ) -> float | None:
-    data, numbers = _permuted(data, target, design, number)
+    data, numbers = _permuted(data, target, cv, number)
     summary = target.summarize(data.y, data.groups, numbers, {MODEL: assemble(numbers, predictions)})
     return summary["scores"][MODEL][target.primary]["mean"]
 

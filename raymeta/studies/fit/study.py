@@ -12,7 +12,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
 from raymeta.engine.early_start import starting_ray
 from raymeta.errors import UserError, check_count, listing, unknown_name
-from raymeta.procedure.folds import Design, Split
+from raymeta.procedure.folds import CrossValidation, Split
 from raymeta.procedure.method import Method
 from raymeta.studies.fit.evaluation import Evaluation
 from raymeta.studies.fit.outputs import FitResult, write_outputs
@@ -92,7 +92,7 @@ def fit(
         dataset = load_dataset(data, data_options, canonical=True)
         outcome = target_of(dataset, sensitivity, horizons)
         methods = _named_methods(method, rivals or {}, outcome)
-        design = _design(dataset, outcome, folds, repeats, permutations, seed)
+        cv = _cross_validation(dataset, outcome, folds, repeats, permutations, seed)
         for each in methods.values():
             each.check(dataset, outcome)
 
@@ -114,7 +114,7 @@ def fit(
             if not session.finished:
                 if progress:
                     print(*dataset.briefing(), sep="\n", file=sys.stderr)
-                evaluation = Evaluation(dataset, outcome, methods, design)
+                evaluation = Evaluation(dataset, outcome, methods, cv)
                 found = session.run(evaluation.plan(), total=evaluation.task_count())
                 write_outputs(session.folder, dataset, outcome, method, found)
                 session.write_report()
@@ -136,23 +136,23 @@ def _named_methods(method: Method, rivals: Mapping[str, Method], target: Target)
     return {MODEL: method, **rivals}
 
 
-def _design(
+def _cross_validation(
     dataset: Dataset, target: Target, folds: int | str, repeats: int, permutations: int, seed: int
-) -> Design:
+) -> CrossValidation:
     check_count("--seed", seed, least=0)
     check_count("--repeats", repeats)
     check_count("--permutations", permutations, least=0)
     if permutations > MOST_PERMUTATIONS:
         raise UserError(f"--permutations must be at most {MOST_PERMUTATIONS:,}, not {permutations:,}.")
     if folds == "batch":
-        return Design(_count_batches(dataset, target, repeats), 1, seed, permutations, dataset.batch)
+        return CrossValidation(_count_batches(dataset, target, repeats), 1, seed, permutations, dataset.batch)
     if isinstance(folds, str):
         raise UserError(f"--folds takes a number, or batch to hold out one batch at a time, not {folds!r}.")
     check_count("--folds", folds, least=2)
     if folds * repeats > MOST_FOLDS:
         raise UserError(f"--folds times --repeats must be at most {MOST_FOLDS:,}.")
     target.check(dataset.y, dataset.groups, folds)
-    return Design(folds, repeats, seed, permutations)
+    return CrossValidation(folds, repeats, seed, permutations)
 
 
 def _count_batches(dataset: Dataset, target: Target, repeats: int) -> int:

@@ -55,7 +55,7 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "stand_ins": _stand_ins(dataset, found, panels[MODEL]),
         "formula": _formula(dataset, target, found),
         "gain_over_kept": _gain(dataset, target, found, scored) if KEPT_ONLY in found.predictions else None,
-        "batches": None if found.design.batch is None else list(_batches(dataset, target, found)),
+        "batches": None if found.cv.batch is None else list(_batches(dataset, target, found)),
         "permutations": permutation_summary(target, observed, found.permuted) if found.permuted else None,
         "reading": dataset.describe(),
         "input_hash": dataset.input_hash,
@@ -109,9 +109,7 @@ def _fold_scores(
 ) -> Iterator[dict[str, Any]]:
     """Each outer fold's own scores, as if it were an external cohort."""
     for place, (_, held) in enumerate(held_out_masks(found.numbers)):
-        predictions = {
-            name: found.predictions[name][place // found.design.folds, held][None] for name in models
-        }
+        predictions = {name: found.predictions[name][place // found.cv.folds, held][None] for name in models}
         yield target.summarize(dataset.y[held], dataset.patients[held], None, predictions)
 
 
@@ -127,7 +125,7 @@ def _gain(dataset: Dataset, target: Target, found: Evaluated, scored: Mapping[st
         )
         differences = (pairs[:, 0] - pairs[:, 1])[~np.isnan(pairs).any(axis=1)]
         if len(differences) > 1:
-            test = corrected_t_test(differences, 1 / found.design.folds)
+            test = corrected_t_test(differences, 1 / found.cv.folds)
             gains[metric] = {"mean": test.mean, "low": test.low, "high": test.high, "p": test.p}
     return gains
 

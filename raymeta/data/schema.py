@@ -10,7 +10,7 @@ from raymeta.preprocessing.transform import Transform
 Task = Literal["classification", "regression", "survival"]
 
 
-class Recipe(BaseModel):
+class Schema(BaseModel):
     """The lists from `features` to `gaps` have one entry a feature. Statistics follow the transform."""
 
     model_config = ConfigDict(frozen=True)
@@ -44,8 +44,8 @@ class Recipe(BaseModel):
     event_values: list[str] = []
     censored_values: list[str] = []
 
-    def for_features(self, names: Iterable[str]) -> "Recipe":
-        """The recipe that reads only `names`, in that order."""
+    def for_features(self, names: Iterable[str]) -> "Schema":
+        """The schema that reads only `names`, in that order."""
         index = {name: column for column, name in enumerate(self.features)}
         chosen = [index[name] for name in names]
         fields = ["features", "positions", "transformed", "mean", "spread", "low", "high"]
