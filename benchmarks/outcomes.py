@@ -23,12 +23,12 @@ from sklearn.datasets import make_friedman1
 
 import raymeta
 from benchmarks.harness import DATA, Row, run_command, run_peer
-from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.engine.runner import run_plan
-from raymeta.models.penalised_cox import lasso_path
+from raymeta.models.cox import lasso_path
+from raymeta.models.risk_sets import RiskSets
 from raymeta.procedure.baselines import baselines_for
 from raymeta.procedure.folds import CrossValidation, FoldTables, StudyData, assemble, outer_folds
 from raymeta.procedure.learning import learn

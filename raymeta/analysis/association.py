@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from raymeta.analysis.limma import centred_within, complete_blocks
-from raymeta.analysis.risk_sets import RiskSets
 from raymeta.analysis.survival import first_effects, standardised
+from raymeta.models.risk_sets import RiskSets
 
 _CELLS_AT_ONCE = 1_000_000
 

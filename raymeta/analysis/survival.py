@@ -7,8 +7,8 @@ from scipy.special import ndtr
 
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.intervals import normal_interval
-from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.outcome_arrays import SURVIVAL
+from raymeta.models.risk_sets import RiskSets
 
 _NEWTON_STEPS = 50
 

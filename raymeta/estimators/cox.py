@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from raymeta.analysis.risk_sets import Baseline, RiskSets
 from raymeta.errors import check_number
 from raymeta.estimators.survival_mixin import SurvivalMixin, checked_times
-from raymeta.models.penalised_cox import ridge_path
+from raymeta.models.cox import ridge_path
+from raymeta.models.risk_sets import Baseline, RiskSets
 
 DTYPES = [np.float64, np.float32]
 

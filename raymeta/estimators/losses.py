@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.outcome_arrays import as_survival, is_survival
+from raymeta.models.risk_sets import RiskSets
 from raymeta.networks.folds import ClassWeight, class_weights
 
 PROBABILITY_FLOOR = 1e-4  # else one zero from a forest or from neighbours would outweigh all other rows

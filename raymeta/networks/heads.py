@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from raymeta.analysis.risk_sets import Baseline, RiskSets
+from raymeta.models.risk_sets import Baseline, RiskSets
 
 LOSSES = ("log", "squared", "hazard")
 LARGEST_LOG_HAZARD = 8.0  # the hazard loss is linear past this, so that it cannot overflow

@@ -7,10 +7,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.linalg import helmert
 
-from raymeta.analysis.risk_sets import RiskSets
 from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.errors import UserError, check_count, unknown_name
+from raymeta.models.risk_sets import RiskSets
 from raymeta.moments import row_chunks
 
 TASKS = ("classification", "regression", "survival")

@@ -13,12 +13,12 @@ from raymeta.analysis.verdict import PRIMARY
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError
-from raymeta.estimators.calibration import FLOOR, Calibration
 from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier, raw_probabilities
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.models.linear import Linear, logistic_path
 from raymeta.preprocessing.resample import check_method, resample
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
+from raymeta.targets.calibration import FLOOR, Calibration
 from raymeta.targets.class_baselines import class_baselines
 
 SHARPNESSES, SHARPNESS_ROWS = np.geomspace(0.1, 10, 21), 3_000

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from raymeta.analysis.risk_sets import RiskSets, survival_chances
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.analysis.survival_scores import RISK_GROUPS, Forecasts, summarize_survival
@@ -19,8 +18,9 @@ from raymeta.errors import UserError, unknown_name
 from raymeta.estimators.cox import CoxRegression
 from raymeta.estimators.network_settings import default_space
 from raymeta.estimators.network_survival import HazardNetwork
+from raymeta.models.cox import lasso_path, ridge_path
 from raymeta.models.linear import Linear
-from raymeta.models.penalised_cox import lasso_path, ridge_path
+from raymeta.models.risk_sets import RiskSets, survival_chances
 from raymeta.spaces import Real
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target, Training
 from raymeta.targets.number_baselines import LASSO_SHARES, within_size

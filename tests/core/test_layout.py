@@ -7,7 +7,7 @@ import pytest
 
 import raymeta
 
-ORDER = """kernels optimizers spaces problems preprocessing data reading analysis models selection networks
+ORDER = """kernels optimizers spaces problems models preprocessing data reading analysis selection networks
 engine search estimators targets tune procedure results report studies papers cli"""
 FOLDERS = ORDER.split()
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from raymeta.estimators.calibration import Calibration
+from raymeta.targets.calibration import Calibration
 
 SHARES = np.array([0.7, 0.2, 0.1])
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 
 from raymeta import CoxRegression, survival_array
-from raymeta.analysis.risk_sets import RiskSets
-from raymeta.models.penalised_cox import lasso_path, ridge_path
+from raymeta.models.cox import lasso_path, ridge_path
+from raymeta.models.risk_sets import RiskSets
 
 
 def cohort(seed, rows=70, columns=4, tied=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from raymeta.analysis.risk_sets import RiskSets
+from raymeta.models.risk_sets import RiskSets
 from raymeta.optimizers.compiled import compiled
 
 NEWTON_COLUMNS = 64  # past these, a Hessian costs more than the steps that it saves
