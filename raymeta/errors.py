@@ -1,50 +1,81 @@
 """The error for mistakes that the user can mend."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
 NAMES_SHOWN = 12
-# The words that messages suggest as an option's value. Any other word after an option is prose.
-_VALUES = (
-    "batch|classification|regression|samples-in-rows|samples-in-columns|standardize|logged|log|none|yes|comma|"
-    "point|network|svm|weights|cec2021|ahala,gwo|FILE|COLUMN"
-)
-_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
-_OPTION = re.compile(
-    rf"{_QUOTED}|(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)"
-    rf"(?: (?:(?P<word>{_VALUES})\b|(?P<literal>\d+(?:\.\d+)?|{_QUOTED})))?"
-)
+QUOTES = ("'", '"')
+
 _on_command_line = False
+
+
+@dataclass(frozen=True)
+class Option:
+    """An option that an error names, with the value that it shows or suggests, if any."""
+
+    name: str  # as in Python: max_features
+    value: str = ""
+
+    def as_flag(self) -> str:
+        flag = "--" + self.name.replace("_", "-")
+        return f"{flag} {self.value}" if self.value else flag
+
+    def as_keyword(self) -> str:
+        if not self.value:
+            return f"`{self.name}`"
+        is_literal = self.value.startswith(QUOTES) or self.value.replace(".", "", 1).isdecimal()
+        return f"{self.name}={self.value if is_literal else repr(self.value)}"
 
 
 class UserError(ValueError):
     """Bad input or settings. The message names the cause and the cure.
 
-    The command prints the message and exits with status 2. A message names an option as its reader would
-    write it: `--max-features` on the command line, and `max_features` in Python.
+    The command prints the message and exits with status 2. A message marks an option with backticks, and
+    shows it as its reader would write it: `--max-features` on the command line, `max_features` in Python.
+
+    Attributes
+    ----------
+    options : list of Option
+        The options that the message names, each with a `name` and a `value`.
 
     Examples
     --------
-    >>> print(UserError("Raise --max-features, or use --folds 3."))
+    >>> error = UserError("Raise `--max-features`, or use `--folds 3`.")
+    >>> print(error)
     Raise `max_features`, or use folds=3.
+    >>> error.options[1]
+    Option(name='folds', value='3')
     """
 
+    @property
+    def options(self) -> list[Option]:
+        return [part for part in _parts(super().__str__()) if isinstance(part, Option)]
+
     def __str__(self) -> str:
-        message = super().__str__()
-        return message if _on_command_line else _OPTION.sub(_as_keyword, message)
+        spell = Option.as_flag if _on_command_line else Option.as_keyword
+        return "".join(part if isinstance(part, str) else spell(part) for part in _parts(super().__str__()))
 
 
-def _as_keyword(match: re.Match[str]) -> str:
-    if not match["name"]:  # the user's own text, in quotes
-        return match[0]
-    name = match["name"].replace("-", "_")
-    value = repr(match["word"]) if match["word"] else match["literal"]
-    return f"{name}={value}" if value else f"`{name}`"
+def _parts(message: str) -> Iterator[str | Option]:
+    """The message's text, and the options marked in it, in order."""
+    text, *pieces = message.split("`--")
+    yield text
+    for piece in pieces:
+        name, _, value = piece.partition("`")[0].partition(" ")
+        # A quoted value is the user's own text, and may hold a backtick. It ends at its closing quote.
+        quote = value[0] if value.startswith(QUOTES) else ""
+        end = piece.find(quote + "`", len(name) + 2 if quote else 0)
+        if end < 0:
+            yield "`--" + piece
+        else:
+            end += len(quote)
+            yield Option(name.replace("-", "_"), piece[len(name) + 1 : end])
+            yield piece[end + 1 :]
 
 
 @contextmanager

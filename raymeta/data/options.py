@@ -118,7 +118,7 @@ class DataOptions(BaseModel):
             if first["type"] == "extra_forbidden":
                 raise unknown_name("option", name, type(self).model_fields) from None
             raise UserError(
-                f"--{name.replace('_', '-')} cannot be {fields.get(name)!r}. {first['msg']}."
+                f"`--{name.replace('_', '-')}` cannot be {fields.get(name)!r}. {first['msg']}."
             ) from None
         self._check_outcome()
 
@@ -126,18 +126,18 @@ class DataOptions(BaseModel):
         if self.time or self.event or self.event_value or self.task == "survival":
             if not (self.time and self.event):
                 raise UserError(
-                    "Survival needs both --time, the column with the time to the event or to the last "
-                    "follow-up, and --event, the column that says which of the two it was."
+                    "Survival needs both `--time`, the column with the time to the event or to the last "
+                    "follow-up, and `--event`, the column that says which of the two it was."
                 )
             given = {"target": self.target, "task": self.task not in ("auto", "survival")}
-            other = "--time and --event"
+            other = "`--time` and `--event`"
         elif self.task == "regression":
-            given, other = {}, "--task regression"
+            given, other = {}, "`--task regression`"
         else:
             return
         for name, value in (given | {"classes": self.classes, "positive": self.positive}).items():
             if value:
-                raise UserError(f"--{name} does not go with {other}. Remove one or the other.")
+                raise UserError(f"`--{name}` does not go with {other}. Remove one or the other.")
 
     def with_event_as_target(self) -> "DataOptions":
         """For finding the table and joining its labels, an event column serves as the target."""

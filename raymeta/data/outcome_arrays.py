@@ -81,9 +81,9 @@ def _bands(values: np.ndarray) -> np.ndarray:
 
 def check_enough(groups: np.ndarray, folds: int, which: str) -> None:
     """Refuse patients, described by `which`, too few to be in each outer fold and still be tuned on."""
-    check_count("--folds", folds, least=2)
+    check_count("`--folds`", folds, least=2)
     count = len(np.unique(groups))
     usable = [each for each in range(2, min(folds, count) + 1) if count + -count // each >= FEWEST_TRAINING]
     if folds not in usable:
-        cure = f"Use --folds {usable[-1]}." if usable else "A model needs more."
+        cure = f"Use `--folds {usable[-1]}`." if usable else "A model needs more."
         raise UserError(f"Too few patients{which} for {folds} folds: only {count}. {cure}")

@@ -66,9 +66,9 @@ def subsample(labels: np.ndarray, groups: np.ndarray | None, rows: int, seed: in
 
 def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[str], folds: int) -> None:
     """Refuse a class that cannot be in each of `folds` outer folds and still be tuned on."""
-    check_count("--folds", folds, least=2)
+    check_count("`--folds`", folds, least=2)
     if len(absent := np.setdiff1d(np.arange(len(classes)), labels)):
-        raise UserError(f"Class {classes[absent[0]]!r} has no sample. Leave it out through --classes.")
+        raise UserError(f"Class {classes[absent[0]]!r} has no sample. Leave it out through `--classes`.")
     _, counts = _class_counts(labels, groups)
     holders = np.count_nonzero(counts, axis=0)
     label = int(holders.argmin())
@@ -77,10 +77,10 @@ def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[s
     if folds in usable:
         return
     size = counted(rows, "sample") + f" in {counted(held, 'group')}" * (held < rows)
-    fewer = f", or use --folds {usable[-1]}" if usable else ""
+    fewer = f", or use `--folds {usable[-1]}`" if usable else ""
     raise UserError(
         f"Class {classes[label]!r} has only {size}: too few to split into {folds} folds. "
-        f"Leave it out or merge it with another through --classes{fewer}."
+        f"Leave it out or merge it with another through `--classes`{fewer}."
     )
 
 

@@ -79,7 +79,7 @@ class Journal:
             raise UserError(
                 f"{self._path.parent} cannot be resumed: the search no longer proposes the candidates that "
                 "it recorded. A library has changed, or the optimizer draws random numbers that its seed "
-                "does not fix. Choose another --out."
+                "does not fix. Choose another `--out`."
             )
         return None if row is None else row[1]
 

@@ -10,7 +10,7 @@ NEIGHBOURS = 5
 
 def check_method(method: str) -> None:
     if method not in METHODS:
-        raise unknown_name("--balance method", method, METHODS)
+        raise unknown_name("`--balance` method", method, METHODS)
 
 
 def resample(X: np.ndarray, y: np.ndarray, method: str, seed: int) -> tuple[np.ndarray, np.ndarray]:

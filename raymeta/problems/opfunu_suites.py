@@ -88,7 +88,7 @@ def _instance(name: str, dim: int | None) -> Any:
         except (Exception, SystemExit) as error:
             raise UserError(
                 f"opfunu cannot evaluate {name} in {dim or 'its own'} dimensions ({error}). "
-                "Choose another --dim, or name the suite's other functions one by one."
+                "Choose another `--dim`, or name the suite's other functions one by one."
             ) from error
     return function
 

@@ -126,18 +126,18 @@ class Method:
     def check(self, dataset: Dataset, target: Target) -> None:
         """Refuse now, before any work starts, what could only fail later."""
         target.with_balance(self.balance)
-        counts = {"--evaluations": self.evaluations, "ensemble": self.ensemble}
+        counts = {"`--evaluations`": self.evaluations, "ensemble": self.ensemble}
         if self.max_features != "all":
-            counts["--max-features"] = self.max_features
+            counts["`--max-features`"] = self.max_features
         for option, count in counts.items():
             if count is not None:
                 check_count(option, count)
         if isinstance(self.max_features, Integral) and len(dataset.keep) > self.max_features:
             raise UserError(
-                f"--keep names {len(dataset.keep)} columns. Raise --max-features to at least that."
+                f"`--keep` names {len(dataset.keep)} columns. Raise `--max-features` to at least that."
             )
         if self.model == "svm" and len(dataset.y) > MOST_SVM_ROWS:
-            raise UserError(f"--model svm takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
+            raise UserError(f"`--model svm` takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
         for spec in self._optimizer_specs():
             optimizers.create(spec, [(0, 1)], evaluations=1)
         if isinstance(classifier := self.make_model(target, 0, 0), target.network):
@@ -158,7 +158,7 @@ class Method:
         classifier = target.make_model(self._tuned, seed, rows) if named else clone(self.model)
         network_only = _given(optimizer=self.weight_optimizer, device=self.device)
         if network_only and not isinstance(classifier, target.network):
-            raise UserError("--weight-optimizer and --device apply to networks. Use --model network.")
+            raise UserError("`--weight-optimizer` and `--device` apply to networks. Use `--model network`.")
         common = {"random_state": seed, "class_weight": "balanced" if self.balance == "weights" else None}
         usable = {name: value for name, value in common.items() if name in classifier.get_params()}
         return _with_parameters(classifier, {**usable, **network_only, **self.classifier})

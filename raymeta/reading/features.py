@@ -41,7 +41,9 @@ def build_features(table: Table, excluded: dict[int, str], annotations: list[Col
     reasons = {**_unusable(table), **excluded}
     positions = [position for position in range(len(names)) if position not in reasons]
     if not positions and not annotations:
-        raise UserError("No column is left to be a feature. Check the separator, --drop and --orientation.")
+        raise UserError(
+            "No column is left to be a feature. Check the separator, `--drop` and `--orientation`."
+        )
     features = Features(
         np.take(table.numbers, positions + [0] * len(annotations), axis=1),
         make_unique([names[position] for position in positions] + [column.name for column in annotations]),

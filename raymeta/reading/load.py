@@ -124,7 +124,7 @@ def load_dataset(
         counts=transformed.counts,
         **(_batches(roles.batch, rows) if roles.batch else {}),
         keep=keep,
-        fixed_panel=locate(fixed, features.names, features.dropped, "--features") if fixed else None,
+        fixed_panel=locate(fixed, features.names, features.dropped, "`--features`") if fixed else None,
         has_ids=has_ids,
         patient_names=patients.names,
         source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
@@ -199,7 +199,7 @@ def _kept(roles: Roles, features: Features) -> list[int]:
         if column.position >= 0 and column.position not in index:
             reason = features.dropped.get(column.name, "no values")
             raise UserError(
-                f"--keep {column.name!r} cannot be a feature: it holds {reason}. Remove the option."
+                f"`--keep {column.name!r}` cannot be a feature: it holds {reason}. Remove the option."
             )
     return [index[column.position] if column.position >= 0 else next(annotations) for column in roles.keep]
 

@@ -117,7 +117,7 @@ def _unmeasured(values: np.ndarray, absent: np.ndarray, schema: Schema, fill: bo
         cure = (
             "Check that it is the right file and sheet."
             if unmeasured.all()
-            else "Add them, or fill them from the training data with --fill-missing."
+            else "Add them, or fill them from the training data with `--fill-missing`."
         )
         raise UserError(
             f"The data {'has no values for' if empty.any() else 'lacks'} {len(names):,} of the model's "

@@ -44,7 +44,7 @@ def load_new_samples(
     `align` is one of `ALIGNMENTS`.
     """
     if align is not None and align not in ALIGNMENTS:
-        raise unknown_name("--align method", align, ALIGNMENTS)
+        raise unknown_name("`--align` method", align, ALIGNMENTS)
     options = DataOptions(**reading).with_event_as_target()
     expected = frozenset(map(name_key, schema.features[:200]))
     request = replace(
@@ -71,7 +71,7 @@ def load_new_samples(
     elif align != "none":
         check_scale(values, schema, numeric, samples)
 
-    group = table.find(options.group, "--group") if options.group else None
+    group = table.find(options.group, "`--group`") if options.group else None
     ignored = list(filter(None, outcome_columns(table, options))) if outcome else []
     classes = outcome.y if outcome and outcome.classes else None
     patients = find_patients(

@@ -30,7 +30,7 @@ def panel_names(entries: tuple[str, ...], known: list[str]) -> list[str]:
         ]
         names = [row[column] for row in chosen if column < len(row)]
     if not any(names):
-        raise UserError(f"--features: {entries[0]!r} names no feature. Write one name on each line.")
+        raise UserError(f"`--features`: {entries[0]!r} names no feature. Write one name on each line.")
     return [name for name in names if name]
 
 

@@ -28,7 +28,7 @@ def apply_transform(
     columns, transform = np.array(schema.transformed), schema.transform
     if align == "log":
         if columns.any():
-            raise UserError("This model takes raw values and logs them itself. Leave out --align log.")
+            raise UserError("This model takes raw values and logs them itself. Leave out `--align log`.")
         take_logs(values, np.array([name not in schema.categories for name in schema.features]))
     if not columns.any() or align == "logged":
         return []
@@ -101,13 +101,13 @@ def _library_sizes(
         raise UserError(
             f"The model scales counts by each sample's total over {len(found):,} features, but sample "
             f"{str(samples[row])!r} has no count for {listing(names, 5)}{held}. Give the whole table of "
-            f"counts{', or accept rougher totals with --align none' * bool(lacking[row] <= MOST_ACCEPTED)}."
+            f"counts{', or accept rougher totals with `--align none`' * bool(lacking[row] <= MOST_ACCEPTED)}."
         )
     if align is None and (shallow := sizes < min(transform.shallowest, transform.size) / SHALLOWER).any():
         raise UserError(
             f"There are too few reads in {listing(samples[shallow], 5)}: {sizes.min():,.0f}, where every "
             f"training sample had {transform.shallowest:,.0f} or more. Remove such samples, or accept noisy "
-            "predictions with --align none."
+            "predictions with `--align none`."
         )
     if present.all():
         return sizes, []

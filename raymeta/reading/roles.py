@@ -24,13 +24,13 @@ class Roles:
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     target, time = outcome_columns(table, options)
-    group = table.find(options.group, "--group") if options.group else None
-    batch = table.find(options.batch, "--batch") if options.batch else None
-    keep, drop = _several(table, options.keep, "--keep"), _several(table, options.drop, "--drop")
-    _check_apart("--keep", keep, {"--group": [group], "--drop": drop})
-    others: dict[str, list] = {"--keep": keep, "--group": [group], "--batch": [batch], "--drop": drop}
-    _check_apart("--event" if time else "--target", [target], others)
-    _check_apart("--time", [time], others)
+    group = table.find(options.group, "`--group`") if options.group else None
+    batch = table.find(options.batch, "`--batch`") if options.batch else None
+    keep, drop = _several(table, options.keep, "`--keep`"), _several(table, options.drop, "`--drop`")
+    _check_apart("`--keep`", keep, {"`--group`": [group], "`--drop`": drop})
+    others: dict[str, list] = {"`--keep`": keep, "`--group`": [group], "`--batch`": [batch], "`--drop`": drop}
+    _check_apart("`--event`" if time else "`--target`", [target], others)
+    _check_apart("`--time`", [time], others)
     excluded = {column.position: "named by --drop" for column in drop}
     for column, reason in ((batch, "the batch"), (group, "the group"), (target, ""), (time, "")):
         if column and not any(_same(column, each) for each in keep):
@@ -41,9 +41,11 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
 
 def outcome_columns(table: Table, options: DataOptions) -> tuple[Column | None, Column | None]:
     """The target or the event, and the time."""
-    target = table.find(table.target, "--event" if options.event else "--target") if table.target else None
-    time = table.find(options.time, "--time") if options.time else None
-    _check_apart("--time", [time], {"--event": [target]})
+    target = (
+        table.find(table.target, "`--event`" if options.event else "`--target`") if table.target else None
+    )
+    time = table.find(options.time, "`--time`") if options.time else None
+    _check_apart("`--time`", [time], {"`--event`": [target]})
     return target, time
 
 
@@ -76,6 +78,6 @@ def target_advice(table: Table) -> str:
     ]
     hint = f" Columns with few values: {listing(likely, 8)}." if likely else ""
     return (
-        "Name the column to predict with --target, or a survival outcome with --time and --event. If it is "
-        f"in another file, add --labels.{hint}"
+        "Name the column to predict with `--target`, or a survival outcome with `--time` and `--event`. "
+        f"If it is in another file, add `--labels`.{hint}"
     )

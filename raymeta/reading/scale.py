@@ -17,9 +17,9 @@ WIDER, NARROWER = 8, 20  # one class alone may well vary less than the training 
 MARGIN = 0.02  # of the training range
 LARGE_PANEL, TOLERATED = 200, 0.02  # among so many features some stray by chance, and none weighs much
 CURE = (
-    "Say how to align them: --align standardize (another platform: each feature takes the training mean and "
-    "spread), --align log (raw values, where training was logged), --align logged (logged values, where "
-    "training was raw) or --align none (they are right as they are)."
+    "Say how to align them: `--align standardize` (another platform: each feature takes the training mean "
+    "and spread), `--align log` (raw values, where training was logged), `--align logged` (logged values, "
+    "where training was raw) or `--align none` (they are right as they are)."
 )
 
 
@@ -137,8 +137,8 @@ def standardize(values: np.ndarray, schema: Schema, numeric: np.ndarray) -> None
     """In place: give each numeric feature its training mean and spread. No label is used."""
     if len(values) < COHORT:
         raise UserError(
-            f"--align standardize needs at least {COHORT} samples to measure their scale, not {len(values)}. "
-            "Predict the whole cohort at once."
+            f"`--align standardize` needs at least {COHORT} samples to measure their scale, "
+            f"not {len(values)}. Predict the whole cohort at once."
         )
     mean, spread = column_moments(values)
     aligned = (values - mean) * (schema.spread / np.where(spread > 0, spread, 1)) + schema.mean

@@ -64,7 +64,7 @@ def decimal_mark(cells: pa.Array, width: int, usual: str) -> str:
 def _either_way(cell: str) -> UserError:
     return UserError(
         f"{cell.strip()!r} could be {cell.strip().replace(',', '.')} or {re.sub('[,. ]', '', cell)}. "
-        "Say which with --decimal comma or --decimal point."
+        "Say which with `--decimal comma` or `--decimal point`."
     )
 
 

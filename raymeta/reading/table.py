@@ -192,7 +192,7 @@ class Table:
         width, number = len(self.names), column_number(name)
         if number is None:
             error = unknown_name("column", name, [*(each.name for each in self.annotations), *self.names], 12)
-            no_header = "" if self.has_header else " The table has no header; if it has, add --header yes."
+            no_header = "" if self.has_header else " The table has no header; if it has, add `--header yes`."
             raise UserError(f"{option}: {error}{no_header}")
         if not 0 < abs(number) <= width:
             raise UserError(f"{option}: there is no column {name}. Positions run from 1 to {width:,}.")

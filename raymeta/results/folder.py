@@ -160,7 +160,7 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
     folder = ResultsFolder(Path(path))
     if not folder.has(STUDY):
         raise UserError(
-            f"{folder.path} is not a results folder: it has no {STUDY}. Give a study's --out folder."
+            f"{folder.path} is not a results folder: it has no {STUDY}. Give a study's `--out` folder."
         )
     study = folder.study
     if not isinstance(study, dict) or study.get("format") != FORMAT:

@@ -73,7 +73,7 @@ def _extends(old: Any, new: Any) -> bool:
 def open_for_study(path: Path, identity: Identity) -> Iterator[ResultsFolder]:
     """Lock the folder and record the study in it. Anything else that lives there is left untouched."""
     _refuse_foreign(path)
-    with locked(path, otherwise="choose another --out"):
+    with locked(path, otherwise="choose another `--out`"):
         folder = ResultsFolder(path)
         if folder.has(STUDY):
             _refuse_other_study(path, identity)
@@ -125,22 +125,22 @@ def _refuse_other_study(path: Path, identity: Identity) -> None:
     if release.split(".")[:2] != raymeta.__version__.split(".")[:2]:
         raise UserError(
             f"{path} holds a study by raymeta {release}, whose methods differ from this release's. It still "
-            "opens, but cannot be resumed or extended. Choose another --out."
+            "opens, but cannot be resumed or extended. Choose another `--out`."
         )
     if changes := identity.changes_from(study):
         raise UserError(
             f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "
-            "Choose another --out, or undo the change to resume."
+            "Choose another `--out`, or undo the change to resume."
         )
 
 
 def _refuse_foreign(path: Path) -> None:
     if path.exists() and not path.is_dir():
-        raise UserError(f"{path} is a file. --out takes a folder.")
+        raise UserError(f"{path} is a file. `--out` takes a folder.")
     if not path.is_dir() or (path / STUDY).exists():
         return
     if any(not entry.name.startswith((LOCK, DRAFT_PREFIX)) for entry in path.iterdir()):
-        raise UserError(f"{path} already holds other files. Give --out a new or empty folder.")
+        raise UserError(f"{path} already holds other files. Give `--out` a new or empty folder.")
 
 
 def _record(folder: ResultsFolder, identity: Identity) -> None:

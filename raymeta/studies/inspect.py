@@ -35,7 +35,7 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
     >>> found["classes"], found["dropped"]
     ({'0': 3, '1': 3}, {'patient': 'a patient identifier'})
     """
-    check_count("--folds", folds, least=2)
+    check_count("`--folds`", folds, least=2)
     dataset = load_dataset(data, DataOptions(**options), need_target=False)
     reading = dataset.describe()
     if dataset.batch is not None and dataset.classes:

@@ -171,12 +171,12 @@ def _write_report(
 def _check_destination(out: Path) -> None:
     """Only the output of an earlier `predict` may be replaced."""
     if out.is_dir():
-        raise UserError(f"{out} is a folder. --out takes a file name, such as predictions.csv.")
+        raise UserError(f"{out} is a folder. `--out` takes a file name, such as predictions.csv.")
     if not out.is_file() or not out.stat().st_size:
         return
     with out.open("rb") as stream:
         earlier = OUR_HEADER.match(stream.read(64))
     if not earlier:
         raise UserError(
-            f"{out} exists and is not from `raymeta predict`, so it is left alone. Choose another --out."
+            f"{out} exists and is not from `raymeta predict`, so it is left alone. Choose another `--out`."
         )

@@ -22,12 +22,12 @@ def target_of(
     target = TARGETS[dataset.task].of(dataset)
     if horizons is not None:
         if not isinstance(target, Survival):
-            raise UserError("A horizon is a time of follow-up. Name --time and --event, or leave it out.")
+            raise UserError("A horizon is a time of follow-up. Name `--time` and `--event`, or leave it out.")
         target = target.with_horizons(horizons, dataset.y)
     if sensitivity is None:
         return target
     if not isinstance(target, Classes):
-        raise UserError("--sensitivity needs two classes, and this outcome has none. Leave it out.")
+        raise UserError("`--sensitivity` needs two classes, and this outcome has none. Leave it out.")
     return target.with_sensitivity(sensitivity)
 
 

@@ -46,11 +46,11 @@ class Classes(Target):
     def with_sensitivity(self, sensitivity: float) -> Self:
         if not 0 < sensitivity <= 1:
             raise UserError(
-                f"--sensitivity is a share above 0 and at most 1, such as 0.95, not {sensitivity}."
+                f"`--sensitivity` is a share above 0 and at most 1, such as 0.95, not {sensitivity}."
             )
         if self.positive is None:
             raise UserError(
-                f"--sensitivity needs two classes, not {len(self.classes)}. Merge them with --classes."
+                f"`--sensitivity` needs two classes, not {len(self.classes)}. Merge them with `--classes`."
             )
         return replace(self, sensitivity=sensitivity)
 

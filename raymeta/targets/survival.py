@@ -101,7 +101,7 @@ class Survival(Target):
     def check(self, y: np.ndarray, groups: np.ndarray, folds: int) -> None:
         check_enough(groups[y["event"]], folds, " with an event")
         if np.isnan(concordance(y, np.zeros(len(y)))):
-            raise UserError("No row outlives another's event, so there is no order to learn. Check --time.")
+            raise UserError("No row outlives another's event, so there is no order to learn. Check `--time`.")
 
     def response(self, y: np.ndarray) -> Response:
         """Martingale residuals over the share of events: to first order, their mean is a log hazard ratio."""

@@ -25,7 +25,7 @@ def read_geo(blocks: Iterator[str], share_read: Callable[[], float], request: Re
     if len(rest.split("\n", 3)) < 4:
         raise UserError(
             "This series matrix holds no measurements, as is usual for sequencing. "
-            "Use the series' table of counts, with the classes in a --labels file."
+            "Use the series' table of counts, with the classes in a `--labels` file."
         )
     probes = read_delimited(chain([rest], blocks), share_read, replace(request, header="yes"))
     probes = without_margins(probes)

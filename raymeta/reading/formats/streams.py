@@ -99,7 +99,7 @@ def _open_member(archive: zipfile.ZipFile, name: str | None, stack: ExitStack) -
         raise UserError("The archive holds no file.")
     if not named and len(files) > 1 and (name or files[0].file_size < DOMINANT * files[1].file_size):
         raise UserError(
-            f"The archive holds {listing(info.filename for info in files)}. Pick one with --sheet."
+            f"The archive holds {listing(info.filename for info in files)}. Pick one with `--sheet`."
         )
     info = (named or files)[0]
     if info.flag_bits & 1:

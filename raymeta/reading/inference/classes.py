@@ -51,12 +51,12 @@ def parse_classes(specs: Sequence[str], levels: list[str]) -> dict[str, str | No
             unknown = next(
                 part for part in [*members.split("+"), members] if find_label(part, levels) is None
             )
-            raise UserError(f"--classes: {unknown_name('class', unknown.strip(), levels)}")
+            raise UserError(f"`--classes`: {unknown_name('class', unknown.strip(), levels)}")
         for level in found:
             merged = name or "+".join(found)
             if class_of[level] not in (None, merged):
                 raise UserError(
-                    f"--classes puts {level!r} in both {class_of[level]!r} and {merged!r}. Pick one."
+                    f"`--classes` puts {level!r} in both {class_of[level]!r} and {merged!r}. Pick one."
                 )
             class_of[level] = merged
     return {level: name or ((rest[0] or level) if rest else None) for level, name in class_of.items()}
@@ -110,12 +110,13 @@ def choose_positive(classes: list[str], counts: np.ndarray, named: str | None) -
     if len(classes) != 2:
         if named is not None:
             raise UserError(
-                f"--positive needs two classes, but there are {listing(classes)}. Merge them with --classes."
+                f"`--positive` needs two classes, but there are {listing(classes)}. "
+                "Merge them with `--classes`."
             )
         return None, ""
     if named is not None:
         if (index := find_label(named, classes)) is None:
-            raise UserError(f"--positive: {unknown_name('class', named, classes)}")
+            raise UserError(f"`--positive`: {unknown_name('class', named, classes)}")
         return index, "as asked"
     first, second = map(_leaning, classes)
     if first != second:

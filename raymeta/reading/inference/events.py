@@ -29,7 +29,7 @@ def read_times(column: Column) -> np.ndarray:
     read = read_measurements(column)
     if words := [word for word in read.strays if not is_unknown(word)]:
         raise UserError(
-            f"--time {column.name!r} holds {listing(words, 3)}. It must hold each patient's time to the "
+            f"`--time {column.name!r}` holds {listing(words, 3)}. It must hold each patient's time to the "
             "event or to the last follow-up, as a number in one unit."
         )
     return read.numbers
@@ -40,7 +40,7 @@ def read_events(column: Column, event_values: Sequence[str]) -> Events:
     cells = as_categories(column)
     levels = [level for level in cells.levels if not is_unknown(level)]
     if not levels:
-        raise UserError(f"--event {column.name!r} is empty. Name the column that says who had the event.")
+        raise UserError(f"`--event {column.name!r}` is empty. Name the column that says who had the event.")
     named = [_find_value(value, levels, column.name) for value in event_values]
     events = list(dict.fromkeys(named)) or _evident_events(column.name, levels)
     censored = [level for level in levels if level not in events]
@@ -62,7 +62,7 @@ def _find_value(value: str, levels: list[str], name: str) -> str:
     whole = [level for level in levels if _key(level) == _key(value)]
     found = whole or [level for level in levels if _key(value) in map(_key, level.split(":", 1))]
     if len(found) != 1:
-        raise UserError(f"--event-value: {unknown_name(f'{name} value', value, levels)}")
+        raise UserError(f"`--event-value`: {unknown_name(f'{name} value', value, levels)}")
     return found[0]
 
 
@@ -76,6 +76,6 @@ def _evident_events(name: str, levels: list[str]) -> list[str]:
     if len(events) <= 1 and len(censored) <= 1 and len(events) + len(censored) == len(levels):
         return events
     raise UserError(
-        f"Say which value of {name!r} is the event, with --event-value. It holds {listing(levels)}. "
+        f"Say which value of {name!r} is the event, with `--event-value`. It holds {listing(levels)}. "
         "This is never guessed: in some tables 0 means death."
     )

@@ -28,7 +28,7 @@ def by_pattern(ids: Text, pattern: str) -> Text:
     matches = [re.search(pattern, level) for level in ids.levels]
     if not any(matches):
         raise UserError(
-            f"--group-pattern {pattern!r} matches none of the IDs, such as {listing(ids.levels[:3])}."
+            f"`--group-pattern {pattern!r}` matches none of the IDs, such as {listing(ids.levels[:3])}."
         )
     pairs = zip(matches, ids.levels, strict=True)
     return ids.renamed(

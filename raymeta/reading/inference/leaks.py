@@ -54,9 +54,9 @@ def check_no_copy(
         names = sorted(reasons)
         said = " ".join(f"{name!r} {reasons[name]}." for name in names[:3])
         more = f" The same holds for {listing(names[3:])}." * (len(names) > 3)
-        drops = " ".join(f"--drop {name!r}" for name in names[:12])
+        drops = " ".join(f"`--drop {name!r}`" for name in names[:12])
         raise UserError(
-            f"{said}{more} Add {drops}, or, for a column that is really known before the outcome, --keep."
+            f"{said}{more} Add {drops}, or, for a column that is really known before the outcome, `--keep`."
         )
 
 

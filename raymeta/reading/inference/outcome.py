@@ -62,7 +62,7 @@ def read_outcome(
         if not outcome.y["event"].any():
             raise UserError(
                 f"No row with a time has the event: {target.name!r} holds only "
-                f"{listing(outcome.censored_values)} there. Check --event and --event-value."
+                f"{listing(outcome.censored_values)} there. Check `--event` and `--event-value`."
             )
         return outcome
     if np.isnan(target.numbers).all() and not target.is_word.any():
@@ -82,7 +82,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
     if not (options.target or options.event or options.labels):
         return None
     if (schema.task == "survival") != bool(options.event):
-        cure = "--time and --event" if schema.task == "survival" else "--target"
+        cure = "`--time` and `--event`" if schema.task == "survival" else "`--target`"
         raise UserError(f"This is a model for {schema.task}. Name the cohort's outcome with {cure}.")
     target, time = outcome_columns(table, options)
     assert target is not None
@@ -95,7 +95,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
         if values and same and not carried and not options.event_value:
             raise UserError(
                 f"Every row of {target.name!r} is censored, and a cohort without events cannot be scored. "
-                "Leave out --time and --event to predict it."
+                "Leave out `--time` and `--event` to predict it."
             )
         outcome = _survival(time, target, options.event_value or tuple(carried))
     elif schema.task == "regression":
@@ -130,8 +130,8 @@ def _infer_task(target: Column) -> Literal["classification", "regression"]:
         return "regression"
     raise UserError(
         f"The target {target.name!r} holds {distinct} different whole numbers, from {numbers[0]:g} to "
-        f"{numbers[-1]:g}. Say whether they are a quantity, with --task regression, or codes for classes, "
-        "with --task classification."
+        f"{numbers[-1]:g}. Say whether they are a quantity, with `--task regression`, or codes for classes, "
+        "with `--task classification`."
     )
 
 
@@ -147,7 +147,7 @@ def _numbers(target: Column) -> Outcome:
     if words and as_measurements(target) is None:
         raise UserError(
             f"Regression needs numbers, but the target {target.name!r} holds {listing(words, 3)}. Mend those "
-            "cells, or name another column with --target."
+            "cells, or name another column with `--target`."
         )
     y = _as_written(read.numbers)
     rows = np.flatnonzero(np.isfinite(y))
@@ -163,13 +163,15 @@ def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Out
     times, events = _as_written(read_times(time)), read_events(event, event_values)
     if len(negative := np.flatnonzero(times < 0)):
         raise UserError(
-            f"--time {time.name!r} is negative in {counted(len(negative), 'row')}, first in row "
+            f"`--time {time.name!r}` is negative in {counted(len(negative), 'row')}, first in row "
             f"{negative[0] + 1:,} ({times[negative[0]]:g}). A time counts from the start of follow-up: "
             "correct those cells, or empty them to leave the rows out."
         )
     rows = np.flatnonzero(np.isfinite(times) & ~np.isnan(events.status))
     if not times[rows].any():
-        raise UserError(f"--time {time.name!r} holds no time above zero. Name the column of follow-up times.")
+        raise UserError(
+            f"`--time {time.name!r}` holds no time above zero. Name the column of follow-up times."
+        )
     y = survival_array(events.status[rows] == 1, times[rows])
     meaning = _decision(
         "survival",
@@ -198,7 +200,7 @@ def _classes(target: Column, options: DataOptions, known: Collection[str]) -> Ou
     class_of = parse_classes(options.classes, given.levels.tolist())
     classes = [name for name in dict.fromkeys(class_of.values()) if name is not None]
     if len(classes) < 2:
-        cure = "Keep two or more with --classes." if options.classes else "At least two are needed."
+        cure = "Keep two or more with `--classes`." if options.classes else "At least two are needed."
         raise UserError(f"The target {target.name!r} has only one class, {listing(classes)}. {cure}")
     labels = encode_labels(given, class_of, classes)
     rows, unlabelled = np.flatnonzero(labels >= 0), int(np.count_nonzero(given.codes < 0))
@@ -231,8 +233,8 @@ def _check_class_count(name: str, counts: np.ndarray, *, chosen: bool) -> None:
     if too_many and (not chosen or len(counts) > 100 * MOST_CLASSES):
         raise UserError(
             f"The target {name!r} has {len(counts):,} different values in {counts.sum():,} rows: too many "
-            "for classes. Name another column with --target, keep some values with --classes, or predict a "
-            "number with --task regression."
+            "for classes. Name another column with `--target`, keep some values with `--classes`, or "
+            "predict a number with `--task regression`."
         )
 
 
@@ -250,7 +252,7 @@ def _cohort_classes(target: Column, schema: Schema, specs: tuple[str, ...]) -> O
         example = ",".join(f"{name}=..." for name in schema.classes[:3])
         raise UserError(
             f"The target {target.name!r} holds {listing(dict.fromkeys(strange))}, but the model's "
-            f"classes are {listing(schema.classes)}. Say which is which with --classes {example}"
+            f"classes are {listing(schema.classes)}. Say which is which with `--classes` {example}"
         )
     labels = encode_labels(given, class_of, schema.classes)
     rows = np.flatnonzero(labels >= 0)

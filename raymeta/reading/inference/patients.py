@@ -57,7 +57,7 @@ def find_patients(
     stated = [*([group] if group else []), *own, *samples, *([] if own or group else others)]
     stated = list({column.name: column for column in stated}.values())
     if pattern is not None and not stated:
-        raise UserError("--group-pattern needs sample IDs or a --group column to apply to.")
+        raise UserError("`--group-pattern` needs sample IDs or a `--group` column to apply to.")
 
     skip = {column.position for column in (*ignored, *stated, *(each.column for each in identifiers))}
     grouping = Grouping(Profiles(table, rows, skip), classes)
@@ -66,7 +66,7 @@ def find_patients(
         grouping.take_ids(column, None if place else pattern, endings=endings, first=not place)
     if group and grouping.count == len(rows) > 1:
         summary = (
-            f"No value of {group.name!r} repeats. If a part of it names the patient, use --group-pattern."
+            f"No value of {group.name!r} repeats. If a part of it names the patient, use `--group-pattern`."
         )
         grouping.decide("no_repeats", summary, column=group.name)
 

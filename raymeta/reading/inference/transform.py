@@ -113,7 +113,7 @@ def _decision(
 def _negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:
     count = sum(np.count_nonzero((values[rows] < 0) & columns) for rows in row_chunks(values))
     if count > max(1, STRAY_SHARE * len(values) * columns.sum()):
-        raise UserError("These values cannot be counts: many are negative. Check --transform.")
+        raise UserError("These values cannot be counts: many are negative. Check `--transform`.")
     summary = (
         f"Replaced {counted(int(count), 'negative count')} by the gene's average at that sample's depth."
     )

@@ -17,7 +17,7 @@ _CURE = "Give both files the same sample IDs, or remove the labels' IDs to match
 
 def join_labels(table: Table, labels: Table, target: str | None, time: str | None = None) -> Table:
     """`table`, with samples as rows and the columns of `labels` as annotations. Its target is set."""
-    named = labels.find(target, "--target (in the labels file)") if target else None
+    named = labels.find(target, "`--target` (in the labels file)") if target else None
     alone = len(labels.names) == 1 and labels.ids is None
     outcome = frozenset(each.position for each in (named, labels.lookup(time) if time else None) if each)
     theirs = [] if alone else find_keys(labels, table, outcome)
@@ -50,7 +50,7 @@ def _only_column(labels: Table, keys: list[Key]) -> Column:
     others = sorted(everything - {key.column.position for key in keys} or everything - certain)
     if len(others) != 1:
         raise UserError(
-            f"Name the labels file's column to predict with --target: one of {listing(labels.names)}."
+            f"Name the labels file's column to predict with `--target`: one of {listing(labels.names)}."
         )
     return labels.column(others[0])
 
@@ -183,4 +183,4 @@ def _mismatch(ours: Key, theirs: Key) -> UserError:
 
 
 def _unclear(problem: str) -> UserError:
-    return UserError(f"{problem} Add --orientation samples-in-rows or --orientation samples-in-columns.")
+    return UserError(f"{problem} Add `--orientation samples-in-rows` or `--orientation samples-in-columns`.")

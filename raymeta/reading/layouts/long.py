@@ -49,7 +49,7 @@ def read_long(table: Table, options: DataOptions) -> Table | None:
     if grid is None:
         if options.values:
             raise UserError(
-                "--values needs a long table, with one column of samples and one of features. Leave it out."
+                "`--values` needs a long table, with one column of samples and one of features. Leave it out."
             )
         return None
     columns = [_one_spelling(table.column(position)) for position in range(len(table.names))]
@@ -72,8 +72,8 @@ def _check(grid: _Grid, value: Column, target: Column | None) -> None:
     if target and not _is_constant_in(_one_spelling(target), grid.rows):
         raise UserError(
             f"This table has a row for each {grid.sample.name!r} and {grid.feature.name!r}, but "
-            f"{target.name!r} differs between the rows of a sample. Make them agree, or add --orientation "
-            "samples-in-rows if each row is a sample."
+            f"{target.name!r} differs between the rows of a sample. Make them agree, or add "
+            "`--orientation samples-in-rows` if each row is a sample."
         )
     if (repeats := grid.repeats).any():
         sample, feature = (
@@ -81,7 +81,7 @@ def _check(grid: _Grid, value: Column, target: Column | None) -> None:
         )
         raise UserError(
             f"This long table has more than one {value.name!r} of {feature!r} for {sample!r}. Keep one, give "
-            "replicates IDs of their own, or add --orientation samples-in-rows if each row is a sample."
+            "replicates IDs of their own, or add `--orientation samples-in-rows` if each row is a sample."
         )
 
 
@@ -148,7 +148,7 @@ def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:
 
 def _value_column(table: Table, columns: list[Column], grid: _Grid, options: DataOptions) -> Column | None:
     if options.values:
-        return table.find(options.values, "--values")
+        return table.find(options.values, "`--values`")
     alone = grid.rows.max() == 0
     varying = [
         column
@@ -167,8 +167,8 @@ def _value_column(table: Table, columns: list[Column], grid: _Grid, options: Dat
     if grid.named and varying and not alone and not grid.repeats.any():
         raise UserError(
             f"This table has a row for each {grid.sample.name!r} and {grid.feature.name!r}. Name its "
-            f"measurements with --values, one of {listing(each.name for each in varying)}, or add "
-            "--orientation samples-in-rows if each row is a sample."
+            f"measurements with `--values`, one of {listing(each.name for each in varying)}, or add "
+            "`--orientation samples-in-rows` if each row is a sample."
         )
     return None
 

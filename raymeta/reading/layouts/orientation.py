@@ -39,5 +39,7 @@ def transposed(table: Table, samples: list[int] | None = None, names: Column | N
     """`table` with the `samples` columns as rows, and its rows as columns called after `names`."""
     samples = sample_columns(table) if samples is None else samples
     if not samples:
-        raise UserError("No column holds numbers, so the samples cannot be in columns. Check --orientation.")
+        raise UserError(
+            "No column holds numbers, so the samples cannot be in columns. Check `--orientation`."
+        )
     return table.turned(samples, ([names] if names else []) + name_columns(table, samples))

@@ -87,7 +87,7 @@ def _maxquant(table: Table, quantity: str | None) -> Table:
     known = sorted(columns, key=_QUANTITIES.index)
     [chosen] = match_names([quantity or known[0]], known)
     if not chosen:
-        raise UserError(f"--values: {unknown_name('quantity', quantity, known)}")
+        raise UserError(f"`--values`: {unknown_name('quantity', quantity, known)}")
     quantity = known[chosen[0]]
     samples = _channels_of_experiments(columns[quantity]) if "Reporter" in quantity else columns[quantity]
     proteins = next(filter(None, map(table.lookup, _PROTEIN_NAMES)))

@@ -40,7 +40,7 @@ def resolve_algorithms(given: Any, *, with_solvers: bool) -> dict[str, Algorithm
     else:
         named = [(algorithm.label, algorithm) for algorithm in map(_resolve, listed(given))]
     if not named:
-        raise UserError("No optimizer is named. Give at least one, such as --optimizers ahala,gwo.")
+        raise UserError("No optimizer is named. Give at least one, such as `--optimizers ahala,gwo`.")
     algorithms: dict[str, Algorithm] = {}
     for name, algorithm in named:
         if algorithms.setdefault(name, algorithm) != algorithm:
@@ -48,7 +48,7 @@ def resolve_algorithms(given: Any, *, with_solvers: bool) -> dict[str, Algorithm
     solvers = {each.name for each in algorithms.values() if isinstance(each, Solver)}
     if solvers and not with_solvers:
         raise UserError(
-            f"{min(solvers)} trains a network's weights, so it needs --problems weights and --data."
+            f"{min(solvers)} trains a network's weights, so it needs `--problems weights` and `--data`."
         )
     for name in [*(name for name in SOLVERS if with_solvers and name not in solvers), RANDOM]:
         algorithms.setdefault(name, _resolve(name))
@@ -65,7 +65,7 @@ def choose_reference(reference: Any, algorithms: Mapping[str, Algorithm]) -> str
         wanted = _resolve(reference)
         return next(name for name, algorithm in algorithms.items() if algorithm == wanted)
     except (UserError, StopIteration):
-        raise unknown_name("optimizer to serve as --reference called", reference, algorithms) from None
+        raise unknown_name("optimizer to serve as `--reference` called", reference, algorithms) from None
 
 
 def algorithm_sources(algorithms: Mapping[str, Algorithm]) -> dict[str, str]:

@@ -81,5 +81,5 @@ def distinct(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:
                 f"Two problems are both called {benchmark.case.problem!r}. Give each its own name."
             )
     if not by_name:
-        raise UserError("No problem is named. Give at least one, such as --problems cec2021.")
+        raise UserError("No problem is named. Give at least one, such as `--problems cec2021`.")
     return list(by_name.values())

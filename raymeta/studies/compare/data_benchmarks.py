@@ -61,11 +61,13 @@ class TaskSet:
     ) -> None:
         self.name = name  # in a study of several tables
         if not 0.05 <= test_share <= 0.5:
-            raise UserError(f"--test-share must be from 0.05 to 0.5, not {test_share!r}.")
+            raise UserError(f"`--test-share` must be from 0.05 to 0.5, not {test_share!r}.")
         if isinstance(max_features, str):
             max_features = int(max_features) if max_features.isdecimal() else max_features.lower()
         self.max_features = (
-            None if max_features in ("all", None) else check_budget("--max-features", max_features, 1, 10**9)
+            None
+            if max_features in ("all", None)
+            else check_budget("`--max-features`", max_features, 1, 10**9)
         )
         self._share = Fraction(test_share).limit_denominator(FINEST_SHARE)
         self.test_share = float(self._share)
@@ -157,16 +159,16 @@ class TaskSet:
             if held < 2 * needed:
                 raise UserError(
                     f"Holding out {self._share} needs {2 * needed} patients{' with an event' * survival}, "
-                    f"and there are {held}. With eight or more, try --test-share 0.5."
+                    f"and there are {held}. With eight or more, try `--test-share 0.5`."
                 )
             self.target.check(self.dataset.y, self.dataset.groups, 2)
             return
         for name, held in zip(self.dataset.classes, self._class_sizes(), strict=True):
             if held < needed:
-                other = f", or use --test-share {1 / held:.3f}" if held >= 4 else ""
+                other = f", or use `--test-share {1 / held:.3f}`" if held >= 4 else ""
                 raise UserError(
                     f"Class {name!r} has {held} independent samples, and holding out {self._share} needs "
-                    f"{needed}. Leave it out or merge it with another through --classes{other}."
+                    f"{needed}. Leave it out or merge it with another through `--classes`{other}."
                 )
 
 
@@ -232,7 +234,9 @@ class DataBenchmark:
         self._timeout = getattr(task.estimator, "trial_timeout", None) or timeout
         self._by_candidate = self._timeout is not None and task.has_single_candidates
         self.runs_at_once = tasks.tables.at_once(RUNS_AT_ONCE) if self._by_candidate else None
-        self.evaluations = check_budget("--evaluations", evaluations or task.estimator.evaluations, 1, 10**12)
+        self.evaluations = check_budget(
+            "`--evaluations`", evaluations or task.estimator.evaluations, 1, 10**12
+        )
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
         dim = len(tasks.dataset.names)
@@ -252,7 +256,9 @@ class DataBenchmark:
         if selector is not None:
             selector.check_settings()
             if len(self._tasks.about.value.kept(selector.keep)) > (selector.max_features or np.inf):
-                raise UserError("More features are kept than --max-features allows. Raise it, or keep fewer.")
+                raise UserError(
+                    "More features are kept than `--max-features` allows. Raise it, or keep fewer."
+                )
         if (
             task.kind == "tune"
             and task.estimator.space is None

@@ -32,7 +32,7 @@ class Diagnostics:
     def __post_init__(self) -> None:
         if self.landscape.dim != 2 or self.landscape.objectives > 1:
             raise UserError(
-                f"--landscape needs one objective in two dimensions, which {self.landscape.name} has not."
+                f"`--landscape` needs one objective in two dimensions, which {self.landscape.name} has not."
             )
 
     def takes(self, spec: OptimizerSpec) -> bool:

@@ -174,7 +174,7 @@ def _adopt_recorded(optimizer: Optimizer, points: np.ndarray, scores: Scores) ->
             raise UserError(
                 "This study cannot be resumed: the search no longer proposes the candidates that it "
                 "recorded. A library has changed, or the optimizer draws random numbers that its seed does "
-                "not fix. Choose another --out."
+                "not fix. Choose another `--out`."
             )
         if gaps.any():
             optimizer.overwrite(row, details["point"])

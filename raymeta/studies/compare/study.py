@@ -97,9 +97,9 @@ def compare(
     >>> results.read_table("tables/ranks.csv")["optimizer"].tolist()
     ['de', 'random']
     """
-    runs, seed = check_budget("--runs", runs, 1, MOST_RUNS), check_budget("--seed", seed, 0, 2**63 - 1)
+    runs, seed = check_budget("`--runs`", runs, 1, MOST_RUNS), check_budget("`--seed`", seed, 0, 2**63 - 1)
     if evaluations is not None:
-        evaluations = check_budget("--evaluations", evaluations, 1, MOST_EVALUATIONS)
+        evaluations = check_budget("`--evaluations`", evaluations, 1, MOST_EVALUATIONS)
     check_seconds("trial_timeout", trial_timeout)
     named = list(dict.fromkeys(listed(problems)))
     if fitness is not None and not {"select", "wrapper"} & {str(each).lower() for each in named}:
@@ -173,11 +173,11 @@ def _task_sets(
         if given:
             raise UserError(
                 f"The option {given[0]!r} has no use here. Data and its options go with "
-                "--problems select, wrapper, tune or weights."
+                "`--problems` select, wrapper, tune or weights."
             )
         return []
     if data is None:
-        raise UserError("The tasks on data need a table: add --data FILE --target COLUMN.")
+        raise UserError("The tasks on data need a table: add `--data FILE` `--target COLUMN`.")
     from raymeta.studies.compare.data_benchmarks import task_sets
 
     return task_sets(data, options, max_features, test_share)

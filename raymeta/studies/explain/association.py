@@ -31,7 +31,7 @@ def correlations(
     given = dataset.y[rows], terms, patients, patient_term
     found = yield from _tested(shared, rows, ("correlation", "t", "p"), notes, with_number, given)
     if patient_term and found.tables and found.tables["association"]["p"].isna().all():
-        raise UserError("--patient-term needs patients whose samples differ in the outcome. Leave it out.")
+        raise UserError("`--patient-term` needs patients whose samples differ in the outcome. Leave it out.")
     return found
 
 
@@ -40,7 +40,7 @@ def hazard_ratios(
 ) -> Plan[Analysis]:
     if patient_term:
         raise UserError(
-            "--patient-term compares a patient's samples, which share one survival. Leave it out."
+            "`--patient-term` compares a patient's samples, which share one survival. Leave it out."
         )
     dataset = shared.value
     rows, terms, notes = _covered(one_sample_each(dataset, np.ones(len(dataset.y), dtype=bool)), covariates)
@@ -56,7 +56,7 @@ def _covered(rows: np.ndarray, covariates: pd.DataFrame | None) -> tuple[np.ndar
         return rows, np.empty((len(rows), 0)), []
     known = rows[covariates.iloc[rows].notna().all(axis=1)]
     if not len(known):
-        raise UserError("No sample has every --covariate. Give a table that covers them.")
+        raise UserError("No sample has every `--covariate`. Give a table that covers them.")
     notes = [f"The model has terms for {listing(covariates.columns)}."]
     if len(known) < len(rows):
         notes.append(f"Left out for lack of a covariate: {counted(len(rows) - len(known), 'sample')}.")

@@ -179,11 +179,11 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
     if not ours:
         raise UserError(
             "The data have no sample IDs to join the clinical table by. Put its columns in the data file, "
-            "--drop them in `fit`, and leave out --clinical."
+            "`--drop` them in `fit`, and leave out `--clinical`."
         )
     measured = frozenset(column.position for name in needed if (column := table.lookup(name)))
     theirs = (
-        [Key(table.find(id_column, "--clinical-id"), is_id=True)]
+        [Key(table.find(id_column, "`--clinical-id`"), is_id=True)]
         if id_column
         else find_keys(table, table, measured)
     )
@@ -191,8 +191,8 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
     if not joins:
         raise UserError(
             "No ID in the clinical table matches the samples, which are named like "
-            f"{listing(ours[0][1].column.cells.levels[:3])}. Name its ID column with --clinical-id, and its "
-            "sheet with --clinical-sheet."
+            f"{listing(ours[0][1].column.cells.levels[:3])}. Name its ID column with `--clinical-id`, and "
+            "its sheet with `--clinical-sheet`."
         )
     best = max(joins, key=lambda join: (not join.by_patient, np.count_nonzero(join.rows >= 0)))
     for join in joins:
@@ -200,6 +200,6 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
         if np.all([*differ, best.rows >= 0, join.rows >= 0], axis=0).any():
             raise UserError(
                 f"Both {best.column.name!r} and {join.column.name!r} in the clinical table match the "
-                "samples' IDs. Name the right one with --clinical-id."
+                "samples' IDs. Name the right one with `--clinical-id`."
             )
     return best

@@ -35,13 +35,15 @@ def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame 
         if not known.all():
             notes.append(f"Left out for lack of a covariate: {counted(int((~known).sum()), 'sample')}.")
     if lost := [name for code, name in enumerate(dataset.classes) if code not in dataset.labels[known]]:
-        raise UserError(f"No sample of {listing(lost)} has every --covariate. Give a table that covers them.")
+        raise UserError(
+            f"No sample of {listing(lost)} has every `--covariate`. Give a table that covers them."
+        )
     if patient_term:
         notes.append("The model has a term for each patient, so classes are compared within patients.")
     elif repeated := int((np.bincount(dataset.patients) > 1).sum()):
         notes.append(
             f"limma takes the samples as independent, though {counted(repeated, 'patient')} gave several. "
-            "--patient-term compares the classes within patients."
+            "`--patient-term` compares the classes within patients."
         )
     whole = known.all() and not dataset.categories  # spares a copy of a wide table
     found = moderated_t(
@@ -55,8 +57,8 @@ def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame 
     estimated = np.isfinite(found.t).any(axis=1)
     if not estimated.any():
         raise UserError(
-            "The classes cannot be told from the terms that were added: --patient-term needs patients with "
-            "samples in two classes, and a --covariate must not follow from the class. Leave that option "
+            "The classes cannot be told from the terms that were added: `--patient-term` needs patients with "
+            "samples in two classes, and a `--covariate` must not follow from the class. Leave that option "
             "out."
         )
     if not estimated.all():

@@ -24,10 +24,10 @@ def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) 
     try:
         dataset = load_dataset(data, options, dtype=np.float64, earlier=was)
     except UserError as error:
-        hint = " If the fit's --labels or --features file has moved, give it again." * bool(
+        hint = " If the fit's `--labels` or `--features` file has moved, give it again." * bool(
             options.labels or options.features
         )
-        raise UserError(f"--data cannot be read as the fit read its data. {error}{hint}") from None
+        raise UserError(f"`--data` cannot be read as the fit read its data. {error}{hint}") from None
     if dataset.input_hash == summary.get("input_hash"):
         return dataset, []
 

@@ -40,7 +40,7 @@ class Pathways:
         if not reach:
             raise UserError(
                 f"No feature is a miRNA with a target in {targets}. The features are named like "
-                f"{listing(features, 3)}. If they are genes, leave out --targets."
+                f"{listing(features, 3)}. If they are genes, leave out `--targets`."
             )
         return cls(sets, {feature: key for feature, key in keys.items() if key in reach}, reach)
 
@@ -102,7 +102,9 @@ def read_targets(path: Path, genes: Collection[str]) -> dict[str, set[str]]:
     table = table.apply(lambda column: column.str.strip().str.upper().str.removesuffix("."))
     mirnas = _richest(table, is_mirna)
     if mirnas is None:
-        raise UserError(f"No column of {path} holds miRNA names such as hsa-miR-21-5p. --targets needs one.")
+        raise UserError(
+            f"No column of {path} holds miRNA names such as hsa-miR-21-5p. `--targets` needs one."
+        )
     targets = _richest(table.drop(columns=mirnas), genes.__contains__)
     if targets is None:
         raise UserError(
@@ -147,7 +149,7 @@ def _genes_of(features: list[str], genes: set[str], path: Path) -> dict[str, str
             stands_for[feature] = gene
     if len(stands_for) < SET_SIZES[0]:
         cure = (
-            "They are miRNAs: add --targets, a table of miRNAs and their target genes."
+            "They are miRNAs: add `--targets`, a table of miRNAs and their target genes."
             if any(map(is_mirna, features))
             else f"Its genes are named like {listing(sorted(genes), 3)}. Both files must name them alike."
         )

@@ -129,13 +129,15 @@ def explain(
     summary, settings = folder.read_json("summary.json"), folder.study["settings"]
     predicts_survival = summary["task"] == "survival"
     named = {"time": time, "event": event, "event_value": event_values, "tumour": tumours}
-    _require("--time and --event", time and event, **named)
-    _require("--time and --event", time or predicts_survival, adjust=adjusted)
-    _require("--clinical", clinical is not None, clinical_sheet=clinical_sheet, clinical_id=clinical_id)
+    _require("`--time` and `--event`", time and event, **named)
+    _require("`--time` and `--event`", time or predicts_survival, adjust=adjusted)
+    _require("`--clinical`", clinical is not None, clinical_sheet=clinical_sheet, clinical_id=clinical_id)
     _require(
-        "--time and --event, or --covariate", time or covariates or adjusted, clinical=clinical is not None
+        "`--time` and `--event`, or `--covariate`",
+        time or covariates or adjusted,
+        clinical=clinical is not None,
     )
-    _require("--gene-sets", gene_sets, targets=targets)
+    _require("`--gene-sets`", gene_sets, targets=targets)
 
     check_workers(workers)
     moved = {name: path for name, path in {"labels": labels, "features": features}.items() if path}
@@ -151,7 +153,7 @@ def explain(
                 clinical, dataset, sheet=clinical_sheet, id_column=clinical_id, needed=needed
             )
         if covariates:
-            terms = table.terms(covariates, "--covariate", dataset, np.arange(len(dataset.labels)))
+            terms = table.terms(covariates, "`--covariate`", dataset, np.arange(len(dataset.labels)))
         if time and event:
             outcomes = Outcomes.read(
                 table,
@@ -176,7 +178,9 @@ def explain(
     with locked(folder.path), closing(pool), threadpool_limits(1):
         analyses = run_plan(plan, pool=pool)
         if time and "survival" not in analyses:
-            raise UserError("No numeric feature of the panel varies among these patients. Leave out --time.")
+            raise UserError(
+                "No numeric feature of the panel varies among these patients. Leave out `--time`."
+            )
         analyses["importance"].about["notes"] += changes
         for name, analysis in analyses.items():
             analysis.write(folder, name)
@@ -189,7 +193,7 @@ def _require(needed: str, present: object, **given: object) -> None:
     for name, value in given.items():
         if value and not present:
             raise UserError(
-                f"--{name.replace('_', '-')} does nothing without {needed}. Add that, or leave it out."
+                f"`--{name.replace('_', '-')}` does nothing without {needed}. Add that, or leave it out."
             )
 
 

@@ -43,7 +43,7 @@ class Outcomes:
         adjust: Sequence[str],
         tumours: Sequence[str],
     ) -> "Outcomes":
-        time_column, event_column = clinical.column(time, "--time"), clinical.column(event, "--event")
+        time_column, event_column = clinical.column(time, "`--time`"), clinical.column(event, "`--event`")
         times, (events, _, _, meaning) = read_times(time_column), read_events(event_column, event_values)
         listed, known = clinical.rows >= 0, np.isfinite(times) & (times >= 0) & ~np.isnan(events)
         samples = _one_tumour_each(dataset, listed & known, tumours)
@@ -51,7 +51,8 @@ class Outcomes:
         if count < 2:
             raise UserError(
                 f"Survival needs at least two events, and the {counted(len(samples), 'patient')} with a "
-                f"tumour sample, a time and a status have {count}. Check --time, --event-value and --tumour."
+                f"tumour sample, a time and a status have {count}. "
+                "Check `--time`, `--event-value` and `--tumour`."
             )
         used = f"One sample for each of {len(samples):,} patients is used"
         if dataset.classes:
@@ -79,7 +80,7 @@ class Outcomes:
         return cls(samples, y["time"], y["event"], None, names, notes)._adjusted(clinical, dataset, adjust)
 
     def _adjusted(self, clinical: Clinical | None, dataset: Dataset, adjust: Sequence[str]) -> "Outcomes":
-        terms = clinical.terms(adjust, "--adjust", dataset, self.samples) if clinical and adjust else None
+        terms = clinical.terms(adjust, "`--adjust`", dataset, self.samples) if clinical and adjust else None
         notes = list(self.notes)
         if terms is not None:
             complete = terms.notna().all(axis=1)
@@ -129,10 +130,10 @@ def one_sample_each(dataset: Dataset, usable: np.ndarray) -> np.ndarray:
 def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str]) -> np.ndarray:
     codes, types = {fold(name): code for code, name in enumerate(dataset.classes)}, _sample_types(dataset)
     if tumours and not codes:
-        raise UserError("--tumour names classes, and this fit has none. Leave it out.")
+        raise UserError("`--tumour` names classes, and this fit has none. Leave it out.")
     for name in tumours:
         if fold(name) not in codes:
-            raise UserError(f"--tumour: {unknown_name('class', name, dataset.classes)}")
+            raise UserError(f"`--tumour`: {unknown_name('class', name, dataset.classes)}")
     usable = usable & (types < _FIRST_NORMAL_TYPE)
     classes_each = pd.Series(dataset.labels[usable]).groupby(dataset.patients[usable]).nunique()
     if tumours:
@@ -140,6 +141,6 @@ def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str
     elif not types.any() and classes_each.max() > 1:
         raise UserError(
             "Survival uses one tumour sample for each patient, and some patients have samples in several "
-            f"classes. Name the tumour classes with --tumour, from {listing(dataset.classes)}."
+            f"classes. Name the tumour classes with `--tumour`, from {listing(dataset.classes)}."
         )
     return one_sample_each(dataset, usable)

@@ -139,18 +139,18 @@ def _named_methods(method: Method, rivals: Mapping[str, Method], target: Target)
 def _cross_validation(
     dataset: Dataset, target: Target, folds: int | str, repeats: int, permutations: int, seed: int
 ) -> CrossValidation:
-    check_count("--seed", seed, least=0)
-    check_count("--repeats", repeats)
-    check_count("--permutations", permutations, least=0)
+    check_count("`--seed`", seed, least=0)
+    check_count("`--repeats`", repeats)
+    check_count("`--permutations`", permutations, least=0)
     if permutations > MOST_PERMUTATIONS:
-        raise UserError(f"--permutations must be at most {MOST_PERMUTATIONS:,}, not {permutations:,}.")
+        raise UserError(f"`--permutations` must be at most {MOST_PERMUTATIONS:,}, not {permutations:,}.")
     if folds == "batch":
         return CrossValidation(_count_batches(dataset, target, repeats), 1, seed, permutations, dataset.batch)
     if isinstance(folds, str):
-        raise UserError(f"--folds takes a number, or batch to hold out one batch at a time, not {folds!r}.")
-    check_count("--folds", folds, least=2)
+        raise UserError(f"`--folds` takes a number, or batch to hold out one batch at a time, not {folds!r}.")
+    check_count("`--folds`", folds, least=2)
     if folds * repeats > MOST_FOLDS:
-        raise UserError(f"--folds times --repeats must be at most {MOST_FOLDS:,}.")
+        raise UserError(f"`--folds` times `--repeats` must be at most {MOST_FOLDS:,}.")
     target.check(dataset.y, dataset.groups, folds)
     return CrossValidation(folds, repeats, seed, permutations)
 
@@ -158,12 +158,12 @@ def _cross_validation(
 def _count_batches(dataset: Dataset, target: Target, repeats: int) -> int:
     """The number of batches, once it is certain that each can be held out."""
     if dataset.batch is None:
-        raise UserError("--folds batch needs the column of sites or batches. Name it with --batch.")
+        raise UserError("`--folds batch` needs the column of sites or batches. Name it with `--batch`.")
     if repeats != 1:
-        raise UserError("--folds batch makes the same folds every time. Leave out --repeats.")
+        raise UserError("`--folds batch` makes the same folds every time. Leave out `--repeats`.")
     if not 2 <= (count := len(dataset.batch_names)) <= MOST_FOLDS:
         raise UserError(
-            f"--folds batch needs 2 to {MOST_FOLDS:,} batches, not {count:,}. Give a number of folds."
+            f"`--folds batch` needs 2 to {MOST_FOLDS:,} batches, not {count:,}. Give a number of folds."
         )
     for code, name in enumerate(dataset.batch_names):
         train = Split.holding_out(dataset.batch == code, dataset.groups).train

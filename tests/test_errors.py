@@ -12,11 +12,13 @@ from raymeta.errors import UserError, check_budget, check_count
 @pytest.mark.parametrize(
     ("message", "in_python"),
     [
-        ("Raise --max-features to 3.", "Raise `max_features` to 3."),
-        ("Use --test-share 0.25.", "Use test_share=0.25."),
-        ("Add --align logged, or --align log.", "Add align='logged', or align='log'."),
-        ("The fit's --drop 'a --b' isn't --keep.", "The fit's drop='a --b' isn't `keep`."),
+        ("Raise `--max-features` to 3.", "Raise `max_features` to 3."),
+        ("Use `--test-share 0.25`.", "Use test_share=0.25."),
+        ("Add `--align logged`, or `--align log`.", "Add align='logged', or align='log'."),
+        ("The fit's `--drop 'a --b'` isn't `--keep`.", "The fit's drop='a --b' isn't `keep`."),
+        ("Add `--drop '`age`'` or `--keep` 'x'.", "Add drop='`age`' or `keep` 'x'."),
         ("There is no column '--age' in old--new/a.csv.", "There is no column '--age' in old--new/a.csv."),
+        ("Run uv pip install --python py, not '`--'.", "Run uv pip install --python py, not '`--'."),
     ],
 )
 def test_options_are_keywords_in_python_and_users_text_stays(message, in_python):
