@@ -173,7 +173,7 @@ def test_a_registry_s_reasons_for_a_gap_are_missing_values(write):
 def test_files_that_r_and_its_haven_wrote(name):
     if name.endswith("rds"):
         pytest.importorskip("rdata")
-    table = read_table(Path(__file__).parent / name)
+    table = read_table(Path(__file__).parent / "saved" / name)
     np.testing.assert_array_equal(table.age, [31, np.nan, 52, 64, 45, 70])
     assert table.site.tolist() == ["Zürich", "Oslo", None, "Oslo", "Oslo", "Zürich"]
     assert (table.seen[1][:10], table.seen[5]) == ("2020-01-02", None)

@@ -363,7 +363,7 @@ def test_one_word_among_numbers_tells_the_encoding(encoding, word, assay, write,
 
 @pytest.mark.parametrize("name", ["visits.xls", "visits.ods"])
 def test_old_excel_and_opendocument(name, load):
-    dataset = load(Path(__file__).parent / name, target="diagnosis")
+    dataset = load(Path(__file__).parent / "saved" / name, target="diagnosis")
     assert dataset.names == ["level", "site"]
     assert dataset.samples.tolist() == [f"{row:03}" for row in range(1, 9)]
     np.testing.assert_array_equal(dataset.values[:, 0], [np.nan, *np.arange(2, 9) + 0.5])
