@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
@@ -15,6 +13,7 @@ from raymeta.errors import unknown_name
 from raymeta.estimators.classifiers import classifier_space, forest_settings
 from raymeta.estimators.network_regressor import NetworkRegressor
 from raymeta.models.linear import Linear
+from raymeta.models.scikit import ForestRegressor, RidgeRegressor
 from raymeta.spaces import Real
 
 # How many candidates each gets by default.
@@ -27,9 +26,9 @@ def make_regressor(name: str, seed: int, *, rows: int = 0) -> Any:
         case "network":
             return NetworkRegressor(standardize=False, random_state=seed)
         case "ridge":
-            return Ridge()
+            return RidgeRegressor()
         case "random-forest":
-            return RandomForestRegressor(100, max_features=1 / 3, random_state=seed, **forest_settings(rows))
+            return ForestRegressor(100, max_features=1 / 3, random_state=seed, **forest_settings(rows))
         case "knn":
             return KNeighborsRegressor(algorithm="brute")
         case "svm":  # whose margin and C are in the outcome's unit

@@ -39,7 +39,7 @@ class BaselineRun:
         seeds = [derive_seed(fold.seed, "piece", piece) for piece in range(self.baseline.pieces)]
         fits = [*((fold.outer, seed) for seed in seeds), *((split, fold.seed) for split in fold.inner)]
         raw = yield from gather(
-            call(_learn, self.baseline, data, split, self.panel, self.scales, self.size, seed)
+            call(_learn, self.baseline, self.target, data, split, self.panel, self.scales, self.size, seed)
             for split, seed in fits
         )
         held_out, inner = np.mean(raw[: len(seeds)], axis=0), np.concatenate(raw[len(seeds) :], axis=1)
@@ -68,6 +68,7 @@ def _linear(target: Target, training: Training, penalties: Sequence[float]) -> I
 
 def _learn(
     baseline: Baseline,
+    target: Target,
     data: StudyData,
     split: Split,
     panel: Panel,
@@ -81,7 +82,7 @@ def _learn(
         preprocessor, X, X_valid = data.prepare_split(split, panel, scale)
         training = Training(X, data.y[split.train], X_valid, preprocessor.sources_, size, seed)
         raws += baseline.learner(training, baseline.candidates)
-    return np.array(raws, np.float32)
+    return np.array(raws, target.raw_dtype)
 
 
 def _answer(

@@ -137,6 +137,6 @@ def _choose_size(
     losses, trials = _scored(data, target, fold, raws)
     if not options.cuts:
         return options.sizes[-1], trials
-    rows, some = fold.validation_rows, next(iter(raws[options.sizes[-1]].values()))[0]
-    guessing = target.losses(np.ones(some.shape), data.y[rows]).mean()
+    rows = fold.validation_rows
+    guessing = target.null_loss(data.y[rows])
     return smallest_level(losses, data.groups[rows], target.size_rule, guessing), trials

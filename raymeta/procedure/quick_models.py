@@ -7,7 +7,7 @@ import numpy as np
 
 from raymeta.models.linear import Linear
 from raymeta.models.row_space import row_space
-from raymeta.models.trees import Forest, Grown, grow_forest
+from raymeta.models.trees import Forest, Grown
 from raymeta.procedure.folds import Panel, Split, StudyData
 from raymeta.procedure.recipes import AVERAGE, LINEAR, MODEL_EVIDENCE, TREES, default_unless_beaten
 from raymeta.targets import Target
@@ -39,7 +39,7 @@ def fit_quick(
 
 def _grow(target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int) -> Grown:
     rows = FINAL_ROWS if trees == FINAL_TREES else SCREENING_ROWS
-    return grow_forest(X, *target.response(y), trees=trees, seed=seed, most_rows=rows)
+    return target.trees(X, y, trees=trees, seed=seed, most_rows=rows)
 
 
 def linear_models(
@@ -77,7 +77,7 @@ def screen(
 
     def raws(columns: int) -> Raws:
         problem = target, X[:, :columns], y, X_valid[:, :columns], seed
-        return {kind: np.array(_at_every_setting(kind, *problem), np.float32) for kind in kinds}
+        return {kind: np.array(_at_every_setting(kind, *problem), target.raw_dtype) for kind in kinds}
 
     widths = np.searchsorted(preprocessor.sources_, sizes).tolist()
     by_width = {width: raws(width) for width in set(widths)}  # a panel may be shorter than several sizes

@@ -26,6 +26,8 @@ TRUSTED_TYPES = [
     "sklearn.tree._tree.Tree",
     "raymeta.estimators.convolutional.ConvolutionalClassifier",
     "raymeta.estimators.cox.CoxRegression",
+    "raymeta.models.scikit.ForestRegressor",
+    "raymeta.models.scikit.RidgeRegressor",
 ]
 ARRAYS: dict[str, Any] = {"linear": Linear, "trees": Forest}  # members that are tuples of arrays
 ROW_HOLDERS = ("_fit_X", "support_vectors_")  # of nearest neighbours and support vector machines

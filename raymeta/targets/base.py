@@ -18,6 +18,7 @@ import numpy as np
 from raymeta.errors import UserError
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.models.linear import Linear
+from raymeta.models.trees import Grown, grow_forest
 
 
 class Calibration(Protocol):
@@ -84,6 +85,7 @@ class Target(ABC):
     budgets: ClassVar[Mapping[str, int]]  # the models that can be named, and their candidates in a fold
     network: ClassVar[type[Any]]  # the estimator called "network"; saved by `to_arrays` and `from_arrays`
     calibration: ClassVar[type[Any]]
+    raw_dtype: ClassVar[type[np.floating]] = np.float32  # in which raw may be stored
     # L2 penalties, strongest first, on the summed loss of standardised columns.
     penalties: ClassVar[Sequence[float]] = (100.0, 10.0, 1.0)
     # What a fold takes unless its inner folds speak for something else.
@@ -120,6 +122,10 @@ class Target(ABC):
     @abstractmethod
     def response(self, y: np.ndarray) -> Response: ...
 
+    def trees(self, X: np.ndarray, y: np.ndarray, *, trees: int, seed: int, most_rows: int) -> Grown:
+        """Extremely randomised trees, each on at most `most_rows` rows. `from_response` reads them."""
+        return grow_forest(X, *self.response(y), trees=trees, seed=seed, most_rows=most_rows)
+
     def from_response(self, means: np.ndarray) -> np.ndarray:
         """Raw, from (rows, outputs) local means of `Response.values`."""
         return means
@@ -138,6 +144,10 @@ class Target(ABC):
 
         `raw` is pooled over the inner folds. A fault that calibration mends should cost nothing.
         """
+
+    def null_loss(self, y: np.ndarray) -> float:
+        """The mean loss of a model that says the same of every row."""
+        return float(self.losses(np.ones(self.response(y).values.shape), y).mean())
 
     # The models that are tuned
 

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lasso_path
 
 from raymeta.estimators.regressors import make_regressor, ridge_path
+from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.trees.binned import binned_predictions, is_long
 from raymeta.targets.base import Baseline, Training
 
@@ -43,9 +44,9 @@ def within_size(path: Iterable[np.ndarray], training: Training, steps: int) -> I
 
 
 def _lasso(training: Training, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    mean, scale = training.y.mean(), training.y.std() or 1
-    path = _lasso_path(training.X, (training.y - mean) / scale, shares)
-    return (mean + scale * products for products in within_size(path, training, len(shares)))
+    scale = OutcomeScale.of(training.y)
+    path = _lasso_path(training.X, scale.standardize(training.y), shares)
+    return map(scale.restore, within_size(path, training, len(shares)))
 
 
 def _lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
@@ -67,8 +68,8 @@ def _forest(training: Training, _: Sequence[None]) -> Iterator[np.ndarray]:
     forest = make_regressor("random-forest", training.seed, rows=len(X))
     forest.set_params(n_estimators=TREES, max_features=tried)
     if is_long(X):  # standardised, as the leaves are float32
-        mean, scale = y.mean(), y.std() or 1
-        values = (y[:, None] - mean) / scale
-        yield mean + scale * binned_predictions(forest, X, values, np.ones(len(X)), X_valid)
+        scale = OutcomeScale.of(y)
+        values = scale.standardize(y)[:, None]
+        yield scale.restore(binned_predictions(forest, X, values, np.ones(len(X)), X_valid))
     else:
         yield forest.fit(X, y).predict(X_valid)[:, None]

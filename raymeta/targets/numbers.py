@@ -12,6 +12,8 @@ from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.estimators.network_regressor import NetworkRegressor
 from raymeta.estimators.regressors import BUDGETS, make_regressor, regressor_space, ridge_path
 from raymeta.models.linear import Linear
+from raymeta.models.outcome_scale import OutcomeScale
+from raymeta.models.trees import Grown
 from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
 from raymeta.targets.number_baselines import number_baselines
 
@@ -43,6 +45,7 @@ class Numbers(Target):
     task, primary = "regression", "r2"
     guess_name, linear_name, ratio_name = "mean", "ridge", None
     budgets, network, calibration = BUDGETS, NetworkRegressor, NumberCalibration
+    raw_dtype = np.float64  # single precision would lose a small spread to a large offset
     penalties: ClassVar[Sequence[float]] = (100.0, 20.0, 3.0, 0.3)
     scales, size_rule = ("standard", "robust"), SizeRule(margin=0, evidence=1, tolerance=0.5)
 
@@ -65,6 +68,11 @@ class Numbers(Target):
     def response(self, y: np.ndarray) -> Response:
         return Response(y[:, None], np.ones(len(y)))
 
+    def trees(self, X: np.ndarray, y: np.ndarray, *, trees: int, seed: int, most_rows: int) -> Grown:
+        scale = OutcomeScale.of(y)
+        grown = super().trees(X, scale.standardize(y), trees=trees, seed=seed, most_rows=most_rows)
+        return grown._replace(scale=scale)
+
     def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
         return ridge_path(X, y, penalties)
 
@@ -72,6 +80,9 @@ class Numbers(Target):
         """Half the squared error after calibration, in the outcome's variances."""
         errors = NumberCalibration.fit(raw, y, y.mean()).predict(raw)[:, 0] - y
         return errors**2 / (2 * y.var() or 1)
+
+    def null_loss(self, y: np.ndarray) -> float:
+        return 0.5  # the error of the mean is one variance
 
     def make_model(self, name: str, seed: int, rows: int) -> Any:
         return make_regressor(name, seed, rows=rows)

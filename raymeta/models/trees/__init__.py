@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.trees.growing import BINS, SUMS_AT_ONCE, add_leaves, grow, shrink
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
@@ -26,7 +27,8 @@ class Forest(NamedTuple):
         """(rows, outputs): the mean over the trees."""
         sums = np.zeros((len(X), self.values.shape[1]))
         # Read-only arrays would be compiled for once more.
-        add_leaves(np.require(X, np.float32, ["C", "W"]), *map(np.array, self), sums)
+        nodes = map(np.array, (self.roots, self.column, self.threshold, self.child))
+        add_leaves(np.require(X, np.float32, ["C", "W"]), *nodes, self.values.astype(float), sums)
         return sums / len(self.roots)
 
     def check(self, columns: int) -> None:
@@ -45,6 +47,7 @@ class Grown(NamedTuple):
     forest: Forest
     rows: np.ndarray  # (nodes,)
     importances: np.ndarray  # (columns,) the squared error that each column's splits removed
+    scale: OutcomeScale | None = None  # if the trees were grown on a standardised outcome
 
     def shrunk(self, *amounts: float) -> Forest:
         """Each split's effect over 1 + amount / its rows (Agarwal et al. 2022): small leaves count less.
@@ -54,7 +57,8 @@ class Grown(NamedTuple):
         values = [self.forest.values.copy() for _ in amounts]
         for amount, each in zip(amounts, values, strict=True):
             shrink(self.forest.child, self.forest.values, self.rows, float(amount), each)
-        return self.forest._replace(values=np.hstack(values))
+        stacked = np.hstack(values)
+        return self.forest._replace(values=stacked if self.scale is None else self.scale.restore(stacked))
 
 
 def grow_forest(
