@@ -37,6 +37,9 @@ READING = {
     "keep": _option(
         "COLUMN", "Force a column into every panel, even one that is left out. Repeat for more.", list[str]
     ),
+    "allow": _option(
+        "COLUMN", "Let a column that would be left out compete as a feature. Repeat for more.", list[str]
+    ),
     "features": _option("FILE", "Evaluate this fixed panel: one feature name a line.", Path),
     "batch": _option("COLUMN", "Column naming the batch or site, to check it against the class."),
     "sheet": _option("NAME", "Sheet, file in a zip, MATLAB or R variable, or AnnData layer."),

@@ -51,8 +51,11 @@ def as_decisions(entries: Iterable[str | Decision], topic: Topic) -> list[Decisi
     ]
 
 
-def columns_left_out(reasons: Mapping[str, str], keepable: Collection[str] = ()) -> list[Decision]:
-    """One record for each reason in `reasons`, which maps a column to why it is no feature."""
+def columns_left_out(reasons: Mapping[str, str], guesses: Collection[str] = ()) -> list[Decision]:
+    """One record for each reason in `reasons`, which maps a column to why it is no feature.
+
+    The user can overrule the reasons that are `guesses`.
+    """
     by_reason = defaultdict(list)
     for name, reason in reasons.items():
         by_reason[reason].append(name)
@@ -61,7 +64,7 @@ def columns_left_out(reasons: Mapping[str, str], keepable: Collection[str] = ())
             topic="columns",
             choice="left_out",
             summary=f"Left out {listing(names, 8)}: {reason}.",
-            option="keep" if reason in keepable else None,
+            option="allow" if reason in guesses else None,
             details={"columns": names, "reason": reason},
         )
         for reason, names in by_reason.items()

@@ -63,6 +63,8 @@ class DataOptions(BaseModel):
         With two classes, the one that sensitivity and precision refer to.
     keep : str or list of str, optional
         Columns to force into every panel, even from the labels file or those that would be left out.
+    allow : str or list of str, optional
+        Columns to treat as any other feature, though they would be left out or would stop the study.
     features : path or list of str, optional
         A fixed panel: its names, a file with one name a line, or the panel.csv of an earlier fit.
     batch : str, optional
@@ -100,6 +102,7 @@ class DataOptions(BaseModel):
     classes: Texts = ()
     positive: Text = None
     keep: Texts = ()
+    allow: Texts = ()
     features: Texts = ()
     batch: Text = None
     sheet: Text = None

@@ -23,7 +23,7 @@ from raymeta.reading.inference.identifiers import REASONS, Identifier, find_iden
 from raymeta.reading.inference.leaks import check_no_copy
 from raymeta.reading.inference.outcome import Outcome, read_outcome
 from raymeta.reading.inference.patients import Patients, find_patients
-from raymeta.reading.inference.siblings import FOLLOW_UP, SIBLING, find_siblings
+from raymeta.reading.inference.siblings import find_siblings
 from raymeta.reading.inference.transform import Transformed, transform_features
 from raymeta.reading.kinds import as_categories
 from raymeta.reading.panel_file import locate, panel_names
@@ -31,6 +31,9 @@ from raymeta.reading.request import Request
 from raymeta.reading.roles import Roles, assign_roles, target_advice
 from raymeta.reading.samples import read_samples, sample_names
 from raymeta.reading.table import Column, Table
+from raymeta.reading.vocabulary import find_diagnostics
+
+DIAGNOSTICS = "pyradiomics' record of the scan and the software"
 
 
 def load_dataset(
@@ -87,19 +90,22 @@ def load_dataset(
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))
     siblings = find_siblings(table, outcome, roles.target, roles.time) if roles.target else {}
-    patients = _patients(table, roles, identifiers, siblings, outcome, options.group_pattern)
+    diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
+    patients = _patients(table, roles, identifiers, siblings | diagnostics, outcome, options.group_pattern)
     inferred = (
         siblings
         | dict.fromkeys(patients.columns, REASONS["patient"])
         | {each.column.position: REASONS[each.kind] for each in identifiers}
+        | diagnostics
     )
 
     table = table.take(rows)
     features = _features(table, roles, inferred, rows, earlier)
     table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
-    keep = _kept(roles, features)
+    vouched = _vouched(roles, features)
+    keep = vouched[: len(roles.keep)]
     if roles.target and not earlier:
-        check_no_copy(features, outcome, roles.target.name, roles.time.name if roles.time else None, keep)
+        check_no_copy(features, outcome, roles.target.name, roles.time.name if roles.time else None, vouched)
     groups, copies = group_copies(features.values, patients.codes)
     has_ids = named_by is not None and named_by.kind != "row"
     ids = samples[rows] if has_ids else None
@@ -133,7 +139,7 @@ def load_dataset(
         decisions=[
             *table.decisions,
             *outcome.decisions,
-            *columns_left_out(dropped, keepable={FOLLOW_UP, SIBLING}),
+            *columns_left_out(dropped, guesses={*inferred.values()}),
             *as_decisions(features.notes, "columns"),
             *transformed.decisions,
             *patients.decisions,
@@ -159,11 +165,11 @@ def _patients(
     table: Table,
     roles: Roles,
     identifiers: list[Identifier],
-    siblings: dict[int, str],
+    left_out: dict[int, str],
     outcome: Outcome,
     pattern: str | None,
 ) -> Patients:
-    ignored = [*filter(None, (roles.target, roles.time, roles.batch)), *map(table.column, siblings)]
+    ignored = [*filter(None, (roles.target, roles.time, roles.batch)), *map(table.column, left_out)]
     classes = outcome.y if outcome.classes else None
     classes = classes if outcome.unmerged is None else outcome.unmerged
     return find_patients(
@@ -174,14 +180,14 @@ def _patients(
 def _features(
     table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: Mapping[str, Any] | None
 ) -> Features:
-    """`inferred` maps the position of a column to why it seems to be no feature. `--keep` overrules that."""
-    kept = {-1, *(column.position for column in roles.keep)}
-    excluded = {position: why for position, why in inferred.items() if position not in kept}
+    """`inferred` maps the position of a column to why it seems to be no feature. The user overrules that."""
+    vouched = {-1, *(column.position for column in roles.vouched)}
+    excluded = {position: why for position, why in inferred.items() if position not in vouched}
     if earlier:
         names = table.unique_names()
         excluded = {place: why for place, name in enumerate(names) if (why := earlier["dropped"].get(name))}
     excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
-    return build_features(table, excluded, [each.take(rows) for each in roles.keep if each.position < 0])
+    return build_features(table, excluded, [each.take(rows) for each in roles.vouched if each.position < 0])
 
 
 def _batches(batch: Column, rows: np.ndarray) -> dict[str, Any]:
@@ -191,17 +197,24 @@ def _batches(batch: Column, rows: np.ndarray) -> dict[str, Any]:
     return {"batch": codes, "batch_names": [str(text.levels[each]) if each >= 0 else "" for each in present]}
 
 
-def _kept(roles: Roles, features: Features) -> list[int]:
-    """Annotations that are kept are the last features, in the order that they were named."""
+def _vouched(roles: Roles, features: Features) -> list[int]:
+    """Where the columns that the user vouches for are among the features. Those of `--keep` come first."""
     index = {position: feature for feature, position in enumerate(features.positions)}
+    # Annotations are the last features, in the order that they were named.
     annotations = iter(range(len(features.names) - features.positions.count(-1), len(features.names)))
-    for column in roles.keep:
-        if column.position >= 0 and column.position not in index:
+    found = []
+    for column in roles.vouched:
+        if column.position < 0:
+            found.append(next(annotations))
+        elif column.position in index:
+            found.append(index[column.position])
+        else:
+            option = "keep" if len(found) < len(roles.keep) else "allow"
             reason = features.dropped.get(column.name, "no values")
             raise UserError(
-                f"`--keep {column.name!r}` cannot be a feature: it holds {reason}. Remove the option."
+                f"`--{option} {column.name!r}` cannot be a feature: it holds {reason}. Remove the option."
             )
-    return [index[column.position] if column.position >= 0 else next(annotations) for column in roles.keep]
+    return found
 
 
 def _schema(

@@ -25,7 +25,7 @@ from raymeta.reading.samples import read_samples, sample_names
 from raymeta.reading.scale import ALIGNMENTS, check_scale, standardize
 from raymeta.reading.table import Table
 
-_SETTLED = ("task", "positive", "keep", "features", "transform")
+_SETTLED = ("task", "positive", "keep", "allow", "features", "transform")
 
 
 def load_new_samples(

@@ -1,6 +1,8 @@
 """The columns that the options name."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -9,62 +11,95 @@ from raymeta.errors import UserError, listing
 from raymeta.reading.table import Column, Table
 
 MOST_SUGGESTED_LEVELS = 10
+_Named = Mapping[str, Sequence[Column | None]]  # an option, and the columns that it names
 
 
 @dataclass(frozen=True, eq=False)
 class Roles:
+    """What the user says that columns are."""
+
     target: Column | None  # for survival, the event
     time: Column | None
     group: Column | None
     batch: Column | None
     keep: list[Column]
-    excluded: dict[int, str]  # position -> why it is no feature; no reason is given for the target
-    not_identifiers: frozenset[int]
+    allow: list[Column]
+    drop: list[Column]
+
+    @property
+    def outcomes(self) -> list[Column]:
+        return [column for column in (self.target, self.time) if column]
+
+    @property
+    def vouched(self) -> list[Column]:
+        """The columns that are features, whatever they look like."""
+        return _without_repeats([*self.keep, *self.allow])
+
+    @property
+    def excluded(self) -> dict[int, str]:
+        """Maps a column's position to why it is no feature. The outcome needs no reason."""
+        reasons = {column.position: "named by --drop" for column in self.drop}
+        if self.batch and _key(self.batch) not in map(_key, self.vouched):
+            reasons[self.batch.position] = "the batch"
+        if self.group:
+            reasons[self.group.position] = "the group"
+        return reasons | {column.position: "" for column in self.outcomes}
+
+    @property
+    def not_identifiers(self) -> frozenset[int]:
+        return frozenset(column.position for column in (*self.outcomes, self.batch, *self.vouched) if column)
 
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     target, time = outcome_columns(table, options)
     group = table.find(options.group, "`--group`") if options.group else None
     batch = table.find(options.batch, "`--batch`") if options.batch else None
-    keep, drop = _several(table, options.keep, "`--keep`"), _several(table, options.drop, "`--drop`")
-    _check_apart("`--keep`", keep, {"`--group`": [group], "`--drop`": drop})
-    others: dict[str, list] = {"`--keep`": keep, "`--group`": [group], "`--batch`": [batch], "`--drop`": drop}
-    _check_apart("`--event`" if time else "`--target`", [target], others)
-    _check_apart("`--time`", [time], others)
-    excluded = {column.position: "named by --drop" for column in drop}
-    for column, reason in ((batch, "the batch"), (group, "the group"), (target, ""), (time, "")):
-        if column and not any(_same(column, each) for each in keep):
-            excluded[column.position] = reason
-    meant = frozenset(column.position for column in (target, time, batch, *keep) if column)
-    return Roles(target, time, group, batch, keep, excluded, meant)
+    keep = _several(table, options.keep, "`--keep`")
+    allow = _several(table, options.allow, "`--allow`")
+    drop = _several(table, options.drop, "`--drop`")
+
+    as_features = {"keep": keep, "allow": allow}
+    _check_apart(as_features, {"group": [group], "drop": drop})
+    as_outcomes = {"event" if time else "target": [target], "time": [time]}
+    _check_apart(as_outcomes, {**as_features, "group": [group], "batch": [batch], "drop": drop})
+    return Roles(target, time, group, batch, keep, allow, drop)
 
 
 def outcome_columns(table: Table, options: DataOptions) -> tuple[Column | None, Column | None]:
     """The target or the event, and the time."""
-    target = (
-        table.find(table.target, "`--event`" if options.event else "`--target`") if table.target else None
-    )
+    option = "`--event`" if options.event else "`--target`"
+    target = table.find(table.target, option) if table.target else None
     time = table.find(options.time, "`--time`") if options.time else None
-    _check_apart("`--time`", [time], {"`--event`": [target]})
+    _check_apart({"time": [time]}, {"event": [target]})
     return target, time
 
 
 def _several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:
     """An option may be repeated, or may list names with commas."""
-    parts = [part for name in names for part in ([name] if table.lookup(name) else name.split(","))]
-    columns = [table.find(part.strip(), option) for part in parts]
-    return list({(column.position, column.name): column for column in columns}.values())
+    parts = []
+    for name in names:
+        parts += [name] if table.lookup(name) else name.split(",")
+    return _without_repeats([table.find(part.strip(), option) for part in parts])
 
 
-def _same(first: Column, second: Column) -> bool:
-    return (first.position, first.name) == (second.position, second.name)
+def _key(column: Column) -> tuple[int, str]:
+    """Annotations share the position -1, and the table's own columns may share a name."""
+    return column.position, column.name
 
 
-def _check_apart(option: str, columns: list, others: dict[str, list]) -> None:
-    for other, named in others.items():
-        for column in filter(None, columns):
-            if any(_same(column, each) for each in filter(None, named)):
-                raise UserError(f"{column.name!r} is named by both {option} and {other}. Remove one of them.")
+def _without_repeats(columns: list[Column]) -> list[Column]:
+    return list({_key(column): column for column in columns}.values())
+
+
+def _check_apart(first: _Named, second: _Named) -> None:
+    """Refuse a column that is named both by one of the `first` options and by one of the `second`."""
+    for option, other in product(first, second):
+        taken = {_key(column) for column in second[other] if column}
+        for column in first[option]:
+            if column and _key(column) in taken:
+                raise UserError(
+                    f"{column.name!r} is named by both `--{option}` and `--{other}`. Remove one of them."
+                )
 
 
 def target_advice(table: Table) -> str:

@@ -2,7 +2,11 @@
 
 import re
 
+import numpy as np
+import pyarrow as pa
+
 from raymeta.data.names import fold, name_words, phrase
+from raymeta.reading.spelling import matching
 
 _PATIENT = r"patient|subject|participant|individual|donor|person|mouse|animal|volunteer"
 _SAMPLE = r"sample|specimen|case|record|row|serial|encounter|accession|study|seq|sr|sl|s|file|run|array"
@@ -59,8 +63,20 @@ _BEFOREHAND = re.compile(
     r"\b(prior|previous|past|history|hx|family|baseline|pre|before|cell|survey|survivin)\b"
 )
 _GENERIC = re.compile(r"class|label|target|status|group|type|column|value|mean|of|to|is|.")
+# As pyradiomics 3 and 2 write them, after any prefix for the image, and with R's dots.
+_DIAGNOSTICS = r"(^|[\W_])(diagnostics[\W_](versions|configuration|image|mask)|general[\W_]info[\W_])"
 # Rules out nearly every gene name at once, which matters with 60,000 columns.
 _ENDS_IN_NUMBER = re.compile(r"(?<!nnamed: )(?<!nnamed )\d$")
+
+
+def named_like(names: list[str], pattern: str) -> list[int]:
+    """The positions of the `names` in which `pattern` occurs, in any case."""
+    return np.flatnonzero(matching(pa.array(names, pa.string()), pattern)).tolist()
+
+
+def find_diagnostics(names: list[str]) -> list[int]:
+    """The positions of pyradiomics' columns that describe the scanner's settings, and not the lesion."""
+    return named_like(names, _DIAGNOSTICS)
 
 
 def identifier_kind(name: str) -> str | None:

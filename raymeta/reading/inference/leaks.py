@@ -56,7 +56,7 @@ def check_no_copy(
         more = f" The same holds for {listing(names[3:])}." * (len(names) > 3)
         drops = " ".join(f"`--drop {name!r}`" for name in names[:12])
         raise UserError(
-            f"{said}{more} Add {drops}, or, for a column that is really known before the outcome, `--keep`."
+            f"{said}{more} Add {drops}, or, for a column that is really known before the outcome, `--allow`."
         )
 
 

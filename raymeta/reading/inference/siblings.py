@@ -4,14 +4,12 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from raymeta.reading.inference.classes import names_fate
 from raymeta.reading.inference.outcome import Outcome
 from raymeta.reading.kinds import as_categories, as_measurements
-from raymeta.reading.spelling import matching
 from raymeta.reading.table import Column, Table
-from raymeta.reading.vocabulary import OUTCOME_HINT, outcome_kind, subject_words
+from raymeta.reading.vocabulary import OUTCOME_HINT, named_like, outcome_kind, subject_words
 
 FOLLOW_UP, SIBLING = "a follow-up time", "another outcome"
 FEW_STATES = 6  # values of an event column; a gene called EFS has more
@@ -26,7 +24,7 @@ def find_siblings(table: Table, outcome: Outcome, target: Column, time: Column |
     kinds = {outcome_kind(column.name) for column in own}
     timed = time is not None or bool(kinds - {None}) or any(map(names_fate, outcome.classes))
     found = {}
-    for position in _named_like(table, OUTCOME_HINT):
+    for position in named_like(table.names, OUTCOME_HINT):
         kind = outcome_kind(table.names[position])
         if kind == "follow-up" or (kind == "time" and (timed or len(outcome.classes) == 2)):
             if len(table.column(position).cells.levels) > FEW_STATES:
@@ -45,17 +43,15 @@ def find_siblings(table: Table, outcome: Outcome, target: Column, time: Column |
     return {position: why for position, why in found.items() if position not in {c.position for c in own}}
 
 
-def _named_like(table: Table, pattern: str) -> list[int]:
-    return np.flatnonzero(matching(pa.array(table.names, pa.string()), pattern)).tolist()
-
-
 def _namesakes(table: Table, outcome: Outcome, own: list[Column]) -> dict[int, str]:
     """Columns such as `motor_score` beside the target `total_score`: a word of its name, and its values."""
     if outcome.task == "survival" or len(outcome.classes) > 2:
         return {}
     if not (words := {word for column in own for word in subject_words(column.name)}):
         return {}
-    shared = {each: words & subject_words(table.names[each]) for each in _named_like(table, "|".join(words))}
+    shared = {
+        each: words & subject_words(table.names[each]) for each in named_like(table.names, "|".join(words))
+    }
     uses = Counter(word for each in shared.values() for word in each)
     ranks = pd.Series(outcome.y).rank()
     found: dict[int, str] = {}

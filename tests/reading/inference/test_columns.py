@@ -159,6 +159,33 @@ def test_a_perfect_feature_is_no_copy(load):
     assert load(frame, target="y").names == ["x", "gene"]
 
 
+def test_an_allowed_column_competes_like_any_other(write, load):
+    frame = table(serial=np.arange(ROWS), days_to_relapse=SHUFFLED * 1.5, age=SHUFFLED % 40)
+    left_out = [each for each in load(frame, target="y").decisions if each.choice == "left_out"]
+    assert [each.option for each in left_out] == ["allow", "allow"]
+    dataset = load(frame, target="y", allow="serial,days_to_relapse", keep="age")
+    assert (dataset.names, dataset.keep) == (["serial", "days_to_relapse", "age", "x"], [2])
+
+    labels = write(frame[["y", "days_to_relapse", "age"]].to_csv(index=False))
+    dataset = load(frame[["x"]], labels=labels, target="y", allow="days_to_relapse,age", keep="age")
+    assert (dataset.names, dataset.keep) == (["x", "age", "days_to_relapse"], [1])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "diagnostics_Image-original_Mean",
+        "diagnostics_Mask.original_VoxelNum",
+        "T2_diagnostics_Image-interpolated_Minimum",
+        "general_info_VoxelNum",
+    ],
+)
+def test_the_diagnostics_of_pyradiomics_are_no_features(name, load):
+    frame = table(**{name: SHUFFLED * 1.5}, diagnostics_ordered=SHUFFLED % 4)
+    assert load(frame, target="y").names == ["diagnostics_ordered", "x"]
+    assert name in load(frame, target="y", allow=name).names
+
+
 def test_keep_batch_and_a_fixed_panel(assay, write, load):
     frame = assay.assign(age=np.arange(30) * 2 + 20, plate=["p1"] * 15 + ["p2"] * 15)
     panel = write("miRNA\nhsa.miR.3.5p\n\nmiR-1-5p\n", "panel.txt")
@@ -179,6 +206,7 @@ def test_keep_batch_and_a_fixed_panel(assay, write, load):
         ({"target": None}, "`target`.*few values: 'label'"),
         ({"drop": "nothing"}, "`drop`: There is no column"),
         ({"keep": "label"}, "both `target` and `keep`"),
+        ({"allow": "sample", "drop": "sample"}, "both `allow` and `drop`"),
         ({"features": ["sample", "zzz"]}, "'sample', 'zzz'.*'sample' was dropped"),
         ({"transform": "sqrt"}, "`transform` cannot be 'sqrt'"),
         ({"group_pattern": "("}, "not a regular expression"),

@@ -217,10 +217,11 @@ COPIES = {
 @pytest.mark.parametrize("name", COPIES)
 def test_a_clinical_near_copy_stops_until_it_is_settled(name, features, load):
     frame = table(features, y=np.where(CASE, "tumour", "normal"), **{name: COPIES[name]})
-    with pytest.raises(UserError, match=f"drop='{name}'.*`keep`"):
+    with pytest.raises(UserError, match=f"drop='{name}'.*`allow`"):
         load(frame, target="y")
     assert name not in load(frame, target="y", drop=name).names
     assert name in load(frame, target="y", keep=name).names
+    assert name in load(frame, target="y", allow=name).names
 
 
 def test_a_column_that_is_empty_in_one_of_several_classes_stops(load):
