@@ -10,7 +10,7 @@ from benchmarks.harness import run_peer
 from benchmarks.optimizers import DIM, FUNCTIONS
 from benchmarks.peers import shifted_functions
 from raymeta import optimizers, problems
-from raymeta.search.driver import search_here
+from raymeta.search.generations import search_here
 
 RUNS = 30
 SOLVED = 1e-8

@@ -22,8 +22,8 @@ from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count, check_number, unknown_name
 from raymeta.search.attempt import attempt
-from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
+from raymeta.search.generations import search
 from raymeta.search.log import Log
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed, seed_from

@@ -22,9 +22,9 @@ from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures
 from raymeta.networks.devices import choose_device
 from raymeta.search.driver import Driver
 from raymeta.search.evaluator import Evaluator
-from raymeta.search.pruner import RUNG_EPOCHS, RankPruner
-from raymeta.search.sampler import Sampler
-from raymeta.search.samplers import Strategy
+from raymeta.search.pruners import RUNG_EPOCHS, RankPruner
+from raymeta.search.samplers.base import Sampler
+from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace

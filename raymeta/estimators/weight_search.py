@@ -10,8 +10,8 @@ from raymeta import optimizers
 from raymeta.engine.plan import Plan, Shared
 from raymeta.errors import UserError
 from raymeta.networks.weights import WeightFitness
-from raymeta.search.driver import search
 from raymeta.search.evaluator import Evaluator
+from raymeta.search.generations import search
 from raymeta.search.log import Log
 from raymeta.search.trial import Scores
 

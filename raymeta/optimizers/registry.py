@@ -58,7 +58,7 @@ CLASSES = {
 }
 NAMES = tuple(CLASSES)
 # These are no methods of their own: one stands for others, and the other is a sampler of trials.
-SPECIAL = {"auto": ("raymeta.optimizers.auto", "Auto"), "gp": ("raymeta.search.samplers", "GP")}
+SPECIAL = {"auto": ("raymeta.optimizers.auto", "Auto"), "gp": ("raymeta.search.strategy", "GP")}
 
 
 @dataclass(frozen=True)

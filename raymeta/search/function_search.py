@@ -13,13 +13,14 @@ from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan
 from raymeta.errors import UserError
 from raymeta.search.attempt import copied
-from raymeta.search.driver import Driver, search_here
+from raymeta.search.driver import Driver
 from raymeta.search.evaluator import Evaluator
+from raymeta.search.generations import search_here
 from raymeta.search.log import Log
-from raymeta.search.samplers import GP, Strategy
+from raymeta.search.samplers.unseen import Unseen
 from raymeta.search.stopping import Stopping
+from raymeta.search.strategy import GP, Strategy
 from raymeta.search.trial import Scores, State, Trial
-from raymeta.search.unseen import Unseen
 from raymeta.values import ShapeError
 
 KEPT_CELLS = 4_000_000  # of the points in the history of a search by whole generations: 32 MB

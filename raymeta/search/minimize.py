@@ -16,12 +16,12 @@ from raymeta.errors import UserError, check_budget
 from raymeta.optimizers import OptimizerLike
 from raymeta.problems import Problem
 from raymeta.search.attempt import attempt, score_problem, with_constraints
-from raymeta.search.driver import SMALL_BUDGET
 from raymeta.search.evaluator import Evaluator, check_seconds
 from raymeta.search.function_search import FunctionSearch, MinimizeResult
-from raymeta.search.sampler import Space
-from raymeta.search.samplers import Strategy
+from raymeta.search.generations import SMALL_BUDGET
+from raymeta.search.samplers.base import Space
 from raymeta.search.stopping import Stopping
+from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Scores, Trial
 from raymeta.seeds import seed_from
 from raymeta.spaces import SettingsSpace

@@ -12,7 +12,7 @@ from ray.tune.search.sample import Domain
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
-from raymeta.search.sampler import Space
+from raymeta.search.samplers.base import Space
 from raymeta.spaces import Integer, Real
 from raymeta.spaces.panels import PanelSpace
 

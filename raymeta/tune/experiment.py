@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from raymeta.errors import UserError
 from raymeta.search.driver import Driver
-from raymeta.search.grid import GridSampler, cell_of
-from raymeta.search.sampler import Sampler
-from raymeta.search.samplers import Strategy
+from raymeta.search.samplers.base import Sampler
+from raymeta.search.samplers.grid import GridSampler, cell_of
+from raymeta.search.strategy import Strategy
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.tune.space import TuneSpace

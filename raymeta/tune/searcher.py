@@ -16,7 +16,7 @@ from raymeta.engine.ray_internals import TuneController, flattened
 from raymeta.errors import UserError, check_count
 from raymeta.optimizers import OptimizerLike
 from raymeta.search.log import Log
-from raymeta.search.samplers import Strategy
+from raymeta.search.strategy import Strategy
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import seed_from
 from raymeta.tune.experiment import Experiment

@@ -11,7 +11,7 @@ from raymeta.descriptions import fingerprint
 from raymeta.engine.ray_internals import tune_domains, tune_variables
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
-from raymeta.search.sampler import Space
+from raymeta.search.samplers.base import Space
 from raymeta.search.trial import Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import Categorical, Dimension, Integer, Real, SettingsSpace

@@ -11,7 +11,7 @@ import raymeta
 from raymeta import Optimizer, Problem, UserError, optimizers, problems
 from raymeta.engine import runner
 from raymeta.optimizers import moves
-from raymeta.search.driver import search_here
+from raymeta.search.generations import search_here
 from raymeta.studies.compare.recorder import Recorder, checkpoints
 
 COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]

@@ -23,7 +23,7 @@ from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
-from raymeta.search.pruner import RankPruner
+from raymeta.search.pruners import RankPruner
 
 HAS_AVX512 = TILE_VECTORS > 1
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -27,7 +27,7 @@ from raymeta.procedure.folds import Panel, Split, StudyData
 from raymeta.procedure.recipes import STANDARD
 from raymeta.procedure.routes import select, selection
 from raymeta.procedure.tuning import inner_fold, resampled
-from raymeta.search.driver import scaled_population
+from raymeta.search.generations import scaled_population
 from raymeta.search.trial import Scores, Trial
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver

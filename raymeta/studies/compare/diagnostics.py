@@ -10,7 +10,7 @@ from raymeta.errors import UserError
 from raymeta.optimizers import OptimizerSpec
 from raymeta.problems import Problem
 from raymeta.search.attempt import attempt
-from raymeta.search.driver import search_here
+from raymeta.search.generations import search_here
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.functions import blaming, run_whole
 

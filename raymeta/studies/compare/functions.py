@@ -22,9 +22,9 @@ from raymeta.problems.bbob import BBOBProblem
 from raymeta.problems.classic import sphere
 from raymeta.problems.problem import Problem
 from raymeta.search.attempt import score_problem
-from raymeta.search.driver import scaled_population, search, search_here
 from raymeta.search.evaluator import Evaluator
-from raymeta.search.samplers import GP
+from raymeta.search.generations import scaled_population, search, search_here
+from raymeta.search.strategy import GP
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm

@@ -12,9 +12,10 @@ from raymeta import optimizers
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec, Search, parameter
 from raymeta.optimizers.box import Array
-from raymeta.search.driver import Driver, scaled_population
-from raymeta.search.population import PopulationSampler
-from raymeta.search.sampler import Sampler, Space
+from raymeta.search.driver import Driver
+from raymeta.search.generations import scaled_population
+from raymeta.search.samplers.base import Sampler, Space
+from raymeta.search.samplers.population import PopulationSampler
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.spaces import SettingsSpace
 from raymeta.spaces.vectors import VectorSpace
@@ -90,7 +91,7 @@ class Strategy:
             model = _model(self.space, self.seed, earlier + evaluations, self.objectives)
             return model, None if asynchronous else settled.width(evaluations) - 1
         if spec.name == "tpe" and asynchronous:
-            from raymeta.search.tpe import TPESampler
+            from raymeta.search.samplers.tpe import TPESampler
 
             return TPESampler(optimizer, self.space, self.seed), None
         population = PopulationSampler(

@@ -7,9 +7,9 @@ from optuna.distributions import FloatDistribution
 from optuna.trial import TrialState, create_trial
 
 from raymeta.optimizers.feasibility import FeasibilityRule
-from raymeta.search.sampler import Space
+from raymeta.search.samplers.base import Space
+from raymeta.search.samplers.unseen import Unseen
 from raymeta.search.trial import State, Trial
-from raymeta.search.unseen import Unseen
 
 
 class TPESampler:

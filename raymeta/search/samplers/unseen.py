@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.optimizers.box import Box
-from raymeta.search.sampler import Space
+from raymeta.search.samplers.base import Space
 from raymeta.search.trial import Trial
 from raymeta.seeds import derive_seed
 

@@ -9,9 +9,9 @@ import numpy as np
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer
 from raymeta.optimizers.box import Box
-from raymeta.search.sampler import Space
+from raymeta.search.samplers.base import Space
+from raymeta.search.samplers.unseen import Unseen
 from raymeta.search.trial import Scores, State, Trial
-from raymeta.search.unseen import Unseen
 from raymeta.seeds import derive_seed
 
 SPARE = -1  # the row of a trial that belongs to no generation

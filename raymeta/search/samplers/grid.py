@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from raymeta.search.sampler import Sampler
+from raymeta.search.samplers.base import Sampler
 from raymeta.search.trial import Trial
 from raymeta.spaces.dimensions import equal
 
