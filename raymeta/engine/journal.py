@@ -1,57 +1,12 @@
 """Finished tasks, kept on disk so that a study resumes by replaying them."""
 
-import builtins
 import hashlib
-import io
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import msgpack
-import numpy as np
-
-from raymeta.engine.plan import TaskTimeout, WorkerCrashed
 from raymeta.errors import UserError
-
-ARRAY, ERROR = 1, 2  # msgpack extension codes: an .npy file; an exception's class, base and message
-_OWN_ERRORS = {error.__name__: error for error in (UserError, TaskTimeout, WorkerCrashed)}
-
-
-def pack(value: Any) -> bytes:
-    """An exception or plain data (None, numbers, text, arrays, lists, dicts) as bytes. No pickle."""
-    return msgpack.packb(value, default=_pack_extension)
-
-
-def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, ext_hook=_unpack_extension, strict_map_key=False)
-
-
-def _unpack_extension(code: int, data: bytes) -> Any:
-    if code == ARRAY:
-        return np.load(io.BytesIO(data))
-    name, base_name, message = unpack(data)
-    base = _OWN_ERRORS.get(base_name) or getattr(builtins, base_name)
-    look_alike: Any = type(name, (base,), {"__str__": lambda self: message})
-    return look_alike.__new__(look_alike)
-
-
-def _pack_extension(value: Any) -> Any:
-    if isinstance(value, Exception):
-        base = next(
-            each
-            for each in type(value).__mro__
-            if each in _OWN_ERRORS.values() or each.__module__ == "builtins"
-        )
-        return msgpack.ExtType(ERROR, pack([type(value).__name__, base.__name__, str(value)]))
-    if isinstance(value, np.generic):
-        return value.item()
-    if not isinstance(value, np.ndarray):
-        raise TypeError(f"A journalled task must return plain data, not {type(value).__name__}.")
-    stream = io.BytesIO()
-    np.save(stream, value, allow_pickle=False)
-    return msgpack.ExtType(ARRAY, stream.getvalue())
 
 
 class Journal:

@@ -39,6 +39,10 @@ class Task:
     timeout: float | None = None
     retry: Callable[[Any], bool] | None = None
 
+    def arguments(self) -> list[Any]:
+        """What `function` receives."""
+        return [arg.value if isinstance(arg, Shared) else arg for arg in self.args]
+
 
 @dataclass(frozen=True)
 class Branches:
@@ -75,7 +79,7 @@ def call(
 ) -> Plan[T]:
     """Run `function(*args)` as one task.
 
-    Under a journal the result must be plain data (see `journal.pack`), and a recorded result is used
+    Under a journal the result must be plain data (see `packing.pack`), and a recorded result is used
     only if `signature`, a description of the inputs, still matches. It counts as `steps` steps of progress.
     With a `timeout` in seconds it runs on Ray, even with one worker: only another process can be ended.
 
@@ -110,3 +114,31 @@ def gather(plans: Mapping[str, Plan[T]] | Iterable[Plan[T]], limit: int | None =
         return {name: results[name] for name in plans}
     results = yield Branches(enumerate(plans), limit)
     return [results[index] for index in range(len(results))]
+
+
+def run_inline(plan: Plan[T]) -> T:
+    """Run a plan here and now, one task after another, as if it were an ordinary function.
+
+    With it, a task can hold a whole plan of small ones. There are no workers, journal or timeouts, and
+    the threads are left as they are. A plan that it starts runs to its end at once.
+    """
+    answer: Any = None
+    error: Exception | None = None
+    while True:
+        try:
+            request = plan.send(answer) if error is None else plan.throw(error)
+        except StopIteration as end:
+            return end.value
+        answer, error = None, None
+        if isinstance(request, Task):
+            try:
+                answer = request.function(*request.arguments())
+            except Exception as raised:
+                error = raised
+        elif isinstance(request, Branches):
+            answer = {}
+            for name, branch in request.plans:
+                answer[name] = run_inline(branch)
+        elif isinstance(request, Future):
+            request.result = run_inline(request.plan)
+            request.done = True

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from raymeta.engine.cluster import PRIVATE, available_cores, check_workers, choose_ray
-from raymeta.engine.journal import Journal, pack, unpack
+from raymeta.engine.journal import Journal
+from raymeta.engine.packing import pack, unpack
 from raymeta.engine.plan import Branches, Future, Plan, Task, Wait
 from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.workers import ThisProcess, Workers

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from threadpoolctl import ThreadpoolController
 
 from raymeta.engine.failures import failure_of
-from raymeta.engine.plan import Shared, Task
+from raymeta.engine.plan import Task
 from raymeta.errors import UserError
 
 
@@ -54,9 +54,8 @@ def on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
 
 def compute(ticket: Any, task: Task) -> Outcome:
     """Run a task in this process."""
-    args = [arg.value if isinstance(arg, Shared) else arg for arg in task.args]
     try:
-        return Outcome(ticket, on_one_thread(task.function, *args), None)
+        return Outcome(ticket, on_one_thread(task.function, *task.arguments()), None)
     except Exception as error:
         return Outcome(ticket, None, error)
 

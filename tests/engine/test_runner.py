@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from raymeta import UserError
 from raymeta.engine.cluster import JOB_MARKER, outside_working_copy, surrounding_cluster
 from raymeta.engine.failures import describe_error
-from raymeta.engine.journal import Journal, pack, unpack
-from raymeta.engine.plan import call, gather, start, wait
+from raymeta.engine.journal import Journal
+from raymeta.engine.plan import Shared, call, gather, run_inline, start, wait
 from raymeta.engine.runner import run_plan
 from tests.engine.shuffling import Shuffling
 
@@ -77,7 +77,7 @@ def test_a_failure_that_the_plan_survived_is_replayed(tmp_path, error):
 def test_a_failure_that_stopped_the_study_is_tried_again(tmp_path):
     with pytest.raises(ZeroDivisionError):
         journalled(tmp_path, call(divmod, 1, 0))
-    assert journalled(tmp_path, call(divmod, 1, 1)) == [1, 0]
+    assert journalled(tmp_path, call(divmod, 1, 1)) == (1, 0)
 
 
 def test_a_mended_failure_is_computed_again_with_all_that_followed_it(tmp_path):
@@ -121,11 +121,16 @@ def test_a_damaged_journal_is_named(tmp_path):
         journalled(tmp_path, call(abs, 1))
 
 
-def test_the_journal_keeps_arrays_exactly_and_takes_no_objects():
-    array = np.array([[0.1, np.nan], [-np.inf, 3]], np.float32)
-    np.testing.assert_array_equal(unpack(pack({"a": [array]}))["a"][0], array, strict=True)
-    with pytest.raises(TypeError, match="plain data"):
-        pack(object())
+def test_inline_gives_the_runners_results_and_lets_a_plan_catch_its_errors():
+    def plan():
+        try:
+            yield from call(divmod, 1, 0)
+        except ZeroDivisionError:
+            future = yield from start(searches(lambda x: x * x % 1009))
+        yield from wait([future])
+        return future.result, (yield from call(abs, Shared(-2)))
+
+    assert run_inline(plan()) == run_plan(plan())
 
 
 def test_only_a_job_or_a_launched_head_joins_a_cluster_unasked(tmp_path, monkeypatch):

@@ -19,7 +19,8 @@ from raymeta import UserError
 from raymeta.engine import ray_internals
 from raymeta.engine.cluster import available_cores
 from raymeta.engine.early_start import starting_ray
-from raymeta.engine.journal import Journal, pack
+from raymeta.engine.journal import Journal
+from raymeta.engine.packing import pack
 from raymeta.engine.plan import call, gather
 from raymeta.engine.private_ray import PrivateRay
 from raymeta.engine.runner import run_plan
