@@ -12,11 +12,35 @@ import numpy as np
 from raymeta.errors import UserError, listing
 
 NUMBERS = (float, int, numbers.Real)  # the first two are quicker to test for
-TAIL = 1e-4  # the share of a distribution cut from each end, which may be infinite
+
+
+class Range:
+    """The values that one setting may take."""
+
+
+class Dimension(Range):
+    """A range that takes one coordinate."""
+
+    @property
+    def size(self) -> float:
+        """The number of values, which may be infinite."""
+        raise NotImplementedError
+
+    def decode(self, units: np.ndarray) -> list[Any]:
+        """The values at positions (n,) in [0, 1]."""
+        raise NotImplementedError
+
+    def encode(self, value: Any) -> float:
+        """The position in [0, 1] of a value."""
+        raise NotImplementedError
+
+    def position(self, index: int) -> float:
+        """The position of the value with that index, if there are finitely many."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Real:
+class Real(Dimension):
     """A number between two ends.
 
     Parameters
@@ -49,7 +73,6 @@ class Real:
 
     @property
     def size(self) -> float:
-        """The number of values, which may be infinite."""
         if self.step is None:
             return math.inf if self.low < self.high else 1
         return math.floor((self.high - self.low) / self.step + 1e-9) + 1
@@ -67,7 +90,6 @@ class Real:
         return ((np.log(values) if self.log else values) - low) / (high - low) if high > low else 0.5
 
     def decode(self, units: np.ndarray) -> list[Any]:
-        """The values at positions (n,) in [0, 1]."""
         return self.listed(Reals([self]).values(units[:, None])[:, 0])
 
     def listed(self, values: np.ndarray) -> list[Any]:
@@ -75,13 +97,11 @@ class Real:
         return values.tolist()
 
     def encode(self, value: Any) -> float:
-        """The position in [0, 1] of a value."""
         if not (isinstance(value, NUMBERS) and self.low <= float(value) <= self.high):
             raise UserError(f"{value!r} lies outside {self}.")
         return float(self._units(float(value)))
 
     def position(self, index: int) -> float:
-        """The position of the value with that index, if there are finitely many."""
         return float(self._units(float(self.low + index * (self.step or 0))))
 
 
@@ -141,7 +161,7 @@ class Reals:
 
 
 @dataclass(frozen=True)
-class Categorical:
+class Categorical(Dimension):
     """One of several choices.
 
     Parameters
@@ -191,50 +211,6 @@ class Categorical:
 
     def position(self, index: int) -> float:
         return (index + 0.5) / self.size
-
-
-@dataclass(frozen=True)
-class Quantiles:
-    """A frozen SciPy distribution, searched through its quantile function."""
-
-    distribution: Any
-
-    @cached_property
-    def _whole(self) -> bool:
-        return hasattr(self.distribution, "pmf")
-
-    @cached_property
-    def _ends(self) -> np.ndarray:
-        return self._values(np.array([0.0, 1.0]))
-
-    @property
-    def size(self) -> float:
-        return int(self._ends[1] - self._ends[0]) + 1 if self._whole else math.inf
-
-    def _values(self, units: np.ndarray) -> np.ndarray:
-        return self.distribution.ppf(TAIL + units * ((1 - TAIL) - TAIL))
-
-    def _units(self, values: Any) -> Any:
-        below = self.distribution.cdf(values) - (self.distribution.pmf(values) / 2 if self._whole else 0)
-        return np.clip((below - TAIL) / (1 - 2 * TAIL), 0, 1)
-
-    def decode(self, units: np.ndarray) -> list[Any]:
-        return self._values(units).astype(int if self._whole else float).tolist()
-
-    def encode(self, value: Any) -> float:
-        low, high = self.distribution.support()
-        if not (isinstance(value, numbers.Real) and low <= value <= high):
-            raise UserError(f"{value!r} lies outside its distribution, which runs from {low} to {high}.")
-        return float(self._units(value))
-
-    def snap(self, units: np.ndarray) -> np.ndarray:
-        return self._units(self._values(units))
-
-    def position(self, index: int) -> float:
-        return float(self._units(self._ends[0] + index))
-
-
-Dimension = Real | Categorical | Quantiles
 
 
 def equal(a: Any, b: Any) -> bool:

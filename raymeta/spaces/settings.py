@@ -5,23 +5,18 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Number
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from raymeta.errors import UserError, listing
 from raymeta.seeds import derive_seed
 from raymeta.spaces.box import shifted_unit_box
-from raymeta.spaces.dimensions import (
-    Categorical,
-    Dimension,
-    Integer,
-    Quantiles,
-    Real,
-    Reals,
-    equal,
-    interchangeable,
-)
+from raymeta.spaces.dimensions import Categorical, Dimension, Range, Real, Reals, equal, interchangeable
+from raymeta.spaces.distributions import Quantiles, Weighted
+from raymeta.spaces.nesting import KeyPath, is_container, items_of, with_items
+from raymeta.spaces.plain_data import StoredRanges
+from raymeta.spaces.translation import ranges_of, refusal
 
 UNUSED = 0.5  # the position of a setting whose choice was not taken
 KEY_DECIMALS = 14  # positions closer than this differ by rounding alone
@@ -32,7 +27,7 @@ class Column:
     """One coordinate of the box. It has an effect only where column `parent`, if any, takes `choice`."""
 
     index: int
-    path: tuple[Hashable, ...]  # the keys and indices that lead to its value in a config
+    path: KeyPath  # to its value in a config
     dimension: Dimension
     parent: "Column | None"
     choice: int
@@ -55,7 +50,7 @@ class _Container:
 Node = Column | _Container
 
 
-class SettingsSpace:
+class SettingsSpace(StoredRanges):
     """Named dimensions as one box, with a coordinate for each, conditional ones included.
 
     The seed places the origin at a random setting and shuffles each unordered Categorical, so that neither
@@ -64,8 +59,9 @@ class SettingsSpace:
     Parameters
     ----------
     dimensions : dict, or list of dicts
-        For each name a `Real`, `Integer`, `Categorical` or frozen SciPy distribution. A list, range or
-        array stands for a Categorical. A list of dicts is a choice among whole spaces.
+        For each name a `Real`, `Integer` or `Categorical`, a SciPy distribution, one of Tune's ranges, a
+        dict of further settings, or a constant. A list, range or array stands for a Categorical. A list of
+        dicts is a choice among whole spaces.
     seed : int
 
     Attributes
@@ -86,15 +82,23 @@ class SettingsSpace:
     [{'kernel': 'poly', 'degree': 3}]
     """
 
+    KIND = "settings"
+
     def __init__(self, dimensions: Mapping[Any, Any] | Sequence[Mapping[Any, Any]], *, seed: int) -> None:
+        self._build(ranges_of(dimensions), seed)
+
+    @classmethod
+    def of_ranges(cls, ranges: Any, *, seed: int) -> Self:
+        """The space of ranges that are in raymeta's terms already. All else in them is constant."""
+        space = cls.__new__(cls)
+        space._build(ranges, seed)
+        return space
+
+    def _build(self, ranges: Any, seed: int) -> None:
+        self.ranges = ranges
         self.columns: list[Column] = []
         self._seed = seed
-        if isinstance(dimensions, Mapping):
-            root = self._parse(_named(dimensions), (), None, 0)
-        else:
-            spaces = [_named(each) for each in dimensions]
-            whole = Categorical(spaces) if len(spaces) > 1 else spaces[0] if spaces else {}
-            root = self._parse(whole, (), None, 0)
+        root = self._parse(ranges, (), None, 0)
         if root is None:
             raise UserError("The space is empty. Name at least one setting to search.")
         self._root = root
@@ -109,7 +113,7 @@ class SettingsSpace:
         self._counts = {
             each.index: each.dimension
             for each in self.columns
-            if isinstance(each.dimension, Quantiles) and each.dimension.size < math.inf
+            if isinstance(each.dimension, Quantiles | Weighted) and each.dimension.size < math.inf
         }
 
     def decode(self, points: np.ndarray) -> list[dict[Any, Any]]:
@@ -132,7 +136,8 @@ class SettingsSpace:
             if isinstance(self._root, _Container):
                 if missing := [name for name in self._root.children if name not in config]:
                     raise UserError(f"The point {dict(config)} gives no value for {listing(missing)}.")
-                config = {name: config[name] for name in self._root.children}
+                searched = {name: config[name] for name in self._root.children}
+                config = with_items(self._root.original, searched)
             for index, position in _encode(self._root, config).items():
                 row[index] = position
         return units
@@ -179,18 +184,20 @@ class SettingsSpace:
         """Every config of a finite space, one at a time."""
         return (self.from_units(units[None])[0] for units in self.grid())
 
-    def _parse(
-        self, value: Any, path: tuple[Hashable, ...], parent: Column | None, choice: int
-    ) -> Node | None:
+    def _parse(self, value: Any, path: KeyPath, parent: Column | None, choice: int) -> Node | None:
         """The node for a value, or None if it is a constant."""
-        if isinstance(value, Mapping | list | tuple):
-            items = value.items() if isinstance(value, Mapping) else enumerate(value)
-            children = {
-                key: node for key, item in items if (node := self._parse(item, (*path, key), parent, choice))
+        if is_container(value):
+            nodes = {
+                key: self._parse(item, (*path, key), parent, choice) for key, item in items_of(value).items()
             }
+            children = {key: node for key, node in nodes.items() if node is not None}
             return _Container(value, children) if children else None
-        if not isinstance(value, Dimension):
+        if not isinstance(value, Range):
             return None
+        if not isinstance(value, Dimension):
+            raise refusal(
+                path, "only MetaSearch, minimize and Search take a vector or panel, outside a choice."
+            )
         column = Column(len(self.columns), path, value, parent, choice)
         self.columns.append(column)
         if isinstance(value, Categorical):
@@ -201,27 +208,6 @@ class SettingsSpace:
                 if (node := self._parse(each, path, column, index))
             }
         return column
-
-
-def _named(space: Any) -> dict[Any, Any]:
-    if not isinstance(space, Mapping):
-        raise UserError(f"A space is a dict of named ranges, or a list of such dicts, not {space!r}.")
-    return {name: _dimension(name, values) for name, values in space.items()}
-
-
-def _dimension(name: Hashable, values: Any) -> Any:
-    if isinstance(values, range) and values:
-        return Integer(min(values[0], values[-1]), max(values[0], values[-1]), step=abs(values.step))
-    values = getattr(values, "xk", values)  # a SciPy distribution over listed values
-    if isinstance(values, np.ndarray):
-        values = values.tolist()
-    if isinstance(values, list | range):
-        return Categorical(values)
-    if hasattr(values, "ppf"):
-        return Quantiles(values)
-    if isinstance(values, Dimension):
-        return values
-    raise UserError(f"Cannot search {name!r} = {values!r}. Give a Real, Integer, Categorical or list.")
 
 
 def _arranged(dimension: Categorical, seed: int) -> list[Any]:
@@ -274,7 +260,7 @@ def _decode(node: Node, numbers: np.ndarray) -> list[Any]:
     """`numbers` holds the value of each Real, and the position of any other dimension."""
     if isinstance(node, _Container):
         rows = zip(*[_decode(child, numbers) for child in node.children.values()], strict=True)
-        return [_filled(node.original, dict(zip(node.children, row, strict=True))) for row in rows]
+        return [with_items(node.original, dict(zip(node.children, row, strict=True))) for row in rows]
     dimension, column = node.dimension, numbers[:, node.index]
     if isinstance(dimension, Real):
         return dimension.listed(column)
@@ -287,17 +273,10 @@ def _decode(node: Node, numbers: np.ndarray) -> list[Any]:
     return values
 
 
-def _filled(original: Any, values: dict[Any, Any]) -> Any:
-    if isinstance(original, Mapping):
-        return values if len(values) == len(original) else {**original, **values}
-    items = [values.get(index, item) for index, item in enumerate(original)]
-    return items if isinstance(original, list) else getattr(original, "_make", tuple)(items)
-
-
 def _encode(node: Node, value: Any, exact: bool = False) -> dict[int, float]:
     """The positions, by column, that give the value; unless `exact`, perhaps rounded or in another type."""
     if isinstance(node, _Container):
-        wanted, given, same = _items(node.original), _items(value), interchangeable if exact else equal
+        wanted, given, same = items_of(node.original), items_of(value), interchangeable if exact else equal
         constants = [key for key in wanted if key not in node.children]
         if wanted.keys() != given.keys() or not all(same(wanted[key], given[key]) for key in constants):
             raise UserError(f"{value!r} does not have the form {node.original!r}.")
@@ -317,9 +296,3 @@ def _encode(node: Node, value: Any, exact: bool = False) -> dict[int, float]:
         ):
             raise UserError(f"{value!r} is not a value of {node.dimension}.")
     return {node.index: position}
-
-
-def _items(value: Any) -> Mapping[Any, Any]:
-    if isinstance(value, Mapping):
-        return value
-    return dict(enumerate(value)) if isinstance(value, list | tuple) else {}

@@ -16,6 +16,8 @@ from raymeta.spaces.steps import snapped
 class VectorSpace:
     """A box in its own units. Where `steps` (dim,) is not 0, a variable takes low, low + step, and so on."""
 
+    KIND = "box"
+
     def __init__(self, bounds: ArrayLike, steps: np.ndarray | None = None) -> None:
         self._box = Box(bounds)
         self.bounds = self._box.bounds
@@ -34,7 +36,7 @@ class VectorSpace:
         return (vector + 0.0).tobytes()  # -0.0 is 0.0
 
     def configs(self) -> Iterator[np.ndarray]:
-        return map(self.from_settings, SettingsSpace(self.named_dimensions(), seed=0).configs())
+        return map(self.from_settings, SettingsSpace.of_ranges(self.named_dimensions(), seed=0).configs())
 
     def named_dimensions(self) -> dict[Any, Real]:
         """The same box as named settings."""
@@ -46,3 +48,14 @@ class VectorSpace:
 
     def to_settings(self, vector: np.ndarray) -> dict[Any, float]:
         return dict(enumerate(vector.tolist()))
+
+    def to_data(self) -> dict[str, Any]:
+        """The space as strict JSON. `space_from_data` reads it."""
+        return {"kind": self.KIND, "bounds": self.bounds.tolist(), "steps": self._steps.tolist()}
+
+    def dump(self, vector: ArrayLike) -> list[float]:
+        """The point of one trial as strict JSON."""
+        return np.asarray(vector, float).tolist()
+
+    def load(self, data: list[float]) -> np.ndarray:
+        return np.array(data, float)
