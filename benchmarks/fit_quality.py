@@ -104,8 +104,8 @@ def run(job: Job) -> dict[str, Any]:
         predictions["lasso"] = run_plan(lasso.plan(fold))
     record["seconds"] = time.process_time() - start
     if (rival := job.who.rpartition("+")[2]) in ("forest", "boosting"):
-        preprocessor, X, X_valid = data.prepare_split(fold.outer)
-        training = Training(X, data.y[fold.outer.train], X_valid, preprocessor.sources_, size, fold.seed)
+        preprocessing, X, X_valid = data.prepare_split(fold.outer)
+        training = Training(X, data.y[fold.outer.train], X_valid, preprocessing.sources, size, fold.seed)
         chances = getattr(panel_rivals, rival)(training)
         predictions[rival] = np.column_stack([chances, chances.argmax(axis=1)])
     return record | {"predictions": {name: each.round(6).tolist() for name, each in predictions.items()}}

@@ -17,8 +17,7 @@ PACKAGE = str(Path(raymeta.__file__).parent)
 
 
 def is_ours(code: CodeType) -> bool:
-    """Comprehensions and lambdas have frames too, but are not functions that a reader must find."""
-    return code.co_filename.startswith(PACKAGE) and not code.co_name.startswith("<")
+    return code.co_filename.startswith(PACKAGE)
 
 
 def footprint(call: Callable[[], object]) -> str:
@@ -42,7 +41,9 @@ def footprint(call: Callable[[], object]) -> str:
         call()
     finally:
         sys.settrace(None)
-    return f"{len({code.co_filename for code in entered})} files, {len(entered)} functions, {deepest} deep"
+    files = {code.co_filename for code in entered}
+    named = [code for code in entered if not code.co_name.startswith("<")]  # no comprehensions or lambdas
+    return f"{len(files)} files, {len(entered)} functions ({len(named)} with a name), {deepest} deep"
 
 
 def default_fit() -> None:

@@ -142,7 +142,9 @@ STUDIES: dict[str, Callable[[], Tables]] = {
     "number": lambda: fit(patients("number")),
     "survival": lambda: fit(patients("survival"), batch="site", folds="batch"),
     "counts": lambda: fit(read_counts(), max_features=7, keep="gene9"),
-    "named-model": lambda: fit(patients("two"), model="knn", balance="smote", filter="variance", permutations=2),
+    "named-model": lambda: fit(
+        patients("two"), model="knn", balance="smote", filter="variance", permutations=2
+    ),
     "every-feature": lambda: fit(patients("number"), model="network", max_features="all", evaluations=6),
     "compare-functions": lambda: compare("de,cma-es,gmvo", "sphere,cec2022-f1", dim=10, evaluations=1000),
     "compare-classes": lambda: compare(
@@ -176,13 +178,15 @@ def difference(before: pd.DataFrame, after: pd.DataFrame) -> str:
     if len(before) != len(after) or not set(before) <= set(after):
         return f"the shape was {before.shape} and is {after.shape}"
     changed = [name for name in before if not before[name].equals(after[name])]
-    numbers = before[changed].select_dtypes("number")
-    largest = (numbers - after[numbers.columns]).abs().max(axis=None)
-    return f"{', '.join(changed)} differ, by up to {largest:.2g}" if changed else ""
+    if not changed:
+        return ""
+    then, now = (each[changed].apply(pd.to_numeric, errors="coerce") for each in (before, after))
+    largest = (then - now).abs().max(axis=None)
+    return f"{', '.join(changed)} differ, by up to {largest:.2g}"
 
 
 def compare_records(before: Path, after: Path) -> bool:
-    read = partial(pd.read_csv, float_precision="round_trip")
+    read = partial(pd.read_csv, dtype=str)
     files = [file for file in sorted(before.glob("*/*.csv")) if (after / file.parent.name).is_dir()]
     same = 0
     for file in files:

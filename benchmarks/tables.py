@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import DATA
 from raymeta.data import DataOptions, load_dataset
-from raymeta.preprocessing.preprocess import Preprocessor
+from raymeta.preprocessing.scales import standard_scale
 
 FILES = {
     "BRCA": ("brca/miRNA-Combine-Dataset.xlsx", {"target": "label"}),
@@ -65,9 +65,9 @@ class Samples(NamedTuple):
 
     def split(self, train: np.ndarray, held: np.ndarray) -> Split:
         """Both sets of rows, prepared as the training rows alone decide."""
-        prepare = Preprocessor(self.categorical).fit(self.values[train])
-        X, X_held = prepare.transform(self.values[train]), prepare.transform(self.values[held])
-        return Split(X, self.labels[train], self.groups[train], prepare.sources_, X_held, self.labels[held])
+        prepare = standard_scale(self.values[train], self.categorical)
+        X, X_held = prepare.apply(self.values[train]), prepare.apply(self.values[held])
+        return Split(X, self.labels[train], self.groups[train], prepare.sources, X_held, self.labels[held])
 
 
 @functools.cache

@@ -24,7 +24,7 @@ from raymeta.data import load_dataset
 from raymeta.data.options import DataOptions
 from raymeta.data.splits import assign_folds
 from raymeta.engine.cluster import outside_working_copy
-from raymeta.preprocessing.preprocess import Preprocessor
+from raymeta.preprocessing.scales import standard_scale
 from raymeta.seeds import derive_seed
 
 HIDDEN = (4,)  # of the network whose weights are searched
@@ -60,7 +60,7 @@ def command(
     folder = outside_working_copy((out or Path("raymeta-tune")).expanduser()).resolve() / name
 
     if search == Search.weights:
-        prepare = Preprocessor(categorical=categorical).fit(values).transform
+        prepare = standard_scale(values, categorical).apply
         X = prepare(values)
         space, trainable, bound = meta.weights_space(X, y, hidden=HIDDEN), meta.weights_trainable, {"X": X}
     else:
@@ -77,7 +77,7 @@ def command(
         model = meta.weights_classifier(best, X=X, y=y)
     else:
         coded = np.flatnonzero(np.isin(columns, categorical)).tolist()
-        prepare = Preprocessor(categorical=coded).fit(values[:, columns]).transform
+        prepare = standard_scale(values[:, columns], coded).apply
         model = NetworkClassifier(**best, random_state=seed).fit(prepare(values[:, columns]), y, groups)
         print(f"Best settings: {best}")
     if search == Search.panel:

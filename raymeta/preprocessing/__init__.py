@@ -1,1 +1,1 @@
-"""Steps that are fitted on the training rows of a fold."""
+"""What is done to a table's values: an assay's transform, and the steps that are fitted in a fold."""

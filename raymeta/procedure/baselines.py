@@ -9,8 +9,8 @@ import numpy as np
 from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY
 from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, call, gather, wait
+from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure.folds import FoldTables, OuterFold, Panel, Split, StudyData
-from raymeta.procedure.recipes import STANDARD
 from raymeta.seeds import derive_seed
 from raymeta.targets.base import Baseline, Target, Training
 
@@ -79,8 +79,8 @@ def _learn(
     """Raw (scales x candidates, validation rows, outputs)."""
     raws: list[np.ndarray] = []
     for scale in scales:
-        preprocessor, X, X_valid = data.prepare_split(split, panel, scale)
-        training = Training(X, data.y[split.train], X_valid, preprocessor.sources_, size, seed)
+        preprocessing, X, X_valid = data.prepare_split(split, panel, scale)
+        training = Training(X, data.y[split.train], X_valid, preprocessing.sources, size, seed)
         raws += baseline.learner(training, baseline.candidates)
     return np.array(raws, target.raw_dtype)
 

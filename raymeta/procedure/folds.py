@@ -10,10 +10,9 @@ import numpy as np
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.engine.plan import Shared
-from raymeta.preprocessing.preprocess import Preprocessor
 from raymeta.preprocessing.raw_counts import RawCounts
-from raymeta.preprocessing.robust_scale import AnyPreprocessor, RobustPreprocessor, RobustScale
-from raymeta.procedure.recipes import ROBUST, STANDARD
+from raymeta.preprocessing.scales import SCALES, STANDARD
+from raymeta.preprocessing.step import Preprocessing, Samples
 from raymeta.results.folder import FINAL
 from raymeta.seeds import derive_seed
 from raymeta.targets.base import Calibration, Target
@@ -48,6 +47,7 @@ class StudyData:
     keep: tuple[int, ...] = ()
     fixed_panel: tuple[int, ...] = ()
     counts: RawCounts | None = None  # if set, `values` depend on every row: see `for_fold`
+    batch: np.ndarray | None = None
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
@@ -59,6 +59,7 @@ class StudyData:
             tuple(dataset.keep),
             tuple(dataset.fixed_panel or ()),
             dataset.counts,
+            dataset.batch,
         )
 
     def for_fold(self, train: np.ndarray) -> "StudyData":
@@ -81,26 +82,30 @@ class StudyData:
             return self.categorical
         return tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
 
+    def width(self, panel: Panel) -> int:
+        return self.values.shape[1] if panel is None else len(panel)
+
+    def batch_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.batch is None else self.batch[rows]
+
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""
         return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
 
     def prepare(
         self, rows: np.ndarray, panel: Panel = None, scale: str = STANDARD
-    ) -> tuple[AnyPreprocessor, np.ndarray]:
+    ) -> tuple[Preprocessing, np.ndarray]:
         """Preprocessing fitted on these rows alone, and what it makes of them."""
-        categorical = self._categorical_of(panel)
-        values = self.cut(rows, panel)
-        robust = RobustScale.fit(values, categorical) if scale == ROBUST else None
-        plain = Preprocessor(categorical).fit(robust.apply(values) if robust else values)
-        return RobustPreprocessor(robust, plain) if robust else plain, plain.transform(values, copy=False)
+        samples = Samples(self.cut(rows, panel), self._categorical_of(panel), self.batch_of(rows))
+        return Preprocessing.fit(SCALES[scale], samples)
 
     def prepare_split(
         self, split: Split, panel: Panel = None, scale: str = STANDARD
-    ) -> tuple[AnyPreprocessor, np.ndarray, np.ndarray]:
+    ) -> tuple[Preprocessing, np.ndarray, np.ndarray]:
         """The same, and what it makes of the validation rows."""
-        preprocessor, X = self.prepare(split.train, panel, scale)
-        return preprocessor, X, preprocessor.transform(self.cut(split.valid, panel), copy=False)
+        preprocessing, X = self.prepare(split.train, panel, scale)
+        X_valid = preprocessing.apply(self.cut(split.valid, panel), self.batch_of(split.valid), copy=False)
+        return preprocessing, X, X_valid
 
 
 class FoldTables:

@@ -12,6 +12,7 @@ from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.estimators.candidates import gpus_for
 from raymeta.procedure import panels as panel_search
 from raymeta.procedure.folds import OuterFold, Panel, StudyData
+from raymeta.procedure.formula import FoldFormula, plan_formula
 from raymeta.procedure.method import Method
 from raymeta.procedure.panels import InnerPanels, cut, search_panel
 from raymeta.procedure.quick_models import (
@@ -35,7 +36,6 @@ from raymeta.procedure.recipes import (
 from raymeta.procedure.routes import Ranking
 from raymeta.procedure.tuning import Tuning, fit_ensemble, resampled, tune
 from raymeta.results.models import model_files
-from raymeta.studies.fit.formula import plan_formula
 from raymeta.targets import Target
 from raymeta.targets.panel_model import PanelModel
 
@@ -55,7 +55,7 @@ class Learned:
     outcome: dict[str, Any]  # see Target.describe
     files: dict[str, bytes]
     sizes: dict[int, dict[str, Any]] = field(default_factory=dict)  # `features` and `predictions` at each
-    formula: dict[str, Any] | None = None
+    formula: FoldFormula | None = None
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ def _at_size(
 
 
 def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> dict[str, Any]:
-    preprocessor, X = data.prepare(fold.outer.train, refit.panel, refit.scale)
+    preprocessing, X = data.prepare(fold.outer.train, refit.panel, refit.scale)
     training = resampled(data, target, X, fold.outer.train, fold.seed)
     kinds = [
         fit_ensemble(refit.method, target, fold, setting, training)
@@ -211,7 +211,7 @@ def _refit(data: StudyData, target: Target, fold: OuterFold, refit: _Refit) -> d
     calibration = fold.calibrate(
         data, target, refit.validation, members[0] if list(refit.settings) == [TUNED] else None
     )
-    model = PanelModel(refit.names or [], target, preprocessor, members, weights, calibration)
+    model = PanelModel(refit.names or [], target, preprocessing, members, weights, calibration)
     held_out = fold.outer.valid
     return {
         "predictions": model.predict(data.cut(held_out, refit.panel)) if len(held_out) else np.empty(0),

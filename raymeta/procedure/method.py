@@ -15,6 +15,7 @@ from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.plugins import source_hash
+from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import StudyData
 from raymeta.targets import Target
@@ -106,7 +107,7 @@ class Method:
 
     def panel_options(self, data: StudyData, target: Target) -> recipes.PanelOptions:
         selector, features = self.make_selector(data, target), data.values.shape[1]
-        scales = target.scales if self.is_auto else (recipes.STANDARD,)
+        scales = target.scales if self.is_auto else (STANDARD,)
         if selector is None:
             route = recipes.GIVEN if data.fixed_panel else recipes.EVERY
             routes, cap = (
@@ -114,10 +115,10 @@ class Method:
                 len({*data.fixed_panel, *data.keep}) * bool(data.fixed_panel),
             )
         elif self.selector or self.max_features is None or _given(filter=self.filter, fitness=self.fitness):
-            routes, cap = [(recipes.STANDARD, recipes.SEARCH)], selector.max_features or 0
+            routes, cap = [(STANDARD, recipes.SEARCH)], selector.max_features or 0
         else:
             routes = [(scale, route) for route in (recipes.SEARCH, recipes.LASSO) for scale in target.scales]
-            routes, cap = [*routes, (recipes.ROBUST, recipes.JOINT)], selector.max_features or 0
+            routes, cap = [*routes, (ROBUST, recipes.JOINT)], selector.max_features or 0
         sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
         cuts = selector is not None and len(routes) > 1
         quick = self.quick_models(target) if cuts or self.is_auto else ()

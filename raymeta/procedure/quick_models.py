@@ -72,14 +72,14 @@ def screen(
     seed: int,
 ) -> dict[int, Raws]:
     """What the quick models say of the validation rows, from the first features of `ranking`."""
-    preprocessor, X, X_valid = data.prepare_split(split, ranking, scale)
+    preprocessing, X, X_valid = data.prepare_split(split, ranking, scale)
     X, y = target.resample(X, data.y[split.train], seed)
 
     def raws(columns: int) -> Raws:
         problem = target, X[:, :columns], y, X_valid[:, :columns], seed
         return {kind: np.array(_at_every_setting(kind, *problem), target.raw_dtype) for kind in kinds}
 
-    widths = np.searchsorted(preprocessor.sources_, sizes).tolist()
+    widths = np.searchsorted(preprocessing.sources, sizes).tolist()
     by_width = {width: raws(width) for width in set(widths)}  # a panel may be shorter than several sizes
     return {size: by_width[width] for size, width in zip(sizes, widths, strict=True)}
 

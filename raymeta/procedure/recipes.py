@@ -11,7 +11,6 @@ from raymeta.targets.base import SizeRule
 
 K = TypeVar("K")
 
-ROBUST, STANDARD = "robust", "standard"
 SEARCH, LASSO, JOINT = "search", "lasso", "joint"
 GIVEN, EVERY = "given", "all"  # the routes where nothing is selected
 LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"

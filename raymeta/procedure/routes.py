@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 from raymeta.data.splits import subsample
 from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.preprocessing.robust_scale import AnyPreprocessor
+from raymeta.preprocessing.standardize import Standardize
+from raymeta.preprocessing.step import Preprocessing
 from raymeta.procedure.folds import TUNING_ROWS, Panel, StudyData
 from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, LASSO, PanelOptions
 from raymeta.seeds import derive_seed
@@ -39,10 +40,10 @@ def rank(
         return [Ranking(None, {})]
     if routes == [GIVEN]:
         given = np.union1d(data.fixed_panel, data.keep).astype(int)
-        preprocessor, X = data.prepare(rows, given, scale)
-        return [Ranking(_ordered(data, target, rows, X, given[preprocessor.sources_]), {})]
-    preprocessor, X = data.prepare(rows, None, scale)
-    return [_follow(route, data, target, options, rows, preprocessor, X, seed) for route in routes]
+        preprocessing, X = data.prepare(rows, given, scale)
+        return [Ranking(_ordered(data, target, rows, X, given[preprocessing.sources]), {})]
+    preprocessing, X = data.prepare(rows, None, scale)
+    return [_follow(route, data, target, options, rows, preprocessing, X, seed) for route in routes]
 
 
 def select(selector: PanelSelector | None, data: StudyData, rows: np.ndarray, seed: int) -> Panel:
@@ -59,13 +60,13 @@ def _follow(
     target: Target,
     options: PanelOptions,
     rows: np.ndarray,
-    preprocessor: AnyPreprocessor,
+    preprocessing: Preprocessing,
     X: np.ndarray,
     seed: int,
 ) -> Ranking:
-    sources, count = preprocessor.sources_, options.sizes[-1]
+    sources, count = preprocessing.sources, options.sizes[-1]
     if route not in (LASSO, JOINT):
-        selector, arguments = selection(options.selector, data, rows, preprocessor, X, seed)
+        selector, arguments = selection(options.selector, data, rows, preprocessing, X, seed)
         columns = selector.fit(*arguments).support_
         return Ranking(_ordered(data, target, rows, X[:, columns], sources[columns]), selector.history_)
     if len(rows) > TUNING_ROWS:
@@ -80,15 +81,17 @@ def selection(
     selector: PanelSelector | None,
     data: StudyData,
     rows: np.ndarray,
-    preprocessor: AnyPreprocessor,
+    preprocessing: Preprocessing,
     X: np.ndarray,
     seed: int,
 ) -> tuple[PanelSelector, tuple[Any, Any, Any, Any]]:
     """A seeded copy of the selector, and the arguments of its `fit`."""
     search = clone(selector).set_params(random_state=seed)
     if search.filter in ("limma", "variance"):  # these read fold changes and variances, in the original unit
-        X = X * getattr(preprocessor, "scale_", 1)
-    return search, (X, data.y[rows], data.groups[rows], preprocessor.sources_)
+        standardize = preprocessing.steps[-1]
+        assert isinstance(standardize, Standardize)
+        X = X * standardize.spread
+    return search, (X, data.y[rows], data.groups[rows], preprocessing.sources)
 
 
 def _ordered(

@@ -130,3 +130,13 @@ _TOPICS = {
 
 
 # Format 2 to format 3
+
+
+@_upgrades(2, "model/*/model.json")
+def _steps(model: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
+    """One record held all of the preprocessing."""
+    saved = model["preprocessing"]
+    steps = [{"step": "rank-scale", **saved["robust"]}] if "robust" in saved else []
+    steps.append({"step": "encode", "levels": saved["levels"], "gapped": saved.get("gapped", [])})
+    steps.append({"step": "standardize", "mean": saved["mean"], "factor": saved["factor"]})
+    return model | {"preprocessing": {"inputs": saved["inputs"], "steps": steps}}

@@ -15,7 +15,7 @@ from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.models.linear import Linear
 from raymeta.models.trees import Forest
-from raymeta.preprocessing.robust_scale import preprocessor_from_dict
+from raymeta.preprocessing.step import Preprocessing
 from raymeta.results.folder import ResultsFolder
 from raymeta.targets import Target, target_from_dict
 from raymeta.targets.panel_model import PanelModel
@@ -61,7 +61,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
         "holds_training_rows": any(
             hasattr(getattr(each, "regressor_", each), name) for each in model.members for name in ROW_HOLDERS
         ),
-        "preprocessing": model.preprocessor.to_dict(),
+        "preprocessing": model.preprocessing.to_state(),
         "members": members,
         "calibration": asdict(model.calibration),
     }
@@ -89,14 +89,14 @@ def load_model(path: str | Path) -> PanelModel:
             for name, value in saved["calibration"].items()
         }
         target = target_from_dict(saved["target"])
-        preprocessor = preprocessor_from_dict(saved["preprocessing"])
+        preprocessing = Preprocessing.from_state(saved["preprocessing"])
         members = [
-            _load_member(path / each["file"], each, target, len(preprocessor.sources_))
+            _load_member(path / each["file"], each, target, len(preprocessing.sources))
             for each in saved["members"]
         ]
         weights = [each["weight"] for each in saved["members"]]
         return PanelModel(
-            saved["features"], target, preprocessor, members, weights, target.calibration(**calibration)
+            saved["features"], target, preprocessing, members, weights, target.calibration(**calibration)
         )
     except (OSError, KeyError, TypeError, ValueError, BadZipFile, safetensors.SafetensorError) as error:
         raise UserError(

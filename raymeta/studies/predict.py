@@ -13,7 +13,7 @@ from raymeta.data import load_new_samples
 from raymeta.data.dataset import NewSamples
 from raymeta.data.schema import Schema
 from raymeta.errors import UserError
-from raymeta.preprocessing.preprocess import UNMEASURED
+from raymeta.preprocessing.encode import UNMEASURED
 from raymeta.reading.reference import seen_in_training
 from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder, open_results
 from raymeta.results.models import load_model

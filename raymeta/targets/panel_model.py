@@ -7,7 +7,7 @@ import numpy as np
 
 from raymeta.models.linear import Linear
 from raymeta.models.trees import Forest
-from raymeta.preprocessing.robust_scale import AnyPreprocessor
+from raymeta.preprocessing.step import Preprocessing
 from raymeta.targets.base import Target
 
 
@@ -15,14 +15,14 @@ from raymeta.targets.base import Target
 class PanelModel:
     features: list[str]
     target: Target
-    preprocessor: AnyPreprocessor
+    preprocessing: Preprocessing
     members: list[Any]
     weights: list[float]  # of the members; they sum to 1
     calibration: Any
 
-    def predict(self, values: np.ndarray) -> np.ndarray:
+    def predict(self, values: np.ndarray, batch: np.ndarray | None = None) -> np.ndarray:
         """(n, features) values as a Dataset holds them -> the target's predictions."""
-        X = self.preprocessor.transform(values)
+        X = self.preprocessing.apply(values, batch)
         raws = (
             weight * raw_of(self.target, each, X)
             for weight, each in zip(self.weights, self.members, strict=True)

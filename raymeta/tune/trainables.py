@@ -206,12 +206,12 @@ def _folds(
     """Stratified, grouped folds, each imputed and scaled from its training rows alone."""
     from raymeta.data.splits import assign_folds
     from raymeta.networks.folds import Fold
-    from raymeta.preprocessing.preprocess import Preprocessor
+    from raymeta.preprocessing.scales import standard_scale
 
     codes = np.unique(y, return_inverse=True)[1]
     numbers = assign_folds(codes, None if groups is None else np.asarray(groups), count, seed)
     folds = []
     for held in (numbers == number for number in np.unique(numbers)):
-        transform = Preprocessor(categorical=categorical).fit(X[~held]).transform
+        transform = standard_scale(X[~held], categorical).apply
         folds.append(Fold(transform(X[~held]), y[~held], transform(X[held]), y[held]))
     return folds

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import norm, rankdata, ttest_rel
+from scipy.stats import ttest_rel
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
@@ -12,7 +12,6 @@ from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.models.linear import logistic_path
 from raymeta.models.trees import grow_forest
-from raymeta.preprocessing.robust_scale import RobustScale
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import OuterFold, StudyData
 from raymeta.procedure.learning import learn
@@ -90,27 +89,6 @@ def test_sizes_are_judged_on_more_rows_than_the_inner_sample(monkeypatch):
     for inner, fuller in zip(fold.inner, fold.sizing_splits(data, TWO), strict=True):
         assert len(inner.train) < 100 and sorted([*fuller.train, *inner.valid]) == list(range(510))
         assert not set(data.groups[fuller.train]) & set(data.groups[fuller.valid])
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_robust_scale_gives_skewed_features_normal_scores(seed):
-    rng = np.random.default_rng(seed)
-    values = np.exp(rng.normal(size=(400, 5))).astype(np.float32)
-    values[:, 4] = rng.normal(size=400) + 6 * (np.arange(400) % 2)
-    values[:160, 1], values[:50, 2], values[:, 3] = 0, np.nan, rng.integers(3, size=400)
-    scores = RobustScale.fit(values, [3]).apply(values.copy())
-    expected = norm.ppf(rankdata(values[:, :2], axis=0) / 401)
-    np.testing.assert_allclose(scores[:, :2], expected, atol=0.3)
-    assert scores[160:, 1].min() - scores[0, 1] > 0.5  # not detected stays apart from the lowest detected
-    assert (np.diff(scores[np.argsort(values[:, 0]), 0]) >= 0).all()
-    assert np.isnan(scores[:, 2]).sum() == 50 and (scores[:, 3:] == values[:, 3:]).all()
-
-
-def test_the_robust_scale_takes_constant_and_empty_columns_and_outliers():
-    values = np.column_stack([np.ones(5), np.full(5, np.nan), np.arange(5)]).astype(np.float32)
-    new = np.array([[7, 1, 1e30], [1, np.nan, 4]], np.float32)
-    scores = RobustScale.fit(values).apply(new)
-    np.testing.assert_array_equal(scores, [[1, 1, 4], [1, np.nan, 4]])
 
 
 @pytest.mark.parametrize(("classes", "columns"), [(2, 6), (4, 6), (3, 250)])

@@ -23,8 +23,8 @@ from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.estimators.weight_search import BEST_FOR_WEIGHTS
 from raymeta.optimizers import Optimizer, unless_auto
+from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure.folds import Panel, Split, StudyData
-from raymeta.procedure.recipes import STANDARD
 from raymeta.procedure.routes import select, selection
 from raymeta.procedure.tuning import inner_fold, resampled
 from raymeta.search.generations import scaled_population

@@ -81,8 +81,8 @@ def strongest(data: StudyData, rows: np.ndarray, features: np.ndarray, task: Tas
     """As many of `features` as can be examined: those that go most with the outcome on `rows`."""
     if len(features) <= _MOST_FEATURES:
         return features
-    preprocessor, X = data.prepare(rows, features)
-    options: dict[str, Any] = {"count": _MOST_FEATURES, "sources": preprocessor.sources_, "task": task}
+    preprocessing, X = data.prepare(rows, features)
+    options: dict[str, Any] = {"count": _MOST_FEATURES, "sources": preprocessing.sources, "task": task}
     return features[rank_features(X, data.y[rows], method="f-test", **options)]
 
 
@@ -178,8 +178,8 @@ def panel_size(held_out: HeldOut, fitted: list[Mapping[str, Any]]) -> Plan[pd.Da
 
 def _shrinking(data: StudyData, target: Target, split: Split, sizes: list[int]) -> np.ndarray:
     """Predictions (sizes, held-out rows, width), by recursive elimination on the training rows."""
-    preprocessor, known, unseen = data.prepare_split(split)
-    y, sources, features = data.y[split.train], np.asarray(preprocessor.sources_), data.values.shape[1]
+    preprocessing, known, unseen = data.prepare_split(split)
+    y, sources, features = data.y[split.train], np.asarray(preprocessing.sources), data.values.shape[1]
 
     def fit(kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The held-out predictions from the features `kept`, and those features, strongest first."""

@@ -10,7 +10,7 @@ from raymeta.analysis.verdict import BATCH_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.networks.trainer import compile_kernels
-from raymeta.preprocessing.preprocess import MOST_LEVELS
+from raymeta.preprocessing.encode import MOST_LEVELS
 from raymeta.procedure.baselines import baselines_for
 from raymeta.procedure.folds import CrossValidation, FoldTables, OuterFold, StudyData, assemble, outer_folds
 from raymeta.procedure.learning import Learned, learn, task_count

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.preprocessing.scales import ROBUST
 from raymeta.procedure.folds import StudyData
-from raymeta.procedure.recipes import ROBUST
 from raymeta.selection.training_set import descending, first_appearances
 
 LEAST_CORRELATION, MOST_STAND_INS = 0.6, 5
@@ -14,8 +14,8 @@ MOST_FEATURES, MOST_ROWS = 100, 5_000
 
 def find_stand_ins(data: StudyData, panel: np.ndarray) -> list[list[dict[str, Any]]]:
     """For each of the first features, those outside the panel that correlate most with it, robustly."""
-    preprocessor, X = data.prepare(np.arange(0, len(data.y), 1 + len(data.y) // MOST_ROWS), None, ROBUST)
-    sources, found = preprocessor.sources_, []
+    preprocessing, X = data.prepare(np.arange(0, len(data.y), 1 + len(data.y) // MOST_ROWS), None, ROBUST)
+    sources, found = preprocessing.sources, []
     outside = ~np.isin(sources, panel)
     for feature in panel[:MOST_FEATURES]:
         # A number is judged by its values, and not by where it is missing; a category by its best level.

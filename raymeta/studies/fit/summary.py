@@ -29,7 +29,7 @@ def formula_predictions(found: Evaluated) -> np.ndarray | None:
     """None unless every fold, and the final fit, has a formula."""
     if any(each.formula is None for each in found.ours.values()):
         return None
-    return assemble(found.numbers, [each.formula["predictions"] for each in found.outer if each.formula])
+    return assemble(found.numbers, [each.formula.predictions for each in found.outer if each.formula])
 
 
 def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluated) -> dict[str, Any]:
@@ -97,10 +97,10 @@ def _formula(dataset: Dataset, target: Target, found: Evaluated) -> dict[str, An
     both = {MODEL: found.predictions[MODEL], FORMULA: predictions}
     scored = target.summarize(dataset.y, dataset.patients, found.numbers, both)
     return {
-        "outputs": final["outputs"],
+        "outputs": final.outputs,
         "scores": scored["scores"][FORMULA],
         "lead_of_model": scored["comparisons"][FORMULA],
-        **final["outcome"],
+        **final.outcome,
     }
 
 

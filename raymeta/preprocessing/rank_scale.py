@@ -1,6 +1,6 @@
 """A scale on which neither skew nor outliers count, and which leaves well-behaved features as they are."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from raymeta.optimizers.compiled import compiled
-from raymeta.preprocessing.preprocess import Preprocessor
+from raymeta.preprocessing.step import Samples, Step
 
 KNOTS = 21
 HEAVY_TAILS = 6.0  # of kurtosis: twice that of a normal distribution
-BLOCK = 2_000_000  # values sorted at a time
+SORTED_AT_ONCE = 2_000_000  # values
 
 
 @dataclass(frozen=True)
-class RobustScale:
+class RankScale(Step, name="rank-scale"):
     """Heavy-tailed features become the normal scores of their training ranks, by a broken line of quantiles.
 
     Equal values share their mean rank, so "not detected" stays one level, apart from the lowest detected
@@ -30,36 +30,34 @@ class RobustScale:
     scores: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, categorical: Iterable[int] = ()) -> Self:
+    def fit(cls, samples: Samples) -> Self:
+        values = samples.values
         bounds = np.array([np.fmin.reduce(values), np.fmax.reduce(values)], np.float32)
-        bounds[:, list(categorical)] = np.nan
+        bounds[:, list(samples.categorical)] = np.nan
         ranked = np.flatnonzero((_kurtosis(values) > HEAVY_TAILS) & ~np.isnan(bounds[0]))
         knots, shares = np.empty((2, len(ranked), KNOTS), np.float32)
-        step = max(1, BLOCK // len(values))
-        for block in (slice(start, start + step) for start in range(0, len(ranked), step)):
-            ordered = np.array(values[:, ranked[block]].T, dtype=np.float32, order="C")
+        width = max(1, SORTED_AT_ONCE // len(values))
+        for start in range(0, len(ranked), width):
+            part = slice(start, start + width)
+            ordered = np.array(values[:, ranked[part]].T, dtype=np.float32, order="C")
             ordered.sort()
-            _quantiles(ordered, knots[block], shares[block])
+            _quantiles(ordered, knots[part], shares[part])
         return cls(bounds, ranked, knots, ndtri(shares))
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        """Overwrites and returns float32 `values` (rows, features)."""
-        if values.shape[1] != self.bounds.shape[1]:
-            raise ValueError(f"X has {values.shape[1]} columns, but {self.bounds.shape[1]} were fitted.")
-        _rescale(values, self.bounds, self.ranked, self.knots, self.scores)
-        return values
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: each.tolist() for name, each in vars(self).items()}
+    def apply(self, samples: Samples) -> Samples:
+        # The compiled loop checks no bounds, and a saved step may have been edited.
+        if samples.values.shape[1] != self.bounds.shape[1]:
+            raise ValueError(f"The rank scale was fitted on {self.bounds.shape[1]} columns.")
+        _rescale(samples.values, self.bounds, self.ranked, self.knots, self.scores)
+        return samples
 
     @classmethod
-    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
         bounds = np.array(state["bounds"], np.float32).reshape(2, -1)
-        ranked = np.arange(bounds.shape[1])[np.array(state["ranked"], int)]
-        lines = (
-            np.array(state[name], np.float32).reshape(len(ranked), KNOTS) for name in ("knots", "scores")
-        )
-        return cls(bounds, ranked, *lines)
+        ranked = np.arange(bounds.shape[1])[np.array(state["ranked"], int)]  # refuses a column out of range
+        knots = np.array(state["knots"], np.float32).reshape(len(ranked), KNOTS)
+        scores = np.array(state["scores"], np.float32).reshape(len(ranked), KNOTS)
+        return cls(bounds, ranked, knots, scores)
 
 
 @compiled
@@ -98,14 +96,21 @@ def _quantiles(ordered: np.ndarray, knots: np.ndarray, shares: np.ndarray) -> No
             highest -= 1
         below, above = 0, 0
         for knot in range(last + 1):
-            place = lowest + int((highest - lowest) * grid[knot] + 0.5)
-            place = 0 if knot == 0 else lowest if knot == 1 else count - 1 if knot == last else place
+            if knot == 0:
+                place = 0
+            elif knot == 1:
+                place = lowest
+            elif knot == last:
+                place = count - 1
+            else:
+                place = lowest + int((highest - lowest) * grid[knot] + 0.5)
             value = line[place] if count else np.nan
             while below < count and line[below] < value:
                 below += 1
             while above < count and line[above] <= value:
                 above += 1
-            knots[feature, knot], shares[feature, knot] = value, (below + above + 1) / (2 * count + 2)
+            knots[feature, knot] = value
+            shares[feature, knot] = (below + above + 1) / (2 * count + 2)  # the mean rank, over count + 1
 
 
 @compiled
@@ -115,7 +120,10 @@ def _rescale(
     for row in values:
         for feature in range(len(row)):
             value, low, high = row[feature], bounds[0, feature], bounds[1, feature]
-            row[feature] = low if value < low else high if high < value < np.inf else value
+            if value < low:
+                row[feature] = low
+            elif high < value < np.inf:  # infinity marks a feature that was not measured
+                row[feature] = high
     for first in range(0, len(ranked), 128):  # so that the knots stay in the cache
         for row in values:
             for line in range(first, min(first + 128, len(ranked))):
@@ -126,30 +134,3 @@ def _rescale(
                     low, high, start = knots[line, knot], knots[line, knot + 1], scores[line, knot]
                     share = (value - low) / (high - low) if high > low else 0
                     row[ranked[line]] = start + share * (scores[line, knot + 1] - start)
-
-
-@dataclass(frozen=True)
-class RobustPreprocessor:
-    """A Preprocessor that works on the robust scale."""
-
-    scale: RobustScale
-    then: Preprocessor
-
-    @property
-    def sources_(self) -> np.ndarray:
-        return self.then.sources_
-
-    def transform(self, X: np.ndarray, *, copy: bool = True) -> np.ndarray:
-        values = np.array(X, dtype=np.float32, order="C", copy=copy or None)
-        return self.then.transform(self.scale.apply(values), copy=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.then.to_dict() | {"robust": self.scale.to_dict()}
-
-
-AnyPreprocessor = Preprocessor | RobustPreprocessor
-
-
-def preprocessor_from_dict(state: dict[str, Any]) -> AnyPreprocessor:
-    plain = Preprocessor.from_dict(state)
-    return RobustPreprocessor(RobustScale.from_dict(state["robust"]), plain) if "robust" in state else plain
