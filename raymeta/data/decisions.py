@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -41,6 +42,33 @@ class Decision(BaseModel):
     def __str__(self) -> str:
         override = f"--{self.option.replace('_', '-')} overrides this." if self.option else ""
         return " ".join(filter(None, (self.summary, self.evidence, override)))
+
+
+@dataclass(frozen=True)
+class EarlierReading:
+    """What a fit made of its table. Reading that table again repeats it, and asks no new questions."""
+
+    task: str
+    classes: list[str]
+    positive: str | None
+    class_of_blanks: str | None  # the class that rows without a label had, if they were not left out
+    dropped: dict[str, str]
+    transform: Decision | None
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "EarlierReading":
+        """From `Dataset.describe()`."""
+        decisions = [Decision(**each) for each in reading["decisions"]]
+        transforms = [each for each in decisions if each.topic == "transform" and each.choice != "note"]
+        blanks = [each.details["name"] for each in decisions if each.choice == "class_of_blanks"]
+        return cls(
+            task=reading["task"],
+            classes=list(reading["classes"]),
+            positive=reading["positive"],
+            class_of_blanks=blanks[0] if blanks else None,
+            dropped=reading["dropped"],
+            transform=transforms[0] if transforms else None,
+        )
 
 
 def as_decisions(entries: Iterable[str | Decision], topic: Topic) -> list[Decision]:
@@ -85,7 +113,9 @@ def outcome_text(reading: Mapping[str, Any]) -> str:
     """A number's range or a survival outcome's counts, from `Dataset.describe()`. Empty for classes."""
     if reading["task"] == "classification":
         return ""
-    spread = "from {low:,.6g} to {high:,.6g}, median {median:,.6g}".format(**reading["outcome"])
+    outcome = reading["outcome"]
+    spread = f"from {outcome['low']:,.6g} to {outcome['high']:,.6g}, median {outcome['median']:,.6g}"
     if reading["task"] == "regression":
         return f"a number {spread}"
-    return "{events:,} events and {censored:,} censored; {time!r} runs ".format(**reading["outcome"]) + spread
+    counts = f"{outcome['events']:,} events and {outcome['censored']:,} censored"
+    return f"{counts}; {outcome['time']!r} runs {spread}"

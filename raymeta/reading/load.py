@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.data.dataset import Dataset, digest
-from raymeta.data.decisions import Decision, as_decisions, columns_left_out
+from raymeta.data.decisions import EarlierReading, as_decisions, columns_left_out
 from raymeta.data.options import DataOptions
 from raymeta.data.order import canonical_order, reordered
 from raymeta.data.schema import Schema
@@ -78,14 +78,15 @@ def load_dataset(
     if isinstance(source, Dataset):
         return _canonical_copy(source) if canonical else source
     options = options or DataOptions()
-    if earlier:
-        options = options.model_copy(update={"task": earlier["task"], "positive": earlier["positive"]})
+    before = EarlierReading.of(earlier) if earlier else None
+    if before:
+        options = options.model_copy(update={"task": before.task, "positive": before.positive})
     locating = options.with_event_as_target()
     table = read_samples(source, locating, Request.of(locating, dtype))
     roles = assign_roles(table, options)
     if roles.target is None and need_target:
         raise UserError(target_advice(table))
-    outcome = read_outcome(table, roles, options, earlier["classes"] if earlier else ())
+    outcome = read_outcome(table, roles, options, before)
     rows = outcome.rows
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))
@@ -100,7 +101,7 @@ def load_dataset(
     )
 
     table = table.take(rows)
-    features = _features(table, roles, inferred, rows, earlier)
+    features = _features(table, roles, inferred, rows, before)
     table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
     vouched = _vouched(roles, features)
     keep = vouched[: len(roles.keep)]
@@ -111,7 +112,7 @@ def load_dataset(
     ids = samples[rows] if has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
-    transformed = transform_features(features, options.transform, _transform_of(earlier), table.measure)
+    transformed = transform_features(features, options.transform, before and before.transform, table.measure)
     fixed = panel_names(options.features, features.names) if options.features else None
     dropped = table.dropped | features.dropped
     dataset = Dataset(
@@ -156,11 +157,6 @@ def _canonical_copy(dataset: Dataset) -> Dataset:
     return reordered(replace(dataset, values=dataset.values.copy()), order)
 
 
-def _transform_of(reading: Mapping[str, Any] | None) -> Decision | None:
-    records = (Decision(**each) for each in (reading["decisions"] if reading else ()))
-    return next((each for each in records if each.topic == "transform" and each.choice != "note"), None)
-
-
 def _patients(
     table: Table,
     roles: Roles,
@@ -178,14 +174,14 @@ def _patients(
 
 
 def _features(
-    table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: Mapping[str, Any] | None
+    table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: EarlierReading | None
 ) -> Features:
     """`inferred` maps the position of a column to why it seems to be no feature. The user overrules that."""
     vouched = {-1, *(column.position for column in roles.vouched)}
     excluded = {position: why for position, why in inferred.items() if position not in vouched}
     if earlier:
         names = table.unique_names()
-        excluded = {place: why for place, name in enumerate(names) if (why := earlier["dropped"].get(name))}
+        excluded = {place: why for place, name in enumerate(names) if (why := earlier.dropped.get(name))}
     excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
     return build_features(table, excluded, [each.take(rows) for each in roles.vouched if each.position < 0])
 

@@ -7,7 +7,7 @@ folder, so each function must leave those as they are.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -118,7 +118,19 @@ def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
     for record in records:  # format 1 knew no missing codes, and no columns beside an assay but by name
         if record["choice"] != "note":
             record["details"] = record.get("details", {}) | {"whole_table": True}
-    return records
+    return records + _class_of_blanks(reading["classes"])
+
+
+def _class_of_blanks(classes: Iterable[str]) -> list[dict[str, Any]]:
+    """Format 1 took a registry's mark such as [Not Available] for a class. It now reads as an empty cell."""
+    from raymeta.reading.spelling import MISSING_MARKS  # loads Arrow, which opening a folder does not need
+
+    marks = [name for name in classes if name.casefold() in MISSING_MARKS]
+    if len(marks) != 1:
+        return []
+    summary = f"Rows without a label are the class {marks[0]!r}."
+    details = {"name": marks[0]}
+    return [{"topic": "outcome", "choice": "class_of_blanks", "summary": summary, "details": details}]
 
 
 _TOPICS = {

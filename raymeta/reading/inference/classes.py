@@ -41,25 +41,28 @@ def parse_classes(specs: Sequence[str], levels: list[str]) -> dict[str, str | No
     if not specs:
         return {level: level for level in levels}
     class_of: dict[str, str | None] = dict.fromkeys(levels)
-    rest: list[str | None] = []
-    for name, members in (entry for spec in specs for entry in _entries(spec, levels)):
+    entries = [entry for spec in specs for entry in _entries(spec, levels)]
+    names_of_rest = []
+    for name, members in entries:
         if members.strip() == "*":
-            rest.append(name)
+            names_of_rest.append(name)
             continue
         found = _members(members, levels)
         if found is None:
-            unknown = next(
-                part for part in [*members.split("+"), members] if find_label(part, levels) is None
-            )
+            parts = [*members.split("+"), members]
+            unknown = next(part for part in parts if find_label(part, levels) is None)
             raise UserError(f"`--classes`: {unknown_name('class', unknown.strip(), levels)}")
+        merged = name or "+".join(found)
         for level in found:
-            merged = name or "+".join(found)
             if class_of[level] not in (None, merged):
                 raise UserError(
                     f"`--classes` puts {level!r} in both {class_of[level]!r} and {merged!r}. Pick one."
                 )
             class_of[level] = merged
-    return {level: name or ((rest[0] or level) if rest else None) for level, name in class_of.items()}
+    if not names_of_rest:
+        return class_of
+    # A bare * keeps each of the other labels as a class of its own.
+    return {level: name or names_of_rest[0] or level for level, name in class_of.items()}
 
 
 def _entries(spec: str, levels: list[str]) -> list[tuple[str | None, str]]:
@@ -82,11 +85,15 @@ def _entries(spec: str, levels: list[str]) -> list[tuple[str | None, str]]:
 
 
 def _members(text: str, levels: list[str]) -> list[str] | None:
-    if (whole := find_label(text, levels)) is not None:
+    """The labels that `text` joins with plus signs; None if it names another."""
+    whole = find_label(text, levels)
+    if whole is not None:
         return [levels[whole]]
+    # From the right, so that `HER2++A` begins with `HER2+`.
     for plus in reversed([match.start() for match in re.finditer(r"\+", text)]):
         first = find_label(text[:plus], levels)
-        if first is not None and (others := _members(text[plus + 1 :], levels)):
+        others = None if first is None else _members(text[plus + 1 :], levels)
+        if first is not None and others:
             return [levels[first], *others]
     return None
 
@@ -94,7 +101,8 @@ def _members(text: str, levels: list[str]) -> list[str] | None:
 def encode_labels(labels: Text, class_of: dict[str, str | None], classes: list[str]) -> np.ndarray:
     """(n,) indices into `classes`; -1 for rows without a label or of a class left out."""
     index: dict[str | None, int] = {name: code for code, name in enumerate(classes)}
-    return labels.spread(np.array([index.get(class_of[level], -1) for level in labels.levels], np.int64), -1)
+    by_level = np.array([index.get(class_of[level], -1) for level in labels.levels], dtype=np.int64)
+    return labels.spread(by_level, -1)
 
 
 def class_levels(column: Column, known: Sequence[str] = ()) -> Text:
@@ -115,7 +123,8 @@ def choose_positive(classes: list[str], counts: np.ndarray, named: str | None) -
             )
         return None, ""
     if named is not None:
-        if (index := find_label(named, classes)) is None:
+        index = find_label(named, classes)
+        if index is None:
             raise UserError(f"`--positive`: {unknown_name('class', named, classes)}")
         return index, "as asked"
     first, second = map(_leaning, classes)

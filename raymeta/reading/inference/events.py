@@ -27,7 +27,8 @@ class Events(NamedTuple):
 def read_times(column: Column) -> np.ndarray:
     """(n,) times; NaN where unknown."""
     read = read_measurements(column)
-    if words := [word for word in read.strays if not is_unknown(word)]:
+    words = [word for word in read.strays if not is_unknown(word)]
+    if words:
         raise UserError(
             f"`--time {column.name!r}` holds {listing(words, 3)}. It must hold each patient's time to the "
             "event or to the last follow-up, as a number in one unit."
@@ -44,12 +45,10 @@ def read_events(column: Column, event_values: Sequence[str]) -> Events:
     named = [_find_value(value, levels, column.name) for value in event_values]
     events = list(dict.fromkeys(named)) or _evident_events(column.name, levels)
     censored = [level for level in levels if level not in events]
-    status = np.array(
-        [1.0 if level in events else 0.0 if level in censored else np.nan for level in cells.levels]
-    )
-    meaning = f"{column.name!r} is read as the event where it is {listing(events)}" + (
-        f", and as censored where {listing(censored)}." if censored else "."
-    )
+    status_of = dict.fromkeys(events, 1.0) | dict.fromkeys(censored, 0.0)
+    status = np.array([status_of.get(level, np.nan) for level in cells.levels])
+    meaning = f"{column.name!r} is read as the event where it is {listing(events)}"
+    meaning += f", and as censored where {listing(censored)}." if censored else "."
     return Events(cells.spread(status, np.nan), events, censored, meaning)
 
 

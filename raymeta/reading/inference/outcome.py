@@ -1,13 +1,12 @@
 """What is to be predicted: classes, a number, or the time to an event."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
-from raymeta.data.decisions import Decision
+from raymeta.data.decisions import Decision, EarlierReading
 from raymeta.data.options import DataOptions
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.data.schema import Schema, Task
@@ -23,7 +22,7 @@ from raymeta.reading.inference.events import read_events, read_times
 from raymeta.reading.kinds import as_measurements, read_measurements
 from raymeta.reading.roles import Roles, outcome_columns, target_advice
 from raymeta.reading.spelling import has_fractions
-from raymeta.reading.table import Column, Table
+from raymeta.reading.table import Column, Table, Text
 from raymeta.reading.vocabulary import is_unknown
 from raymeta.wording import counted
 
@@ -50,13 +49,14 @@ class Outcome:
 
 
 def read_outcome(
-    table: Table, roles: Roles, options: DataOptions, known_classes: Collection[str] = ()
+    table: Table, roles: Roles, options: DataOptions, earlier: EarlierReading | None = None
 ) -> Outcome:
-    """The outcome that `options` name. `known_classes` are classes even if they read like a missing label."""
+    """The outcome that `options` name. The classes of an `earlier` reading stay classes."""
     target, time = roles.target, roles.time
     if target is None:
         advice = _decision("none", target_advice(table))
         return Outcome("classification", np.arange(len(table)), np.zeros(len(table), np.int64), [advice])
+
     if time is not None:
         outcome = _survival(time, target, options.event_value)
         if not outcome.y["event"].any():
@@ -65,12 +65,16 @@ def read_outcome(
                 f"{listing(outcome.censored_values)} there. Check `--event` and `--event-value`."
             )
         return outcome
+
     if np.isnan(target.numbers).all() and not target.is_word.any():
         raise UserError(f"The target {target.name!r} is empty. Name the column to predict.")
-    declared = options.classes or options.positive or known_classes or target.position in table.nominal
-    task = options.task if options.task != "auto" else "classification" if declared else _infer_task(target)
+    task = options.task
+    if task == "auto":
+        declared = options.classes or options.positive or target.position in table.nominal
+        task = "classification" if declared else _infer_task(target)
     if task == "classification":
-        return _classes(target, options, known_classes)
+        return _classes(target, options, earlier)
+
     outcome = _numbers(target)
     if not len(outcome.y) or outcome.y.min() == outcome.y.max():
         raise UserError(f"The target {target.name!r} does not vary, so there is nothing to predict.")
@@ -87,17 +91,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
     target, time = outcome_columns(table, options)
     assert target is not None
     if time is not None:
-        # The training file's coding carries over only to a column of the same name and values.
-        values = set(class_levels(target).levels.tolist()) if target.name == schema.target else set()
-        values = {value for value in values if not is_unknown(value)}
-        same = values <= {*schema.event_values, *schema.censored_values}
-        carried = [value for value in schema.event_values if same and value in values]
-        if values and same and not carried and not options.event_value:
-            raise UserError(
-                f"Every row of {target.name!r} is censored, and a cohort without events cannot be scored. "
-                "Leave out `--time` and `--event` to predict it."
-            )
-        outcome = _survival(time, target, options.event_value or tuple(carried))
+        outcome = _survival(time, target, options.event_value or _training_events(target, schema))
     elif schema.task == "regression":
         outcome = _numbers(target)
     else:
@@ -107,7 +101,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
     return outcome
 
 
-def _decision(choice: str, summary: str, option: str | None = None, **details: Any) -> Decision:
+def _decision(choice: str, summary: str, option: str | None = None, **details: object) -> Decision:
     return Decision(topic="outcome", choice=choice, summary=summary, option=option, details=details)
 
 
@@ -121,7 +115,8 @@ def _infer_task(target: Column) -> Literal["classification", "regression"]:
     if measured is None:
         return "classification"
     numbers, counts = np.unique(measured.numbers[np.isfinite(measured.numbers)], return_counts=True)
-    distinct, repeated = len(numbers), counts.sum() >= 2 * len(numbers)
+    distinct = len(numbers)
+    repeated = counts.sum() >= 2 * distinct
     if distinct <= 2 or (distinct <= FEW_CODES and repeated):
         return "classification"
     numbered = numbers[0] in (0, 1) and numbers[-1] - numbers[0] == distinct - 1 and counts.min() > 1
@@ -133,6 +128,9 @@ def _infer_task(target: Column) -> Literal["classification", "regression"]:
         f"{numbers[-1]:g}. Say whether they are a quantity, with `--task regression`, or codes for classes, "
         "with `--task classification`."
     )
+
+
+# Numbers and survival
 
 
 def _as_written(numbers: np.ndarray) -> np.ndarray:
@@ -151,17 +149,21 @@ def _numbers(target: Column) -> Outcome:
         )
     y = _as_written(read.numbers)
     rows = np.flatnonzero(np.isfinite(y))
+    unlabelled = len(y) - len(rows)
+
     decisions = [_decision("regression", f"{target.name!r} is predicted as a number.", "task")]
     if read.decorated:
         summary = f"In {target.name!r}, cells such as {read.decorated[0]!r} count as their number."
         decisions.append(_decision("decorated", summary))
-    decisions += _unlabelled(len(y) - len(rows), "a number" + f" ({listing(words, 3)})" * bool(words))
-    return Outcome("regression", rows, y[rows], decisions, len(y) - len(rows))
+    decisions += _unlabelled(unlabelled, f"a number ({listing(words, 3)})" if words else "a number")
+    return Outcome("regression", rows, y[rows], decisions, unlabelled)
 
 
 def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Outcome:
-    times, events = _as_written(read_times(time)), read_events(event, event_values)
-    if len(negative := np.flatnonzero(times < 0)):
+    times = _as_written(read_times(time))
+    events = read_events(event, event_values)
+    negative = np.flatnonzero(times < 0)
+    if len(negative):
         raise UserError(
             f"`--time {time.name!r}` is negative in {counted(len(negative), 'row')}, first in row "
             f"{negative[0] + 1:,} ({times[negative[0]]:g}). A time counts from the start of follow-up: "
@@ -172,51 +174,54 @@ def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Out
         raise UserError(
             f"`--time {time.name!r}` holds no time above zero. Name the column of follow-up times."
         )
-    y = survival_array(events.status[rows] == 1, times[rows])
-    meaning = _decision(
-        "survival",
-        events.meaning,
-        None if event_values else "event_value",
-        events=events.events,
-        censored=events.censored,
-    )
     unlabelled = len(times) - len(rows)
-    decisions = [meaning, *_unlabelled(unlabelled, "a time or a status")]
-    outcome = Outcome("survival", rows, y, decisions, unlabelled)
-    return replace(outcome, event_values=events.events, censored_values=events.censored)
+    option = None if event_values else "event_value"
+    meaning = _decision("survival", events.meaning, option, events=events.events, censored=events.censored)
+    return Outcome(
+        "survival",
+        rows,
+        survival_array(events.status[rows] == 1, times[rows]),
+        [meaning, *_unlabelled(unlabelled, "a time or a status")],
+        unlabelled,
+        event_values=events.events,
+        censored_values=events.censored,
+    )
 
 
-def _classes(target: Column, options: DataOptions, known: Collection[str]) -> Outcome:
-    given = class_levels(target)
-    lost = [name for name in known if is_unknown(name) and name not in given.levels]
-    if len(lost) == 1:  # a fit of format 1 took a mark such as [Not Available] for a class
-        given = class_levels(Column.of_text(target.name, given.spread(given.levels, lost[0]).tolist()))
-    _check_class_count(target.name, given.counts(), chosen=bool(options.classes))
-    asked = " ".join([*options.classes, options.positive or ""]).casefold()
-    meant = [
-        each for each in given.levels if not is_unknown(each) or each.casefold() in asked or each in known
-    ]
-    given = given.renamed([each if each in meant else None for each in given.levels])
+def _training_events(event: Column, schema: Schema) -> tuple[str, ...]:
+    """The values that meant the event in training, if a cohort's column has the same name and values."""
+    values = {value for value in class_levels(event).levels if not is_unknown(value)}
+    known = {*schema.event_values, *schema.censored_values}
+    if event.name != schema.target or not values or not values <= known:
+        return ()
+    if values.isdisjoint(schema.event_values):
+        raise UserError(
+            f"Every row of {event.name!r} is censored, and a cohort without events cannot be scored. "
+            "Leave out `--time` and `--event` to predict it."
+        )
+    return tuple(value for value in schema.event_values if value in values)
+
+
+# Classes
+
+
+def _classes(target: Column, options: DataOptions, earlier: EarlierReading | None) -> Outcome:
+    given = _labels(target, options, earlier)
     class_of = parse_classes(options.classes, given.levels.tolist())
     classes = [name for name in dict.fromkeys(class_of.values()) if name is not None]
     if len(classes) < 2:
         cure = "Keep two or more with `--classes`." if options.classes else "At least two are needed."
         raise UserError(f"The target {target.name!r} has only one class, {listing(classes)}. {cure}")
     labels = encode_labels(given, class_of, classes)
-    rows, unlabelled = np.flatnonzero(labels >= 0), int(np.count_nonzero(given.codes < 0))
+    rows = np.flatnonzero(labels >= 0)
+    unlabelled = int(np.count_nonzero(given.codes < 0))
     positive, why = choose_positive(classes, np.bincount(labels[rows]), options.positive)
 
     decisions = _unlabelled(unlabelled, "a label")
     if options.task == "auto" and not options.classes and len(classes) > 2 and not target.is_word.any():
         summary = f"The {len(classes)} different numbers in {target.name!r} are read as classes."
         decisions.append(_decision("classification", summary, "task"))
-    if left_out := [level for level, name in class_of.items() if name is None]:
-        summary = f"Left out {counted(len(labels) - len(rows) - unlabelled, 'row')} of {listing(left_out)}."
-        decisions.append(_decision("classes_left_out", summary, labels=left_out))
-    for name in classes:
-        if (members := [level for level in class_of if class_of[level] == name]) != [name]:
-            summary = f"Class {name!r} is {listing(members)}."
-            decisions.append(_decision("merged", summary, name=name, labels=members))
+    decisions += _describe_merging(class_of, classes, rows_left_out=len(labels) - len(rows) - unlabelled)
     if positive is not None:
         summary = f"The positive class is {classes[positive]!r}, {why}."
         option = None if options.positive else "positive"
@@ -225,6 +230,22 @@ def _classes(target: Column, options: DataOptions, known: Collection[str]) -> Ou
     return Outcome(
         "classification", rows, labels[rows], decisions, unlabelled, classes, class_of, positive, unmerged
     )
+
+
+def _labels(target: Column, options: DataOptions, earlier: EarlierReading | None) -> Text:
+    """The target's labels. One such as `Unknown` is no label, unless the user or an earlier fit took it."""
+    given = class_levels(target)
+    if earlier and earlier.class_of_blanks:
+        filled = given.spread(given.levels, earlier.class_of_blanks)
+        given = class_levels(Column.of_text(target.name, filled.tolist()))
+    _check_class_count(target.name, given.counts(), chosen=bool(options.classes))
+    asked = " ".join([*options.classes, options.positive or ""]).casefold()
+    known = earlier.classes if earlier else []
+
+    def is_meant(label: str) -> bool:
+        return not is_unknown(label) or label.casefold() in asked or label in known
+
+    return given.renamed([label if is_meant(label) else None for label in given.levels])
 
 
 def _check_class_count(name: str, counts: np.ndarray, *, chosen: bool) -> None:
@@ -238,16 +259,38 @@ def _check_class_count(name: str, counts: np.ndarray, *, chosen: bool) -> None:
         )
 
 
+def _describe_merging(
+    class_of: dict[str, str | None], classes: list[str], rows_left_out: int
+) -> list[Decision]:
+    """What `--classes` did to the labels."""
+    decisions = []
+    left_out = [label for label, name in class_of.items() if name is None]
+    if left_out:
+        summary = f"Left out {counted(rows_left_out, 'row')} of {listing(left_out)}."
+        decisions.append(_decision("classes_left_out", summary, labels=left_out))
+    for name in classes:
+        members = [label for label in class_of if class_of[label] == name]
+        if members != [name]:
+            summary = f"Class {name!r} is {listing(members)}."
+            decisions.append(_decision("merged", summary, name=name, labels=members))
+    return decisions
+
+
 def _cohort_classes(target: Column, schema: Schema, specs: tuple[str, ...]) -> Outcome:
+    """A cohort may use the training file's labels, or the names of the classes that they were merged to."""
     known: dict[str, str | None] = schema.class_of | {name: name for name in schema.classes}
-    given = class_levels(target, list(known))
-    class_of: dict[str, str | None] = {}
+    known_labels = list(known)
+    given = class_levels(target, known_labels)
+    class_of: dict[str, str | None] = dict.fromkeys(given.levels)
     strange = []
-    for level, name in parse_classes(specs, given.levels.tolist()).items():
-        index = None if name is None else find_label(name, list(known))
-        missing = is_unknown(level) and level not in known
-        class_of[level] = None if index is None or missing else list(known.values())[index]
-        strange += [name] if name is not None and index is None and not missing else []
+    for label, name in parse_classes(specs, given.levels.tolist()).items():
+        if name is None or (is_unknown(label) and label not in known):
+            continue
+        index = find_label(name, known_labels)
+        if index is None:
+            strange.append(name)
+        else:
+            class_of[label] = known[known_labels[index]]
     if strange:
         example = ",".join(f"{name}=..." for name in schema.classes[:3])
         raise UserError(
