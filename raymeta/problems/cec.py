@@ -21,11 +21,11 @@ class CECProblem(Problem):
         points = np.asarray(points, np.float64, "C")
         if points.ndim != 2 or points.shape[1] != self.dim:
             points = self._prepared(points)
-        frames, terms, bias = self._data
+        frames, terms, bias = self.tables
         return cec_kernel.evaluate(frames, terms, bias, points), None
 
     @cached_property
-    def _data(self) -> tuple[np.ndarray, np.ndarray, float]:
+    def tables(self) -> tuple[np.ndarray, np.ndarray, float]:
         return _data(*self.function.args)
 
 
