@@ -1,13 +1,14 @@
 """Results beside other implementations, as Markdown: python -m benchmarks.optimizers_agreement NAME..."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import mannwhitneyu, norm, rankdata
 
 from benchmarks.harness import run_peer
-from benchmarks.optimizers import DIM, FUNCTIONS
+from benchmarks.optimizers import DIM, FUNCTIONS, solve
 from benchmarks.peers import shifted_functions
 from raymeta import optimizers, problems
 from raymeta.search.generations import search_here
@@ -66,6 +67,35 @@ def minionpy(dim: int = 10, evaluations: int = 200_000, runs: int = 10) -> Itera
         yield cells
 
 
+def lead(first: np.ndarray, second: np.ndarray) -> str:
+    """The share of pairs of runs that `first` wins, over errors (functions, runs); bold if p < 0.01.
+
+    The test adds up the functions' rank sums, as van Elteren's does.
+    """
+    runs = first.shape[1]
+    ranks = rankdata(np.hstack([first, second]).round(7), axis=1) - (runs + 0.5)
+    total, variance = ranks[:, runs:].sum(), (ranks**2).sum() * runs / (2 * (2 * runs - 1))
+    share = 0.5 + total / (len(first) * runs**2)
+    return f"**{share:.2f}**" if abs(total) > norm.isf(0.005) * np.sqrt(variance) else f"{share:.2f}"
+
+
+def sequential(names: Iterable[str] = ()) -> Iterator[list[str]]:
+    """How often our run beats one of a plain transcription that moves the agents one after another."""
+    from benchmarks.peers import agent_by_agent  # compiles for a minute
+
+    suite, designs = problems.expand("cec2022", dim=10), [(10_000, 30), (100_000, 8)]
+    yield ["Optimizer", *(f"{runs} runs of {evaluations:,}" for evaluations, runs in designs)]
+    for name in names or agent_by_agent.METHODS:
+        cells = [f"`{name}`"]
+        for evaluations, runs in designs:
+            ours, theirs = np.empty((2, len(suite), runs))
+            for (row, problem), seed in product(enumerate(suite), range(runs)):
+                ours[row, seed] = problem.error(solve(name, problem, evaluations, seed).best_value)
+                theirs[row, seed] = agent_by_agent.error(name, problem, evaluations, seed)
+            cells.append(lead(ours, theirs))
+        yield cells
+
+
 def ahala(runs: int = 5) -> Iterator[list[str]]:
     yield ["Function", f"raymeta, {runs} runs", "The paper, 30 runs"]
     suite = problems.expand("opfunu:cec2021", dim=DIM)
@@ -81,7 +111,7 @@ def ahala(runs: int = 5) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (mealpy, minionpy, ahala)}
+    tables = {table.__name__: table for table in (sequential, mealpy, minionpy, ahala)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=tables)
     for name in parser.parse_args().names:

@@ -1,7 +1,6 @@
 """The methods whose sources move one agent after another, written plainly from their equations.
 
-Each takes `sequential`. With it, an agent sees what the agents before it have just done, as published. Without
-it, the others are read as they were when the iteration began. They run on the CEC functions only.
+An agent sees what the agents before it have just done. These run on the CEC functions only.
 """
 
 # ruff: noqa: NPY002 (inside compiled code, the global generator is numba's own)
@@ -27,11 +26,11 @@ class Run(NamedTuple):
     best: np.ndarray
 
 
-def error(method, problem, evaluations, seed, sequential):
+def error(name, problem, evaluations, seed):
     frames, terms, _ = problem.tables
     run = Run(frames, terms, evaluations, np.zeros(1), np.full(1, np.inf), np.zeros(problem.dim))
     _seed(seed)
-    method(run, sequential)
+    METHODS[name](run)
     return float(problem.error(problem.optimum + run.lowest[0]))
 
 
@@ -144,40 +143,40 @@ def spiral(b, x, t):
 
 
 @compiled
-def woa(run, sequential):
+def woa(run):
     x, _ = start(run, N)
     while tau(run) < 1:
-        t, b, seen = tau(run), run.best.copy(), x if sequential else x.copy()
+        t, b = tau(run), run.best.copy()
         for i in range(N):
             a, g = 2 * (1 - t) * (2 * u() - 1), b.copy()
             if abs(a) >= 1:
                 for j in range(len(g)):
-                    g[j] = seen[pick(N), j]
+                    g[j] = x[pick(N), j]
             put(x[i], spiral(b, x[i], t) if u() < 0.5 else g - a * np.abs(2 * u() * g - x[i]))
         survey(run, x)
 
 
 @compiled
-def lca(run, sequential):
+def lca(run):
     x, _ = start(run, N)
     iteration = 0
     while tau(run) < 1:
-        b, seen = run.best.copy(), x if sequential else x.copy()
+        b = run.best.copy()
         if u() * iteration <= 5:
             for i in range(N):
-                put(x[i], b - mean(seen) - u() * (LOW + u() * R))
+                put(x[i], b - mean(x) - u() * (LOW + u() * R))
         survey(run, x)
         iteration += 1
 
 
 @compiled
-def roa(run, sequential):
+def roa(run):
     x, _ = start(run, N)
     on_whale = np.random.random(N) < 0.5
     while tau(run) < 1:
-        t, b, seen = tau(run), run.best.copy(), x if sequential else x.copy()
+        t, b = tau(run), run.best.copy()
         for i in range(N):
-            z = spiral(b, x[i], t) if on_whale[i] else (b + seen[pick(N)]) * (1 - U(run) / 2)
+            z = spiral(b, x[i], t) if on_whale[i] else (b + x[pick(N)]) * (1 - U(run) / 2)
             ridden = value(run, z)
             y = z + Z(run) * (z - x[i])
             if value(run, y) < ridden:
@@ -189,30 +188,28 @@ def roa(run, sequential):
 
 
 @compiled
-def bka(run, sequential):
+def bka(run):
     x, f = start(run, N)
     while tau(run) < 1:
         b, k, r = run.best.copy(), 0.05 * exp(-2 * tau(run) ** 2), u()
-        seen = f if sequential else f.copy()
         for i in range(N):
             attack = x[i] * (1 + k * (1 + sin(r))) if r > 0.9 else x[i] * (1 + k * (2 * U(run) - 1))
             greedy(run, x, f, i, attack)
-            way = x[i] - b if f[i] < seen[pick(N)] else b - 2 * cos(r) * x[i]
+            way = x[i] - b if f[i] < f[pick(N)] else b - 2 * cos(r) * x[i]
             greedy(run, x, f, i, x[i] + tan(pi * u()) * way)
 
 
 @compiled
-def hgdbo_dbo(run, sequential):
+def hgdbo_dbo(run):
     x, f = start(run, N)
     while tau(run) < 1:
-        seen, values = (x, f) if sequential else (x.copy(), f.copy())
         for i in range(N):
             pull, total = np.zeros(x.shape[1]), 0.0
             for k in range(N):
-                if values[k] < f[i]:
-                    total += f[i] - values[k]
+                if f[k] < f[i]:
+                    total += f[i] - f[k]
                     for j in range(len(pull)):
-                        pull[j] += (f[i] - values[k]) * (seen[k, j] - x[i, j])
+                        pull[j] += (f[i] - f[k]) * (x[k, j] - x[i, j])
             greedy(run, x, f, i, x[i] + 0.1 * R * (2 * U(run) - 1) + 0.5 * pull / (total if total else 1.0))
 
 
@@ -235,7 +232,7 @@ def sca_state(x, b):
 
 
 @compiled
-def qle_sca(run, sequential):
+def qle_sca(run):
     x, f = start(run, N)
     tables = np.zeros((N, 9, 9))
     while tau(run) < 1:
@@ -247,26 +244,26 @@ def qle_sca(run, sequential):
             r1, r3 = (action // 3 + u()) * 2 / 3, (action % 3 + u()) * 2 / 3
             won = greedy(run, x, f, i, redraw(x[i] + r1 * sin(2 * pi * u()) * (r3 * b - x[i])))
             q[action] += 0.1 * ((1 if won else -1) + 0.9 * q.max() - q[action])
-            if won and sequential:
+            if won:
                 state = sca_state(x, b)
 
 
 @compiled
-def enhanced_two(run, sequential):
-    drawn, _ = start(run, N)
+def enhanced_two(run):
+    drawn, f = start(run, N)
     x = np.concatenate((drawn, -drawn))
-    f = np.concatenate((_, survey(run, -drawn)))
+    f = np.concatenate((f, survey(run, -drawn)))
     kept = ranked(f)[:N]
     x, f, t = x[kept], f[kept], 1
     while tau(run) < 1:
-        b, seen = run.best.copy(), x if sequential else x.copy()
+        b = run.best.copy()
         strength = np.exp((f.max() - f) / max(f.max() - f.min(), 1e-300))
         weight = 0.1 + strength / strength.sum()
         for i in range(N):
             y = x[i].copy()
             for k in range(N):
                 if weight[k] > weight[i]:
-                    y += (weight[k] / weight[i] - 1) / 2 * (seen[k] - x[i]) + 0.1 * 0.99**t * R * Z(run)
+                    y += (weight[k] / weight[i] - 1) / 2 * (x[k] - x[i]) + 0.1 * 0.99**t * R * Z(run)
             put(x[i], y)
         for i in range(N):
             for j in range(len(b)):
@@ -280,15 +277,15 @@ def enhanced_two(run, sequential):
 
 
 @compiled
-def gbo(run, sequential):
+def gbo(run):
     x, f = start(run, N)
     while tau(run) < 1:
-        b, worst, seen = run.best.copy(), x[f.argmax()].copy(), x if sequential else x.copy()
+        b, worst = run.best.copy(), x[f.argmax()].copy()
         beta = 0.2 + (1 - tau(run) ** 3) ** 2
         alpha = abs(beta * sin(1.5 * pi + sin(1.5 * pi * beta)))
         for i in range(N):
             p1, p2, eps, r, s = alpha * (2 * u() - 1), alpha * (2 * u() - 1), 0.005 * u(), u(), u()
-            own, four = x[i], seen[others(i, 4)]
+            own, four = x[i], x[others(i, 4)]
             apart = four[0] - four[1]
             d = pick(N) * np.abs(b - four[0] + 2 * u() * np.abs(mean(four) - own)) / 2
             rule = 2 * d * own
@@ -297,7 +294,7 @@ def gbo(run, sequential):
             q = b - p1 * n() * rule / (u() * (z + u() * d) - u() * (z - u() * d) + eps) + u() * p2 * apart
             y = r * (s * p + (1 - s) * q) + (1 - r) * (own - p1 * (q - p))
             if u() < 0.5:
-                origin, g = y if u() < 0.5 else b, seen[pick(N)] if u() < 0.5 else LOW + U(run) * R
+                origin, g = y if u() < 0.5 else b, x[pick(N)] if u() < 0.5 else LOW + U(run) * R
                 k1, k2, k3 = (2 * u(), u(), u()) if u() < 0.5 else (1.0, 1.0, 1.0)
                 y = origin + (2 * u() - 1) * (k1 * b - k2 * g) + n() * p1 * (k3 * (q - p) + k2 * apart) / 2
             greedy(run, x, f, i, y)
@@ -314,24 +311,24 @@ def runge_kutta(run, p, q, d):
 
 
 @compiled
-def run_(run, sequential):
+def run_(run):
     x, f = start(run, N)
     while tau(run) < 1:
         t, m = tau(run), mean(x)
-        b, seen, values = (run.best, x, f) if sequential else (run.best.copy(), x.copy(), f.copy())
+        b = run.best  # changes in place
         for i in range(N):
             size, own, three = 20 * (2 * u() - 1) * exp(-12 * t), x[i], others(i, 3)
             d = 2 * U(run) * np.abs(U(run) * (b - u() * m + u() * (own - U(run) * R) * exp(-4 * t)))
-            rival = three[values[three].argmin()]
-            p, q = (own, seen[rival]) if f[i] < values[rival] else (seen[rival], own)
-            x1, x2 = seen[three[0]], seen[three[1]]
+            rival = three[f[three].argmin()]
+            p, q = (own, x[rival]) if f[i] < f[rival] else (x[rival], own)
+            x1, x2 = x[three[0]], x[three[1]]
             z = own + np.floor(2 * U(run)) * (x1 - own)
             origin, way = (z, b - z) if u() < 0.5 else (b, x1 - x2)
             stretch = 1 + np.sign(Z(run)) * 2 * u() * size
             y = origin * stretch + size * runge_kutta(run, p, q, d) + (0.5 + 0.1 * Z(run)) * way
             greedy(run, x, f, i, y)
             if u() < 0.5:
-                w, k, c = 2 * U(run) * exp(-5 * u() * t), pick(3) - 1, mean(seen[others(i, 3)])
+                w, k, c = 2 * U(run) * exp(-5 * u() * t), pick(3) - 1, mean(x[others(i, 3)])
                 y = c + U(run) * (b - c)
                 for j in range(len(y)):
                     if w[j] < 1:
@@ -362,7 +359,7 @@ def better_of_two(run, own, to_beat, first, second):
 
 
 @compiled
-def lgwo(run, sequential):
+def lgwo(run):
     x, f = start(run, N)
     three, total = ranked(f)[:3], run.budget / (6 * N + 2)
     leaders, held = x[three], f[three]
@@ -381,12 +378,11 @@ def lgwo(run, sequential):
             result = better_of_two(run, x[i], f[i], x[i] + s * (b - x[i]), w * x[i])
             f[i] = value(run, x[i]) if np.isnan(result) else result
         challenge(leaders, held, x, f)
-        seen = x if sequential else x.copy()
         for i in range(N):
             surveyed = f[i]
             if u() > w:
-                perched = seen[pick(N)] - u() * np.abs(seen[pick(N)] - 2 * u() * x[i])
-                result = better_of_two(run, x[i], surveyed, perched, b - mean(seen) - u() * (LOW + u() * R))
+                perched = x[pick(N)] - u() * np.abs(x[pick(N)] - 2 * u() * x[i])
+                result = better_of_two(run, x[i], surveyed, perched, b - mean(x) - u() * (LOW + u() * R))
                 f[i] = f[i] if np.isnan(result) else result
             result = better_of_two(run, x[i], surveyed, x[i] + s * (b - x[i]), w * x[i])
             f[i] = f[i] if np.isnan(result) else result
@@ -394,7 +390,7 @@ def lgwo(run, sequential):
 
 
 @compiled
-def l_srtde(run, sequential):
+def l_srtde(run):
     dim = len(run.best)
     first = 20 * dim
     top, top_values = start(run, first)
@@ -403,12 +399,11 @@ def l_srtde(run, sequential):
     x, f, memory, turn, success, cursor = top.copy(), top_values.copy(), np.ones(5), 0, 0.5, 0
     while tau(run) < 1:
         count, order = len(x), ranked(f)
-        seen, values = (x, f) if sequential else (x.copy(), f.copy())
         elite = max(2, int(0.7 * count * exp(-7 * success)))
         chances = np.cumsum(np.exp(-3 * np.arange(count) / count))
         queue, queued, won, squares, total = np.empty(x.shape), np.empty(count), 0, 0.0, 0.0
         for _ in range(count):
-            i = p = a = c = pick(count)
+            i = p = pick(count)
             while p == i:
                 p = pick(elite)
             a = c = p
@@ -417,10 +412,10 @@ def l_srtde(run, sequential):
             while c == p or c == a:  # noqa: SIM109
                 c = pick(count)
             weight, rate = 0.4 + 0.25 * tanh(5 * success) + 0.02 * n(), memory[pick(5)] + 0.05 * n()
-            y, certain, share, before = seen[i].copy(), pick(dim), 0.0, values[i]
+            y, certain, share, before = x[i].copy(), pick(dim), 0.0, f[i]
             for j in range(dim):
                 if u() < rate or j == certain:
-                    y[j] += weight * (top[p, j] - y[j] + seen[a, j] - top[c, j])
+                    y[j] += weight * (top[p, j] - y[j] + x[a, j] - top[c, j])
                     share += 1 / dim
             result = value(run, redraw(y))
             if result <= before:

@@ -41,6 +41,17 @@ def index(key: float, counter: int, below: int) -> int:
 
 
 @helper
+def three_others(key: float, counter: int, agents: int, i: int) -> tuple[int, int, int]:
+    """Three distinct agents other than i, from three numbers."""
+    a = index(key, counter, agents - 1)
+    b = index(key, counter + 1, agents - 2)
+    c = index(key, counter + 2, agents - 3)
+    c += c >= b  # step over the earlier picks, as `draws.partners` does
+    b, c = b + (b >= a), c + (c >= a)
+    return a + (a >= i), b + (b >= i), c + (c >= i)
+
+
+@helper
 def normal_pair(key: float, counter: int) -> tuple[float, float]:
     """Two independent normal numbers, by Marsaglia's polar method."""
     while True:

@@ -99,8 +99,12 @@ def l_shade(d, i, x, tau):
 
 
 def l_srtde(d, i, x, tau):
-    x, p, by_rank = d.agent, int(2 * d.u), np.exp(-3 * np.arange(N) / N)
-    x1, x2 = X[d.rng.choice(N, p=by_rank / by_rank.sum())], X[d.others(p, 1)[0]]
+    parent = p = int(N * d.u)
+    while p == parent:
+        p = int(2 * d.u)
+    by_rank = np.exp(-3 * np.arange(N) / N) * (np.arange(N) != p)
+    first = d.rng.choice(N, p=by_rank / by_rank.sum())
+    x, x1, x2 = X[[parent, first, next(k for k in d.others(p, N) if k != first)]]
     weight = 0.4 + 0.25 * np.tanh(2.5) + 0.02 * d.n
     return crossed(d, x, x + weight * (X[p] - x + x1 - x2), 1 + 0.05 * d.n)
 
@@ -199,7 +203,10 @@ def gjo(d, i, x, tau):
 
 
 def lca(d, i, x, tau):
-    return B - MEAN - d.u * (LOW + d.u * R)
+    moved = X.copy()
+    for k in range(i + 1):
+        moved[k] = B - moved.mean(axis=0) - d.u * (LOW + d.u * R)
+    return moved[i]
 
 
 def psa(d, i, x, tau):
@@ -257,12 +264,11 @@ def dbo_thief(d, i, x, tau):
 
 # The spec, the equation, the agent, its row in the batch, and the number of failed batches before that one.
 MOVES = [
-    *(
-        (name.__name__.replace("_", "-"), name, 4, 4, 0)
-        for name in (ala, ga, pso, de, l_shade, l_srtde, gwo, woa)
-    ),
-    *((name.__name__.replace("_", "-"), name, 4, 4, 0) for name in (roa, ssa, tsa, rime, qle_sca, gbo, run)),
+    *((name.__name__.replace("_", "-"), name, 4, 4, 0) for name in (ala, ga, pso, de, l_shade, gwo, woa)),
+    *((name.__name__.replace("_", "-"), name, 4, 4, 0) for name in (roa, ssa, tsa, rime, qle_sca, gbo)),
     *((name.__name__, name, 4, 4, 0) for name in (gjo, lca, psa)),
+    ("l-srtde", l_srtde, 0, 0, 0),
+    ("run:batch=6", run, 4, 4, 0),
     ("mvo", mvo, 4, 3, 0),
     ("gmvo", gmvo, 4, 3, 0),
     ("gmvo:literal=true", literal_gmvo, 4, 3, 0),

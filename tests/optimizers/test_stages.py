@@ -149,7 +149,13 @@ def test_hgdbo_takes_turns():
 
 @pytest.mark.parametrize(("name", "first"), [("l-shade", 90), ("l-srtde", 100)])
 def test_the_population_falls_linearly_to_four(name, first):
-    sizes = [len(points) for points in batches(create(name, [(-5, 5)] * 5, evaluations=5000, seed=0))]
+    optimizer, by_generation = create(name, [(-5, 5)] * 5, evaluations=5000, seed=0), Counter()
+    optimizer.tell(np.arange(len(optimizer.ask())))
+    generation = 0
+    for points in batches(optimizer):
+        by_generation[generation] += len(points)
+        generation = optimizer.iterations
+    sizes = [first, *by_generation.values()]
     spent = np.cumsum(sizes)
     assert sizes[:2] == [first, first]
     assert sizes[2:-1] == [round(first - (first - 4) * each / 5000) for each in spent[1:-2]]

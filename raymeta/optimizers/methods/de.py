@@ -5,7 +5,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import clipped, cross, index, keep_better
+from raymeta.optimizers.loops import clipped, cross, keep_better, three_others
 from raymeta.optimizers.parameters import parameter
 
 
@@ -30,10 +30,7 @@ def _trials(x: Array, weight: float, rate: float, bounds: Array, key: float) -> 
     y, (count, dim) = np.empty(x.shape), x.shape
     for i in range(count):
         at = i * (dim + 4)
-        a, b, c = index(key, at, count - 1), index(key, at + 1, count - 2), index(key, at + 2, count - 3)
-        c += c >= b  # step over the earlier picks, as `draws.partners` does
-        b, c = b + (b >= a), c + (c >= a)
-        a, b, c = a + (a >= i), b + (b >= i), c + (c >= i)
+        a, b, c = three_others(key, at, count, i)
         for j in range(dim):
             y[i, j] = clipped(x[a, j] + weight * (x[b, j] - x[c, j]), bounds, j)
         cross(y, i, x, i, rate, key, at + 3)

@@ -1,4 +1,8 @@
-"""Ahmadianfar, Heidari, Gandomi, Chu and Chen (2021), following the authors' code."""
+"""Ahmadianfar, Heidari, Gandomi, Chu and Chen (2021), following the authors' code.
+
+Every move starts from the best point, which the trial just before it may have changed. So the trials wait
+for each other, unless `batch` lets several agents move at once.
+"""
 
 import math
 
@@ -6,70 +10,163 @@ import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
-from raymeta.optimizers.draws import coins, indices, partners
-from raymeta.optimizers.moves import centre, greedy, greedy_among, pick
+from raymeta.optimizers.compiled import compiled, helper
+from raymeta.optimizers.loops import clipped, copy_row, index, normal_pair, three_others, uniform
+from raymeta.optimizers.moves import centre
+from raymeta.optimizers.parameters import parameter
+from raymeta.optimizers.turns import take_turns
+
+# An agent's turn has up to three trials. Each state but the first and the last names the one that is running.
+WAITING, MOVING, ENHANCING, RETRYING, DONE = range(5)
+TURN = np.dtype(
+    [
+        ("state", np.intp),
+        ("size", float),  # S
+        ("weight", float),  # one coordinate of w: the chance of a third trial
+        ("row", np.intp),  # of its last trial in the batch
+        ("won", bool),
+    ]
+)
 
 
 class RUN(Optimizer):
     """Runge-Kutta optimizer: steps from a four-stage slope estimate, then trials about the best point."""
 
+    _keeps_in_box = True
     min_population = 4
+    batch = parameter(1, low=1)  # agents that move at once; the source has 1
 
     def search(self) -> Search:
         x, f = yield from self.start()
-        others = partners(self.rng, len(x), 3)
+        steps = np.empty(x.shape)  # d
         for tau in self.schedule():
-            u = self.rng.random((3, len(x), 1))
-            size = (40 * math.exp(-12 * tau)) * (u[0] - 0.5)  # S
-            u1, u2, u3 = self.rng.random((3, *x.shape))
-            drift = (math.exp(-4 * tau) * u[1]) * (x - u3 * self.box.span)
-            d = 2 * u1 * u2 * np.abs(self.best_point - u[2] * centre(x) + drift)
-            yield from greedy(x, f, self.move(x, f, next(others), size, d))
-            yield from self.enhance(x, f, next(others), size, d, tau)
+            turns, key = np.zeros(len(x), TURN), self.rng.random()
+            yield from take_turns(_advance, turns, steps, x, f, centre(x), tau, self.bounds, self.batch, key)
 
-    def move(self, x: Array, f: Array, three: Array, size: Array, d: Array) -> Array:
-        rng, b = self.rng, self.best_point
-        rival = three[f[three].argmin(axis=0), np.arange(len(x))]
-        rivals = x.take(rival, axis=0)
-        better = np.where((f < f[rival])[:, None], x, rivals)
-        slope = self.runge_kutta(better, x + rivals - better, d)
-        x1, x2 = x.take(three[:2], axis=0)
-        mixed, signs = coins(rng, (2, *x.shape))
-        z = pick(mixed, x, x1)
-        luck, u = rng.random((2, len(x), 1))
-        near_own = luck < 0.5
-        origin, way = np.where(near_own, z, b), np.where(near_own, b - z, x1 - x2)
-        stretch = 1 + (signs - 0.5) * (4 * u * size)  # 1 +- 2 u S
-        return origin * stretch + size * slope + rng.normal(0.5, 0.1, x.shape) * way
 
-    def enhance(self, x: Array, f: Array, three: Array, size: Array, d: Array, tau: float) -> Search:
-        """Enhanced solution quality: half the agents try a second point, and on failure some a third."""
-        rng, b = self.rng, self.best_point
-        rows = (rng.random(len(x)) < 0.5).nonzero()[0]
-        u = rng.random((4, len(rows), 1))
-        w, u1, u2 = rng.random((3, len(rows), self.dim))
-        w *= 2 * np.exp(-5 * tau * u[0])
-        c = np.add.reduce(x.take(three[:, rows], axis=0)) / 3
-        g, small = c + u1 * (b - c), w < 1
-        spread = np.abs(pick(small, g, 2 * u2 * g) - c + rng.standard_normal(w.shape))
-        y = pick(small, g, g - c) + (np.floor(3 * u[1]) - 1) * w * spread
-        won = yield from greedy_among(x, f, rows, y)
+@compiled
+def _advance(
+    turns: Array,
+    steps: Array,
+    x: Array,
+    f: Array,
+    mean: Array,
+    tau: float,
+    bounds: Array,
+    batch: int,
+    key: float,
+    ran: Array,
+    values: Array,
+) -> Array:
+    """Take in the points that `ran` and their values. Returns the next trials, and none at the end."""
+    row = 0
+    for i in range(len(x)):
+        turn = turns[i]
+        if WAITING < turn.state < DONE:
+            turn.row, turn.won = row, values[row] < f[i]
+            if turn.won:
+                copy_row(x, i, ran, row)
+                f[i] = values[row]
+            row += 1
 
-        one_weight = w[np.arange(len(rows)), indices(rng, self.dim, len(rows))]
-        again = (~won & (u[2, :, 0] < one_weight)).nonzero()[0]
-        if len(again):
-            rows, y = rows[again], y.take(again, axis=0)
-            slope = self.runge_kutta(x.take(rows, axis=0), y, d.take(rows, axis=0))
-            y = u[3, again] * y + size[rows] * (slope + 2 * rng.random(y.shape) * self.best_point - y)
-            yield from greedy_among(x, f, rows, y)
+    b = x[f.argmin()]  # every move is greedy, so an agent holds the best point
+    y, made = np.empty((min(batch, len(x)), x.shape[1])), 0
+    for i in range(len(x)):
+        turn = turns[i]
+        if turn.state == DONE or made == len(y):
+            continue
+        own_key = uniform(key, DONE * i + turn.state)
+        luck = uniform(own_key, 0)
+        if turn.state == WAITING:
+            _move(y[made], turn, steps[i], x, f, i, b, mean, tau, bounds, own_key)
+        elif turn.state == MOVING and luck < 0.5:
+            _enhance(y[made], turn, x, i, b, tau, own_key)
+        elif turn.state == ENHANCING and not turn.won and luck < turn.weight:
+            _retry(y[made], turn, steps[i], x[i], ran[turn.row], b, own_key)
+        else:
+            turn.state = DONE
+            continue
+        for j in range(x.shape[1]):
+            y[made, j] = clipped(y[made, j], bounds, j)
+        turn.state += 1
+        made += 1
+    return y[:made]
 
-    def runge_kutta(self, p: Array, q: Array, d: Array) -> Array:
-        """(K1 + 2 K2 + 2 K3 + K4) / 6, with K = (u (q + h W d K') - C p - h V d K') / 2 after K'."""
-        u = self.rng.random((6, len(p), 1))
-        v, w = self.rng.random((2, *p.shape)) * d
-        c = u[4] * (1 + (u[5] < 0.5))
-        k = (u[:4] * q - c * p) / 2
-        feedback = u[1:4] * w - v
-        for stage, h in enumerate((0.5, 0.5, 1)):
-            k[stage + 1] += (h / 2) * feedback[stage] * k[stage]
-        return (k[0] + 2 * (k[1] + k[2]) + k[3]) / 6
+
+@helper
+def _move(
+    y: Array,
+    turn: np.record,
+    step: Array,
+    x: Array,
+    f: Array,
+    i: int,
+    b: Array,
+    mean: Array,
+    tau: float,
+    bounds: Array,
+    key: float,
+) -> None:
+    """The first trial: a Runge-Kutta step from near the agent or from b. It sets S, and d in `step`."""
+    turn.size = size = 20 * (2 * uniform(key, 1) - 1) * math.exp(-12 * tau)
+    pull, drift = uniform(key, 2), uniform(key, 3) * math.exp(-4 * tau)
+    for j in range(len(y)):
+        at = 16 + 8 * j
+        wander = x[i, j] - uniform(key, at) * (bounds[j, 1] - bounds[j, 0])
+        step[j] = (
+            2 * uniform(key, at + 1) * uniform(key, at + 2) * abs(b[j] - pull * mean[j] + drift * wander)
+        )
+
+    first, second, third = three_others(key, 4, len(x), i)
+    rival = first if f[first] <= f[second] else second
+    rival = rival if f[rival] <= f[third] else third
+    better, worse = (i, rival) if f[i] < f[rival] else (rival, i)
+    _runge_kutta(y, x[better], x[worse], step, uniform(key, 7))
+
+    near_own, stretch = uniform(key, 8) < 0.5, 2 * uniform(key, 9) * size
+    for j in range(len(y)):
+        at = 16 + 8 * j
+        mixed = x[i, j] if uniform(key, at + 3) < 0.5 else x[first, j]
+        origin, way = (mixed, b[j] - mixed) if near_own else (b[j], x[first, j] - x[second, j])
+        z, sign = normal_pair(key, at + 4)
+        y[j] = origin * (1 + math.copysign(stretch, sign)) + size * y[j] + (0.5 + 0.1 * z) * way
+
+
+@helper
+def _enhance(y: Array, turn: np.record, x: Array, i: int, b: Array, tau: float, key: float) -> None:
+    """The second trial, "enhanced solution quality": about a point between b and the mean of three agents."""
+    first, second, third = three_others(key, 1, len(x), i)
+    widest, direction = 2 * math.exp(-5 * tau * uniform(key, 4)), index(key, 5, 3) - 1
+    for j in range(len(y)):
+        at = 16 + 4 * j
+        w, z = widest * uniform(key, at), normal_pair(key, at + 1)[0]
+        c = (x[first, j] + x[second, j] + x[third, j]) / 3
+        g = c + uniform(key, at + 2) * (b[j] - c)
+        if w < 1:
+            y[j] = g + direction * w * abs(g - c + z)
+        else:
+            y[j] = g - c + direction * w * abs(2 * uniform(key, at + 3) * g - c + z)
+    turn.weight = widest * uniform(key, 16 + 4 * index(key, 6, len(y)))
+
+
+@helper
+def _retry(y: Array, turn: np.record, step: Array, own: Array, failed: Array, b: Array, key: float) -> None:
+    """The third trial, from the second one, which has `failed`."""
+    _runge_kutta(y, own, failed, step, uniform(key, 1))
+    share = uniform(key, 2)
+    for j in range(len(y)):
+        y[j] = share * failed[j] + turn.size * (y[j] + 2 * uniform(key, 3 + j) * b[j] - failed[j])
+
+
+@helper
+def _runge_kutta(slope: Array, p: Array, q: Array, d: Array, key: float) -> None:
+    """(K1 + 2 K2 + 2 K3 + K4) / 6, with K = (u (q + h W d K') - C p - h V d K') / 2 after K'."""
+    u1, u2, u3, u4 = uniform(key, 0), uniform(key, 1), uniform(key, 2), uniform(key, 3)
+    c = uniform(key, 4) * (1 + index(key, 5, 2))
+    for j in range(len(slope)):
+        v, w = uniform(key, 6 + 2 * j) * d[j], uniform(key, 7 + 2 * j) * d[j]
+        k1 = (u1 * q[j] - c * p[j]) / 2
+        k2 = (u2 * (q[j] + w * k1 / 2) - c * p[j] - v * k1 / 2) / 2
+        k3 = (u3 * (q[j] + w * k2 / 2) - c * p[j] - v * k2 / 2) / 2
+        k4 = (u4 * (q[j] + w * k3) - c * p[j] - v * k3) / 2
+        slope[j] = (k1 + 2 * k2 + 2 * k3 + k4) / 6
