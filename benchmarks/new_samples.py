@@ -52,7 +52,7 @@ def refusals(path: str, options: dict) -> Iterator[tuple[str, str]]:
         strength = np.nan_to_num(f_classif(np.nan_to_num(dataset.values), dataset.labels)[0])
         panel = [dataset.names[column] for column in np.argsort(-strength)[:PANEL]]
         schema = panel_reference(dataset, panel)[0]
-        held = frame.iloc[test][frame.columns if schema.transform.library else panel]
+        held = frame.iloc[test][frame.columns if "counts" in schema.transforms else panel]
         for case, table in cases(held, whole.labels[test], panel[0]):
             try:
                 load_new_samples(table, schema)

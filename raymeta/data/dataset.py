@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from raymeta.data.blocks import Block
 from raymeta.data.decisions import Decision, briefing
 from raymeta.data.schema import Schema, Task
 from raymeta.moments import count_missing, row_chunks
@@ -61,10 +63,9 @@ class Dataset:
     file_rows: np.ndarray  # (n,) each row's place in the file's order; `argsort` of it restores that order
     file_columns: list[int]  # the same for the features
     input_hash: str = ""  # `hash` before the transform, whose last bits depend on the processor
-    counts: RawCounts | None = None  # if the transform has to be estimated, each fold does so again
+    counts: tuple[RawCounts, ...] = ()  # of the assays whose transform each fold must estimate again
     batch: np.ndarray | None = None  # (n,) codes
     batch_names: list[str] = field(default_factory=list)  # of each code
-    keep: list[int] = field(default_factory=list)
     fixed_panel: list[int] | None = None
     has_ids: bool = False  # False where `samples` are row numbers
     patient_names: np.ndarray | None = None  # (n,) str: the --group column, or one that names patients
@@ -78,6 +79,15 @@ class Dataset:
         return self.schema.task
 
     @property
+    def blocks(self) -> list[Block]:
+        return self.schema.blocks
+
+    @property
+    def keep(self) -> list[int]:
+        """The covariates, which are in every panel."""
+        return [column for block in self.blocks if block.role == "covariates" for column in block.columns]
+
+    @property
     def labels(self) -> np.ndarray:
         """(n,) indices into `classes`; zeros for another task."""
         return self.y if self.task == "classification" else np.zeros(len(self.y), dtype=np.int64)
@@ -86,6 +96,37 @@ class Dataset:
     def notes(self) -> list[str]:
         """The decisions as sentences. The columns left out are in `dropped`."""
         return [str(each) for each in self.decisions if each.choice != "left_out"]
+
+    def select(
+        self,
+        rows: np.ndarray | None = None,
+        columns: np.ndarray | None = None,
+        values: np.ndarray | None = None,
+    ) -> "Dataset":
+        """These rows and columns, in this order. Give their `values` if they have been cut out already."""
+        rows = np.arange(len(self.y)) if rows is None else rows
+        columns = np.arange(len(self.names)) if columns is None else columns
+        place = {column: index for index, column in enumerate(columns.tolist())}
+        names = [self.names[column] for column in place]
+        return replace(
+            self,
+            values=self.values[np.ix_(rows, columns)] if values is None else values,
+            names=names,
+            categories={
+                place[column]: self.categories[column] for column in place if column in self.categories
+            },
+            y=self.y[rows],
+            samples=self.samples[rows],
+            groups=pd.factorize(self.groups[rows])[0],
+            patients=pd.factorize(self.patients[rows])[0],
+            schema=self.schema.for_features(names),
+            file_rows=self.file_rows[rows],
+            file_columns=[self.file_columns[column] for column in place],
+            counts=tuple(each.take(rows, columns) for each in self.counts),
+            batch=None if self.batch is None else self.batch[rows],
+            fixed_panel=self.fixed_panel and [place[column] for column in self.fixed_panel],
+            patient_names=None if self.patient_names is None else self.patient_names[rows],
+        )
 
     def briefing(self) -> list[str]:
         """Lines to show before a study starts: the decisions that could change a score."""
@@ -128,7 +169,7 @@ class Dataset:
             "missing_values": int(missing.sum()),
             "features_with_missing_values": int(np.count_nonzero(missing)),
             "unlabelled": self.unlabelled,
-            "transform": self.schema.transform.kind,
+            "transform": next((assay.transform.kind for assay in self.schema.assays), "none"),
             "dropped": dict(self.dropped),
             "notes": self.notes,
             "decisions": [each.model_dump() for each in self.decisions],

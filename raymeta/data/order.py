@@ -1,18 +1,16 @@
 """One order of rows and columns, whatever their order in the file, so that it cannot change a score."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raymeta.data.dataset import Dataset
 from raymeta.moments import row_chunks
 
-_BLOCKS = 4  # rows are moved this share of the columns at a time, so no second table is needed
+_PIECES = 4  # rows are moved this share of the columns at a time, so no second table is needed
 
 
 class Order(NamedTuple):
@@ -58,24 +56,7 @@ def reordered(dataset: Dataset, order: Order) -> Dataset:
     values, (rows, columns) = dataset.values, order
     for chunk in row_chunks(values):
         values[chunk] = values[chunk].take(columns, axis=1)
-    step = -(-len(columns) // _BLOCKS)
+    step = -(-len(columns) // _PIECES)
     for start in range(0, len(columns), step):
         values[:, start : start + step] = values[rows, start : start + step]
-    place, names = np.argsort(columns).tolist(), [dataset.names[column] for column in columns]
-    return replace(
-        dataset,
-        names=names,
-        categories=dict(sorted((place[column], each) for column, each in dataset.categories.items())),
-        y=dataset.y[rows],
-        samples=dataset.samples[rows],
-        groups=pd.factorize(dataset.groups[rows])[0],
-        patients=pd.factorize(dataset.patients[rows])[0],
-        schema=dataset.schema.for_features(names),
-        counts=dataset.counts and dataset.counts.take(rows, columns),
-        batch=None if dataset.batch is None else dataset.batch[rows],
-        keep=[place[column] for column in dataset.keep],
-        fixed_panel=dataset.fixed_panel and [place[column] for column in dataset.fixed_panel],
-        patient_names=None if dataset.patient_names is None else dataset.patient_names[rows],
-        file_rows=dataset.file_rows[rows],
-        file_columns=[dataset.file_columns[column] for column in columns],
-    )
+    return dataset.select(rows, columns, values)

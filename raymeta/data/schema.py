@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from raymeta.preprocessing.transform import Transform
+from raymeta.data.blocks import Assay, Block, assays_of, narrow_blocks
 
 Task = Literal["classification", "regression", "survival"]
+_BY_FEATURE = ("features", "positions", "mean", "spread", "low", "high", "usual_low", "usual_high", "gaps")
 
 
 class Schema(BaseModel):
@@ -17,7 +19,6 @@ class Schema(BaseModel):
 
     features: list[str]
     positions: list[int]  # in the training file, for files without a header; -1 if it came from elsewhere
-    transformed: list[bool]
     mean: list[float]
     spread: list[float]
     low: list[float]
@@ -29,7 +30,7 @@ class Schema(BaseModel):
     samples: int | None = None  # how many the statistics rest on
     missing_codes: dict[str, list[float]] = {}
     categories: dict[str, list[str]]
-    transform: Transform
+    blocks: list[Block]
     width: int  # columns of the training file
     target: str | None  # for survival, the event column
     target_position: int | None
@@ -44,16 +45,28 @@ class Schema(BaseModel):
     event_values: list[str] = []
     censored_values: list[str] = []
 
+    @property
+    def assays(self) -> list[Assay]:
+        return assays_of(self.blocks, len(self.features))
+
+    @property
+    def transforms(self) -> np.ndarray:
+        """(features,): the kind of each one's transform, which may be "none"."""
+        kinds = np.full(len(self.features), "none", dtype=object)
+        for block in self.blocks:
+            kinds[block.columns] = block.transform.kind
+        return kinds
+
     def for_features(self, names: Iterable[str]) -> "Schema":
         """The schema that reads only `names`, in that order."""
+        names = list(names)
         index = {name: column for column, name in enumerate(self.features)}
         chosen = [index[name] for name in names]
-        fields = ["features", "positions", "transformed", "mean", "spread", "low", "high"]
-        fields += ["usual_low", "usual_high", "gaps"] * bool(self.gaps)
-        update: dict = {field: [getattr(self, field)[column] for column in chosen] for field in fields}
+        update: dict[str, object] = {"blocks": narrow_blocks(self.blocks, chosen)}
+        for field in _BY_FEATURE:
+            entries = getattr(self, field)
+            update[field] = [entries[column] for column in chosen] if entries else []
         for field in ("categories", "missing_codes"):
             by_name = getattr(self, field)
-            update[field] = {name: by_name[name] for name in update["features"] if name in by_name}
-        if not any(update["transformed"]):
-            update["transform"] = Transform()
+            update[field] = {name: by_name[name] for name in names if name in by_name}
         return self.model_copy(update=update)

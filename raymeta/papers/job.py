@@ -244,13 +244,8 @@ def _shortened(dataset: Dataset, most_rows: int | None, seed: int) -> Dataset:
     if most_rows is None or len(dataset.labels) <= most_rows:
         return dataset
     rows = subsample(dataset.labels, dataset.groups, most_rows, seed)
-    cut: dict[str, Any] = {
-        name: array[rows] for name, array in vars(dataset).items() if isinstance(array, np.ndarray)
-    }
-    cut |= {name: np.unique(cut[name], return_inverse=True)[1] for name in ("groups", "patients")}
-    cut["counts"] = dataset.counts and dataset.counts.take(rows, slice(None))
     note = f"Only {len(rows):,} of the {len(dataset.labels):,} rows were used, drawn at random."
-    return replace(dataset, **cut, decisions=[*dataset.decisions, *as_decisions([note], "layout")])
+    return replace(dataset.select(rows), decisions=[*dataset.decisions, *as_decisions([note], "layout")])
 
 
 @contextmanager

@@ -46,7 +46,7 @@ class StudyData:
     categorical: tuple[int, ...] = ()
     keep: tuple[int, ...] = ()
     fixed_panel: tuple[int, ...] = ()
-    counts: RawCounts | None = None  # if set, `values` depend on every row: see `for_fold`
+    counts: tuple[RawCounts, ...] = ()  # with any, `values` depend on every row: see `for_fold`
     batch: np.ndarray | None = None
 
     @classmethod
@@ -64,14 +64,18 @@ class StudyData:
 
     def for_fold(self, train: np.ndarray) -> "StudyData":
         """The table for a fold that trains on these rows. No other row has a say in any row's values."""
-        if self.counts is None:
+        if not self.counts:
             return self
-        values = self.values if len(train) == len(self.y) else self.counts.transformed(self.values, train)
-        return replace(self, values=values, counts=None)
+        values = self.values
+        if len(train) < len(self.y):
+            values = values.copy()
+            for counts in self.counts:
+                counts.transform_into(values, train)
+        return replace(self, values=values, counts=())
 
     def narrowed(self, panel: np.ndarray) -> "StudyData":
         """A copy with only the features of a panel, none of them kept or fixed."""
-        counts = self.counts and self.counts.take(slice(None), panel)
+        counts = tuple(each.take(slice(None), panel) for each in self.counts)
         return StudyData(
             self.values[:, panel], self.y, self.groups, self._categorical_of(panel), counts=counts
         )
@@ -116,7 +120,7 @@ class FoldTables:
         self._in_use: WeakValueDictionary[bytes, Shared[StudyData]] = WeakValueDictionary()
 
     def of(self, split: Split) -> Shared[StudyData]:
-        if self.whole.value.counts is None:
+        if not self.whole.value.counts:
             return self.whole
         key = split.train.tobytes()
         return self._in_use.get(key) or self._in_use.setdefault(

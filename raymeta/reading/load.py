@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.data.blocks import split_into_blocks
 from raymeta.data.dataset import Dataset, digest
 from raymeta.data.decisions import EarlierReading, as_decisions, columns_left_out
 from raymeta.data.options import DataOptions
@@ -125,12 +126,11 @@ def load_dataset(
         samples=samples[rows],
         groups=groups,
         patients=patients.codes,
-        schema=_schema(features, transformed, outcome, roles, named_by, len(table.names), options),
+        schema=_schema(features, transformed, keep, outcome, roles, named_by, len(table.names), options),
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
         counts=transformed.counts,
         **(_batches(roles.batch, rows) if roles.batch else {}),
-        keep=keep,
         fixed_panel=locate(fixed, features.names, features.dropped, "`--features`") if fixed else None,
         has_ids=has_ids,
         patient_names=patients.names,
@@ -216,6 +216,7 @@ def _vouched(roles: Roles, features: Features) -> list[int]:
 def _schema(
     features: Features,
     transformed: Transformed,
+    keep: list[int],
     outcome: Outcome,
     roles: Roles,
     named_by: Identifier | None,
@@ -227,7 +228,6 @@ def _schema(
     return Schema(
         features=features.names,
         positions=features.positions,
-        transformed=transformed.columns.tolist(),
         mean=mean.tolist(),
         spread=spread.tolist(),
         low=np.nan_to_num(np.fmin.reduce(features.values)).tolist(),
@@ -235,7 +235,7 @@ def _schema(
         categories={features.names[column]: levels for column, levels in features.categories.items()},
         samples=len(features.values),
         missing_codes=transformed.missing_codes,
-        transform=transformed.transform,
+        blocks=split_into_blocks(transformed.assay, keep),
         width=width,
         target=target.name if target else None,
         target_position=target.position if target and target.position >= 0 else None,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from raymeta.data.blocks import Assay
 from raymeta.data.decisions import Decision
 from raymeta.data.names import match_names
 from raymeta.data.schema import Schema
@@ -25,20 +26,28 @@ def apply_transform(
     values: np.ndarray, table: Table, schema: Schema, align: str | None, samples: np.ndarray
 ) -> list[Decision]:
     """In place: treat the `values` (n, features) of the `samples` in `table` as training treated its own."""
-    columns, transform = np.array(schema.transformed), schema.transform
     if align == "log":
-        if columns.any():
+        if schema.assays:
             raise UserError("This model takes raw values and logs them itself. Leave out `--align log`.")
         take_logs(values, np.array([name not in schema.categories for name in schema.features]))
-    if not columns.any() or align == "logged":
-        return []
+    decisions = []
+    if align != "logged":
+        for assay in schema.assays:
+            decisions += _transform_assay(values, assay, table, schema, align, samples)
+    return decisions
+
+
+def _transform_assay(
+    values: np.ndarray, assay: Assay, table: Table, schema: Schema, align: str | None, samples: np.ndarray
+) -> list[Decision]:
+    transform, columns = assay
     if _looks_logged(values[:, columns], np.array(schema.mean)[columns]):
         if align is None:
             raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
         if align == "standardize":
             return []
     if align is None:
-        _check_signs(values, schema, samples)
+        _check_signs(values, assay, schema, samples)
     if transform.kind != "counts":
         take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
         return []
@@ -56,12 +65,12 @@ def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
     return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))
 
 
-def _check_signs(values: np.ndarray, schema: Schema, samples: np.ndarray) -> None:
+def _check_signs(values: np.ndarray, assay: Assay, schema: Schema, samples: np.ndarray) -> None:
     """Before the logarithm hides it: a negative count, or a negative code among intensities."""
-    wrong = (values < 0) & np.array(schema.transformed)
-    if schema.transform.kind != "counts":
+    wrong = (values < 0) & assay.columns
+    if assay.transform.kind != "counts":
         wrong &= (np.array(schema.low) >= 0) & (values <= -999) & np.isin(values, CODES)
-    elif schema.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
+    elif assay.transform.most_lacking and wrong.sum(axis=1).max() <= 1:
         return  # as in training, where these were replaced
     if wrong.any():
         row, column = (int(each[0]) for each in np.nonzero(wrong))

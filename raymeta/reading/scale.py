@@ -38,7 +38,7 @@ def check_scale(values: np.ndarray, schema: Schema, numeric: np.ndarray, samples
     off = (off | (cells.sum(axis=0) > max(1, len(values) / 2))) & judged
 
     def training(column: int) -> str:
-        after = " after the training transform" * schema.transformed[column]
+        after = "" if schema.transforms[column] == "none" else " after the training transform"
         return f"{after}, but spanned {low[column]:.3g} to {high[column]:.3g} in training."
 
     if off.sum() > tolerated:
@@ -85,7 +85,7 @@ def _unseen_range(schema: Schema) -> float:
 
 def _away_from_zero(schema: Schema) -> np.ndarray:
     low, high = np.array(schema.low), np.array(schema.high)
-    return (low > (high - low) / 4 * _unseen_range(schema)) & ~np.array(schema.transformed)
+    return (low > (high - low) / 4 * _unseen_range(schema)) & (schema.transforms == "none")
 
 
 def _off_in_cohort(values: np.ndarray, schema: Schema) -> np.ndarray:
@@ -102,7 +102,7 @@ def _off_in_cohort(values: np.ndarray, schema: Schema) -> np.ndarray:
     off |= scaled & (low >= 0) & _more_than(strays, present, min(0.25, max(0.03, 15 / trained)))
     if schema.usual_low:
         lower, upper = np.array(schema.usual_low), np.array(schema.usual_high)
-        middle, logged = quantiles(values, [0.5])[0], np.array(schema.transformed)
+        middle, logged = quantiles(values, [0.5])[0], schema.transforms != "none"
         below = np.where(logged, middle < lower - 2, (lower > 0) & (middle < lower / 2.5))
         above = np.where(logged, middle > upper + 2, (low >= 0) & (upper > 0) & (middle > upper * 2.5))
         off |= below & _more_than((values < lower).sum(axis=0), present, 0.45)

@@ -108,7 +108,7 @@ def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
             thinned = any("drawn at random to give each sample" in each for each in reading["notes"])
             records[-1] |= {
                 "choice": "counts",
-                "details": {"size": int(size[1].replace(",", "")), "thinned": thinned},
+                "details": {"size": int(size[1].replace(",", "")), "level": thinned},
             }
     if reading["transform"] != "counts":
         said = next((each for each in records if each["topic"] == "transform"), None)
@@ -152,3 +152,20 @@ def _steps(model: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     steps.append({"step": "encode", "levels": saved["levels"], "gapped": saved.get("gapped", [])})
     steps.append({"step": "standardize", "mean": saved["mean"], "factor": saved["factor"]})
     return model | {"preprocessing": {"inputs": saved["inputs"], "steps": steps}}
+
+
+@_upgrades(2, "model/recipe.json")
+def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
+    """There was one transform, and a flag for each feature. No role was saved, and `predict` needs none."""
+    transform, flags = schema.pop("transform"), schema.pop("transformed")
+    assay = {
+        "origin": "assay",
+        "columns": [n for n, flag in enumerate(flags) if flag],
+        "transform": transform,
+    }
+    other = {
+        "origin": "other",
+        "columns": [n for n, flag in enumerate(flags) if not flag],
+        "transform": {"kind": "none"},
+    }
+    return schema | {"blocks": [block for block in (assay, other) if block["columns"]]}

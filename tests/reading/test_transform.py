@@ -129,7 +129,7 @@ def test_word_counts_and_ratings_lose_nothing(frame, load):
 @pytest.mark.parametrize("prefix", ["w", "word_", "Token", "gene"])
 def test_only_their_names_tell_the_word_counts_of_long_texts_from_reads(prefix, load):
     frame = pd.DataFrame(counts(np.linspace(1, 5, 40))).add_prefix(prefix).assign(y=np.arange(40) % 2)
-    assert (load(frame, target="y").schema.transform.kind == "counts") == (prefix == "gene")
+    assert (load(frame, target="y").describe()["transform"] == "counts") == (prefix == "gene")
 
 
 def test_reading_a_fits_table_again_repeats_its_transform_whatever_is_inferred_now(load):
@@ -200,7 +200,7 @@ def test_depth_is_no_marker_in_any_table_of_reads(make, load):
     model = make_pipeline(VarianceThreshold(), SelectKBest(k=20), StandardScaler(), LogisticRegression())
     scores = []
     for dataset in (load(make(seed), target="y") for seed in range(4)):
-        assert dataset.schema.transform.kind == "counts"
+        assert dataset.describe()["transform"] == "counts"
         views = dataset.values, rankdata(dataset.values, axis=0)
         scores.append(
             [cross_val_score(model, X, dataset.labels, scoring="roc_auc", cv=3).mean() for X in views]
@@ -235,7 +235,7 @@ def test_columns_beside_counts_keep_their_values_and_change_no_gene(symbols, tra
 def test_columns_beside_intensities_keep_their_values(load):
     clinical = {f"has_{letter}": np.arange(40) % 3 == 0 for letter in "abcdefghijklmnopqrstuvwxyz"}
     dataset = load(labelled(intensities()).assign(**clinical).astype(float), target="y")
-    assert dataset.schema.transformed == [True] * 200 + [False] * 26
+    assert dataset.schema.transforms.tolist() == ["log"] * 200 + ["none"] * 26
 
 
 def test_whole_peak_areas_are_not_reads(load):
@@ -246,7 +246,7 @@ def test_whole_peak_areas_are_not_reads(load):
 
 def test_fpkm_keeps_its_low_end(load):
     raw = intensities() / 300 * np.linspace(1, 2, 40)[:, None]
-    assert load(labelled(raw), target="y").schema.transform.kind != "counts"
+    assert load(labelled(raw), target="y").describe()["transform"] != "counts"
 
 
 def test_maxquant_zeros_are_not_detected(load, write):
@@ -348,7 +348,7 @@ def test_a_marker_outlives_the_levelling_of_depth(load):
 
 def test_a_failed_library_does_not_set_the_depth(load):
     raw = counts([0.01, *np.linspace(2, 3, 59)])
-    assert load(labelled(raw), target="y").schema.transform.size == np.sort(raw.sum(axis=1))[1]
+    assert load(labelled(raw), target="y").blocks[0].transform.size == np.sort(raw.sum(axis=1))[1]
 
 
 def test_libraries_of_one_size_keep_every_read(load):

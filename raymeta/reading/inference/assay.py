@@ -19,7 +19,9 @@ _WORD = re.compile(r"w\d+|(word|term|token|lemma|n?gram|vocab)([ _.:-].+|\d+)", 
 Kind = Literal["none", "log", "counts"]
 
 
-class Assay(NamedTuple):
+class Finding(NamedTuple):
+    """What a table's assay is, if it has one."""
+
     kind: Kind  # the transform that it needs
     columns: np.ndarray  # (p,) bool
     evidence: str  # empty if the table is too narrow to hold an assay
@@ -33,13 +35,13 @@ def assay_candidates(features: Features) -> np.ndarray:
     return columns
 
 
-def find_assay(features: Features, kind: Kind | None = None) -> Assay:
+def find_assay(features: Features, kind: Kind | None = None) -> Finding:
     """The assay among `features`, of the given `kind` or of the kind that its values show."""
     values, columns = features.values, assay_candidates(features)
     chosen = np.flatnonzero(columns)
     wide = len(chosen) >= max(WIDE, min(len(values) / 20, 10 * WIDE))
     if kind == "none" or not (wide or kind) or len(chosen) < WIDE:
-        return Assay(kind or "none", columns, "")
+        return Finding(kind or "none", columns, "")
     names = [features.names[column] for column in chosen]
     rows, odd = values[:: 1 + len(values) // 300], _named_apart(names)
     evidence = ""
@@ -54,7 +56,7 @@ def find_assay(features: Features, kind: Kind | None = None) -> Assay:
         columns[chosen] = ~(
             _not_reads(sample, odd, wordy) if kind == "counts" else _not_intensities(sample, wordy)
         )
-    return Assay(kind, columns, evidence)
+    return Finding(kind, columns, evidence)
 
 
 def _named_apart(names: list[str]) -> np.ndarray:

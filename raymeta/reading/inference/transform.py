@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raymeta.data.blocks import Assay
 from raymeta.data.decisions import Decision
 from raymeta.errors import UserError, listing
 from raymeta.moments import row_chunks
 from raymeta.preprocessing.depth import fit_counts
 from raymeta.preprocessing.logs import take_logs
-from raymeta.preprocessing.raw_counts import RawCounts, log_counts
+from raymeta.preprocessing.raw_counts import RawCounts, library_places, log_counts
 from raymeta.preprocessing.transform import Transform
 from raymeta.reading.features import Features
-from raymeta.reading.inference.assay import LARGEST_LOG, Assay, Kind, assay_candidates, find_assay
+from raymeta.reading.inference.assay import LARGEST_LOG, Finding, Kind, assay_candidates, find_assay
 from raymeta.reading.inference.missing_codes import clear_missing_codes
 from raymeta.wording import counted
 
@@ -22,11 +23,37 @@ _DECLARED: dict[str, Kind] = {"logged": "none", "intensities": "log", "counts": 
 
 
 class Transformed(NamedTuple):
-    transform: Transform
-    columns: np.ndarray  # (p,) which features it applies to
+    assay: Assay
     missing_codes: dict[str, list[float]]
     decisions: list[Decision]
-    counts: RawCounts | None
+    counts: tuple[RawCounts, ...]
+
+
+class _Settings(NamedTuple):
+    """How to transform: as the user asks, or as a fit on this table did."""
+
+    asked: str
+    kind: Kind | None  # None leaves it to the format and the values
+    level: bool  # whether counts come to one depth, or are only scaled
+    size: float | None = None  # of a library; None estimates it
+    in_folds: bool = True  # whether each fold estimates the transform of counts for itself
+    whole_table: bool = False  # whether every measurement is part of the assay, and none a missing code
+
+    @classmethod
+    def of(cls, asked: str, earlier: Decision | None) -> "_Settings":
+        if earlier is None:
+            return cls(asked, _ASKED.get(asked), level=asked != "cpm")
+        details = earlier.details
+        asked = details.get("asked", asked)
+        whole_table = details.get("whole_table", False)
+        return cls(
+            asked,
+            _ASKED[earlier.choice],
+            level=details.get("level", asked != "cpm"),
+            size=details.get("size") if whole_table else None,
+            in_folds=details.get("in_folds", False),
+            whole_table=whole_table,
+        )
 
 
 def transform_features(
@@ -36,78 +63,88 @@ def transform_features(
 
     No label has a say. The `earlier` decision of a fit on this table is repeated.
     """
-    asked = earlier.details.get("asked", asked) if earlier else asked
-    size, level, counts = None, asked != "cpm", None
-    codes: dict[str, list[float]]
-    decisions: list[Decision]
-    if earlier and earlier.details.get("whole_table"):
-        codes, decisions, measure = {}, [], None
-        assay = Assay(_ASKED[earlier.choice], assay_candidates(features), "")
-        size, level = earlier.details.get("size"), earlier.details.get("thinned", False)
-    else:
-        codes, decisions = ({}, []) if measure in ("counts", "intensities") else clear_missing_codes(features)
-        assay = _assay(features, asked, measure, earlier)
-    values, columns = features.values, assay.columns & (assay.kind != "none")
+    settings = _Settings.of(asked, earlier)
+    codes: dict[str, list[float]] = {}
+    decisions: list[Decision] = []
+    if not settings.whole_table and measure not in ("counts", "intensities"):
+        codes, decisions = clear_missing_codes(features)
+
+    found = _find(features, settings, measure)
+    columns = found.columns & (found.kind != "none")
+    counts: tuple[RawCounts, ...] = ()
     if not columns.any():
         transform = Transform()
-    elif assay.kind == "log":
-        transform = Transform(kind="log", zero_is_missing=measure == "intensities")
-        take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
-    else:
-        chosen = np.flatnonzero(columns)
-        decisions += _negative_counts(values, columns)
-        places = np.where(columns, columns.cumsum() - 1, -1)
-        if not earlier or earlier.details.get("in_folds"):  # else the fit's models saw one transform
-            reads = values.take(chosen, axis=1).astype(np.float32, copy=False)
-            counts = RawCounts(reads, np.arange(len(values)), places, level)
-        transform, sizes = fit_counts(values, chosen, level=level, size=size)
-        transform = transform.model_copy(update={"library": [features.names[each] for each in chosen]})
-        log_counts(values, places, sizes, transform)
-        if empty := np.flatnonzero(sizes == 0).tolist():
-            summary = f"The counts of {counted(len(empty), 'sample')} without any read count as missing."
-            decisions.append(Decision(topic="missing", choice="no_reads", summary=summary))
-    if columns.any() or assay.evidence:
-        decisions.append(_decision(features, transform, columns, assay.evidence, asked))
-    return Transformed(transform, columns, codes, decisions, counts)
-
-
-def _assay(features: Features, asked: str, measure: str | None, earlier: Decision | None) -> Assay:
-    if asked != "auto" or measure is None:
-        return find_assay(features, _ASKED.get(earlier.choice if earlier else asked))
-    kind, evidence = _DECLARED[measure], f"The file's format holds {measure.replace('logged', 'logs')}."
-    if kind == "log" and np.fmax.reduce(features.values, axis=None) <= LARGEST_LOG:
-        kind, evidence = "none", "They are logged already."
-    return Assay(kind, features.own_numbers(), evidence)
-
-
-def _decision(
-    features: Features, transform: Transform, columns: np.ndarray, evidence: str, asked: str
-) -> Decision:
-    if transform.kind == "none":
-        summary = "The values were not transformed."
-    elif transform.kind == "log":
-        summary = "The values were put on a log scale: log2(1 + x), mirrored for negative x."
-        summary += " Zero means not detected, and counts as missing." * transform.zero_is_missing
-    elif transform.dispersions:
-        summary = (
-            f"So that sequencing depth cannot pass for a biomarker, counts were brought to a depth of "
-            f"{transform.size:,.0f} reads and logged: log2(1 + x)."
+    elif found.kind == "log":
+        transform = Transform(
+            kind="log", zero_is_missing=measure == "intensities" and not settings.whole_table
         )
+        take_logs(features.values, columns, zero_is_missing=transform.zero_is_missing)
     else:
-        summary = f"Counts were scaled to a library size of {transform.size:,.0f} and logged: log2(1 + x)."
-    others = np.flatnonzero(~columns & columns.any())
-    beside = [features.names[column] for column in others if column not in features.categories]
+        decisions += _negative_counts(features.values, columns)
+        if settings.in_folds:
+            counts = (RawCounts.of(features.values, columns, settings.level),)
+        transform, unread = _transform_counts(features, columns, settings)
+        if unread:
+            summary = f"The counts of {counted(unread, 'sample')} without any read count as missing."
+            decisions.append(Decision(topic="missing", choice="no_reads", summary=summary))
+
+    assay = Assay(transform, columns)
+    if columns.any() or found.evidence:
+        decisions.append(_decision(features, assay, found.evidence, settings.asked))
+    return Transformed(assay, codes, decisions, counts)
+
+
+def _find(features: Features, settings: _Settings, measure: str | None) -> Finding:
+    if settings.whole_table and settings.kind:
+        return Finding(settings.kind, assay_candidates(features), "")
+    if settings.asked != "auto" or measure is None:
+        return find_assay(features, settings.kind)
+    kind = _DECLARED[measure]
+    if kind == "log" and np.fmax.reduce(features.values, axis=None) <= LARGEST_LOG:
+        return Finding("none", features.own_numbers(), "They are logged already.")
+    evidence = f"The file's format holds {'logs' if measure == 'logged' else measure}."
+    return Finding(kind, features.own_numbers(), evidence)
+
+
+def _transform_counts(features: Features, columns: np.ndarray, settings: _Settings) -> tuple[Transform, int]:
+    """In place. Returns the transform, and how many samples have no read."""
+    genes = np.flatnonzero(columns)
+    transform, sizes = fit_counts(features.values, genes, level=settings.level, size=settings.size)
+    transform = transform.model_copy(update={"library": [features.names[gene] for gene in genes]})
+    log_counts(features.values, library_places(columns), sizes, transform)
+    return transform, int(np.count_nonzero(sizes == 0))
+
+
+def _decision(features: Features, assay: Assay, evidence: str, asked: str) -> Decision:
+    transform, beside = assay.transform, []
+    if assay.columns.any():
+        others = np.flatnonzero(~assay.columns)
+        beside = [features.names[column] for column in others if column not in features.categories]
     if beside:
         evidence += f" Columns beside the assay keep their values: {listing(beside, 8)}."
+    of_counts = {"size": transform.size, "in_folds": True} if transform.kind == "counts" else {}
     return Decision(
         topic="transform",
         choice=transform.kind,
-        summary=summary,
+        summary=_summary(transform),
         evidence=evidence.strip(),
         option="transform" if asked == "auto" else None,
-        details={"asked": asked, "beside": beside}
-        | ({"size": transform.size, "in_folds": True} if transform.kind == "counts" else {}),
+        details={"asked": asked, "beside": beside, **of_counts},
     )
+
+
+def _summary(transform: Transform) -> str:
+    if transform.kind == "none":
+        return "The values were not transformed."
+    if transform.kind == "log":
+        zeros = " Zero means not detected, and counts as missing." if transform.zero_is_missing else ""
+        return f"The values were put on a log scale: log2(1 + x), mirrored for negative x.{zeros}"
+    if transform.dispersions:
+        return (
+            f"So that sequencing depth cannot pass for a biomarker, counts were brought to a depth of "
+            f"{transform.size:,.0f} reads and logged: log2(1 + x)."
+        )
+    return f"Counts were scaled to a library size of {transform.size:,.0f} and logged: log2(1 + x)."
 
 
 def _negative_counts(values: np.ndarray, columns: np.ndarray) -> list[Decision]:

@@ -87,9 +87,9 @@ def _data(folder: ResultsFolder, view: View) -> Iterator[str]:
 
 def _at_one_depth(folder: ResultsFolder, reading: Mapping[str, Any]) -> bool:
     """The final model's schema tells, unless its panel has no gene or the folder has no models."""
-    saved = folder.read_json(SCHEMA)["transform"] if folder.has(SCHEMA) else {}
-    if saved.get("kind") == "counts":
-        return bool(saved.get("dispersions"))
+    for block in folder.read_json(SCHEMA)["blocks"] if folder.has(SCHEMA) else []:
+        if block["transform"]["kind"] == "counts":
+            return bool(block["transform"].get("dispersions"))
     asked = [each["details"].get("asked") for each in reading["decisions"] if each["choice"] == "counts"]
     return "auto" in asked or "counts" in asked
 

@@ -300,15 +300,5 @@ def _on_fixed_panel(dataset: Dataset) -> Dataset:
     """With --features, the others take no part."""
     if dataset.fixed_panel is None:
         return dataset
-    place = {column: index for index, column in enumerate(sorted({*dataset.fixed_panel, *dataset.keep}))}
-    return replace(
-        dataset,
-        values=dataset.values[:, list(place)],
-        counts=dataset.counts and dataset.counts.take(slice(None), np.array(list(place))),
-        names=[dataset.names[column] for column in place],
-        categories={
-            place[column]: levels for column, levels in dataset.categories.items() if column in place
-        },
-        keep=[place[column] for column in dataset.keep],
-        fixed_panel=list(place.values()),
-    )
+    columns = np.union1d(dataset.fixed_panel, dataset.keep).astype(int)
+    return replace(dataset.select(columns=columns), fixed_panel=list(range(len(columns))))

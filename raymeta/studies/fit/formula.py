@@ -10,8 +10,9 @@ from raymeta.targets import Target
 
 
 def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.DataFrame:
+    transforms = dataset.schema.transforms
     rows = [
-        {"output": output, **_described(term, dataset), "coefficient": term.coefficients[place]}
+        {"output": output, **_described(term, dataset, transforms), "coefficient": term.coefficients[place]}
         for place, output in enumerate(formula.outputs)
         for term in formula.terms
     ]
@@ -25,11 +26,11 @@ def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.
     return table
 
 
-def _described(term: Term, dataset: Dataset) -> dict[str, str | float | None]:
+def _described(term: Term, dataset: Dataset, transforms: np.ndarray) -> dict[str, str | float | None]:
     feature = level = transform = None
     if term.column is not None:
         feature = dataset.names[term.column]
-        transform = dataset.schema.transform.kind if dataset.schema.transformed[term.column] else None
+        transform = None if transforms[term.column] == "none" else transforms[term.column]
         level = None if term.level is None else dataset.categories[term.column][term.level]
     return {
         "feature": feature,
