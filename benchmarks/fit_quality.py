@@ -34,7 +34,7 @@ from raymeta.procedure.folds import CrossValidation, FoldTables, OuterFold, Stud
 from raymeta.procedure.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets import Target, target_of
-from raymeta.targets.base import Training
+from raymeta.targets.base import BaselineData
 from raymeta.targets.classes import Classes
 
 FIVE = ["BRCA", "Colon", "ALLAML", "Prostate", "SRBCT"]
@@ -105,7 +105,7 @@ def run(job: Job) -> dict[str, Any]:
     record["seconds"] = time.process_time() - start
     if (rival := job.who.rpartition("+")[2]) in ("forest", "boosting"):
         preprocessing, X, X_valid = data.prepare_split(fold.outer)
-        training = Training(X, data.y[fold.outer.train], X_valid, preprocessing.sources, size, fold.seed)
+        training = BaselineData(X, data.y[fold.outer.train], X_valid, preprocessing.sources, size, fold.seed)
         chances = getattr(panel_rivals, rival)(training)
         predictions[rival] = np.column_stack([chances, chances.argmax(axis=1)])
     return record | {"predictions": {name: each.round(6).tolist() for name, each in predictions.items()}}

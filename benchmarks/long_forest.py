@@ -11,9 +11,8 @@ from sklearn.model_selection import GroupShuffleSplit
 
 from benchmarks.harness import DATA, Row
 from benchmarks.tables import Samples, load
-from raymeta.targets.base import Training
-from raymeta.targets.class_baselines import class_baselines
-from raymeta.targets.number_baselines import number_baselines
+from raymeta.targets.base import BaselineData
+from raymeta.targets.baselines import for_classes, for_numbers
 
 
 def parkinsons() -> Samples:
@@ -30,14 +29,16 @@ def skewed() -> Samples:
 
 def compared(name: str, samples: Samples) -> Row:
     is_number, results = samples.labels.dtype.kind == "f", []
-    learner = (number_baselines() if is_number else class_baselines(2))["random-forest"].learner
+    learner = (for_numbers() if is_number else for_classes(2))["random-forest"].learner
     splits = GroupShuffleSplit(5, test_size=0.2, random_state=0).split(samples.values, groups=samples.groups)
     for seed, rows in enumerate(splits):
         split = samples.split(*rows)
         for long_rows in (0, 0, np.inf)[bool(seed) :]:  # the first call compiles
-            with patch("raymeta.models.trees.binned.LONG_ROWS", long_rows):
+            with patch("raymeta.models.trees.random_forest.LONG_ROWS", long_rows):
                 start = time.process_time()
-                (raw,) = learner(Training(split.X, split.y, split.X_held, split.sources, 20, seed), [None])
+                (raw,) = learner(
+                    BaselineData(split.X, split.y, split.X_held, split.sources, 20, seed), [None]
+                )
                 seconds = time.process_time() - start
             results.append((seconds, (r2_score if is_number else roc_auc_score)(split.y_held, raw[:, -1])))
     (ours, our_score), (theirs, their_score) = np.reshape(results[1:], (-1, 2, 2)).mean(axis=0)

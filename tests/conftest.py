@@ -23,8 +23,7 @@ def undrawn(monkeypatch):
 @pytest.fixture
 def small_forests(monkeypatch):
     """The forests among a fit's baselines, which take a third of a small fit's time, get few trees."""
-    for module in ("class_baselines", "number_baselines"):
-        monkeypatch.setattr(f"raymeta.targets.{module}.TREES", 3)
+    monkeypatch.setattr("raymeta.targets.baselines.TREES", 3)
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,12 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import log_loss
 
-from raymeta.targets.base import Training
+from raymeta.targets.base import BaselineData
 
 IMPORTANCE_ROWS = 10_000
 
 
-def forest(training: Training) -> np.ndarray:
+def forest(training: BaselineData) -> np.ndarray:
     """Recursive elimination by a random forest, half of the features at a time, then extra trees."""
     X, y, X_valid, sources, size, seed = training
     features = np.unique(sources)
@@ -23,7 +23,7 @@ def forest(training: Training) -> np.ndarray:
     return model.predict_proba(X_valid[:, columns])
 
 
-def boosting(training: Training) -> np.ndarray:
+def boosting(training: BaselineData) -> np.ndarray:
     """Gradient boosting on the features whose shuffling hurts it most, on rows that it did not train on."""
     X, y, X_valid, sources, size, seed = training
     rng, model = np.random.default_rng(seed), HistGradientBoostingClassifier(max_iter=300, random_state=seed)

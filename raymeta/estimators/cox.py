@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from raymeta.errors import check_number
 from raymeta.estimators.survival_mixin import SurvivalMixin, checked_times
-from raymeta.models.cox import ridge_path
-from raymeta.models.risk_sets import Baseline, RiskSets
+from raymeta.models.cox import ridge_coefficients
+from raymeta.models.risk_sets import BaselineHazard, RiskSets
 
 DTYPES = [np.float64, np.float32]
 
@@ -54,7 +54,7 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
         X, y = self._checked_survival(X, y, dtype=DTYPES)
         mean = X.mean(axis=0, dtype=float)
         centred, sets = X - mean.astype(X.dtype), RiskSets(y)
-        self.coef_ = ridge_path(centred, sets, [self.alpha])[0]
+        self.coef_ = ridge_coefficients(centred, sets, [self.alpha])[0]
         self.offset_ = float(mean @ self.coef_)
         self.event_times_, self.cumulative_hazard_ = sets.baseline(centred @ self.coef_)
         return self
@@ -67,4 +67,6 @@ class CoxRegression(SurvivalMixin, BaseEstimator):
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
         """The chance of no event up to and including each of `times`, in shape (rows, times)."""
         risks = self.predict(X)
-        return Baseline(self.event_times_, self.cumulative_hazard_).survival(risks, checked_times(times))
+        return BaselineHazard(self.event_times_, self.cumulative_hazard_).survival(
+            risks, checked_times(times)
+        )

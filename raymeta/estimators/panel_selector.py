@@ -29,13 +29,13 @@ from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.filters import FILTERS, ranked
-from raymeta.selection.fitness import fitness_maker
+from raymeta.selection.fitness import UserFitness, fitness_maker, own_function
 from raymeta.selection.greedy import smoothed
 from raymeta.selection.pairs import find_pairs
 from raymeta.selection.pool import Pool
-from raymeta.selection.training_set import ResidualSet, TrainingSet, task_of
-from raymeta.selection.user_fitness import UserFitness, own_function
+from raymeta.selection.training_set import TrainingSet
 from raymeta.spaces import panel_space
+from raymeta.targets import task_of
 
 Decoder = Callable[[np.ndarray], np.ndarray]
 History = dict[str, np.ndarray]
@@ -252,14 +252,8 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             raise UserError("All rows are in one group, so none can be held out. Give at least two groups.")
 
         pairs = self._pairs(data, np.concatenate([keep, ranking]))
-        defaults = self.filter == "preconditioned" and self.fitness == "ridge" and not len(pairs)
-        if (
-            defaults
-            and isinstance(data, ResidualSet)
-            and is_survival(data.y)
-            and data.moments.deviation.any()
-        ):
-            # An event says so little that a search on the outcome itself would undo the filter's gain.
+        is_default = self.filter == "preconditioned" and self.fitness == "ridge" and not len(pairs)
+        if is_default and data.defaults.searches_smoothed and data.columns.varies.any():
             data = smoothed(data, (self.filter_params or {}).get("smoothing"))
         return panel, Pool(data, ranking, pairs, keep, room)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import minimize
 
+from raymeta.models.linear import Linear, is_wide, principal_axes
 from raymeta.models.risk_sets import RiskSets
 from raymeta.optimizers.compiled import compiled
 
@@ -14,31 +15,43 @@ TOLERANCE = 1e-9  # of the loss
 LASSO_ADDED = 20  # columns that join the working set at once
 
 
-def ridge_path(X: np.ndarray, sets: RiskSets, penalties: Sequence[float] | np.ndarray) -> np.ndarray:
-    """(penalties, columns) minimisers of minus the log partial likelihood + penalty |b|^2 / 2.
+def ridge_path(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> list[Linear]:
+    """The minimisers of minus the log partial likelihood + penalty |b|^2 / 2. The mean row has a risk of 0.
 
     Each fit starts from the last, so falling penalties are fastest.
     """
-    rows, width = X.shape
-    if width <= NEWTON_COLUMNS:
-        columns, point, path = np.ascontiguousarray(X.T, float), np.zeros(width), []
-        for penalty in penalties:
-            path.append(point := _newton(sets, columns, point, ridge=penalty))
-        return np.array(path)
-    # The solution lies in the span of the rows, and on principal components the Hessian is nearly diagonal.
-    squares, axes = np.linalg.eigh((X @ X.T if width > rows else X.T @ X).astype(float))
-    kept = squares > squares[-1] * np.finfo(X.dtype).eps * 10
-    squares, axes = squares[kept], axes[:, kept]
-    if not kept.any():
-        return np.zeros((len(penalties), width))
-    components = axes * np.sqrt(squares) if width > rows else X @ axes
-    point, path = np.zeros(len(squares)), []
+    means = X.mean(axis=0, dtype=float)
+    path = ridge_coefficients(X - means.astype(X.dtype), sets, penalties)
+    return [Linear(each[:, None], np.array([-means @ each])) for each in path]
+
+
+def ridge_coefficients(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> np.ndarray:
+    """The same as (penalties, columns), for columns that are centred already."""
+    if X.shape[1] > NEWTON_COLUMNS:
+        return _ridge_on_components(X, sets, penalties)
+    columns = np.ascontiguousarray(X.T, float)
+    point, path = np.zeros(len(columns)), []
     for penalty in penalties:
-        point = _quasi_newton(sets, components, point, penalty, squares * sets.event.mean())
+        point = _newton(sets, columns, point, ridge=penalty)
         path.append(point)
-    if width > rows:
-        return ((np.array(path) / np.sqrt(squares) @ axes.T).astype(X.dtype) @ X).astype(float)
-    return np.array(path) @ axes.T
+    return np.array(path)
+
+
+def _ridge_on_components(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> np.ndarray:
+    """The solution lies in the span of the rows, and on principal components the Hessian is near diagonal."""
+    eigenvalues, axes = principal_axes(X, tolerance=10 * float(np.finfo(X.dtype).eps))
+    if not len(eigenvalues):
+        return np.zeros((len(penalties), X.shape[1]))
+    components = axes * np.sqrt(eigenvalues) if is_wide(X) else X @ axes
+    curvatures = eigenvalues * sets.event.mean()
+    point, path = np.zeros(len(eigenvalues)), []
+    for penalty in penalties:
+        point = _quasi_newton(sets, components, point, penalty, curvatures)
+        path.append(point)
+    if not is_wide(X):
+        return np.array(path) @ axes.T
+    row_weights = np.array(path) / np.sqrt(eigenvalues) @ axes.T
+    return (row_weights.astype(X.dtype) @ X).astype(float)
 
 
 def _quasi_newton(

@@ -1,16 +1,19 @@
-"""A fitted linear model of any outcome, and the quick logistic fit that a search repeats many times."""
+"""A fitted linear model of any outcome, and least squares along paths of penalties.
+
+`logistic` and `cox` have the same two paths for their own likelihoods. A ridge penalty is added to the loss
+summed over rows, and the intercept has none. A lasso path comes a step at a time, so that it can be left
+once enough columns have entered.
+"""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import helmert
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import enet_path
 
-MOST_NEWTON_WEIGHTS = 400  # a step's time grows with their square
-NEWTON_STEPS, NEWTON_TOLERANCE = 50, 1e-5
+RANK_TOLERANCE = 1e-6  # of the largest eigenvalue: below it lies the rounding of single precision
 
 
 class Linear(NamedTuple):
@@ -22,68 +25,96 @@ class Linear(NamedTuple):
         return X @ self.coefficients + self.intercepts
 
 
-def logistic_path(
-    X: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int, penalties: Sequence[float]
-) -> Iterator[Linear]:
-    """A logistic regression for each L2 penalty, which is 1 / C of scikit-learn. It has an output a class."""
-    present, codes = np.unique(labels, return_inverse=True)
-    small = X.shape[1] * (len(present) - 1) <= MOST_NEWTON_WEIGHTS
-    for fitted in (_newton if small else _quasi_newton)(X, codes, weights, penalties):
-        coefficients, intercepts = np.zeros((X.shape[1], classes)), np.full(classes, -1e3)
-        coefficients[:, present], intercepts[present] = fitted
-        yield Linear(coefficients, intercepts)
+def is_wide(X: np.ndarray) -> bool:
+    return X.shape[1] > len(X)
 
 
-def _newton(
-    X: np.ndarray, codes: np.ndarray, weights: np.ndarray, penalties: Sequence[float]
-) -> Iterator[Linear]:
-    """Newton's method on contrasts of the classes, each fit starting from the last."""
-    classes = codes.max() + 1
-    # With two classes the penalty falls on the difference of the outputs, as in scikit-learn.
-    contrasts = helmert(classes) / (2**0.5 if classes == 2 else 1)
-    design, truth = np.column_stack([X, np.ones(len(X))]), np.eye(classes)[codes]
-    free, columns = classes - 1, design.shape[1]
-    theta = np.zeros((free, columns))
+def smaller_gram(X: np.ndarray) -> np.ndarray:
+    """The products of the rows if X is wide, or else of the columns. Their nonzero eigenvalues are equal."""
+    return (X @ X.T if is_wide(X) else X.T @ X).astype(float)
 
-    def objective(theta: np.ndarray, ridge: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = design @ theta.T @ contrasts
-        logits -= logits.max(axis=1, keepdims=True)
-        odds = np.exp(logits)
-        totals = odds.sum(axis=1)
-        losses = np.log(totals) - logits[np.arange(len(codes)), codes]
-        return weights @ losses + (ridge * theta**2).sum() / 2, odds / totals[:, None]
 
+def principal_axes(X: np.ndarray, tolerance: float | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of `smaller_gram`, less those below `tolerance` times the largest."""
+    eigenvalues, axes = np.linalg.eigh(smaller_gram(X))
+    if tolerance is None:
+        return eigenvalues, axes
+    kept = eigenvalues > tolerance * eigenvalues[-1]
+    return eigenvalues[kept], axes[:, kept]
+
+
+class RowSpace(NamedTuple):
+    """A wide table in a basis of its rows. L2-penalised coefficients lie there, so no prediction changes."""
+
+    X: np.ndarray
+    coordinates: np.ndarray  # (rows, rank)
+    mixture: np.ndarray  # (rows, rank): the basis is X.T @ mixture
+
+    @classmethod
+    def of(cls, X: np.ndarray) -> Self | None:
+        """None where there is nothing to gain: X is not wide, or is all zero."""
+        if not is_wide(X):
+            return None
+        eigenvalues, axes = principal_axes(X, RANK_TOLERANCE)
+        if not len(eigenvalues):
+            return None
+        lengths = np.sqrt(eigenvalues)
+        return cls(X, axes * lengths, axes / lengths)
+
+    def project(self, X_new: np.ndarray) -> np.ndarray:
+        """The coordinates of other rows."""
+        return (X_new @ self.X.T) @ self.mixture
+
+    def on_columns(self, model: Linear) -> Linear:
+        """A model of the coordinates, as one of the table's own columns."""
+        row_weights = (self.mixture @ model.coefficients).astype(self.X.dtype)
+        return Linear(self.X.T @ row_weights, model.intercepts)
+
+
+def ridge_path(X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
+    """A ridge regression for each penalty, which is alpha of scikit-learn, from one decomposition."""
+    wide = is_wide(X)
+    means = X.mean(axis=0, dtype=float)
+    centred = X - (means.astype(X.dtype) if wide else means)  # a wide table keeps its precision, for speed
+    residuals = y - y.mean()
+    eigenvalues, axes = principal_axes(centred)
+    along_axes = (residuals if wide else residuals @ centred) @ axes
     for penalty in penalties:
-        ridge = np.append(np.full(columns - 1, penalty), 1e-8)
-        loss, chances = objective(theta, ridge)
-        for _ in range(NEWTON_STEPS if free else 0):
-            gradient = contrasts @ ((chances - truth).T * weights) @ design + ridge * theta
-            means, hessian = chances @ contrasts.T, np.empty((free, columns, free, columns))
-            for a, b in zip(*np.triu_indices(free), strict=True):
-                curvature = weights * (chances @ (contrasts[a] * contrasts[b]) - means[:, a] * means[:, b])
-                if a == b:  # NumPy multiplies a matrix by its own transpose in half the time
-                    scaled = design * np.sqrt(np.maximum(curvature, 0))[:, None]
-                    hessian[a, :, a] = scaled.T @ scaled
-                else:
-                    hessian[a, :, b] = hessian[b, :, a] = (design.T * curvature) @ design
-            square = hessian.reshape(theta.size, theta.size) + np.diag(np.tile(ridge, free))
-            step = np.linalg.solve(square, gradient.ravel()).reshape(theta.shape)
-            promised = np.vdot(step, gradient)
-            while (tried := objective(theta - step, ridge))[0] > loss + 1e-9:
-                step /= 2
-            theta, (loss, chances) = theta - step, tried
-            if promised < NEWTON_TOLERANCE * len(X):
-                break
-        whole = theta.T @ contrasts
-        yield Linear(whole[:-1], whole[-1])
+        solution = axes @ (along_axes / (np.maximum(eigenvalues, 0) + penalty))
+        coefficients = (solution.astype(X.dtype) @ centred).astype(float) if wide else solution
+        yield Linear(coefficients[:, None], np.array([y.mean() - means @ coefficients]))
 
 
-def _quasi_newton(
-    X: np.ndarray, codes: np.ndarray, weights: np.ndarray, penalties: Sequence[float]
-) -> Iterator[Linear]:
-    model = LogisticRegression(max_iter=1000, warm_start=True)
+def elastic_net_path(
+    X: np.ndarray, y: np.ndarray, penalties: Iterable[float], *, l1_ratio: float, **solver: Any
+) -> Iterator[np.ndarray]:
+    """Coefficients (columns,), or (outputs, columns), for each of scikit-learn's falling alphas.
+
+    X and y are centred, in Fortran's order and of one precision. `solver` is passed on to `enet_path`.
+    """
+    coefficients = None
     for penalty in penalties:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=1 / penalty).fit(X, codes, weights)
-        outputs = np.array([[-0.5, 0.5]]) if len(model.classes_) == 2 else np.eye(len(model.classes_))
-        yield Linear(model.coef_.T @ outputs, model.intercept_ @ outputs)
+            _, path, _ = enet_path(
+                X, y, l1_ratio=l1_ratio, alphas=[penalty], coef_init=coefficients, check_input=False, **solver
+            )
+        coefficients = path[..., 0]
+        yield coefficients
+
+
+def lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
+    """Coefficients (columns,) for centred X and y.
+
+    The penalties are falling `shares` of the least one that leaves every coefficient 0.
+    """
+    is_tall = len(X) > X.shape[1]
+    X = np.asfortranarray(X, float if is_tall else None)
+    y = y.astype(X.dtype)
+    products = y @ X
+    if not products.any():
+        return iter(())
+    largest = np.abs(products).max()
+    penalties = (share * largest / len(X) for share in shares)
+    if is_tall:
+        return elastic_net_path(X, y, penalties, l1_ratio=1, precompute=X.T @ X, Xy=products)
+    return elastic_net_path(X, y, penalties, l1_ratio=1, precompute=False)

@@ -12,7 +12,7 @@ def survival_chances(risks: np.ndarray, hazards: np.ndarray) -> np.ndarray:
     return np.exp(-np.outer(np.exp(np.minimum(risks, -LOWEST_LOG_RISK)), hazards))
 
 
-class Baseline(NamedTuple):
+class BaselineHazard(NamedTuple):
     """The cumulative hazard of a risk score of 0, which steps up to `hazards` at each of `times`."""
 
     times: np.ndarray
@@ -93,7 +93,7 @@ class RiskSets:
         means = self.sums(columns * risks[..., None, :]) / totals[..., None, :]
         return (columns * self._expected(risks, totals)[..., None, :]) @ columns.mT - means @ means.mT
 
-    def baseline(self, scores: np.ndarray) -> Baseline:
+    def baseline(self, scores: np.ndarray) -> BaselineHazard:
         """Breslow's estimate for the fitted `scores` (rows,), with Efron's correction for ties."""
         steps = np.add.reduceat(1 / self._risks(scores)[1], self._first) * np.exp(-scores.max())
-        return Baseline(self._times[self._first][::-1].copy(), np.cumsum(steps[::-1]))
+        return BaselineHazard(self._times[self._first][::-1].copy(), np.cumsum(steps[::-1]))

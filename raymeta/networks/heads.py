@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from raymeta.models.risk_sets import Baseline, RiskSets
+from raymeta.models.risk_sets import BaselineHazard, RiskSets
 
 LOSSES = ("log", "squared", "hazard")
 LARGEST_LOG_HAZARD = 8.0  # the hazard loss is linear past this, so that it cannot overflow
@@ -89,7 +89,7 @@ class HazardHead:
     target is E in the interval of the event, and -E in the others.
     """
 
-    baseline: Baseline
+    baseline: BaselineHazard
     ends: np.ndarray  # of all intervals but the last
     loss: ClassVar[str] = "hazard"
 
@@ -130,5 +130,5 @@ def head_from_json(fields: Mapping[str, Any]) -> Head:
     if "classes" in fields:
         return ClassHead(np.array(fields["classes"]))
     if "baseline" in fields:
-        return HazardHead(Baseline(*np.array(fields["baseline"])), np.array(fields["ends"], float))
+        return HazardHead(BaselineHazard(*np.array(fields["baseline"])), np.array(fields["ends"], float))
     return NumberHead(fields["mean"], fields["scale"])

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from raymeta.models.linear import Linear
-from raymeta.models.row_space import row_space
 from raymeta.models.trees import Forest, Grown
 from raymeta.procedure.folds import Panel, Split, StudyData
 from raymeta.procedure.recipes import AVERAGE, LINEAR, MODEL_EVIDENCE, TREES, default_unless_beaten
@@ -45,11 +44,7 @@ def _grow(target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int) -
 def linear_models(
     target: Target, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]
 ) -> Iterator[Linear]:
-    if (space := row_space(X)) is None:
-        yield from target.linear(X, y, penalties)
-    else:
-        for model in target.linear(space[0], y, penalties):
-            yield Linear(X.T @ (space[1] @ model.coefficients).astype(X.dtype), model.intercepts)
+    return target.linear(X, y, penalties)
 
 
 def _at_every_setting(

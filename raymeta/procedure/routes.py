@@ -7,14 +7,13 @@ from sklearn.base import clone
 
 from raymeta.data.splits import subsample
 from raymeta.estimators.panel_selector import PanelSelector
+from raymeta.models.columns import descending, first_appearances
 from raymeta.preprocessing.standardize import Standardize
 from raymeta.preprocessing.step import Preprocessing
 from raymeta.procedure.folds import TUNING_ROWS, Panel, StudyData
 from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, LASSO, PanelOptions
 from raymeta.seeds import derive_seed
-from raymeta.selection.joint import joint_order
-from raymeta.selection.training_set import descending, first_appearances
-from raymeta.selection.weighted import forward_order, lasso_order, relevance
+from raymeta.selection.orders import forward_order, joint_order, lasso_order, relevance
 from raymeta.targets import Target
 
 ORDER_PENALTY = 200.0  # with few rows the order leans to relevance, and with many to what a feature adds

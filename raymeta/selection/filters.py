@@ -14,9 +14,11 @@ from scipy.special import stdtr
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.limma import moderated_t
 from raymeta.errors import UserError, check_count, check_number
+from raymeta.models.columns import descending, first_appearances
 from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.greedy import cfs, mrmr, preconditioned
-from raymeta.selection.training_set import TrainingSet, descending, first_appearances, task_of
+from raymeta.selection.training_set import TrainingSet
+from raymeta.targets import task_of
 
 
 def f_test(data: TrainingSet, count: int) -> np.ndarray:
@@ -26,19 +28,21 @@ def f_test(data: TrainingSet, count: int) -> np.ndarray:
 
 def class_f_test(data: TrainingSet, count: int) -> np.ndarray:
     """Each class in turn takes its best column by the F statistic against all other classes."""
-    return _in_turn(np.abs(data.moments.shifts))
+    return _in_turn(np.abs(data.columns.shifts))
 
 
 def pearson(data: TrainingSet, count: int) -> np.ndarray:
     """By the size of the correlation with the class number, so classes are taken to be ordered."""
-    if not data.has_classes:
+    if not data.target.has_classes:
         return f_test(data, count)
-    return descending(np.abs((np.arange(len(data.counts)) * data.counts) @ data.moments.shifts))
+    counts = data.columns.counts
+    covariances = (np.arange(len(counts)) * counts) @ data.columns.shifts
+    return descending(np.abs(covariances))
 
 
 def variance(data: TrainingSet, count: int) -> np.ndarray:
     """By variance, ignoring the labels."""
-    return descending(data.moments.deviation)
+    return descending(data.columns.deviations)
 
 
 def limma(
@@ -56,10 +60,10 @@ def limma(
     check_number("adjusted_p", adjusted_p, 0, 1)
     check_number("log_fold_change", log_fold_change, 0)
     check_number("min_variance", min_variance, 0)
-    tested = np.flatnonzero(data.moments.deviation**2 >= min_variance)
+    tested = np.flatnonzero(data.columns.deviations**2 >= min_variance)
     if not len(tested):
         raise UserError(f"No feature has a variance of {min_variance} or more. Lower min_variance.")
-    contrasts = moderated_t(data.values.take(tested, axis=1), data.labels)
+    contrasts = moderated_t(data.values.take(tested, axis=1), data.y)
     strengths = np.abs(np.nan_to_num(contrasts.t))
     p = np.array([benjamini_hochberg(row) for row in 2 * stdtr(contrasts.df, -strengths)])
     passed = (p < adjusted_p) & (np.abs(contrasts.log_fc) > log_fold_change)
@@ -98,13 +102,12 @@ def ranked(
 
     With no `method` they stay in order. Constant columns are left out, unless there are no others.
     """
-    check_suits(method, data.has_classes)
+    check_suits(method, data.target.has_classes)
     if method is None:
-        columns = np.arange(len(data.sources))
+        order = np.arange(len(data.sources))
     else:
-        columns = look_up("filter", method, FILTERS, parameters)(data, count)
-    varying = columns[data.moments.deviation[columns] > 0]
-    return first_appearances(data.sources[varying if len(varying) else [0]])[:count]
+        order = look_up("filter", method, FILTERS, parameters)(data, count)
+    return data.columns.features_in(order, data.sources)[:count]
 
 
 def rank_features(
@@ -149,6 +152,6 @@ def rank_features(
     """
     check_count("count", count, 1)
     data = TrainingSet.of(X, y, sources=sources, task=task_of(y, task))
-    if not np.isfinite(data.moments.deviation).all():
+    if not np.isfinite(data.columns.deviations).all():
         raise UserError("X holds missing or infinite values. Impute them before ranking features.")
     return ranked(data, method, count, parameters)

@@ -4,21 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from raymeta.data.outcome_arrays import is_survival
 from raymeta.errors import check_number
-from raymeta.selection.training_set import ResidualSet, TrainingSet, descending
+from raymeta.models.columns import descending
+from raymeta.models.linear import is_wide, smaller_gram
+from raymeta.selection.training_set import TrainingSet
 
 MAX_STEPS = 500  # further columns follow in the order of their scores at that step
-SHORTLIST = 10_000
+SHORTLIST = 10_000  # the most relevant columns, among which `preconditioned` takes its steps
 COPY_CORRELATION = 0.9999
 
 
 def mrmr(data: TrainingSet, count: int) -> np.ndarray:
     """The F statistic over the mean size of the correlations with those taken (Ding and Peng's quotient)."""
-    values = data.standardised(dtype=np.float32)
+    values = data.columns.standardized(dtype=np.float32)
     relevance = data.explained / np.maximum(1 - data.explained, 1e-12)
-    redundancy, scores = np.zeros(len(relevance)), relevance
-    order = _Order(data.sources, data.moments.deviation > 0)
+    redundancy = np.zeros(len(relevance))
+    scores = relevance
+    order = _Order(data.sources, data.columns.varies)
     while order.wants(count):
         column = order.take(scores)
         redundancy += np.maximum(np.abs(values[:, column] @ values) / len(values), 1e-3)
@@ -31,11 +33,12 @@ def cfs(data: TrainingSet, count: int) -> np.ndarray:
 
     The merit is the summed correlation with the class over the root of the summed correlation matrix.
     """
-    values = data.standardised(dtype=np.float32)
+    values = data.columns.standardized(dtype=np.float32)
     relevance = np.sqrt(data.explained)
     overlaps = np.zeros(len(relevance))  # each column's summed correlation with those taken
     order = _Order(data.sources, np.ones(len(relevance), dtype=bool))
-    with_class, among_taken, merit = 0.0, 0.0, -np.inf
+    with_class = among_taken = 0.0
+    merit = -np.inf
     while order.wants(count):
         merits = (with_class + relevance) / np.sqrt(among_taken + 1 + 2 * overlaps)
         if merits[order.open].max() <= merit + 1e-6:
@@ -57,53 +60,35 @@ def preconditioned(
     chance correlations explain. The penalty makes the choice lean to relevance with few rows, and to what a
     column adds with many. A copy of a column already taken is left out.
     """
-    usual = _usual_settings(data)
-    smoothing, penalty = (
-        usual[0] if smoothing is None else smoothing,
-        usual[1] if penalty is None else penalty,
-    )
+    smoothing = data.defaults.smoothing if smoothing is None else smoothing
+    penalty = data.defaults.penalty if penalty is None else penalty
     check_number("smoothing", smoothing, 1e-6)
     check_number("penalty", penalty, 1e-6)
-    values = data.balanced(dtype=np.float32)
-    products = _smoothed_products(values, data.targets.astype(np.float32), smoothing * values.shape[1])
+    values = data.weighted(dtype=np.float32)
+    gram, solution = _ridge(values, data.residuals.astype(np.float32), smoothing)
+    # Each column's products with ridge's fitted values, (outputs, columns).
+    products = (gram @ solution).T.astype(np.float32) @ values if is_wide(values) else (gram @ solution).T
+    if len(data.sources) <= SHORTLIST:
+        return _forward(values, products, penalty, count, _Order(data.sources, data.columns.varies))
     shortlist, rest = np.split(descending((products**2).sum(axis=0)), [SHORTLIST])
-    if not len(rest):
-        return _forward(values, products, penalty, count, _Order(data.sources, data.moments.deviation > 0))
-    order = _Order(data.sources[shortlist], data.moments.deviation[shortlist] > 0)
+    order = _Order(data.sources[shortlist], data.columns.varies[shortlist])
     places = _forward(values.take(shortlist, axis=1), products[:, shortlist], penalty, count, order)
     return np.concatenate([shortlist[places], rest])
 
 
-def _usual_settings(data: TrainingSet) -> tuple[float, float]:
-    """Smoothing and penalty. Survival is the noisiest, the more so the more columns may fit by chance."""
-    if is_survival(data.y):
-        return 3.0, float(np.clip(0.75 * data.values.shape[1], 30, 800))
-    return 1.0, 800.0 if data.has_classes else 150.0
-
-
-def smoothed(data: ResidualSet, smoothing: float | None) -> ResidualSet:
+def smoothed(data: TrainingSet, smoothing: float | None) -> TrainingSet:
     """The same set, whose residuals are those that `preconditioned` selects for."""
-    values = data.standardised(dtype=np.float32)
-    gram, wide = _smaller_gram(values)
-    penalised = gram + (smoothing or _usual_settings(data)[0]) * values.shape[1] * np.eye(len(gram))
-    if wide:
-        return replace(data, residuals=gram @ np.linalg.solve(penalised, data.residuals))
-    return replace(data, residuals=values @ np.linalg.solve(penalised, data.residuals @ values))
+    values = data.weighted(dtype=np.float32)
+    gram, solution = _ridge(values, data.residuals, smoothing or data.defaults.smoothing)
+    fitted = (gram if is_wide(values) else values) @ solution
+    return replace(data, residuals=fitted / np.linalg.norm(fitted))
 
 
-def _smaller_gram(values: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The products of the rows if the table is wide, or else of the columns; and which."""
-    wide = values.shape[1] > len(values)
-    return (values @ values.T if wide else values.T @ values).astype(float), wide
-
-
-def _smoothed_products(values: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """The columns' products with ridge's fitted targets, (targets, columns), by the smaller Gram matrix."""
-    gram, wide = _smaller_gram(values)
-    penalised = gram + penalty * np.eye(len(gram))
-    if wide:
-        return (gram @ np.linalg.solve(penalised, targets)).T.astype(np.float32) @ values
-    return (gram @ np.linalg.solve(penalised, values.T @ targets)).T
+def _ridge(values: np.ndarray, residuals: np.ndarray, smoothing: float) -> tuple[np.ndarray, np.ndarray]:
+    """The smaller Gram matrix, and ridge's weights: of the rows if the table is wide, else the columns."""
+    gram = smaller_gram(values)
+    penalised = gram + smoothing * values.shape[1] * np.eye(len(gram))
+    return gram, np.linalg.solve(penalised, residuals if is_wide(values) else values.T @ residuals)
 
 
 def _forward(
@@ -115,8 +100,10 @@ def _forward(
     factor = np.empty((min(count, MAX_STEPS), len(squares)), dtype=np.float32)
     gains = (products**2).sum(axis=0) / pivots
     while order.wants(count):
-        step, column = len(order.taken), order.take(gains)
-        overlaps, root = values[:, column] @ values, np.sqrt(pivots[column])
+        step = len(order.taken)
+        column = order.take(gains)
+        overlaps = values[:, column] @ values
+        root = np.sqrt(pivots[column])
         order.open &= overlaps**2 < COPY_CORRELATION**2 * squares[column] * squares
         factor[step] = (overlaps - factor[:step, column] @ factor[:step]) / root
         products = products - np.outer(products[:, column] / root, factor[step])
@@ -130,7 +117,7 @@ class _Order:
 
     def __init__(self, sources: np.ndarray, usable: np.ndarray) -> None:
         self.sources = sources
-        self.open = usable
+        self.open = usable.copy()
         self.taken: list[int] = []
 
     def wants(self, count: int) -> bool:

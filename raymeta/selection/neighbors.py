@@ -20,7 +20,7 @@ from raymeta.kernels.lanes import (
     store,
     where_greater,
 )
-from raymeta.selection.classifiers import balanced_error
+from raymeta.selection.naive_bayes import balanced_error
 from raymeta.selection.training_set import TrainingSet
 
 TILE = 8  # voters whose distances are summed at once, in registers
@@ -34,11 +34,11 @@ class NearestNeighbors:
     def __init__(self, data: TrainingSet, folds: np.ndarray, neighbors: int) -> None:
         tested = folds >= 0
         voting = ~tested if folds.max() == 0 else np.ones_like(tested)
-        self.tested = _strips(data.standardised(tested, np.float32), WIDTH)
-        self.voters = _strips(data.standardised(voting, np.float32), TILE)
+        self.tested = _strips(data.columns.standardized(tested, np.float32), WIDTH)
+        self.voters = _strips(data.columns.standardized(voting, np.float32), TILE)
         self.folds = _strips(folds[tested, None], WIDTH)
-        self.ballots = np.column_stack([data.labels[voting], folds[voting]]).astype(np.float32)
-        self.labels = data.labels[tested]
+        self.ballots = np.column_stack([data.y[voting], folds[voting]]).astype(np.float32)
+        self.labels = data.y[tested]
         self.neighbors = int(min(neighbors, len(folds) - np.bincount(folds[tested]).max()))
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:

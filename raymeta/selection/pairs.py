@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from raymeta.selection.training_set import TrainingSet, descending
+from raymeta.models.columns import descending
+from raymeta.selection.training_set import TrainingSet
 
 LEADERS = 50  # the most relevant columns, each of which is tried with every other column
 MAX_PAIRS = 5
@@ -13,22 +14,24 @@ FALSE_ALARMS = 0.01
 def find_pairs(data: TrainingSet) -> np.ndarray:
     """Pairs of columns (pairs, 2), best first and none in common, that matter far more together than apart.
 
-    Such a pair explains more of the labels than any one column does, and `SYNERGY` times what its two
+    Such a pair explains more of the outcome than any one column does, and `SYNERGY` times what its two
     explain alone, by a margin that passes a likelihood-ratio test with Bonferroni's correction.
     """
-    values = data.balanced(dtype=np.float32)
+    values = data.weighted(dtype=np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
     values /= np.where(lengths > 0, lengths, np.inf)
-    with_labels = values.T @ data.targets.astype(np.float32)
-    alone = (with_labels**2).sum(axis=1)
+    with_outcome = values.T @ data.residuals.astype(np.float32)
+    alone = (with_outcome**2).sum(axis=1)
     leaders = descending(alone)[:LEADERS]
     correlations = values[:, leaders].T @ values
     apart = alone[leaders, None] + alone
-    shared = 2 * correlations * np.dot(with_labels[leaders], with_labels.T)
+    shared = 2 * correlations * np.dot(with_outcome[leaders], with_outcome.T)
+    # The R squared of each leader with each column, by least squares on the two.
     together = (apart - shared) / np.maximum(1 - correlations**2, 1e-4)
 
     places = np.flatnonzero(together > np.maximum(SYNERGY * apart, alone.max()))
-    gained, before = together.ravel()[places], apart.ravel()[places]
+    gained = together.ravel()[places]
+    before = apart.ravel()[places]
     # A patient's rows are not independent, and weighted rows count for less.
     weights = np.bincount(data.groups, data.weights)
     samples = weights.sum() ** 2 / (weights @ weights)
@@ -38,9 +41,9 @@ def find_pairs(data: TrainingSet) -> np.ndarray:
 
 
 def outshines_single_columns(data: TrainingSet, pair: np.ndarray) -> bool:
-    """Whether a pair of columns explains `SYNERGY` times as much of the labels as any one column does."""
-    values = data.with_columns(pair).balanced()
-    fitted = values @ np.linalg.lstsq(values, data.targets)[0]
+    """Whether a pair of columns explains `SYNERGY` times as much of the outcome as any one column does."""
+    values = data.with_columns(pair).weighted()
+    fitted = values @ np.linalg.lstsq(values, data.residuals)[0]
     return bool((fitted**2).sum() > SYNERGY * data.explained.max())
 
 

@@ -2,75 +2,74 @@
 
 import numpy as np
 
+from raymeta.models.columns import first_appearances
 from raymeta.selection.pairs import outshines_single_columns
 from raymeta.selection.training_set import TrainingSet
 
 OUTSHONE_COST = 2.0
-CHANCE_GAIN = 4.0
 
 
 class Pool:
     """`features` (best first) and `keep`, which is in every panel. A panel is a mask over `features`.
 
     `room` is the most that a panel may hold beside `keep`, or None for no limit. `pairs` (pairs, 2) are
-    columns whose features join the pool wherever the filter put them.
+    columns whose features join the pool wherever the filter put them. `data` keeps only the pool's columns.
     """
 
     def __init__(
-        self,
-        data: TrainingSet,
-        ranking: np.ndarray,
-        pairs: np.ndarray,
-        keep: np.ndarray,
-        room: int | None,
+        self, data: TrainingSet, ranking: np.ndarray, pairs: np.ndarray, keep: np.ndarray, room: int | None
     ) -> None:
-        self.keep, self.room, self.ranked = keep, room, len(ranking)
-        self.paired = data.sources[pairs.ravel()]
-        self.outshone = len(pairs) > 0 and outshines_single_columns(data, pairs[0])
-        self.features = np.concatenate([ranking, np.setdiff1d(self.paired, np.concatenate([ranking, keep]))])
-        size = len(self.features)
-        place_of = np.full(data.sources.max() + 1, -1)
-        place_of[self.features], place_of[keep] = np.arange(size), size
-        columns = np.flatnonzero(place_of[data.sources] >= 0)
-        self.data = data.with_pairs(pairs).with_columns(columns)
-        self._places = place_of[self.data.sources]
+        self.keep = keep
+        self.room = room
+        self._ranked = len(ranking)  # the features after these are there only as part of a pair
+        self._paired = data.sources[pairs.ravel()]
+        self._is_outshone = len(pairs) > 0 and outshines_single_columns(data, pairs[0])
+        only_paired = np.setdiff1d(self._paired, np.concatenate([ranking, keep]))
+        self.features = np.concatenate([ranking, only_paired])
+
+        # Each feature's place in a panel. The kept ones share one more, which is always on.
+        places = np.full(data.sources.max() + 1, -1)
+        places[self.features] = np.arange(len(self.features))
+        places[keep] = len(self.features)
+        self.data = data.with_pairs(pairs).with_columns(np.flatnonzero(places[data.sources] >= 0))
+        self._column_places = places[self.data.sources]
 
     def starting_panels(self) -> np.ndarray:
         """The filter's own panel, and where there are pairs, that panel with them first."""
         places = np.arange(len(self.features))
-        paired = [places[self.features == feature] for feature in self.paired]
-        orders = [places[: self.ranked], *([np.concatenate([*paired, places])] if paired else [])]
-        return np.array([np.isin(places, list(dict.fromkeys(order))[: self.room]) for order in orders])
+        orders = [places[: self._ranked]]
+        if len(self._paired):
+            paired = [places[self.features == feature] for feature in self._paired]
+            orders.append(first_appearances(np.concatenate([*paired, places])))
+        return np.array([np.isin(places, order[: self.room]) for order in orders])
 
     def costs(self, prior: float) -> np.ndarray:
-        """What each feature adds to a panel's loss, (features,).
-
-        Nothing for the filter's own panel or for pairs; from there it rises to `prior` over the number of
-        groups, so that the filter's opinion counts for less the more data there is. Where pairs far
-        outdo every single feature, the filter has mostly ranked noise, and all its features pay more.
-        Numbers and survival can be far noisier than classes, so there a feature outside must also gain what
-        the luckiest of many would gain by chance.
-        """
+        """What each feature adds to a panel's loss, (features,). Those of pairs add nothing."""
+        # The filter's opinion counts for less the more data there is.
         unit = prior / (self.data.groups.max() + 1)
-        costs = np.full(len(self.features), OUTSHONE_COST * unit * self.outshone)
-        outside = costs[self.room or self.ranked : self.ranked]
+        # Where pairs far outdo every single feature, the filter has mostly ranked noise.
+        costs = np.full(len(self.features), OUTSHONE_COST * unit if self._is_outshone else 0.0)
+        # Past the filter's own panel, the cost rises with the rank.
+        outside = costs[self.room or self._ranked : self._ranked]
         outside += np.linspace(0, unit, len(outside) + 1)[1:]
-        if not self.data.has_classes:
-            outside += CHANCE_GAIN * unit * self._unexplained()
-        return np.where(np.isin(self.features, self.paired), 0, costs)
+        # On a noisy outcome, such a feature must also gain what the best of many would gain by chance.
+        chance_gain = self.data.defaults.chance_gain
+        if chance_gain:
+            outside += chance_gain * unit * self._unexplained()
+        return np.where(np.isin(self.features, self._paired), 0, costs)
 
     def _unexplained(self) -> float:
         """The share of the outcome's variance that least squares on the filter's own panel leaves."""
-        values = self.data.with_columns(
-            np.flatnonzero(self.columns(self.starting_panels()[:1])[0])
-        ).balanced()
-        errors = self.data.targets - values @ np.linalg.lstsq(values, self.data.targets)[0]
-        return float(np.sum(errors**2) * len(values) / max(1, len(values) - values.shape[1]))
+        own_columns = self.columns(self.starting_panels())[0]
+        values = self.data.with_columns(np.flatnonzero(own_columns)).weighted()
+        rows, columns = values.shape
+        errors = self.data.residuals - values @ np.linalg.lstsq(values, self.data.residuals)[0]
+        return float(np.sum(errors**2) * rows / max(1, rows - columns))
 
     def columns(self, panels: np.ndarray) -> np.ndarray:
         """Panels (n, features) -> masks (n, columns) over the columns of `data`."""
         kept = np.ones((len(panels), 1), dtype=bool)
-        return np.concatenate([panels, kept], axis=1).take(self._places, axis=1)
+        return np.concatenate([panels, kept], axis=1).take(self._column_places, axis=1)
 
     def members(self, panel: np.ndarray) -> np.ndarray:
         """One panel's feature numbers."""

@@ -1,6 +1,6 @@
-"""The held-out squared error of class-balanced ridge regression on the labels, without refitting.
+"""The held-out squared error of weighted ridge regression on the outcome, without refitting.
 
-The error is relative to that of predicting equal class shares, so a useless panel scores about 1.
+The error is relative to that of a model without features, so a useless panel scores about 1.
 `penalties` (columns,) are those of standardised columns; the intercept has none.
 """
 
@@ -18,11 +18,11 @@ class RidgeLeaveOut:
         # Sorted like this, the groups of one size reshape into a stack.
         sizes = np.bincount(data.groups)[data.groups]
         order = np.lexsort((data.groups, sizes))
-        self.columns = with_blank_column(data.balanced(order) / np.sqrt(penalties))
-        self.targets = data.targets[order]
-        # Columns and targets are orthogonal to the intercept, which therefore adds to H on its own.
+        self.columns = with_blank_column(data.weighted(order) / np.sqrt(penalties))
+        self.residuals = data.residuals[order]
+        # Columns and residuals are orthogonal to the intercept, which therefore adds to H on its own.
         intercept = np.sqrt(data.weights[order] / len(order))
-        self.stacks = []
+        self.stacks = []  # for each size of group: its rows, and the blocks of I - H with only the intercept
         runs = np.unique(sizes[order], return_index=True, return_counts=True)
         for size, start, count in zip(*runs, strict=True):
             rows = slice(start, start + count)
@@ -31,11 +31,11 @@ class RidgeLeaveOut:
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, 4 * widest(masks) * len(self.targets))
+        return in_batches(self._losses, masks, 4 * widest(masks) * len(self.residuals))
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
         left, right = _hat_factors(self.columns[padded_columns(masks)])
-        errors = self.targets - left.mT @ (right @ self.targets)
+        errors = self.residuals - left.mT @ (right @ self.residuals)
         losses = np.zeros(len(masks))
         for rows, without_features in self.stacks:
             shape = (*left.shape[:2], *without_features.shape[:2])
@@ -67,20 +67,20 @@ class RidgeFolds:
     """Leaves out each fold in turn, from the folds' Gram matrices: a panel's cost does not grow with rows."""
 
     def __init__(self, data: TrainingSet, penalties: np.ndarray, folds: np.ndarray) -> None:
-        # The order is: features, the blank that padding points to, the intercept, the targets.
-        fixed = np.column_stack([np.zeros(len(folds)), np.sqrt(data.weights), data.targets])
+        # The order is: features, the blank that padding points to, the intercept, the residuals.
+        fixed = np.column_stack([np.zeros(len(folds)), np.sqrt(data.weights), data.residuals])
         width = len(penalties) + fixed.shape[1]
         grams = np.zeros((folds.max() + 2, width, width))  # the last is fold -1's
         for fold in range(-1, folds.max() + 1):
             members = np.flatnonzero(folds == fold)
             for rows in np.array_split(members, 1 + len(members) * width // CHUNK_CELLS):
-                table = np.hstack([data.balanced(rows), fixed[rows]])
+                table = np.hstack([data.weighted(rows), fixed[rows]])
                 grams[fold] += table.T @ table
         self.held = grams[:-1]
         self.train = grams.sum(axis=0) - self.held
-        self.penalties = np.append(penalties, [1, 0])
-        self.targets = data.targets.shape[1]
-        self.baseline = np.einsum("fcc->", self.held[:, -self.targets :, -self.targets :])
+        self.penalties = np.append(penalties, [1, 0])  # any penalty holds the blank at 0
+        self.outputs = data.residuals.shape[1]
+        self.null_error = np.einsum("fcc->", self.held[:, -self.outputs :, -self.outputs :])
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
@@ -88,14 +88,14 @@ class RidgeFolds:
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
         folds, width, _ = self.held.shape
-        inputs = np.column_stack([padded_columns(masks), np.full(len(masks), masks.shape[1] + 1)])
-        cells = inputs[:, :, None] * width + inputs[:, None, :]
-        targets = slice(-self.targets, None)
+        intercept = np.full(len(masks), masks.shape[1] + 1)
+        inputs = np.column_stack([padded_columns(masks), intercept])
+        cells = inputs[:, :, None] * width + inputs[:, None, :]  # of each panel, in a flattened Gram matrix
+        outputs = slice(-self.outputs, None)
         train = self.train.reshape(folds, -1).take(cells, axis=1)
-        np.einsum("fpkk->fpk", train)[...] += self.penalties[inputs]
-        weights = np.linalg.solve(train, self.train[:, inputs, targets])
+        np.einsum("fpkk->fpk", train)[...] += self.penalties[inputs]  # on the diagonals
+        weights = np.linalg.solve(train, self.train[:, inputs, outputs])
         # ||y - Xw||^2 = y'y + w'(X'Xw - 2X'y)
-        change = (
-            self.held.reshape(folds, -1).take(cells, axis=1) @ weights - 2 * self.held[:, inputs, targets]
-        )
-        return 1 + np.einsum("fpkc,fpkc->p", weights, change) / self.baseline
+        held = self.held.reshape(folds, -1).take(cells, axis=1)
+        change = held @ weights - 2 * self.held[:, inputs, outputs]
+        return 1 + np.einsum("fpkc,fpkc->p", weights, change) / self.null_error

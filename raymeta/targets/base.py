@@ -9,15 +9,16 @@ predictions  (rows, width): calibrated, as they are scored and written. Only the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from raymeta.data.dataset import Dataset
 from raymeta.errors import UserError
-from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.models.linear import Linear
+from raymeta.models.columns import Columns
+from raymeta.models.linear import Linear, RowSpace
 from raymeta.models.trees import Grown, grow_forest
 
 
@@ -34,7 +35,7 @@ class Response(NamedTuple):
     weights: np.ndarray  # (rows,), with mean 1
 
 
-class Training(NamedTuple):
+class BaselineData(NamedTuple):
     """Standardised training rows, and the rows to predict."""
 
     X: np.ndarray
@@ -44,15 +45,24 @@ class Training(NamedTuple):
     size: int  # the most features that the study's panel may hold
     seed: int
 
+    def with_features(self, features: np.ndarray) -> "BaselineData":
+        columns = np.isin(self.sources, features)
+        return self._replace(
+            X=self.X[:, columns], X_valid=self.X_valid[:, columns], sources=self.sources[columns]
+        )
+
+
+Training = BaselineData
+
 
 @dataclass(frozen=True)
 class Baseline:
-    """`learner(training, candidates)` gives raw for each candidate; the inner folds choose one.
+    """`learner(data, candidates)` gives raw for each candidate; the inner folds choose one.
 
     The model that is scored is the mean of `pieces` such fits from different seeds, each a task.
     """
 
-    learner: Callable[[Training, Sequence[Any]], Iterable[np.ndarray]]
+    learner: Callable[[BaselineData, Sequence[Any]], Iterable[np.ndarray]]
     candidates: Sequence[Any] = (None,)
     pieces: int = 1
 
@@ -64,6 +74,15 @@ class SizeRule(NamedTuple):
     evidence: float  # the standard errors by which it must stay below that
     tolerance: float  # the standard errors by which it may trail the best size
     gain_lost: float = 0.11  # nor may it lose more than this share of the whole panel's gain over guessing
+
+
+class SelectionDefaults(NamedTuple):
+    """How far a selection must guard against the noise of an outcome."""
+
+    smoothing: float  # of the filter "preconditioned": the penalty of its first ridge, for each column
+    penalty: float  # and that of its second
+    chance_gain: float  # see `Pool.costs`
+    searches_smoothed: bool = False  # whether the search, like the filter, sees the smoothed outcome
 
 
 class Formula(NamedTuple):
@@ -78,12 +97,11 @@ class Target(ABC):
     """One kind of outcome. Its fields are plain data, and are saved with a model."""
 
     task: ClassVar[str]
+    has_classes: ClassVar[bool] = False
     primary: ClassVar[str]  # the metric of verdicts and permutation tests; higher is better
     guess_name: ClassVar[str]  # the baseline that ignores the features
-    linear_name: ClassVar[str]  # among `budgets`
+    linear_name: ClassVar[str]  # the linear one among the models that can be named
     ratio_name: ClassVar[str | None]  # of exp(coefficient) in a formula
-    budgets: ClassVar[Mapping[str, int]]  # the models that can be named, and their candidates in a fold
-    network: ClassVar[type[Any]]  # the estimator called "network"; saved by `to_arrays` and `from_arrays`
     calibration: ClassVar[type[Any]]
     raw_dtype: ClassVar[type[np.floating]] = np.float32  # in which raw may be stored
     # L2 penalties, strongest first, on the summed loss of standardised columns.
@@ -94,6 +112,15 @@ class Target(ABC):
     size_rule: ClassVar[SizeRule]
     # Metrics beside `primary` in which the gain over kept columns is tested.
     gains: ClassVar[Sequence[str]] = ()
+
+    @classmethod
+    @abstractmethod
+    def of(cls, dataset: Dataset) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def of_array(cls, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        """For an outcome as an estimator is given it: its target, and its y."""
 
     # Splits
 
@@ -117,10 +144,27 @@ class Target(ABC):
         """The rows to train on. Without resampling they are the same objects."""
         return X, y
 
-    # The quick models, with which recipes are compared
+    # The outcome as least squares, by which features are selected and trees are grown
+
+    def weights(self, y: np.ndarray) -> np.ndarray:
+        """(rows,), with mean 1."""
+        return np.ones(len(y))
 
     @abstractmethod
     def response(self, y: np.ndarray) -> Response: ...
+
+    @abstractmethod
+    def residuals(self, y: np.ndarray) -> np.ndarray:
+        """(rows, outputs): what a model without features leaves of the response, in independent outputs."""
+
+    def explained(self, columns: Columns, residuals: np.ndarray) -> np.ndarray:
+        """(columns,): the share of each one's variance that goes with `residuals` of length 1."""
+        return columns.variance_along(residuals[:, 0])
+
+    @abstractmethod
+    def selection_defaults(self, columns: int) -> SelectionDefaults: ...
+
+    # The quick models, with which recipes are compared
 
     def trees(self, X: np.ndarray, y: np.ndarray, *, trees: int, seed: int, most_rows: int) -> Grown:
         """Extremely randomised trees, each on at most `most_rows` rows. `from_response` reads them."""
@@ -130,9 +174,16 @@ class Target(ABC):
         """Raw, from (rows, outputs) local means of `Response.values`."""
         return means
 
+    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
+        """A linear model for each L2 penalty. `from_linear` reads them."""
+        space = RowSpace.of(X)
+        if space is None:
+            return iter(self._linear_path(X, y, penalties))
+        return map(space.on_columns, self._linear_path(space.coordinates, y, penalties))
+
     @abstractmethod
-    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
-        """A linear model for each L2 penalty. This runs thousands of times on a few columns."""
+    def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
+        """`linear` for a table that is not wide. This runs thousands of times on a few columns."""
 
     def from_linear(self, predictors: np.ndarray) -> np.ndarray:
         """Raw, from (rows, outputs) linear predictors."""
@@ -149,26 +200,42 @@ class Target(ABC):
         """The mean loss of a model that says the same of every row."""
         return float(self.losses(np.ones(self.response(y).values.shape), y).mean())
 
-    # The models that are tuned
+    # The estimators that are tuned
 
-    @abstractmethod
+    @property
+    def network(self) -> Any:
+        from raymeta.estimators.named_models import NETWORKS
+
+        return NETWORKS[self.task]
+
+    @property
+    def budgets(self) -> dict[str, int]:
+        from raymeta.estimators.named_models import _MODELS
+
+        return {name: each.budget for name, each in _MODELS[self.task][1].items()}
+
     def make_model(self, name: str, seed: int, rows: int) -> Any:
-        """An unfitted estimator for about `rows` standardised rows."""
+        from raymeta.estimators.named_models import named_model
 
-    @abstractmethod
+        return named_model(self.task, name).make(seed, rows)
+
     def space(self, name: str, rows: int, columns: int) -> dict[str, Any]:
-        """The settings to search for that estimator."""
+        from raymeta.estimators.named_models import named_model
 
-    def scoring(self, model: Any) -> Any:
-        """The `scoring` of the MetaSearchCV that tunes this estimator."""
-        return None
+        return named_model(self.task, name).space(rows, columns)
+
+    def make_selector(self, max_features: int | None) -> Any:
+        from raymeta.estimators.panel_selector import PanelSelector
+
+        return PanelSelector(max_features, task=self.task)
+
+    def scoring(self, model: Any) -> str | None:
+        """The `scoring` of the search that tunes this estimator."""
+        return "loss"
 
     def raw(self, model: Any, X: np.ndarray) -> np.ndarray:
         """What a fitted estimator says."""
         return np.asarray(model.predict(X), dtype=float).reshape(len(X), -1)
-
-    def make_selector(self, max_features: int | None) -> PanelSelector:
-        return PanelSelector(max_features, task=self.task)
 
     # Predictions
 

@@ -1,19 +1,32 @@
-"""From a classifier's scores to probabilities that mean what they say, and from those to a class."""
+"""From what a model says to predictions that mean what they say, for each kind of outcome.
 
-from dataclasses import dataclass
+A calibration is fitted to rows that the model was not trained on. It is saved field by field.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from raymeta.models.cox import ridge_coefficients
+from raymeta.models.risk_sets import RiskSets, survival_chances
+
 FLOOR = 1e-12  # only keeps the logarithm finite
 SHARPNESS_BOUNDS = (1e-3, 20.0)
 OFFSET_SPREAD = 0.15  # of the Gaussian prior on each class's offset: a few dozen rows barely move it
 
+LARGEST_SLOPE = 2.0
+SLOPE_SPREAD = 0.5  # of the Gaussian prior around a slope of 1
+
+LEAST_RISK_SLOPE = 1e-3  # keeps the order of the scores
+RISK_SLOPE_PENALTY = 1.0  # a standard deviation of the score seldom does more than treble the hazard
+
 
 @dataclass(frozen=True)
-class Calibration:
+class ClassCalibration:
     """probability ∝ share * (raw / prior) ** sharpness * exp(offset). Each array has one entry a class.
 
     `prior` is what the classifier says when it knows nothing: equal for all classes if it was trained on
@@ -49,7 +62,8 @@ class Calibration:
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             sharpness, offsets = parameters[0], parameters[1:]
             logs = log_softmax(sharpness * evidence + offsets + np.log(shares), axis=1)
-            excess, pull = np.exp(logs) - targets, offsets / OFFSET_SPREAD**2
+            excess = np.exp(logs) - targets
+            pull = offsets / OFFSET_SPREAD**2
             gradient = np.append(np.vdot(excess, evidence), excess.sum(axis=0) + pull)
             return pull @ offsets / 2 - np.vdot(targets, logs), gradient
 
@@ -59,13 +73,12 @@ class Calibration:
         if sensitivity is None or positive is None:
             return fitted
         threshold = _threshold(fitted.apply(raw[labels == positive])[:, positive], sensitivity)
-        return cls(shares, prior, fitted.sharpness, fitted.offsets, positive, threshold)
+        return replace(fitted, positive=positive, threshold=threshold)
 
     def apply(self, raw: np.ndarray) -> np.ndarray:
         """(n, classes) calibrated probabilities."""
-        return softmax(
-            self.sharpness * _evidence(raw, self.prior) + self.offsets + np.log(self.shares), axis=1
-        )
+        logits = self.sharpness * _evidence(raw, self.prior) + self.offsets + np.log(self.shares)
+        return softmax(logits, axis=1)
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
         """(n, classes + 1): the probabilities, then the class that they call."""
@@ -87,3 +100,58 @@ def _threshold(positives: np.ndarray, sensitivity: float) -> float:
     """A new positive falls below the k-th lowest of m with probability k / (m + 1)."""
     rank = int((1 - sensitivity) * (len(positives) + 1) + 1e-9)
     return float(np.sort(positives)[max(rank, 1) - 1])
+
+
+@dataclass(frozen=True)
+class NumberCalibration:
+    """prediction = mean + slope (raw - mean). A model that knows nothing gets a slope near 0."""
+
+    mean: float
+    slope: float
+
+    @classmethod
+    def fit(cls, raw: np.ndarray, y: np.ndarray, mean: float) -> Self:
+        """The posterior mean of the slope, with the model's own errors as the noise."""
+        predicted, observed = raw[:, 0] - mean, y - mean
+        prior_weight = np.mean((observed - predicted) ** 2) / SLOPE_SPREAD**2
+        total_weight = predicted @ predicted + prior_weight
+        slope = (predicted @ observed + prior_weight) / total_weight if total_weight else 1.0
+        return cls(float(mean), float(np.clip(slope, 0, LARGEST_SLOPE)))
+
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        return self.mean + self.slope * (raw - self.mean)
+
+
+@dataclass(frozen=True)
+class RiskCalibration:
+    """risk = slope (raw - centre), and the chance of no event by a horizon is exp(-hazard exp(risk)).
+
+    Scores without information get a slope near 0, which leaves the survival curve of all rows.
+    """
+
+    slope: float
+    centre: float
+    hazards: np.ndarray  # (horizons,) cumulative
+    cut: float  # a risk above it is high
+
+    @classmethod
+    def fit(cls, raw: np.ndarray, y: np.ndarray, horizons: Sequence[float]) -> Self:
+        sets = RiskSets(y)
+        slope, centre = risk_slope(raw, sets), float(raw.mean())
+        risks = slope * (raw[:, 0] - centre)
+        hazards = sets.baseline(risks).at(np.array(horizons))
+        return cls(slope, centre, hazards, cut=float(np.median(risks)))
+
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        risks = self.slope * (raw[:, 0] - self.centre)
+        return np.column_stack([risks, risks > self.cut, survival_chances(risks, self.hazards)])
+
+
+def risk_slope(raw: np.ndarray, sets: RiskSets) -> float:
+    """The coefficient of a Cox regression on the scores `raw` (rows, 1)."""
+    spread = raw.std()
+    if not spread > 0:
+        return 1.0
+    standardized = (raw - raw.mean()) / spread
+    slope = ridge_coefficients(standardized, sets, [RISK_SLOPE_PENALTY])[0, 0] / spread
+    return float(max(LEAST_RISK_SLOPE, slope))

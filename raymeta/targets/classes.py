@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.special import softmax
 
 from raymeta.analysis.confounding import batch_confounding
@@ -13,25 +14,31 @@ from raymeta.analysis.verdict import PRIMARY
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError
-from raymeta.estimators.classifiers import BUDGETS, classifier_space, make_classifier, raw_probabilities
-from raymeta.estimators.network_classifier import NetworkClassifier
-from raymeta.models.linear import Linear, logistic_path
+from raymeta.models import logistic
+from raymeta.models.columns import Columns
+from raymeta.models.linear import Linear
+from raymeta.models.scikit import class_probabilities
 from raymeta.preprocessing.resample import check_method, resample
-from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target
-from raymeta.targets.calibration import FLOOR, Calibration
-from raymeta.targets.class_baselines import class_baselines
+from raymeta.targets import baselines
+from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
+from raymeta.targets.calibration import FLOOR, ClassCalibration
 
-SHARPNESSES, SHARPNESS_ROWS = np.geomspace(0.1, 10, 21), 3_000
+SHARPNESSES = np.geomspace(0.1, 10, 21)
+SHARPNESS_ROWS = 3_000  # a sample of about so many chooses the sharpness
 VOTE_FLOOR = 0.01  # no vote at all is not a probability of 0
 
 
 @dataclass(frozen=True)
 class Classes(Target):
     task = "classification"
+    has_classes = True
     primary = PRIMARY
-    guess_name, linear_name, ratio_name = "majority", "logistic", "odds_ratio"
-    budgets, network, calibration = BUDGETS, NetworkClassifier, Calibration
-    default_model, gains = "linear", ("auc", "brier")
+    guess_name = "majority"
+    linear_name = "logistic"
+    ratio_name = "odds_ratio"
+    calibration = ClassCalibration
+    default_model = "linear"
+    gains = ("auc", "brier")
     size_rule = SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     classes: list[str]
@@ -42,6 +49,13 @@ class Classes(Target):
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         return cls(dataset.classes, dataset.positive)
+
+    @classmethod
+    def of_array(cls, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise UserError("The labels hold one class. Selecting features needs at least two.")
+        return cls([str(each) for each in classes]), codes
 
     def with_sensitivity(self, sensitivity: float) -> Self:
         if not 0 < sensitivity <= 1:
@@ -67,50 +81,63 @@ class Classes(Target):
     def resample(self, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         return resample(X, y, self.balance, seed)
 
+    def weights(self, y: np.ndarray) -> np.ndarray:
+        """They make the classes count equally, unless `balance` is "none"."""
+        if self.balance == "none":
+            return np.ones(len(y))
+        counts = np.bincount(y)
+        return len(y) / np.count_nonzero(counts) / counts[y]
+
     def response(self, y: np.ndarray) -> Response:
-        return Response(np.eye(len(self.classes))[y], self._weights(y))
+        return Response(np.eye(len(self.classes))[y], self.weights(y))
+
+    def residuals(self, y: np.ndarray) -> np.ndarray:
+        """Helmert's contrasts, which are centred where the classes count equally."""
+        return helmert(len(self.classes)).T[y]
+
+    def explained(self, columns: Columns, residuals: np.ndarray) -> np.ndarray:
+        return columns.variance_between_strata()
+
+    def selection_defaults(self, columns: int) -> SelectionDefaults:
+        return SelectionDefaults(smoothing=1.0, penalty=800.0, chance_gain=0.0)
 
     def from_response(self, means: np.ndarray) -> np.ndarray:
         return (means + VOTE_FLOOR) / (1 + VOTE_FLOOR * len(self.classes))
 
-    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
-        return logistic_path(X, y, self._weights(y), len(self.classes), penalties)
+    def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
+        return logistic.ridge_path(X, y, self.weights(y), len(self.classes), penalties)
 
     def from_linear(self, predictors: np.ndarray) -> np.ndarray:
         return softmax(predictors, axis=1)
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The Brier score, at the sharpness that suits the model best."""
-        weights, truth = self._weights(y), np.eye(len(self.classes))[:, y]
+        weights = self.weights(y)
+        truth = np.eye(len(self.classes))[:, y]  # (classes, rows), as sums over a long last axis are faster
         prior = np.log(np.maximum(truth @ weights / len(y), FLOOR))[:, None]
         evidence = np.log(np.maximum(raw.T, FLOOR)) - prior
         evidence -= evidence.max(axis=0)
 
         def errors(sharpnesses: np.ndarray, rows: slice) -> np.ndarray:
+            """(sharpnesses, rows)."""
             odds = np.exp(sharpnesses[:, None, None] * evidence[:, rows] + prior)
-            return ((odds / odds.sum(axis=1, keepdims=True) - truth[:, rows]) ** 2).sum(axis=1) * weights[
-                rows
-            ]
+            probabilities = odds / odds.sum(axis=1, keepdims=True)
+            return ((probabilities - truth[:, rows]) ** 2).sum(axis=1) * weights[rows]
 
-        sampled = errors(SHARPNESSES, slice(None, None, 1 + len(y) // SHARPNESS_ROWS))
-        return errors(SHARPNESSES[[sampled.sum(axis=1).argmin()]], slice(None))[0]
-
-    def make_model(self, name: str, seed: int, rows: int) -> Any:
-        return make_classifier(name, seed, rows=rows)
-
-    def space(self, name: str, rows: int, columns: int) -> dict[str, Any]:
-        return classifier_space(name, rows, columns)
+        sample = slice(None, None, 1 + len(y) // SHARPNESS_ROWS)
+        best = errors(SHARPNESSES, sample).sum(axis=1).argmin()
+        return errors(SHARPNESSES[[best]], slice(None))[0]
 
     def scoring(self, model: Any) -> str | None:
         return "balanced_log_loss" if self._trains_balanced(model) else None
 
     def raw(self, model: Any, X: np.ndarray) -> np.ndarray:
-        return raw_probabilities(model, X, len(self.classes))
+        return class_probabilities(model, X, len(self.classes))
 
     def calibrate(
         self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
-    ) -> Calibration:
-        return Calibration.fit(
+    ) -> ClassCalibration:
+        return ClassCalibration.fit(
             raw,
             y,
             shares=self._shares(training),
@@ -119,7 +146,7 @@ class Classes(Target):
             sensitivity=self.sensitivity,
         )
 
-    def formula(self, model: Linear, calibration: Calibration) -> Formula:
+    def formula(self, model: Linear, calibration: ClassCalibration) -> Formula:
         """The log odds of each class against a reference: the negative class, or else the commonest."""
         sharpness, shares = calibration.sharpness, calibration.shares
         intercepts = sharpness * (model.intercepts - np.log(calibration.prior)) + calibration.offsets
@@ -133,7 +160,7 @@ class Classes(Target):
         return np.tile(np.append(shares, shares.argmax()), (rows, 1))
 
     def baselines(self) -> dict[str, Baseline]:
-        return class_baselines(len(self.classes))
+        return baselines.for_classes(len(self.classes))
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"label": np.asarray(self.classes)[y]}
@@ -154,7 +181,7 @@ class Classes(Target):
         }
         return summarize(y, patients, folds, split, self.classes, self.positive)
 
-    def describe(self, calibration: Calibration) -> dict[str, Any]:
+    def describe(self, calibration: ClassCalibration) -> dict[str, Any]:
         positive = None if self.positive is None else self.classes[self.positive]
         return {"classes": self.classes, "positive": positive, "threshold": calibration.threshold}
 
@@ -164,12 +191,6 @@ class Classes(Target):
 
     def _shares(self, y: np.ndarray) -> np.ndarray:
         return np.bincount(y, minlength=len(self.classes)) / len(y)
-
-    def _weights(self, y: np.ndarray) -> np.ndarray:
-        if self.balance == "none":
-            return np.ones(len(y))
-        counts = np.bincount(y)
-        return len(y) / np.count_nonzero(counts) / counts[y]
 
     def _trains_balanced(self, model: Any) -> bool:
         """Whether the model sees the classes as equally likely."""

@@ -3,9 +3,9 @@
 Predictions are the risk score, the risk group, and the chance of no event by each horizon.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,63 +13,29 @@ from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.analysis.survival_scores import RISK_GROUPS, Forecasts, summarize_survival
 from raymeta.data.dataset import Dataset
-from raymeta.data.outcome_arrays import check_enough, strata_of
-from raymeta.errors import UserError, unknown_name
-from raymeta.estimators.cox import CoxRegression
-from raymeta.estimators.network_settings import default_space
-from raymeta.estimators.network_survival import HazardNetwork
-from raymeta.models.cox import lasso_path, ridge_path
+from raymeta.data.outcome_arrays import as_survival, check_enough, strata_of
+from raymeta.errors import UserError
+from raymeta.models import cox
 from raymeta.models.linear import Linear
-from raymeta.models.risk_sets import RiskSets, survival_chances
-from raymeta.spaces import Real
-from raymeta.targets.base import Baseline, Formula, Response, SizeRule, Target, Training
-from raymeta.targets.number_baselines import LASSO_SHARES, within_size
+from raymeta.models.risk_sets import RiskSets
+from raymeta.targets import baselines
+from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
+from raymeta.targets.calibration import RiskCalibration, risk_slope
 
-BUDGETS = {"network": 60, "cox": 12}
-RIDGE_PENALTIES = tuple(np.geomspace(30, 0.01, 8))  # for each column
-LEAST_SLOPE = 1e-3  # keeps the order of the scores
-SLOPE_PENALTY = 1.0  # a standard deviation of the score seldom does more than treble the hazard
 MOST_HORIZONS = 20
 
 
 @dataclass(frozen=True)
-class RiskCalibration:
-    """risk = slope (raw - centre), and the chance of no event by a horizon is exp(-hazard exp(risk)).
-
-    Scores without information get a slope near 0, which leaves the survival curve of all rows.
-    """
-
-    slope: float
-    centre: float
-    hazards: np.ndarray  # (horizons,) cumulative
-    cut: float  # a risk above it is high
-
-    @classmethod
-    def fit(cls, raw: np.ndarray, y: np.ndarray, horizons: Sequence[float]) -> Self:
-        sets = RiskSets(y)
-        slope, centre = _slope(raw, sets), float(raw.mean())
-        risks = slope * (raw[:, 0] - centre)
-        return cls(slope, centre, sets.baseline(risks).at(np.array(horizons)), float(np.median(risks)))
-
-    def predict(self, raw: np.ndarray) -> np.ndarray:
-        risks = self.slope * (raw[:, 0] - self.centre)
-        return np.column_stack([risks, risks > self.cut, survival_chances(risks, self.hazards)])
-
-
-def _slope(raw: np.ndarray, sets: RiskSets) -> float:
-    if not (spread := raw.std()) > 0:
-        return 1.0
-    slope = ridge_path((raw - raw.mean()) / spread, sets, [SLOPE_PENALTY])[0, 0] / spread
-    return float(max(LEAST_SLOPE, slope))
-
-
-@dataclass(frozen=True)
 class Survival(Target):
-    task, primary = "survival", "c_index"
-    guess_name, linear_name, ratio_name = "kaplan-meier", "cox", "hazard_ratio"
-    budgets, network, calibration = BUDGETS, HazardNetwork, RiskCalibration
-    penalties: ClassVar[Sequence[float]] = (200.0, 30.0, 3.0)
-    scales, gains = ("standard", "robust"), ("auc", "brier")
+    task = "survival"
+    primary = "c_index"
+    guess_name = "kaplan-meier"
+    linear_name = "cox"
+    ratio_name = "hazard_ratio"
+    calibration = RiskCalibration
+    penalties = (200.0, 30.0, 3.0)
+    scales = ("standard", "robust")
+    gains = ("auc", "brier")
     size_rule = SizeRule(margin=0, evidence=1.5, tolerance=0.5)
 
     time: str  # the name of the column
@@ -85,6 +51,10 @@ class Survival(Target):
             if len(rounded) == len(set(quartiles)) and rounded[-1] <= times.max():
                 break
         return cls(str(dataset.schema.time), rounded.tolist())
+
+    @classmethod
+    def of_array(cls, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        return cls("time", horizons=[]), as_survival(y)
 
     def with_horizons(self, horizons: float | Sequence[float], y: np.ndarray) -> Self:
         times, last = np.unique(np.asarray(horizons, float)), y["time"].max()
@@ -105,27 +75,25 @@ class Survival(Target):
 
     def response(self, y: np.ndarray) -> Response:
         """Martingale residuals over the share of events: to first order, their mean is a log hazard ratio."""
-        return Response(RiskSets(y).residuals()[:, None] / y["event"].mean(), np.ones(len(y)))
+        return Response(self.residuals(y) / y["event"].mean(), self.weights(y))
 
-    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
-        return _ridge_cox(X, y, penalties)
+    def residuals(self, y: np.ndarray) -> np.ndarray:
+        """Martingale residuals, whose product with a column is the score of Cox's test."""
+        return RiskSets(y).residuals()[:, None]
+
+    def selection_defaults(self, columns: int) -> SelectionDefaults:
+        """An event says so little that a search on the outcome itself would undo the filter's gain."""
+        penalty = float(np.clip(0.75 * columns, 30, 800))  # more columns fit more by chance
+        return SelectionDefaults(smoothing=3.0, penalty=penalty, chance_gain=4.0, searches_smoothed=True)
+
+    def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> list[Linear]:
+        return cox.ridge_path(X, RiskSets(y), penalties)
 
     def losses(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each row's share of the partial likelihood after calibration, also through others' risk sets."""
         sets = RiskSets(y)
-        risks = _slope(raw, sets) * raw[:, 0]
+        risks = risk_slope(raw, sets) * raw[:, 0]
         return sets.losses(risks) - sets.residuals(risks)
-
-    def make_model(self, name: str, seed: int, rows: int) -> Any:
-        if name not in BUDGETS:
-            raise unknown_name("model for survival", name, BUDGETS)
-        return CoxRegression() if name == "cox" else HazardNetwork(standardize=False, random_state=seed)
-
-    def space(self, name: str, rows: int, columns: int) -> dict[str, Any]:
-        return {"alpha": Real(0.1, 30 * columns, log=True)} if name == "cox" else default_space(rows, columns)
-
-    def scoring(self, model: Any) -> str:
-        return "loss"
 
     def calibrate(
         self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
@@ -142,7 +110,7 @@ class Survival(Target):
         return np.tile([0, 0, *chances], (rows, 1))
 
     def baselines(self) -> dict[str, Baseline]:
-        return {"ridge-cox": Baseline(_ridge, RIDGE_PENALTIES), "lasso-cox": Baseline(_lasso, LASSO_SHARES)}
+        return baselines.for_survival()
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"time": y["time"], "event": y["event"].astype(int)}
@@ -173,18 +141,3 @@ class Survival(Target):
             "baseline_survival": np.exp(-calibration.hazards).tolist(),
             "risk_cut": calibration.cut,
         }
-
-
-def _ridge_cox(X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
-    mean = X.mean(axis=0, dtype=float)
-    for coefficients in ridge_path(X - mean.astype(X.dtype), RiskSets(y), penalties):
-        yield Linear(coefficients[:, None], np.array([-mean @ coefficients]))
-
-
-def _ridge(training: Training, penalties: Sequence[float]) -> Iterator[np.ndarray]:
-    for model in _ridge_cox(training.X, training.y, [each * training.X.shape[1] for each in penalties]):
-        yield model.predict(training.X_valid)
-
-
-def _lasso(training: Training, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    return within_size(lasso_path(training.X, RiskSets(training.y), shares), training, len(shares))

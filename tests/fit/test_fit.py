@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 import raymeta
 from raymeta.results.models import load_model
-from raymeta.targets.base import Training
+from raymeta.targets.base import BaselineData
 from raymeta.targets.classes import Classes
 
 
@@ -91,7 +91,7 @@ def test_the_wide_logistic_baseline_is_scikit_learns():
     rng = np.random.default_rng(0)
     values, labels = rng.normal(size=(60, 300)).astype(np.float32), np.arange(60) % 3
     X = StandardScaler().fit(values[:40]).transform(values)
-    training = Training(X[:40], labels[:40], X[40:], np.arange(300), 20, 0)
+    training = BaselineData(X[:40], labels[:40], X[40:], np.arange(300), 20, 0)
     (ours,) = Classes(list("abc")).baselines()["logistic"].learner(training, [0.1])
     theirs = LogisticRegression(C=0.1, class_weight="balanced").fit(X[:40], labels[:40])
     np.testing.assert_allclose(ours, theirs.predict_proba(X[40:]), atol=0.01)

@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 import raymeta
 from raymeta import UserError, survival_array
 from raymeta.analysis.survival_metrics import concordance
-from raymeta.targets.base import Training
+from raymeta.targets.base import BaselineData
 from raymeta.targets.numbers import Numbers
 from raymeta.targets.survival import Survival
 
@@ -37,7 +37,7 @@ def fit(tmp_path_factory):
     def run(task, table, /, report=False, **options):
         options = OUTCOMES[task] | QUICK | {"out": tmp_path_factory.mktemp("fit")} | options
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("raymeta.targets.number_baselines.TREES", 3)
+            patch.setattr("raymeta.targets.baselines.TREES", 3)
             if not report:
                 patch.setattr("raymeta.report.writer.write_report", lambda *_, **__: None)
             return raymeta.fit(table, **options)
@@ -139,7 +139,11 @@ def test_the_lasso_baseline_keeps_to_the_size(target):
     (lasso,) = (each for name, each in target.baselines().items() if "lasso" in name)
     unit_rows = np.eye(31, 30, dtype=np.float32)  # the last has only the intercept
     path = np.array(
-        list(lasso.learner(Training(X - X.mean(axis=0), y, unit_rows, np.arange(30), 3, 0), lasso.candidates))
+        list(
+            lasso.learner(
+                BaselineData(X - X.mean(axis=0), y, unit_rows, np.arange(30), 3, 0), lasso.candidates
+            )
+        )
     )
     assert len(path) == len(lasso.candidates)
     assert np.sign(path[-1, :30, 0] - path[-1, 30, 0]).tolist() == [1, -1, 1] + [0] * 27

@@ -10,13 +10,12 @@ from sklearn.metrics import r2_score, roc_auc_score
 from raymeta import Method
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.models.linear import logistic_path
+from raymeta.models import logistic
 from raymeta.models.trees import grow_forest
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import OuterFold, StudyData
 from raymeta.procedure.learning import learn
-from raymeta.selection.joint import joint_order
-from raymeta.selection.weighted import forward_order, lasso_order
+from raymeta.selection.orders import forward_order, joint_order, lasso_order
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets.classes import Classes
 
@@ -96,7 +95,7 @@ def test_the_quick_logistic_fit_is_scikit_learns(classes, columns):
     rng = np.random.default_rng(classes)
     y, weights = np.arange(80) % classes, rng.random(80) + 0.5
     X = rng.normal(size=(80, columns)) + y[:, None] / 2
-    for penalty, ours in zip([10, 1], logistic_path(X, y, weights, classes, [10, 1]), strict=True):
+    for penalty, ours in zip([10, 1], logistic.ridge_path(X, y, weights, classes, [10, 1]), strict=True):
         theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=999).fit(X, y, weights)
         np.testing.assert_allclose(TWO.from_linear(ours.predict(X)), theirs.predict_proba(X), atol=0.01)
 

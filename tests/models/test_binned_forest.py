@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from raymeta.models.trees import grown_by
-from raymeta.models.trees.binned import binned_predictions
-from raymeta.targets.base import Training
-from raymeta.targets.class_baselines import class_baselines
-from raymeta.targets.number_baselines import number_baselines
+from raymeta.models.trees import grow_binned_tree
+from raymeta.models.trees.random_forest import binned_predictions
+from raymeta.targets.base import BaselineData
+from raymeta.targets.baselines import for_classes, for_numbers
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -18,7 +17,8 @@ def test_a_tree_on_bins_is_scikit_learns(seed, outputs, levels, leaf):
     rng = np.random.default_rng(seed)
     bins, values = rng.integers(levels, size=(4, 200)).astype(np.uint8), rng.normal(size=(200, outputs))
     weights, rows = rng.integers(1, 4, 200), rng.permutation(200)[:150]
-    ours = grown_by(bins, values, weights, rows, 1, len(rows), 4, leaf, seed).forest
+    drawn = weights * np.isin(np.arange(200), rows)
+    ours = grow_binned_tree(bins, values, drawn, tried=4, leaf=leaf, seed=seed)
     X = bins.T[rows]
     theirs = DecisionTreeRegressor(min_samples_leaf=leaf).fit(X, values[rows], weights[rows])
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X).reshape(-1, outputs), atol=1e-5)
@@ -38,8 +38,8 @@ def test_the_baseline_of_a_long_table_counts_a_rare_class_as_scikit_learn_does()
     rng = np.random.default_rng(0)
     y = rng.choice([0, 1, 3], 3000, p=[0.8, 0.15, 0.05])  # class 2 is absent
     X = (rng.normal(size=(3000, 4)) + np.eye(4)[y]).astype(np.float32)
-    training = Training(X[:2500], y[:2500], X[2500:], np.arange(4), 4, 0)
-    (ours,) = class_baselines(4)["random-forest"].learner(training, [None])
+    training = BaselineData(X[:2500], y[:2500], X[2500:], np.arange(4), 4, 0)
+    (ours,) = for_classes(4)["random-forest"].learner(training, [None])
     forests = (
         RandomForestClassifier(50, min_samples_leaf=3, class_weight="balanced", random_state=seed)
         for seed in (0, 1)
@@ -55,6 +55,6 @@ def test_the_baseline_of_a_long_table_counts_a_rare_class_as_scikit_learn_does()
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-12)])
 def test_the_baseline_of_a_long_table_ignores_the_outcomes_unit(offset, unit):
     X = np.random.default_rng(0).normal(size=(2200, 2)).astype(np.float32)
-    training = Training(X[:2100], offset + unit * X[:2100, 0].astype(float), X[2100:], np.arange(2), 2, 0)
-    (raw,) = number_baselines()["random-forest"].learner(training, [None])
+    training = BaselineData(X[:2100], offset + unit * X[:2100, 0].astype(float), X[2100:], np.arange(2), 2, 0)
+    (raw,) = for_numbers()["random-forest"].learner(training, [None])
     assert np.mean(((raw[:, 0] - offset) / unit - X[2100:, 0]) ** 2) < 0.02

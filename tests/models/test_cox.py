@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 
 from raymeta import CoxRegression, survival_array
-from raymeta.models.cox import lasso_path, ridge_path
+from raymeta.models.cox import lasso_path, ridge_coefficients
 from raymeta.models.risk_sets import RiskSets
 
 
@@ -45,7 +45,7 @@ def test_an_unpenalised_fit_and_its_survival_match_statsmodels():
 @pytest.mark.parametrize(("rows", "columns"), [(70, 5), (40, 90), (100, 70)])
 def test_ridge_fits_are_stationary_on_tables_of_any_shape(rows, columns):
     X, y = cohort(1, rows, columns)
-    for penalty, point in zip((100, 3), ridge_path(X, RiskSets(y), (100, 3)), strict=True):
+    for penalty, point in zip((100, 3), ridge_coefficients(X, RiskSets(y), (100, 3)), strict=True):
         np.testing.assert_allclose(reference(X, y).score(point), penalty * point, atol=5e-3)
 
 

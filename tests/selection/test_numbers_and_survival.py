@@ -12,7 +12,8 @@ from statsmodels.duration.hazard_regression import PHReg
 from raymeta import CoxRegression, PanelSelector, UserError, survival_array
 from raymeta.selection.filters import rank_features
 from raymeta.selection.fitness import ridge
-from raymeta.selection.training_set import TrainingSet, task_of
+from raymeta.selection.training_set import TrainingSet
+from raymeta.targets import task_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(250, 400))

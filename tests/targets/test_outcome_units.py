@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import raymeta
 from raymeta import CoxRegression, HazardNetwork, NetworkRegressor, PanelSelector, survival_array
+from raymeta.estimators.named_models import named_model
 from raymeta.models.outcome_scale import OutcomeScale
-from raymeta.targets.numbers import Numbers
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 12)).astype(np.float32)
@@ -40,7 +40,7 @@ def test_a_constant_outcome_keeps_its_value():
 @in_any_unit
 def test_named_regressors(name, unit, offset):
     def predictions(y):
-        model = Numbers("y").make_model(name, 0, 60)
+        model = named_model("regression", name).make(0, 60)
         if name == "random-forest":
             model.set_params(n_estimators=5)
         return model.fit(X[:60], y[:60]).predict(X[60:])

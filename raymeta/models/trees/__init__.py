@@ -4,6 +4,7 @@ A search grows thousands of small forests. scikit-learn spends a millisecond on 
 row, which is thirty times what growing it takes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,8 @@ class Forest(NamedTuple):
 
 
 class Grown(NamedTuple):
+    """A forest, with what is known of it only while it grows."""
+
     forest: Forest
     rows: np.ndarray  # (nodes,)
     importances: np.ndarray  # (columns,) the squared error that each column's splits removed
@@ -79,32 +82,49 @@ def grow_forest(
     """
     rows, columns = X.shape
     drawn = min(rows, most_rows)
-    return grown_by(
+    return _grow(
         np.array(X.T, dtype=np.float32, order="C"),
         values,
         weights,
         np.arange(rows),
-        trees,
-        drawn,
-        min(columns, tried or int(np.ceil(columns**0.5))),
-        max(leaf, drawn // (2 * LEAVES)),
-        seed,
+        trees=trees,
+        drawn=drawn,
+        tried=min(columns, tried or int(np.ceil(columns**0.5))),
+        leaf=max(leaf, drawn // (2 * LEAVES)),
+        seed=seed,
     )
 
 
-def grown_by(
-    columns: np.ndarray, values: np.ndarray, weights: np.ndarray, rows: np.ndarray, *settings: int
-) -> Grown:
-    """Call `grow`, whose arguments from `trees` to `seed` are the `settings`.
+def grow_binned_tree(
+    bins: np.ndarray, values: np.ndarray, weights: np.ndarray, *, tried: int, leaf: int, seed: int
+) -> Forest:
+    """One tree on the rows that have weight, with the best cuts between `bins` (columns, rows) of bytes."""
+    rows = np.flatnonzero(weights)
+    grown = _grow(bins, values, weights, rows, trees=1, drawn=len(rows), tried=tried, leaf=leaf, seed=seed)
+    return grown.forest
 
-    Columns of bytes are bins, between which it takes the best cuts.
-    """
+
+def _grow(
+    columns: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    *,
+    trees: int,
+    drawn: int,
+    tried: int,
+    leaf: int,
+    seed: int,
+) -> Grown:
+    """Lay the arrays out as `grow` takes them."""
     outputs = values.shape[1]
-    weighted = np.zeros((len(values), -(-(outputs + 1) // SUMS_AT_ONCE), SUMS_AT_ONCE))
-    flat = weighted.reshape(len(values), -1)
-    flat[:, 0], flat[:, 1 : outputs + 1] = weights, values * weights[:, None]
-    histogram = np.zeros((BINS, flat.shape[1] + 1)) if columns.dtype == np.uint8 else None
+    groups = math.ceil((1 + outputs) / SUMS_AT_ONCE)
+    terms = np.zeros((len(values), groups * SUMS_AT_ONCE))
+    terms[:, 0] = weights
+    terms[:, 1 : outputs + 1] = values * weights[:, None]
+    weighted = terms.reshape(len(values), groups, SUMS_AT_ONCE)
+    histogram = np.zeros((BINS, terms.shape[1] + 1)) if columns.dtype == np.uint8 else None
     column, threshold, child, means, counts, roots, importances = grow(
-        columns, weighted, outputs, rows.astype(np.uint32), *settings, histogram
+        columns, weighted, outputs, rows.astype(np.uint32), trees, drawn, tried, leaf, seed, histogram
     )
     return Grown(Forest(roots, column, threshold, child, means), counts, importances)

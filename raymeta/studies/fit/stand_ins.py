@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.models.columns import descending, first_appearances
 from raymeta.preprocessing.scales import ROBUST
 from raymeta.procedure.folds import StudyData
-from raymeta.selection.training_set import descending, first_appearances
 
 LEAST_CORRELATION, MOST_STAND_INS = 0.6, 5
 MOST_FEATURES, MOST_ROWS = 100, 5_000
