@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from raymeta.data.names import fold
-from raymeta.reading.spelling import WEAK_MARKS, has_fractions, read_decorated
+from raymeta.reading.spelling import WEAK_MARKS, has_fractions, read_decorated, read_numbers
 from raymeta.reading.table import Column, Text, number_text
 
 STRAY_WORDS = 5
 MANY_NUMBERS = 10
 WORDS_TRIED = 200
+NARROW_RANGE = 1e-3  # of the largest value: float32 then keeps four digits of the differences, or fewer
 _CODE = re.compile(r"[A-Za-z]\d+(\.\d+)?")  # as among diagnoses: 250.1, 428, V57, E888
 _WITH_UNIT = re.compile(r"[-$\u20ac\u00a3]?[\d.,]+( .+|%|[^\W\d]{2,})?")
 _DATE = re.compile(
@@ -40,6 +42,24 @@ def read_measurements(column: Column) -> Measurements:
     numbers[column.is_word] = values[words.codes]
     strays = [word for word in words.levels[np.isnan(values)] if fold(word) not in WEAK_MARKS]
     return Measurements(numbers, strays, words.levels[~np.isnan(values)].tolist())
+
+
+def as_written(column: Column, numbers: np.ndarray) -> np.ndarray:
+    """The `numbers` of `column` in float64, to seven digits, so that every format gives the same 0.1.
+
+    Numbers that differ only in their last few digits, as times in seconds since 1970 do, keep them all.
+    """
+    with np.errstate(over="ignore"):
+        short = pa.array(numbers.astype(np.float32)).cast(pa.string()).cast(pa.float64()).to_numpy()
+    known = short[np.isfinite(short)]
+    if column.text is None or not len(known) or np.ptp(known) > NARROW_RANGE * np.abs(known).max():
+        return short
+    cells = pa.array(column.text.levels, pa.string())
+    exact = short.copy()
+    for mark in ("comma", "point"):  # the right decimal mark is the one that gave the `numbers`
+        read = column.text.spread(read_numbers(cells, mark), np.nan)
+        exact = np.where(np.isclose(read, short, rtol=1e-6, atol=0), read, exact)
+    return exact
 
 
 def _usual_unit(parsed: list[tuple[float, str] | None]) -> str:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.data.names import fold, phrase
+from raymeta.data.decisions import Decision
+from raymeta.data.names import fold, name_words, phrase
 from raymeta.errors import UserError, listing, unknown_name
-from raymeta.reading.kinds import as_categories, read_measurements
+from raymeta.reading.inference.missing_codes import without_codes
+from raymeta.reading.kinds import as_categories, as_written, read_measurements
 from raymeta.reading.table import Column
 from raymeta.reading.vocabulary import is_unknown, names_event
 
@@ -17,39 +19,73 @@ _EVENT = re.compile(r"\b(dead|died|death|deceased|expired|event|fail\w*|relaps\w
 _YES, _NO = {"1", "yes", "y", "true", "t"}, {"0", "no", "n", "false", "f"}
 
 
-class Events(NamedTuple):
+class FollowUp(NamedTuple):
+    times: np.ndarray  # (n,) NaN if unknown
     status: np.ndarray  # (n,) 1 for the event, 0 for censoring, NaN if unknown
-    events: list[str]  # the values of the column that mean the event
+    events: list[str]  # the values of the event column that mean the event
     censored: list[str]
-    meaning: str  # a sentence that says which value is which
+    decisions: list[Decision]  # the first says which value is which
 
 
-def read_times(column: Column) -> np.ndarray:
-    """(n,) times; NaN where unknown."""
+def read_follow_up(time: Column, event: Column, event_values: Sequence[str]) -> FollowUp:
+    """The time and status of each row. Without `event_values`, the `event` column must leave no doubt."""
+    time, time_codes = without_codes(time)
+    event, event_codes = without_codes(event, meant=event_values)
+    times, open_ended, slips = _read_times(time)
+
+    cells = as_categories(event)
+    levels = [level for level in cells.levels if not is_unknown(level)]
+    if not levels:
+        raise UserError(f"`--event {event.name!r}` is empty. Name the column that says who had the event.")
+    named = [_find_value(value, levels, event.name) for value in event_values]
+    events = list(dict.fromkeys(named)) or _evident_events(event.name, levels)
+    censored = [level for level in levels if level not in events]
+    status_of = dict.fromkeys(events, 1.0) | dict.fromkeys(censored, 0.0)
+    status = cells.spread(np.array([status_of.get(level, np.nan) for level in cells.levels]), np.nan)
+    status[open_ended & (status == 1)] = 0
+
+    summary = f"{event.name!r} is read as the event where it is {listing(events)}"
+    summary += f", and as censored where {listing(censored)}." if censored else "."
+    meaning = Decision(
+        topic="outcome",
+        choice="survival",
+        summary=summary,
+        option=None if event_values else "event_value",
+        details={"events": events, "censored": censored},
+    )
+    return FollowUp(times, status, events, censored, [meaning, *slips, *time_codes, *event_codes])
+
+
+def _read_times(column: Column) -> tuple[np.ndarray, np.ndarray, list[Decision]]:
+    """(n,) times, NaN where unknown; which are only a lower bound, as `>60` is; and notes on such cells."""
     read = read_measurements(column)
-    words = [word for word in read.strays if not is_unknown(word)]
+    words = [word for word in read.strays if not is_unknown(word)] or _stray_units(column, read.decorated)
     if words:
         raise UserError(
             f"`--time {column.name!r}` holds {listing(words, 3)}. It must hold each patient's time to the "
             "event or to the last follow-up, as a number in one unit."
         )
-    return read.numbers
+    bounds = [cell for cell in read.decorated if cell.startswith((">", "\u2265"))]
+    others = [cell for cell in read.decorated if cell not in bounds]
+    open_ended = np.zeros(len(read.numbers), dtype=bool)
+    notes = []
+    if bounds:
+        open_ended = column.cells.spread(np.isin(column.cells.levels, bounds), False)
+        summary = f"In {column.name!r}, cells such as {bounds[0]!r} count as censored at that time."
+        notes.append(Decision(topic="outcome", choice="open_ended", summary=summary))
+    if others:
+        summary = f"In {column.name!r}, cells such as {others[0]!r} count as their number."
+        notes.append(Decision(topic="outcome", choice="decorated", summary=summary))
+    return as_written(column, read.numbers), open_ended, notes
 
 
-def read_events(column: Column, event_values: Sequence[str]) -> Events:
-    """The status of each row. Without `event_values`, the column itself must leave no doubt."""
-    cells = as_categories(column)
-    levels = [level for level in cells.levels if not is_unknown(level)]
-    if not levels:
-        raise UserError(f"`--event {column.name!r}` is empty. Name the column that says who had the event.")
-    named = [_find_value(value, levels, column.name) for value in event_values]
-    events = list(dict.fromkeys(named)) or _evident_events(column.name, levels)
-    censored = [level for level in levels if level not in events]
-    status_of = dict.fromkeys(events, 1.0) | dict.fromkeys(censored, 0.0)
-    status = np.array([status_of.get(level, np.nan) for level in cells.levels])
-    meaning = f"{column.name!r} is read as the event where it is {listing(events)}"
-    meaning += f", and as censored where {listing(censored)}." if censored else "."
-    return Events(cells.spread(status, np.nan), events, censored, meaning)
+def _stray_units(column: Column, decorated: list[str]) -> list[str]:
+    """Cells such as `5 years`, among bare numbers, unless the column's name gives that unit too."""
+    if np.isnan(column.numbers).all():
+        return []
+    units = {cell: re.sub(r"[\W\d]", "", cell).casefold() for cell in decorated}
+    named = {word[0] for word in name_words(column.name) if word.startswith(("da", "we", "mo", "ye", "yr"))}
+    return [cell for cell, unit in units.items() if unit and unit[0] not in named]
 
 
 def _key(value: str) -> str:

@@ -1,10 +1,9 @@
 """What is to be predicted: classes, a number, or the time to an event."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 
 from raymeta.data.decisions import Decision, EarlierReading
 from raymeta.data.options import DataOptions
@@ -18,8 +17,9 @@ from raymeta.reading.inference.classes import (
     find_label,
     parse_classes,
 )
-from raymeta.reading.inference.events import read_events, read_times
-from raymeta.reading.kinds import as_measurements, read_measurements
+from raymeta.reading.inference.events import read_follow_up
+from raymeta.reading.inference.missing_codes import without_codes
+from raymeta.reading.kinds import as_measurements, as_written, read_measurements
 from raymeta.reading.roles import Roles, outcome_columns, target_advice
 from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table, Text
@@ -59,26 +59,25 @@ def read_outcome(
 
     if time is not None:
         outcome = _survival(time, target, options.event_value)
-        if not outcome.y["event"].any():
-            raise UserError(
-                f"No row with a time has the event: {target.name!r} holds only "
-                f"{listing(outcome.censored_values)} there. Check `--event` and `--event-value`."
-            )
+        _check_events_have_an_order(outcome, time.name, target.name)
         return outcome
 
     if np.isnan(target.numbers).all() and not target.is_word.any():
         raise UserError(f"The target {target.name!r} is empty. Name the column to predict.")
+    named = [*options.classes, options.positive or "", *(earlier.classes if earlier else [])]
+    target, codes = without_codes(target, meant=named)
     task = options.task
     if task == "auto":
         declared = options.classes or options.positive or target.position in table.nominal
         task = "classification" if declared else _infer_task(target)
     if task == "classification":
-        return _classes(target, options, earlier)
-
-    outcome = _numbers(target)
-    if not len(outcome.y) or outcome.y.min() == outcome.y.max():
-        raise UserError(f"The target {target.name!r} does not vary, so there is nothing to predict.")
-    return outcome
+        outcome = _classes(target, options, earlier)
+        codes = [each.model_copy(update={"option": "classes"}) for each in codes]
+    else:
+        outcome = _numbers(target)
+        if not len(outcome.y) or outcome.y.min() == outcome.y.max():
+            raise UserError(f"The target {target.name!r} does not vary, so there is nothing to predict.")
+    return replace(outcome, decisions=outcome.decisions + codes)
 
 
 def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> Outcome | None:
@@ -90,6 +89,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
         raise UserError(f"This is a model for {schema.task}. Name the cohort's outcome with {cure}.")
     target, time = outcome_columns(table, options)
     assert target is not None
+    target, codes = without_codes(target, meant=[*options.classes, *options.event_value, *schema.class_of])
     if time is not None:
         outcome = _survival(time, target, options.event_value or _training_events(target, schema))
     elif schema.task == "regression":
@@ -98,7 +98,7 @@ def read_cohort_outcome(table: Table, options: DataOptions, schema: Schema) -> O
         outcome = _cohort_classes(target, schema, options.classes)
     if not len(outcome.rows):
         raise UserError(f"No row of {target.name!r} has an outcome that the model knows. Leave it out.")
-    return outcome
+    return replace(outcome, decisions=outcome.decisions + codes)
 
 
 def _decision(choice: str, summary: str, option: str | None = None, **details: object) -> Decision:
@@ -114,7 +114,8 @@ def _infer_task(target: Column) -> Literal["classification", "regression"]:
     measured = as_measurements(target)
     if measured is None:
         return "classification"
-    numbers, counts = np.unique(measured.numbers[np.isfinite(measured.numbers)], return_counts=True)
+    y = as_written(target, measured.numbers)
+    numbers, counts = np.unique(y[np.isfinite(y)], return_counts=True)
     distinct = len(numbers)
     repeated = counts.sum() >= 2 * distinct
     if distinct <= 2 or (distinct <= FEW_CODES and repeated):
@@ -133,12 +134,6 @@ def _infer_task(target: Column) -> Literal["classification", "regression"]:
 # Numbers and survival
 
 
-def _as_written(numbers: np.ndarray) -> np.ndarray:
-    """Float64 with the shortest decimals that float32 tells apart, so every format gives the same 0.1."""
-    with np.errstate(over="ignore"):
-        return pa.array(numbers.astype(np.float32)).cast(pa.string()).cast(pa.float64()).to_numpy()
-
-
 def _numbers(target: Column) -> Outcome:
     read = read_measurements(target)
     words = [word for word in read.strays if not is_unknown(word)]
@@ -147,7 +142,7 @@ def _numbers(target: Column) -> Outcome:
             f"Regression needs numbers, but the target {target.name!r} holds {listing(words, 3)}. Mend those "
             "cells, or name another column with `--target`."
         )
-    y = _as_written(read.numbers)
+    y = as_written(target, read.numbers)
     rows = np.flatnonzero(np.isfinite(y))
     unlabelled = len(y) - len(rows)
 
@@ -160,32 +155,44 @@ def _numbers(target: Column) -> Outcome:
 
 
 def _survival(time: Column, event: Column, event_values: tuple[str, ...]) -> Outcome:
-    times = _as_written(read_times(time))
-    events = read_events(event, event_values)
-    negative = np.flatnonzero(times < 0)
+    read = read_follow_up(time, event, event_values)
+    negative = np.flatnonzero(read.times < 0)
     if len(negative):
         raise UserError(
             f"`--time {time.name!r}` is negative in {counted(len(negative), 'row')}, first in row "
-            f"{negative[0] + 1:,} ({times[negative[0]]:g}). A time counts from the start of follow-up: "
+            f"{negative[0] + 1:,} ({read.times[negative[0]]:g}). A time counts from the start of follow-up: "
             "correct those cells, or empty them to leave the rows out."
         )
-    rows = np.flatnonzero(np.isfinite(times) & ~np.isnan(events.status))
-    if not times[rows].any():
+    rows = np.flatnonzero(np.isfinite(read.times) & ~np.isnan(read.status))
+    if not read.times[rows].any():
         raise UserError(
             f"`--time {time.name!r}` holds no time above zero. Name the column of follow-up times."
         )
-    unlabelled = len(times) - len(rows)
-    option = None if event_values else "event_value"
-    meaning = _decision("survival", events.meaning, option, events=events.events, censored=events.censored)
+    unlabelled = len(read.times) - len(rows)
     return Outcome(
         "survival",
         rows,
-        survival_array(events.status[rows] == 1, times[rows]),
-        [meaning, *_unlabelled(unlabelled, "a time or a status")],
+        survival_array(read.status[rows] == 1, read.times[rows]),
+        read.decisions + _unlabelled(unlabelled, "a time or a status"),
         unlabelled,
-        event_values=events.events,
-        censored_values=events.censored,
+        event_values=read.events,
+        censored_values=read.censored,
     )
+
+
+def _check_events_have_an_order(outcome: Outcome, time: str, event: str) -> None:
+    event_times = outcome.y["time"][outcome.y["event"]]
+    if not len(event_times):
+        raise UserError(
+            f"No row with a time has the event: {event!r} holds only "
+            f"{listing(outcome.censored_values)} there. Check `--event` and `--event-value`."
+        )
+    if event_times.min() == outcome.y["time"].max():
+        raise UserError(
+            f"Every event is at {time!r} = {event_times.min():g}, and nobody was followed for longer, so "
+            f"there are no times to rank. To predict who had the event, use `--target {event!r}` in place "
+            "of `--time` and `--event`."
+        )
 
 
 def _training_events(event: Column, schema: Schema) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from raymeta.analysis.survival import survival_tables
 from raymeta.data.dataset import Dataset
 from raymeta.data.names import fold
 from raymeta.errors import UserError, listing, unknown_name
-from raymeta.reading.inference.events import read_events, read_times
+from raymeta.reading.inference.events import read_follow_up
 from raymeta.reading.joins.spellings import TCGA
 from raymeta.studies.explain.analysis import Analysis
 from raymeta.studies.explain.clinical import Clinical
@@ -44,7 +44,8 @@ class Outcomes:
         tumours: Sequence[str],
     ) -> "Outcomes":
         time_column, event_column = clinical.column(time, "`--time`"), clinical.column(event, "`--event`")
-        times, (events, _, _, meaning) = read_times(time_column), read_events(event_column, event_values)
+        follow_up = read_follow_up(time_column, event_column, event_values)
+        times, events = follow_up.times, follow_up.status
         listed, known = clinical.rows >= 0, np.isfinite(times) & (times >= 0) & ~np.isnan(events)
         samples = _one_tumour_each(dataset, listed & known, tumours)
         count = int(events[samples].sum())
@@ -58,7 +59,8 @@ class Outcomes:
         if dataset.classes:
             classes = pd.Series(np.array(dataset.classes)[dataset.labels[samples]]).value_counts().head(12)
             used += f" ({', '.join(f'{size:,} of class {name}' for name, size in classes.items())})"
-        notes = [*clinical.notes, f"{used}, with {count:,} events.", meaning]
+        notes = [*clinical.notes, f"{used}, with {count:,} events."]
+        notes += [decision.summary for decision in follow_up.decisions]
         if unknown := int((listed & ~known).sum()):
             notes.append(
                 f"Left out for a missing status, or a missing or negative time: {counted(unknown, 'sample')}."

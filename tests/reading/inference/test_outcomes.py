@@ -83,6 +83,14 @@ def test_an_ambiguous_event_is_never_guessed(name, event, censored, value, load)
     assert load(frame, time="time", event=name, event_value=value).y["event"].tolist() == DIED.tolist()
 
 
+@pytest.mark.parametrize("y", [1.7e9 + np.rint(TIMES), 1e7 + TIMES / 8, -1e12 + np.rint(TIMES) / 2])
+@pytest.mark.parametrize("saved", [None, {}, {"sep": ";", "decimal": ","}])
+def test_a_number_far_from_zero_keeps_its_differences(y, saved, write, load):
+    frame = table(y=y)
+    dataset = load(frame if saved is None else write(frame.to_csv(index=False, **saved)), target="y")
+    assert (dataset.task, dataset.y.tolist()) == ("regression", y.tolist())
+
+
 def test_ties_zeros_and_gaps_in_a_labels_file(write, load):
     ids, times = [f"S{row}" for row in range(ROWS)], [None, *(TIMES[1:] // 200)]
     status = np.where(DIED, "Dead", "Alive").astype(object)
@@ -100,6 +108,8 @@ def test_ties_zeros_and_gaps_in_a_labels_file(write, load):
         ({"time": TIMES - 50}, SURVIVAL, "is negative in"),
         ({"time": 0}, SURVIVAL, "no time above zero"),
         ({"time": cycled("2020-01-01", "2021-05-06")}, SURVIVAL, "as a number"),
+        ({"time": 12}, SURVIVAL, "no times to rank.*target='event'"),
+        ({"time": np.where(DIED, 12, TIMES % 12)}, SURVIVAL, "no times to rank"),
         ({"event": 0}, SURVIVAL, "No row with a time has the event"),
         ({"event": cycled(0, 1, 2)}, SURVIVAL, "never guessed"),
         ({}, SURVIVAL | {"event_value": 7}, "There is no event value '7'"),
