@@ -26,7 +26,7 @@ TRUSTED_TYPES = [
     "sklearn.tree._tree.Tree",
     "raymeta.estimators.convolutional.ConvolutionalClassifier",
     "raymeta.estimators.cox.CoxRegression",
-    "raymeta.models.scikit.ForestRegressor",
+    "raymeta.models.trees.random_forest.ForestRegressor",
     "raymeta.models.scikit.RidgeRegressor",
 ]
 ARRAYS: dict[str, Any] = {"linear": Linear, "trees": Forest}  # members that are tuples of arrays
