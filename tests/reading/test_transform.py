@@ -132,6 +132,30 @@ def test_only_their_names_tell_the_word_counts_of_long_texts_from_reads(prefix, 
     assert (load(frame, target="y").describe()["transform"] == "counts") == (prefix == "gene")
 
 
+def taxa(features, evenness, depth, spread, least):
+    """Each sample has a community of its own, in which a few taxa take most of the reads."""
+    rng = np.random.default_rng(0)
+    usual = rng.lognormal(0, 2, features)
+    shares = rng.dirichlet(evenness * usual / usual.sum() + 1e-9, 50)
+    reads = rng.multinomial((depth * rng.lognormal(0, spread, 50)).astype(int), shares)
+    return np.where(reads < least, 0, reads)
+
+
+@pytest.mark.parametrize(("features", "evenness"), [(80, 2), (80, 400), (600, 2), (600, 10), (600, 60)])
+@pytest.mark.parametrize(("depth", "spread", "least"), [(3000, 0.5, 1), (50_000, 0.9, 3), (50_000, 0.15, 10)])
+def test_tables_of_taxa_are_counts(features, evenness, depth, spread, least, load):
+    table = labelled(taxa(features, evenness, depth, spread, least))
+    assert load(table, target="y").describe()["transform"] == "counts"
+
+
+@pytest.mark.parametrize(("chances", "spread"), [(0.15, 0.5), (0.03, 1.8)], ids=["portions", "costs"])
+def test_other_sparse_amounts_keep_their_totals(chances, spread, load):
+    rng = np.random.default_rng(0)
+    occurs = rng.random((200, 120)) < chances
+    amounts = (occurs * rng.lognormal(rng.normal(4, 1, 120), spread, (200, 120))).round()
+    assert load(labelled(amounts), target="y").describe()["transform"] != "counts"
+
+
 def test_reading_a_fits_table_again_repeats_its_transform_whatever_is_inferred_now(load):
     frame = labelled(counts(np.linspace(1, 5, 40))).rename(columns=lambda name: name.replace("g", "w"))
     then = load(frame, target="y", transform="counts")

@@ -12,6 +12,7 @@ from raymeta.reading.vocabulary import is_covariate
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
 LARGEST_SCORE = 100
+GIANT = 20  # times the mean of a typical feature
 MOST_BESIDE = 100  # more columns than this, named alike, are an assay themselves
 _STEM = re.compile(r"\D*")
 _WORD = re.compile(r"w\d+|(word|term|token|lemma|n?gram|vocab)([ _.:-].+|\d+)", re.IGNORECASE)
@@ -89,22 +90,20 @@ def _judge(sample: np.ndarray, width: int, words: bool) -> tuple[Kind, str]:
     highest = np.fmax.reduce(sample[:, varying])
     if highest.max() <= LARGEST_LOG / 2:
         return "none", "They are small: logged already, scaled, or scores."
-    if np.mean(sample == 0) > 0.1 and np.nanmean(sample) > max(LARGEST_LOG, highest.max() / 20):
-        return "none", "They lie in a fixed range."  # counts with this many zeros have a far longer tail
-    if np.count_nonzero(highest == highest.max()) >= max(3, 0.05 * len(highest)) and highest.max() < 10_000:
+    if _fill_a_range(sample, highest):
+        return "none", "They lie in a fixed range."
+    at_ceiling = np.count_nonzero(highest == highest.max())
+    if at_ceiling >= max(3, 0.05 * len(highest)) and highest.max() < 10_000:
         return "none", "They share a ceiling, as scores do."
-    if not words and (evidence := _as_reads(sample[:, varying], width * varying.mean())):
+    evidence = "" if words else _as_reads(sample[:, varying], width * varying.mean())
+    if evidence:
         return "counts", evidence
-    tallies = np.nan_to_num(sample)
-    if (
-        np.mean(sample == 0) > 0.5
-        and tallies.min() >= 0
-        and not (tallies % 1).any()
-        and np.mean(highest > 1) > 0.25
-    ):
+    if _are_sparse_tallies(sample, highest):
         return "log", "They are sparse counts, but do not look like sequencing reads."
+
     large = sample[:, varying][:, highest > LARGEST_LOG]
-    if large.shape[1] >= 0.05 * sample.shape[1] and np.mean(highest == 1) * varying.mean() <= 0.1:
+    share_of_flags = np.mean(highest == 1) * varying.mean()
+    if large.shape[1] >= 0.05 * sample.shape[1] and share_of_flags <= 0.1:
         # Intensities have a long upper tail in most features; assorted measurements do not.
         centred = large - np.nanmean(large, axis=0)
         if np.median(np.nanmean(centred**3, axis=0) / np.nanvar(large, axis=0) ** 1.5) > 0.15:
@@ -112,37 +111,66 @@ def _judge(sample: np.ndarray, width: int, words: bool) -> tuple[Kind, str]:
     return "none", "They look like neither sequencing reads nor raw intensities."
 
 
+def _fill_a_range(sample: np.ndarray, highest: np.ndarray) -> bool:
+    """As pixels and spectra do. Counts with this many zeros have a far longer tail, or a few giants."""
+    is_dense = np.nanmean(sample) > max(LARGEST_LOG, highest.max() / 20)
+    has_giants = np.nanmax(np.nanmean(sample, axis=0)) > GIANT * np.nanmedian(np.nanmean(sample, axis=0))
+    return bool(np.mean(sample == 0) > 0.1 and is_dense and not has_giants)
+
+
+def _are_sparse_tallies(sample: np.ndarray, highest: np.ndarray) -> bool:
+    tallies = np.nan_to_num(sample)
+    are_counts = tallies.min() >= 0 and not (tallies % 1).any()
+    return bool(are_counts and np.mean(sample == 0) > 0.5 and np.mean(highest > 1) > 0.25)
+
+
 def _as_reads(sample: np.ndarray, width: float) -> str:
     """Why these values are sequencing reads; nothing unless every sign is there."""
-    sample = sample[:, (sample < 0).mean(axis=0) < 0.05] if np.mean(sample < 0) < 0.02 else sample[:, :0]
+    if np.mean(sample < 0) >= 0.02:
+        return ""
+    sample = sample[:, (sample < 0).mean(axis=0) < 0.05]
     means = np.nanmean(np.maximum(sample, 0), axis=0)
     sample, means = np.where(sample >= 0, sample, means)[:, means > 0], means[means > 0]
     if not sample.size:
         return ""
     positive, totals = sample[sample > 0], sample.sum(axis=1)
-    whole = np.mean(positive % 1 == 0) >= 0.3
-    zeros, unevenness = 1 - positive.size / sample.size, totals.std() / totals.mean()
+    whole = bool(np.mean(positive % 1 == 0) >= 0.3)
+    zeros = 1 - positive.size / sample.size
+
     # Peak areas can be whole too, but they stop far short of one read.
-    if positive.min() > (3 if not whole else 20 if zeros > 0.01 else 100):
+    fewest_reads = (20 if zeros > 0.01 else 100) if whole else 3
+    if positive.min() > fewest_reads:
         return ""
     if np.median(totals) / len(means) < min(5, 1000 / width):
         return ""  # a few words a text
     if not whole and positive.max() <= LARGEST_LOG:
         return ""
-    if not _vary_as_counts(sample, means, whole=bool(whole)):
+    if not _vary_as_counts(sample, means, whole=whole):
         return ""
+
     roots = np.sqrt(sample)
     if roots.sum(axis=1).var() > 2 * roots.var(axis=0).sum() and _grow_together(sample, means):
         return "They vary as read counts do, and rise and fall with each sample's total."
     # Sparse taxa compete for a library's reads, which hides what they have in common.
-    if (
-        whole
-        and positive.min() <= 3
-        and unevenness < (0.25 if zeros > 0.2 else 0.1)
-        and np.log(means).std() > 0.5
-    ):
+    sparse = zeros > 0.2
+    are_even = totals.std() / totals.mean() < (0.25 if sparse else 0.1)
+    reach_few = positive.min() <= (10 if sparse else 3)  # denoisers drop the scarcest variants
+    if whole and reach_few and are_even and np.log(means).std() > 0.5:
         return "They vary as read counts do, in libraries of about one size."
+    if whole and sparse and _compete(sample, means, totals * width / len(means)):
+        return "They vary as the reads of taxa do: a few fill each library, and are scarce in others."
     return ""
+
+
+def _compete(sample: np.ndarray, means: np.ndarray, libraries: np.ndarray) -> bool:
+    """Whether nearly every library is deep, although what fills one is hardly there in the next.
+
+    Portions of food vary far less where they occur, and many patients have next to no costs.
+    """
+    abundant = sample[:, np.argsort(-means)[:5]]
+    log_spreads = np.nanstd(np.log(np.where(abundant > 0, abundant, np.nan)), axis=0)
+    lowest, usual = np.quantile(libraries, [0.1, 0.5])
+    return bool(lowest >= max(500, usual / 5) and np.median(log_spreads) > 0.9)
 
 
 def _vary_as_counts(sample: np.ndarray, means: np.ndarray, *, whole: bool) -> bool:
