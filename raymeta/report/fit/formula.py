@@ -1,6 +1,7 @@
 """The panel as a formula, with that formula's own held-out score."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from raymeta.report.page import Block, Details, Estimate, PageTable, Quote, Sect
 from raymeta.results.folder import SCHEMA, ResultsFolder
 
 _RATIOS = {"odds_ratio": "Odds ratio", "hazard_ratio": "Hazard ratio"}
+_TRANSFORMS = {"log": "log2(1 + {})", "counts": "log2(1 + count({}))"}
 _OUTPUTS_SHOWN, _TERMS_UNFOLDED = 8, 30
 _MINUS = "\N{MINUS SIGN}"
 
@@ -25,19 +27,11 @@ def sections(folder: ResultsFolder, view: View) -> list[Section]:
     terms = terms[terms["term"].isin(["intercept", "value", "log2", "level"])]
     outputs = list(terms.groupby("output", sort=False))
     equations = [_equation(view.sum_of(str(output)), rows) for output, rows in outputs[:_OUTPUTS_SHOWN]]
-    transform = terms["transform"].dropna()
-    units = (
-        f"Transformed features enter after the fit's transform ({transform.iloc[0]}), others as in the file."
-        if len(transform)
-        else "Features are in the units of the file."
-    )
     table = _coefficients(terms[terms["term"] != "intercept"], len(outputs) > 1, _spreads(folder))
     blocks: list[Block] = [
         *_scores(view),
         Quote("\n\n".join(equations)),
-        f"{view.formula_use()} {units}"
-        + " A term in square brackets is 1 if it holds, and otherwise 0."
-        * (terms["term"] == "level").any().item(),
+        " ".join([view.formula_use(), *_how_to_read(terms)]),
         table if len(table.frame) <= _TERMS_UNFOLDED else Details("The coefficients", [table]),
     ]
     return [Section("The panel as a formula", blocks)]
@@ -61,21 +55,33 @@ def _scores(view: View) -> list[Block]:
     return [text, PageTable(pd.DataFrame(rows))]
 
 
+def _how_to_read(terms: pd.DataFrame) -> Iterator[str]:
+    yield "Features are in the units of the file."
+    transforms = set(terms["transform"])
+    if "log" in transforms:
+        yield f"For a negative value x, log2(1 + x) stands for {_MINUS}log2(1 {_MINUS} x)."
+    if "counts" in transforms:
+        yield "count(x) is x's count at the fit's common library size, as predict works it out."
+    if (terms["term"] == "level").any():
+        yield "A term in square brackets is 1 if it holds, and otherwise 0."
+
+
 def _variable(term: Any) -> str:
     if term.term == "level":
         return f"[{term.feature} = {term.level}]"
-    return f"log2({term.feature} + {term.shift:g})" if term.term == "log2" else term.feature
+    value = _TRANSFORMS.get(term.transform, "{}").format(term.feature)
+    return f"log2({value} + {term.shift:g})" if term.term == "log2" else value
 
 
 def _equation(left: str, terms: pd.DataFrame) -> str:
     intercept = terms.loc[terms["term"] == "intercept", "coefficient"].sum()
-    products = [
-        f"{_MINUS if term.coefficient < 0 else '+'}\N{NO-BREAK SPACE}{abs(term.coefficient):.5g}"
-        f"\N{NO-BREAK SPACE}\N{MULTIPLICATION SIGN}\N{NO-BREAK SPACE}{_variable(term)}"
-        for term in terms.itertuples()
-        if term.term != "intercept" and term.coefficient
-    ]
-    return " ".join([f"{left} = {_MINUS * bool(intercept < 0)}{abs(intercept):.5g}", *products])
+    parts = [f"{left} = {_MINUS if intercept < 0 else ''}{abs(intercept):.5g}"]
+    for term in terms[terms["term"] != "intercept"].itertuples():
+        if term.coefficient:
+            sign = _MINUS if term.coefficient < 0 else "+"
+            product = [sign, f"{abs(term.coefficient):.5g}", "\N{MULTIPLICATION SIGN}", _variable(term)]
+            parts.append("\N{NO-BREAK SPACE}".join(product))
+    return " ".join(parts)
 
 
 def _spreads(folder: ResultsFolder) -> dict[str, float]:
@@ -86,12 +92,19 @@ def _spreads(folder: ResultsFolder) -> dict[str, float]:
 
 def _step(term: Any, spread: float | None) -> tuple[float, str]:
     """The change that a ratio is for: one unit, or a power of ten where that is far from the `spread`."""
+    is_logged = term.transform in _TRANSFORMS
     if term.term == "log2":
+        return 1, "a doubling of its logarithm" if is_logged else "a doubling"
+    if is_logged:
         return 1, "a doubling"
     if term.term == "level":
         return 1, "this level" if term.coefficient else "(reference)"
     power = math.log10(spread or 1)
-    step = 10.0 ** (math.floor(power) if power >= 1 else round(power) if power < -1 else 0)
+    step = 1.0
+    if power >= 1:
+        step = 10.0 ** math.floor(power)
+    elif power < -1:
+        step = 10.0 ** round(power)
     return step, f"a rise of {step:g}"
 
 
