@@ -17,6 +17,7 @@ class Extra(NamedTuple):
 
 EXTRAS = {
     "anndata": Extra("anndata", ("anndata>=0.12",)),
+    "biom": Extra("biom", ("biom-format>=2.1.16", "h5py>=3.10")),
     "imblearn": Extra("balance", ("imbalanced-learn>=0.14.2",)),
     "ioh": Extra("bbob", ("ioh>=0.3.18",)),
     "opfunu": Extra("opfunu", ("opfunu>=1.0.1", "setuptools>=65.5,<81")),

@@ -72,6 +72,10 @@ def has_fractions(numbers: np.ndarray) -> bool:
     return bool((np.floor(numbers) < numbers).any())
 
 
+def are_counts(numbers: np.ndarray) -> bool:
+    return not (has_fractions(numbers) or (numbers < 0).any())
+
+
 def is_missing(words: pa.Array) -> np.ndarray:
     return pc.is_in(pc.ascii_lower(words), pa.array(MISSING_MARKS)).to_numpy(zero_copy_only=False)
 

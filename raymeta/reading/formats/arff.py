@@ -1,43 +1,75 @@
-"""Weka's ARFF, through liac-arff."""
+"""Weka's ARFF, dense or sparse. SciPy's reader takes neither sparse rows nor strings."""
 
 import datetime
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from raymeta.errors import UserError
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import read_frame
-from raymeta.reading.formats.libraries import reading
+from raymeta.reading.formats.streams import split_at
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table, Text
 
 START = re.compile(r"(?:\s*+%.*+)*+\s*@relation", re.IGNORECASE)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
-_VALUE = re.compile(rf"{_QUOTED}|\S+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_DATE_FIELDS = dict(yyyy="%Y", yy="%y", MMM="%b", MM="%m", dd="%d", HH="%H", mm="%M", ss="%S")  # noqa: C408
+_DATA = re.compile(r"^[ \t]*@data\b.*\n?", re.IGNORECASE | re.MULTILINE)
+_BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+_BETWEEN_SPACES = re.compile(rf"{_QUOTED}|\S+")
+_SPARSE_CELL = re.compile(rf"(\d+)\s+({_QUOTED}|[^,]*?)\s*[,}}]")
+_WEIGHT = re.compile(r",?\s*\{[\d.eE+-]+\}$")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_DATE_FIELDS = {
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MMM": "%b",
+    "MM": "%m",
+    "dd": "%d",
+    "HH": "%H",
+    "mm": "%M",
+    "ss": "%S",
+}
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    name: str
+    is_numeric: bool = False
+    levels: dict[str | None, None] | None = None  # of a nominal attribute, in order
+    date_format: str | None = None  # for `strptime`
+
+    def read(self, cell: str | None) -> str | None:
+        """The text of a cell that is no number. None is a cell that a sparse row leaves out."""
+        if cell is None:
+            return next(iter(self.levels)) if self.levels else None
+        word = _unquoted(cell)
+        if word is None:
+            return None
+        if self.levels is not None and word not in self.levels:
+            raise ValueError(f"{word!r} is not among the declared values of {self.name!r}")
+        if self.date_format:
+            return _iso_date(word, self.date_format)
+        return word
 
 
 def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     """The implied target is the attribute called `class` or else, if it is nominal, the last."""
-    import arff
-
-    dates: dict[int, str] = {}
-    with reading("ARFF"):
-        parsed = arff.load(_plain_lines(blocks, dates), return_type=arff.DENSE_GEN)
-        kinds = [kind for _, kind in parsed["attributes"]]
-        numbers, words = _collect(parsed["data"], kinds)
+    header, rest = split_at(blocks, _DATA, "This ARFF file has no @data line. Check that it is whole.")
+    attributes = [_attribute(line) for line in _lines(header) if line.lower().startswith("@attribute")]
+    numbers, words = _read_rows(chain([rest], blocks), attributes, share_read)
     frame = pd.DataFrame(numbers, copy=False)
     for position, cells in words.items():
-        frame[position] = [_date(cell, dates[position]) for cell in cells] if position in dates else cells
-    frame.columns = names = [re.sub(r"\\(.)", r"\1", name) for name, _ in parsed["attributes"]]
-    table = read_frame(frame, replace(request, decimal="point"))
-    table.nominal = {position for position, kind in enumerate(kinds) if isinstance(kind, list)}
+        frame[position] = cells
+    names = [attribute.name for attribute in attributes]
+    table = read_frame(frame.set_axis(names, axis=1), replace(request, decimal="point"))
+    table.nominal = {position for position in words if attributes[position].levels is not None}
     for position in table.nominal:  # a declared value is never missing, even one called NA
         table.text[position] = Text.of([cell or None for cell in words[position]])
     last = names[-1] if len(names) - 1 in table.nominal else None
@@ -45,43 +77,119 @@ def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: R
     return table
 
 
-def _plain_lines(blocks: Iterable[str], dates: dict[int, str]) -> Iterator[str]:
-    """The lines, without what Weka allows and the library does not. Fills `dates` with their patterns."""
-    attributes, in_data = 0, False
-    for line in (line for block in blocks for line in block.removesuffix("\n").split("\n")):
-        line = (_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
-        if in_data:
-            spaced = "," not in line and not line.startswith("{")
-            yield ",".join(_VALUE.findall(line)) if spaced else line.removesuffix(",")
-        elif found := _ATTRIBUTE.match(line):
-            name, kind = found.groups()
-            if kind[:4].lower() == "date":
-                dates[attributes], kind = kind[4:].strip(" \t\"'"), "string"
-            elif kind.lower().startswith(("numeric", "real", "integer")):
-                kind = "real"  # the library would cut an integer's fraction off, and Weka does not
-            attributes += 1
-            yield f"@attribute {name} {kind}"
-        else:
-            in_data = line.lower().startswith("@data")
-            yield "@relation table" if line.lower().startswith("@relation") else line
+def _lines(text: str) -> list[str]:
+    """The lines that hold more than a comment."""
+    lines = (_COMMENT.sub(r"\1", line) if "%" in line else line for line in text.split("\n"))
+    return [line.strip() for line in lines if line.strip()]
 
 
-def _collect(rows: Iterable[list], kinds: list) -> tuple[np.ndarray, dict[int, list]]:
-    """The (n, p) numbers, and the cells of each column that is not numeric."""
-    words: dict[int, list] = {position: [] for position, kind in enumerate(kinds) if kind != "REAL"}
-    numbers = []
-    for count, row in enumerate(rows, 1):
-        for position, cells in words.items():
-            cells.append(row[position])
-            row[position] = None
-        numbers.append(np.array(row, dtype=float))
-        limits.check_shape(count, len(kinds))
-    return np.reshape(numbers, (len(numbers), len(kinds))), words
+def _attribute(line: str) -> _Attribute:
+    declaration = _ATTRIBUTE.match(line)
+    if declaration:
+        name, kind = _unquoted(declaration[1]) or "", declaration[2]
+        # Weka keeps the fraction of an integer, and ignores a range after the type.
+        if kind.lower().startswith(("numeric", "real", "integer")):
+            return _Attribute(name, is_numeric=True)
+        if kind.startswith("{") and kind.endswith("}"):
+            return _Attribute(name, levels=dict.fromkeys(map(_unquoted, _cells(kind[1:-1].strip()))))
+        if kind.lower().startswith("date"):
+            return _Attribute(name, date_format=_date_format(kind[len("date") :]))
+        if kind.lower() == "string":
+            return _Attribute(name)
+    raise UserError(
+        f"This ARFF file declares {line[:100]!r}. Only numeric, nominal, string and date attributes are read."
+    )
 
 
-def _date(cell: str | None, pattern: str) -> str | None:
-    """ISO 8601, which is also Weka's default, for a date in Java's `pattern`."""
-    python = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], pattern).replace("'", "")
-    with suppress(ValueError):
-        return cell and datetime.datetime.strptime(cell, python).isoformat()
+def _read_rows(
+    blocks: Iterator[str], attributes: list[_Attribute], share_read: Callable[[], float]
+) -> tuple[np.ndarray, dict[int, list[str | None]]]:
+    """The (n, p) numbers, and the cells of each attribute that is not numeric."""
+    words: dict[int, list[str | None]] = {
+        position: [] for position, attribute in enumerate(attributes) if not attribute.is_numeric
+    }
+    rows: list[np.ndarray] = []
+    for block in blocks:
+        lines = _lines(block)
+        limits.check_shape((len(rows) + len(lines)) / share_read(), len(attributes))
+        for line in lines:
+            try:
+                numbers, row_words = _read_row(line, attributes, list(words))
+            except ValueError as error:
+                raise UserError(
+                    f"This ARFF file cannot be read (row {len(rows) + 1:,} of its data: {error}). Correct it."
+                ) from None
+            rows.append(numbers)
+            for cells, word in zip(words.values(), row_words, strict=True):
+                cells.append(word)
+    return np.reshape(rows, (len(rows), len(attributes))), words
+
+
+def _read_row(
+    line: str, attributes: list[_Attribute], worded: list[int]
+) -> tuple[np.ndarray, list[str | None]]:
+    """The row's numbers, and its words at the `worded` positions."""
+    if line.endswith("}"):
+        line = _WEIGHT.sub("", line)
+    if line.startswith("{"):
+        return _read_sparse_row(line, attributes, worded)
+    cells = _cells(line)
+    if len(cells) != len(attributes):
+        raise ValueError(f"it has {len(cells):,} values for {len(attributes):,} attributes")
+    words = [attributes[position].read(cells[position].strip()) for position in worded]
+    for position in worded:
+        cells[position] = "nan"
+    return _numbers(cells), words
+
+
+def _read_sparse_row(
+    line: str, attributes: list[_Attribute], worded: list[int]
+) -> tuple[np.ndarray, list[str | None]]:
+    cells = {int(position): cell for position, cell in _SPARSE_CELL.findall(line)}
+    if not line.endswith("}") or max(cells, default=0) >= len(attributes):
+        raise ValueError("it is cut short, or has a position past the last attribute")
+    words = [attributes[position].read(cells.pop(position, None)) for position in worded]
+    numbers = np.zeros(len(attributes))
+    numbers[list(cells)] = _numbers(list(cells.values()))
+    return numbers, words
+
+
+def _cells(line: str) -> list[str]:
+    """Weka takes spaces in place of commas, and a comma at the end."""
+    line = line.removesuffix(",")
+    if "," not in line:
+        return _BETWEEN_SPACES.findall(line)
+    if "'" in line or '"' in line:
+        return _BETWEEN_COMMAS.findall(line + ",")
+    return line.split(",")
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+    try:
+        return np.array(cells, dtype=float)
+    except ValueError:
+        return np.array([float(_unquoted(cell) or "nan") for cell in cells])
+
+
+def _unquoted(cell: str) -> str | None:
+    """None for a missing value: a bare question mark, or nothing."""
+    cell = cell.strip()
+    if cell in ("?", ""):
+        return None
+    if len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\"":
+        return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), cell[1:-1])
     return cell
+
+
+def _date_format(pattern: str) -> str:
+    """Python's format for Java's `pattern`."""
+    pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], pattern.strip(' \t"'))
+    return pattern.replace("'", "")
+
+
+def _iso_date(cell: str, date_format: str) -> str:
+    """ISO 8601, which is also Weka's default."""
+    try:
+        return datetime.datetime.strptime(cell, date_format).isoformat()
+    except ValueError:
+        return cell

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raymeta.reading import spelling
+from raymeta.reading.formats import limits
 from raymeta.reading.request import Request
 from raymeta.reading.table import Column, Table, Text
 
@@ -98,6 +99,12 @@ class CellParser:
             column[filled], used = pd.factorize(column[filled])
             texts[position] = Text(column, words[used])
         return texts
+
+
+def as_cells(strings: list[str]) -> pa.Array:
+    """Python may hold one long string for many cells, where Arrow holds a copy for each."""
+    limits.check_bytes(sum(map(len, strings)), limits.MOST_PACKED_BYTES // 4)  # up to four bytes a character
+    return pa.array(strings, pa.string())
 
 
 def without_blank_rows(cells: pa.Array, width: int) -> pa.Array:

@@ -1,30 +1,21 @@
-"""DataFrames, and Parquet files."""
+"""DataFrames: the user's own, and those that other libraries read from files."""
 
-import re
-from typing import IO
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from raymeta.reading.formats import limits
-from raymeta.reading.formats.cells import CellParser
-from raymeta.reading.formats.libraries import reading
+from raymeta.reading.formats.cells import CellParser, as_cells
 from raymeta.reading.request import EDGE, Request
-from raymeta.reading.table import Table, Text, number_text
+from raymeta.reading.spelling import MISSING_MARKS, WEAK_MARKS
+from raymeta.reading.table import Column, Table, Text, number_text
 
-START = re.compile(b"PAR1")
 BLOCK_CELLS = 2_000_000
-
-
-def read_parquet(stream: IO[bytes], request: Request) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    with reading("Parquet"):
-        file = ParquetFile(stream)
-        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    return read_frame(frame, request)
+NO_CELLS = "lists or objects in place of numbers or text"
+_NO_ANSWER = (MISSING_MARKS | WEAK_MARKS) - {"none", ""}
 
 
 def read_frame(frame: pd.DataFrame, request: Request) -> Table:
@@ -56,7 +47,7 @@ def read_frame(frame: pd.DataFrame, request: Request) -> Table:
         spelled |= table.nominal | {int(others[0])}
         kept = [index for index, position in enumerate(others.tolist()) if position in spelled]
         parser = CellParser([names[position] for position in others], request, kept)
-        parsed = _parse(frame.iloc[:, others], parser)
+        parsed = _parse(frame.take(others, axis=1), parser)
         numbers[:, others] = parsed.numbers
         table.text |= {int(others[index]): text for index, text in parsed.text.items()}
     return table
@@ -70,10 +61,14 @@ def _long_whole_numbers(frame: pd.DataFrame, numbers: np.ndarray, numeric: np.nd
 
 def _parse(frame: pd.DataFrame, parser: CellParser) -> Table:
     """Columns of objects, read as the cells of a file are."""
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.CategoricalDtype):  # so that its cells share their strings
+            column = frame.iloc[:, position]
+            frame.isetitem(position, column.cat.rename_categories(dtype.categories.astype(object)))
     step = max(1, BLOCK_CELLS // frame.shape[1])
     for start in range(0, len(frame), step):
         cells = frame.iloc[start : start + step].to_numpy(object).ravel()
-        parser.add(pa.array([cell if type(cell) is str else cell_text(cell) for cell in cells], pa.string()))
+        parser.add(as_cells([cell if type(cell) is str else cell_text(cell) for cell in cells]))
     return parser.table()
 
 
@@ -81,3 +76,18 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace")
     return "" if cell is None else number_text(cell) if isinstance(cell, float) else str(cell)
+
+
+def as_annotations(frame: pd.DataFrame) -> list[Column]:
+    """The columns of a table about the samples. They keep their spelling."""
+    table = read_frame(frame.reset_index(drop=True), Request(dtype=np.float64, spell_all=True))
+    return [replace(table.column(position), position=-1) for position in range(len(table.names))]
+
+
+def with_labels(codes: pd.Series, label_of: Mapping[Any, str]) -> pd.Series:
+    """The value labels as categories. A scale with labels at its ends alone keeps its numbers."""
+    absent = [code for code, label in label_of.items() if label.strip().casefold() in _NO_ANSWER]
+    answers = codes.mask(codes.isin([*absent, ""]))
+    if answers.isna().all() or not answers.dropna().isin(list(label_of)).all():
+        return answers
+    return codes.map({code: label or cell_text(code) for code, label in label_of.items()}).astype("category")

@@ -10,6 +10,7 @@ import numpy as np
 from raymeta.errors import UserError, listing
 from raymeta.reading.formats.cells import CellParser, parse_column
 from raymeta.reading.formats.delimited import Dialect, read_rows
+from raymeta.reading.formats.streams import whole_text
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table
 
@@ -42,7 +43,9 @@ def read_gct(blocks: Iterator[str], share_read: Callable[[], float], request: Re
 
 def read_cls(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
     """One column, `class`; or after `#numeric`, a column for each profile."""
-    first, second, *rest = [line.strip() for line in "".join(blocks).split("\n") if line.strip()]
+    first, second, *rest = [
+        line.strip() for line in whole_text(blocks, share_read).split("\n") if line.strip()
+    ]
     if first == "#numeric":
         profiles = [part.partition("\n") for part in "\n".join([second, *rest]).split("#")[1:]]
         columns = [parse_column(name.strip(), values.split()) for name, _, values in profiles]

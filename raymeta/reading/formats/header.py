@@ -15,6 +15,7 @@ from raymeta.reading.table import Table, position_name
 from raymeta.wording import counted
 
 HEAD_ROWS = 300
+HEADER_CANDIDATES = 12
 COLUMNS_JUDGED = 120
 ROWS_JUDGED = 40
 _NUMBER = re.compile(r"[-+\u2212(<>]?[\d.,'\s]*\d\.?([eE][-+]?\d+)?[)%-]?|[-+]?[iI]nf")
@@ -101,7 +102,7 @@ def _names(header: Row, fields: int, body: list[Row], request: Request) -> list[
 def _find_header(rows: list[Row], wide: list[int], typical: int, request: Request) -> int | None:
     """Of the rows above the data, the one with the most names: not group names, units or classes."""
     above = []
-    for place, index in enumerate(wide[:12]):
+    for place, index in enumerate(wide[:HEADER_CANDIDATES]):
         body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:]]
         body = [row for row in body if len(row) < 3 or row != rows[index]]  # a header may be repeated
         if _holds_names(rows[index], body, request) or (request.header == "yes" and not place):

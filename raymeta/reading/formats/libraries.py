@@ -3,20 +3,11 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 from raymeta.errors import UserError
-
-
-def import_extra(module: str, extra: str, files: str) -> ModuleType:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise UserError(
-            f"Reading {files} needs the package {module.partition('.')[0]}. "
-            f'In the folder of raymeta, run: pip install ".[{extra}]"'
-        ) from None
 
 
 @contextmanager
@@ -30,3 +21,14 @@ def reading(kind: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().rstrip(".")[:200] or type(error).__name__
         raise UserError(f"This {kind} file cannot be read ({cause}). Save it again, or as CSV.") from error
+
+
+def dense(matrix: Any, dtype: type[np.floating]) -> np.ndarray:
+    """An array, or a sparse matrix of SciPy's, as an array in row order."""
+    if isinstance(matrix, np.ndarray):
+        return np.ascontiguousarray(matrix, dtype=dtype)
+    # SciPy trusts the indices of a compressed matrix, and a wrong one would write outside the array.
+    if matrix.format in ("csr", "csc"):
+        matrix.check_format(full_check=True)
+    numbers: np.ndarray = matrix.astype(dtype, copy=False).toarray(order="C")
+    return numbers

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import IO
 
-from raymeta.reading.formats import anndata, arff, excel, frames, gct, geo, matlab, r, statistics
+from raymeta.errors import UserError
+from raymeta.reading.formats import arff, gct, geo, hdf5, matlab, parquet, r, readstat, workbook
 from raymeta.reading.formats.delimited import read_delimited
 from raymeta.reading.formats.streams import Source, open_source, text_blocks
 from raymeta.reading.request import Request
@@ -15,18 +16,29 @@ from raymeta.reading.table import Table
 from raymeta.reading.tidy import without_margins
 
 BINARY_FORMATS: dict[re.Pattern[bytes], Callable[[IO[bytes], Request], Table]] = {
-    excel.START: excel.read_excel,
-    frames.START: frames.read_parquet,
+    workbook.START: workbook.read_workbook,
+    parquet.START: parquet.read_parquet,
     matlab.START: matlab.read_matlab,
-    **statistics.READERS,
+    **readstat.READERS,
     r.START: r.read_r,
-    anndata.START: anndata.read_anndata,
+    hdf5.START: hdf5.read_hdf5,
 }
 TEXT_FORMATS = {
     geo.START: geo.read_geo,
     arff.START: arff.read_arff,
     gct.GCT: gct.read_gct,
     gct.CLS: gct.read_cls,
+    hdf5.JSON: hdf5.read_json,
+}
+UNREAD_FORMATS = {
+    rb"ARROW1|FEA1": "a Feather file",
+    rb"\*\*COMPRESSED\*\*": "a transport file of SAS's PROC CPORT",
+    rb"%%MatrixMarket": "a Matrix Market file, without the names of its rows and columns",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x02-\x05][\x95c(}\]]": "a Python pickle",
+    rb"SQLite format 3": "an SQLite database",
+    rb"%PDF-": "a PDF document",
+    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar[ \0]": "an archive (7z, rar, zstd or tar)",
 }
 
 
@@ -40,10 +52,13 @@ def read_file(path: str | os.PathLike[str], request: Request) -> Table:
 
 
 def _read(source: Source, request: Request) -> Table:
-    magic = source.start(32)
+    magic = source.start(512)
     for start, read_binary in BINARY_FORMATS.items():
         if start.match(magic):
             return read_binary(source.seekable(), request)
+    for mark, what in UNREAD_FORMATS.items():
+        if re.match(mark, magic):
+            raise UserError(f"This is {what}, which is not read. Save the table as CSV, Excel or Parquet.")
     blocks = text_blocks(source)
     first = next(blocks, "")
     read = next((read for start, read in TEXT_FORMATS.items() if start.match(first)), read_delimited)

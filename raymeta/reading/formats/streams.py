@@ -82,6 +82,10 @@ def open_source(path: str | os.PathLike[str], member: str | None = None) -> Iter
             yield source
     except UserError as error:
         raise UserError(f"{path.name}: {error}") from None
+    except MemoryError:
+        raise UserError(
+            f"{path.name} needs more memory than this process can have. {limits.USE_A_PART}"
+        ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
         raise UserError(
             f"{path.name} cannot be read ({error}). Check that it is whole and readable."
@@ -169,11 +173,17 @@ def split_at(blocks: Iterator[str], mark: re.Pattern[str], absent: str) -> tuple
     raise UserError(absent)
 
 
+def whole_text(blocks: Iterator[str], share_read: Callable[[], float]) -> str:
+    passed = []
+    size = 0
+    for block in blocks:
+        passed.append(block)
+        size += len(block)
+        limits.check_bytes(size / share_read(), limits.MOST_PACKED_BYTES)
+    return "".join(passed)
+
+
 def read_text(path: str | os.PathLike[str]) -> str:
     """A text file of modest size, whatever its encoding and packing."""
     with open_source(path) as source:
-        blocks = []
-        for block in text_blocks(source):
-            blocks.append(block)
-            limits.check_bytes(sum(map(len, blocks)) / source.share_read(), limits.MOST_PACKED_BYTES)
-        return "".join(blocks)
+        return whole_text(text_blocks(source), source.share_read)

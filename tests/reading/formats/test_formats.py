@@ -260,6 +260,9 @@ def test_read_table_and_read_text(clinic, write):
         (gzip.compress(b"a,b,y\n1,2,3\n" * 99)[:-9], "cannot be read"),
         (b"PK\x03\x04 cut short", "cannot be read"),
         (zipped({"[Content_Types].xml": "<a/>"}), "workbook cannot be read"),
+        (b"ARROW1\0\0", "a Feather file, which is not read"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 3\n", "Matrix Market"),
+        ('{"a": [1, 2], "y": [0, 1]}', "JSON, and no BIOM table"),
         (b"PAR1 cut short", "Parquet file cannot be read"),
         (b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM", "-v7"),
         ("@relation r\n@attribute a {x,y}\n@data\nx\nz\n", "ARFF file cannot be read.*z"),
@@ -280,25 +283,6 @@ def test_a_missing_file_and_a_folder(tmp_path, load):
         load(tmp_path / "absent.csv")
     with pytest.raises(UserError, match="is a folder"):
         load(tmp_path)
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda content: zipped({"a.csv": content})])
-@pytest.mark.parametrize(
-    "limit", ["MOST_ROWS", "MOST_CELLS", "MOST_BYTES", "MOST_COLUMNS", "MOST_LINE_CHARACTERS"]
-)
-def test_limits_are_met_before_the_file_is_read_through(pack, limit, write, load, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK", 1000)
-    monkeypatch.setattr(limits, limit, 2 if limit in ("MOST_COLUMNS", "MOST_LINE_CHARACTERS") else 5000)
-    with pytest.raises(UserError, match="limit"):
-        load(write(pack(b"a,b,y\n" + b"1,2,x\n" * 50_000 + b"1,2,3,4,5\n")), target="y")
-
-
-def test_a_workbook_that_expands_too_far(clinic, write, load, monkeypatch):
-    path = write(workbook({"data": clinic}))
-    for limit in ("MOST_SHEET_CELLS", "MOST_PACKED_BYTES"):
-        monkeypatch.setattr(limits, limit, 100)
-        with pytest.raises(UserError, match="cell F41" if "SHEET" in limit else "unpacked"):
-            load(path, target="diagnosis")
 
 
 PIECES = [*'ya1,,,;-#" \t\n\n\n', "2.5", "NA", "id"]

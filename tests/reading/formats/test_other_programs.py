@@ -88,13 +88,60 @@ def test_anndata(store, assay, tmp_path, load):
 
 
 @pytest.mark.parametrize(
-    ("module", "start", "extra"),
-    [("rdata", b"X\n\0\0\0\x03", "r"), ("anndata.io", b"\x89HDF\r\n\x1a\n", "anndata")],
+    ("modules", "start", "extra"),
+    [
+        (["rdata"], b"X\n\0\0\0\x03", "r"),
+        (["h5py", "anndata"], b"\x89HDF\r\n\x1a\n", "anndata"),
+        (["h5py", "biom"], b"\x89HDF\r\n\x1a\n observation", "biom"),
+        (["biom"], b'{"id": null, "matrix_element_type": "int"}', "biom"),
+    ],
 )
-def test_an_absent_extra_gives_its_install_command(module, start, extra, write, monkeypatch):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(UserError, match=rf'pip install "\.\[{extra}\]"'):
+def test_an_absent_extra_gives_its_install_command(modules, start, extra, write, monkeypatch):
+    for module in modules:
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(UserError, match=rf"pip install.*\[{extra}\]"):
         read_table(write(start))
+
+
+@pytest.mark.parametrize("version", ["hdf5", "json", "tsv"])
+def test_biom(version, tmp_path, write, load):
+    biom = pytest.importorskip("biom")
+    counts = np.random.default_rng(0).poisson(2, (5, 12)).astype(float)
+    otus, samples = [f"{4100 + row}" for row in range(5)], [f"gut.{row}" for row in range(12)]
+    states = ["ill", "well", "well"] * 4
+    taxa = [{"taxonomy": ["Bacteria", f"genus {otu}"]} for otu in otus]
+    table = biom.Table(counts, otus, samples, taxa, [{"state": state} for state in states])
+    path = tmp_path / "table.biom"
+    if version == "hdf5":
+        with pytest.importorskip("h5py").File(path, "w") as file:
+            table.to_hdf5(file, "a test")
+    else:
+        path.write_text(
+            table.to_json("a test") if version == "json" else table.to_tsv("taxonomy", "taxonomy")
+        )
+    sheet = pd.DataFrame({"#SampleID": samples, "state": states})[::-1]
+    datasets = [load(path, labels=write(sheet.to_csv(index=False)), transform="none")]
+    if version != "tsv":
+        datasets.append(load(path, target="state", transform="none"))
+    for dataset in datasets:
+        np.testing.assert_array_equal(dataset.values, counts.T)
+        assert (dataset.names, dataset.samples.tolist()) == (otus, samples)
+        assert dataset.labels.tolist() == [0, 1, 1] * 4
+
+
+def test_spss_portable_file(tmp_path):
+    frame = pd.DataFrame({"DOSE": [1.5, np.nan, 3.25], "STATE": ["ill", "well", "ill"]})
+    pyreadstat.write_por(frame, tmp_path / "trial.por")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "trial.por"), frame, check_dtype=False)
+
+
+@pytest.mark.parametrize(("byte", "letter"), [(b"\xfc", "ü"), (b"\x92", "\u2019"), (b"\x81", "\x81")])
+def test_a_sas_transport_file_with_bytes_of_windows(byte, letter, tmp_path):
+    frame = pd.DataFrame({"DOSE": [1.5, 2.5], "SITE": ["Z~rich", "Oslo"]})
+    path = tmp_path / "survey.xpt"
+    pyreadstat.write_xport(frame, path, column_labels=["The patient~s dose", "Site"], file_format_version=5)
+    path.write_bytes(path.read_bytes().replace(b"~", byte))
+    assert read_table(path).to_dict("list") == {"DOSE": [1.5, 2.5], "SITE": [f"Z{letter}rich", "Oslo"]}
 
 
 def test_arff_is_read_as_weka_reads_it(write, load):
@@ -114,6 +161,27 @@ def test_sparse_arff(write):
     head = "@relation r\n@attribute a real\n@attribute b real\n@attribute class {no,yes}\n@data\n"
     table = read_table(write(head + "{1 2.5, 2 yes}\n{0 7}\n{}\n"))
     assert table.to_dict("list") == {"a": [0, 7, 0], "b": [2.5, 0, 0], "class": ["yes", "no", "no"]}
+
+
+def test_arff_weights_quoted_numbers_and_escapes(write):
+    head = "@relation r\n@attribute a real\n@attribute note string\n@attribute c {'?',\"x y\"}\n@data\n"
+    table = read_table(write(head + "'1.5','a\\tb, {c}','?',{2}\n{0 -2e1, 1 'd, e}', 2 'x y'}, {0.5}\n"))
+    assert table.to_dict("list") == {"a": [1.5, -20], "note": ["a\tb, {c}", "d, e}"], "c": ["?", "x y"]}
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("@data\n1,2\n3\n", "row 2 of its data: it has 1 values for 2 attributes"),
+        ("@data\n1,many\n", "row 1 of its data.*'many'"),
+        ("@data\n{2 1}\n", "past the last attribute"),
+        ("@attribute bag relational\n@data\n", "declares '@attribute bag relational'"),
+        ("1,2\n", "no @data line"),
+    ],
+)
+def test_a_faulty_arff_file_is_refused_with_the_place(rest, message, write):
+    with pytest.raises(UserError, match=message):
+        read_table(write("@relation r\n@attribute a real\n@attribute b real\n" + rest))
 
 
 def gct(assay, version="1.2"):

@@ -1,0 +1,47 @@
+# Writes the R files that test_r.py reads. Run it in this folder, with bit64, haven, Matrix and survival installed.
+library(Matrix)
+dose <- c(1.5, 2.5, NA, 4.5)
+state <- factor(c("ill", "well", "ill", "well"))
+plain <- data.frame(dose, state, site = c("Z\u00fcrich", "Oslo", NA, "Oslo"), visits = c(3L, NA, 1L, 2L))
+with_column <- function(value) { frame <- data.frame(dose); frame$x <- value; frame }
+genes <- matrix(c(0, 1, 0, 2, 3, 0, 0, 4, 0, 0, 5, 0), 4, dimnames = list(paste0("s", 1:4), c("a", "b", "c")))
+
+tagged <- with_column(haven::labelled(c(1, 2, NA, haven::tagged_na("a")), c(well = 1, ill = 2, refused = haven::tagged_na("a"))))
+integer64 <- with_column(bit64::as.integer64(c("210000000000", "-7", NA, "3")))
+integer64$patient_id <- bit64::as.integer64(c("9007199254740993", "9007199254740992", "5", "5"))
+repeated <- data.frame(TP53 = dose, TP53 = 10 * dose, check.names = FALSE)
+add_na <- with_column(addNA(factor(c("u", NA, "v", "u"))))
+logical <- with_column(c(TRUE, NA, FALSE, TRUE))
+compact <- with_column(11:14)
+deferred <- with_column(as.character(c(7L, NA, 9L, 10L)))
+latin1 <- with_column(iconv(c("Z\u00fcrich", "Oslo", "Oslo", "Oslo"), "UTF-8", "latin1"))
+scaled <- with_column(scale(1:4, center = 1, scale = 2))
+surv <- with_column(survival::Surv(c(5, 8, 13, 21), c(1, 0, 0, 1)))
+left_censored <- with_column(survival::Surv(c(5, 8, 13, 21), c(1, 0, 0, 1), type = "left"))
+matrix_column <- with_column(I(genes))
+frame_column <- with_column(data.frame(u = 1:4, v = 5:8))
+list_column <- with_column(list(1, 1:2, "a", NULL))
+by_column <- as(genes, "CsparseMatrix")
+by_row <- as(genes, "RsparseMatrix")
+by_cell <- as(genes, "TsparseMatrix")
+packed <- Matrix(genes, sparse = FALSE)
+by_name <- list(x = genes, y = c(s4 = "well", s3 = "ill", s2 = "well", s1 = "ill"), age = c(61, 62, 63, 64))
+genes_as_rows <- list(x = t(genes), y = state)
+save(tagged, integer64, repeated, add_na, logical, compact, deferred, latin1, scaled, surv, left_censored,
+     matrix_column, frame_column, list_column, by_column, by_row, by_cell, packed, by_name, genes_as_rows,
+     file = "tables.RData", compress = "xz")
+
+study <- list(title = "A trial", results = list(data = plain))
+helper <- compiler::cmpfun(function(x) { if (x > 0) x + 1 else sum(x) })
+model <- structure(list(qr = diag(9), call = quote(lm(y ~ x))), class = "lm")
+endless <- 1:2e9
+save(helper, study, model, endless, file = "workspace.RData")
+saveRDS(plain, "ascii.rds", ascii = TRUE)
+saveRDS(plain, "version2.rds", version = 2)
+save(plain, file = "ascii.RData", ascii = TRUE)
+
+bytes <- as.raw(1:3)
+save(plain, bytes, file = "raw.RData")
+setClass("Experiment", representation(values = "matrix"))
+saveRDS(new("Experiment", values = genes), "s4.rds")
+saveRDS(structure(list(a = 1:2e9, b = 1:2e9), class = "data.frame", row.names = c(NA, -2e9L)), "endless.rds")
