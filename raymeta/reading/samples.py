@@ -32,7 +32,13 @@ def read_samples(
         usual = request.usual_values
         if usual and not options.values and (table.lookup(usual) or is_maxquant(table)):
             options = options.model_copy(update={"values": usual})
-        known = read_program_output(table, options) or read_long(table, options)
+        known = read_program_output(table, options)
+        # A table that has a column for each known feature is wide, however its rows repeat.
+        is_wide = (
+            bool(features) and not options.values and _found(list(features), table.names) == len(features)
+        )
+        if known is None and not is_wide:
+            known = read_long(table, options)
         table = known or _oriented(table, options, features)
     table = without_heading_rows(table)
     if options.labels:

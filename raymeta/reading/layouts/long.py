@@ -13,6 +13,7 @@ from raymeta.data.options import DataOptions
 from raymeta.errors import UserError, listing
 from raymeta.reading.formats import limits
 from raymeta.reading.kinds import holds_dates, level_keys
+from raymeta.reading.layouts import qpcr
 from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table, Text
 from raymeta.reading.tidy import numeric_columns
@@ -22,9 +23,10 @@ from raymeta.wording import counted
 MOST_COLUMNS = 60
 FEWEST_FEATURES = 5  # of a column whose name does not say that it holds features
 LEAST_FILLED = 0.5  # of the grid of samples by such features
+COMPLETE = 0.75  # the share of the targets that a further visit or tissue has, and a flag on wells has not
 _FEATURE = re.compile(
     r"(assay|olink|analyte|variable|feature|(bio)?marker|gene|probe|transcript|mi ?rna|protein|metabolite"
-    r"|compound|otu|taxon|param(cd)?)( ?(id|name|symbol))?"
+    r"|compound|cytokine|antigen|peptide|lipid|otu|taxon|param(cd)?)( ?(id|name|symbol))?"
 )
 _VALUE = re.compile(r"npx|a?value?|result|abundance|counts?|expression|intensity|concentration")
 
@@ -35,6 +37,7 @@ class _Grid:
     feature: Column
     rows: np.ndarray  # (n,) the sample of each row of the long table, numbered as they appear
     named: bool  # whether the names of both columns say what they are
+    cycles: Column | None  # in a table of qPCR, which may have several wells for a sample and feature
 
     @property
     def repeats(self) -> np.ndarray:
@@ -54,8 +57,10 @@ def read_long(table: Table, options: DataOptions) -> Table | None:
         return None
     columns = [_one_spelling(table.column(position)) for position in range(len(table.names))]
     sample = columns[grid.sample.position]
-    grid = _Grid(sample, columns[grid.feature.position], pd.factorize(sample.cells.codes)[0], grid.named)
-    grid = _with_visits(grid, columns)
+    grid = replace(
+        grid, sample=sample, feature=columns[grid.feature.position], rows=pd.factorize(sample.cells.codes)[0]
+    )
+    grid = _with_occasions(grid, columns) if grid.cycles else _with_visits(grid, columns)
     value = _value_column(table, columns, grid, options)
     if value is None:
         return None
@@ -75,7 +80,7 @@ def _check(grid: _Grid, value: Column, target: Column | None) -> None:
             f"{target.name!r} differs between the rows of a sample. Make them agree, or add "
             "`--orientation samples-in-rows` if each row is a sample."
         )
-    if (repeats := grid.repeats).any():
+    if not grid.cycles and (repeats := grid.repeats).any():
         sample, feature = (
             each.cells.take(np.flatnonzero(repeats)).levels[0] for each in (grid.sample, grid.feature)
         )
@@ -99,9 +104,16 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
     """The columns of samples and of features. Both repeat, and most of their pairs occur."""
     worded = list(table.text)
     kinds = {position: identifier_kind(table.names[position]) for position in worded}
-    named = {position for position in worded if _names_features(table.names[position])}
+    cycles = qpcr.cycle_column(table)
+    named = {position for position in worded if _names_features(table.names[position], cycles)}
+    # A column called `value` or `Ct` is no feature by itself, so two names beside it are enough.
+    has_values = options.values or cycles or "value" in map(str.casefold, table.names)
+    fewest = 2 if has_values else FEWEST_FEATURES
     target = table.lookup(options.target) if options.target else None
-    taken = {target.position} if target else set()
+    taken = {column.position for column in (target, cycles) if column}
+    if cycles:
+        taken |= {position for position in worded if qpcr.names_wells(table.names[position])}
+    most_filled = qpcr.MOST_WELLS if cycles else 1
     grids = []
     for first, second in permutations(sorted(set(worded) - taken), 2):
         samples, features = (len(table.text[each].levels) for each in (first, second))
@@ -110,10 +122,10 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
         if (
             not (is_sample or second in named or options.values)
             or first in named
-            or (second not in named and (kinds[second] or features < FEWEST_FEATURES))
+            or (second not in named and (kinds[second] or features < fewest))
             or samples > len(table) / 2
             or features < 2
-            or not (both_named or LEAST_FILLED <= len(table) / (samples * features) <= 1)
+            or not (both_named or LEAST_FILLED <= len(table) / (samples * features) <= most_filled)
         ):
             continue
         sample, feature = table.column(first), table.column(second)
@@ -123,12 +135,30 @@ def _find_grid(table: Table, options: DataOptions) -> _Grid | None:
         names = kinds[second] or (feature.is_word.mean() > 0.5 and not holds_dates(feature))
         if names and not _is_constant_in(feature, sample.cells.codes):
             rank = both_named, is_sample, kinds[first] == "sample", features, samples
-            grids.append((rank, _Grid(sample, feature, pd.factorize(sample.cells.codes)[0], both_named)))
+            grids.append(
+                (rank, _Grid(sample, feature, pd.factorize(sample.cells.codes)[0], both_named, cycles))
+            )
     return max(grids, key=lambda each: each[0])[1] if grids else None
 
 
-def _names_features(name: str) -> bool:
-    return _FEATURE.fullmatch(phrase(name)) is not None
+def _names_features(name: str, cycles: Column | None = None) -> bool:
+    return _FEATURE.fullmatch(phrase(name)) is not None or (cycles is not None and qpcr.names_targets(name))
+
+
+def _with_occasions(grid: _Grid, columns: list[Column]) -> _Grid:
+    """Wells are replicates unless a column, such as a visit or a tissue, parts them into whole samples."""
+    features = grid.feature.cells.codes
+    for column in sorted(columns, key=lambda column: len(column.cells.levels)):
+        if qpcr.names_wells(column.name) or not (column.cells.codes >= 0).any():
+            continue
+        finer = pd.factorize(_combined(grid.rows, column.cells.codes))[0]
+        more_samples = finer.max() - grid.rows.max()
+        more_pairs = len(pd.unique(_combined(finer, features))) - len(
+            pd.unique(_combined(grid.rows, features))
+        )
+        if more_pairs > COMPLETE * more_samples * len(grid.feature.cells.levels):
+            grid = replace(grid, rows=finer)
+    return grid
 
 
 def _with_visits(grid: _Grid, columns: list[Column]) -> _Grid:
@@ -156,10 +186,15 @@ def _value_column(table: Table, columns: list[Column], grid: _Grid, options: Dat
         if numeric and not identifier_kind(column.name) and _varies(column, grid)
     ]
     usual = [each for each in varying if _VALUE.fullmatch(each.name.casefold())]
-    if not _names_features(grid.feature.name):
+    if not _names_features(grid.feature.name, grid.cycles):
         # With nothing but the shape to go by, no other column may be lost.
         others = [each for each in columns if _varies(each, grid) and not identifier_kind(each.name)]
+        if grid.cycles:
+            others = [each for each in others if not qpcr.names_wells(each.name)]
+            return grid.cycles if [each.position for each in others] == [grid.cycles.position] else None
         return varying[0] if len(varying) == len(others) == 1 and not alone else None
+    if grid.cycles:
+        return grid.cycles
     if len(varying) == 1 and not alone:
         return varying[0]
     if len(usual := [each for each in usual if each.name == "NPX"] or usual) == 1:
@@ -188,7 +223,7 @@ def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> T
     cells = np.full((len(first_rows), len(first_features)), -1, dtype=np.int32)
     cells[rows, features] = kept
     text: dict[int, Text] = {}
-    if value.text:
+    if value.text and not grid.cycles:
         for position in np.unique(features[value.is_word[kept]]).tolist():
             text[position] = value.text.take(cells[:, position])
     used = (grid.sample.position, grid.feature.position, value.position)
@@ -216,6 +251,13 @@ def _pivot(table: Table, columns: list[Column], grid: _Grid, value: Column) -> T
         option="orientation",
         details={"sample": grid.sample.name, "feature": grid.feature.name, "values": value.name},
     )
+    if grid.cycles:
+        are_cycles = value.position == grid.cycles.position
+        places = rows * len(wide.names) + features
+        wells = qpcr.Wells.of(value.take(kept), places, cells.shape, are_cycles=are_cycles)
+        wide.numbers = wells.means
+        wide.measure = "logged" if are_cycles else None
+        wells.describe(wide)
     return wide
 
 

@@ -8,23 +8,27 @@ import numpy as np
 
 from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, listing, unknown_name
 from raymeta.reading.joins.spellings import file_stems
 from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table
 from raymeta.reading.tidy import numeric_columns
 from raymeta.wording import counted
 
+_MOTHUR = re.compile(r"label\tgroup\tnum[a-z]+", re.IGNORECASE)  # numOtus, numASVs, numPhylos
 _FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
-_QUANTITIES = ("LFQ intensity", "Reporter intensity corrected", "Intensity", "iBAQ")  # the best first
-_QUANTITY = re.compile(rf"({'|'.join(_QUANTITIES).replace(' ', '[ .]')})[ .](?!peptides$)(.+)")
+_INTENSITIES = ("LFQ intensity", "Reporter intensity corrected", "Intensity", "iBAQ")  # the best first
+_QUANTITIES = (*_INTENSITIES, "Ratio H/L normalized", "Ratio M/L normalized", "Ratio H/M normalized")
+# R puts a dot for each space and slash.
+_QUANTITY = re.compile(rf"({re.sub('[ /]', '[ ./]', '|'.join(_QUANTITIES))})[ .](?!peptides$)(.+)")
+_SILAC_CHANNEL = re.compile(r"([LMH])(?:[ .](.+))?")
 _PROTEIN_NAMES = ("Protein IDs", "Majority protein IDs")
 _PROTEIN_FLAGS = ("Reverse", "Decoy", "Potential contaminant", "Contaminant", "Only identified by site")
 
 
 def read_program_output(table: Table, options: DataOptions) -> Table | None:
     """`table` with samples as rows, if featureCounts, mothur or MaxQuant wrote it."""
-    if [name.casefold() for name in table.names[:3]] == ["label", "group", "numotus"]:
+    if _MOTHUR.fullmatch("\t".join(table.names[:3])):
         return _mothur(table, options.sheet)
     if options.orientation == "samples-in-rows":
         return None
@@ -83,13 +87,17 @@ def _maxquant(table: Table, quantity: str | None) -> Table:
     columns: dict[str, dict[int, str]] = defaultdict(dict)  # quantity -> position -> sample
     for position, name in enumerate(table.names):
         if found := _QUANTITY.fullmatch(name):
-            columns[found[1].replace(".", " ")][position] = found[2]
+            [[index]] = match_names([found[1]], _QUANTITIES)
+            columns[_QUANTITIES[index]][position] = found[2]
     known = sorted(columns, key=_QUANTITIES.index)
     [chosen] = match_names([quantity or known[0]], known)
     if not chosen:
         raise UserError(f"`--values`: {unknown_name('quantity', quantity, known)}")
     quantity = known[chosen[0]]
-    samples = _channels_of_experiments(columns[quantity]) if "Reporter" in quantity else columns[quantity]
+    is_tmt = quantity.startswith("Reporter")
+    samples = (
+        _channels_of_experiments(columns[quantity]) if is_tmt else _without_silac_totals(columns[quantity])
+    )
     proteins = next(filter(None, map(table.lookup, _PROTEIN_NAMES)))
     ids = proteins.cells
     false = ids.spread(np.array([each.startswith(("REV__", "CON__")) for each in ids.levels], bool), False)
@@ -98,7 +106,8 @@ def _maxquant(table: Table, quantity: str | None) -> Table:
     kept = np.flatnonzero(~false)
     turned = table.take(kept).turned(list(samples), [proteins.take(kept)])
     turned.ids, turned.dropped = Column.of_text("sample", list(samples.values())), {}
-    turned.measure = "intensities" if np.nanmax(turned.numbers, initial=0) > 1000 else None  # or else logged
+    if quantity in _INTENSITIES and np.nanmax(turned.numbers, initial=0) > 1000:  # or else they were logged
+        turned.measure = "intensities"
     turned.decide(
         "layout",
         "maxquant",
@@ -107,7 +116,21 @@ def _maxquant(table: Table, quantity: str | None) -> Table:
         option="values",
         details={"quantity": quantity, "left_out": int(false.sum())},
     )
+    totals = [table.names[position] for position in columns[quantity] if position not in samples]
+    if totals:
+        turned.decide("layout", "totals", f"{listing(totals, 4)} add up other columns, and are no samples.")
     return turned
+
+
+def _without_silac_totals(samples: dict[int, str]) -> dict[int, str]:
+    """Beside `L A`, `H A`, `L B` and `H B`, the columns `A`, `B`, `L` and `H` are their sums."""
+    channels_of: dict[str, set[str]] = defaultdict(set)
+    for channel in filter(None, map(_SILAC_CHANNEL.fullmatch, samples.values())):
+        if channel[2]:
+            channels_of[channel[2]].add(channel[1])
+    experiments = {name for name, channels in channels_of.items() if len(channels) > 1}
+    totals = experiments.union(*(channels_of[name] for name in experiments))
+    return {position: name for position, name in samples.items() if name not in totals}
 
 
 def _channels_of_experiments(samples: dict[int, str]) -> dict[int, str]:

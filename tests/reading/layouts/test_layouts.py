@@ -128,9 +128,10 @@ def test_featurecounts(labels, write):
     assert cells(table.annotations[0]) == ["case", "case", "control"] * 4
 
 
-def test_mothur(write, load):
+@pytest.mark.parametrize("total", ["numOtus", "numASVs", "numPhylos"])
+def test_mothur(total, write, load):
     ids = 2_003_650 + 1013 * np.arange(12)
-    shared = pd.DataFrame({"label": 0.03, "Group": ids, "numOtus": 8}).join(
+    shared = pd.DataFrame({"label": 0.03, "Group": ids, total: 8}).join(
         pd.DataFrame(COUNTS).add_prefix("Otu")
     )
     path = write(pd.concat([shared, shared.assign(label=0.05, Otu0=1)]).to_csv(sep="\t", index=False))
@@ -164,6 +165,26 @@ def test_maxquant(labels, write):
     np.testing.assert_array_equal(table.numbers, lfq[:, [0, 4, 5, 6]])
     assert table.measure == "intensities"
     np.testing.assert_array_equal(samples_of(path, values="intensity").numbers, 2 * table.numbers)
+
+
+@pytest.mark.parametrize("space", [" ", "."])
+def test_the_totals_of_silac_are_no_samples(space):
+    light, heavy = COUNTS[:3] * 1e5, COUNTS[3:6] * 1e5
+    columns = {"Protein IDs": [f"Q{row}" for row in range(8)], "Intensity": (light + heavy).sum(axis=0)}
+    columns |= {"Intensity L": light.sum(axis=0), "Intensity H": heavy.sum(axis=0)}
+    for name, ours, theirs in zip(["day 1", "day 2", "day 3"], light, heavy, strict=True):
+        columns |= {
+            f"Intensity {name}": ours + theirs,
+            f"Intensity L {name}": ours,
+            f"Intensity H {name}": theirs,
+        }
+        columns |= {f"Ratio H/L normalized {name}": theirs / ours, f"Ratio H/L count {name}": 3}
+    proteins = pd.DataFrame(columns).rename(columns=lambda name: name.replace(" ", space))
+    table = samples_of(proteins)
+    assert cells(table.ids) == [space.join([channel, "day", day]) for day in "123" for channel in "LH"]
+    np.testing.assert_array_equal(table.numbers[::2], light)
+    ratios = samples_of(proteins, values="ratio h/l normalized")
+    np.testing.assert_allclose(ratios.numbers, heavy / light, rtol=1e-6)
 
 
 def test_gene_names_that_excel_turned_into_dates_are_named(tmp_path, write, wide):
