@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,33 +17,27 @@ from raymeta import optimizers
 from raymeta.data.outcome_arrays import is_survival
 from raymeta.engine.cluster import check_workers
 from raymeta.engine.failures import Failures
-from raymeta.engine.plan import Plan, Shared
+from raymeta.engine.plan import Plan, Shared, run_inline
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count, check_number, unknown_name
 from raymeta.search.attempt import attempt
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.generations import search
-from raymeta.search.log import Log
-from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import check_suits, look_up
 from raymeta.selection.filters import FILTERS, ranked
-from raymeta.selection.fitness import UserFitness, fitness_maker, own_function
+from raymeta.selection.fitness import Fitness, UserFitness, fitness_maker, own_function
 from raymeta.selection.greedy import smoothed
+from raymeta.selection.objective import PanelObjective, empty_history
 from raymeta.selection.pairs import find_pairs
 from raymeta.selection.pool import Pool
 from raymeta.selection.training_set import TrainingSet
 from raymeta.spaces import panel_space
-from raymeta.targets import task_of
-
-Decoder = Callable[[np.ndarray], np.ndarray]
-History = dict[str, np.ndarray]
+from raymeta.targets import TARGETS, task_of
 
 SMALLEST_POOL = 50
 BEST_FOR_PANELS = "ga:mutations=2"
-ALIKE_DECIMALS = 10  # losses that differ by rounding only are equal
-HISTORY = ("evaluations", "best", "size", "mean_size")
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
@@ -146,7 +140,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self.workers = workers
         self.address = address
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> "PanelSelector":
+    def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> Self:
         """Choose the panel.
 
         Parameters
@@ -161,9 +155,11 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             Columns with the same number are one feature, as after one-hot encoding. `keep` and `panel_`
             then use those numbers.
         """
-        workers, address = (1, None) if self.has_named_fitness else (self.workers, self.address)
-        run = partial(run_plan, workers=workers, address=address)
-        failures, _ = on_one_thread(run, self.plan_fit(X, y, groups, sources))
+        plan = self.plan_fit(X, y, groups, sources)
+        if self.has_named_fitness:
+            on_one_thread(run_inline, plan)
+            return self
+        failures, _ = on_one_thread(partial(run_plan, workers=self.workers, address=self.address), plan)
         if failures.failed:
             warnings.warn(str(failures), stacklevel=2)
         return self
@@ -177,32 +173,45 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self, X: Any, y: Any, groups: Any = None, sources: Any = None, trial_timeout: float | None = None
     ) -> Plan[tuple[Failures, float]]:
         """`fit` as a plan. Returns the failures and the seconds of the panels that were tasks."""
-        checks: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_min_samples": 2}
-        if is_survival(y):
-            X = validate_data(self, X, **checks)
-        else:
-            X, y = validate_data(self, X, y, y_numeric=self.task == "regression", **checks)
-            type_of_target(y, input_name="y", raise_unknown=True)
-        self.check_settings(task := task_of(y, self.task))
+        X, y = self._checked(X, y)
+        task = task_of(y, self.task)
+        self.check_settings(task)
         data = TrainingSet.of(X, y, groups, sources, task)
-        function = own_function(self.fitness, self.fitness_params)
-        own = function and partial(UserFitness, function, X, np.asarray(y), groups)
-        keep, failures, seconds = self._kept(data.sources), Failures(), 0.0
-        panel, pool = on_one_thread(self._pool, data, keep)
-        self.history_: History = {name: np.empty(0) for name in HISTORY}
+        panel, pool = on_one_thread(self._pool, data, self._kept(data.sources))
+        history, tasks = empty_history(), _PanelTasks(trial_timeout)
         if pool is not None:
-            function = own and own(np.flatnonzero(np.isin(data.sources, pool.data.sources)))
-            log, seconds = yield from self._search(pool, len(keep), function, failures, trial_timeout)
-            best, self.history_ = _best_and_history(log, len(keep))
-            panel = pool.members(np.unpackbits(best, count=len(pool.features)).view(bool))
+            seed = seed_from(self.random_state)
+            function = own_function(self.fitness, self.fitness_params)
+            fitness: Fitness
+            if function is None:
+                make_fitness = fitness_maker(self.fitness, self.fitness_params)
+                fitness = make_fitness(pool.data, derive_seed(seed, "fitness"))
+                objective = PanelObjective(pool, self.size_penalty, 0 if self.filter is None else self.prior)
+            else:
+                columns = np.flatnonzero(np.isin(data.sources, pool.data.sources))
+                fitness = UserFitness(function, X, np.asarray(y), groups, columns)
+                objective = PanelObjective(pool, size_penalty=0, prior=0)
+            yield from self._search(objective, fitness, tasks, derive_seed(seed, "optimizer"))
+            panel, history = objective.best_and_history()
         self.panel_ = np.sort(panel)
         self.support_ = np.isin(data.sources, panel)
-        return failures, seconds
+        self.history_ = history
+        return tasks.failures, tasks.seconds
+
+    def _checked(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        check = partial(validate_data, self, dtype=[np.float64, np.float32], ensure_min_samples=2)
+        if is_survival(y):  # which scikit-learn cannot check
+            return check(X), y
+        X, y = check(X, y, y_numeric=self.task == "regression")
+        type_of_target(y, input_name="y", raise_unknown=True)
+        return X, y
 
     def check_settings(self, task: str | None = None) -> None:
         """Raise `UserError` for a wrong setting, without data. `task` is what "auto" turned out to be."""
-        for method in (self.filter, self.fitness):
-            check_suits(method, (task or self.task) not in ("regression", "survival"))
+        target = TARGETS.get(task or self.task)
+        if target is not None:
+            check_suits(self.filter, target.has_classes)
+            check_suits(self.fitness, target.has_classes)
         for name in ("max_features", "pool"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), 1)
@@ -273,52 +282,27 @@ class PanelSelector(SelectorMixin, BaseEstimator):
             return pairs
         return pairs[np.isin(data.sources[pairs], features).all(axis=1)]
 
-    def _optimizer(self, pool: Pool, seed: int) -> tuple[optimizers.Optimizer, Decoder]:
-        """The optimizer, started from the filter's panel, and the function from its points to panels."""
+    def _search(
+        self, objective: PanelObjective, fitness: Fitness, tasks: "_PanelTasks", seed: int
+    ) -> Plan[None]:
+        """Spend the budget on the pool, starting from the filter's panel."""
+        pool = objective.pool
         spec = optimizers.unless_auto(self.optimizer, BEST_FOR_PANELS)
         corners = spec.cls.binary or spec.parameters.get("transfer") is not None
         space = panel_space(len(pool.features), pool.room, seed=seed, corners=corners)
         x0 = None if self.filter is None else space.encode(pool.starting_panels())
         optimizer = optimizers.create(spec, space.bounds, evaluations=self.evaluations, seed=seed, x0=x0)
-        return optimizer, space.decode
+        losses_of = None if self.has_named_fitness else tasks.scorer(fitness)
 
-    def _search(
-        self, pool: Pool, kept: int, own: Any, failures: Failures, timeout: float | None
-    ) -> Plan[tuple[Log, float]]:
-        """The log's points are the panels as packed bits, less the `kept` features that all of them hold."""
-        seed, seconds = seed_from(self.random_state), 0.0
-        optimizer, decode = self._optimizer(pool, derive_seed(seed, "optimizer"))
-        fitness = own or fitness_maker(self.fitness, self.fitness_params)(
-            pool.data, derive_seed(seed, "fitness")
-        )
-        evaluator = Evaluator(attempt, (Shared(fitness),), timeout=timeout)
-        costs = pool.costs(0 if own or self.filter is None else self.prior)
-        penalty, log = 0 if own else self.size_penalty, Log()
-        known: dict[bytes, float] = {}
-
-        def values_of(panels: np.ndarray) -> Plan[list[float]]:
-            nonlocal seconds
-            if self.has_named_fitness:
-                losses = fitness(pool.columns(panels))
-            else:
-                scores = yield from evaluator(pool.columns(panels))
-                failures.add(scores.failed, scores.errors.values())
-                failures.raise_if_all_failed()
-                losses, seconds = scores.values, seconds + scores.seconds
-            shares = (np.count_nonzero(panels, axis=1) + kept) / (panels.shape[1] + kept)
-            values = (1 - penalty) * (losses + panels @ costs).round(ALIKE_DECIMALS) + penalty * shares
-            return np.fmin(values, np.inf).tolist()
-
-        def evaluate(points: np.ndarray) -> Plan[Scores]:
-            packed = np.packbits(panels := decode(points), axis=1)
-            keys = [row.tobytes() for row in packed]
-            if new := {key: row for row, key in enumerate(keys) if key not in known}:
-                known.update(zip(new, (yield from values_of(panels[list(new.values())])), strict=True))
-            log.add_batch(packed, scores := Scores(np.array([known[key] for key in keys])))
-            return scores
+        def evaluate(points: np.ndarray) -> Plan[np.ndarray]:
+            new = objective.enter(space.decode(points))
+            if len(new):
+                masks = pool.columns(new)
+                losses = fitness(masks) if losses_of is None else (yield from losses_of(masks))
+                objective.set_losses(new, losses)
+            return objective.latest_values()
 
         yield from search(optimizer, evaluate)
-        return log, seconds
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
@@ -331,16 +315,22 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def _best_and_history(log: Log, kept: int) -> tuple[np.ndarray, History]:
-    """Of panels with the same value the smaller is best, and then the earlier."""
-    panels, values, spent = log.points, log.values, log.spent
-    sizes, starts = np.bitwise_count(panels).sum(axis=1, dtype=int), np.append(0, spent[:-1])
-    order = np.lexsort((sizes, values))
-    leaders = order[np.minimum.accumulate(order.argsort())[spent - 1]]
-    columns = (
-        spent,
-        values[leaders],
-        sizes[leaders] + kept,
-        np.add.reduceat(sizes, starts) / (spent - starts) + kept,
-    )
-    return panels[order[0]], dict(zip(HISTORY, columns, strict=True))
+class _PanelTasks:
+    """Scores panels as tasks, for a fitness that is slow or may fail, and keeps the tally."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self.timeout = timeout
+        self.failures = Failures()
+        self.seconds = 0.0
+
+    def scorer(self, fitness: Fitness) -> Callable[[np.ndarray], Plan[np.ndarray]]:
+        evaluator = Evaluator(attempt, (Shared(fitness),), timeout=self.timeout)
+
+        def losses_of(masks: np.ndarray) -> Plan[np.ndarray]:
+            scores = yield from evaluator(masks)
+            self.seconds += scores.seconds
+            self.failures.add(scores.failed, scores.errors.values())
+            self.failures.raise_if_all_failed()
+            return scores.values
+
+        return losses_of

@@ -137,7 +137,7 @@ class UserFitness:
         self._function = partial(function, **_groups_if_wanted(function, groups))
         self._X, self._y, self._columns = X, y, columns
 
-    def __call__(self, masks: np.ndarray) -> list[Any]:
+    def __call__(self, masks: np.ndarray) -> Any:
         X, y = self._X.view(), self._y.view()
         X.flags.writeable = y.flags.writeable = False  # every panel must meet the same data
         whole = np.zeros((len(masks), X.shape[1]), bool)
