@@ -21,8 +21,7 @@ from unittest.mock import Mock, patch
 import psutil
 
 from raymeta.engine.plan import Task
-from raymeta.engine.ray_workers import TASKS_PER_CORE
-from raymeta.engine.workers import Outcome, compute
+from raymeta.engine.workers import TASKS_PER_CORE, Outcome, compute
 
 SIMULATED = (16, 48)
 
@@ -60,6 +59,7 @@ class SimulatedWorkers:
         self._order = count()
         self._left: float | None = None
         self._has_imported = False
+        self._have_drawn: set[int] = set()
 
     def has_room(self) -> bool:
         return len(self._ending) < self._workers * TASKS_PER_CORE
@@ -70,6 +70,12 @@ class SimulatedWorkers:
         self.now += self._overheads.task
         free, worker = heapq.heappop(self._free)
         start = max(free, self.now)
+        if (
+            getattr(task.function, "__module__", "").startswith("raymeta.report")
+            and worker not in self._have_drawn
+        ):
+            self._have_drawn.add(worker)
+            start += self._overheads.drawing
         heapq.heappush(self._free, (start + seconds, worker))
         heapq.heappush(self._ending, (start + seconds, next(self._order), outcome))
         self.spans.append(Span(worker, name_of(task), start, start + seconds))
@@ -84,18 +90,13 @@ class SimulatedWorkers:
         self._left = time.perf_counter()
         return ended
 
-    def preload(self, module: str) -> None:
-        self._enter()
-        self.now += self._workers * self._overheads.task
-        self._free = sorted(
-            (max(free, self.now) + self._overheads.drawing, each) for free, each in self._free
-        )
-        self._left = time.perf_counter()
-
-    def preload_here(self, module: str) -> None:
+    @property
+    def computes_here(self) -> bool:
+        """Asked once the study is under way. A replay finds imported what the driver then imports."""
         if not self._has_imported:
             self._has_imported = True
-            self.now += self._overheads.drawing  # a replay finds it imported
+            self.now += self._overheads.drawing
+        return False
 
     def close(self) -> None:
         self._enter()
@@ -146,7 +147,7 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
     def run(workers: int, pool: SimulatedWorkers) -> None:
         options = ["--workers", str(SIMULATED[0]), "--out", str(folder / f"simulated-{workers}")]
         try:
-            with patch("raymeta.engine.early_start.PrivateRay", launch):
+            with patch("raymeta.engine.private_ray.PrivateRay", launch):
                 on_simulated(pool, lambda: main([*arguments, *options]))
         except SystemExit as end:
             if end.code:

@@ -33,3 +33,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is not present")
     return folder
+
+
+@pytest.fixture(scope="module")
+def any_ray():
+    """A running Ray of two cores: a private one, or on a Ray too old for that, one started here."""
+    from tests.engine.any_ray import running_ray
+
+    with running_ray():
+        yield

@@ -37,7 +37,7 @@ def _new_app() -> typer.Typer:
 def _run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
-    import_module("raymeta.engine.collector")
+    gc.set_threshold(5_000)  # by default, a tenth of a short command goes to collections during imports
     atexit.register(gc.freeze)  # or the collector would walk the libraries' objects once more
     with command_line():
         try:

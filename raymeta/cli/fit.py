@@ -7,7 +7,7 @@ import raymeta
 from raymeta.cli.data_options import Data, flattened, reads_data
 from raymeta.cli.options import Address, Out, Seed, Workers
 from raymeta.cli.summaries import print_fit
-from raymeta.engine.early_start import starting_ray
+from raymeta.engine.private_ray import starting_ray
 from raymeta.errors import UserError
 
 

@@ -1,4 +1,4 @@
-"""Where this process runs: its cores, and any cluster around it. Imports Ray only on a cluster's head."""
+"""Where this process runs: its cores, and any cluster around it. None of this imports Ray."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from raymeta.errors import UserError
 PRIVATE = "local"  # the address that always means a private Ray
 JOB_MARKER = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # `ray job submit` sets it, beside RAY_ADDRESS
 LAUNCHER_CONFIG = "ray_bootstrap_config.yaml"  # `ray up` leaves it in the head's home folder, as JSON
+ADDRESS_FILE = "ray/ray_current_cluster"  # in the temporary folder, as the docstring of `ray.init` says
 
 
 def available_cores() -> int:
@@ -40,15 +41,28 @@ def surrounding_cluster() -> str | None:
     """
     if JOB_MARKER in os.environ:
         return os.environ.get("RAY_ADDRESS", "auto")
+    temporary = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
     try:
-        launched = "cluster_name" in json.loads((Path.home() / LAUNCHER_CONFIG).read_bytes())
-    except (OSError, ValueError):
+        if "cluster_name" not in json.loads((Path.home() / LAUNCHER_CONFIG).read_bytes()):
+            return None
+        return Path(temporary, ADDRESS_FILE).read_text().strip()
+    except (OSError, ValueError):  # `ray down` removes the address, and leaves the configuration
         return None
-    if not launched:
-        return None
-    from raymeta.engine.ray_internals import launched_address
 
-    return launched_address()  # None after `ray down`
+
+def has_node_here() -> bool:
+    """Whether a node of some Ray runs on this machine. `ray.init` would wait a minute for one."""
+    import psutil
+
+    return any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"]))
+
+
+def has_started_ray() -> bool:
+    """Whether this process is the parent of a Ray, as after a plain `ray.init()`."""
+    import psutil
+
+    heads = psutil.process_iter(["name", "ppid"])
+    return any(each.info["name"] == "gcs_server" and each.info["ppid"] == os.getpid() for each in heads)
 
 
 def outside_working_copy(path: Path) -> Path:

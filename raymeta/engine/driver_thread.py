@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
 from raymeta.engine.plan import Task
-from raymeta.engine.workers import Outcome, compute, on_one_thread
+from raymeta.engine.sklearn_config import changed_config, configured
+from raymeta.engine.workers import Outcome, compute, running_task
 
 
 class DriverThread:
@@ -17,11 +17,11 @@ class DriverThread:
         self, backlog: SimpleQueue[tuple[Any, Task] | None], on_end: Callable[[Outcome], None]
     ) -> None:
         self.is_busy = False
-        self.to_import: str | None = None  # before the next task
-        self._backlog, self._on_end = backlog, on_end
+        self._backlog = backlog
+        self._on_end = on_end
+        self._sklearn_config = changed_config()
         self._limited = threading.Event()
-        # BLAS has one thread limit a process. Held throughout, no other thread can lift it under a task.
-        self._thread = threading.Thread(target=on_one_thread, args=(self._work,), daemon=True)
+        self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
         self._limited.wait()
 
@@ -32,15 +32,18 @@ class DriverThread:
             self._thread.join(1)
 
     def _work(self) -> None:
-        self._limited.set()
-        while item := self._backlog.get():
-            self.is_busy = True
-            try:
-                if self.to_import:
-                    import_module(self.to_import)
-                outcome = compute(*item)
-            except BaseException as error:  # such as SystemExit, which would end this thread unheard
-                outcome = Outcome(item[0], None, RuntimeError(f"A task raised {error!r}."))
+        # BLAS has one thread limit a process. Held throughout, no other thread can lift it under a task.
+        with running_task(), configured(self._sklearn_config):
+            self._limited.set()
+            for ticket, task in iter(self._backlog.get, None):
+                self._on_end(self._compute(ticket, task))
+                del ticket, task  # or their data would live until the next task
+
+    def _compute(self, ticket: Any, task: Task) -> Outcome:
+        self.is_busy = True
+        try:
+            return compute(ticket, task)
+        except BaseException as error:  # which would end this thread unheard
+            return Outcome(ticket, None, RuntimeError(f"A task raised {error!r}."))
+        finally:
             self.is_busy = False
-            self._on_end(outcome)
-            del item, outcome

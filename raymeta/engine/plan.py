@@ -6,7 +6,7 @@ that one thread keeps any number of searches in flight.
 
 import math
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar, overload
 
 from raymeta.errors import UserError
@@ -31,13 +31,20 @@ class Shared(Generic[T]):
 
 @dataclass(frozen=True)
 class Task:
+    """One call of a function. `call` explains the fields."""
+
     function: Callable[..., Any]
-    args: tuple[Any, ...]
-    gpus: float
-    signature: str
+    args: tuple[Any, ...] = ()
+    gpus: float = 0
+    signature: str = ""
     steps: int = 1
     timeout: float | None = None
     retry: Callable[[Any], bool] | None = None
+    resources: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def threads(self) -> int:
+        return max(1, math.ceil(self.resources.get("CPU", 1)))
 
     def arguments(self) -> list[Any]:
         """What `function` receives."""
@@ -72,6 +79,7 @@ def call(
     function: Callable[..., T],
     *args: Any,
     gpus: float = 0,
+    resources: Mapping[str, float] | None = None,
     signature: str = "",
     steps: int = 1,
     timeout: float | None = None,
@@ -83,10 +91,13 @@ def call(
     only if `signature`, a description of the inputs, still matches. It counts as `steps` steps of progress.
     With a `timeout` in seconds it runs on Ray, even with one worker: only another process can be ended.
 
+    A task has one core. `gpus` is the share of a GPU for one of raymeta's own networks. `resources` is what a
+    user's function asks for, by Ray's names: {"CPU": 4, "GPU": 0.5}.
+
     `retry` tells a result that reports a failure which the user may have mended since. A resumed plan runs
     that task again and, if it now succeeds, also everything that came after it.
     """
-    return (yield Task(function, args, gpus, signature, steps, timeout, retry))
+    return (yield Task(function, args, gpus, signature, steps, timeout, retry, resources or {}))
 
 
 def start(plan: Plan[T]) -> Plan[Future[T]]:

@@ -1,24 +1,22 @@
-"""Joins a Ray cluster, or a private Ray."""
+"""Joins a Ray cluster, or a private Ray, and afterwards leaves the process as it was."""
 
 import logging
-import os
-import signal
 import socket
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
 
-from raymeta.engine import ray_internals
-from raymeta.engine.cluster import PRIVATE, available_cores, choose_ray
+from raymeta.engine import ray_patches
+from raymeta.engine.cluster import JOB_MARKER, PRIVATE, available_cores, choose_ray, has_node_here
 from raymeta.engine.private_ray import PrivateRay
+from raymeta.engine.process_state import noting_changes, with_variables
 from raymeta.errors import UserError
 
 CONNECT_SECONDS = 10
 CLIENT_PORT = 10001
+REFUSALS = (OSError, ValueError, ray.exceptions.RayError)  # the last for a wrong token
 
 
 @contextmanager
@@ -26,7 +24,8 @@ def connected_ray(workers: int | None = None, address: str | None = None) -> Ite
     """Connect to Ray for the length of a `with` block.
 
     A Ray that this process already has is used and left as it is. Otherwise it is the cluster at `address`,
-    the one that this process was submitted to, or a private one that listens on loopback only.
+    the one that this process was submitted to, or a private one that listens on loopback only. A private
+    Ray needs Ray 2.52 or later; with an older one, call `ray.init` first.
 
     Parameters
     ----------
@@ -42,32 +41,41 @@ def connected_ray(workers: int | None = None, address: str | None = None) -> Ite
     ...     ray.is_initialized()
     True
     """
+    chosen = choose_ray(address)
     with ExitStack() as stack:
-        if (chosen := choose_ray(address)) == PRIVATE:
+        if chosen == PRIVATE:
             private = stack.enter_context(closing(PrivateRay(workers or available_cores())))
             stack.enter_context(joined_private(private))
         elif chosen is not None:
-            stack.enter_context(joined_cluster(chosen))
+            stack.enter_context(_joined_cluster(chosen))
         yield
 
 
 @contextmanager
 def joined_private(private: PrivateRay) -> Iterator[None]:
     address = private.address()
-    with _session(private.variables):
-        with ray_internals.on_loopback():
-            ray.init(address=address, logging_level=logging.ERROR)
+    variables = dict(private.variables)
+    token = {"RAY_AUTH_TOKEN": variables.pop("RAY_AUTH_TOKEN")}
+    with ExitStack() as stack:
+        # The token goes last: a thread of Ray's that is still ending aborts the process if it finds none.
+        stack.enter_context(with_variables(token))
+        stack.callback(ray_patches.reload_authentication)
+        stack.enter_context(with_variables(variables))
+        ray_patches.reload_authentication()
+        # Inside a job, Ray would ask this Ray for the folder that was uploaded to the job's cluster.
+        with with_variables({JOB_MARKER: None}), ray_patches.joining_on_loopback():
+            stack.enter_context(_initialized(address))
         yield
 
 
 @contextmanager
-def joined_cluster(address: str) -> Iterator[None]:
-    with _session({}):
+def _joined_cluster(address: str) -> Iterator[None]:
+    with ExitStack() as stack:
         try:
             if address != "auto":
                 _check_address(address)
-            ray.init(address=address, logging_level=logging.ERROR)
-        except (OSError, ValueError, ray.exceptions.AuthenticationError) as error:
+            stack.enter_context(_initialized(address))
+        except REFUSALS as error:
             raise UserError(
                 f"Cannot join the Ray cluster at {address!r}: {str(error).rstrip('.')}. Check the address, "
                 "or leave it out to run on this machine."
@@ -76,16 +84,12 @@ def joined_cluster(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _session(variables: Mapping[str, str]) -> Iterator[None]:
-    """Room for one `ray.init`. It sets variables and a signal handler, which `ray.shutdown` leaves."""
-    with ExitStack() as cleanup:
-        cleanup.enter_context(patch.dict(os.environ, variables))
-        if threading.current_thread() is threading.main_thread():
-            handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
-            cleanup.callback(signal.signal, signal.SIGTERM, handler)
-        cleanup.enter_context(ray_internals.fresh_token())
-        cleanup.enter_context(ray_internals.without_uv_upload())
-        cleanup.callback(ray.shutdown)
+def _initialized(address: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        undo = stack.enter_context(ExitStack())
+        stack.callback(ray.shutdown)
+        with noting_changes(undo):  # which `ray.shutdown` would leave
+            ray.init(address=address, logging_level=logging.ERROR)
         yield
 
 
@@ -95,7 +99,7 @@ def _check_address(address: str) -> None:
     if parts.scheme.startswith("http") or parts.port is None:
         raise ValueError("an address is 'auto', or the head's HOST:PORT, such as head:6379")
     socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
-    if not parts.scheme and not ray_internals.has_node_here():
+    if not parts.scheme and not has_node_here():
         raise UserError(
             f"This machine is not a node of the cluster at {address}, so it cannot join by HOST:PORT. Use "
             f"the address ray://{parts.hostname}:{CLIENT_PORT}, or run the study there with `ray submit`."

@@ -1,5 +1,6 @@
 """The process that holds a private Ray. It answers with the address, and ends Ray when its input closes."""
 
+import ipaddress
 import json
 import logging
 import os
@@ -11,63 +12,82 @@ from contextlib import suppress
 
 import psutil
 
+from raymeta.engine import ray_patches
+from raymeta.engine.private_ray import PRIVATE_MARK, NotPrivate
 
-def host(cores: int, preload: list[str], parent: str, lean: bool) -> None:
-    answer = os.fdopen(os.dup(1), "w")
+
+def host(cores: int, parent_folder: str) -> None:
+    to_driver = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # nothing else may write to the driver, or hold its pipe open
-    folder = tempfile.mkdtemp(prefix="ray-", dir=parent)
+    folder = tempfile.mkdtemp(prefix="ray-", dir=parent_folder)
     ending = threading.Thread(target=_end_with_driver, args=(folder,))
     ending.start()
     try:
-        result = {"address": _start(cores, preload, folder, lean)}
+        answer = {"address": _start(cores, folder)}
+    except NotPrivate as reason:
+        answer = {"not_private": str(reason)}
     except Exception as error:
-        result = {"error": str(error)}
+        answer = {"error": str(error)}
+    if "address" not in answer:
+        _kill_descendants()
     with suppress(BrokenPipeError):
-        print(json.dumps(result), file=answer, flush=True)
+        print(json.dumps(answer), file=to_driver, flush=True)
     ending.join()
 
 
-def _start(cores: int, preload: list[str], folder: str, lean: bool) -> str:
+def _start(cores: int, folder: str) -> str:
     import ray
 
-    from raymeta.engine import ray_internals
-
-    with ray_internals.without_services(folder, lean=lean), ray_internals.without_uv_upload():
+    ray_patches.check_tokens()
+    # The driver will need `joining_on_loopback`. If that is not to be had, it should know now.
+    with ray_patches.joining_on_loopback(), ray_patches.without_dashboard(folder):
         ray.init(
             address="local",
             num_cpus=cores,
-            resources={ray_internals.PRIVATE_MARK: 1},
+            resources={PRIVATE_MARK: 1},
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,
             _temp_dir=folder,
-            _system_config={
-                "preload_python_modules": preload,
-                "enable_metrics_collection": False,
-                # The raylet may look for its store before that listens, and would then sleep for a second.
-                "raylet_client_connect_timeout_milliseconds": 20,
-                "raylet_client_num_connect_attempts": 500,
-            },
         )
+    check_on_loopback()
     return str(ray.get_runtime_context().gcs_address)
+
+
+def check_on_loopback() -> None:
+    """Look at the sockets themselves, since this Ray may be newer than any that raymeta has met."""
+    me = psutil.Process()
+    for process in (me, *me.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections("tcp"):
+                host = connection.laddr.ip.removeprefix("::ffff:")
+                if connection.status == psutil.CONN_LISTEN and not ipaddress.ip_address(host).is_loopback:
+                    raise NotPrivate(f"its {process.name()} listens on {host}")
 
 
 def _end_with_driver(folder: str) -> None:
     """Left to itself, Ray keeps its agents for a minute, and a worker until its task ends."""
     sys.stdin.buffer.read(1)
-    me = psutil.Process()
-    stopped: set[psutil.Process] = set()
-    while starting := set(me.children(recursive=True)) - stopped:  # stopped first, so that none starts more
-        for process in starting:
-            with suppress(psutil.Error):
-                process.suspend()
-        stopped |= starting
-    for process in stopped:
-        with suppress(psutil.Error):
-            process.kill()
+    _kill_descendants()
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
 
 
+def _kill_descendants() -> None:
+    me = psutil.Process()
+    stopped: set[psutil.Process] = set()
+    while True:  # all are stopped first, so that none starts more
+        running = set(me.children(recursive=True)) - stopped
+        if not running:
+            break
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+        stopped |= running
+    for process in stopped:
+        with suppress(psutil.Error):
+            process.kill()
+
+
 if __name__ == "__main__":
-    host(**json.loads(sys.argv[1]))
+    host(int(sys.argv[1]), sys.argv[2])

@@ -1,13 +1,9 @@
 """Tasks on a connected Ray: sending them, and what their failures mean."""
 
-import faulthandler
-import functools
-import os
+import logging
 import pickle
-import signal
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,16 +12,17 @@ from weakref import WeakKeyDictionary
 
 import ray
 
-from raymeta.engine import ray_internals
-from raymeta.engine.plan import Shared, Task, TaskTimeout, WorkerCrashed
+from raymeta.engine.plan import Shared, Task, WorkerCrashed
+from raymeta.engine.private_ray import PRIVATE_MARK
 from raymeta.engine.shipping import as_argument
-from raymeta.engine.workers import Outcome, on_one_thread
+from raymeta.engine.sklearn_config import changed_config, configured
+from raymeta.engine.time_limit import GRACE_SECONDS, time_limit, timed_out
+from raymeta.engine.workers import Outcome, running_task
 from raymeta.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 ATTEMPTS = 4  # of a task whose worker or node is lost. Ray's own count would not cover kills for memory
-GRACE_SECONDS = 1.0  # after which a task that its timeout could not interrupt loses its process
-# CUDA reads CUDA_VISIBLE_DEVICES once, so a worker that serves two GPUs in turn must see both.
-ALL_GPUS_VISIBLE = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
 
 
 @dataclass(eq=False)
@@ -40,12 +37,13 @@ class Attempt:
 class RayTasks:
     """The tasks in flight. `on_end` is called, from one of Ray's threads, with each future that ends."""
 
-    def __init__(self, on_end: Callable[[Future[Any]], None]) -> None:
+    def __init__(self, on_end: Callable[[Future[Any]], None], *, is_one_machine: bool) -> None:
         self._on_end = on_end
-        self.can_grow = ray_internals.can_grow()
+        self.can_grow = not is_one_machine and PRIVATE_MARK not in ray.cluster_resources()
+        self._sklearn_config = changed_config()
         self._attempts: dict[Future[Any], Attempt] = {}
         self._stored: WeakKeyDictionary[Shared[Any], Any] = WeakKeyDictionary()
-        self._remote = functools.cache(self._remote_function)
+        self._remotes: dict[tuple[Any, ...], Any] = {}  # by what a task needs
 
     def __len__(self) -> int:
         return len(self._attempts)
@@ -54,15 +52,20 @@ class RayTasks:
         return int(ray.cluster_resources().get("CPU", 0))
 
     def send(self, ticket: Any, task: Task, number: int = 1) -> None:
-        remote = self._remote(task.gpus)
+        remote = self._remote_for(task)
         with _explaining_unpicklable():
             args = [self._store(arg) if isinstance(arg, Shared) else arg for arg in task.args]
-            reference = remote.remote(task.function, task.timeout, bool(task.gpus), *args)
+            reference = remote.remote(task.function, task.threads, task.timeout, self._sklearn_config, *args)
         # A callback costs the same however many tasks are in flight, which ray.wait does not.
-        self._attempts[future := reference.future()] = Attempt(
-            ticket, task, number, time.monotonic(), reference
-        )
+        future = reference.future()
+        self._attempts[future] = Attempt(ticket, task, number, time.monotonic(), reference)
         future.add_done_callback(self._on_end)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether a task has ended by then. A caller that is itself a task lends its core out meanwhile."""
+        references = [attempt.reference for attempt in self._attempts.values()]
+        ended, _ = ray.wait(references, timeout=seconds, fetch_local=False)
+        return bool(ended)
 
     def settle(self, future: Future[Any]) -> Outcome | None:
         """The outcome of an attempt that has ended, or None if its task was sent again."""
@@ -72,13 +75,16 @@ class RayTasks:
             return Outcome(ticket, future.result(), None)
         if isinstance(error, ray.exceptions.RayTaskError):
             return Outcome(ticket, None, _as_raised(error))
+        if isinstance(error, ray.exceptions.RuntimeEnvSetupError):  # no candidate's fault, so it ends all
+            raise UserError(f"Ray could not set up the workers' runtime environment. {error}") from error
         if not isinstance(error, ray.exceptions.RayError):
             raise error
         crashed = isinstance(error, ray.exceptions.WorkerCrashedError)
         if crashed and task.timeout and time.monotonic() - attempt.sent >= task.timeout + GRACE_SECONDS:
-            return Outcome(ticket, None, _timed_out(task.timeout))
+            return Outcome(ticket, None, timed_out(task.timeout))
         if attempt.number == ATTEMPTS:
             return Outcome(ticket, None, _lost(error))
+        logger.info("A task lost its worker (%s), and runs again.", type(error).__name__)
         self.send(ticket, task, attempt.number + 1)
         return None
 
@@ -93,61 +99,46 @@ class RayTasks:
             self._stored[shared] = as_argument(shared.value)
         return self._stored[shared]
 
-    def _remote_function(self, gpus: float) -> Any:
-        if gpus > ray.cluster_resources().get("GPU", 0):
+    def _remote_for(self, task: Task) -> Any:
+        key = (task.gpus, *task.resources.items())
+        if key not in self._remotes:
+            needs = {"CPU": 1, "GPU": task.gpus, **task.resources}
+            largest = _largest_node()
+            self._check_available(needs, largest)
+            options = {"num_cpus": needs.pop("CPU"), "num_gpus": needs.pop("GPU"), "max_retries": 0}
+            # Ray gives each GPU task a new process, since CUDA cannot change its device. With one device
+            # there is no need, and our own short tasks are spared the import of torch.
+            if task.gpus and largest.get("GPU") == 1 and not self.can_grow:
+                options["max_calls"] = 0
+            self._remotes[key] = ray.remote(resources=needs, **options)(_run)
+        return self._remotes[key]
+
+    def _check_available(self, needs: Mapping[str, float], largest: Mapping[str, float]) -> None:
+        for name, amount in needs.items():
+            offered = largest.get(name, 0)
+            if amount <= offered:
+                continue
             if not self.can_grow:
-                raise UserError("This search asks for a GPU, but Ray has none. Use device='cpu'.")
-            warnings.warn("The cluster has no GPU yet. Waiting for its autoscaler to add one.", stacklevel=1)
-        options: dict[str, Any] = {"num_gpus": gpus, "runtime_env": ALL_GPUS_VISIBLE} if gpus else {}
-        # max_calls=0 keeps a GPU worker alive between tasks; a new one would import torch again.
-        return ray.remote(num_cpus=1, max_calls=0, max_retries=0, **options)(_run)
+                cure = "Use device='cpu', or ask for less." if name == "GPU" else "Ask for less."
+                raise UserError(f"Each task asks for {amount:g} {name}, but Ray has {offered:g}. {cure}")
+            logger.warning("No node has %g %s yet. Waiting for the cluster to add one.", amount, name)
 
 
-def _run(function: Callable[..., Any], timeout: float | None, on_gpu: bool, *args: Any) -> Any:
-    if on_gpu:
-        import torch
-
-        if torch.cuda.is_available():
-            torch.cuda.set_device(allotted_gpu())
-    if timeout is None:
-        return on_one_thread(function, *args)
-    with _time_limit(timeout):
-        return on_one_thread(function, *args)
+def _largest_node() -> dict[str, float]:
+    """The most of each resource that any one node has."""
+    largest: dict[str, float] = {}
+    for node in ray.nodes():
+        if node["Alive"]:
+            for name, amount in node["Resources"].items():
+                largest[name] = max(amount, largest.get(name, 0))
+    return largest
 
 
-def allotted_gpu() -> int:
-    """The GPU that Ray gave this task, as CUDA numbers those that the process sees."""
-    allotted, visible = str(ray.get_gpu_ids()[0]), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",").index(allotted) if visible else int(allotted)
-
-
-class _Expired(BaseException):
-    """Passes an objective's `except Exception`."""
-
-
-@contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    def expire(*_: object) -> None:
-        raise _Expired
-
-    handler = signal.signal(signal.SIGALRM, expire)
-    # Compiled code never sees the signal. faulthandler's thread ends the process without needing the GIL.
-    faulthandler.dump_traceback_later(seconds + GRACE_SECONDS, exit=True, file=2)
-    try:
-        try:
-            signal.setitimer(signal.ITIMER_REAL, seconds)
-            yield
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-    except _Expired:
-        raise _timed_out(seconds) from None
-    finally:
-        faulthandler.cancel_dump_traceback_later()
-        signal.signal(signal.SIGALRM, handler)
-
-
-def _timed_out(seconds: float) -> TaskTimeout:
-    return TaskTimeout(f"it ran for longer than the limit of {seconds:g} s")
+def _run(
+    function: Callable[..., Any], threads: int, timeout: float | None, sklearn_config: Any, *args: Any
+) -> Any:
+    with configured(sklearn_config), time_limit(timeout), running_task(threads):
+        return function(*args)
 
 
 def _as_raised(error: ray.exceptions.RayTaskError) -> Exception:

@@ -8,12 +8,11 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from raymeta.engine.cluster import PRIVATE, available_cores, check_workers, choose_ray
 from raymeta.engine.journal import Journal
 from raymeta.engine.packing import pack, unpack
 from raymeta.engine.plan import Branches, Future, Plan, Task, Wait
-from raymeta.engine.ray_workers import RayWorkers
-from raymeta.engine.workers import ThisProcess, Workers
+from raymeta.engine.pools import open_workers
+from raymeta.engine.workers import Outcome, Workers
 
 T = TypeVar("T")
 Watcher = Callable[[int, int], None]  # steps of the tasks just computed, and just replayed
@@ -29,24 +28,17 @@ def run_plan(
     isolated: bool = True,
     pool: Workers | None = None,
 ) -> T:
-    """Run a plan to its end, on `pool` or on the workers that `open_workers` gives."""
-    with nullcontext(pool) if pool else closing(open_workers(workers, address, isolated=isolated)) as opened:
-        return _Runner(opened, journal, watcher or (lambda computed, replayed: None)).run(plan)
+    """Run a plan to its end, on `pool` or on the workers that `open_workers` gives.
 
-
-def open_workers(workers: int | None, address: str | None, *, isolated: bool = True) -> Workers:
-    """Whoever computes. Nothing starts before the first task.
-
-    `workers=1` computes in this process. Anything else (None or -1: every core), or an `address`, uses Ray:
-    the cluster at that address, the Ray that this process already has, or a private one. Tasks that cannot
-    crash a process need not be `isolated` from this one, which then computes while a private Ray starts.
+    Inside a task, use `plan.run_inline`.
     """
-    check_workers(workers)
-    if workers in (None, -1) and available_cores() == 1 and choose_ray(address) == PRIVATE:
-        workers, address = 1, None
-    if workers == 1 and address is None:
-        return ThisProcess(RayWorkers(1, None))
-    return RayWorkers(None if workers in (1, -1) else workers, address, isolated=isolated)
+    opening = nullcontext(pool) if pool else closing(open_workers(workers, address, isolated=isolated))
+    with opening as opened:
+        return _Runner(opened, journal, watcher or _ignore).run(plan)
+
+
+def _ignore(computed: int, replayed: int) -> None:
+    pass
 
 
 @dataclass(eq=False)
@@ -57,15 +49,17 @@ class _Strand:
     path: str
     parent: "_Strand | None" = None
     owner: "_Fork | Future[Any] | None" = None  # takes its result
-    name: Any = None
+    name: Any = None  # among its fork's branches
     step: int = 0
+    awaited: Collection[Future[Any]] = ()
+    # Of its current task:
     signature: str = ""
     progress: int = 0
+    is_replayed: bool = False
+    retry: Callable[[Any], bool] | None = None  # set while a recorded task runs again
+    # What it is told next:
     result: Any = None
     error: Exception | None = None
-    replayed: bool = False
-    retry: Callable[[Any], bool] | None = None  # set while a recorded task runs again
-    awaited: Collection[Future[Any]] = ()
 
     @property
     def key(self) -> str:
@@ -80,46 +74,54 @@ class _Fork:
     branches: Branches
     results: dict[Any, Any] = field(default_factory=dict)
     running: int = 0
-    queued: bool = True
-    exhausted: bool = False
+    is_queued: bool = True
+    is_exhausted: bool = False
 
 
 class _Runner:
+    """What can go on waits in one queue: at its front to go on at once, at its back to let others pass."""
+
     def __init__(self, pool: Workers, journal: Journal | None, watcher: Watcher) -> None:
         self._pool = pool
         self._journal = journal
         self._watcher = watcher
         self._ready: deque[_Strand | _Fork] = deque()
-        self._in_flight = 0
         self._deadlines: dict[_Strand, float] = {}
 
     def run(self, plan: Plan[T]) -> T:
         whole = Future(plan)
         self._ready.append(_Strand(plan, "", owner=whole))
         while not whole.done:
-            if self._deadlines and (late := self._overdue()):
+            late = self._overdue()
+            if late is not None:
                 self._stop_waiting(late)
                 self._advance(late)
             elif not self._ready or not self._pool.has_room():
-                self._collect()
-            elif isinstance(item := self._ready.popleft(), _Fork):
-                self._branch(item)
+                self._receive(self._pool.collect())
             else:
-                self._advance(item)
+                item = self._ready.popleft()
+                if isinstance(item, _Fork):
+                    self._branch(item)
+                else:
+                    self._advance(item)
+                del item  # which may hold a finished plan's data
         return whole.result
 
     def _advance(self, strand: _Strand) -> None:
-        result, error, strand.result, strand.error = strand.result, strand.error, None, None
+        """Give a strand its answer, and take up its next request."""
+        result, error = strand.result, strand.error
+        strand.result, strand.error = None, None
         request: Task | Branches | Future[Any] | Wait | StopIteration
         try:
             request = strand.plan.send(result) if error is None else strand.plan.throw(error)
         except StopIteration as end:
             request = end.with_traceback(None)  # a traceback would tie every caller's data into a cycle
-        if error is not None and self._journal and not strand.replayed:
+        if error is not None and self._journal and not strand.is_replayed:
             # The plan went on, so what follows depends on this failure: a resumed run must meet it too.
             self._journal.record(strand.key, strand.signature, pack(error))
         if isinstance(request, Wait):  # not a step: how often a plan waits may depend on the clock
-            return self._wait(strand, request)
+            self._wait(strand, request)
+            return
         strand.step += 1
         if isinstance(request, StopIteration):
             self._finish(strand, request.value)
@@ -142,29 +144,38 @@ class _Runner:
                 self._deadlines[strand] = time.monotonic() + wait.seconds
 
     def _overdue(self) -> _Strand | None:
-        return next((strand for strand, end in self._deadlines.items() if end <= time.monotonic()), None)
+        for strand, deadline in self._deadlines.items():
+            if deadline <= time.monotonic():
+                return strand
+        return None
 
     def _stop_waiting(self, strand: _Strand) -> None:
         strand.awaited = ()
         self._deadlines.pop(strand, None)
 
     def _start(self, strand: _Strand, task: Task) -> None:
-        recorded = self._journal.find(strand.key, task.signature) if self._journal else None
-        outcome = None if recorded is None else unpack(recorded)
-        strand.result, strand.error = (None, outcome) if isinstance(outcome, Exception) else (outcome, None)
-        strand.signature, strand.progress, strand.replayed = task.signature, task.steps, recorded is not None
-        strand.retry = (
-            task.retry if task.retry and strand.result is not None and task.retry(outcome) else None
-        )
-        if recorded is None or strand.retry:
+        """Replay a task from the journal, or hand it to the workers."""
+        packed = self._journal.find(strand.key, task.signature) if self._journal else None
+        strand.signature = task.signature
+        strand.progress = task.steps
+        strand.is_replayed = packed is not None
+        strand.retry = None
+        if packed is None:
             self._pool.submit(strand, task)
-            self._in_flight += 1
+            return
+        recorded = unpack(packed)
+        if isinstance(recorded, Exception):
+            strand.error = recorded
+        else:
+            strand.result = recorded
+        if task.retry and strand.result is not None and task.retry(strand.result):
+            strand.retry = task.retry
+            self._pool.submit(strand, task)
         else:
             self._ready.appendleft(strand)
             self._watcher(0, task.steps)
 
-    def _collect(self) -> None:
-        outcomes = self._pool.collect()
+    def _receive(self, outcomes: list[Outcome]) -> None:
         for strand, result, error in outcomes:
             self._ready.appendleft(strand)
             if strand.retry:
@@ -176,7 +187,6 @@ class _Runner:
                 self._journal.record(strand.key, strand.signature, packed)
                 result = unpack(packed)  # exactly what a resumed run will see
             strand.result, strand.error = result, error
-        self._in_flight -= len(outcomes)
         self._watcher(sum(outcome.ticket.progress for outcome in outcomes), 0)
 
     def _forget_from(self, strand: _Strand) -> None:
@@ -189,13 +199,14 @@ class _Runner:
         self._journal.forget(strand.path, strand.step)
 
     def _branch(self, fork: _Fork) -> None:
-        fork.queued = False
-        if branch := next(fork.branches.plans, None):
+        fork.is_queued = False
+        branch = next(fork.branches.plans, None)
+        if branch is None:
+            fork.is_exhausted = True
+        else:
             name, plan = branch
             fork.running += 1
             self._ready.appendleft(_Strand(plan, f"{fork.parent.key}/{name!r}", fork.parent, fork, name))
-        else:
-            fork.exhausted = True
         self._review(fork)
 
     def _finish(self, strand: _Strand, result: Any) -> None:
@@ -211,11 +222,12 @@ class _Runner:
                 self._ready.appendleft(parent)
 
     def _review(self, fork: _Fork) -> None:
+        """End a fork whose branches have all ended, or queue it to start another."""
         limit = fork.branches.limit
-        if fork.exhausted:
+        if fork.is_exhausted:
             if not fork.running:
                 fork.parent.result = fork.results
                 self._ready.appendleft(fork.parent)
-        elif not fork.queued and (limit is None or fork.running < limit):
-            fork.queued = True
+        elif not fork.is_queued and (limit is None or fork.running < limit):
+            fork.is_queued = True
             self._ready.append(fork)  # forks take turns, so all searches advance together

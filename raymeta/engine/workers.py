@@ -2,14 +2,20 @@
 
 import functools
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from raymeta.engine.failures import failure_of
 from raymeta.engine.plan import Task
 from raymeta.errors import UserError
+
+T = TypeVar("T")
+POLL_SECONDS = 1.0
+TASKS_PER_CORE = 2  # one running and one queued, so that no core waits for the driver
 
 
 class Outcome(NamedTuple):
@@ -19,18 +25,16 @@ class Outcome(NamedTuple):
 
 
 class Workers(Protocol):
+    @property
+    def computes_here(self) -> bool:
+        """Whether tasks run in this process. If not, it has time to spare while they run."""
+
     def has_room(self) -> bool: ...
 
     def submit(self, ticket: Any, task: Task) -> None: ...
 
     def collect(self) -> list[Outcome]:
         """Wait a short while, and return the tasks that have ended."""
-
-    def preload(self, module: str) -> None:
-        """Let idle workers import what the next tasks will need, without waiting for them."""
-
-    def preload_here(self, module: str) -> None:
-        """Import what the driver will need later, while the workers have tasks. A repeat costs nothing."""
 
     def close(self) -> None: ...
 
@@ -41,27 +45,47 @@ def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def on_one_thread(function: Callable[..., Any], *args: Any) -> Any:
-    """Call a task. Sums depend on how threads split them, so one thread makes results the same anywhere."""
+@contextmanager
+def running_task(threads: int = 1) -> Iterator[None]:
+    """Sums depend on how threads split them, so a fixed number makes a task's result the same anywhere."""
     try:
-        with _thread_pools(len(sys.modules)).limit(limits=1):
-            return function(*args)
+        with _thread_pools(len(sys.modules)).limit(limits=threads):
+            yield
     except SystemExit as error:  # which would end the study without a word, and perhaps with status 0
         raise UserError(
             f"The objective or estimator called sys.exit ({failure_of(error)}). Let it return or raise."
         ) from error
 
 
+def on_one_thread(function: Callable[..., T], *args: Any) -> T:
+    """Call a function as a task is called."""
+    with running_task():
+        return function(*args)
+
+
 def compute(ticket: Any, task: Task) -> Outcome:
     """Run a task in this process."""
     try:
-        return Outcome(ticket, on_one_thread(task.function, *task.arguments()), None)
+        with running_task(task.threads):
+            return Outcome(ticket, task.function(*task.arguments()), None)
     except Exception as error:
         return Outcome(ticket, None, error)
 
 
+def drain(queue: SimpleQueue[T], seconds: float) -> list[T]:
+    """All that is in the queue, after waiting at most `seconds` for the first."""
+    items = []
+    with suppress(Empty):
+        items.append(queue.get(timeout=seconds))
+        while True:
+            items.append(queue.get_nowait())
+    return items
+
+
 class ThisProcess:
     """Runs one task at a time. Those with a timeout go to `elsewhere`, where they can be ended."""
+
+    computes_here = True
 
     def __init__(self, elsewhere: Workers) -> None:
         self._elsewhere = elsewhere
@@ -82,12 +106,6 @@ class ThisProcess:
         if outcomes:
             self._waiting = None
         return outcomes
-
-    def preload(self, module: str) -> None:
-        """There is no other process to import it meanwhile."""
-
-    def preload_here(self, module: str) -> None:
-        """It would take as long now as later."""
 
     def close(self) -> None:
         self._waiting = None

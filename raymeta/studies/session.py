@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeVar
 from raymeta.engine.cluster import outside_working_copy
 from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Plan
-from raymeta.engine.runner import open_workers, run_plan
+from raymeta.engine.pools import open_workers
+from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Workers
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.locking import Identity, open_for_study
@@ -19,6 +20,7 @@ from raymeta.studies.progress import PROGRESS, Progress
 T = TypeVar("T")
 JOURNAL = "journal.sqlite"
 DRAWING = "raymeta.report.writer"  # takes half a second to import, which need not be at the very end
+UNDER_WAY = 0.15  # the share of a study by which the workers have started, and have tasks queued
 
 
 class Session:
@@ -43,14 +45,12 @@ class Session:
             if computed:  # after the step, whose own time the pace would lack
                 self._has_computed = True
                 self._progress.note_new_work()
-            if self._progress.share > 0.15:  # by now the workers have started, and have tasks queued
-                self.workers.preload_here(DRAWING)
+            if self._progress.share > UNDER_WAY and not self.workers.computes_here:
+                import_module(DRAWING)
 
         self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
         with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:
-            result = run_plan(plan, pool=self.workers, journal=journal, watcher=watch)
-        self.workers.preload(DRAWING)
-        return result
+            return run_plan(plan, pool=self.workers, journal=journal, watcher=watch)
 
     def write_report(self) -> None:
         """Write the report, with its figures drawn by the workers."""

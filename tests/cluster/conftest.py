@@ -164,7 +164,7 @@ class Cluster:
             shutil.copytree(
                 PROJECT / folder, self.project / folder, ignore=shutil.ignore_patterns("__pycache__")
             )
-        for file in ("pyproject.toml", "constraints.txt", "README.md", "tests/resilience/mine.py"):
+        for file in ("pyproject.toml", "constraints.txt", "README.md", "tests/engine/mine.py"):
             shutil.copy(PROJECT / file, self.project)
         config = yaml.safe_load((PROJECT / "cluster.yaml").read_text())
         config["cluster_name"] = f"test-{secrets.token_hex(4)}"

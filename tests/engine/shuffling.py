@@ -10,6 +10,8 @@ from raymeta.engine.workers import compute
 class Shuffling:
     """Holds several tasks, and ends them in a random order."""
 
+    computes_here = True
+
     def __init__(self, room, seed):
         self.room, self.order, self.waiting, self.held = room, random.Random(seed), [], []
 
@@ -22,12 +24,6 @@ class Shuffling:
     def collect(self):
         self.held.append(len(self.waiting))
         return [compute(*self.waiting.pop(self.order.randrange(len(self.waiting))))]
-
-    def preload_here(self, module):
-        pass
-
-    def preload(self, module):
-        pass
 
     def close(self):
         pass

@@ -12,7 +12,8 @@ from raymeta.analysis.survival import cox
 from raymeta.cli import main
 from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
-from raymeta.engine.runner import open_workers, run_plan
+from raymeta.engine.pools import open_workers
+from raymeta.engine.runner import run_plan
 from raymeta.results.locking import locked
 from raymeta.studies.explain import models
 from raymeta.studies.explain.expression import differential

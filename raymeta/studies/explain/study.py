@@ -14,7 +14,8 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions, as_texts
 from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import open_workers, run_plan
+from raymeta.engine.pools import open_workers
+from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError
 from raymeta.reading.files import TableSource
 from raymeta.report.writer import write_report

@@ -10,7 +10,7 @@ from raymeta.analysis.verdict import BATCH_ONLY, KEPT_ONLY, MODEL
 from raymeta.data import load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
-from raymeta.engine.early_start import starting_ray
+from raymeta.engine.private_ray import starting_ray
 from raymeta.errors import UserError, check_count, listing, unknown_name
 from raymeta.procedure.folds import CrossValidation, Split
 from raymeta.procedure.method import Method

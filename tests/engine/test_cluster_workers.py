@@ -1,8 +1,6 @@
 import gc
 import os
-import signal
 import socket
-import sys
 import threading
 import time
 import weakref
@@ -11,21 +9,16 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 import ray
+import sklearn
 from threadpoolctl import threadpool_info
 
 import raymeta
 from raymeta import UserError
 from raymeta.engine.journal import Journal
 from raymeta.engine.plan import Shared, TaskTimeout, WorkerCrashed, call, gather
-from raymeta.engine.ray_connection import connected_ray
-from raymeta.engine.ray_workers import RayWorkers
 from raymeta.engine.runner import run_plan
 
 pytestmark = pytest.mark.ray
-
-
-def process_state():
-    return dict(os.environ) | {"PYTEST_CURRENT_TEST": ""}, signal.getsignal(signal.SIGTERM)
 
 
 def test_an_address_where_nothing_listens_is_refused():
@@ -55,36 +48,17 @@ def test_a_table_is_freed_when_its_tasks_have_ended_without_a_collection():
         gc.enable()
 
 
-def test_a_driver_that_computes_imports_between_its_tasks(tmp_path, monkeypatch):
-    (tmp_path / "late.py").write_text("import threading\nby = threading.current_thread()")
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("raymeta.engine.private_ray.PrivateRay.has_answered", lambda self: False)
-    with closing(RayWorkers(2, None, isolated=False)) as pool:
-        run_plan(gather(call(int) for _ in range(9)), pool=pool, watcher=lambda *_: pool.preload_here("late"))
-    assert sys.modules.pop("late").by is not threading.main_thread()
+def test_a_machine_outside_the_cluster_is_told_the_client_address(monkeypatch):
+    monkeypatch.setattr("raymeta.engine.ray_connection.has_node_here", lambda: False)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as head,
+        pytest.raises(UserError, match=r"ray://127.0.0.1:10001"),
+    ):
+        run_plan(call(abs, 1), address=f"127.0.0.1:{head.getsockname()[1]}")
 
 
-def test_a_worker_preloads_a_module_and_the_next_plan_is_undisturbed():
-    def is_loaded():
-        return "tabnanny" in sys.modules
-
-    with closing(RayWorkers(1, None)) as pool:
-        assert not run_plan(call(is_loaded), pool=pool)
-        pool.preload("tabnanny")
-        assert run_plan(gather(call(is_loaded) for _ in range(3)), pool=pool)[-1]
-
-
+@pytest.mark.usefixtures("any_ray")
 class TestOnARunningRay:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def running_ray(cls):
-        before = process_state()
-        with connected_ray(workers=2):
-            yield
-            assert ray.is_initialized()
-        assert not ray.is_initialized()
-        assert process_state() == before
-
     def test_tasks_run_elsewhere_on_one_thread_with_shared_data(self):
         def look(table):
             return os.getpid(), table.sum(), max(pool["num_threads"] for pool in threadpool_info())
@@ -111,9 +85,51 @@ class TestOnARunningRay:
         with pytest.raises(UserError, match=r"cannot be sent to the workers.*lock"):
             run_plan(call(repr, Shared(threading.Lock())), workers=2)
 
-    def test_a_missing_gpu_is_explained(self):
-        with pytest.raises(UserError, match="asks for a GPU"):
-            run_plan(call(abs, 1, gpus=1000), workers=2)
+    @pytest.mark.parametrize("needs", [{"gpus": 1000}, {"resources": {"CPU": 3}}, {"resources": {"disk": 1}}])
+    def test_what_ray_cannot_offer_is_explained(self, needs):
+        with pytest.raises(UserError, match=r"Each task asks for \d+ (GPU|CPU|disk), but Ray has"):
+            run_plan(call(abs, 1, **needs), workers=2)
+
+    def test_a_task_gets_the_cores_that_it_asks_for(self):
+        def look():
+            threads = max(pool["num_threads"] for pool in threadpool_info())
+            return ray.get_runtime_context().get_assigned_resources()["CPU"], threads
+
+        assert run_plan(call(look, resources={"CPU": 2}), workers=2) == (2, 2)
+
+    def test_studies_inside_tasks_that_hold_every_core_both_finish(self, tmp_path):
+        @ray.remote
+        def study(number):
+            (tmp_path / str(number)).touch()
+            while len(list(tmp_path.iterdir())) < 2:
+                time.sleep(0.05)
+            return run_plan(gather(call(abs, -number) for _ in range(3)), workers=2)
+
+        assert ray.get([study.remote(1), study.remote(2)], timeout=120) == [[1] * 3, [2] * 3]
+
+    def test_sklearns_config_reaches_the_workers_and_does_not_stay(self):
+        def outputs():
+            return set(run_plan(gather(call(output) for _ in range(4)), workers=2))
+
+        def output():
+            return sklearn.get_config()["transform_output"]
+
+        with sklearn.config_context(transform_output="pandas"):
+            assert outputs() == {"pandas"}
+        assert outputs() == {"default"}
+
+    def test_a_broken_runtime_environment_gives_its_own_error(self, monkeypatch):
+        def remote(**options):
+            return plain(runtime_env={"working_dir": "gcs://_ray_pkg_0123456789abcdef.zip"}, **options)
+
+        def candidate():
+            with suppress(UserError):  # as a search does
+                yield from call(abs, 1)
+
+        plain = ray.remote
+        monkeypatch.setattr(ray, "remote", remote)
+        with pytest.raises(UserError, match=r"(?s)runtime environment.*_ray_pkg_0123"):
+            run_plan(candidate(), workers=2)
 
     def test_a_timeout_ends_python_and_compiled_code_and_is_replayed(self, tmp_path):
         def swallows_errors():

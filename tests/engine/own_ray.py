@@ -7,12 +7,14 @@ from contextlib import closing
 
 import numba
 import ray
+from ray._private.state import state
 from ray.cluster_utils import Cluster
+from ray.core.generated.gcs_pb2 import ResourceUsageBatchData
 
-from raymeta.engine import ray_internals
+from raymeta.engine import ray_patches
 from raymeta.engine.plan import Task, call, gather
-from raymeta.engine.ray_tasks import allotted_gpu
-from raymeta.engine.runner import open_workers, run_plan
+from raymeta.engine.pools import open_workers
+from raymeta.engine.runner import run_plan
 
 
 def total(n):
@@ -24,7 +26,7 @@ def total(n):
 
 def gpu_seen():
     time.sleep(1)
-    return allotted_gpu(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"]
 
 
 def compiles():
@@ -33,9 +35,8 @@ def compiles():
 
 
 def demand():
-    state = ray_internals.internal("_private.state", "state")._connect_and_get_accessor()
-    batch = ray_internals.internal("core.generated.gcs_pb2", "ResourceUsageBatchData")
-    shapes = batch.FromString(state.get_all_resource_usage()).resource_load_by_shape.resource_demands
+    usage = ResourceUsageBatchData.FromString(state._connect_and_get_accessor().get_all_resource_usage())
+    shapes = usage.resource_load_by_shape.resource_demands
     return sum(
         each.num_ready_requests_queued + each.num_infeasible_requests_queued + each.backlog_size
         for each in shapes
@@ -43,13 +44,13 @@ def demand():
 
 
 assert numba.njit(parallel=True)(total)(4) == 6
-with tempfile.TemporaryDirectory(dir="/tmp") as folder, ray_internals.without_services(folder):
-    # Two logical GPUs. A worker is told which one is its task's, and none is hidden from it.
+with tempfile.TemporaryDirectory(dir="/tmp") as folder, ray_patches.without_dashboard(folder):
+    # Two logical GPUs. CUDA cannot change its device, so no process may be given both in turn.
     ray.init(address="local", num_cpus=2, num_gpus=2, include_dashboard=False, _temp_dir=folder)
     seen = set()
-    while len(seen) < 2:
+    while {gpu for _, gpu in seen} != {"0", "1"}:
         seen |= set(run_plan(gather(call(gpu_seen, gpus=1) for _ in range(2)), workers=2))
-    assert seen == {(0, os.environ.get("CUDA_VISIBLE_DEVICES")), (1, os.environ.get("CUDA_VISIBLE_DEVICES"))}
+    assert len({pid for pid, _ in seen}) == len(seen)
     ray.shutdown()
 
     assert run_plan(compiles(), workers=2) == 10  # a private Ray, with another token
@@ -59,7 +60,7 @@ with tempfile.TemporaryDirectory(dir="/tmp") as folder, ray_internals.without_se
     cluster = Cluster(initialize_head=True, head_node_args=head)
     with closing(open_workers(None, cluster.address)) as workers:
         while workers.has_room():
-            workers.submit(None, Task(abs, (1,), 0, ""))
+            workers.submit(None, Task(abs, (1,)))
         deadline = time.monotonic() + 60
         while demand() < 100:
             assert time.monotonic() < deadline, demand()

@@ -1,0 +1,60 @@
+"""Where Ray cannot be kept private, a study runs in one process and says so."""
+
+import os
+import socket
+
+import pytest
+
+from raymeta import UserError
+from raymeta.engine.plan import call, gather
+from raymeta.engine.private_ray import NotPrivate
+from raymeta.engine.private_workers import say_runs_alone
+from raymeta.engine.ray_connection import connected_ray
+from raymeta.engine.ray_host import check_on_loopback
+from raymeta.engine.runner import run_plan
+
+pytestmark = pytest.mark.ray
+LACKS = {
+    "tokens": "import ray._raylet; vars(ray._raylet).pop('AuthenticationTokenLoader', None)",
+    "a patch's target": "import ray._private.node; del ray._private.node.Node.start_api_server",
+}
+
+
+@pytest.fixture
+def ray_without(tmp_path, monkeypatch):
+    """Makes the Ray of the host process, and no other, lack something."""
+
+    def remove(what):
+        (tmp_path / "sitecustomize.py").write_text(LACKS[what])
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
+    say_runs_alone.cache_clear()
+    return remove
+
+
+@pytest.mark.parametrize(("lacking", "isolated"), [("tokens", True), ("a patch's target", False)])
+def test_a_study_runs_alone_and_says_how_to_use_ones_own_ray(ray_without, lacking, isolated, caplog):
+    def plan():
+        while not caplog.records:
+            assert set((yield from gather(call(os.getpid) for _ in range(5)))) == {os.getpid()}
+        return (yield from gather(call(abs, -number) for number in range(9)))
+
+    ray_without(lacking)
+    assert run_plan(plan(), workers=2, isolated=isolated) == list(range(9))
+    (message,) = caplog.messages
+    assert "one process" in message and "ray.init()" in message and "address='auto'" in message
+
+
+def test_what_needs_another_process_is_refused(ray_without):
+    ray_without("tokens")
+    with pytest.raises(UserError, match=r"A timeout needs Ray.*no tokens"):
+        run_plan(call(abs, 1, timeout=5))
+    with pytest.raises(UserError, match="cannot be kept private"), connected_ray(1):
+        pass
+
+
+def test_a_socket_beyond_loopback_is_noticed():
+    with socket.create_server(("127.0.0.1", 0)):
+        check_on_loopback()
+    with socket.create_server(("0.0.0.0", 0)), pytest.raises(NotPrivate, match=r"listens on 0\.0\.0\.0"):
+        check_on_loopback()
