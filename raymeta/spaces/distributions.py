@@ -118,6 +118,11 @@ def family_of(distribution: Any) -> Any:
     return getattr(distribution, "dist", distribution)
 
 
+def is_frozen(value: Any) -> bool:
+    """Whether it is a distribution with its parameters, as `gamma(2)` is and `scipy.stats.gamma` is not."""
+    return is_distribution(value) and (family_of(value) is not value or hasattr(value, "xk"))
+
+
 def from_distribution(distribution: Any) -> Dimension:
     """The range of a SciPy distribution."""
     try:

@@ -15,7 +15,7 @@ import numpy as np
 
 from raymeta.errors import UserError
 from raymeta.spaces.dimensions import Categorical, Dimension, Integer, Range, Real
-from raymeta.spaces.distributions import Quantiles, family_of, from_distribution, is_distribution
+from raymeta.spaces.distributions import Quantiles, from_distribution, is_distribution, is_frozen
 from raymeta.spaces.nesting import KeyPath, items_of, leaves, name_of, with_items
 
 
@@ -40,7 +40,7 @@ def with_ranges(value: Any, path: KeyPath = ()) -> Any:
     if _is_domain(value):
         # Tune calls a `sample_from` itself, once the other settings are known.
         return value if value.is_function() else _from_domain(value, path)
-    if is_distribution(value):
+    if is_frozen(value):
         with _refusing(path):
             return from_distribution(value)
     items = items_of(value)
@@ -98,6 +98,9 @@ def _setting(value: Any, path: KeyPath) -> Any:
             )
         # As in scikit-learn, a distribution that is listed is itself the value.
         return _choice(value, path, keeps_distributions=True)
+    if is_distribution(value):
+        with _refusing(path):
+            return from_distribution(value)
     setting = with_ranges(value, path)
     is_constant = setting is None or isinstance(setting, str | Number)
     if is_constant or holds_range(setting) or _is_domain(setting):
@@ -110,10 +113,7 @@ def _setting(value: Any, path: KeyPath) -> Any:
 def _choice(choices: Sequence[Any], path: KeyPath, keeps_distributions: bool = False) -> Categorical:
     translated = []
     for choice in choices:
-        if isinstance(choice, str | Number):
-            translated.append(choice)
-            continue
-        if is_distribution(choice) and (keeps_distributions or _is_bare_family(choice)):
+        if isinstance(choice, str | Number) or (keeps_distributions and is_distribution(choice)):
             translated.append(choice)
             continue
         translated.append(with_ranges(choice, path))
@@ -124,11 +124,6 @@ def _choice(choices: Sequence[Any], path: KeyPath, keeps_distributions: bool = F
                 raise refusal(path, "a vector or panel cannot be part of a choice.")
     with _refusing(path):
         return Categorical(translated)
-
-
-def _is_bare_family(distribution: Any) -> bool:
-    """As `scipy.stats.gamma` is, which one may want to choose, whereas `gamma(2)` is a range."""
-    return family_of(distribution) is distribution and not hasattr(distribution, "xk")
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """raymeta's optimizers in Ray Tune, and Tune's searchers and trainables in `raymeta.compare`."""
 
 from raymeta.engine.ray_connection import connected_ray
-from raymeta.tune.domains import panel, vector
+from raymeta.tune.domains import distribution, panel, vector
 from raymeta.tune.optimizer import as_optimizer
 from raymeta.tune.problem import as_problem
 from raymeta.tune.searcher import MetaSearch
@@ -18,6 +18,7 @@ __all__ = [
     "as_optimizer",
     "as_problem",
     "connected_ray",
+    "distribution",
     "network_space",
     "network_trainable",
     "panel",

@@ -1,8 +1,6 @@
-"""Entries of a `param_space`: a whole vector, a panel of features, and raymeta's own ranges."""
+"""Entries of a `param_space`: a whole vector, a panel of features, and raymeta's and SciPy's ranges."""
 
-import itertools
-import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,88 +8,56 @@ from numpy.typing import ArrayLike
 from ray import tune
 from ray.tune.search.sample import Domain
 
-from raymeta.errors import UserError, listing, unknown_name
+from raymeta.errors import UserError
 from raymeta.optimizers.box import Box
-from raymeta.search.samplers.base import Space
-from raymeta.spaces import Integer, Real
-from raymeta.spaces.panels import PanelSpace
+from raymeta.spaces import Dimension, Integer, JoinedSpace, Real
+from raymeta.spaces.distributions import from_distribution, is_distribution
+from raymeta.spaces.lists import Panel, Vector
+from raymeta.spaces.translation import with_ranges
 
 
-class BlockDomain(Domain):
-    """A setting that takes several dimensions. Tune's own random search can sample it, too."""
-
-    def coding(self, seed: int) -> Space:
-        raise NotImplementedError
+class RangeDomain(Domain):
+    """What makes one of raymeta's ranges a domain of Tune's, which its random search can sample too."""
 
     def sample(self, config: Any = None, size: int = 1, random_state: Any = None) -> Any:
         # Tune passes a seed, one of NumPy's generators, or its own wrapper around one.
         rng = np.random.default_rng(tune.randint(0, 2**31).sample(random_state=random_state))
-        coding = self.coding(seed=0)
-        values = coding.decode(Box(coding.bounds).sample(rng, size))
+        space = JoinedSpace({"value": with_ranges(self)}, seed=0)
+        values = [settings["value"] for settings in space.decode(Box(space.bounds).sample(rng, size))]
         return values if size > 1 else values[0]
 
 
-class Vector(BlockDomain):
-    def __init__(self, bounds: ArrayLike) -> None:
-        box = Box(bounds)
-        self.bounds, self.size = box.bounds, math.inf if box.span.any() else 1
-
-    def coding(self, seed: int) -> Space:
-        return self
-
-    def decode(self, points: np.ndarray) -> list[Any]:
-        return points.tolist()
-
-    def key(self, value: Any) -> Hashable:
-        return np.array(value, float).tobytes()
-
-    def configs(self) -> Iterator[Any]:
-        yield self.bounds[:, 0].tolist()  # only ranges of no width are finite
-
-    def encode(self, values: Sequence[Any]) -> np.ndarray:
-        low, high = self.bounds.T
-        for value in values:
-            if np.shape(value) != low.shape or not np.all((low <= value) & (value <= high)):
-                raise UserError(
-                    f"A starting point needs {len(low)} numbers within their bounds, not {value!r}."
-                )
-        return np.array(values, float)
+# Tune hides from its searcher every object that is no Domain, and hands it to the trainable as a constant.
+# Our ranges get that base only here, because importing Tune takes seconds that `minimize` should not pay.
+for range_class in (Dimension, Vector, Panel):
+    range_class.__bases__ += (RangeDomain,)
 
 
-class Panel(BlockDomain):
-    def __init__(self, features: list[Any], size: int) -> None:
-        self.features, self.size = features, size
+def distribution(frozen: Any) -> Dimension:
+    """An entry of a `param_space` that follows a SciPy distribution. A bare one, Tune hides from searchers.
 
-    def coding(self, seed: int) -> Space:
-        return _PanelCoding(self.features, PanelSpace(len(self.features), self.size, seed=seed))
+    Parameters
+    ----------
+    frozen : SciPy distribution
+        With its parameters, such as `scipy.stats.beta(2, 5)`.
 
+    Returns
+    -------
+    Domain
+        `MetaSearch` searches it, and Tune's own random search can sample it.
 
-class _PanelCoding:
-    def __init__(self, features: list[Any], space: PanelSpace) -> None:
-        self._features, self._space, self.bounds = features, space, space.bounds
-        self.size: float = sum(math.comb(len(features), count) for count in range(1, space.size + 1))
-
-    def key(self, value: Any) -> Hashable:
-        return frozenset(value)
-
-    def configs(self) -> Iterator[Any]:
-        for count in range(1, self._space.size + 1):
-            yield from map(list, itertools.combinations(self._features, count))
-
-    def decode(self, points: np.ndarray) -> list[Any]:
-        return [[self._features[i] for i in np.flatnonzero(mask)] for mask in self._space.decode(points)]
-
-    def encode(self, values: Sequence[Any]) -> np.ndarray:
-        for chosen in values:
-            if unknown := set(chosen).difference(self._features):
-                raise unknown_name("feature", unknown.pop(), self._features)
-            if not 1 <= len(chosen) <= self._space.size:
-                raise UserError(
-                    f"A starting panel holds 1 to {self._space.size} features, not [{listing(chosen)}]."
-                )
-        return self._space.encode(
-            np.array([[name in chosen for name in self._features] for chosen in values])
-        )
+    Examples
+    --------
+    >>> from scipy.stats import beta
+    >>> 0 < distribution(beta(2, 5)).sample() < 1
+    True
+    """
+    if not is_distribution(frozen):
+        raise UserError(f"distribution takes one of SciPy's, such as scipy.stats.beta(2, 5), not {frozen!r}.")
+    try:
+        return from_distribution(frozen)
+    except UserError as error:
+        raise UserError(f"Cannot search this distribution: {error}") from error
 
 
 def vector(bounds: ArrayLike) -> Vector:
@@ -144,10 +110,12 @@ def panel(features: int | Sequence[Any], max_features: int) -> Panel:
 def as_domain(dimension: Real) -> Domain:
     """A range in Tune's terms. One on a log scale loses its step, which Optuna would refuse."""
     low, high, step = dimension.low, dimension.high, dimension.step
-    if not isinstance(dimension, Integer):
+    if isinstance(dimension, Integer):
         if dimension.log:
-            return tune.loguniform(low, high)
-        return tune.quniform(low, high, step) if step else tune.uniform(low, high)
-    if dimension.log or dimension.step == 1:
-        return (tune.lograndint if dimension.log else tune.randint)(int(low), int(high) + 1)
-    return tune.qrandint(int(low), int(high), dimension.step)
+            return tune.lograndint(int(low), int(high) + 1)
+        if dimension.step == 1:
+            return tune.randint(int(low), int(high) + 1)
+        return tune.qrandint(int(low), int(high), dimension.step)
+    if dimension.log:
+        return tune.loguniform(low, high)
+    return tune.quniform(low, high, step) if step else tune.uniform(low, high)

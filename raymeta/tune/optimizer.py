@@ -15,10 +15,11 @@ from ray.tune.search import Searcher
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer, OptimizerSpec, Search
 from raymeta.plugins import source_hash
-from raymeta.spaces import Categorical, Real
+from raymeta.spaces import Categorical, Dimension, JoinedSpace, Real
+from raymeta.spaces.nesting import KeyPath, value_at
 from raymeta.tune.domains import as_domain, vector
+from raymeta.tune.objectives import STEP
 from raymeta.tune.problem import TuneProblem
-from raymeta.tune.space import KeyPath, TuneSpace, look_up
 
 METRIC = "loss"
 SEED_PARAMETERS = ("seed", "random_state", "random_state_seed")  # as Tune's searchers spell it
@@ -34,8 +35,10 @@ class _SearcherOptimizer(Optimizer):
 
     def __init__(self, bounds: ArrayLike, *, problem: Any = None, **options: Any) -> None:
         super().__init__(bounds, **options)
-        is_tune = isinstance(problem, TuneProblem)
-        self._space = _PlainSpace(problem.space if is_tune else TuneSpace({"x": vector(bounds)}, seed=0))
+        space = (
+            problem.space if isinstance(problem, TuneProblem) else JoinedSpace({"x": vector(bounds)}, seed=0)
+        )
+        self._space = _Offer(space)
 
     def search(self) -> Search:
         searcher = self.new_searcher(int(self.rng.integers(2**31)))
@@ -66,49 +69,58 @@ def _report(searcher: Searcher, trial_id: str, config: Mapping[str, Any], value:
     if not math.isfinite(value):
         searcher.on_trial_complete(trial_id, result=None, error=True)
         return
-    result = {searcher.metric: value, "training_iteration": 1, "done": True, "config": config}
+    result = {searcher.metric: value, STEP: 1, "done": True, "config": config}
     searcher.on_trial_result(trial_id, result)
     searcher.on_trial_complete(trial_id, result=result, error=False)
 
 
-class _PlainSpace:
-    """A space in the terms that every searcher knows: no lists, no objects, a range for each block column."""
+class _Offer:
+    """A space in the terms that every searcher knows: no lists, no objects and no distributions."""
 
-    def __init__(self, space: TuneSpace) -> None:
-        if len(space.bounds) > len(space.named_dimensions()):
-            raise UserError("as_optimizer cannot offer a searcher a tune.choice that holds ranges. Use gp.")
+    def __init__(self, space: JoinedSpace) -> None:
         self._space = space
-        self._objects = {
-            path: dimension.choices
-            for path, dimension in space.dimensions.items()
-            if isinstance(dimension, Categorical)
-            and not all(isinstance(choice, int | float | str | None) for choice in dimension.choices)
-        }
-        self._columns: dict[KeyPath, list[float]] = {
-            (*path, index): ends
-            for path, block in space.blocks.items()
-            for index, ends in enumerate(block.bounds.tolist())
-        }
+        self._dimensions = space.named_dimensions()
+        if len(space.bounds) > len(self._dimensions):
+            raise UserError("as_optimizer cannot offer a searcher a tune.choice that holds ranges. Use gp.")
 
     def domains(self) -> dict[str, Any]:
-        domains = {
-            path: as_domain(dimension) if isinstance(dimension, Real) else self._space.domains[path]
-            for path, dimension in self._space.dimensions.items()
-        }
-        domains |= {path: tune.choice(list(range(len(each)))) for path, each in self._objects.items()}
-        domains |= {path: tune.uniform(*ends) for path, ends in self._columns.items()}
         nested: dict[str, Any] = {}
-        for (*parents, key), domain in domains.items():
-            branch = functools.reduce(lambda node, parent: node.setdefault(str(parent), {}), parents, nested)
-            branch[str(key)] = domain
+        for (*parents, key), dimension in self._dimensions.items():
+            branch = nested
+            for parent in parents:
+                branch = branch.setdefault(str(parent), {})
+            branch[str(key)] = _offered(dimension)
         return nested
 
     def point(self, config: Mapping[str, Any]) -> np.ndarray:
         """(1, dim) for a suggested config."""
-        settings = {path: look_up(config, path) for path in self._space.dimensions}
-        settings |= {path: choices[int(settings[path])] for path, choices in self._objects.items()}
-        columns = [[look_up(config, path) for path in self._columns]]
-        return np.hstack([self._space.encode_dimensions([settings]), columns])
+        values: dict[KeyPath, Any] = {
+            path: _meant(dimension, value_at(config, path)) for path, dimension in self._dimensions.items()
+        }
+        of_lists = [value for path, value in values.items() if path not in self._space.dimensions]
+        return np.concatenate([self._space.encode_dimensions(values), of_lists])[None]
+
+
+def _holds_objects(choice: Categorical) -> bool:
+    return not all(isinstance(each, int | float | str | None) for each in choice.choices)
+
+
+def _offered(dimension: Dimension) -> Any:
+    """Objects are offered by their index, and a distribution by its quantiles."""
+    if isinstance(dimension, Real):
+        return as_domain(dimension)
+    if isinstance(dimension, Categorical):
+        return tune.choice(range(dimension.size) if _holds_objects(dimension) else dimension.choices)
+    return tune.uniform(0, 1)
+
+
+def _meant(dimension: Dimension, suggested: Any) -> Any:
+    """The value for what a searcher chose of the `_offered`."""
+    if isinstance(dimension, Real):
+        return suggested
+    if isinstance(dimension, Categorical):
+        return dimension.choices[int(suggested)] if _holds_objects(dimension) else suggested
+    return dimension.decode(np.array([suggested]))[0]
 
 
 def as_optimizer(searcher: Callable[..., Searcher], *, name: str | None = None) -> OptimizerSpec:

@@ -8,15 +8,18 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
+from ray.tune.search.sample import Domain, Sampler
+from ray.tune.search.variant_generator import generate_variants
 
-from raymeta.descriptions import describe
-from raymeta.engine.ray_internals import sampled
+from raymeta.descriptions import describe, fingerprint
 from raymeta.errors import UserError, unknown_name
 from raymeta.plugins import source_hash
 from raymeta.problems import Problem
+from raymeta.spaces import JoinedSpace
+from raymeta.spaces.nesting import KeyPath, leaves, name_of, value_at, with_values
 from raymeta.tune.direct import last_result
-from raymeta.tune.searcher import DEFAULT_METRIC, loss_of
-from raymeta.tune.space import TuneSpace, name_of, space_fingerprint
+from raymeta.tune.objectives import DEFAULT_METRIC, MODES, loss_of
+from raymeta.tune.param_space import ParamSpace
 
 
 class _Objective:
@@ -30,26 +33,31 @@ class _Objective:
         mode: str,
         stop: Mapping[str, float],
     ) -> None:
-        self.space = TuneSpace(param_space, seed=0)
+        self.searched = ParamSpace.of(param_space)
+        self.space = self.searched.space(seed=0)
+        self._param_space = param_space
         self._trainable, self._metric, self._mode, self._stop = trainable, metric, mode, stop
 
     @property
     def source_identity(self) -> str:
         """What `source_hash` gives: a changed space or metric must stop a resume, as changed code does."""
         trainable = self._trainable
-        parts = [
-            source_hash(_users_code(trainable)),
-            self.space.param_space,
-            self._metric,
-            self._mode,
-            self._stop,
-        ]
-        parts += [trainable.args, trainable.keywords] if isinstance(trainable, functools.partial) else []
-        return space_fingerprint(parts)
+        parts = [source_hash(_users_code(trainable)), self._param_space, self._metric, self._mode, self._stop]
+        if isinstance(trainable, functools.partial):
+            parts += [trainable.args, trainable.keywords]
+        # Objects other than ranges may hold any state, so only their type counts.
+        return fingerprint(parts, opened=(Domain, Sampler))
+
+    def values(self, point: np.ndarray) -> dict[KeyPath, Any]:
+        """The value of each range at a point (dim,)."""
+        (settings,) = self.space.decode(point[None])
+        return {path: value_at(settings, path) for path in self.searched.ranges}
 
     def config(self, point: np.ndarray) -> dict[Any, Any]:
-        config = self.space.config(self.space.decode(point[None])[0], constants=True)
-        return sampled(config)
+        config = with_values(self._param_space, self.values(point))
+        if any(isinstance(leaf, Domain) for _, leaf in leaves(config)):  # a `sample_from`
+            _, config = next(generate_variants(config))
+        return config
 
     def __call__(self, point: np.ndarray) -> float:
         result = last_result(self._trainable, self.config(point), self._stop)
@@ -62,7 +70,7 @@ class TuneProblem(Problem):
     function: _Objective
 
     @property
-    def space(self) -> TuneSpace:
+    def space(self) -> JoinedSpace:
         return self.function.space
 
     def config(self, point: np.ndarray) -> dict[Any, Any]:
@@ -70,14 +78,14 @@ class TuneProblem(Problem):
         return self.function.config(np.asarray(point, float))
 
     def describe(self, point: np.ndarray) -> str:
-        (values,) = self.space.decode(point[None])
+        values = self.function.values(point)
         return json.dumps(describe({name_of(path): value for path, value in values.items()}, opened=()))
 
     def seeded(self, seed: int) -> Self:
         """This problem on the box that `MetaSearch` would search with `seed`."""
         problem = super().seeded(seed)
         problem.function = copy(self.function)
-        problem.function.space = TuneSpace(self.space.param_space, seed=seed)
+        problem.function.space = self.function.searched.space(seed=seed)
         problem.bounds = problem.space.bounds
         return problem
 
@@ -125,14 +133,15 @@ def as_problem(
     >>> minimize(problem, evaluations=20).fun
     -4.0
     """
-    if not callable(trainable) or mode not in ("min", "max"):
+    if not callable(trainable) or mode not in MODES:
         raise UserError("as_problem needs a Tune trainable, its param_space, and mode='min' or 'max'.")
     objective = _Objective(trainable, param_space, metric, mode, stop or {})
-    if objective.space.grid != [{}]:
+    if objective.searched.cells != [{}]:
         raise UserError("A problem cannot hold a grid_search. Use tune.choice, or one problem for each cell.")
     name = name or getattr(_users_code(trainable), "__name__", "trainable")
     problem = TuneProblem(objective, objective.space.bounds, name=name, vectorized=False, costly=costly)
-    problem.measure, problem.negated = "value" if metric == DEFAULT_METRIC else metric, mode == "max"
+    problem.measure = "value" if metric == DEFAULT_METRIC else metric
+    problem.negated = mode == "max"
     return problem
 
 

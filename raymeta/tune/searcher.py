@@ -1,33 +1,38 @@
 """Any sampler or optimizer as a Ray Tune searcher."""
 
+import logging
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import ray
 from ray import cloudpickle
-from ray.tune.search import ConcurrencyLimiter, Searcher
+from ray.tune.search import Searcher
 
 from raymeta import optimizers
-from raymeta.engine.ray_internals import TuneController, flattened
-from raymeta.errors import UserError, check_count
+from raymeta.errors import UserError, check_count, listing
 from raymeta.optimizers import OptimizerLike
 from raymeta.search.log import Log
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import seed_from
-from raymeta.tune.experiment import Experiment
-from raymeta.tune.space import TuneSpace, space_fingerprint
+from raymeta.spaces.distributions import is_frozen
+from raymeta.spaces.nesting import name_of, value_at, with_values
+from raymeta.spaces.plain_data import Codec
+from raymeta.tune.experiment import Experiment, entered
+from raymeta.tune.idle import IdleWatch
+from raymeta.tune.objectives import DEFAULT_METRIC, Objectives, as_tune_takes, listed
+from raymeta.tune.param_space import HIDDEN_DISTRIBUTION, Config, ParamSpace
+from raymeta.tune.pending import allow_pending, pending_trials
 
-DEFAULT_METRIC = "_metric"  # Tune's name for a number that a trainable returns bare
-FIDELITY = "training_iteration"
+logger = logging.getLogger(__name__)
+
 FIRST_ROUND = 100  # evaluations, when only a time limit or a stopper ends the experiment
-MOST_PENDING = 1000  # MetaSearch itself offers no more trials than can run
-
-Config = Mapping[Any, Any]
 
 
 class MetaSearch(Searcher):
@@ -45,7 +50,8 @@ class MetaSearch(Searcher):
         None draws fresh entropy.
     asynchronous : bool, optional
         Whether to go on without waiting for slow trials. If not, the seed fixes the trials whatever the order
-        in which they end. By default "auto", "gp" and "tpe" go on, and the others wait.
+        in which they end. By default "auto", "gp" and "tpe" go on, and the others wait until a scheduler
+        is seen to pause trials.
     metric : str or list of str, optional
         By default that of `TuneConfig`. "valid/loss" names a nested metric. A list gives several objectives.
     mode : str or list of str, optional
@@ -84,22 +90,23 @@ class MetaSearch(Searcher):
         **parameters: Any,
     ) -> None:
         super().__init__()
-        self._metric, self._mode = _checked_objectives(metric, mode)
+        self._metric, self._mode = as_tune_takes(metric, mode)
         if evaluations is not None:
             check_count("evaluations", evaluations)
         self._spec, self._seed = optimizers.resolve(optimizer, **parameters), seed_from(seed)
         self._evaluations, self._asynchronous = evaluations, asynchronous
-        self._constraints = _listed(constraints)
-        self._concurrency = math.inf
-        self._reported: dict[str, Any] = {}  # the fidelity at which each running trial was last let go on
+        self._constraints = listed(constraints)
+        self._concurrency: int | None = None
         self._known: list[tuple[Config, Any, bool, int | None]] = []  # until there is a space
         self._starts = (
             [points_to_evaluate] if isinstance(points_to_evaluate, Mapping) else points_to_evaluate or []
         )
-        # Tune starts a searcher's trials one by one, unless it finds a limiter along the attributes
-        # named `searcher`. It saves and restores the last in that chain.
-        self._store = _Store()
-        self.searcher = ConcurrencyLimiter(self._store, max_concurrent=MOST_PENDING)
+        self._state: Experiment | None = None
+        self._paused: set[str] = set()
+        self._unheard: set[str] = set()  # live when the state was saved, and silent since it was restored
+        self._idle = IdleWatch()
+        self._has_seen_config = False
+        self._unset_pending: Callable[[], object] | None = None
         if evaluated_rewards is not None:
             if len(evaluated_rewards) != len(self._starts):
                 raise UserError("evaluated_rewards needs one entry for each of points_to_evaluate.")
@@ -110,12 +117,13 @@ class MetaSearch(Searcher):
                 else:
                     self.add_evaluated_point(config, reward)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_unset_pending": None}
+
     def set_search_properties(self, metric: str | None, mode: str | None, config: dict, **spec: Any) -> bool:
         if (self._mode or mode) is None:
             raise UserError("MetaSearch needs a metric and a mode. Set them in TuneConfig or in MetaSearch.")
-        self._metric, self._mode = _checked_objectives(
-            self._metric or metric or DEFAULT_METRIC, self._mode or mode
-        )
+        self._metric, self._mode = as_tune_takes(self._metric or metric or DEFAULT_METRIC, self._mode or mode)
         samples = spec.get("num_samples", -1)
         endless = self._evaluations is None and samples in (-1, sys.maxsize)
         budget = self._evaluations or (FIRST_ROUND if endless else samples)
@@ -125,20 +133,15 @@ class MetaSearch(Searcher):
                 "Set num_samples=-1 in TuneConfig.",
                 stacklevel=2,
             )
-        earlier = self._store.experiment
-        if (
-            earlier is None
-            or not earlier.issued
-            or space_fingerprint(config) != space_fingerprint(earlier.space.param_space)
-        ):
-            self._store.experiment = self._new_experiment(config, budget, endless, earlier)
-            return True
-        # A searcher that has run before, or was restored by hand, goes on with a further round.
-        earlier.strategy = replace(earlier.strategy, spec=self._spec, asynchronous=self._asynchronous)
-        earlier.endless, self._store.restored = endless, True
-        more = budget - earlier.issued if self._evaluations else budget
-        if more > 0 and (self._evaluations is None or more > earlier.driver.left):
-            earlier.extend(more)
+        param_space, earlier = ParamSpace.of(config), self._state
+        if earlier is None or not earlier.issued or not _is_same(param_space, earlier.param_space):
+            self._state = self._new_experiment(param_space, budget, endless, earlier)
+        else:
+            self._go_on(earlier, budget, endless)
+        self._leave_environment()
+        if ray.is_initialized():
+            count = self._concurrency or pending_trials(budget, waits=self._experiment().waits)
+            self._unset_pending = allow_pending(count, self)
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
@@ -147,32 +150,48 @@ class MetaSearch(Searcher):
         return True
 
     def suggest(self, trial_id: str) -> Any:
-        experiment, controller = self._experiment(), TuneController.calling()
-        if controller is not None:
-            controller.keep_idle_actors()
-            if self._store.restored:
-                self._settle_with(controller)
-        self._store.restored = False
-        if len(experiment.awaited) >= self._concurrency or (controller is not None and controller.is_full()):
-            return None
-        if (trial := experiment.ask(trial_id)) is None:
-            return Searcher.FINISHED if experiment.done else None
-        return experiment.space.config(trial.parameters, constants=False)
+        self._leave_environment()
+        experiment = self._experiment()
+        has_room = len(experiment.live) - len(self._paused) < (self._concurrency or math.inf)
+        trial = experiment.ask(trial_id) if has_room else None
+        if trial is not None:
+            self._idle.reset()
+            return with_values(trial.parameters, {})  # a copy
+        if self._unheard and self._idle.asked_in_vain():
+            # Tune has skipped them, under `resume_unfinished=False` or as a kill split its state from ours.
+            for skipped in [each for each in experiment.live if each in self._unheard]:
+                self._end(skipped)
+        return Searcher.FINISHED if experiment.done and not experiment.live else None
 
     def on_trial_result(self, trial_id: str, result: dict) -> None:
-        if (fidelity := result.get(FIDELITY)) is not None and trial_id in self._experiment().awaited:
-            self._reported[trial_id] = fidelity
-            self._experiment().reach(fidelity)
+        live = self._experiment().live.get(trial_id)
+        if live is not None:
+            self._check_hidden(result)
+            self._unheard.discard(trial_id)
+            self._idle.reset()
+            live.report = self._objectives().read(result)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        # Tune may report an id twice, or one that it made up itself.
-        if (trial := self._experiment().awaited.pop(trial_id, None)) is not None:
-            self._enter(trial, None if error else result)
-            # Tune shows a searcher no result at which it stops a trial.
-            was_let_go_on = self._reported.pop(trial_id, math.nan) == trial.fidelity
-            self._experiment().tell(
-                trial, ended_itself=was_let_go_on and TuneController.calling() is not None
-            )
+        live = self._experiment().live.get(trial_id)
+        if live is None:  # Tune may report an id twice, or one that it made up itself
+            return
+        if error:
+            live.report = None
+            self._warn_of_hidden()
+        elif result:
+            self.on_trial_result(trial_id, result)
+        elif live.report is not None:  # Tune gives no result for a trial that it stops while paused
+            self._expect_pauses()
+        self._end(trial_id)
+
+    def on_pause(self, trial_id: str) -> None:
+        """`HyperBandForBOHB` calls this. A paused trial leaves room for another."""
+        if trial_id in self._experiment().live:
+            self._paused.add(trial_id)
+            self._expect_pauses()
+
+    def on_unpause(self, trial_id: str) -> None:
+        self._paused.discard(trial_id)
 
     def add_evaluated_point(
         self,
@@ -184,144 +203,134 @@ class MetaSearch(Searcher):
     ) -> None:
         """Learn of a config's result from elsewhere. With several objectives, `value` is a list."""
         known = parameters, None if error else value, pruned, len(intermediate_values or ()) or None
-        if (experiment := self._store.experiment) is None:
+        if self._state is None:
             self._known.append(known)
         else:
-            experiment.driver.add(self._known_trial(experiment.space, *known))
+            self._state.add(*self._known_trial(self._state.param_space, *known))
+
+    @property
+    def history(self) -> list[Trial]:
+        """The trials that have ended, as the search learnt of them. A metric to maximise is negated."""
+        return self._state.ended() if self._state else []
 
     def front(self, results: Iterable[Any]) -> list[Any]:
         """The feasible results of `Tuner.fit` that no other dominates, in order of the first metric."""
         if self._metric is None or self._mode is None:
             raise UserError("front needs the metric and the mode. Give them to MetaSearch.")
-        results = list(results)
-        log = Log.of(
-            self._enter(Trial(n, None), None if r.error else r.metrics) for n, r in enumerate(results)
-        )
+        results = [each for each in results if each.metrics and not each.error]
+        reports = [self._objectives().read(each.metrics) for each in results]
+        log = Log.of(entered(Trial(number, None), report) for number, report in enumerate(reports))
         return [results[trial.number] for trial in log.front()] if results else []
 
     def save(self, checkpoint_path: str) -> None:
-        self._store.save(checkpoint_path)
+        self._leave_environment()
+        Path(checkpoint_path).write_bytes(cloudpickle.dumps((self._metric, self._mode, self._state)))
 
     def restore(self, checkpoint_path: str) -> None:
-        self._store.restore(checkpoint_path)
-
-    def get_state(self) -> dict:
-        # `Tuner.restore` without a param_space never calls `set_search_properties`.
-        return {"metric": self._metric, "mode": self._mode}
-
-    def set_state(self, state: dict) -> None:
-        self._metric, self._mode = state["metric"], state["mode"]
-
-    def _experiment(self) -> Experiment:
-        if self._store.experiment is None:
-            raise UserError("MetaSearch has nothing to search. Give the Tuner a param_space.")
-        return self._store.experiment
-
-    def _new_experiment(
-        self, config: Config, budget: int, endless: bool, earlier: Experiment | None
-    ) -> Experiment:
-        space = TuneSpace(config, seed=self._seed)
-        outside = [self._known_trial(space, *each) for each in self._known]
-        outside += earlier.results_within(space) if earlier else []
-        self._known = []
-        objectives, constrained = len(_listed(self._metric)), bool(self._constraints)
-        strategy = Strategy(
-            self._spec, space, self._seed, objectives, constrained, self._asynchronous, costly=True
-        )
-        starts = [] if earlier and earlier.issued else space.starts(self._starts)[:budget]
-        return Experiment(strategy, space, budget, [*outside, *starts], endless)
-
-    def _known_trial(
-        self, space: TuneSpace, config: Config, value: Any, pruned: bool, fidelity: Any
-    ) -> Trial:
-        metrics = _listed(self._metric)
-        if value is not None and not isinstance(value, Mapping):
-            values = list(value) if isinstance(value, Iterable) else [value]
-            if len(values) != len(metrics):
-                raise UserError(f"A known result needs one number for each of {metrics}, not {value!r}.")
-            value = dict(zip(metrics, values, strict=True))
-        if value is not None and (missing := [name for name in self._constraints if name not in value]):
-            raise UserError(f"A known result must be a dict of metrics that holds the constraints {missing}.")
-        trial = self._enter(space.known(config), value)
-        if pruned and trial.values:
-            trial.state, trial.fidelity = State.PRUNED, fidelity
-        return trial
-
-    def _enter(self, trial: Trial, result: Mapping[str, Any] | None) -> Trial:
-        if not result:
-            return trial.fail()
-        trial.fidelity, trial.seconds = result.get(FIDELITY), result.get("time_total_s", 0.0)
-        objectives = zip(_listed(self._metric), _listed(self._mode), strict=True)
-        values = [loss_of(result, metric, mode) for metric, mode in objectives]
-        return trial.finish(*values, constraints=[loss_of(result, name, "min") for name in self._constraints])
-
-    def _settle_with(self, controller: TuneController) -> None:
-        """Stop waiting for restored trials that Tune will never report.
-
-        It skips them under `resume_unfinished=False`, and a kill can leave its state out of step with ours.
-        """
-        experiment, trials = self._experiment(), controller.trials()
-        for trial_id in list(experiment.awaited):
-            trial = trials.get(trial_id)
-            if trial is None:
-                experiment.take_back(trial_id)
-            elif trial.is_finished():
-                self.on_trial_complete(trial_id, trial.last_result, error=trial.status == "ERROR")
-
-
-class _Store(Searcher):
-    """The end of the chain of searchers, which is what Tune saves and restores."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.experiment: Experiment | None = None
-        self.restored = False
-
-    def set_max_concurrency(self, max_concurrent: int) -> bool:
-        return True
-
-    def save(self, checkpoint_path: str) -> None:
-        Path(checkpoint_path).write_bytes(cloudpickle.dumps(self.experiment))
-
-    def restore(self, checkpoint_path: str) -> None:
-        saved, present = cloudpickle.loads(Path(checkpoint_path).read_bytes()), self.experiment
-        if (
-            saved
-            and present
-            and space_fingerprint(saved.space.param_space) != space_fingerprint(present.space.param_space)
-        ):
+        metric, mode, saved = cloudpickle.loads(Path(checkpoint_path).read_bytes())
+        if saved and self._state and not _is_same(saved.param_space, self._state.param_space):
             raise UserError(
                 "MetaSearch cannot be restored into another param_space. To carry its results over, "
                 "restore a new MetaSearch and give that to a new Tuner."
             )
-        self.experiment, self.restored = saved, True
+        self._metric, self._mode, self._state = self._metric or metric, self._mode or mode, saved
+        self._unheard, self._paused = set(saved.live if saved else ()), set()
 
+    def _experiment(self) -> Experiment:
+        if self._state is None:
+            raise UserError("MetaSearch has nothing to search. Give the Tuner a param_space.")
+        return self._state
 
-def loss_of(result: Mapping[str, Any], metric: str, mode: str) -> float:
-    """A result's metric, signed so that lower is better; NaN if it is missing or no number."""
-    try:
-        return float((result if metric in result else flattened(result))[metric]) * (
-            1 if mode == "min" else -1
+    def _objectives(self) -> Objectives:
+        return Objectives(listed(self._metric), listed(self._mode), self._constraints)
+
+    def _leave_environment(self) -> None:
+        if self._unset_pending is not None:
+            self._unset_pending()
+
+    def _end(self, trial_id: str) -> None:
+        """A trial counts with its last report, whoever ended it.
+
+        Tune shows a searcher the same whether a scheduler gave the trial up or it met its goal.
+        """
+        self._paused.discard(trial_id)
+        self._unheard.discard(trial_id)
+        self._idle.reset()
+        self._experiment().tell(trial_id, self._experiment().live[trial_id].report)
+
+    def _expect_pauses(self) -> None:
+        """A scheduler that pauses trials compares many at once, and a search that waits would starve it."""
+        if self._asynchronous is None and self._experiment().waits:
+            self._experiment().stop_waiting()
+
+    def _check_hidden(self, result: Mapping[str, Any]) -> None:
+        """A result holds the config as the trainable got it, with the objects that Tune hides."""
+        if self._has_seen_config:
+            return
+        self._has_seen_config = True
+        for path in self._experiment().param_space.hidden:
+            for cut in range(1, len(path) + 1):  # Tune flattens dicts, but not lists
+                outer = result.get(name_of(("config", *path[:cut])))
+                if is_frozen(value_at({"value": outer}, ("value", *path[cut:]))):
+                    raise UserError(
+                        f"Cannot search {name_of(path)!r}: {HIDDEN_DISTRIBUTION} "
+                        "If it is meant as a constant, bind it with tune.with_parameters."
+                    )
+
+    def _warn_of_hidden(self) -> None:
+        hidden = self._experiment().param_space.hidden
+        if hidden and not self._has_seen_config and not self._experiment().ended():
+            logger.warning(
+                "The first trial failed. It got %s as it stands in param_space. %s",
+                listing(map(name_of, hidden)),
+                HIDDEN_DISTRIBUTION,
+            )
+
+    def _go_on(self, earlier: Experiment, budget: int, endless: bool) -> None:
+        """A searcher that has run before, or was restored by hand, goes on with a further round."""
+        for trial_id in list(earlier.live):
+            earlier.take_back(trial_id)
+        self._unheard, self._paused = set(), set()
+        for search in earlier.searches:
+            search.strategy = replace(search.strategy, spec=self._spec, asynchronous=self._asynchronous)
+        earlier.endless = endless
+        more = budget - earlier.issued if self._evaluations else budget
+        if more > 0 and (self._evaluations is None or more > earlier.left):
+            earlier.extend(more)
+
+    def _new_experiment(
+        self, param_space: ParamSpace, budget: int, endless: bool, earlier: Experiment | None
+    ) -> Experiment:
+        outside = [self._known_trial(param_space, *each) for each in self._known]
+        self._known = []
+        for trial in earlier.ended() if earlier else []:
+            with suppress(UserError):  # it lies outside the new space
+                cell, settings = param_space.known(trial.parameters)
+                outside.append((cell, replace(trial, parameters=settings)))
+        if not (earlier and earlier.issued):
+            starts = list(param_space.starts(self._starts, seed=self._seed))[:budget]
+            outside += [(cell, Trial(0, settings)) for cell, settings in starts]
+        space, objectives = param_space.space(seed=self._seed), len(listed(self._metric))
+        strategy = Strategy(
+            self._spec,
+            space,
+            self._seed,
+            objectives,
+            bool(self._constraints),
+            self._asynchronous,
+            costly=True,
         )
-    except (KeyError, TypeError, ValueError):
-        return math.nan
+        return Experiment(param_space, strategy, budget, outside, endless)
+
+    def _known_trial(
+        self, param_space: ParamSpace, config: Config, value: Any, pruned: bool, fidelity: Any
+    ) -> tuple[int, Trial]:
+        cell, settings = param_space.known(config)
+        trial = entered(Trial(0, settings), None if value is None else self._objectives().read_known(value))
+        if pruned and trial.values:
+            trial.state, trial.fidelity = State.PRUNED, fidelity
+        return cell, trial
 
 
-def _listed(names: Any) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _checked_objectives(metric: Any, mode: Any) -> tuple[Any, Any]:
-    """Names as Tune takes them: one as it is, several as a list. One mode serves for all the metrics."""
-    metrics, modes = (list(each) if isinstance(each, list | tuple) else [each] for each in (metric, mode))
-    modes *= len(metrics) if len(modes) == 1 else 1
-    is_valid = all(isinstance(each, str) for each in metrics) or metric is None
-    if not (
-        is_valid
-        and len(modes) == len(metrics) > 0
-        and (mode is None or all(m in ("min", "max") for m in modes))
-    ):
-        raise UserError(
-            f"MetaSearch needs the mode 'min' or 'max' for each metric, not {metric!r} and {mode!r}."
-        )
-    return (metrics[0], modes[0]) if len(metrics) == 1 else (metrics, mode and modes)
+def _is_same(first: ParamSpace, second: ParamSpace) -> bool:
+    return Codec(first.searched).ranges_data == Codec(second.searched).ranges_data

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+import os
 import pickle
 import random
 import sys
@@ -10,16 +11,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import ray
 from hypothesis import given
 from hypothesis import strategies as st
 from ray import tune
-from ray.tune.execution.tune_controller import TuneController, _get_max_pending_trials
 from ray.tune.search import ConcurrencyLimiter, Repeater, Searcher
-from ray.tune.search.search_generator import SearchGenerator
+from scipy import stats
 
 import raymeta
 from raymeta import Categorical, Integer, Real, UserError
-from raymeta.search.gp import GPSampler
 from raymeta.tune import MetaSearch, panel, vector
 
 PLANE = {"x": tune.uniform(-5, 5), "y": tune.uniform(0, 3)}
@@ -121,11 +121,33 @@ def test_the_population_scales_to_a_small_budget(budget, population):
     assert len(list(iter(lambda: searcher.suggest(next(IDS)), None))) == population
 
 
-def test_tune_may_start_a_whole_generation_at_once(monkeypatch):
-    monkeypatch.delenv("TUNE_MAX_PENDING_TRIALS_PG", raising=False)
-    assert (
-        _get_max_pending_trials(SearchGenerator(started(MetaSearch("pso", population=70), samples=700))) >= 70
-    )
+@pytest.mark.parametrize(
+    ("make", "resources", "samples", "pending"),
+    [
+        (MetaSearch, {"CPU": 16}, 200, "8"),
+        (MetaSearch, {"CPU": 16}, 30, "3"),
+        (MetaSearch, {"CPU": 64, "GPU": 2}, 200, "1"),
+        (MetaSearch, {}, 200, "1"),
+        (lambda: MetaSearch("pso"), {"CPU": 16}, 30, "16"),
+        (lambda: ConcurrencyLimiter(MetaSearch(), 12), {"CPU": 16}, 30, "12"),
+    ],
+)
+def test_tune_may_start_several_trials_at_once(monkeypatch, make, resources, samples, pending):
+    variable = "TUNE_MAX_PENDING_TRIALS_PG"
+    monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(ray, "is_initialized", lambda: True)
+    monkeypatch.setattr(ray, "cluster_resources", lambda: resources)
+    searcher = started(make(), samples=samples)
+    assert os.environ[variable] == pending
+    searcher.suggest("first")
+    assert variable not in os.environ
+
+    started(make(), samples=samples)  # and dropped, as when Tune fails before its first trial
+    assert variable not in os.environ
+
+    monkeypatch.setenv(variable, "5")
+    started(make(), samples=samples).suggest("first")
+    assert os.environ[variable] == "5"
 
 
 def test_a_limiter_and_a_repeater_work_around_it():
@@ -217,27 +239,20 @@ def test_a_restore_goes_on_mid_generation(tmp_path_factory, ended, pickled):
     assert [*before, running, *drive(second)] == expected
 
 
-def test_a_restore_does_not_wait_for_trials_that_tune_has_dropped(tmp_path):
-    first = started(MetaSearch("pso", evaluations=30))
-    lost, ended = first.suggest("lost"), first.suggest("ended")
+@pytest.mark.parametrize(("seconds", "is_skipped"), [(1.0, True), (0.1, False)])
+def test_a_restore_waits_only_while_tune_has_live_trials(tmp_path, monkeypatch, seconds, is_skipped):
+    first = started(MetaSearch("pso", evaluations=30, population=2))
+    first.suggest("silent")
+    first.suggest("reported")
+    first.on_trial_result("reported", {"score": 7, "training_iteration": 1})
     first.save(tmp_path / "searcher")
-    second = started(MetaSearch("pso", evaluations=30))
+    second = started(MetaSearch("pso", evaluations=30, population=2))
     second.restore(tmp_path / "searcher")
 
-    class Experiment(TuneController):
-        def __init__(self):
-            result = {"score": bowl(ended)}
-            self._actor_cache, self._live_trials = None, set()
-            self._trials = [
-                SimpleNamespace(trial_id="ended", is_finished=lambda: True, last_result=result, status="")
-            ]
-
-        def run(self):
-            return drive(second)
-
-    again, *rest = Experiment().run()
-    assert again == lost
-    assert [lost, ended, *rest] == drive(started(MetaSearch("pso", evaluations=30)))
+    clock = itertools.count(step=seconds)
+    monkeypatch.setattr("raymeta.tune.idle.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    assert any(second.suggest(next(IDS)) for _ in range(20)) == is_skipped
+    assert [trial.values for trial in second.history] == ([(), (7,)] if is_skipped else [])
 
 
 def test_a_restore_into_another_space_is_refused(tmp_path):
@@ -418,19 +433,56 @@ def test_known_results_guide_the_search_and_are_not_run_again(name):
     assert np.median(list(map(bowl, warm))) < np.median(list(map(bowl, cold)))
 
 
-def test_failures_and_trials_stopped_early_are_told_as_such(monkeypatch):
-    told = {}
-    monkeypatch.setattr(
-        GPSampler, "tell", lambda self, trial: told.update({trial.number: (trial.state, trial.fidelity)})
-    )
+def test_a_trial_counts_with_its_last_report_however_it_was_stopped():
     searcher = started(MetaSearch(), samples=9)
-    for trial in "abcd":
+    for trial in ("goal", "long", "paused", "raised"):
         searcher.suggest(trial)
-    searcher.on_trial_complete("a", {"score": 3, "training_iteration": 1})
-    searcher.on_trial_complete("b", {"score": 1, "training_iteration": 9})
-    searcher.on_trial_complete("c", {"score": 2, "training_iteration": 3})
-    searcher.on_trial_complete("d", error=True)
-    assert told == {0: ("pruned", 1), 1: ("complete", 9), 2: ("pruned", 3), 3: ("failed", None)}
+        searcher.on_trial_result(trial, {"score": 5, "training_iteration": 1})
+    searcher.on_trial_complete("goal", {"score": 0.5, "training_iteration": 2, "done": True})
+    searcher.on_trial_complete("long", {"score": 1, "training_iteration": 9, "done": True})
+    searcher.on_trial_complete("paused")
+    searcher.on_trial_complete("raised", error=True)
+    assert [(trial.state, trial.values, trial.fidelity) for trial in searcher.history[:3]] == [
+        ("complete", (0.5,), 2),
+        ("complete", (1,), 9),
+        ("complete", (5,), 1),
+    ]
+    assert searcher.history[3].state == "failed"
+
+
+def test_trials_that_meet_a_goal_early_teach_as_much_as_those_that_run_on():
+    def tried(steps_of):
+        searcher, configs = started(MetaSearch(), samples=20), []
+        for trial in map(str, range(20)):
+            configs.append(searcher.suggest(trial))
+            score = bowl(configs[-1])
+            searcher.on_trial_complete(trial, {"score": score, "training_iteration": steps_of(score)})
+        return configs
+
+    assert tried(lambda score: 2 if score < 1 else 9) == tried(lambda score: 9)
+
+
+@pytest.mark.parametrize(("asynchronous", "offered"), [(None, 12), (False, 3)])
+def test_a_population_stops_waiting_when_trials_are_paused(asynchronous, offered):
+    limited = started(ConcurrencyLimiter(MetaSearch("pso", asynchronous=asynchronous), 1), samples=12)
+    configs = []
+    for trial in map(str, range(20)):
+        if config := limited.suggest(trial):
+            configs.append(config)
+            assert limited.suggest("beyond the limit") is None
+            limited.on_pause(trial)
+    assert len(set(map(str, configs))) == len(configs) == offered
+
+
+def test_a_distribution_that_tune_hid_is_refused_by_name(caplog):
+    space = {"x": tune.uniform(0, 1), "net": {"widths": [4, ("__ref_ph", "0a1b")]}}
+    searcher = started(MetaSearch(), space, 9)
+    searcher.suggest("raises")
+    searcher.on_trial_complete("raises", error=True)
+    assert "'net/widths/1'" in caplog.text and "raymeta.tune.distribution" in caplog.text
+    searcher.suggest("reports")
+    with pytest.raises(UserError, match="Cannot search 'net/widths/1'"):
+        searcher.on_trial_result("reports", {"score": 1, "config/net/widths": [4, stats.randint(1, 9)]})
 
 
 @pytest.mark.parametrize("name", ["auto", "nsga2"])

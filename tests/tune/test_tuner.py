@@ -1,19 +1,19 @@
 """MetaSearch and the ready trainables in real Tune experiments, on one shared Ray."""
 
 import math
-import os
 import runpy
 import signal
-import time
 from pathlib import Path
 
 import pytest
 import ray
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler
+from ray.tune.schedulers import ASHAScheduler, HyperBandForBOHB, HyperBandScheduler, MedianStoppingRule
+from ray.tune.search import Repeater
+from scipy import stats
 
 import raymeta
-from raymeta.tune import MetaSearch, connected_ray
+from raymeta.tune import MetaSearch, connected_ray, distribution
 
 pytestmark = pytest.mark.ray
 JOBS = Path(__file__).resolve().parents[2] / "jobs"
@@ -26,14 +26,16 @@ def running_ray():
         assert ray.is_initialized()
 
 
-def tuner(folder, trainable, space, searcher, callbacks=None, **options):
+def tuner(folder, trainable, space, searcher, callbacks=None, stop=None, **options):
     return tune.Tuner(
         trainable,
         param_space=space,
         tune_config=tune.TuneConfig(
             search_alg=searcher, metric="loss", mode="min", reuse_actors=True, **options
         ),
-        run_config=tune.RunConfig(storage_path=str(folder), name="test", verbose=0, callbacks=callbacks),
+        run_config=tune.RunConfig(
+            storage_path=str(folder), name="test", verbose=0, callbacks=callbacks, stop=stop
+        ),
     )
 
 
@@ -46,7 +48,8 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
             tune.report({"loss": math.nan if config["ending"] == "nan" else config["rate"]})
 
     space = {
-        "rate": tune.loguniform(1e-4, 1),
+        "rate": raymeta.Real(1e-4, 1, log=True),
+        "share": distribution(stats.beta(2, 5)),
         "net": {
             "layers": [tune.qrandint(8, 32, 8), 4],
             "activation": tune.choice([math.tanh, abs]),
@@ -69,6 +72,7 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
     finished = [result for result in results if not result.error]
     assert min(result.metrics["training_iteration"] for result in finished) < 4
     for config in (result.config for result in finished):
+        assert 0 < config["share"] < 1
         width, constant = config["net"]["layers"]
         assert (config["twice"], constant, config["net"]["bias"]) == (2 * width, 4, True)
         assert config["net"]["activation"] in (math.tanh, abs)
@@ -77,36 +81,79 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
     assert [result.metrics["loss"] for result in searcher.front(results)] == [1e-4]
 
 
-def test_generations_keep_their_processes_and_a_finite_space_ends(tmp_path):
-    def trainable(config):
-        time.sleep(0.3 * (config["x"] % 3 == 0))
-        return {"loss": config["x"], "process": os.getpid()}
+class Converging(tune.Trainable):
+    def step(self):
+        return {"loss": self.config["x"] + 1 / (self.iteration + 1), "done": self.config.get("quick", False)}
 
+    def save_checkpoint(self, folder):
+        return {}
+
+    def load_checkpoint(self, checkpoint):
+        pass
+
+    def reset_config(self, config):
+        return True
+
+
+# Both cores for each trial, so that trials take turns and a scheduler's verdicts do not depend on timing.
+ALONE = tune.with_resources(Converging, {"cpu": 2})
+LINE = {"x": tune.uniform(0, 1)}
+
+
+def assert_learnt_every_last_report(searcher, results):
+    assert results.num_errors == 0
+    assert {trial.state for trial in searcher.history} == {"complete"}
+    learnt = {trial.parameters["x"]: trial.value for trial in searcher.history}
+    assert learnt == {result.config["x"]: result.metrics["loss"] for result in results}
+
+
+def stopped_early(results, steps):
+    return sum(result.metrics["training_iteration"] < steps for result in results)
+
+
+# The brackets hold 3, 5 and 9 trials, and stop 0, 3 and 8 of them. A search that waits for its generations
+# learns of HyperBandScheduler's pauses only when the first bracket ends, which may be too late for the second.
+@pytest.mark.parametrize(
+    ("optimizer", "scheduler", "stopped"),
+    [("gp", HyperBandScheduler, [11]), ("de", HyperBandScheduler, [8, 11]), ("de", HyperBandForBOHB, [11])],
+)
+def test_hyperband_fills_its_brackets(tmp_path, optimizer, scheduler, stopped):
+    searcher = MetaSearch(optimizer)
+    results = tuner(tmp_path, ALONE, LINE, searcher, num_samples=17, scheduler=scheduler(max_t=9)).fit()
+    assert len(results) == 17
+    assert stopped_early(results, 9) in stopped
+    assert_learnt_every_last_report(searcher, results)
+
+
+def test_the_median_rule_a_stopper_and_done_all_leave_results(tmp_path):
+    starts = [{"x": x, "quick": False} for x in (0.5, 0.6, 0.9, 0.05)] + [{"x": 0.1, "quick": True}]
+    searcher = MetaSearch(points_to_evaluate=starts)
+
+    def stop(trial_id, result):
+        return result["loss"] < 0.6 or result["training_iteration"] == 4
+
+    space = LINE | {"quick": tune.choice([False, True])}
+    scheduler = MedianStoppingRule("training_iteration", grace_period=3, min_samples_required=2)
+    results = tuner(tmp_path, ALONE, space, searcher, stop=stop, num_samples=5, scheduler=scheduler).fit()
+    assert [result.metrics["training_iteration"] for result in results] == [4, 4, 3, 2, 1]
+    assert_learnt_every_last_report(searcher, results)
+
+
+def test_a_stop_criterion_and_a_finite_space_end_a_search_with_no_budget(tmp_path):
     searcher = MetaSearch("pso", population=2)
-    results = tuner(tmp_path, trainable, {"x": tune.randint(0, 12)}, searcher, num_samples=40).fit()
-    assert sorted(result.config["x"] for result in results) == list(range(12))
-    assert len({result.metrics["process"] for result in results}) <= 2
+    options = {"stop": {"training_iteration": 2}, "num_samples": -1, "time_budget_s": 300}
+    results = tuner(tmp_path, ALONE, {"x": tune.randint(0, 6)}, searcher, **options).fit()
+    assert sorted(result.config["x"] for result in results) == list(range(6))
+    assert_learnt_every_last_report(searcher, results)
 
 
-def test_a_process_that_is_slow_to_start_is_not_replaced(tmp_path):
-    class Slow(tune.Trainable):
-        def setup(self, config):
-            (tmp_path / f"started-{os.getpid()}").touch()
-            time.sleep(4 * (config["x"] == 1))
+def test_a_repeater_gives_the_mean(tmp_path):
+    def trainable(config):
+        return {"loss": config["x"] + config["__trial_index__"]}
 
-        def save_checkpoint(self, folder):
-            return {}
-
-        def reset_config(self, config):
-            return True
-
-        def step(self):
-            time.sleep(0.5)
-            return {"loss": self.config["x"], "done": True}
-
-    searcher = MetaSearch("pso", population=2, points_to_evaluate=[{"x": 0}, {"x": 1}])
-    assert len(tuner(tmp_path, Slow, {"x": tune.randint(0, 99)}, searcher, num_samples=6).fit()) == 6
-    assert len(list(tmp_path.glob("started-*"))) == 2
+    searcher = MetaSearch("de", evaluations=4)
+    assert len(tuner(tmp_path, trainable, LINE, Repeater(searcher, 2), num_samples=8).fit()) == 8
+    assert [trial.value - trial.parameters["x"] for trial in searcher.history] == pytest.approx([0.5] * 4)
 
 
 class Interrupt(tune.Callback):

@@ -1,0 +1,91 @@
+"""The metrics that a search in Tune follows, and what a reported result says of them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from raymeta.errors import UserError
+from raymeta.spaces.nesting import flattened
+
+DEFAULT_METRIC = "_metric"  # Tune's name for a number that a trainable returns bare
+STEP = "training_iteration"
+SECONDS = "time_total_s"
+MODES = ("min", "max")
+
+Names = str | Sequence[str]
+
+
+class Report(NamedTuple):
+    """One result of a trial. Lower is better, and NaN stands for whatever is missing or no number."""
+
+    losses: Sequence[float]
+    constraints: Sequence[float]
+    step: int | None
+    seconds: float
+
+    @property
+    def is_valid(self) -> bool:
+        return not any(map(math.isnan, [*self.losses, *self.constraints]))
+
+    @property
+    def standing(self) -> tuple[bool, float, float]:
+        """Sorts the best first."""
+        violation = sum(max(each, 0.0) for each in self.constraints)
+        return not self.is_valid, violation, self.losses[0]
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """The metrics, the mode of each, and the names of the metrics that must be at most zero."""
+
+    metrics: list[str]
+    modes: list[str]
+    constraints: list[str]
+
+    def read(self, result: Mapping[str, Any]) -> Report:
+        losses = [loss_of(result, *objective) for objective in zip(self.metrics, self.modes, strict=True)]
+        constraints = [loss_of(result, name, "min") for name in self.constraints]
+        return Report(losses, constraints, result.get(STEP), result.get(SECONDS, 0.0))
+
+    def read_known(self, value: Any) -> Report:
+        """A result from elsewhere: a number, a list with one for each metric, or a dict of metrics."""
+        if not isinstance(value, Mapping):
+            values = list(value) if isinstance(value, Iterable) else [value]
+            if len(values) != len(self.metrics):
+                raise UserError(f"A known result needs one number for each of {self.metrics}, not {value!r}.")
+            value = dict(zip(self.metrics, values, strict=True))
+        missing = [name for name in self.constraints if name not in value]
+        if missing:
+            raise UserError(f"A known result must be a dict of metrics that holds the constraints {missing}.")
+        return self.read(value)
+
+
+def loss_of(result: Mapping[str, Any], metric: str, mode: str) -> float:
+    """A result's metric, signed so that lower is better; NaN if it is missing or no number."""
+    metrics = result if metric in result else flattened(result)
+    try:
+        value = float(metrics[metric])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return math.nan
+    return value if mode == "min" else -value
+
+
+def listed(names: Any) -> list[Any]:
+    return list(names) if isinstance(names, list | tuple) else [names]
+
+
+def as_tune_takes(metric: Names | None, mode: Names | None) -> tuple[Any, Any]:
+    """One metric and its mode as they are, and several as lists. One mode serves for all the metrics."""
+    metrics, modes = listed(metric), listed(mode)
+    if len(modes) == 1:
+        modes = modes * len(metrics)
+    has_names = metric is None or all(isinstance(each, str) for each in metrics)
+    has_modes = mode is None or all(each in MODES for each in modes)
+    if not (metrics and has_names and has_modes and len(modes) == len(metrics)):
+        raise UserError(
+            f"MetaSearch needs the mode 'min' or 'max' for each metric, not {metric!r} and {mode!r}."
+        )
+    if len(metrics) == 1:
+        return metrics[0], modes[0]
+    return metrics, None if mode is None else modes

@@ -1,0 +1,145 @@
+"""What a `param_space` asks to be searched."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from raymeta.errors import UserError, listing, unknown_name
+from raymeta.optimizers.box import Box
+from raymeta.seeds import derive_seed
+from raymeta.spaces import Categorical, JoinedSpace, SettingsSpace
+from raymeta.spaces.dimensions import Dimension, Range, equal
+from raymeta.spaces.nesting import ABSENT, KeyPath, items_of, leaves, name_of, value_at, with_values
+from raymeta.spaces.translation import holds_range, is_grid, refusal, with_ranges
+
+Config = Mapping[Any, Any]
+Values = dict[KeyPath, Any]
+HIDDEN_OBJECT = "__ref_ph"  # Tune shows a searcher (this, hash) in place of an object
+HIDDEN_DISTRIBUTION = (
+    "Tune hides a SciPy distribution from its searcher. To search one, wrap it in raymeta.tune.distribution."
+)
+
+
+class ParamSpace:
+    """The ranges and grids of a `param_space`. Its constants and `sample_from` are left to Tune.
+
+    Attributes
+    ----------
+    searched : dict
+        The `param_space` in raymeta's terms, without the constants that Tune adds to each suggestion.
+    cells : list of dict
+        For each cell of the `grid_search`, its values by path. Without a grid there is one, which is empty.
+    hidden : list of tuple
+        The paths of the constants that Tune does not show.
+    """
+
+    def __init__(self, searched: dict[Any, Any], keys: Sequence[Any], hidden: Sequence[KeyPath]) -> None:
+        self.searched, self.hidden = searched, hidden
+        self.ranges = {path: leaf for path, leaf in leaves(searched) if isinstance(leaf, Range)}
+        grids = dict(_grids(searched))
+        self.cells = [dict(zip(grids, cell, strict=True)) for cell in itertools.product(*grids.values())]
+        self._paths = [*self.ranges, *grids]
+        self._names = list(dict.fromkeys([*keys, *map(name_of, self._paths)]))
+
+    @classmethod
+    def of(cls, param_space: Config) -> Self:
+        translated = with_ranges(param_space)
+        for path, values in _grids(translated):
+            if not values:
+                raise refusal(path, "its grid is empty.")
+            if holds_range(values) or any(_grids(values)):
+                raise refusal(path, "its grid holds ranges. Use tune.choice.")
+        hidden = list(_hidden_paths(param_space))
+        if not holds_range(translated):
+            hint = f" Is {listing(map(name_of, hidden))} one? {HIDDEN_DISTRIBUTION}" if hidden else ""
+            raise UserError(
+                f"param_space has nothing to search. Give it a range, such as tune.uniform(0, 1).{hint}"
+            )
+        return cls(_without_constants(translated), list(param_space), hidden)
+
+    def space(self, cell: int = 0, *, seed: int) -> JoinedSpace:
+        """The space of one cell. Its settings are what a searcher suggests."""
+        return JoinedSpace(with_values(self.searched, self.cells[cell]), seed=seed)
+
+    def starts(self, configs: Sequence[Config], *, seed: int) -> Iterator[tuple[int, dict[Any, Any]]]:
+        """(cell, settings) for `points_to_evaluate`. A range left out is drawn, and a grid taken whole."""
+        space = self.space(seed=seed)
+        rng = np.random.default_rng(derive_seed(seed, "starting points"))
+        drawn = space.decode(Box(space.bounds).sample(rng, len(configs)))
+        for config, defaults in zip(configs, drawn, strict=True):
+            for key in config:
+                if key not in self._names:
+                    raise unknown_name("setting", key, self._names)
+            values = {path: value_at(defaults, path) for path in self.ranges} | self._given_values(config)
+            for cell in self._cells_of(config):
+                yield cell, with_values(self.searched, values | self.cells[cell])
+
+    def known(self, config: Config) -> tuple[int, dict[Any, Any]]:
+        """(cell, settings) for a config whose result is known, and which must therefore be whole."""
+        missing = [name_of(path) for path in self._paths if value_at(config, path) is ABSENT]
+        if missing:
+            raise UserError(f"A config with a known result gives no value for {listing(missing)}.")
+        cell = self._cells_of(config)[0]
+        return cell, with_values(self.searched, self._given_values(config) | self.cells[cell])
+
+    def _given_values(self, config: Config) -> Values:
+        values = {}
+        for path, allowed in self.ranges.items():
+            value = value_at(config, path)
+            if value is ABSENT:
+                continue
+            if isinstance(allowed, Dimension):
+                _check_value(path, allowed, value)
+                values[path] = value
+            else:
+                values[path] = list(value)
+        return values
+
+    def _cells_of(self, config: Config) -> list[int]:
+        def agrees(path: KeyPath, value: Any) -> bool:
+            given = value_at(config, path)
+            return given is ABSENT or equal(given, value)
+
+        cells = [n for n, cell in enumerate(self.cells) if all(itertools.starmap(agrees, cell.items()))]
+        if not cells:
+            raise UserError(f"The config {dict(config)} lies in no cell of the grid_search.")
+        return cells
+
+
+def _check_value(path: KeyPath, dimension: Dimension, value: Any) -> None:
+    try:
+        SettingsSpace.of_ranges({path: dimension}, seed=0).encode([{path: value}])
+    except UserError as error:
+        cause = str(error)
+        if isinstance(dimension, Categorical) and any(_hidden_paths(list(dimension.choices))):
+            cause = "Tune hides the objects in a tune.choice from its searcher. Use raymeta.Categorical."
+        raise UserError(f"A given config cannot set {name_of(path)!r} to {value!r}: {cause}") from error
+
+
+def _grids(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, list[Any]]]:
+    if is_grid(value):
+        yield path, list(value["grid_search"])
+        return
+    for key, item in items_of(value).items():
+        yield from _grids(item, (*path, key))
+
+
+def _hidden_paths(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(value, tuple) and equal(value[:1], [HIDDEN_OBJECT]):
+        yield path
+    elif not is_grid(value):
+        for key, item in items_of(value).items():
+            yield from _hidden_paths(item, (*path, key))
+
+
+def _without_constants(value: Any) -> Any:
+    """Tune merges a suggestion into the `param_space` dict by dict, so only a list keeps its constants."""
+    if is_grid(value):
+        return {"grid_search": list(value["grid_search"])}
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        key: _without_constants(item) for key, item in value.items() if holds_range(item) or any(_grids(item))
+    }
