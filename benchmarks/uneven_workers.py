@@ -80,8 +80,8 @@ def tuner_rows(names: list[str], trials: int, seeds: int, concurrency: int | Non
     for name in names[1:]:
         ours = summary(runs[name])
         yield Row(
-            f"{name}, max_concurrent_trials={concurrency}: {trials} trials of about 1 s on {WORKERS} workers, "
-            f"mean of {seeds}",
+            f"{name}, max_concurrent_trials={concurrency}: {trials} trials of about 1 s "
+            f"on {WORKERS} workers, mean of {seeds}",
             ours.seconds,
             peer=names[0],
             theirs=theirs.seconds,

@@ -6,24 +6,16 @@ import signal
 from pathlib import Path
 
 import pytest
-import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler, HyperBandForBOHB, HyperBandScheduler, MedianStoppingRule
 from ray.tune.search import Repeater
 from scipy import stats
 
 import raymeta
-from raymeta.tune import MetaSearch, connected_ray, distribution
+from raymeta.tune import MetaSearch, distribution
 
-pytestmark = pytest.mark.ray
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("any_ray")]
 JOBS = Path(__file__).resolve().parents[2] / "jobs"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def running_ray():
-    with connected_ray(workers=2):
-        yield
-        assert ray.is_initialized()
 
 
 def tuner(folder, trainable, space, searcher, callbacks=None, stop=None, **options):
@@ -112,7 +104,7 @@ def stopped_early(results, steps):
 
 
 # The brackets hold 3, 5 and 9 trials, and stop 0, 3 and 8 of them. A search that waits for its generations
-# learns of HyperBandScheduler's pauses only when the first bracket ends, which may be too late for the second.
+# learns of HyperBandScheduler's pauses only when the first bracket ends, perhaps too late for the second.
 @pytest.mark.parametrize(
     ("optimizer", "scheduler", "stopped"),
     [("gp", HyperBandScheduler, [11]), ("de", HyperBandScheduler, [8, 11]), ("de", HyperBandForBOHB, [11])],
