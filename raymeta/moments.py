@@ -17,7 +17,8 @@ def count_missing(values: np.ndarray) -> np.ndarray:
     """(p,): how many NaN each column of (n, p) holds."""
     counts = np.zeros(values.shape[1], dtype=np.int64)
     for rows in row_chunks(values):
-        if (missing := np.isnan(values[rows])).any():
+        missing = np.isnan(values[rows])
+        if missing.any():
             counts += missing.sum(axis=0)
     return counts
 

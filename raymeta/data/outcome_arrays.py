@@ -1,5 +1,6 @@
 """Outcomes as arrays. Survival is scikit-survival's structured array: an event flag, then a time."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ def check_enough(groups: np.ndarray, folds: int, which: str) -> None:
     """Refuse patients, described by `which`, too few to be in each outer fold and still be tuned on."""
     check_count("`--folds`", folds, least=2)
     count = len(np.unique(groups))
-    usable = [each for each in range(2, min(folds, count) + 1) if count + -count // each >= FEWEST_TRAINING]
+    possible = range(2, min(folds, count) + 1)
+    usable = [each for each in possible if count - math.ceil(count / each) >= FEWEST_TRAINING]
     if folds not in usable:
         cure = f"Use `--folds {usable[-1]}`." if usable else "A model needs more."
         raise UserError(f"Too few patients{which} for {folds} folds: only {count}. {cure}")

@@ -1,5 +1,6 @@
 """Stratified splits that keep groups whole."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,8 @@ def assign_folds(labels: np.ndarray, groups: np.ndarray | None, folds: int, seed
     # Groups with the rarest classes go first, while every fold still has room for them.
     for group in order[np.lexsort((-sizes[order], totals[rarest[order]]))]:
         crowding = filled @ (counts[group] / totals**2)
-        fold = np.lexsort((filled.sum(axis=1), crowding, filled[:, rarest[group]] > 0))[0]
+        has_rarest = filled[:, rarest[group]] > 0
+        fold = np.lexsort((filled.sum(axis=1), crowding, has_rarest))[0]  # the last key counts most
         fold_of[group] = fold
         filled[fold] += counts[group]
     for label in np.unique(rarest[bulk]):
@@ -67,16 +69,20 @@ def subsample(labels: np.ndarray, groups: np.ndarray | None, rows: int, seed: in
 def check_splittable(labels: np.ndarray, groups: np.ndarray, classes: Sequence[str], folds: int) -> None:
     """Refuse a class that cannot be in each of `folds` outer folds and still be tuned on."""
     check_count("`--folds`", folds, least=2)
-    if len(absent := np.setdiff1d(np.arange(len(classes)), labels)):
+    absent = np.setdiff1d(np.arange(len(classes)), labels)
+    if len(absent):
         raise UserError(f"Class {classes[absent[0]]!r} has no sample. Leave it out through `--classes`.")
     _, counts = _class_counts(labels, groups)
     holders = np.count_nonzero(counts, axis=0)
     label = int(holders.argmin())
     held, rows = int(holders[label]), int(counts[:, label].sum())
-    usable = [count for count in range(2, folds + 1) if count <= held and held + (-held // count) >= 2]
+    # Two of its groups must be left to train on, however the folds fall.
+    usable = [count for count in range(2, min(folds, held) + 1) if held - math.ceil(held / count) >= 2]
     if folds in usable:
         return
-    size = counted(rows, "sample") + f" in {counted(held, 'group')}" * (held < rows)
+    size = counted(rows, "sample")
+    if held < rows:
+        size += f" in {counted(held, 'group')}"
     fewer = f", or use `--folds {usable[-1]}`" if usable else ""
     raise UserError(
         f"Class {classes[label]!r} has only {size}: too few to split into {folds} folds. "

@@ -26,7 +26,8 @@ def library_sizes(
     sizes, lacking = np.zeros((2, len(values)))
     for rows in row_chunks(values):
         chunk = values[rows].take(columns, axis=1).astype(np.float32, copy=False)
-        if not (present := (chunk >= 0) & (chunk < np.inf)).all():
+        present = (chunk >= 0) & (chunk < np.inf)
+        if not present.all():
             chunk[~present] = 0
             lacking[rows] = 0 if shares is None else ~present @ shares
         sizes[rows] = chunk.sum(axis=1, dtype=np.float64)
@@ -112,7 +113,8 @@ def to_one_depth(
         floors = np.where(sparse, np.ceil(means + 1.5 * np.sqrt(means)), 0)
     for rows in row_chunks(values):
         counts = values[rows].take(columns, axis=1).astype(np.float32, copy=False)
-        if (negative := counts < 0).any():
+        negative = counts < 0
+        if negative.any():
             counts[negative] = (depths[rows] * means)[negative]
         if transform.dispersions:
             counts = np.maximum(_whole(_same_quantile(counts, depths[rows], means, dispersions)) - floors, 0)

@@ -45,17 +45,15 @@ def gather_features(table: Table, schema: Schema, *, fill_missing: bool) -> Gath
     width = len(table.names)
     names = table.unique_names() + [column.name for column in table.annotations]
     matches = match_names(schema.features, names)
-    values = np.take(table.numbers, [min(found[0], width - 1) if found else 0 for found in matches], axis=1)
+    # Plain numbers are taken at once. The loop overwrites whatever this gives for the others.
+    firsts = [min(found[0], width - 1) if found else 0 for found in matches]
+    values = np.take(table.numbers, firsts, axis=1)
     slips: dict[str, Measurements] = {}
     unseen: dict[str, list[str]] = {}
     averaged = []
     for index, (name, found) in enumerate(zip(schema.features, matches, strict=True)):
-        if (
-            len(found) == 1
-            and found[0] < width
-            and found[0] not in table.text
-            and name not in schema.categories
-        ):
+        is_one_column_of_numbers = len(found) == 1 and found[0] < width and found[0] not in table.text
+        if is_one_column_of_numbers and name not in schema.categories:
             continue
         columns = [table.column(each) if each < width else table.annotations[each - width] for each in found]
         if not columns:
@@ -65,7 +63,8 @@ def gather_features(table: Table, schema: Schema, *, fill_missing: bool) -> Gath
         else:
             slips[name] = _measurements(name, columns)
             values[:, index] = slips[name].numbers
-            averaged += [name] * (len(columns) > 1)
+            if len(columns) > 1:
+                averaged.append(name)
     for name, codes in schema.missing_codes.items():
         column = values[:, schema.features.index(name)]
         column[np.isin(column, np.array(codes, dtype=np.float32))] = np.nan
@@ -131,7 +130,8 @@ def _describe_gaps(values: np.ndarray, unmeasured: np.ndarray, schema: Schema) -
     if unmeasured.any():
         names = [schema.features[each] for each in np.flatnonzero(unmeasured)]
         notes.append(f"The data lacks {listing(names)}; filled from the training data.")
-    if (gaps := np.isnan(values).sum(axis=0) * ~unmeasured).any():
+    gaps = np.isnan(values).sum(axis=0) * ~unmeasured
+    if gaps.any():
         where = listing([schema.features[each] for each in np.flatnonzero(gaps)], 5)
         notes.append(f"Treated {counted(int(gaps.sum()), 'missing value')} in {where} as in training.")
     return notes

@@ -34,7 +34,8 @@ def panel_reference(dataset: Dataset, panel: Sequence[str]) -> tuple[Schema, dic
 def quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
     """(shares, p), skipping NaN. NumPy's `nanquantile` would loop over every column."""
     result = np.quantile(values, shares, axis=0)
-    if (gapped := np.isnan(result[0])).any():
+    gapped = np.isnan(result[0])
+    if gapped.any():
         result[:, gapped] = np.nanquantile(values[:, gapped], shares, axis=0)
     return result
 

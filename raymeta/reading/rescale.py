@@ -85,34 +85,26 @@ def _library_sizes(
     table: Table, transform: Transform, samples: np.ndarray, align: str | None
 ) -> tuple[np.ndarray, list[Decision]]:
     """(n,) sizes over the training genes. Those that the table lacks are taken to hold their usual share."""
-    found = np.array(
-        [each[0] if each else -1 for each in match_names(transform.library, table.unique_names())]
-    )
-    shares = library_shares(transform)
-    if len(table) >= COHORT:  # a join of tables fills absent genes with zeros
-        for gene in np.flatnonzero((shares > MOST_LACKING) & (found >= 0)):
-            found[gene] = found[gene] if (table.numbers[:, found[gene]] > 0).any() else -1
-    present, absent = found >= 0, float(shares[found < 0].sum())
-    sizes, blank = library_sizes(table.numbers, found[present], shares[present] / max(1 - absent, 1e-9))
-    sizes, lacking = sizes / max(1 - absent, 1e-9), absent + blank * (1 - absent)
+    shares, columns = library_shares(transform), _library_columns(table, transform)
+    present = columns >= 0
+    absent_share = float(shares[~present].sum())
+    present_share = max(1 - absent_share, 1e-9)
+    sizes, blank_shares = library_sizes(table.numbers, columns[present], shares[present] / present_share)
+    sizes = sizes / present_share
     if not sizes.all():
         raise UserError(
             f"There are no reads in {listing(samples[sizes == 0], 5)}. Remove such samples: there is nothing "
             "to predict from."
         )
-    # Without the genes' shares, any absent gene might be an abundant one.
-    most = MOST_LACKING + transform.most_lacking if transform.shares else 0
-    if lacking.max() > {None: most, "none": max(most, MOST_ACCEPTED)}.get(align, 1):
-        row = int(lacking.argmax())
-        gone = ~present | ~(table.numbers[row, found] >= 0)
-        names = [transform.library[gene] for gene in np.argsort(-shares, kind="stable") if gone[gene]]
-        held = f", which held {lacking[row]:.0%} of the training reads" * bool(transform.shares)
-        raise UserError(
-            f"The model scales counts by each sample's total over {len(found):,} features, but sample "
-            f"{str(samples[row])!r} has no count for {listing(names, 5)}{held}. Give the whole table of "
-            f"counts{', or accept rougher totals with `--align none`' * bool(lacking[row] <= MOST_ACCEPTED)}."
-        )
-    if align is None and (shallow := sizes < min(transform.shallowest, transform.size) / SHALLOWER).any():
+
+    lacking = absent_share + blank_shares * (1 - absent_share)
+    row = int(lacking.argmax())
+    if lacking[row] > _most_lacking(transform, align):
+        has_count = present & (table.numbers[row, columns] >= 0)
+        raise _incomplete_library(transform, str(samples[row]), has_count, lacking[row])
+
+    shallow = sizes < min(transform.shallowest, transform.size) / SHALLOWER
+    if align is None and shallow.any():
         raise UserError(
             f"There are too few reads in {listing(samples[shallow], 5)}: {sizes.min():,.0f}, where every "
             f"training sample had {transform.shallowest:,.0f} or more. Remove such samples, or accept noisy "
@@ -120,5 +112,37 @@ def _library_sizes(
         )
     if present.all():
         return sizes, []
-    summary = f"Library sizes are estimated from {present.sum():,} of the {len(found):,} training features."
+    summary = f"Library sizes are estimated from {present.sum():,} of the {len(columns):,} training features."
     return sizes, [Decision(topic="transform", choice="part_library", summary=summary)]
+
+
+def _library_columns(table: Table, transform: Transform) -> np.ndarray:
+    """Each training gene's column in the table, or -1."""
+    matches = match_names(transform.library, table.unique_names())
+    columns = np.array([each[0] if each else -1 for each in matches])
+    if len(table) >= COHORT:
+        # A join of tables fills absent genes with zeros, which an abundant gene never has throughout.
+        for gene in np.flatnonzero((library_shares(transform) > MOST_LACKING) & (columns >= 0)):
+            if not (table.numbers[:, columns[gene]] > 0).any():
+                columns[gene] = -1
+    return columns
+
+
+def _most_lacking(transform: Transform, align: str | None) -> float:
+    """The share of a usual library that a sample may lack."""
+    # Without the genes' shares, any absent gene might be an abundant one.
+    most = MOST_LACKING + transform.most_lacking if transform.shares else 0
+    if align is None:
+        return most
+    return max(most, MOST_ACCEPTED) if align == "none" else 1
+
+
+def _incomplete_library(transform: Transform, sample: str, has_count: np.ndarray, share: float) -> UserError:
+    by_abundance = np.argsort(-library_shares(transform), kind="stable")
+    names = [transform.library[gene] for gene in by_abundance if not has_count[gene]]
+    held = f", which held {share:.0%} of the training reads" if transform.shares else ""
+    otherwise = ", or accept rougher totals with `--align none`" if share <= MOST_ACCEPTED else ""
+    return UserError(
+        f"The model scales counts by each sample's total over {len(has_count):,} features, but sample "
+        f"{sample!r} has no count for {listing(names, 5)}{held}. Give the whole table of counts{otherwise}."
+    )

@@ -80,7 +80,11 @@ def _far_cells(values: np.ndarray, schema: Schema) -> np.ndarray:
 
 def _unseen_range(schema: Schema) -> float:
     """A factor on margins, since a small training set shows less of a feature's range."""
-    return max(1, (100 / (schema.samples or 50)) ** 0.5)
+    return max(1, (100 / _training_samples(schema)) ** 0.5)
+
+
+def _training_samples(schema: Schema) -> int:
+    return schema.samples or 50  # a small study, if the schema does not say
 
 
 def _away_from_zero(schema: Schema) -> np.ndarray:
@@ -92,26 +96,37 @@ def _off_in_cohort(values: np.ndarray, schema: Schema) -> np.ndarray:
     """(p,): columns that lie outside their training range, or far from where any class lay."""
     low, high, mean, spread = map(np.array, (schema.low, schema.high, schema.mean, schema.spread))
     new_mean, new_spread = column_moments(values)
-    present, trained = (~np.isnan(values)).sum(axis=0), schema.samples or 50
+    present = (~np.isnan(values)).sum(axis=0)
     margin = MARGIN * (high - low)
     strays = ((values < low - margin) | (values > high + margin)).sum(axis=0)
-    off = _more_than(strays, present, 0.25) & (strays > 0.4 * present)
+    outside = _more_than(strays, present, 0.25) & (strays > 0.4 * present)
+
     # A factor moves the mean and the spread alike, even where the ranges still overlap.
     factor, stretch = new_mean / mean, new_spread / spread
-    scaled = (np.minimum(factor, stretch) > 1.25) | (np.maximum(factor, stretch) < 0.8)
-    off |= scaled & (low >= 0) & _more_than(strays, present, min(0.25, max(0.03, 15 / trained)))
-    if schema.usual_low:
-        lower, upper = np.array(schema.usual_low), np.array(schema.usual_high)
-        middle, logged = quantiles(values, [0.5])[0], schema.transforms != "none"
-        below = np.where(logged, middle < lower - 2, (lower > 0) & (middle < lower / 2.5))
-        above = np.where(logged, middle > upper + 2, (low >= 0) & (upper > 0) & (middle > upper * 2.5))
-        off |= below & _more_than((values < lower).sum(axis=0), present, 0.45)
-        off |= above & _more_than((values > upper).sum(axis=0), present, 0.45)
+    both_moved = (np.minimum(factor, stretch) > 1.25) | (np.maximum(factor, stretch) < 0.8)
+    stray_by_chance = np.clip(15 / _training_samples(schema), 0.03, 0.25)
+    multiplied = both_moved & (low >= 0) & _more_than(strays, present, stray_by_chance)
+
     # One outlier widens a spread, and a floor narrows it, so the middle half must agree.
-    quartiles = quantiles(values, [0.25, 0.75])
-    inner = (quartiles[1] - quartiles[0]) / 1.35
-    shrunk = (inner > 0) & (stretch < 1 / NARROWER) & (spread < 2 * np.abs(mean))
-    return off | (inner > WIDER * spread) | shrunk
+    lower, upper = quantiles(values, [0.25, 0.75])
+    robust_spread = (upper - lower) / 1.35
+    widened = robust_spread > WIDER * spread
+    narrowed = (robust_spread > 0) & (stretch < 1 / NARROWER) & (spread < 2 * np.abs(mean))
+    return outside | multiplied | widened | narrowed | _far_from_every_class(values, schema)
+
+
+def _far_from_every_class(values: np.ndarray, schema: Schema) -> np.ndarray:
+    """(p,): columns whose median is several times off the quartiles of every training class."""
+    if not schema.usual_low:
+        return np.zeros(values.shape[1], dtype=bool)
+    lower, upper = np.array(schema.usual_low), np.array(schema.usual_high)
+    median, present = quantiles(values, [0.5])[0], (~np.isnan(values)).sum(axis=0)
+    logged, never_negative = schema.transforms != "none", np.array(schema.low) >= 0
+    below = np.where(logged, median < lower - 2, (lower > 0) & (median < lower / 2.5))
+    above = np.where(logged, median > upper + 2, never_negative & (upper > 0) & (median > upper * 2.5))
+    below &= _more_than((values < lower).sum(axis=0), present, 0.45)
+    above &= _more_than((values > upper).sum(axis=0), present, 0.45)
+    return below | above
 
 
 def _more_than(counts: np.ndarray, trials: np.ndarray, share: float) -> np.ndarray:
@@ -122,15 +137,17 @@ def _more_than(counts: np.ndarray, trials: np.ndarray, share: float) -> np.ndarr
 def _off_in_few(values: np.ndarray, schema: Schema, judged: np.ndarray) -> np.ndarray:
     """(p,): a few samples stray by chance, so only far, or in half of the panel at once."""
     low, high = np.array(schema.low), np.array(schema.high)
-    middle = quantiles(values, [0.5])[0]
-    outside = np.maximum(low - middle, middle - high) / np.where(judged, high - low, 1)
-    strays = judged & ((outside > 0.15) | ((low > 0) & (middle < low / 2)))
-    together = judged.sum() * len(values) >= 5 and strays.sum() >= max(2, judged.sum() / 2)
+    median = quantiles(values, [0.5])[0]
+    ranges_outside = np.maximum(low - median, median - high) / np.where(judged, high - low, 1)
+    far = (ranges_outside > 1) & (len(values) >= 3)
+
+    strays = judged & ((ranges_outside > 0.15) | ((low > 0) & (median < low / 2)))
+    stray_together = judged.sum() * len(values) >= 5 and strays.sum() >= max(2, judged.sum() / 2)
+
     # As logs are: several measurements that kept away from zero, all far below their least value.
-    shrunk = (
-        (middle < low * np.where(_away_from_zero(schema), 0.62, 0.2 * (low >= 10))) & (middle > 0) & judged
-    )
-    return (strays & together) | (shrunk & (shrunk.sum() > 1)) | ((outside > 1) & (len(values) >= 3))
+    least_share = np.select([_away_from_zero(schema), low >= 10], [0.62, 0.2], default=0)
+    shrunk = judged & (median > 0) & (median < low * least_share)
+    return far | (strays & stray_together) | (shrunk & (shrunk.sum() > 1))
 
 
 def standardize(values: np.ndarray, schema: Schema, numeric: np.ndarray) -> None:

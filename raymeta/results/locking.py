@@ -109,14 +109,15 @@ def is_locked(path: Path) -> bool:
 
 
 def _acquired(path: Path, timeout: float) -> BaseFileLock:
+    lock: BaseFileLock = FileLock(path / LOCK)
     try:
-        (lock := FileLock(path / LOCK)).acquire(timeout)
-        return lock
+        lock.acquire(timeout)
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
             raise
-    (marker := SoftFileLock(path / f"{LOCK}-holder")).acquire(timeout)  # a network disk without locks
-    return marker
+        lock = SoftFileLock(path / f"{LOCK}-holder")  # a network disk without locks
+        lock.acquire(timeout)
+    return lock
 
 
 def _refuse_other_study(path: Path, identity: Identity) -> None:
@@ -127,7 +128,8 @@ def _refuse_other_study(path: Path, identity: Identity) -> None:
             f"{path} holds a study by raymeta {release}, whose methods differ from this release's. It still "
             "opens, but cannot be resumed or extended. Choose another `--out`."
         )
-    if changes := identity.changes_from(study):
+    changes = identity.changes_from(study)
+    if changes:
         raise UserError(
             f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "
             "Choose another `--out`, or undo the change to resume."

@@ -57,7 +57,8 @@ def _upgrades(source_format: int, pattern: str, kind: str | None = None) -> Call
 
 @_upgrades(1, "study.json")
 def _study(study: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
-    if isinstance(options := study["settings"].get("data"), dict):
+    options = study["settings"].get("data")
+    if isinstance(options, dict):
         outcome: dict[str, Any] = {"task": "auto", "time": None, "event": None, "event_value": []}
         study["settings"]["data"] = outcome | options
     return study
@@ -104,7 +105,8 @@ def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
     for note in reading["notes"]:
         topic = next((topic for topic, pattern in _TOPICS.items() if re.search(pattern, note)), "format")
         records.append({"topic": topic, "choice": "note", "summary": note, "details": {}})
-        if size := re.match(r"Counts were scaled to a library size of ([\d,]+)", note):
+        size = re.match(r"Counts were scaled to a library size of ([\d,]+)", note)
+        if size:
             thinned = any("drawn at random to give each sample" in each for each in reading["notes"])
             records[-1] |= {
                 "choice": "counts",
@@ -113,7 +115,8 @@ def _decisions(reading: dict[str, Any]) -> list[dict[str, Any]]:
     if reading["transform"] != "counts":
         said = next((each for each in records if each["topic"] == "transform"), None)
         if said is None:
-            records.append(said := {"topic": "transform", "summary": "The values were not transformed."})
+            said = {"topic": "transform", "summary": "The values were not transformed."}
+            records.append(said)
         said["choice"] = reading["transform"]
     for record in records:  # format 1 knew no missing codes, and no columns beside an assay but by name
         if record["choice"] != "note":
