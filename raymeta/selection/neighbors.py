@@ -1,8 +1,10 @@
 """The balanced error of k nearest neighbours, compiled. Imported only when used: numba is slow to load.
 
 Sixteen tested rows go through every step together, one in each lane. Squared distances add over columns,
-so a few masks form a team, and columns that the same members have on are summed once for them all.
+so a few masks form a bundle, and columns that the same members have on are summed once for them all.
 """
+
+import math
 
 import numpy as np
 
@@ -24,8 +26,8 @@ from raymeta.selection.naive_bayes import balanced_error
 from raymeta.selection.training_set import TrainingSet
 
 TILE = 8  # voters whose distances are summed at once, in registers
-LARGEST_TEAM = 6
-COLUMNS_PER_SUBSET = 32  # a team of n has 2^n subsets, and each needs about this many columns to pay
+LARGEST_BUNDLE = 6
+COLUMNS_PER_SUBSET = 32  # a bundle of n has 2^n subsets, and each needs about this many columns to pay
 
 
 class NearestNeighbors:
@@ -33,7 +35,7 @@ class NearestNeighbors:
 
     def __init__(self, data: TrainingSet, folds: np.ndarray, neighbors: int) -> None:
         tested = folds >= 0
-        voting = ~tested if folds.max() == 0 else np.ones_like(tested)
+        voting = ~tested if folds.max() == 0 else np.ones_like(tested)  # a single fold never votes
         self.tested = _strips(data.columns.standardized(tested, np.float32), WIDTH)
         self.voters = _strips(data.columns.standardized(voting, np.float32), TILE)
         self.folds = _strips(folds[tested, None], WIDTH)
@@ -47,18 +49,18 @@ class NearestNeighbors:
         if masks.shape[1:] != self.tested.shape[1:2]:
             raise ValueError(f"Masks must have shape (n, {self.tested.shape[1]}), not {masks.shape}.")
         subsets = int(np.count_nonzero(masks)) // (len(masks) * COLUMNS_PER_SUBSET)
-        team = min(max(subsets.bit_length(), 1), LARGEST_TEAM)
-        distances = aligned_zeros(team * len(self.voters) * TILE * WIDTH)
+        bundle = min(max(subsets.bit_length(), 1), LARGEST_BUNDLE)
+        distances = aligned_zeros(bundle * len(self.voters) * TILE * WIDTH)
         nearest = aligned_zeros(2 * (self.neighbors + 1) * WIDTH)
         predicted = np.empty((len(masks), self.folds.size), np.float32)
         places = tuple(map(place_of, (self.tested, self.voters, self.folds, distances, nearest, predicted)))
-        _predict(masks, team, len(self.tested), self.ballots, self.neighbors, places)
+        _predict(masks, bundle, len(self.tested), self.ballots, self.neighbors, places)
         return balanced_error(predicted[:, : len(self.labels)], self.labels)
 
 
 def _strips(values: np.ndarray, height: int) -> np.ndarray:
     """(rows, columns) -> (strips, columns, height) in float32, with zeros after the last row."""
-    count, columns = -(-len(values) // height), values.shape[1]
+    count, columns = math.ceil(len(values) / height), values.shape[1]
     strips = aligned_zeros(count * columns * height).reshape(count, columns, height)
     for strip, start in zip(strips, range(0, len(values), height), strict=True):
         rows = values[start : start + height]
@@ -68,14 +70,16 @@ def _strips(values: np.ndarray, height: int) -> np.ndarray:
 
 @entry_point
 def _predict(
-    masks: np.ndarray, team: int, strips: int, ballots: np.ndarray, neighbors: int, places: tuple[int, ...]
+    masks: np.ndarray, bundle: int, strips: int, ballots: np.ndarray, neighbors: int, places: tuple[int, ...]
 ) -> None:
     """Write each mask's class for each tested row. `ballots` (voters, 2) holds a voter's class and fold."""
     tested, voters, folds, distances, nearest, predicted = places
-    width, tiles, classes = masks.shape[1], -(-len(ballots) // TILE), int(ballots[:, 0].max()) + 1
+    width = masks.shape[1]
+    tiles = (len(ballots) + TILE - 1) // TILE
+    classes = int(ballots[:, 0].max()) + 1
     pitch = tiles * TILE * WIDTH  # from one member's distances to the next
-    for first in range(0, len(masks), team):
-        members = masks[first : first + team]
+    for first in range(0, len(masks), bundle):
+        members = masks[first : first + bundle]
         columns, ends = _by_subset(members)
         for strip in range(strips):
             for place in range(distances, distances + len(members) * pitch, WIDTH):
@@ -96,7 +100,9 @@ def _by_subset(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for member in range(len(members)):
         for column in range(len(subsets)):
             subsets[column] |= members[member, column] << member
-    ends, columns = np.zeros((1 << len(members)) + 1, np.int64), np.empty(len(subsets), np.int64)
+    # A counting sort.
+    ends = np.zeros((1 << len(members)) + 1, np.int64)
+    columns = np.empty(len(subsets), np.int64)
     for subset in subsets:
         ends[subset + 1] += 1
     ends = ends.cumsum()
@@ -115,12 +121,13 @@ def _add_distances(
     for subset in range(1, len(ends)):
         if ends[subset - 1] == ends[subset]:
             continue
+        # One name for each voter of the tile, so that the sums stay in registers.
         a = b = c = d = e = f = g = h = splat(0)
         for column in columns[ends[subset - 1] : ends[subset]]:
             x, v = load(tested + column * WIDTH), voters + column * TILE
             a, b, c, d = _grown(a, x, v), _grown(b, x, v + 1), _grown(c, x, v + 2), _grown(d, x, v + 3)
             e, f, g, h = _grown(e, x, v + 4), _grown(f, x, v + 5), _grown(g, x, v + 6), _grown(h, x, v + 7)
-        for member in range(LARGEST_TEAM):
+        for member in range(LARGEST_BUNDLE):
             if subset >> member & 1:
                 for voter, part in enumerate((a, b, c, d, e, f, g, h)):
                     place = distances + member * pitch + voter * WIDTH
@@ -141,6 +148,7 @@ def _rank(distances: int, folds: Lanes, ballots: np.ndarray, nearest: int, neigh
         store(place, -np.inf if place == nearest else np.inf)
     for voter in range(len(ballots)):
         vote, fold = ballots[voter, 0], ballots[voter, 1]
+        # A voter of the tested row's own fold is infinitely far.
         new = where_greater(absolute(folds - fold), 0, load(distances + voter * WIDTH), np.inf)
         for place in range(last, nearest, -2 * WIDTH):
             own, above = load(place), load(place - 2 * WIDTH)
@@ -158,5 +166,6 @@ def _majority(nearest: int, neighbors: int, classes: int) -> Lanes:
         votes = splat(0)
         for rank in range(1, neighbors + 1):
             votes += where_greater(absolute(load(nearest + (2 * rank + 1) * WIDTH) - label), 0, 0, 1)
-        winners, most = where_greater(votes, most, label, winners), where_greater(votes, most, votes, most)
+        winners = where_greater(votes, most, label, winners)
+        most = where_greater(votes, most, votes, most)
     return winners

@@ -34,13 +34,15 @@ class Forest(NamedTuple):
 
     def check(self, columns: int) -> None:
         """Raise ValueError if a walk could leave the arrays or never end, as in a damaged file."""
-        nodes, splits = len(self.values), np.flatnonzero(self.column >= 0)
-        if not (
+        nodes = len(self.values)
+        splits = np.flatnonzero(self.column >= 0)
+        is_sound = (
             self.column.shape == self.threshold.shape == self.child.shape == (nodes,)
             and self.column.max() < columns
             and 0 <= self.roots.min() <= self.roots.max() < nodes
             and ((splits < self.child[splits]) & (self.child[splits] < nodes - 1)).all()
-        ):
+        )
+        if not is_sound:
             raise ValueError("its trees are damaged")
 
 

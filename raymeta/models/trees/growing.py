@@ -11,20 +11,28 @@ BINS = 256
 SUMS_AT_ONCE = 4  # a sum waits for its last addition, and several can wait together
 WALKERS = 256  # rows that go down a tree side by side, for the same reason
 
+MODULUS = 2**31 - 1  # of the random generator, whose states are below it
+
 Index = Any  # an integer of any width and sign
 
 
 @helper
 def _next(state: int) -> int:
     """Park and Miller's generator."""
-    return state * 48271 % 2147483647
+    return state * 48271 % MODULUS
+
+
+@helper
+def _below(count: Index, state: int) -> int:
+    """A state of the generator as a number from 0 to `count` - 1, without a division."""
+    return state * count >> 31
 
 
 @helper
 def _draw(deck: np.ndarray, place: int, state: int) -> int:
     """Swap a random later item into `place`, and return the generator's state."""
     state = _next(state)
-    other = place + (state * (len(deck) - place) >> 31)
+    other = place + _below(len(deck) - place, state)
     deck[place], deck[other] = deck[other], deck[place]
     return state
 
@@ -61,9 +69,10 @@ def _is_mixed(weighted: np.ndarray, rows: np.ndarray, start: Index, end: Index) 
 @helper
 def _gain(left: np.ndarray, whole: np.ndarray, outputs: int) -> float:
     """The squared error that a split removes, from one side's sums and both sides'. -1 if one is empty."""
-    spread, gain = left[0] * (whole[0] - left[0]) / whole[0], 0.0
+    spread = left[0] * (whole[0] - left[0]) / whole[0]
     if not spread > 1e-9:
         return -1.0
+    gain = 0.0
     for k in range(1, outputs + 1):
         excess = left[k] - whole[k] * left[0] / whole[0]
         gain += excess * excess / spread
@@ -76,13 +85,13 @@ def _random_cut(
 ) -> tuple[int, Any]:
     """The generator's state, and a point between the values of two random rows."""
     state = _next(state)
-    one = columns[column, rows[start + (state * count >> 31)]]
+    one = columns[column, rows[start + _below(count, state)]]
     state = _next(state)
-    two = columns[column, rows[start + (state * count >> 31)]]
+    two = columns[column, rows[start + _below(count, state)]]
     state = _next(state)
     if one == two and one > 0:  # a tie above the mean is parted from what lies below it
         return state, np.float32(one * (1 - 1e-6))
-    return state, np.float32(one + (two - one) * (state / 2147483647))
+    return state, np.float32(one + (two - one) * (state / MODULUS))
 
 
 @helper
@@ -98,7 +107,8 @@ def _pick_below(
     """Copy those of rows[start:end] that lie below the cut to `below`, and count them."""
     count = 0
     for place in range(np.uint64(start), np.uint64(end)):
-        below[np.uint64(count)] = row = rows[place]
+        row = rows[place]
+        below[np.uint64(count)] = row  # the next overwrites it unless it counts, which saves a branch
         count += columns[column, row] <= cut
     return count
 
@@ -113,7 +123,9 @@ def _fill(
     others: np.ndarray,
 ) -> None:
     """Add `rows` to their bins. The first row's bin gets what is left: in a sparse column, nearly all."""
-    usual, count, last = codes[rows[0]], 0, np.uint64(len(whole))
+    usual = codes[rows[0]]
+    last = np.uint64(len(whole))  # the histogram's column that counts rows
+    count = 0
     for row in rows:
         others[np.uint64(count)] = row
         count += codes[row] != usual
@@ -139,16 +151,21 @@ def _best_cut(
 
     `histogram` is (BINS, sums + 1): each bin's sums, and then its rows. It is left empty.
     """
-    used, inside, code, rows = 0, 0.0, np.uint64(0), np.uint64(histogram.shape[1] - 1)
+    rows = np.uint64(histogram.shape[1] - 1)
+    # List the bins that hold rows in `filled`.
+    used, inside, code = 0, 0.0, np.uint64(0)
     while inside < count:
         filled[np.uint64(used)] = code
         used += histogram[code, rows] > 0
         inside += histogram[code, rows]
         code += np.uint64(1)
-    best, cut, weight, inside = -1.0 if used == 1 else 0.0, np.inf, 0.0, 0.0
+    best = -1.0 if used == 1 else 0.0
+    cut = np.inf
+    weight = inside = 0.0  # below the cut
     for place in range(1, used):
         before, after = filled[place - 1], filled[place]
-        weight, inside = weight + histogram[before, 0], inside + histogram[before, rows]
+        weight += histogram[before, 0]
+        inside += histogram[before, rows]
         squares = 0.0
         for k in range(np.uint64(1), np.uint64(outputs + 1)):
             histogram[after, k] += histogram[before, k]
@@ -181,34 +198,43 @@ def grow(
     Cuts are random. With an empty `histogram` (see `_best_cut`), the columns hold bins and cuts are the best.
     """
     width, total = len(columns), len(rows)
-    room, sums = trees * (2 * (drawn // leaf) + 1), SUMS_AT_ONCE * weighted.shape[1]
-    column, child, counts = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
-    threshold, means = np.empty(room, np.float32), np.empty((room, outputs), np.float32)
-    starts, roots, importances = np.empty(room, np.int32), np.empty(trees, np.int32), np.empty(width)
-    below, deck = np.empty(total + BINS, np.uint32), np.empty(width, np.uint32)
-    whole, left = np.empty(sums), np.empty(sums)
+    room = trees * (2 * (drawn // leaf) + 1)  # the most nodes that there can be
+    roots = np.empty(trees, np.int32)
+    column = np.empty(room, np.int32)
+    threshold = np.empty(room, np.float32)
+    child = np.empty(room, np.int32)
+    means = np.empty((room, outputs), np.float32)
+    starts = np.empty(room, np.int32)  # a node's rows are rows[start : start + count]
+    counts = np.empty(room, np.int32)
+    whole = np.empty(SUMS_AT_ONCE * weighted.shape[1])  # a node's sums
+    left = np.empty(len(whole))  # and those below a cut
+    below = np.empty(total + BINS, np.uint32)  # scratch
+    deck = np.empty(width, np.uint32)  # of columns, to draw without replacement
+    importances = np.empty(width)
     for each in range(width):
         importances[each], deck[each] = 0, each
-    state, used = seed % 2147483646 + 1, 0
+    state = seed % (MODULUS - 1) + 1
+    used = 0
     for tree in range(trees):
         for place in range(drawn if drawn < total else 0):
             state = _draw(rows, place, state)
         roots[tree] = node = used
         starts[node], counts[node] = 0, drawn
         used += 1
-        while node < used:
+        while node < used:  # breadth first: children join the end
             start, count = np.int64(starts[node]), np.int64(counts[node])
             end = start + count
             _add_up(weighted, rows, start, end, whole)
             for k in range(outputs):
                 means[node, k] = whole[k + 1] / (whole[0] if whole[0] > 1e-12 else 1e-12)
-            best, found, attempts = -1.0, 0, ATTEMPTS * tried if histogram is None else width
+            best, found = -1.0, 0
+            attempts = ATTEMPTS * tried if histogram is None else width
             column[node], child[node], threshold[node] = -1, -1, 0
             may_split = count >= 2 * leaf and _is_mixed(weighted, rows, start, end)
             for attempt in range(attempts if may_split else 0):
                 if histogram is None:
                     state = _next(state)
-                    candidate = np.uint64(state * width >> 31)
+                    candidate = np.uint64(_below(width, state))
                     state, cut = _random_cut(columns, candidate, rows, start, count, state)
                     inside = _pick_below(columns, candidate, cut, rows, start, end, below)
                     if inside < leaf or count - inside < leaf:
@@ -230,7 +256,9 @@ def grow(
                 if found == tried:
                     break
             if best >= 0:
-                middle, chosen, limit = start, np.uint64(column[node]), threshold[node]
+                # Move the rows below the cut to the front of the node's stretch.
+                chosen, limit = np.uint64(column[node]), threshold[node]
+                middle = start
                 for at in range(np.uint64(start), np.uint64(end)):
                     member = rows[at]
                     rows[at], rows[np.uint64(middle)] = rows[np.uint64(middle)], member
@@ -274,7 +302,7 @@ def add_leaves(
             count = WALKERS if start + WALKERS < len(X) else len(X) - start
             for place in range(count):
                 nodes[start + place], walking[place] = root, start + place
-            left = count if column[root] >= 0 else 0
+            left = count if column[root] >= 0 else 0  # the rows that are not at a leaf yet
             while left:
                 count, left = left, 0
                 for place in range(count):
