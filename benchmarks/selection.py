@@ -39,7 +39,7 @@ def _population(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     """A whole table standardised, its labels, five folds and a population of fair-coin masks."""
     split = next(splits(name, 0))
     y = np.concatenate([split.y, split.y_held])
-    X = TrainingSet.of(np.vstack([split.X, split.X_held]), y).standardised()
+    X = TrainingSet.of(np.vstack([split.X, split.X_held]), y).columns.standardized()
     return X, y, assign_folds(y, None, 5, 0), np.random.default_rng(0).random((POPULATION, X.shape[1])) < 0.5
 
 

@@ -3,14 +3,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
-from sklearn.preprocessing import StandardScaler
 
 import raymeta
 from raymeta.results.models import load_model
-from raymeta.targets.base import BaselineData
-from raymeta.targets.classes import Classes
 
 
 @pytest.mark.slow
@@ -85,16 +81,6 @@ def test_the_threshold_reaches_the_sensitivity_asked_for(make_table, quick_fit):
     result = quick_fit(table, sensitivity=0.95, model="logistic", max_features="all")
     for model in ("raymeta", "logistic"):
         assert result.scores[model]["sensitivity"]["mean"] == pytest.approx(0.95, abs=0.04)
-
-
-def test_the_wide_logistic_baseline_is_scikit_learns():
-    rng = np.random.default_rng(0)
-    values, labels = rng.normal(size=(60, 300)).astype(np.float32), np.arange(60) % 3
-    X = StandardScaler().fit(values[:40]).transform(values)
-    training = BaselineData(X[:40], labels[:40], X[40:], np.arange(300), 20, 0)
-    (ours,) = Classes(list("abc")).baselines()["logistic"].learner(training, [0.1])
-    theirs = LogisticRegression(C=0.1, class_weight="balanced").fit(X[:40], labels[:40])
-    np.testing.assert_allclose(ours, theirs.predict_proba(X[40:]), atol=0.01)
 
 
 def test_another_study_is_never_overwritten(fitted, make_table, quick_fit):

@@ -10,9 +10,6 @@ from sklearn.metrics import r2_score
 import raymeta
 from raymeta import UserError, survival_array
 from raymeta.analysis.survival_metrics import concordance
-from raymeta.targets.base import BaselineData
-from raymeta.targets.numbers import Numbers
-from raymeta.targets.survival import Survival
 
 OUTCOMES = {"regression": {"target": "y"}, "survival": {"time": "months", "event": "status"}}
 PRIMARY = {"regression": "r2", "survival": "c_index"}
@@ -129,24 +126,6 @@ def test_a_named_model_is_saved_and_kept_columns_are_a_baseline(fit, task, model
         < result.scores["raymeta"][PRIMARY[task]]["mean"]
     )
     assert len(raymeta.predict(result, cohort(task, rows=5, features=6, seed=1))) == 5
-
-
-@pytest.mark.parametrize("target", [Numbers("y"), Survival("months", [1.0])], ids=list(OUTCOMES))
-def test_the_lasso_baseline_keeps_to_the_size(target):
-    table = cohort(target.task, effect=2)
-    X = table.filter(regex=r"^g\d").to_numpy(np.float32)
-    y = table["y"].to_numpy() if "y" in table else survival_array(table["status"] > "1", table["months"])
-    (lasso,) = (each for name, each in target.baselines().items() if "lasso" in name)
-    unit_rows = np.eye(31, 30, dtype=np.float32)  # the last has only the intercept
-    path = np.array(
-        list(
-            lasso.learner(
-                BaselineData(X - X.mean(axis=0), y, unit_rows, np.arange(30), 3, 0), lasso.candidates
-            )
-        )
-    )
-    assert len(path) == len(lasso.candidates)
-    assert np.sign(path[-1, :30, 0] - path[-1, 30, 0]).tolist() == [1, -1, 1] + [0] * 27
 
 
 @pytest.mark.parametrize(

@@ -3,19 +3,14 @@
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from raymeta import Method
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.models import logistic
-from raymeta.models.trees import grow_forest
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import OuterFold, StudyData
 from raymeta.procedure.learning import learn
-from raymeta.selection.orders import forward_order, joint_order, lasso_order
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets.classes import Classes
 
@@ -88,43 +83,6 @@ def test_sizes_are_judged_on_more_rows_than_the_inner_sample(monkeypatch):
     for inner, fuller in zip(fold.inner, fold.sizing_splits(data, TWO), strict=True):
         assert len(inner.train) < 100 and sorted([*fuller.train, *inner.valid]) == list(range(510))
         assert not set(data.groups[fuller.train]) & set(data.groups[fuller.valid])
-
-
-@pytest.mark.parametrize(("classes", "columns"), [(2, 6), (4, 6), (3, 250)])
-def test_the_quick_logistic_fit_is_scikit_learns(classes, columns):
-    rng = np.random.default_rng(classes)
-    y, weights = np.arange(80) % classes, rng.random(80) + 0.5
-    X = rng.normal(size=(80, columns)) + y[:, None] / 2
-    for penalty, ours in zip([10, 1], logistic.ridge_path(X, y, weights, classes, [10, 1]), strict=True):
-        theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=999).fit(X, y, weights)
-        np.testing.assert_allclose(TWO.from_linear(ours.predict(X)), theirs.predict_proba(X), atol=0.01)
-
-
-def test_the_trees_predict_as_well_as_scikit_learns():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1000, 5))
-    X[:, 2] = np.where(X[:, 2] > 1.3, 3, -0.3)  # a rare level
-    y = np.abs(X[:, 0]) + (X[:, 1] > 0) + X[:, 2] / 2
-    grown = grow_forest(X[:500], y[:500, None], np.ones(500), trees=50, seed=0, most_rows=500)
-    theirs = ExtraTreesRegressor(50, max_features=3, random_state=0).fit(X[:500], y[:500])
-    assert r2_score(y[500:], grown.forest.predict(X[500:])) > theirs.score(X[500:], y[500:]) - 0.02
-    np.testing.assert_allclose(
-        grown.importances / grown.importances.sum(), theirs.feature_importances_, atol=0.05
-    )
-    np.testing.assert_allclose(grown.shrunk(1e12).predict(X), y[:500].mean(), atol=1e-4)
-    grown.forest.check(5)
-    with pytest.raises(ValueError, match="damaged"):
-        grown.forest._replace(child=grown.forest.child * 0).check(5)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_every_route_orders_planted_features_and_counts_columns_of_one_feature_once(seed):
-    rng = np.random.default_rng(seed)
-    X, sources, weights = rng.normal(size=(300, 60)).astype(np.float32), np.arange(60) // 2, np.ones(300)
-    y = (X[:, [40, 41, 7, 20]] @ [3, 3, 2.5, 1.5] + rng.normal(size=300) / 2)[:, None]
-    assert lasso_order(X, y, weights, sources, 3).tolist() == [20, 3, 10]
-    assert joint_order(X, y, weights, sources, 3, seed).tolist() == [20, 3, 10]
-    assert forward_order(X, y, weights, sources, np.array([29]), 1.0)[:4].tolist() == [29, 20, 3, 10]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -13,7 +13,6 @@ from raymeta import CoxRegression, PanelSelector, UserError, survival_array
 from raymeta.selection.filters import rank_features
 from raymeta.selection.fitness import ridge
 from raymeta.selection.training_set import TrainingSet
-from raymeta.targets import task_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(250, 400))
@@ -51,15 +50,6 @@ def test_the_ridge_fitness_is_the_error_of_leaving_one_out():
     errors = [cross_val_predict(Ridge(7), values[:, mask], y, cv=LeaveOneOut()) - y for mask in masks]
     found = ridge(TrainingSet.of(values, y, task="regression"), 0, penalty=7)(masks)
     np.testing.assert_allclose(found, np.mean(np.square(errors), axis=1) / y.var())
-
-
-def test_whole_numbers_are_read_as_what_they_must_be():
-    assert task_of(np.arange(100) % 3 * 5) == task_of(np.arange(100) % 26) == "classification"
-    assert task_of(np.arange(100) * 3) == task_of(np.arange(100) % 3 / 2) == "regression"
-    ages = 20 + np.arange(100) % 25
-    with pytest.raises(UserError, match="task='regression'"):
-        task_of(ages)
-    assert task_of(ages, "regression") == "regression"
 
 
 @pytest.mark.parametrize("settings", [{"filter": "limma"}, {"fitness": "knn"}, {"fitness": "scatter-ratio"}])

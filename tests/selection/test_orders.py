@@ -1,0 +1,14 @@
+import numpy as np
+import pytest
+
+from raymeta.selection.orders import forward_order, joint_order, lasso_order
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_route_orders_planted_features_and_counts_columns_of_one_feature_once(seed):
+    rng = np.random.default_rng(seed)
+    X, sources, weights = rng.normal(size=(300, 60)).astype(np.float32), np.arange(60) // 2, np.ones(300)
+    y = (X[:, [40, 41, 7, 20]] @ [3, 3, 2.5, 1.5] + rng.normal(size=300) / 2)[:, None]
+    assert lasso_order(X, y, weights, sources, 3).tolist() == [20, 3, 10]
+    assert joint_order(X, y, weights, sources, 3, seed).tolist() == [20, 3, 10]
+    assert forward_order(X, y, weights, sources, np.array([29]), 1.0)[:4].tolist() == [29, 20, 3, 10]
