@@ -112,10 +112,11 @@ def _find_header(rows: list[Row], wide: list[int], typical: int, request: Reques
         if len(wide) - place == 2 and above:
             break  # the last row is data
 
-    def richness(index: int) -> tuple[int, bool, int]:
+    def richness(index: int) -> tuple[int, bool, bool, int]:
         row = rows[index]
         names = len(set(row[1:]) - {""}) + (len(row) == typical - 1 and index == above[0])
-        return names, not row[0].startswith("#"), -index
+        is_usual = len(above) > 1 and any(_is_usual_name(cell, request) for cell in (row[0], row[-1]) if cell)
+        return names, not row[0].startswith("#"), is_usual, -index
 
     return max(above, key=richness, default=None)
 

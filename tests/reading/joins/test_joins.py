@@ -94,6 +94,11 @@ def test_ids_match_through_paths_endings_and_a_shared_prefix(ours, theirs, turn,
     assert len(join(data, shuffled(sheet(sample=spelt(theirs)))).labels) == N
 
 
+def test_group_names_above_a_narrow_header_are_not_the_header_of_r(join):
+    labels = shuffled(sheet(sample=NAMES, age=SHUFFLED + 20)).to_csv(index=False)
+    assert how(join(measurements(sample=NAMES), "About,Results,\n" + labels)) == "by_id"
+
+
 def test_padding_inside_an_id_does_not_matter(join):
     labels = shuffled(sheet(sample=[f"s{row + 1}" for row in range(N)]))
     assert len(join(measurements(sample=NAMES), labels).labels) == N
