@@ -19,7 +19,10 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.problems import Problem as Problem
     from raymeta.report.writer import write_report as write_report
     from raymeta.results.folder import open_results as open_results
+    from raymeta.search.driver import Search as Search
     from raymeta.search.minimize import minimize as minimize
+    from raymeta.search.samplers.base import Sampler as Sampler
+    from raymeta.search.trial import Trial as Trial
     from raymeta.spaces import Categorical as Categorical
     from raymeta.spaces import Integer as Integer
     from raymeta.spaces import Real as Real
@@ -43,6 +46,9 @@ _EXPORTS = {
     "Categorical": "spaces",
     "Problem": "problems",
     "minimize": "search.minimize",
+    "Search": "search.driver",
+    "Sampler": "search.samplers.base",
+    "Trial": "search.trial",
     "PanelSelector": "estimators.panel_selector",
     "NetworkClassifier": "estimators.network_classifier",
     "NetworkRegressor": "estimators.network_regressor",

@@ -24,3 +24,14 @@ def one_each(returned: Any, count: int, needer: str, cure: str = "") -> np.ndarr
             f"{needer} one number for each point, not shape {values.shape} for {count} points. {cure}".strip()
         )
     return values.reshape(count)
+
+
+def as_numbers(given: Any) -> tuple[float, ...]:
+    """One number or several, as Python, NumPy or torch holds them."""
+    plain = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(plain, list | tuple):
+        return tuple(number for each in plain for number in as_numbers(each))
+    try:
+        return (float(plain),)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"A result must be a number or a tuple of numbers, not {given!r:.60}.") from error

@@ -37,7 +37,6 @@ from raymeta.spaces import panel_space
 from raymeta.targets import TARGETS, task_of
 
 SMALLEST_POOL = 50
-BEST_FOR_PANELS = "ga:mutations=2"
 
 
 class PanelSelector(SelectorMixin, BaseEstimator):
@@ -287,7 +286,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
     ) -> Plan[None]:
         """Spend the budget on the pool, starting from the filter's panel."""
         pool = objective.pool
-        spec = optimizers.unless_auto(self.optimizer, BEST_FOR_PANELS)
+        spec = optimizers.choose(self.optimizer, optimizers.Needs(subject="panel"))
         corners = spec.cls.binary or spec.parameters.get("transfer") is not None
         space = panel_space(len(pool.features), pool.room, seed=seed, corners=corners)
         x0 = None if self.filter is None else space.encode(pool.starting_panels())

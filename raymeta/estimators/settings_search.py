@@ -12,7 +12,7 @@ from raymeta import optimizers
 from raymeta.engine.failures import worth_retrying
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.workers import on_one_thread
-from raymeta.errors import unknown_name
+from raymeta.errors import check_budget, unknown_name
 from raymeta.estimators.candidates import configure, final_network, final_prefix, gpus_for
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
@@ -20,19 +20,17 @@ from raymeta.estimators.reruns import CANDIDATES_PER_FINALIST, rerun_best
 from raymeta.estimators.search_inputs import Spaces, names_in
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.networks.devices import choose_device
-from raymeta.search.driver import Driver
+from raymeta.search.driver import Search
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.pruners import RUNG_EPOCHS, RankPruner
-from raymeta.search.samplers.base import Sampler
+from raymeta.search.running import Run
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces import SettingsSpace
 
 COST_SAMPLES = 8
-# Below this many multiply-adds a candidate, the proposals of gp take a large share of a search, and on small
-# tables it finds no clearly lower loss than this population method.
-MODEL_COST, BEST_FOR_SMALL_NETWORKS = 200_000_000, "cma-es"
+SMALL_NETWORK_COST = 200_000_000  # multiply-adds a candidate, below which "auto" chooses otherwise
 STACKING_DEVICE = "cuda"  # a core gains nothing from stacking candidates
 LARGEST_STACK, LEAST_ROUNDS = 32, 3
 
@@ -60,6 +58,7 @@ class SettingsSearch:
         spread_folds: bool = False,
         verbose: int = 0,
     ) -> None:
+        evaluations = check_budget("evaluations", evaluations)
         self._evaluations, self._keep, self._seed = evaluations, keep, seed
         self._space, space, self._verbose = SettingsSpace(spaces, seed=seed), names_in(spaces), verbose
         strategy = Strategy(optimizers.resolve(optimizer), self._space, seed, costly=True)
@@ -95,9 +94,9 @@ class SettingsSearch:
             self._stack = stack if stack > 1 and str(device).startswith(STACKING_DEVICE) else 0
         gpus = gpus_for(objective.estimator)
         cost = math.inf if gpus or self._stack or objective.scorer else cost
-        is_default = strategy.spec.name == "auto" and not strategy.spec.parameters
-        if cost < MODEL_COST and is_default and strategy.chosen(evaluations).name == "gp":
-            strategy = replace(strategy, spec=optimizers.resolve(BEST_FOR_SMALL_NETWORKS))
+        if cost < SMALL_NETWORK_COST and not strategy.spec.parameters:
+            needs = replace(strategy.needs(evaluations), subject="small networks")
+            strategy = replace(strategy, spec=optimizers.choose(strategy.spec, needs))
         by_fold = spread_folds and objective.stacked is None and trial_timeout is None
         self._evaluator = (_FoldEvaluator if by_fold else Evaluator)(
             Objective.score_together if self._stack else Objective.score,
@@ -110,7 +109,9 @@ class SettingsSearch:
             signature=repr,
         )
         self.pays_to_spread = self._evaluator.spreads
-        self._strategy = replace(strategy, serial=not self.pays_to_spread, costly=self.pays_to_spread)
+        self._strategy = replace(
+            strategy, serial=not self.pays_to_spread, costly=self.pays_to_spread, batch=self._stack or None
+        )
 
     def plan(self) -> Plan[list[CrossValidatedTrial]]:
         """The trials, in order."""
@@ -129,7 +130,7 @@ class SettingsSearch:
     def _search(self) -> Plan[list[Record]]:
         epochs = getattr(self._network, "epochs", None)
         pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
-        driver, kept = self._driver(), max(self._keep, self._finalists)
+        search, kept = Search.of(self._strategy, self._evaluations), max(self._keep, self._finalists)
         leaders: list[Trial] = []  # best first. Only these keep their probabilities
 
         def inputs(trials: list[Trial]) -> tuple[Any, ...]:
@@ -147,7 +148,7 @@ class SettingsSearch:
             while len(leaders) > kept:
                 leaders.pop().details["probabilities"] = None
 
-        yield from driver.run(self._evaluator, observe, inputs)
+        yield from Run(search, self._evaluator, inputs, observe).plan()
         if self._finalists and len(leaders) > 1 and all("curves" in trial.details for trial in leaders):
             yield from rerun_best(
                 [(self._seeded(trial.parameters, trial.number), trial.details) for trial in leaders],
@@ -158,14 +159,8 @@ class SettingsSearch:
         fields = ("point", "values", "fidelity", "seconds", "error")
         return [
             t.details | {name: getattr(t, name) for name in fields} | {"state": str(t.state)}
-            for t in driver.log
+            for t in search.history
         ]
-
-    def _driver(self) -> Driver:
-        sampler, lag = self._strategy.sampler(self._evaluations)
-        if self._stack and lag != math.inf:  # a population already waits for its generation
-            sampler, lag = _InBatches(sampler, self._stack), math.inf
-        return Driver(sampler, self._evaluations, lag)
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Seeds for the estimators among the settings, and a network's own, so that ensembles differ."""
@@ -188,24 +183,6 @@ def _stack_size(strategy: Strategy, evaluations: int) -> int:
     if spec.name != "gp" or spec.parameters.get("lag", -1) >= 0:
         return min(strategy.width(evaluations), LARGEST_STACK)
     return math.ceil(evaluations / max(LEAST_ROUNDS, math.ceil(evaluations / LARGEST_STACK)))
-
-
-class _InBatches:
-    """A sampler that proposes `size` trials, and no more until it knows all their results."""
-
-    def __init__(self, sampler: Sampler, size: int) -> None:
-        self._sampler, self._size, self._told = sampler, size, 0
-
-    @property
-    def exhausted(self) -> bool:
-        return self._sampler.exhausted
-
-    def ask(self, number: int) -> Trial | None:
-        return self._sampler.ask(number) if self._told >= number - number % self._size else None
-
-    def tell(self, trial: Trial) -> None:
-        self._told += 1
-        self._sampler.tell(trial)
 
 
 class _FoldEvaluator(Evaluator):

@@ -16,7 +16,6 @@ from raymeta.search.log import Log
 from raymeta.search.trial import Scores
 
 MAX_SEARCHED_WEIGHTS = 1_000_000
-BEST_FOR_WEIGHTS = "hgdbo"
 
 
 @dataclass
@@ -60,7 +59,7 @@ class WeightSearch:
     def _create(self) -> optimizers.Optimizer:
         bounds = np.tile([-self.bound, self.bound], (self.fitness.network.size, 1))
         return optimizers.create(
-            optimizers.unless_auto(self.optimizer, BEST_FOR_WEIGHTS),
+            optimizers.choose(self.optimizer, optimizers.Needs(subject="weights")),
             bounds,
             evaluations=self.evaluations,
             seed=self.seed,

@@ -1,5 +1,6 @@
 """Ask/tell optimizers: arrays in, arrays out. Each method is one file of `methods/`."""
 
+from raymeta.optimizers.auto import Needs
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.parameters import parameter
 from raymeta.optimizers.registry import (
@@ -11,12 +12,12 @@ from raymeta.optimizers.registry import (
     choose,
     create,
     resolve,
-    unless_auto,
 )
 
 __all__ = [
     "NAMES",
     "SPECIAL",
+    "Needs",
     "Optimizer",
     "OptimizerLike",
     "OptimizerSpec",
@@ -26,5 +27,4 @@ __all__ = [
     "create",
     "parameter",
     "resolve",
-    "unless_auto",
 ]

@@ -1,6 +1,7 @@
-"""What "auto" stands for."""
+"""What "auto" stands for, in every kind of search."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from raymeta.optimizers.base import Optimizer
 from raymeta.optimizers.parameters import parameter
@@ -8,6 +9,7 @@ from raymeta.optimizers.parameters import parameter
 # gp takes milliseconds a trial, which matters only beside a cheap function.
 MODEL_BUDGET, COSTLY_MODEL_BUDGET = 500, 1000
 MODEL_DIM = 50
+LEAST_CMA_POPULATION = 4
 
 
 class Auto(Optimizer):
@@ -17,23 +19,45 @@ class Auto(Optimizer):
     lag = parameter(-1, low=-1)  # gp's
 
 
-def automatic(
-    parameters: dict[str, Any],
-    evaluations: int,
-    dim: int,
-    objectives: int,
-    constrained: bool,
-    costly: bool,
-    has_panel: bool,
-) -> tuple[str, dict[str, Any]]:
+@dataclass(frozen=True)
+class Needs:
+    """What is known of a search before it starts. For a panel or weights, the `subject` alone decides."""
+
+    evaluations: int = 0
+    dim: int = 0
+    objectives: int = 1
+    constrained: bool = False
+    costly: bool = False
+    asynchronous: bool = False
+    subject: Literal["settings", "settings and panel", "small networks", "panel", "weights"] = "settings"
+
+
+def automatic(given: dict[str, Any], needs: Needs) -> tuple[str, dict[str, Any]]:
     """The name and parameters of the optimizer for this search. To give a population asks for one."""
-    budget = COSTLY_MODEL_BUDGET if costly else MODEL_BUDGET
-    if evaluations <= budget and dim <= MODEL_DIM and not has_panel and "population" not in parameters:
-        return "gp", parameters
-    parameters = {name: value for name, value in parameters.items() if name != "lag"}
-    if objectives > 1:
+    parameters = {name: value for name, value in given.items() if name != "lag"}
+    if needs.subject == "panel":
+        return "ga", {"mutations": 2} | parameters
+    if needs.subject == "weights":
+        return "hgdbo", parameters
+
+    has_panel = needs.subject == "settings and panel"
+    budget = COSTLY_MODEL_BUDGET if needs.costly else MODEL_BUDGET
+    is_small = needs.evaluations <= budget and needs.dim <= MODEL_DIM
+    if is_small and needs.subject == "small networks":
+        # The proposals of gp would take much of the time, and on small tables they find no lower loss.
+        return "cma-es", {}
+    if is_small and not has_panel and "population" not in given:
+        return "gp", given
+
+    if needs.objectives > 1:
         return "nsga2", parameters
     if has_panel:
         return "ga", parameters
-    # A descent keeps few workers busy, and costly functions are seldom smooth enough to repay it.
-    return "shade-sqp", parameters | ({"local": 0.0} if costly and not constrained else {})
+    if needs.asynchronous:
+        # A descent needs each result before its next step, whereas CMA-ES takes late ones well.
+        population = given.get("population")
+        return "cma-es", {"population": population and max(population, LEAST_CMA_POPULATION)}
+    if needs.costly and not needs.constrained:
+        # A descent keeps few workers busy, and costly functions are seldom smooth enough to repay it.
+        return "shade-sqp", parameters | {"local": 0.0}
+    return "shade-sqp", parameters

@@ -1,20 +1,19 @@
 """The ask/tell shell around every optimizer: budget, bounds, the best point and NaN."""
 
 import contextlib
-import functools
 import math
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from raymeta.errors import UserError, check_budget, unknown_name
+from raymeta.errors import UserError, check_budget
 from raymeta.optimizers.box import Array, Box
 from raymeta.optimizers.feasibility import INFEASIBLE, FeasibilityRule, total_violation
-from raymeta.optimizers.parameters import Parameter
+from raymeta.optimizers.parameters import Proposer
 from raymeta.optimizers.pareto import Front
-from raymeta.optimizers.transfer import TRANSFERS, to_corners
+from raymeta.optimizers.transfer import to_corners
 from raymeta.values import ShapeError, one_each
 
 Search = Generator[Array, Array, None]  # yields points (n, dim), and is sent their values (n,)
@@ -23,7 +22,7 @@ MAX_CELLS = 50_000_000  # agents times dimensions: 400 MB an array, of which a m
 MAX_EMPTY_BATCHES = 10_000  # in a row: beyond this, a search is taken to be stuck
 
 
-class Optimizer:
+class Optimizer(Proposer):
     """The base class of every optimizer: it minimises over a box, with an exact budget.
 
     Get a built-in one from `raymeta.optimizers.create`. To write your own, subclass this and define `search`.
@@ -78,14 +77,8 @@ class Optimizer:
     (500, True)
     """
 
-    multi_objective = False  # whether `search` can be sent values of shape (n, objectives)
-    binary = False  # whether it proposes only corners of the box by itself
     _keeps_in_box = False  # whether its batches need no checking or clipping; subclasses do not inherit this
     default_population = 30
-    min_population = 1
-    max_population: float = math.inf
-    max_dim: float = math.inf
-    max_evaluations: float = math.inf
 
     def __init__(
         self,
@@ -247,33 +240,8 @@ class Optimizer:
         return self._told if self._iterations is None else self._iterations + self.done
 
     @classmethod
-    @functools.cache
-    def declared_parameters(cls) -> dict[str, Parameter]:
-        """The parameters that this class and its bases declare. A subclass may assign a new default."""
-        found: dict[str, Parameter] = {}
-        for base in reversed(cls.__mro__):
-            for name, value in vars(base).items():
-                if isinstance(value, Parameter):
-                    found[name] = value
-                elif name in found:
-                    found[name] = Parameter(value, found[name].low, found[name].high)
-        return found
-
-    @classmethod
-    def check_parameters(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """`given`, with each name and value checked."""
-        known = {
-            "population": Parameter(1, cls.min_population, cls.max_population),
-            **cls.declared_parameters(),
-        }
-        if "transfer" not in known and not cls.binary:
-            known["transfer"] = Parameter(None)
-            if given.get("transfer") not in (None, *TRANSFERS):
-                raise unknown_name("transfer function", given["transfer"], TRANSFERS)
-        for name in given:
-            if name not in known:
-                raise unknown_name(f"{cls.__name__} parameter", name, known)
-        return {name: known[name].check(f"{cls.__name__}'s {name}", value) for name, value in given.items()}
+    def as_optimizer(cls) -> type["Optimizer"]:
+        return cls
 
     # The shell
 
@@ -316,15 +284,7 @@ class Optimizer:
             self.best_violation = float(total_violation(self.feasibility.constraints[[row]])[0])
 
     def _refuse_if_too_large(self) -> None:
-        for size, limit, unit in (
-            (self.dim, self.max_dim, "dimensions"),
-            (self.evaluations, self.max_evaluations, "evaluations"),
-        ):
-            if size > limit:
-                raise UserError(
-                    f"{type(self).__name__} takes at most {limit:,} {unit}, not {size:,}. "
-                    "Use fewer, or another optimizer, such as l-shade."
-                )
+        self.check_size(self.dim, self.evaluations)
         if min(self.population, self.evaluations) * self.dim > MAX_CELLS:
             raise UserError(
                 f"A population of {self.population:,} in {self.dim:,} dimensions needs too much memory. "

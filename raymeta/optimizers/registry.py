@@ -1,18 +1,19 @@
-"""From a name such as "ahala:population=50" to an optimizer."""
+"""From a name such as "ahala:population=50" to an optimizer or a sampler."""
 
 import contextlib
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError, unknown_name
-from raymeta.optimizers.auto import automatic
+from raymeta.optimizers.auto import Needs, automatic
 from raymeta.optimizers.base import Optimizer
 from raymeta.optimizers.box import Array, Box
+from raymeta.optimizers.parameters import Proposer
 from raymeta.plugins import load_object
 
 METHODS = "raymeta.optimizers.methods"
@@ -52,21 +53,24 @@ CLASSES = {
     "rw-gwo": "RWGWO",
     "shade-sqp": "SHADESQP",
     "ssa": "SSA",
-    "tpe": "TPE",
     "tsa": "TSA",
     "woa": "WOA",
 }
-NAMES = tuple(CLASSES)
-# These are no methods of their own: one stands for others, and the other is a sampler of trials.
-SPECIAL = {"auto": ("raymeta.optimizers.auto", "Auto"), "gp": ("raymeta.search.strategy", "GP")}
+ELSEWHERE = {
+    "auto": ("raymeta.optimizers.auto", "Auto"),
+    "gp": ("raymeta.search.gp.sampler", "GPSampler"),
+    "tpe": ("raymeta.search.samplers.tpe", "TPESampler"),
+}
+NAMES = tuple(sorted([*CLASSES, "tpe"]))  # the published methods
+SPECIAL = ("auto", "gp")
 
 
 @dataclass(frozen=True)
 class OptimizerSpec:
-    """An optimizer class with some of its parameters set. Get one from `resolve`."""
+    """An optimizer's or sampler's class with some of its parameters set. Get one from `resolve`."""
 
     name: str
-    cls: type[Optimizer]
+    cls: type[Proposer]
     parameters: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
@@ -81,10 +85,10 @@ class OptimizerSpec:
     @property
     def is_builtin(self) -> bool:
         module = self.cls.__module__
-        return module.startswith(f"{METHODS}.") or (module, self.cls.__name__) in SPECIAL.values()
+        return module.startswith(f"{METHODS}.") or (module, self.cls.__name__) in ELSEWHERE.values()
 
 
-OptimizerLike = str | type[Optimizer] | OptimizerSpec
+OptimizerLike = str | type[Proposer] | OptimizerSpec
 
 
 class CatalogueEntry(NamedTuple):
@@ -136,10 +140,8 @@ def create(
     """
     resolved = resolve(spec, **parameters)
     if resolved.name == "auto":
-        needs = () if problem is None else (problem.objectives, problem.constrained, problem.costly)
-        has_panel = getattr(getattr(problem, "space", None), "has_panel", False)
-        resolved = choose(resolved, evaluations, Box(bounds).dim, *needs, has_panel=has_panel)
-    cls, options = resolved.cls, dict(resolved.parameters)
+        resolved = choose(resolved, _needs_of(problem, evaluations, Box(bounds).dim))
+    cls, options = resolved.cls.as_optimizer(), dict(resolved.parameters)
     if problem is not None and getattr(cls, "takes_problem", False):
         options["problem"] = problem
     if default_population is not None:
@@ -148,31 +150,21 @@ def create(
     return cls(bounds, evaluations=evaluations, seed=seed, **options)
 
 
-def choose(
-    spec: OptimizerSpec,
-    evaluations: int,
-    dim: int,
-    objectives: int = 1,
-    constrained: bool = False,
-    costly: bool = False,
-    *,
-    has_panel: bool = False,
-) -> OptimizerSpec:
+def _needs_of(problem: Any, evaluations: int, dim: int) -> Needs:
+    if problem is None:
+        return Needs(evaluations, dim)
+    needs = Needs(evaluations, dim, problem.objectives, problem.constrained, problem.costly)
+    has_panel = getattr(getattr(problem, "space", None), "has_panel", False)
+    return replace(needs, subject="settings and panel") if has_panel else needs
+
+
+def choose(spec: OptimizerLike, needs: Needs) -> OptimizerSpec:
     """The optimizer that "auto" stands for in such a search. Any other stands for itself."""
-    if spec.name != "auto":
-        return spec
-    name, parameters = automatic(
-        spec.parameters, evaluations, dim, objectives, constrained, costly, has_panel
-    )
-    return resolve(name, **parameters)
-
-
-def unless_auto(spec: OptimizerLike, best: str) -> OptimizerSpec:
-    """`spec`, or for "auto" the optimizer that is `best` for a kind of search that no model suits."""
-    resolved = resolve(spec)
+    resolved = spec if isinstance(spec, OptimizerSpec) else resolve(spec)
     if resolved.name != "auto":
         return resolved
-    return resolve(best, population=resolved.parameters.get("population"))
+    name, parameters = automatic(resolved.parameters, needs)
+    return resolve(name, **parameters)
 
 
 def resolve(spec: OptimizerLike, **parameters: Any) -> OptimizerSpec:
@@ -212,15 +204,16 @@ def catalogue() -> list[CatalogueEntry]:
     entries = []
     for name in NAMES:
         cls = builtin(name)
-        population = cls.default_population if cls.usual_population is Optimizer.usual_population else "auto"
+        is_fixed = cls.as_optimizer().usual_population is Optimizer.usual_population
+        population = cls.default_population if is_fixed else "auto"
         defaults = {key: each.default for key, each in cls.declared_parameters().items()}
         summary = (cls.__doc__ or "").partition("\n")[0]
         entries.append(CatalogueEntry(name, summary, {"population": population, **defaults}))
     return entries
 
 
-def builtin(name: str) -> type[Optimizer]:
-    module, cls = SPECIAL.get(name) or (f"{METHODS}.{name.replace('-', '_')}", CLASSES[name])
+def builtin(name: str) -> type[Proposer]:
+    module, cls = ELSEWHERE.get(name) or (f"{METHODS}.{name.replace('-', '_')}", CLASSES[name])
     return getattr(import_module(module), cls)
 
 
@@ -230,7 +223,7 @@ def _parse(text: str) -> OptimizerSpec:
     if rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper()):
         name = f"{head}:{rest.pop(0)}"
         cls = _from_class(load_object(name)).cls
-    elif name in CLASSES or name in SPECIAL:
+    elif name in CLASSES or name in ELSEWHERE:
         cls = builtin(name)
     else:
         raise unknown_name("optimizer", head, [*SPECIAL, *NAMES])
@@ -254,18 +247,21 @@ def _read_value(text: str) -> Any:
 
 
 def _from_class(cls: Any) -> OptimizerSpec:
-    if not (isinstance(cls, type) and issubclass(cls, Optimizer)):
+    if not (isinstance(cls, type) and issubclass(cls, Proposer)):
         raise UserError(
             f"{cls!r} is not an optimizer. Give a name such as 'ahala', or a subclass of raymeta.Optimizer "
-            "(the class, not an instance)."
+            "or raymeta.Sampler (the class, not an instance)."
         )
-    if cls.search is Optimizer.search:
+    if issubclass(cls, Optimizer) and cls.search is Optimizer.search:
         raise UserError(f"{cls.__name__} must define search(self), a generator that yields points.")
+    for name, place in ELSEWHERE.items():
+        if place == (cls.__module__, cls.__name__):
+            return OptimizerSpec(name, cls)
     package, _, module = cls.__module__.rpartition(".")
     return OptimizerSpec(module.replace("_", "-") if package == METHODS else cls.__name__, cls)
 
 
-def _constructor_keywords(cls: type[Optimizer]) -> set[str]:
+def _constructor_keywords(cls: type[Proposer]) -> set[str]:
     """The parameters that a subclass takes in an `__init__` of its own, and so checks itself."""
     constructors = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
     if len(constructors) == 1:

@@ -1,1 +1,1 @@
-"""The search core: trials, the samplers that propose them, their log, the evaluator and the driver."""
+"""One search: its driver, the samplers that propose its trials, its storage, and `minimize`."""

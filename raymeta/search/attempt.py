@@ -11,7 +11,7 @@ from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
 from raymeta.errors import UserError
 from raymeta.problems import Problem
 from raymeta.problems.constraints import as_tuple, constraint_columns
-from raymeta.search.trial import Scores
+from raymeta.search.trial import Scores, copied
 from raymeta.values import ShapeError, one_each
 
 Function = Callable[[Any], Any]
@@ -76,19 +76,6 @@ def with_constraints(
         return Scores(scores.values, columns)
 
     return constrained
-
-
-def copied(candidates: Any) -> Any:
-    """Candidates that a function may change: an array of points, or a list of points or of settings."""
-    if isinstance(candidates, np.ndarray):
-        return candidates.copy()
-    return [each.copy() if isinstance(each, np.ndarray) else _copied_settings(each) for each in candidates]
-
-
-def _copied_settings(settings: Any) -> Any:
-    if type(settings) is not dict:
-        return settings
-    return {name: _copied_settings(value) for name, value in settings.items()}
 
 
 def _of_batch(returned: Any, count: int, objectives: int | None) -> Scores:

@@ -1,129 +1,598 @@
-"""Ask, evaluate and tell: by whole generations of an optimizer, or trial by trial from a sampler."""
+"""The one driver of every search by trials. It knows neither Ray nor Tune."""
 
+import logging
 import math
+import os
+import threading
 import time
-from collections import deque
-from collections.abc import Callable
-from copy import copy
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
 
-from raymeta.engine.plan import Future, Plan, start, wait
-from raymeta.search.evaluator import Evaluator
+import raymeta
+from raymeta import optimizers
+from raymeta.engine.failures import describe_error
+from raymeta.errors import UserError, check_budget
+from raymeta.optimizers import OptimizerLike
+from raymeta.search import events
+from raymeta.search.course import Course, Round
 from raymeta.search.log import Log
-from raymeta.search.samplers.base import Sampler
-from raymeta.search.trial import Scores, State, Trial
+from raymeta.search.samplers.base import Allowed
+from raymeta.search.storage import FolderStorage, MemoryStorage, Storage, stored_events, stored_seed
+from raymeta.search.strategy import Strategy
+from raymeta.search.trial import SIGNS, Mode, State, Trial, copied
+from raymeta.seeds import derive_seed, seed_from
+from raymeta.spaces import as_space, space_from_data
+from raymeta.values import ShapeError, as_numbers
+
+logger = logging.getLogger(__name__)
+
+FIRST_ROUND = 100  # trials, in a search without a budget. Each later round is twice as long
 
 
-class Driver:
-    """Spends a budget trial by trial, and decides what the sampler knows when it proposes each.
+class Search:
+    """A search that you drive: ask for a trial, evaluate it, and tell the result.
 
     Parameters
     ----------
-    sampler : proposes the trials.
-    evaluations : the budget.
-    lag : trial n is proposed from the trials before n - lag, and from later ones only if the sampler waits
-        for them. So the order in which trials end cannot change the result. With None, the sampler learns
-        of each trial as it ends, and nothing waits.
+    space : dict, list of dicts or list of pairs
+        Names mapped to `Real`, `Integer`, `Categorical` or other ranges; or the bounds of a vector.
+    optimizer : str, Sampler subclass or Optimizer subclass, default="auto"
+        A name such as "gp" or "de:population=20". "auto" is "gp" for up to 1,000 trials.
+    evaluations : int, optional
+        The budget, which counts the stored trials too. Without one, the search goes on until you stop asking.
+    mode : {"min", "max"} or list of them, default="min"
+        Which values are better, for all objectives or for each.
+    steps : int, optional
+        How often a whole trial reports, such as its epochs. With it, `report` stops poor trials early.
+    seed : int or None, default=0
+        Fixes the trials, given the order of the calls. None takes the stored seed, or else fresh entropy.
+    out : path, optional
+        A folder that keeps every trial. The same call goes on with it, also in several processes at once.
+    allowed : callable, optional
+        Takes settings. Those for which it is false are never handed out, and cost nothing.
+    asynchronous : bool, default=True
+        If False, results are used in a fixed order, so that their timing cannot change the trials. `ask` then
+        also gives None while it waits for one.
+    **parameters
+        The optimizer's own, such as `population`.
 
     Attributes
     ----------
-    log : every trial, in order.
-    left : what remains of the budget.
+    evaluations : int or None
+        The budget. Raise it to go on.
+
+    Examples
+    --------
+    >>> from raymeta import Real
+    >>> search = Search({"x": Real(-5, 5)}, evaluations=20)
+    >>> while trial := search.ask():
+    ...     search.tell(trial, (trial.parameters["x"] - 2) ** 2)
+    >>> round(search.best.parameters["x"], 1)
+    2.0
     """
 
-    def __init__(self, sampler: Sampler, evaluations: int, lag: float | None) -> None:
-        self.log = Log()
-        self._sampler, self.left, self._lag = sampler, evaluations, lag
-        self._queued: deque[Trial] = deque()
-        self._untold: deque[Trial] = deque()
-        self._running: dict[Future[Scores], list[Trial]] = {}
+    def __init__(
+        self,
+        space: Any,
+        optimizer: OptimizerLike = "auto",
+        *,
+        evaluations: int | None = None,
+        mode: str | Sequence[str] = "min",
+        steps: int | None = None,
+        seed: int | None = 0,
+        out: str | os.PathLike[str] | None = None,
+        allowed: Allowed | None = None,
+        asynchronous: bool = True,
+        **parameters: Any,
+    ) -> None:
+        seed = seed_for(seed, out)
+        strategy = Strategy(
+            optimizers.resolve(optimizer, **parameters),
+            as_space(space, seed=seed),
+            seed,
+            asynchronous=asynchronous,
+            costly=True,
+            allowed=allowed,
+        )
+        budget = None if evaluations is None else check_budget("evaluations", evaluations)
+        self._open(strategy, budget, mode, steps, None if out is None else FolderStorage(out), {}, ())
+
+    @classmethod
+    def of(
+        cls,
+        strategy: Strategy,
+        evaluations: int | None,
+        *,
+        mode: str | Sequence[str] = "min",
+        steps: int | None = None,
+        storage: Storage | None = None,
+        about: Mapping[str, Any] | None = None,
+        first: Sequence[Trial] = (),
+    ) -> Self:
+        """The search inside `minimize` or another shell.
+
+        `about` is plain data on whatever else decides the values, which a stored search must match. A new
+        search starts from the trials in `first`: known results, and running ones to try first.
+        """
+        search = cls.__new__(cls)
+        search._open(strategy, evaluations, mode, steps, storage, about or {}, first)
+        return search
+
+    @classmethod
+    def read(cls, out: str | os.PathLike[str]) -> Self:
+        """Read a stored search as it stands, without its space or the right to write.
+
+        Parameters
+        ----------
+        out : path
+            Its folder.
+
+        Returns
+        -------
+        Search
+            It hands out no trials. A choice that JSON cannot hold, such as an estimator, is given by name.
+        """
+        return cls.replayed(stored_events(out))
+
+    @classmethod
+    def replayed(cls, stored: Sequence[dict[str, Any]]) -> Self:
+        """The same, from a list of events."""
+        (started,) = MemoryStorage(stored[:1]).read()
+        assert isinstance(started, events.Started)
+        space = space_from_data(started.space, seed=started.seed)
+        strategy = Strategy(optimizers.resolve("auto"), space, started.seed)
+        storage = MemoryStorage(stored)
+        return cls.of(
+            strategy, 0, mode=started.mode, steps=started.steps, storage=storage, about=started.about
+        )
+
+    def _open(
+        self,
+        strategy: Strategy,
+        evaluations: int | None,
+        mode: str | Sequence[str],
+        steps: int | None,
+        storage: Storage | None,
+        about: Mapping[str, Any],
+        first: Sequence[Trial],
+    ) -> None:
+        self.mode = _checked_mode(mode, strategy.objectives)
+        if not isinstance(self.mode, str):
+            strategy = replace(strategy, objectives=len(self.mode))
+        if evaluations != 0:
+            strategy.width(evaluations or FIRST_ROUND)  # refuses now what it cannot search
+        self.strategy, self.space, self.evaluations = strategy, strategy.space, evaluations
+        self.steps = None if steps is None else check_budget("steps", steps)
+        self.storage, self.about = storage, dict(about)
+        self._course = Course(self.space, self.mode, self.steps)
+        self._threads = threading.RLock()
+        self._is_stale = False  # whether a call was cut short, so that the course may differ from the events
+        self._has_run_out = False
+        self._asked_at: dict[int, float] = {}  # of the trials that this object has handed out
+        self._told_to_stop: set[int] = set()
+        with self._turn():
+            if not self._course.rounds:
+                for trial in first[len(self._course.history) :]:
+                    self._add(trial.copy())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_threads": None, "_asked_at": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _threads=threading.RLock())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Search({self.strategy.spec.label!r}, {len(self._course.history):,} trials)"
+
+    # Driving it
+
+    def ask(self) -> Trial | None:
+        """Take the next trial. One whose process has died comes first.
+
+        Returns
+        -------
+        Trial or None
+            Its `parameters` are the settings to try. None once the budget or the space is used up.
+        """
+        with self._turn():
+            trial = self._abandoned() or self._next() or self._abandoned(or_forgotten=True)
+            if trial is None:
+                return None
+            owner = "" if self.storage is None else self.storage.owner()
+            if self.storage is not None:
+                self.storage.append(self._asked(trial, owner))
+            self._course.hand_out(trial, owner)
+            self._asked_at[trial.number] = time.perf_counter()
+            lent = trial.copy()  # the caller may change it
+            lent.parameters, lent.curve, lent.details = copied(trial.parameters), {}, {}
+            return lent
+
+    def report(self, trial: Trial, value: float, step: float | None = None) -> bool:
+        """Note how a trial is doing, and learn whether it should go on.
+
+        Parameters
+        ----------
+        trial : Trial
+            As `ask` gave it.
+        value : float
+            Its value so far, such as the validation loss after this epoch.
+        step : float, optional
+            By default the reports are counted from 1.
+
+        Returns
+        -------
+        bool
+            False if the search has `steps`, and the trial has made them all, has diverged or ranks low.
+        """
+        numbers = as_numbers(value)
+        if len(numbers) != 1:
+            raise UserError(f"report takes one number, not {value!r}.")
+        with self._turn():
+            own = self._running(trial)
+            step = len(own.curve) + 1 if step is None else step
+            self._store(events.Reported(own.number, step, numbers[0]))
+            own.curve[step] = trial.curve[step] = numbers[0]
+            self._told_to_stop.discard(own.number)
+            if self._course.pruner is None or self.steps is None:
+                return True
+            if step >= self.steps or math.isnan(numbers[0]):
+                return False
+            if self._course.pruner.stops(list(own.minimized().curve.values())):
+                self._told_to_stop.add(own.number)
+                return False
+            return True
+
+    def tell(
+        self,
+        trial: Trial,
+        value: Any = None,
+        *,
+        constraints: Any = (),
+        error: BaseException | str | None = None,
+        pruned: bool | None = None,
+    ) -> None:
+        """End a trial.
+
+        Parameters
+        ----------
+        trial : Trial
+            As `ask` gave it. Plain data that you have put in its `details` is kept with it.
+        value : float or tuple of float, optional
+            Its result, with a number for each objective. By default the last one reported. NaN fails it.
+        constraints : float or list of float, optional
+            Each is met where it is at most zero.
+        error : Exception or str, optional
+            Why it failed.
+        pruned : bool, optional
+            Whether it was stopped early. By default that is so if its last `report` stopped it.
+        """
+        with self._turn():
+            own = self._running(trial)
+            ended = trial.copy()
+            if error is not None:
+                ended.fail(error if isinstance(error, str) else describe_error(error))
+            elif value is not None or trial.state == State.RUNNING:
+                if value is None and not own.curve:
+                    raise UserError(f"Trial {own.number} has reported nothing. Tell its value, or an error.")
+                values = as_numbers(next(reversed(own.curve.values())) if value is None else value)
+                is_pruned = own.number in self._told_to_stop if pruned is None else pruned
+                ended.finish(*values, constraints=as_numbers(constraints), pruned=is_pruned)
+            if ended.fidelity is None and own.curve:
+                ended.fidelity = max(own.curve)
+            if not ended.seconds and own.number in self._asked_at:
+                ended.seconds = time.perf_counter() - self._asked_at[own.number]
+            self._check_widths(ended)
+            self._end(ended)
+            vars(trial).update(vars(ended))
+
+    def release(self, trial: Trial) -> None:
+        """Give a trial back without a result, so that `ask` hands it out again.
+
+        Parameters
+        ----------
+        trial : Trial
+            As `ask` gave it.
+        """
+        with self._turn():
+            self._store(events.Released(self._running(trial).number))
+            self._course.owners[trial.number] = None
+
+    def add(self, parameters: Any, value: Any, *, constraints: Any = ()) -> None:
+        """Learn of a result from elsewhere. It costs none of the budget, and is not tried again.
+
+        Parameters
+        ----------
+        parameters : dict or array-like
+            Settings within the space.
+        value : float or tuple of float
+            Their result. NaN says that they fail.
+        constraints : float or list of float, optional
+            As for `tell`.
+        """
+        self.add_trial(Trial(0, parameters).finish(*as_numbers(value), constraints=as_numbers(constraints)))
+
+    def enqueue(self, parameters: Any) -> None:
+        """Have these settings tried next, within the budget, unless the search has them already.
+
+        Parameters
+        ----------
+        parameters : dict or array-like
+            Settings within the space.
+        """
+        self.add_trial(Trial(0, parameters))
+
+    def add_trial(self, trial: Trial) -> None:
+        """Take in a trial from elsewhere, with a result or to be tried next.
+
+        A repeat of one that the search holds is dropped, so that a program can be run again as it is.
+        """
+        trial = self._placed(trial.copy())
+        with self._turn():
+            for held in self._course.history.at(trial.point):
+                if trial.state == State.RUNNING or (held.state, held.values) == (trial.state, trial.values):
+                    return
+            self._add(trial)
+
+    def close(self) -> None:
+        """Give up the trials that are running here, as the end of the process does."""
+        if self.storage is not None:
+            self.storage.close()
+
+    # Reading it
+
+    @property
+    def history(self) -> Log:
+        """Every trial so far, by number, the running ones included."""
+        with self._turn():
+            return self._course.history
+
+    @property
+    def best(self) -> Trial | None:
+        """The trial with the best value. None until one has a result."""
+        history = self.history
+        return history.best() if any(trial.values for trial in history) else None
 
     @property
     def done(self) -> bool:
-        """Whether there will be no further trial."""
-        return self.left <= 0 or (not self._queued and self._sampler.exhausted)
+        """Whether the budget or the space is used up, and no trial is still running."""
+        with self._turn():
+            course = self._course
+            if course.owners:
+                return False
+            is_exhausted = self._has_run_out or (course.round is not None and course.round.sampler.exhausted)
+            return self._left() <= 0 or (is_exhausted and not course.queued)
 
-    def add(self, trial: Trial) -> None:
-        """Take in a trial from outside. If it has no result yet it is tried next, within the budget."""
-        trial.number = len(self.log)
-        self.log.add(trial)
-        self._sampler.tell(copy(trial))
-        if trial.state == State.RUNNING:
-            self._queued.append(trial)
+    @property
+    def issued(self) -> Sequence[Trial]:
+        """The trials that count towards the budget, in the order in which they were first handed out."""
+        return self._course.issued
 
-    def extend(self, sampler: Sampler, evaluations: int, lag: float | None) -> None:
-        """Go on with another sampler and a new budget. The sampler starts from every trial so far."""
-        self._sampler, self.left, self._lag = sampler, evaluations, lag
-        self._untold = deque(trial for trial in self._untold if trial.state == State.RUNNING)
-        for trial in self.log:
-            sampler.tell(copy(trial))
+    @property
+    def rounds(self) -> Sequence[events.RoundStarted]:
+        """Which sampler proposed which of the `issued` trials."""
+        return self._course.rounds
 
-    def ask(self) -> Trial | None:
-        """The next trial. None if the search is `done`, or must wait for a result."""
-        if self.left <= 0:
+    # The next trial
+
+    def _left(self) -> float:
+        return math.inf if self.evaluations is None else self.evaluations - len(self._course.issued)
+
+    def _abandoned(self, or_forgotten: bool = False) -> Trial | None:
+        """The oldest running trial that nobody runs."""
+        owners, storage = self._course.owners, self.storage
+        gone: set[str | None] = {None}
+        if storage is not None:
+            is_gone = storage.is_forgotten if or_forgotten else storage.is_dead
+            gone.update(owner for owner in set(owners.values()) if owner and is_gone(owner))
+        if gone.isdisjoint(owners.values()):
             return None
-        trial = self._queued.popleft() if self._queued else self._propose()
+        for number in [number for number, owner in owners.items() if owner in gone]:
+            trial = self._course.history[number]
+            if self._allows(trial):
+                logger.info("Trial %d did not end, and is handed out again: %s", number, trial.parameters)
+                return trial
+            self._end(trial.copy().fail("It did not end, and is no longer allowed."))
+        return None
+
+    def _next(self) -> Trial | None:
+        course, number = self._course, len(self._course.history)
+        if self._left() <= 0:
+            return None
+        if course.round is None or self._needs_round(course.round):
+            if self.strategy.waits and course.owners:
+                return None
+            self._start_round()
+        current = course.round
+        assert current is not None
+        trial = course.queued[0] if course.queued else current.propose(lambda sampler: sampler.ask(number))
+        if trial is None and current.is_outdated:
+            return self._next()
+        self._has_run_out = trial is None and not course.owners
         if trial is not None:
-            self.left -= 1
-            if self._lag is not None:
-                self._untold.append(trial)
+            trial.basis = current.basis(len(course.issued))
+        elif not course.history and self.strategy.allowed is not None:
+            raise UserError("allowed is false for all the settings that were drawn. Check it, and the space.")
         return trial
 
-    def tell(self, trial: Trial) -> None:
-        """Note that a trial has ended. Under a lag, the sampler learns of it when its turn comes."""
-        if self._lag is None and self.left > 0:
-            self._sampler.tell(copy(trial))
+    def _needs_round(self, current: Round) -> bool:
+        last = self._course.rounds[-1]
+        least_end = self.evaluations or len(self._course.issued) + 1
+        return current.is_outdated or last.end < least_end or not self._is_own(last)
 
-    def run(
-        self,
-        evaluator: Evaluator,
-        observe: Callable[[list[Trial]], Any],
-        inputs: Callable[[list[Trial]], tuple[Any, ...]],
-        deadline: float = math.inf,
-    ) -> Plan[None]:
-        """Evaluate trials until none is left, `observe` returns true, or `time.monotonic()` is `deadline`.
+    def _is_own(self, started: events.RoundStarted) -> bool:
+        return (started.optimizer, started.waits) == (self.strategy.spec.label, self.strategy.waits)
 
-        `inputs` gives the evaluator's arguments for the trials of one call. `observe` sees those trials
-        when they have ended: under a lag in order, so that it too knows the same at every run.
-        """
-        ordered, running = self._lag is not None, self._running
-        while time.monotonic() < deadline:
-            # Without a lag, trials are proposed as workers have room, to use the latest results.
-            trials = list(islice(iter(self.ask, None), None if ordered else evaluator.batch or 1))
-            for cut in evaluator.cuts(len(trials)):
-                running[(yield from start(evaluator(*inputs(trials[cut]))))] = trials[cut]
-            if not running:
+    def _start_round(self) -> None:
+        course, strategy = self._course, self.strategy
+        start, last = len(course.issued), course.rounds[-1] if course.rounds else None
+        objectives = course.objectives or strategy.objectives
+        if last is None:
+            seed, end = strategy.seed, start + FIRST_ROUND
+        else:
+            # With the same seed, a new sampler would draw what the last one drew.
+            seed = derive_seed(strategy.seed, "round", len(course.rounds))
+            seed = seed if last.objectives == objectives else last.seed
+            end = last.end if start < last.end else start + 2 * (last.end - last.start)
+        end = self.evaluations or end
+        known = len(course.history) - len(course.queued)
+        sampler = replace(strategy, objectives=objectives).chosen(known + end - start).label
+        event = events.RoundStarted(
+            strategy.spec.label, sampler, seed, objectives, strategy.waits, start, end
+        )
+        new = self._round_of(event)
+        self._store(event)
+        course.start_round(event, new)
+
+    def _round_of(self, event: events.RoundStarted) -> Round:
+        starts = len(self._course.queued)
+        strategy = replace(self.strategy, seed=event.seed, objectives=event.objectives)
+        sampler, lag = strategy.sampler(event.end - event.start, starts, len(self._course.history) - starts)
+        return Round(sampler, lag, event.objectives)
+
+    def _allows(self, trial: Trial) -> bool:
+        return self.strategy.allowed is None or bool(self.strategy.allowed(copied(trial.parameters)))
+
+    # Results
+
+    def _running(self, trial: Trial) -> Trial:
+        """The search's own record of a trial that it has handed out."""
+        if not isinstance(trial, Trial):
+            raise UserError(f"Give the trial that ask returned, not {trial!r}. For a known result, use add.")
+        if trial.number not in self._course.owners:
+            raise UserError(f"Trial {trial.number} is not running: it has been told, or is not from ask.")
+        return self._course.history[trial.number]
+
+    def _check_widths(self, trial: Trial) -> None:
+        course = self._course
+        objectives = course.objectives if isinstance(self.mode, str) else len(self.mode)
+        if trial.values and objectives not in (None, len(trial.values)):
+            numbers = "one number" if objectives == 1 else f"{objectives} numbers"
+            raise ShapeError(f"The objective must return {numbers} for each trial, not {len(trial.values)}.")
+        if trial.values and course.constraints not in (None, len(trial.constraints)):
+            raise ShapeError(
+                f"Each result needs {course.constraints} constraints, as the first had, not "
+                f"{len(trial.constraints)}."
+            )
+
+    def _end(self, trial: Trial) -> None:
+        event = events.Told(*_result_of(trial))
+        self._store(event)
+        self._course.end(event)
+        self._asked_at.pop(trial.number, None)
+
+    def _placed(self, trial: Trial) -> Trial:
+        """The trial with its point in the space, which also checks that it lies there."""
+        if trial.point is None:
+            trial.point = self.space.encode([trial.parameters])[0]
+        is_vector = not isinstance(trial.parameters, Mapping)
+        trial.parameters = (
+            self.space.decode(trial.point[None])[0] if is_vector else copied(dict(trial.parameters))
+        )
+        return trial
+
+    def _add(self, trial: Trial) -> None:
+        trial = self._placed(trial)
+        trial.number, trial.mode = len(self._course.history), self.mode
+        if trial.state == State.RUNNING and not self._allows(trial):
+            raise UserError(f"allowed is false for {trial.parameters}, so those settings cannot be tried.")
+        self._check_widths(trial)
+        if self.storage is not None:
+            dumped = self.space.dump(trial.parameters)
+            is_known = trial.state != State.RUNNING
+            self._store(
+                events.Added(*_result_of(trial), dumped) if is_known else events.Queued(trial.number, dumped)
+            )
+        self._course.add(trial)
+
+    # Storage
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Within the block, no other thread or process changes the search, and the course is up to date."""
+        with self._threads:
+            if self.storage is None:
+                yield
                 return
-            awaited = [next(iter(running))] if ordered else list(running)
-            yield from wait(awaited, 0 if trials and not ordered else deadline - time.monotonic())
-            for future in awaited:
-                if future.done:
-                    if observe(trials := self._enter(future)):
-                        return
-                    for trial in trials:
-                        self.tell(trial)
+            self.storage.lock()
+            try:
+                if self._is_stale:
+                    self.storage.rewind()
+                    self._course = Course(self.space, self.mode, self.steps)
+                self._is_stale = True
+                self._catch_up(self.storage)
+                yield
+                self._is_stale = False
+            finally:
+                self.storage.unlock()
 
-    def enter_finished(self) -> None:
-        """After a run that was cut short, keep the results that were waiting for their turn."""
-        for future in [each for each in self._running if each.done]:
-            self._enter(future)
+    def _catch_up(self, storage: Storage) -> None:
+        new, course = storage.read(), self._course
+        if course.started is None and not new:
+            new = [self._started()]
+            storage.append(new[0])
+        rounds = [event for event in new if isinstance(event, events.RoundStarted)]
+        for event in new:
+            if isinstance(event, events.Started):
+                event.refuse_other(self._started(), storage.name)
+                course.started = event
+            elif isinstance(event, events.RoundStarted):
+                # Only the last sampler is needed, and only by a process that may ask it.
+                is_needed = event is rounds[-1] and self._is_own(event) and self._left() > 0
+                course.start_round(event, self._round_of(event) if is_needed else None)
+            else:
+                try:
+                    course.follow(event)
+                except (LookupError, TypeError, ValueError) as error:
+                    raise UserError(
+                        f"{storage.name} is damaged: an event of trial {event.number} does not fit those "
+                        "before it. Restore it from a copy."
+                    ) from error
 
-    def _enter(self, future: Future[Scores]) -> list[Trial]:
-        return [future.result.enter(row, trial) for row, trial in enumerate(self._running.pop(future))]
+    def _started(self) -> events.Started:
+        mode = self.mode if isinstance(self.mode, str) else list(self.mode)
+        return events.Started(
+            self.space.to_data(), mode, self.strategy.seed, self.steps, self.about, raymeta.__version__
+        )
 
-    def _propose(self) -> Trial | None:
-        while self._lag is not None and len(self._untold) > self._lag:
-            if not self._tell_oldest():
-                return None
-        while (trial := self._sampler.ask(len(self.log))) is None:
-            if not self._tell_oldest():
-                return None
-        self.log.add(trial)
-        return trial
+    def _asked(self, trial: Trial, owner: str) -> events.Asked:
+        event, course = events.Asked(trial.number, owner, trial.basis), self._course
+        if trial.number == len(course.history):
+            assert course.round is not None and trial.point is not None
+            event.parameters, event.point = self.space.dump(trial.parameters), trial.point.tolist()
+            event.memo = course.round.sampler.memo()
+        return event
 
-    def _tell_oldest(self) -> bool:
-        if not self._untold or self._untold[0].state == State.RUNNING:
-            return False
-        self._sampler.tell(copy(self._untold.popleft()))
-        return True
+    def _store(self, event: events.Event) -> None:
+        if self.storage is not None:
+            self.storage.append(event)
+
+
+def seed_for(seed: Any, out: str | os.PathLike[str] | None) -> int:
+    """The seed of a search. None stands for the one that is stored in `out`, or else for fresh entropy."""
+    if seed is None and out is not None:
+        seed = stored_seed(out)
+    return seed_from(seed)
+
+
+def _result_of(trial: Trial) -> tuple[int, str, Any, Any, Any, float, str | None, dict[str, Any]]:
+    """The fields of `events.Told`."""
+    outcome = str(trial.state), trial.values, trial.constraints
+    return trial.number, *outcome, trial.fidelity, trial.seconds, trial.error, trial.details
+
+
+def _checked_mode(mode: Any, objectives: int) -> Mode:
+    """One word as long as the number of objectives is open, and else one for each."""
+    modes = tuple(mode) if isinstance(mode, list | tuple) else (mode,)
+    if not modes or not all(isinstance(each, str) and each in SIGNS for each in modes):
+        raise UserError(f"mode must be 'min' or 'max', or a list with one for each objective, not {mode!r}.")
+    if isinstance(mode, str):
+        return mode if objectives == 1 else modes * objectives
+    return modes

@@ -1,7 +1,7 @@
 """What a search has tried."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class Log(Sequence[Trial]):
         self._batches: list[tuple[np.ndarray | None, Scores]] = []
         self._starts = [0]  # of each batch, and of the single trials after them
         self._trials: list[Trial] = []
+        self._by_point: dict[bytes, list[Trial]] = {}  # filled only when `at` needs it
+        self._indexed = 0
 
     @classmethod
     def of(cls, trials: Iterable[Trial]) -> "Log":
@@ -55,10 +57,15 @@ class Log(Sequence[Trial]):
         self._batches.append((points, scores))
         self._starts.append(self._starts[-1] + len(scores.values))
 
+    def __iter__(self) -> Iterator[Trial]:
+        return super().__iter__() if self._batches else iter(self._trials)
+
     def __len__(self) -> int:
         return self._starts[-1] + len(self._trials)
 
     def __getitem__(self, index: Any) -> Any:
+        if not self._batches:
+            return self._trials[index]
         number = range(len(self))[index]
         if isinstance(number, range):
             return [self[each] for each in number]
@@ -86,18 +93,32 @@ class Log(Sequence[Trial]):
     def parameters(self) -> list[Any]:
         return [trial.parameters for trial in self]
 
+    def at(self, point: np.ndarray | None) -> list[Trial]:
+        """The trials at exactly this point."""
+        for trial in self._trials[self._indexed :]:
+            self._by_point.setdefault(_key(trial.point), []).append(trial)
+        self._indexed = len(self._trials)
+        return self._by_point.get(_key(point), [])
+
     def ended(self) -> "Log":
         """Without the trials that are still running."""
         running = any(trial.state == State.RUNNING for trial in self._trials)
         return Log.of(trial for trial in self if trial.state != State.RUNNING) if running else self
 
     def best(self) -> Trial:
-        """The feasible trial with the lowest first objective, or else the one that violates least."""
-        return self[self.scores().best()]
+        """The feasible trial that is best in the first objective, or else the one that violates least.
+
+        A trial that was stopped early is the best only if none ran to its end.
+        """
+        if self._batches:
+            return self[self.scores().best()]
+        return min(self._trials, key=lambda trial: trial.standing)
 
     def front(self) -> "Log":
-        """The feasible trials that no other dominates, in rising order of the first objective."""
-        scores = self.scores()
+        """The feasible trials that no other dominates, from the best in the first objective on."""
+        if not self:
+            return Log()
+        scores = self.scores() if self._batches else Scores.of([t.minimized() for t in self._trials])
         rows = np.flatnonzero(scores.violations == 0)
         values = scores.values.reshape(len(self), -1)[rows].clip(-HUGE, HUGE)
         kept = np.flatnonzero(nondominated(values))
@@ -138,6 +159,10 @@ class Log(Sequence[Trial]):
     def points(self) -> np.ndarray:
         """(trials, dim): the points of all the batches."""
         return np.concatenate([points for points, _ in self._batches if points is not None])
+
+
+def _key(point: np.ndarray | None) -> bytes:
+    return b"" if point is None else point.tobytes()
 
 
 def _columns(parameters: Any) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """One search of one function."""
 
 import math
+import os
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,21 +13,22 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.engine.cluster import check_workers
-from raymeta.engine.plan import Shared
+from raymeta.engine.plan import Shared, run_inline
 from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError, check_budget
-from raymeta.optimizers import OptimizerLike
+from raymeta.optimizers import OptimizerLike, OptimizerSpec
 from raymeta.problems import Problem
 from raymeta.search.attempt import attempt, score_problem, with_constraints
+from raymeta.search.driver import Search, seed_for
 from raymeta.search.evaluator import Evaluator, check_seconds
-from raymeta.search.function_search import FunctionSearch, MinimizeResult
+from raymeta.search.function_search import ByGenerations, ByTrials, MinimizeResult, result_of
 from raymeta.search.generations import SMALL_BUDGET
-from raymeta.search.samplers.base import Space
+from raymeta.search.samplers.base import Allowed, Space
 from raymeta.search.stopping import Stopping
-from raymeta.search.strategy import Strategy
-from raymeta.search.trial import Scores, Trial
-from raymeta.seeds import seed_from
-from raymeta.spaces import SettingsSpace
+from raymeta.search.storage import FolderStorage
+from raymeta.search.strategy import Strategy, is_sampler
+from raymeta.search.trial import Scores, State, Trial
+from raymeta.spaces import as_space
 from raymeta.spaces.vectors import VectorSpace
 
 Function = Callable[[Any], Any]
@@ -43,6 +47,7 @@ def minimize(
     objectives: int | None = None,
     constraints: Function | Sequence[Function] = (),
     equalities: Function | Sequence[Function] = (),
+    allowed: Allowed | None = None,
     callback: Callable[[Trial], Any] | None = None,
     timeout: float | None = None,
     target: float | None = None,
@@ -50,6 +55,7 @@ def minimize(
     trial_timeout: float | None = None,
     distinct: bool | None = None,
     asynchronous: bool = False,
+    out: str | os.PathLike[str] | None = None,
     workers: int | None = 1,
     address: str | None = None,
     **parameters: Any,
@@ -63,7 +69,7 @@ def minimize(
         objective. A `Problem` brings its own bounds, constraints and objectives.
     bounds : list of pairs, dict or list of dicts
         A (low, high) pair for each variable; or names mapped to `Real`, `Integer` or `Categorical`.
-    optimizer : str or Optimizer subclass, default="auto"
+    optimizer : str, Optimizer subclass or Sampler subclass, default="auto"
         A name such as "de:population=20". "auto" is "gp" for small budgets, and a population method beyond.
     evaluations : int, default=10_000
         The budget. Under 900, the default population is about its square root.
@@ -74,13 +80,15 @@ def minimize(
     batch : int, optional
         The most candidates that a vectorized `f` gets in one call.
     x0 : array-like, dict or list of dicts, optional
-        One candidate or several, which are tried first.
+        One candidate or several, which are tried first. An earlier `history` gives known results.
     objectives : int, optional
         Their number. It is needed only if `f` returns them as an array.
     constraints : callable or list of callable, optional
         Called like `f`, and met where at most zero.
     equalities : callable or list of callable, optional
         Called like `f`, and met within 1e-4 of zero.
+    allowed : callable, optional
+        Takes one candidate. Those for which it is false are never evaluated, and cost none of the budget.
     callback : callable, optional
         Is given each `Trial` that has ended, in order. Returning True ends the search.
     timeout : float, optional
@@ -96,6 +104,8 @@ def minimize(
     distinct : bool, optional
         If True, a population method never repeats a candidate. That is the default with a budget under 900,
         in a space that the budget covers, and on a costly `Problem`.
+    out : path, optional
+        A folder that keeps every trial. The same call goes on with it, and a larger budget extends it.
     workers : int or None, default=1
         With more than one, each call of `f` is a Ray task. None is every core.
     address : str, optional
@@ -119,47 +129,36 @@ def minimize(
             check_budget(name, count)
     check_seconds("timeout", timeout)
     check_workers(workers)
-    evaluations, seed = int(evaluations), seed_from(seed)
+    evaluations, seed = int(evaluations), seed_for(seed, out)
+    stopping = Stopping(callback, target, patience, time.monotonic() + (timeout or math.inf))
     here = workers == 1 and address is None and trial_timeout is None
-    gradient, costly = parameters.pop("gradient", None), False
+    gradient = parameters.pop("gradient", None)
+    spec = optimizers.resolve(optimizer, **parameters)
+
     score: Callable[[Any], Scores]
-    space: Space
     if isinstance(f, Problem):
         if constraints or equalities:
             raise UserError("Give the constraints of a Problem to the Problem, not to minimize.")
         problem = f.seeded(seed)
-        if problem.stochastic and not here:
-            raise UserError(
-                "A stochastic Problem draws its noise in order. Use workers=1, and no trial_timeout."
-            )
-        if bounds is not None and problem.steps.any():
-            raise UserError("Steps count from a Problem's own bounds. Give the new bounds to the Problem.")
-        space = VectorSpace(problem.bounds, problem.steps) if bounds is None else _space(bounds, seed)
+        strategy = _strategy_for(problem, bounds, spec, seed, here)
         score, vectorized = partial(score_problem, problem), problem.vectorized
-        objectives, gradient = problem.objectives, gradient or problem.gradient
-        costly, constrained = problem.costly, problem.constrained
     elif not callable(f) or bounds is None:
         raise UserError("minimize needs a function and its bounds, such as minimize(f, [(-5, 5)] * 10).")
     else:
-        space, constrained = _space(bounds, seed), bool(constraints or equalities)
+        constrained = bool(constraints or equalities)
+        strategy = Strategy(spec, as_space(bounds, seed=seed), seed, objectives or 1, constrained)
         function = with_constraints(f, constraints, equalities, vectorized, objectives) if constrained else f
         score = partial(attempt, function, vectorized=vectorized, objectives=objectives)
-
     if distinct is None:  # with a large budget, looking for repeats may cost more than the calls do
-        distinct = costly or evaluations < SMALL_BUDGET or space.size <= evaluations
-    strategy = Strategy(
-        optimizers.resolve(optimizer, **parameters),
-        space,
-        seed,
-        objectives or 1,
-        constrained,
-        asynchronous,
+        distinct = strategy.costly or evaluations < SMALL_BUDGET or strategy.space.size <= evaluations
+    strategy = replace(
+        strategy,
+        asynchronous=bool(asynchronous),
         distinct=distinct,
-        costly=costly,
-        gradient=gradient,
-        problem=problem if isinstance(f, Problem) and bounds is None else None,
+        allowed=allowed,
+        gradient=gradient or strategy.gradient,
     )
-    run = FunctionSearch(strategy, evaluations, Stopping(callback, target, patience), timeout)
+
     together = strategy.width(evaluations) if asynchronous else evaluations
     evaluator = Evaluator(
         _apply,
@@ -168,33 +167,74 @@ def minimize(
         batch=batch or (together if vectorized and trial_timeout is None else 1),
         timeout=trial_timeout,
     )
-    starts = _starts(space, x0)[:evaluations]
-    try:
-        on_arrays = here and run.suits_arrays(starts)
-        # Each call is made and timed on its own where it may be costly, or may be the last.
-        singly = (distinct or run.may_stop) and not vectorized
-        direct = evaluator if singly else replace(evaluator, batch=batch)
-        if not (on_arrays and run.by_generations(direct, starts)):
-            run_plan(run.by_trials(evaluator, [] if on_arrays else starts), workers=workers, address=address)
-    except KeyboardInterrupt:
-        if not run.interrupt():
-            raise
-    return run.result()
+    first = _first_trials(strategy.space, x0, evaluations)
+    course: ByTrials | ByGenerations | None = None
+    with ExitStack() as cleanup:
+        try:
+            if here and out is None and _suits_arrays(strategy, evaluations, first):
+                # Each call is made and timed on its own where it may be costly, or may be the last.
+                singly = (distinct or stopping.may_stop) and not vectorized
+                direct = evaluator if singly else replace(evaluator, batch=batch)
+                course = ByGenerations(strategy, evaluations, first, direct, stopping)
+                course.run()
+                # Its optimizer was chosen for one objective, so for more another search takes over.
+                first = list(course.history) if course.has_more_objectives else []
+            earlier = 0 if course is None else len(first)
+            if course is None or (0 < earlier < evaluations and not stopping.is_over()):
+                storage = None if out is None else FolderStorage(out)
+                search = Search.of(strategy, evaluations - earlier, storage=storage, first=first)
+                course = ByTrials(cleanup.enter_context(search), evaluator, stopping, earlier)
+                if here:
+                    run_inline(course.plan())
+                else:
+                    run_plan(course.plan(), workers=workers, address=address)
+        except KeyboardInterrupt:
+            stopping.reason = "interrupted"
+            if course is None or not course.outcome()[1].values:
+                raise
+        return result_of(course, evaluations, stopping)
 
 
-def _space(bounds: Any, seed: int) -> Space:
-    is_list = isinstance(bounds, list) and any(isinstance(each, Mapping) for each in bounds)
-    return SettingsSpace(bounds, seed=seed) if is_list or isinstance(bounds, Mapping) else VectorSpace(bounds)
+def _strategy_for(problem: Problem, bounds: Any, spec: OptimizerSpec, seed: int, here: bool) -> Strategy:
+    if problem.stochastic and not here:
+        raise UserError("A stochastic Problem draws its noise in order. Use workers=1, and no trial_timeout.")
+    if bounds is not None and problem.steps.any():
+        raise UserError("Steps count from a Problem's own bounds. Give the new bounds to the Problem.")
+    return Strategy(
+        spec,
+        VectorSpace(problem.bounds, problem.steps) if bounds is None else as_space(bounds, seed=seed),
+        seed,
+        problem.objectives,
+        problem.constrained,
+        costly=problem.costly,
+        gradient=problem.gradient,
+        problem=problem if bounds is None else None,
+    )
 
 
-def _starts(space: Space, x0: Any) -> list[Trial]:
+def _suits_arrays(strategy: Strategy, evaluations: int, first: list[Trial]) -> bool:
+    """Whether whole generations of an optimizer give what a search by trials would."""
+    has_known_results = any(trial.state != State.RUNNING for trial in first)
+    if is_sampler(strategy.chosen(evaluations)) or strategy.allowed is not None or has_known_results:
+        return False
+    may_run_out = strategy.space.size <= evaluations
+    return not (strategy.distinct and (first or not strategy.waits or may_run_out))
+
+
+def _first_trials(space: Space, x0: Any, evaluations: int) -> list[Trial]:
+    """Known results, or as many starting points as the budget holds."""
     if x0 is None:
         return []
-    if isinstance(space, SettingsSpace):
-        given = [x0] if isinstance(x0, Mapping) else list(x0)
-        return [Trial(0, dict(each), point=p) for each, p in zip(given, space.encode(given), strict=True)]
-    points = space.encode(x0)
-    return [Trial(0, each, point=point) for each, point in zip(space.decode(points), points, strict=True)]
+    if isinstance(x0, Sequence) and all(isinstance(each, Trial) for each in x0):
+        # Their points may lie in the box of another seed.
+        return [replace(trial, point=None) for trial in x0 if trial.state != State.RUNNING]
+    if isinstance(space, VectorSpace):
+        points = space.encode(x0)
+        given = list(space.decode(points))
+    else:
+        given = [dict(x0)] if isinstance(x0, Mapping) else list(map(dict, x0))
+        points = space.encode(given)
+    return [Trial(0, each, point=point) for each, point in zip(given, points, strict=True)][:evaluations]
 
 
 def _apply(score: Callable[[Any], Scores], candidates: Any) -> Scores:

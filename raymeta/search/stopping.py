@@ -1,6 +1,7 @@
 """When `minimize` ends before its budget does."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Real
@@ -19,6 +20,7 @@ class Stopping:
     callback: Callable[[Trial], Any] | None
     target: float | None
     patience: int | None
+    deadline: float = math.inf  # of `time.monotonic`
     reason: str | None = None
     _leaders: list[tuple[float, ...]] = field(default_factory=list)  # that no trial has matched or beaten
     _improved_at: int = 0
@@ -35,14 +37,23 @@ class Stopping:
     def is_set(self) -> bool:
         return not (self.callback is None and self.target is None and self.patience is None)
 
-    def see(self, trial: Trial) -> None:
+    @property
+    def may_stop(self) -> bool:
+        """Whether anything but the budget can end the search."""
+        return self.is_set or self.deadline < math.inf
+
+    def is_over(self) -> bool:
+        return self.reason is not None or time.monotonic() >= self.deadline
+
+    def see(self, trial: Trial, spent: int, is_new: bool = True) -> None:
+        """Watch the evaluation that brought their number to `spent`. The callback is shown only new ones."""
         if self.patience is not None and trial.values and self._improves(trial):
-            self._improved_at = trial.number + 1
+            self._improved_at = spent
         if self.target is not None and len(trial.values) > 1:
             raise UserError("target is for one objective. With several, stop from a callback.")
         if self.target is not None and trial.feasible and trial.value <= self.target:
             self.reason = self.reason or "target"
-        if self.callback is not None and self._asks_to_stop(self.callback, trial):
+        if is_new and self.callback is not None and self._asks_to_stop(self.callback, trial):
             self.reason = self.reason or "callback"
 
     def is_met(self, spent: int) -> bool:

@@ -1,26 +1,22 @@
-"""From an optimizer's name to a sampler and its driver."""
+"""From an optimizer's name to the sampler of a search."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from raymeta import optimizers
 from raymeta.errors import UserError
-from raymeta.optimizers import Optimizer, OptimizerSpec, Search, parameter
+from raymeta.optimizers import Needs, Optimizer, OptimizerSpec
 from raymeta.optimizers.box import Array
-from raymeta.search.driver import Driver
 from raymeta.search.generations import scaled_population
-from raymeta.search.samplers.base import Sampler, Space
+from raymeta.search.samplers.base import Allowed, Sampler, Space
+from raymeta.search.samplers.batches import BatchSampler
+from raymeta.search.samplers.checked import CheckedSampler
 from raymeta.search.samplers.population import PopulationSampler
-from raymeta.search.trial import Scores, State, Trial
-from raymeta.spaces import SettingsSpace
-from raymeta.spaces.vectors import VectorSpace
 
-LAG_SHARE, MOST_LAG = 0.1, 48  # gp's default lag, as a share of the budget
+LAG_SHARE, MOST_LAG = 0.1, 48  # a sampler's default lag, as a share of the budget
 
 
 @dataclass(frozen=True)
@@ -29,11 +25,12 @@ class Strategy:
 
     Parameters
     ----------
-    spec : an optimizer, which may be "auto".
-    asynchronous : never wait for a result. None: only for the samplers that model each trial, gp and tpe.
-    distinct : whether a population may not repeat a candidate. The other samplers never do.
-    serial : whether trials run one by one whatever the workers, so that gp needs no lag.
+    spec : an optimizer or a sampler, which may be "auto".
+    asynchronous : never wait for a result. None: unless `spec` names a population method.
+    distinct : whether a population may not repeat a candidate. gp and tpe never do.
+    serial : whether trials run one by one whatever the workers, so that a sampler needs no lag.
     costly : whether a trial takes long enough to justify a model for larger budgets.
+    batch : has a sampler propose this many trials at a time, as a population method does by itself.
     gradient, problem : for the optimizers that take them.
     """
 
@@ -46,144 +43,99 @@ class Strategy:
     distinct: bool = True
     serial: bool = False
     costly: bool = False
+    batch: int | None = None
+    allowed: Allowed | None = None
     gradient: Callable[[Array], Any] | None = None
     problem: Any = None
 
-    def chosen(self, evaluations: int) -> OptimizerSpec:
-        """The optimizer that `spec` stands for with this budget."""
-        needs = len(self.space.bounds), self.objectives, self.constrained, self.costly
-        spec = optimizers.choose(
-            self.spec, evaluations, *needs, has_panel=getattr(self.space, "has_panel", False)
+    def __post_init__(self) -> None:
+        if self.allowed is not None and not callable(self.allowed):
+            raise UserError(
+                f"allowed must be a function that takes a trial's settings, not {self.allowed!r}."
+            )
+
+    @property
+    def waits(self) -> bool:
+        """Whether results are used in a fixed order, so that the seed alone fixes the trials."""
+        if self.asynchronous is None:
+            return self.spec.name != "auto" and not is_sampler(self.spec)
+        return not self.asynchronous
+
+    def needs(self, evaluations: int) -> Needs:
+        dim = len(self.space.bounds)
+        needs = Needs(evaluations, dim, self.objectives, self.constrained, self.costly, not self.waits)
+        return (
+            replace(needs, subject="settings and panel") if getattr(self.space, "has_panel", False) else needs
         )
-        if spec is not self.spec and spec.name == "shade-sqp" and self.asynchronous is not False:
-            # A descent needs each result before its next step, whereas CMA-ES takes late ones well.
-            population = spec.parameters.get("population")
-            return optimizers.resolve("cma-es", population=population and max(population, 4))
+
+    def chosen(self, evaluations: int) -> OptimizerSpec:
+        """What `spec` stands for with this budget, if that can search the space."""
+        spec = optimizers.choose(self.spec, self.needs(evaluations))
+        if self.objectives > 1 and not spec.cls.multi_objective:
+            raise UserError(f"{spec.name} minimises one objective. For several, use auto, gp or nsga2.")
+        spec.cls.check_size(len(self.space.bounds), evaluations)
         return spec
 
     def optimizer(self, budget: int, /, **options: Any) -> Optimizer:
         """The optimizer for a search by whole generations."""
         options = {"evaluations": budget, "default_population": scaled_population(budget)} | options
-        spec = self.chosen(budget)
-        if self.objectives > 1 and not spec.cls.multi_objective:
-            raise UserError(f"{spec.name} minimises one objective. For several, use auto, gp or nsga2.")
         return optimizers.create(
-            spec, self.space.bounds, seed=self.seed, gradient=self.gradient, problem=self.problem, **options
+            self.chosen(budget),
+            self.space.bounds,
+            seed=self.seed,
+            gradient=self.gradient,
+            problem=self.problem,
+            **options,
         )
 
     def width(self, evaluations: int) -> int:
-        """How many trials can run side by side."""
-        optimizer = self.optimizer(evaluations)
-        if not isinstance(optimizer, GP):
-            return optimizer.population
-        usual = 0 if self.serial else min(int(LAG_SHARE * evaluations), MOST_LAG)
-        return 1 + (usual if optimizer.lag < 0 else optimizer.lag)
+        """How many trials can run side by side, if the search `waits`."""
+        spec = self.chosen(evaluations)
+        if not is_sampler(spec):
+            return self.optimizer(evaluations).population
+        lag = spec.parameters.get("lag", spec.cls.declared_parameters()["lag"].default)
+        if lag >= 0:
+            return 1 + lag
+        if spec.cls.max_population > 1:
+            return spec.parameters.get("population") or scaled_population(evaluations) or 1
+        return 1 if self.serial else 1 + min(int(LAG_SHARE * evaluations), MOST_LAG)
 
     def sampler(self, evaluations: int, starts: int = 0, earlier: int = 0) -> tuple[Sampler, float | None]:
         """A sampler and its lag. The budget holds `starts` starting points, and follows `earlier` trials."""
         spec = self.chosen(earlier + evaluations)
-        settled = replace(self, spec=spec)
-        optimizer = settled.optimizer(evaluations)  # refuses now what it cannot search
-        asynchronous = self.asynchronous
-        if asynchronous is None:
-            asynchronous = self.spec.name in ("auto", "gp", "tpe")
-        if isinstance(optimizer, GP):
-            model = _model(self.space, self.seed, earlier + evaluations, self.objectives)
-            return model, None if asynchronous else settled.width(evaluations) - 1
-        if spec.name == "tpe" and asynchronous:
-            from raymeta.search.samplers.tpe import TPESampler
+        settled = replace(self, spec=spec, asynchronous=not self.waits)
+        if not is_sampler(spec):
+            return settled._population(evaluations, starts), math.inf if self.waits else None
+        assert issubclass(spec.cls, Sampler)
+        sampler = spec.cls(
+            self.space,
+            seed=self.seed,
+            evaluations=earlier + evaluations,
+            objectives=self.objectives,
+            allowed=self.allowed,
+            **spec.parameters,
+        )
+        if not spec.is_builtin:
+            sampler = CheckedSampler(sampler)
+        if self.batch is not None:
+            return BatchSampler(sampler, self.batch), math.inf
+        return sampler, settled.width(evaluations) - 1 if self.waits else None
 
-            return TPESampler(optimizer, self.space, self.seed), None
-        population = PopulationSampler(
-            partial(settled.optimizer, evaluations),
+    def _population(self, evaluations: int, starts: int) -> Sampler:
+        population = self.optimizer(evaluations).population
+        return PopulationSampler(
+            partial(self.optimizer, evaluations),
             self.space,
             evaluations=max(evaluations - starts, 0),
             seed=self.seed,
-            known=optimizer.population if self.objectives > 1 else max(optimizer.population // 2, 1),
+            known=population if self.objectives > 1 else max(population // 2, 1),
             objectives=self.objectives,
-            asynchronous=asynchronous,
+            asynchronous=not self.waits,
             distinct=self.distinct,
+            allowed=self.allowed,
         )
-        return population, None if asynchronous else math.inf
-
-    def driver(self, evaluations: int, outside: Sequence[Trial] = ()) -> Driver:
-        """A driver that starts from these trials: known results, and points to try first."""
-        starts = sum(trial.state == State.RUNNING for trial in outside)
-        sampler, lag = self.sampler(evaluations, starts, len(outside) - starts)
-        driver = Driver(sampler, evaluations, lag)
-        for trial in outside:
-            driver.add(trial)
-        return driver
 
 
-def space_of(problem: Any) -> Space:
-    """The settings behind a problem's box, if it has any, and else the box with its steps."""
-    return getattr(problem, "space", None) or VectorSpace(problem.bounds, problem.steps)
-
-
-def _model(space: Any, seed: int, evaluations: int, objectives: int) -> Sampler:
-    from raymeta.search.gp import GPSampler  # SciPy takes a while to import
-
-    if getattr(space, "has_panel", False):
-        raise UserError("gp cannot search a panel of features. Use auto, or a population method such as ga.")
-    settings = (
-        space if isinstance(space, SettingsSpace) else SettingsSpace(space.named_dimensions(), seed=seed)
-    )
-    return _Translated(GPSampler(settings, seed=seed, evaluations=evaluations, objectives=objectives), space)
-
-
-class _Translated:
-    """A sampler of named settings, on a space whose parameters may have another form."""
-
-    def __init__(self, sampler: Sampler, space: Any) -> None:
-        self._sampler, self._space = sampler, space
-
-    @property
-    def exhausted(self) -> bool:
-        return self._sampler.exhausted
-
-    def ask(self, number: int) -> Trial | None:
-        trial = self._sampler.ask(number)
-        if trial is None:
-            return None
-        named = isinstance(self._space, SettingsSpace)
-        points = self._space.encode(
-            [trial.parameters if named else self._space.from_settings(trial.parameters)]
-        )
-        return Trial(number, self._space.decode(points)[0], point=points[0])  # equal to the last bit
-
-    def tell(self, trial: Trial) -> None:
-        if not isinstance(self._space, SettingsSpace):
-            trial = replace(trial, parameters=self._space.to_settings(trial.parameters), point=None)
-        self._sampler.tell(trial)
-
-
-class GP(Optimizer):
-    """Gaussian processes choose each trial: for small budgets and costly functions."""
-
-    multi_objective = takes_problem = True
-    default_population = max_population = 1
-    max_dim, max_evaluations = 200, 20_000
-    lag = parameter(-1, low=-1)  # the trials that may run beside the oldest; -1 follows the budget
-
-    def __init__(self, bounds: Any, *, problem: Any = None, **options: Any) -> None:
-        super().__init__(bounds, **options)
-        self._space = VectorSpace(self.bounds) if problem is None else space_of(problem)
-        self._scores = Scores(np.empty(0))
-
-    def tell(self, values: Any, constraints: Any = None) -> None:
-        rows = None if constraints is None else np.asarray(constraints).reshape(len(constraints), -1)
-        self._scores = Scores(np.asarray(values), rows)  # the models want these as they are, not as fitness
-        super().tell(values, constraints)
-
-    def search(self) -> Search:
-        points = self._take_x0()[: self.evaluations] if len(self._x0) else self.box.sample(self.rng, 1)
-        values = yield points
-        sampler = _model(self._space, int(self.rng.integers(2**32)), self.evaluations, values[0].size)
-        for _tau in self.schedule():
-            for row, parameters in enumerate(self._space.decode(points)):
-                sampler.tell(self._scores.enter(row, Trial(self.spent - len(points) + row, parameters)))
-            trial = sampler.ask(self.spent)
-            # An optimizer spends its whole budget, even once a finite space has nothing new.
-            points = np.array([self.best_point if trial is None else trial.point])
-            yield points
+def is_sampler(spec: OptimizerSpec) -> bool:
+    """Whether it proposes single trials. A transfer function works on arrays, so with one it does not."""
+    return issubclass(spec.cls, Sampler) and spec.parameters.get("transfer") is None

@@ -11,6 +11,9 @@ import numpy as np
 
 from raymeta.values import ShapeError
 
+Mode = str | tuple[str, ...]
+SIGNS = {"min": 1.0, "max": -1.0}  # turn values into losses
+
 
 class State(StrEnum):
     """Where a trial stands. Every state but `RUNNING` is final."""
@@ -34,7 +37,7 @@ class Trial:
     fidelity : float or None
         How far it ran, such as its epochs. None if the search has no such scale.
     values : tuple of float
-        One for each objective, lower being better. Empty while it runs, and if it failed.
+        One for each objective. Empty while it runs, and if it failed.
     constraints : tuple of float
         One for each constraint, which is met where it is at most zero.
     state : {"running", "complete", "pruned", "failed"}
@@ -47,6 +50,12 @@ class Trial:
         Whatever else its evaluation returned, such as the loss of each fold.
     point : ndarray or None
         Where it lies in the box that the sampler searches.
+    mode : str or tuple of str
+        "min" or "max": which values are better, for all objectives or for each.
+    curve : dict
+        The value that it reported at each step.
+    basis : int
+        How many of the search's first trials had to end before it could be proposed.
 
     Examples
     --------
@@ -65,6 +74,9 @@ class Trial:
     error: str | None = None
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     point: np.ndarray | None = field(default=None, repr=False)
+    mode: Mode = field(default="min", repr=False)
+    curve: dict[float, float] = field(default_factory=dict, repr=False)
+    basis: int = field(default=0, repr=False)
 
     def finish(self, *values: float, constraints: Any = (), pruned: bool = False) -> Self:
         """Enter the result. A NaN among the values or constraints makes it a failure."""
@@ -80,8 +92,13 @@ class Trial:
 
     @property
     def value(self) -> float:
-        """The first objective's value; infinite if there is none."""
-        return self.values[0] if self.values else math.inf
+        """The first objective's value; infinitely bad if there is none."""
+        return self.values[0] if self.values else self.sign * math.inf
+
+    @property
+    def sign(self) -> float:
+        """Times the first objective's value, it gives a loss."""
+        return SIGNS[self.mode if isinstance(self.mode, str) else self.mode[0]]
 
     @property
     def violation(self) -> float:
@@ -95,7 +112,22 @@ class Trial:
     @property
     def standing(self) -> tuple[float, ...]:
         """Sorts the best first: the feasible ahead of the rest, and the complete ahead of the pruned."""
-        return self.violation, self.state == State.PRUNED, self.value
+        return self.violation, self.state == State.PRUNED, self.sign * self.value
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))  # quicker than `copy.copy`, and each trial needs two
+        vars(twin).update(vars(self))
+        return twin
+
+    def minimized(self) -> Self:
+        """A copy whose values and curve are losses, as a sampler takes them."""
+        twin = self.copy()
+        if self.mode != "min":
+            modes = [self.mode] * len(self.values) if isinstance(self.mode, str) else self.mode
+            twin.values = tuple(SIGNS[mode] * value for mode, value in zip(modes, self.values, strict=False))
+            twin.curve = {step: self.sign * value for step, value in self.curve.items()}
+            twin.mode = "min"
+        return twin
 
 
 class Scores(NamedTuple):
@@ -175,6 +207,17 @@ class Scores(NamedTuple):
             constraints=() if self.constraints is None else self.constraints[row],
             pruned=trial.details.pop("pruned", False),
         )
+
+
+def copied(parameters: Any) -> Any:
+    """A point, settings or a list of them, which a user's function may change. Other objects are shared."""
+    if isinstance(parameters, np.ndarray):
+        return parameters.copy()
+    if type(parameters) is dict:
+        return {
+            name: copied(each) if type(each) in (dict, list) else each for name, each in parameters.items()
+        }
+    return list(map(copied, parameters)) if type(parameters) is list else parameters
 
 
 def _rows(tuples: Sequence[tuple[float, ...]]) -> np.ndarray:

@@ -58,7 +58,7 @@ def test_default_population_yields_to_the_spec_and_the_minimum():
 
 def test_the_catalogue_and_the_manual_cover_every_method_and_parameter():
     files = {file.stem for file in (Path(optimizers.__file__).parent / "methods").glob("[a-z]*.py")}
-    assert files == {entry.name.replace("-", "_") for entry in optimizers.catalogue()}
+    assert files | {"tpe"} == {entry.name.replace("-", "_") for entry in optimizers.catalogue()}
     manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text()
     for entry in optimizers.catalogue():
         assert entry.summary.endswith(".") and f"`{entry.name}`" in manual
@@ -201,6 +201,6 @@ def test_an_error_inside_a_search_is_not_followed_by_stale_points():
 
 
 def test_tpe_names_its_extra_when_optuna_is_missing(monkeypatch):
-    monkeypatch.setattr("raymeta.optimizers.methods.tpe.find_spec", lambda name: None)
-    with pytest.raises(UserError, match="pip install optuna"):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    with pytest.raises(UserError, match=r"pip install.*\[tpe\]"):
         resolve("tpe")

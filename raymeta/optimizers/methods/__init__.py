@@ -10,7 +10,7 @@ __all__ = [*_NAMES]
 def __getattr__(name: str) -> type[Optimizer]:
     if name not in _NAMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return builtin(_NAMES[name])
+    return builtin(_NAMES[name]).as_optimizer()
 
 
 def __dir__() -> list[str]:

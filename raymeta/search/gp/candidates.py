@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable
 import numpy as np
 from scipy.stats import qmc
 
+from raymeta.search.samplers.base import Allowed
+from raymeta.search.samplers.unseen import anywhere
 from raymeta.spaces import SettingsSpace
 
 FIRST_ROUND, LATER_ROUND = 120, 50  # candidates scored
@@ -21,8 +23,8 @@ Score = Callable[[np.ndarray], np.ndarray]
 class Candidates:
     """All positions are snapped units of the space."""
 
-    def __init__(self, space: SettingsSpace, rng: np.random.Generator) -> None:
-        self._space, self._rng = space, rng
+    def __init__(self, space: SettingsSpace, rng: np.random.Generator, allowed: Allowed | None) -> None:
+        self._space, self._rng, self._allowed = space, rng, allowed
         self._sobol = qmc.Sobol(len(space.columns), seed=int(rng.integers(2**32)))
         self._categorical = np.array([column.categorical for column in space.columns])
         self._spacing = np.array([1 / column.dimension.size for column in space.columns])
@@ -39,6 +41,15 @@ class Candidates:
     def exhausted(self) -> bool:
         return self._ran_out or (self._space.size < math.inf and self._first_untried() is None)
 
+    @property
+    def draws(self) -> int:
+        """How many points the Sobol sequence has given."""
+        return int(self._sobol.num_generated)
+
+    def skip_to(self, draws: int) -> None:
+        if draws > self.draws:
+            self._sobol.fast_forward(draws - self.draws)
+
     def add(self, units: np.ndarray) -> bool:
         """Mark a config as tried. False if it was already."""
         self._hashes.update(self._hash(units[None]))
@@ -53,10 +64,11 @@ class Candidates:
         """
         width = np.where(self._categorical | (not central), 1, CENTRAL_WIDTH)
         for _ in range(SPREAD_ATTEMPTS):
-            if self.add(units := self._space.snap(0.5 + width * (self._sobol.random(1) - 0.5))[0]):
-                return units
-        if (left := self._first_untried()) is not None:
-            self.add(left)
+            spread = self._space.snap(0.5 + width * (self._sobol.random(1) - 0.5))
+            for units in self._only_allowed(spread):
+                if self.add(units):
+                    return units
+        left = self._take_any()
         self._ran_out = left is None
         return left
 
@@ -80,7 +92,24 @@ class Candidates:
         units = self._space.snap(units)
         distinct = dict(zip(self._hash(units), range(len(units)), strict=True))
         units = units[[row for code, row in distinct.items() if code not in self._hashes]]
+        if self._allowed is not None:
+            units = self._only_allowed(units)
         return units[np.argsort(-score(units), kind="stable")[:PARENTS]]
+
+    def _only_allowed(self, units: np.ndarray) -> np.ndarray:
+        if self._allowed is None or not len(units):
+            return units
+        return units[[bool(self._allowed(config)) for config in self._space.from_units(units)]]
+
+    def _take_any(self) -> np.ndarray | None:
+        if self._allowed is None:
+            units = self._first_untried()
+            return units if units is not None and self.add(units) else None
+        for config in filter(self._allowed, anywhere(self._space, self._rng)):
+            units = self._space.snap(self._space.to_units([config]))[0]
+            if self.add(units):
+                return units
+        return None
 
     def _first_untried(self) -> np.ndarray | None:
         """The first config of a finite space that has not been tried."""

@@ -1,12 +1,40 @@
 """Configs as a Gaussian process sees them."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from raymeta.errors import UserError
 from raymeta.spaces import SettingsSpace
 
 DEGREE = 3  # of the polynomial that stands for a setting's own effect
+
+
+class NamedSpace:
+    """Any space as named `settings`, which is what a model needs. A vector has one for each number."""
+
+    def __init__(self, space: Any, seed: int) -> None:
+        if getattr(space, "has_panel", False):
+            raise UserError(
+                "gp cannot search a panel of features. Use auto, or a population method such as ga."
+            )
+        self._space = space
+        is_named = isinstance(space, SettingsSpace)
+        self.settings: SettingsSpace = (
+            space if is_named else SettingsSpace.of_ranges(space.named_dimensions(), seed=seed)
+        )
+
+    def parameters(self, configs: list[dict[Any, Any]]) -> list[Any]:
+        """Configs of `settings`, in the form that the space's own trials have."""
+        return configs if self._space is self.settings else list(map(self._space.from_settings, configs))
+
+    def units(self, parameters: Sequence[Any]) -> np.ndarray:
+        """The snapped units (n, dim) of trials' parameters."""
+        if self._space is not self.settings:
+            parameters = list(map(self._space.to_settings, parameters))
+        return self.settings.snap(self.settings.to_units(parameters))
 
 
 class Features:

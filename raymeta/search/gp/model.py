@@ -52,13 +52,13 @@ class GaussianProcess:
         if broad:
             self._priors[1, 0] += BROAD_EFFECTS
             self._priors[SHARED:, 0] += BROAD_LENGTH
-        self._logs = self._priors[:, 0].copy()
+        self.logs = self._priors[:, 0].copy()  # of the hyperparameters
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
         """Move the hyperparameters towards the mode of their posterior."""
-        self._logs = minimize(
+        self.logs = minimize(
             self.loss,
-            self._logs,
+            self.logs,
             (x, self._features.effects(x), self.gaps(x), y),
             jac=True,
             method="L-BFGS-B",
@@ -105,11 +105,11 @@ class GaussianProcess:
         return loss, gradient + surprise / self._priors[:, 1]
 
     def posterior(self, x: np.ndarray, y: np.ndarray, pending: np.ndarray) -> "Posterior":
-        return Posterior(self._features, self._kernel(self._logs), np.vstack([x, pending]), y)
+        return Posterior(self._features, self._kernel(self.logs), np.vstack([x, pending]), y)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Features in units of their length scales."""
-        return x * self._kernel(self._logs).scales
+        return x * self._kernel(self.logs).scales
 
     def _kernel(self, logs: np.ndarray) -> Kernel:
         joint, effects, noise, rough, decay = np.exp(logs[:SHARED]).tolist()

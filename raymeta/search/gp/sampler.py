@@ -1,6 +1,7 @@
 """Bayesian optimisation with Gaussian processes."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +17,13 @@ from raymeta.search.gp.acquisition import (
     plateau_radius,
 )
 from raymeta.search.gp.candidates import Candidates, Score
-from raymeta.search.gp.features import Features
+from raymeta.search.gp.features import Features, NamedSpace
 from raymeta.search.gp.model import GaussianProcess, Posterior
 from raymeta.search.gp.results import Results, ResultsByNumber
 from raymeta.search.gp.targets import constraint_targets, objective_targets
+from raymeta.search.samplers.base import Sampler
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
-from raymeta.spaces import SettingsSpace
 
 SPREAD_TRIALS = 7  # before the models take over
 LEAST_RESULTS = 4
@@ -45,22 +46,25 @@ NEIGHBOUR_SHARE, NEIGHBOURS_FROM = 0.4, 15  # of the trials in a finite space, f
 Limit = tuple[Posterior, float]  # a constraint's model, and the target at which it is just met
 
 
-class GPSampler:
-    """Proposes the trial that Gaussian processes, fitted to the results so far, expect most of.
+class GPSampler(Sampler):
+    """Gaussian processes choose each trial: for small budgets and costly functions.
 
     Parameters
     ----------
-    space : SettingsSpace
+    space : Space
+        Such as a `SettingsSpace`.
     seed : int
         With the order of the calls, it fixes every proposal.
     evaluations : int, optional
         The budget, if known. A very small one shortens the random start.
     objectives : int, default 1
         With several, it grows the hypervolume of their front.
+    allowed : callable, optional
+        Only parameters for which this is true are proposed.
 
     Examples
     --------
-    >>> from raymeta import Real
+    >>> from raymeta.spaces import Real, SettingsSpace
     >>> sampler = GPSampler(SettingsSpace({"x": Real(-5, 5)}, seed=0), seed=0)
     >>> trials = []
     >>> for number in range(20):
@@ -70,17 +74,21 @@ class GPSampler:
     2.0
     """
 
-    def __init__(
-        self, space: SettingsSpace, *, seed: int, evaluations: int | None = None, objectives: int = 1
-    ) -> None:
-        self._space, self._objectives = space, objectives
-        self._spread = min(SPREAD_TRIALS, (evaluations or math.inf) / 2)
-        self._rng = np.random.default_rng(derive_seed(seed, "gp"))
-        self._candidates, self._features = Candidates(space, self._rng), Features(space)
+    multi_objective = True
+    max_dim, max_evaluations = 200, 20_000
+
+    def __init__(self, space: Any, **options: Any) -> None:
+        super().__init__(space, **options)
+        self._named = NamedSpace(space, self.seed)
+        self._space = self._named.settings
+        self._spread = min(SPREAD_TRIALS, (self.evaluations or math.inf) / 2)
+        self.rng = np.random.default_rng(derive_seed(self.seed, "gp"))
+        self._candidates = Candidates(self._space, self.rng, self._allows if self.allowed else None)
+        self._features = Features(self._space)
         self._models: dict[tuple[str, int], GaussianProcess] = {}
         self._fitted_at: dict[tuple[str, int], int] = {}
         self._pending: dict[int, np.ndarray] = {}
-        self._results = ResultsByNumber(objectives)
+        self._results = ResultsByNumber(self.objectives)
 
     @property
     def exhausted(self) -> bool:
@@ -88,29 +96,65 @@ class GPSampler:
 
     def ask(self, number: int) -> Trial | None:
         """A new running trial, however many are pending. None only if the space is exhausted."""
-        units, is_start = None, len(self._candidates) < self._spread
+        units = None
+        is_start = len(self._candidates) < self._spread
         if not is_start and len(self._results) >= LEAST_RESULTS:
             units = on_one_thread(self._propose)
-        if units is None and (units := self._candidates.take_spread(central=is_start)) is None:
-            return None
-        self._pending[number] = units
-        return Trial(number, self._space.from_units(units[None])[0])
+        if units is None:
+            units = self._candidates.take_spread(central=is_start)
+        return None if units is None else self._start(number, units)
 
     def tell(self, trial: Trial) -> None:
         """Learn of a trial, which may come from outside. Telling a number again replaces its result."""
-        if trial.values and len(trial.values) != self._objectives:
+        if trial.values and len(trial.values) != self.objectives:
             raise UserError(
                 f"Trial {trial.number} has {len(trial.values)} values, but the search has "
-                f"{self._objectives} objectives. Give one value for each."
+                f"{self.objectives} objectives. Give one value for each."
             )
         units = self._pending.pop(trial.number, self._results.units.get(trial.number))
         if units is None:
-            units = self._space.snap(self._space.to_units([trial.parameters]))[0]
+            units = self._named.units([trial.parameters])[0]
             self._candidates.add(units)
         if trial.state == State.RUNNING:
             self._pending[trial.number] = units
         else:
             self._results.add(trial, units)
+
+    def memo(self) -> dict[str, Any]:
+        """The last proposal, and all that making it has changed."""
+        return {
+            "units": next(reversed(self._pending.values())).tolist(),
+            "rng": self.rng.bit_generator.state,
+            "draws": self._candidates.draws,
+            "models": [
+                [*name, self._fitted_at.get(name, 0), model.logs.tolist()]
+                for name, model in self._models.items()
+            ],
+        }
+
+    def replay(self, number: int, memo: Any) -> Trial:
+        """Fits no model, so that the time to reopen a search grows only as its trials do."""
+        self.rng.bit_generator.state = memo["rng"]
+        self._candidates.skip_to(memo["draws"])
+        for kind, index, fitted_at, logs in memo["models"]:
+            self._model((kind, index)).logs[:] = logs
+            self._fitted_at[kind, index] = fitted_at
+        units = np.array(memo["units"], float).reshape(len(self._space.columns))
+        self._candidates.add(units)
+        return self._start(number, units)
+
+    def _start(self, number: int, units: np.ndarray) -> Trial:
+        self._pending[number] = units
+        points = self.space.encode(self._named.parameters(self._space.from_units(units[None])))
+        return Trial(number, self.space.decode(points)[0], point=points[0])  # equal to the last bit
+
+    def _allows(self, config: dict[Any, Any]) -> bool:
+        return self.allowed is None or self.allowed(*self._named.parameters([config]))
+
+    def _model(self, name: tuple[str, int]) -> GaussianProcess:
+        if name not in self._models:
+            self._models[name] = GaussianProcess(self._features, broad=self.objectives > 1)
+        return self._models[name]
 
     def _propose(self) -> np.ndarray | None:
         """None while the results say nothing about where to look."""
@@ -124,7 +168,7 @@ class GPSampler:
 
         # A failed trial has no value, but like a pending one it leaves nothing to find out where it is.
         valued, unvalued = results[~failed], np.vstack([pending, x[failed]])
-        knee = KNEE if self._objectives == 1 else FRONT_KNEE
+        knee = KNEE if self.objectives == 1 else FRONT_KNEE
         targets = [objective_targets(column, valued.fidelities, knee) for column in valued.values.T]
         objectives = [self._posterior(("value", n), x[~failed], y, unvalued) for n, y in enumerate(targets)]
         violations = np.concatenate([violations[: len(x)][~failed], violations[len(x) :]])
@@ -132,7 +176,7 @@ class GPSampler:
         gain = None
         if (violations[: len(valued)] == 0).any() and np.any(targets):
             reached = means.copy()
-            if self._objectives == 1:  # beating a lucky trial, too, keeps it from circling one noisy spot
+            if self.objectives == 1:  # beating a lucky trial, too, keeps it from circling one noisy spot
                 reached[: len(valued), 0] = np.minimum(means[: len(valued), 0], targets[0])
             gain = self._gain(objectives, reached[violations == 0])
         elif not limits:
@@ -150,7 +194,7 @@ class GPSampler:
 
         violations, observed = violations[: len(valued)], np.column_stack(targets)
         is_local = self._space.size < math.inf and len(valued) >= NEIGHBOURS_FROM
-        if is_local and self._rng.random() < NEIGHBOUR_SHARE:
+        if is_local and self.rng.random() < NEIGHBOUR_SHARE:
             best = valued.units[self._leaders(observed, violations)[:1]]
             if (neighbour := self._candidates.take_neighbour(score, best)) is not None:
                 return neighbour
@@ -178,10 +222,10 @@ class GPSampler:
 
     def _gain(self, objectives: list[Posterior], reached: np.ndarray) -> Score:
         """Scores features by what they may add to the values `reached`."""
-        if self._objectives > 1:
+        if self.objectives > 1:
             front = reached[nondominated(reached)]
             worst = np.array([each.means.max() for each in objectives])
-            margin = 1 if self._objectives == 2 and self._rng.random() < WIDE_SHARE else REFERENCE_MARGIN
+            margin = 1 if self.objectives == 2 and self.rng.random() < WIDE_SHARE else REFERENCE_MARGIN
             reference = front.max(axis=0) + margin * np.maximum(worst - front.min(axis=0), 1)
             gain = HypervolumeImprovement(front, reference)
             return lambda x: gain(*np.stack([each.predict(x) for each in objectives], axis=1))
@@ -202,20 +246,18 @@ class GPSampler:
     def _leaders(self, values: np.ndarray, violations: np.ndarray) -> np.ndarray:
         """The rows to search around, best first: with several objectives, the front in a random order."""
         feasible = np.flatnonzero(violations == 0)
-        if self._objectives > 1 and len(feasible):
-            return self._rng.permutation(feasible[nondominated(values[feasible])])
+        if self.objectives > 1 and len(feasible):
+            return self.rng.permutation(feasible[nondominated(values[feasible])])
         return np.lexsort((values[:, 0], violations))[:PARENTS]
 
     def _posterior(
         self, name: tuple[str, int], x: np.ndarray, y: np.ndarray, pending: np.ndarray
     ) -> Posterior:
-        if name not in self._models:
-            self._models[name] = GaussianProcess(self._features, broad=self._objectives > 1)
-        last = self._fitted_at.get(name, 0)
+        model, last = self._model(name), self._fitted_at.get(name, 0)
         if y.any() and len(self._results) - last >= min(REFIT_GROWTH * last, REFIT_INTERVAL):
-            self._models[name].fit(x, y)
+            model.fit(x, y)
             self._fitted_at[name] = len(self._results)
-        return self._models[name].posterior(x, y, pending)
+        return model.posterior(x, y, pending)
 
     def _modelled(self) -> Results:
         """All results or, if they are too many, those nearest the best and a random sample of the others."""
@@ -229,5 +271,5 @@ class GPSampler:
             x = model.scaled(x)
         order = np.argsort(np.square(x - x[best]).sum(axis=1), kind="stable")
         near = 2 * MODEL_TRIALS // 3
-        far = self._rng.choice(order[near:], MODEL_TRIALS - near, replace=False)
+        far = self.rng.choice(order[near:], MODEL_TRIALS - near, replace=False)
         return results[np.concatenate([order[:near], far])]

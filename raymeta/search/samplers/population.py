@@ -9,7 +9,7 @@ import numpy as np
 from raymeta.errors import UserError
 from raymeta.optimizers import Optimizer
 from raymeta.optimizers.box import Box
-from raymeta.search.samplers.base import Space
+from raymeta.search.samplers.base import Allowed, Sampler, Space
 from raymeta.search.samplers.unseen import Unseen
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
@@ -17,7 +17,7 @@ from raymeta.seeds import derive_seed
 SPARE = -1  # the row of a trial that belongs to no generation
 
 
-class PopulationSampler:
+class PopulationSampler(Sampler):
     """Hands out an optimizer's generations trial by trial.
 
     Parameters
@@ -28,6 +28,7 @@ class PopulationSampler:
     asynchronous : go on once a generation has been handed out, not once it has ended. A result that comes
         late takes the place of a running trial, the same agent's if possible, in the next generation told.
     distinct : move a candidate that has been tried to a new one nearby. The optimizer is told of the move.
+    allowed : a candidate that this refuses is moved likewise.
     """
 
     def __init__(
@@ -41,10 +42,11 @@ class PopulationSampler:
         objectives: int = 1,
         asynchronous: bool = False,
         distinct: bool = True,
+        allowed: Allowed | None = None,
     ) -> None:
         self._create, self._space, self._evaluations, self._known = create, space, evaluations, known
         self._objectives, self._asynchronous = objectives, asynchronous
-        self._unseen = Unseen(space, seed) if distinct else None
+        self._unseen = Unseen(space, seed, allowed, distinct) if distinct or allowed else None
         self._rng = np.random.default_rng(derive_seed(seed, "spare"))
         self._outside: dict[int, Trial] = {}  # by number
         self._x0: np.ndarray | None = None

@@ -18,11 +18,10 @@ from raymeta.engine.workers import on_one_thread
 from raymeta.errors import unknown_name
 from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for
 from raymeta.estimators.network_settings import space_for
-from raymeta.estimators.panel_selector import BEST_FOR_PANELS, PanelSelector
+from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
-from raymeta.estimators.weight_search import BEST_FOR_WEIGHTS
-from raymeta.optimizers import Optimizer, unless_auto
+from raymeta.optimizers import Needs, Optimizer, choose
 from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure.folds import Panel, Split, StudyData
 from raymeta.procedure.routes import select, selection
@@ -186,8 +185,8 @@ def _recording(algorithm: Algorithm, kind: str, recorders: list[Recorder]) -> Al
     """The same optimizer, of which the first that the estimator runs adds a recorder to `recorders`."""
     if isinstance(algorithm, Solver) or kind == "tune":
         return algorithm
-    algorithm = unless_auto(algorithm, BEST_FOR_PANELS if kind == "select" else BEST_FOR_WEIGHTS)
-    cls = algorithm.cls
+    algorithm = choose(algorithm, Needs(subject="panel" if kind == "select" else "weights"))
+    cls = algorithm.cls.as_optimizer()
 
     def tell(self: Optimizer, values: Any, constraints: Any = None) -> None:
         cls.tell(self, values, constraints)

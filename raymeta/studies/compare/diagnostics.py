@@ -37,7 +37,7 @@ class Diagnostics:
 
     def takes(self, spec: OptimizerSpec) -> bool:
         """Not gp, whose twenty runs would take longer than most studies."""
-        return optimizers.choose(spec, self._budget(spec), BIAS_DIM).name != "gp"
+        return optimizers.choose(spec, optimizers.Needs(self._budget(spec), BIAS_DIM)).name != "gp"
 
     def _budget(self, spec: OptimizerSpec) -> int:
         return int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1

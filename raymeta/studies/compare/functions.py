@@ -24,7 +24,7 @@ from raymeta.problems.problem import Problem
 from raymeta.search.attempt import score_problem
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.generations import scaled_population, search, search_here
-from raymeta.search.strategy import GP
+from raymeta.search.samplers.adapter import SamplerOptimizer
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm
@@ -170,7 +170,7 @@ def _adopt_recorded(optimizer: Optimizer, points: np.ndarray, scores: Scores) ->
     """
     for row, details in enumerate(scores.details):
         gaps = np.abs(details.get("point", points[row]) - points[row]) / optimizer.box.unit
-        if gaps.max() > DRIFT and not isinstance(optimizer, GP):
+        if gaps.max() > DRIFT and not isinstance(optimizer, SamplerOptimizer):
             raise UserError(
                 "This study cannot be resumed: the search no longer proposes the candidates that it "
                 "recorded. A library has changed, or the optimizer draws random numbers that its seed does "
