@@ -115,7 +115,8 @@ def _find_header(rows: list[Row], wide: list[int], typical: int, request: Reques
     def richness(index: int) -> tuple[int, bool, bool, int]:
         row = rows[index]
         names = len(set(row[1:]) - {""}) + (len(row) == typical - 1 and index == above[0])
-        is_usual = len(above) > 1 and any(_is_usual_name(cell, request) for cell in (row[0], row[-1]) if cell)
+        ends = [cell for cell in (row[0], row[-1]) if cell[:1].isalpha()]
+        is_usual = any(_is_usual_name(cell, request) for cell in ends)
         return names, not row[0].startswith("#"), is_usual, -index
 
     return max(above, key=richness, default=None)
