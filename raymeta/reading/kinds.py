@@ -91,6 +91,15 @@ def as_measurements(column: Column) -> Measurements | None:
     return read if few_slips or continuous or strays <= max(3, distinct / 100) else None
 
 
+def as_ordered(column: Column) -> np.ndarray:
+    """(n,) in float64: the measurements of `column`, or else the codes of its categories; NaN if missing."""
+    measured = as_measurements(column)
+    if measured is not None:
+        return np.where(np.isfinite(measured.numbers), measured.numbers, np.nan).astype(np.float64)
+    codes = as_categories(column).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
 def holds_dates(column: Column) -> bool:
     levels = column.cells.levels[:WORDS_TRIED]
     return sum(_DATE.fullmatch(level) is not None for level in levels) > 0.8 * len(levels)

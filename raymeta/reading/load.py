@@ -21,7 +21,7 @@ from raymeta.reading.features import Features, build_features
 from raymeta.reading.files import TableSource
 from raymeta.reading.inference.copies import group_copies
 from raymeta.reading.inference.identifiers import REASONS, Identifier, find_identifiers
-from raymeta.reading.inference.leaks import check_no_copy
+from raymeta.reading.inference.leaks import check_no_leak
 from raymeta.reading.inference.outcome import Outcome, read_outcome
 from raymeta.reading.inference.patients import Patients, find_patients
 from raymeta.reading.inference.siblings import find_siblings
@@ -91,11 +91,13 @@ def load_dataset(
     rows = outcome.rows
     identifiers = find_identifiers(table, roles.not_identifiers)
     samples, named_by = sample_names(identifiers, len(table))
-    siblings = find_siblings(table, outcome, roles.target, roles.time) if roles.target else {}
+    siblings = find_siblings(table, outcome, roles)
     diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
-    patients = _patients(table, roles, identifiers, siblings | diagnostics, outcome, options.group_pattern)
+    patients = _patients(
+        table, roles, identifiers, siblings.reasons | diagnostics, outcome, options.group_pattern
+    )
     inferred = (
-        siblings
+        siblings.reasons
         | dict.fromkeys(patients.columns, REASONS["patient"])
         | {each.column.position: REASONS[each.kind] for each in identifiers}
         | diagnostics
@@ -107,7 +109,7 @@ def load_dataset(
     vouched = _vouched(roles, features)
     keep = vouched[: len(roles.keep)]
     if roles.target and not earlier:
-        check_no_copy(features, outcome, roles.target.name, roles.time.name if roles.time else None, vouched)
+        check_no_leak(features, outcome, roles, siblings, vouched)
     groups, copies = group_copies(features.values, patients.codes)
     has_ids = named_by is not None and named_by.kind != "row"
     ids = samples[rows] if has_ids else None
@@ -141,6 +143,7 @@ def load_dataset(
             *table.decisions,
             *outcome.decisions,
             *columns_left_out(dropped, guesses={*inferred.values()}),
+            *siblings.decisions,
             *as_decisions(features.notes, "columns"),
             *transformed.decisions,
             *patients.decisions,

@@ -43,6 +43,8 @@ _NOT_EVENT = re.compile(r"\b(no|non|not|free|alive|living|surviv\w*|cens\w*|cnsr
 _FATE = rf"{_ENDPOINT}|events?|deaths?|dead|died|deceased|mortality|relaps\w*|recurr\w*|progression|surv\w*"
 _FOLLOW_UP = r"follow ?up|fu|fup|last (contact|known|seen)"
 _SPAN = r"days?|weeks?|months?|mos?|years?|yrs?|duration"
+_DURATION = rf"time|period|length|interval|{_SPAN}"
+_WATCHED = r"(on|in) (study|trial)|study|observ\w*|at risk|person|monitor\w*"
 _OUTCOME_KINDS = {
     "follow-up": re.compile(
         rf"^(?=.*\b({_FATE}|{_FOLLOW_UP})\b).*\b(time|t|length|{_SPAN})\b"
@@ -51,13 +53,16 @@ _OUTCOME_KINDS = {
     ),
     "event": re.compile(rf"\b({_FATE}|vital status|alive|cens|censor\w*|cnsr|fu ?stat\w*|fstat)\b"),
     "time": re.compile(r"^time$"),
-    "span": re.compile(rf"^((time )?(in )?({_SPAN})|t|{_ENDPOINT})$"),
+    "span": re.compile(
+        rf"^((time )?(in )?({_SPAN})|t|{_ENDPOINT})$|^(?!.*\bage\b)(?=.*\b({_WATCHED})\b).*\b({_DURATION})\b"
+    ),
     "status": re.compile(r"^(status|outcome)$"),
+    "duration": re.compile(rf"^(?!.*\bage\b).*\b({_DURATION})\b"),
 }
 # Rules out nearly every gene name at once.
 OUTCOME_HINT = (
     rf"{_ENDPOINT}|event|dea[dt]|died|deceas|mortal|relaps|recurr|progress|surv|fol|fu|last|time|day|week|mo"
-    r"|year|yr|durat|stat|outcome|alive|cens|cnsr|^tt?[edpr]?$"
+    r"|year|yr|durat|period|length|interval|stat|outcome|alive|cens|cnsr|^tt?[edpr]?$"
 )
 _BEFOREHAND = re.compile(
     r"\b(prior|previous|past|history|hx|family|baseline|pre|before|cell|survey|survivin)\b"
@@ -119,7 +124,8 @@ def names_event(name: str) -> bool:
 def outcome_kind(name: str) -> str | None:
     """What a column of this name may be: a "follow-up" time or an "event".
 
-    A bare "time", "span" (days, months) or "status" is one only beside an outcome of that kind.
+    A bare "time", "span" (days, months) or "status" is one only beside an outcome of that kind, and any
+    other "duration" only if its values behave like one.
     """
     words = phrase(name)
     if _BEFOREHAND.search(words) or len(words) > 45:

@@ -1,237 +1,317 @@
-"""Features that are the outcome under another name, by their values or by where they are empty.
+"""Features that give the outcome away, by their values or by where they are empty.
 
 A clinical column stops a study if it nearly copies the outcome. A marker among many like it must be an
 exact copy to do so, since a strong marker is what the study is looking for.
 """
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, xlogy
+from scipy.special import fdtrc
 
 from raymeta.errors import UserError, listing
 from raymeta.moments import row_chunks
 from raymeta.reading.features import Features
+from raymeta.reading.inference.association import (
+    BY_CHANCE,
+    COPY_ERRORS,
+    Clue,
+    area_under_curve,
+    could_be_duration,
+    count_errors,
+    crosstab,
+    gives_classes,
+    is_significant,
+    rank_correlation,
+)
+from raymeta.reading.inference.combinations import MOST_COLUMNS, Combinations
 from raymeta.reading.inference.outcome import Outcome
+from raymeta.reading.inference.peers import ASSAY, FEW_LEVELS, Peers
+from raymeta.reading.inference.siblings import Siblings
+from raymeta.reading.kinds import as_measurements, as_ordered
+from raymeta.reading.roles import Roles
+from raymeta.reading.table import Column
 from raymeta.reading.vocabulary import is_covariate
 
-FEW_LEVELS = 12
 FIRST_LOOK = 32  # rows of each class, which rule out nearly every column
 MOST_EXAMINED = 200  # columns; of more, only those with one usual value in each class
-# The errors that a copy may make, as a share of those made by always guessing the commonest class.
-VALUE_ERRORS, GAP_ERRORS = 0.1, 0.25
-BY_CHANCE = 0.001
+MOST_ROWS = 20_000
+GAP_ERRORS = 0.25  # as `COPY_ERRORS`, for a column that is empty in some classes
+SMALL_ASSAY = 10  # peers
 # The rank correlation from which a column copies a number: alone on its scale, among a few, in an assay.
 COPY_ALONE, COPY_AMONG_FEW, COPY_IN_ASSAY = 0.98, 0.995, 0.999
-ASSAY, SMALL_ASSAY = 50, 10  # columns alike
+COPY_OF_TIME = 0.8  # for a duration; nothing that is known beforehand foretells a time to an event so well
+FOLLOW_UP_AREA = 0.7  # under the curve, of an unnamed duration that is shorter where the event happened
+# The share of the outcome's variance that a dropped column explains, if it is related to it or reveals it.
+RELATED, REVEALING = 0.1, 0.8
+MOST_CATEGORIES = 50
 
 
-def check_no_copy(
-    features: Features, outcome: Outcome, target: str, time: str | None, settled: Collection[int]
+def check_no_leak(
+    features: Features, outcome: Outcome, roles: Roles, siblings: Siblings, vouched: Collection[int]
 ) -> None:
-    """Refuse a feature that copies the outcome, unless it is among the columns `settled` by the user."""
-    search = _Search(features)
-    if outcome.task == "regression":
-        findings = [(target, search.copies_of_number(outcome.y))]
-    elif time is not None:
-        findings = [
-            (target, search.copies_of_classes(outcome.y["event"].astype(int))),
-            (time, search.copies_of_number(outcome.y["time"])),
-        ]
-    else:
-        labellings = (each for each in (outcome.y, outcome.unmerged) if each is not None)
-        findings = [(target, search.copies_of_classes(labels)) for labels in labellings]
-    reasons: dict[str, str] = {}
-    for name, found in findings:
-        for column, why in found:
-            if column not in settled:
-                reasons.setdefault(
-                    features.names[column], f"is the target {name!r} under another name: {why}"
-                )
-    if reasons:
-        names = sorted(reasons)
-        said = " ".join(f"{name!r} {reasons[name]}." for name in names[:3])
-        more = f" The same holds for {listing(names[3:])}." * (len(names) > 3)
-        drops = " ".join(f"`--drop {name!r}`" for name in names[:12])
+    """Refuse features that give the outcome away, unless the user has `vouched` for those columns."""
+    sentences: list[str] = []
+    suspects: set[str] = set()
+    for subject, clue in _Search(features).clues(outcome, roles, siblings):
+        names = [features.names[column] for column in clue.columns]
+        unsettled = [features.names[column] for column in clue.columns if column not in vouched]
+        if set(unsettled) <= suspects:
+            continue
+        suspects.update(unsettled)
+        if len(names) == 1:
+            sentences.append(f"{names[0]!r} is {subject} under another name: {clue.evidence}.")
+        else:
+            sentences.append(f"{listing(names)} together give {subject}: {clue.evidence}.")
+    if suspects:
+        more = f" So it is with {len(sentences) - 3} more." if len(sentences) > 3 else ""
+        drops = " ".join(f"`--drop {name!r}`" for name in sorted(suspects)[:40])
         raise UserError(
-            f"{said}{more} Add {drops}, or, for a column that is really known before the outcome, `--allow`."
+            f"{' '.join(sorted(sentences)[:3])}{more} Add {drops}, or, for a column that is really known "
+            "before the outcome, `--allow`."
         )
 
 
 class _Search:
-    """Each method yields (column, the evidence that it is a copy)."""
+    """The clues in the features. Classes and numbers are passed as (n,) floats, with NaN where unknown."""
 
     def __init__(self, features: Features) -> None:
         self.features, self.values = features, features.values
+        self.peers = Peers(features.values, features.names, features.categories)
+        self.combinations = Combinations(features, self.peers)
 
-    def copies_of_classes(self, labels: np.ndarray) -> Iterator[tuple[int, str]]:
-        labels = np.unique(labels, return_inverse=True)[1]
-        members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-        if not 1 < len(members) < len(labels):
+    def clues(self, outcome: Outcome, roles: Roles, siblings: Siblings) -> Iterator[tuple[str, Clue]]:
+        """Each clue, after words for what it gives away. Single columns come before their combinations."""
+        classes, numbers = _parts_of(outcome, roles)
+        is_time = outcome.task == "survival"
+        found = []
+        for name, labels in classes:
+            found += [(name, clue) for clue in (*self._copies_of_classes(labels), *self._gaps(labels))]
+        for name, y in numbers:
+            found += [(name, clue) for clue in self._copies_of_number(y, is_time=is_time)]
+        for name, labels in classes:
+            found += [(name, clue) for clue in self.combinations.giving_classes(labels)]
+        for name, y in numbers:
+            found += [(name, clue) for clue in self.combinations.giving_number(y, is_time=is_time)]
+        yield from ((f"the target {name!r}", clue) for name, clue in found)
+
+        for column in siblings.columns:
+            clues = self._stand_ins(column.take(outcome.rows), is_time=column in siblings.times)
+            yield from ((f"the outcome {column.name!r}", clue) for clue in clues)
+        for column in roles.drop:
+            clues = self._stand_ins_for_dropped(column.take(outcome.rows), classes, numbers)
+            yield from ((f"the dropped column {column.name!r}", clue) for clue in clues)
+        if siblings.events is not None:
+            clues = self._follow_up(siblings.events, found_by_name=bool(siblings.times))
+            yield from ((f"the follow-up of {classes[0][0]!r}", clue) for clue in clues)
+
+    # Columns that are left out, and come back under other names
+
+    def _stand_ins(self, column: Column, *, is_time: bool = False) -> Iterator[Clue]:
+        """The features that give `column` again, alone or together."""
+        values = as_ordered(column)
+        levels = len(np.unique(values[~np.isnan(values)]))
+        is_number = levels > 2 and as_measurements(column) is not None
+        if levels <= (FEW_LEVELS if is_number else MOST_CATEGORIES):
+            yield from self._copies_of_classes(values)
+            yield from self.combinations.giving_classes(values)
+        if is_number:
+            yield from self._copies_of_number(values, is_time=is_time)
+            yield from self.combinations.giving_number(values, is_time=is_time)
+
+    def _stand_ins_for_dropped(
+        self, column: Column, classes: "list[_Part]", numbers: "list[_Part]"
+    ) -> Iterator[Clue]:
+        """People also drop a total to keep its items, or one of two like measurements: that is no leak."""
+        values = as_ordered(column)
+        is_measured = as_measurements(column) is not None and len(pd.unique(values)) > FEW_LEVELS
+        levels = np.floor(pd.Series(values).rank(pct=True).to_numpy() * 9.99) if is_measured else values
+        outcomes = [pd.Series(y).rank().to_numpy() for _, y in numbers]
+        outcomes += [labels == label for _, labels in classes for label in np.unique(labels)]
+        share = max(_explained(levels, y) for y in outcomes)
+        if share >= REVEALING or (share >= RELATED and not is_measured and column.is_word.any()):
+            yield from self._stand_ins(column)
+        elif share >= RELATED:
+            yield from self._in_other_units(values) if is_measured else self._copies_of_classes(values)
+
+    def _in_other_units(self, y: np.ndarray) -> Iterator[Clue]:
+        columns = self.peers.oddest(MOST_COLUMNS)
+        rows = slice(None, None, 1 + len(y) // MOST_ROWS)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            correlations = pd.DataFrame(self.values[rows, columns], dtype=float).corrwith(pd.Series(y[rows]))
+        overlap = np.mean(~np.isnan(self.values[rows, columns]) & ~np.isnan(y[rows, None]), axis=0)
+        for column in columns[(correlations.abs() >= COPY_IN_ASSAY) & (overlap > 0.25)].tolist():
+            yield Clue([column], "it differs only in its unit")
+
+    def _follow_up(self, events: np.ndarray, *, found_by_name: bool) -> Iterator[Clue]:
+        """Beside a target such as `died`, the time until then is a column that the study has no name for."""
+        yield from self.combinations.giving_follow_up(events.astype(float))
+        if found_by_name:
             return
-        glimpses = [self.values[rows[:: 1 + len(rows) // FIRST_LOOK]] for rows in members]
+        rows = slice(None, None, 1 + len(events) // 2000)
+        for column in self.peers.oddest(MOST_COLUMNS).tolist():
+            values = self.values[rows, column]
+            # Everybody has a time of follow-up, where a laboratory value mostly has gaps.
+            if self.peers.is_coded(column) or np.isnan(values).mean() > 0.02 or not could_be_duration(values):
+                continue
+            shorter = area_under_curve(values, ~events[rows]) >= FOLLOW_UP_AREA
+            certain = shorter and is_significant(rank_correlation(values, events[rows]), len(values))
+            if certain and not self.peers.in_assay(column):
+                yield Clue([column], "it starts near zero, and is shorter where the event happened")
+
+    # One column that gives the classes
+
+    def _copies_of_classes(self, labels: np.ndarray) -> Iterator[Clue]:
+        known = np.flatnonzero(~np.isnan(labels))
+        codes = np.unique(labels[known], return_inverse=True)[1]
+        members = [np.flatnonzero(codes == code) for code in range(codes.max(initial=0) + 1)]
+        if not 1 < len(members) < len(codes):
+            return
+        glimpses = [self.values[known[rows[:: 1 + len(rows) // FIRST_LOOK]]] for rows in members]
         first = np.concatenate([rows[:: 1 + len(rows) // 1000] for rows in members])
         for column in self._few_levelled(glimpses):
-            if len(first) < len(labels) and _hits(self.values[first, column], labels[first]) < 0.7:
+            if len(first) < len(codes) and _most_hits(self.values[known[first], column], codes[first]) < 0.7:
                 continue
-            if why := self._predicts_classes(column, labels):
-                yield column, why
-        yield from self._gaps_follow_classes(labels, members)
+            evidence = self._gives_classes(column, crosstab(self.values[known, column], codes))
+            if evidence:
+                yield Clue([column], evidence)
 
     def _few_levelled(self, glimpses: list[np.ndarray]) -> list[int]:
+        """The columns that could give the classes, judged by a few rows of each class."""
         ordered = np.sort(np.concatenate(glimpses), axis=0)
-        few = np.count_nonzero(ordered[1:] > ordered[:-1], axis=0) < max(FEW_LEVELS, len(glimpses))
-        columns = np.flatnonzero(few)
+        steps = np.count_nonzero(ordered[1:] > ordered[:-1], axis=0)
+        columns = np.flatnonzero(steps < max(FEW_LEVELS, len(glimpses)))
         if len(columns) > MOST_EXAMINED:
-            parts = [np.nan_to_num(each[:, columns], nan=np.inf) for each in glimpses]
-            usual = [np.sort(part, axis=0)[len(part) // 4] for part in parts]
-            agreeing = sum(((p == u) | np.isinf(p)).sum(axis=0) for p, u in zip(parts, usual, strict=True))
+            agreeing, usual = np.zeros(len(columns)), []
+            for glimpse in glimpses:
+                part = np.nan_to_num(glimpse[:, columns], nan=np.inf)  # so that gaps sort last
+                usual.append(np.sort(part, axis=0)[len(part) // 4])
+                agreeing += ((part == usual[-1]) | np.isinf(part)).sum(axis=0)
             steady = (agreeing >= 0.8 * len(ordered)) & (np.min(usual, axis=0) < np.max(usual, axis=0))
             named = [is_covariate(self.features.names[column]) for column in columns]
             columns = columns[steady | named]
         return sorted({*columns.tolist(), *self.features.categories})
 
-    def _predicts_classes(self, column: int, labels: np.ndarray) -> str | None:
-        values = self.values[:, column]
-        table = _crosstab(values, labels)
+    def _gives_classes(self, column: int, table: np.ndarray) -> str | None:
+        """The evidence in the `crosstab` of `column` that it copies the classes, if there is any."""
         if column not in self.features.categories and len(table) > max(FEW_LEVELS, table.shape[1]) + 1:
             return None
-        mostly_filled, filled = table[0].sum() < len(labels) / 2, table[1:]
-        one_to_one = ((filled > 0).sum(axis=0) == 1).all() and ((filled > 0).sum(axis=1) == 1).all()
+        gaps, filled = table[0], table[1:]
+        mostly_filled = gaps.sum() < table.sum() / 2
+        one_to_one = all((np.count_nonzero(filled, axis=axis) == 1).all() for axis in (0, 1))
         if mostly_filled and one_to_one:
             return "its values map one-to-one onto the classes"
-        for counts in (table, filled)[: 1 + mostly_filled]:
-            errors = _errors(counts)
-            if self._is_copy(counts, errors, VALUE_ERRORS) and self._peers(column) < ASSAY:
-                how = (
-                    "its values, and where it is empty,"
-                    if counts is table and table[0].any()
-                    else "its values"
-                )
+        readings = [(table, "its values, and where it is empty," if gaps.any() else "its values")]
+        if mostly_filled:
+            readings.append((filled, "its values"))
+        for counts, how in readings:
+            errors = count_errors(counts)
+            if gives_classes(counts, errors, COPY_ERRORS) and self.peers.count(column) < ASSAY:
                 return f"{how} give the class of {counts.sum() - errors:,} of {counts.sum():,} rows"
         return None
 
-    def _gaps_follow_classes(
-        self, labels: np.ndarray, members: list[np.ndarray]
-    ) -> Iterator[tuple[int, str]]:
+    def _gaps(self, labels: np.ndarray) -> Iterator[Clue]:
         """Columns that are empty in some classes and filled in the others."""
-        gaps = np.zeros((len(members), self.values.shape[1]), dtype=np.int64)
+        _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        gaps = np.zeros((len(sizes), self.values.shape[1]), dtype=np.int64)
         for rows in row_chunks(self.values):
-            if (empty := np.isnan(self.values[rows])).any():
-                for label in np.unique(labels[rows]):
-                    gaps[label] += empty[labels[rows] == label].sum(axis=0)
-        sizes = np.array([len(rows) for rows in members])[:, None]
-        emptied = gaps > sizes / 2
+            empty = np.isnan(self.values[rows])
+            for code in np.unique(codes[rows]) if empty.any() else ():
+                gaps[code] += empty[codes[rows] == code].sum(axis=0)
+        emptied = gaps > sizes[:, None] / 2
         for column in np.flatnonzero(emptied.any(axis=0) & ~emptied.all(axis=0)).tolist():
-            both = np.stack([gaps[:, column], sizes[:, 0] - gaps[:, column]])
-            counts = np.stack(
-                [both[:, side].sum(axis=1) for side in (emptied[:, column], ~emptied[:, column])], 1
-            )
-            if not self._is_copy(counts, counts[0, 1] + counts[1, 0], GAP_ERRORS):
+            by_class = np.stack([gaps[:, column], sizes - gaps[:, column]])
+            sides = (emptied[:, column], ~emptied[:, column])
+            counts = np.column_stack([by_class[:, side].sum(axis=1) for side in sides])
+            if not gives_classes(counts, counts[0, 1] + counts[1, 0], GAP_ERRORS):
                 continue
-            if self._peers(column) < (ASSAY if self._is_coded(column) else SMALL_ASSAY):
-                shares = [f"{each[0]:,} of {each.sum():,}" for each in counts.T]
-                yield column, f"it is empty in {shares[0]} rows with one outcome, and in {shares[1]} others"
+            if self.peers.count(column) < (ASSAY if self.peers.is_coded(column) else SMALL_ASSAY):
+                one, other = (f"{side[0]:,} of {side.sum():,}" for side in counts.T)
+                yield Clue([column], f"it is empty in {one} rows with one outcome, and in {other} others")
 
-    def _is_copy(self, counts: np.ndarray, errors: int, share: float) -> bool:
-        """Whether the (levels, classes) `counts` show few `errors`, and too few for chance (a G-test)."""
-        total, by_class, by_level = counts.sum(), counts.sum(axis=0), counts.sum(axis=1)
-        if errors > max(1, share * (total - by_class.max())):
-            return False
-        g = 2 * (xlogy(counts, counts * total / np.maximum(np.outer(by_level, by_class), 1))).sum()
-        freedom = (np.count_nonzero(by_level) - 1) * (np.count_nonzero(by_class) - 1)
-        return bool(freedom > 0 and chdtrc(freedom, g) < BY_CHANCE)
+    # One column that gives a number
 
-    def copies_of_number(self, y: np.ndarray) -> Iterator[tuple[int, str]]:
-        if len(y) < 20:
+    def _copies_of_number(self, y: np.ndarray, *, is_time: bool) -> Iterator[Clue]:
+        # Ties are shuffled, or a column that the file is sorted by would form bands within them.
+        known = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(y)))[:MOST_ROWS]
+        ordered = known[np.argsort(y[known], kind="stable")]
+        if len(ordered) < 20:
             return
-        ordered = np.argsort(y, kind="stable")
-        glimpse = self.values[ordered[np.linspace(0, len(y) - 1, 20).astype(int)]]
+        # A copy rises or falls steadily through 20 rows, and so few other columns need a closer look.
+        glimpse = self.values[ordered[np.linspace(0, len(ordered) - 1, 20).astype(int)]]
         rises, falls = (glimpse[5:] > glimpse[:-5]).sum(axis=0), (glimpse[5:] < glimpse[:-5]).sum(axis=0)
-        steady = (np.minimum(rises, falls) <= 1) & (np.maximum(rises, falls) > np.minimum(rises, falls))
+        steady = (np.minimum(rises, falls) <= (3 if is_time else 1)) & (rises != falls)
         likeliest = np.argsort(-np.abs(rises - falls) * steady, kind="stable")[:MOST_EXAMINED]
-        rows = ordered[:: 1 + len(y) // 20_000]
-        for column in sorted({*likeliest[steady[likeliest]].tolist(), *self.features.categories}):
-            if why := self._follows_number(column, self.values[rows, column], y[rows]):
-                yield column, why
+        columns = {*likeliest[steady[likeliest]].tolist(), *self.features.categories}
+        for column in sorted({*columns, *self.peers.flags(MOST_EXAMINED).tolist()}):
+            evidence = self._follows_number(column, self.values[ordered, column], y[ordered], is_time=is_time)
+            if evidence:
+                yield Clue([column], evidence)
 
-    def _follows_number(self, column: int, values: np.ndarray, y: np.ndarray) -> str | None:
-        """`y` ascends."""
+    def _follows_number(self, column: int, values: np.ndarray, y: np.ndarray, *, is_time: bool) -> str | None:
+        """The evidence that the `values` of `column` copy `y`, which ascends, if there is any."""
         filled = ~np.isnan(values)
         if filled.mean() < 0.5:
             return None
-        values, ranks = values[filled], pd.Series(y[filled]).rank()
+        values, y = values[filled], y[filled]
         codes, levels = pd.factorize(values)
-        if len(levels) < 2 or ranks.nunique() < 2:
+        if len(levels) < 2 or y[0] == y[-1]:
             return None
-        if len(levels) <= FEW_LEVELS:
-            bands = np.count_nonzero(np.diff(codes)) < len(levels) + 2 * (len(values) // 100)
-            # A few rows at one end form a band by chance.
-            if bands and np.sort(np.bincount(codes))[:-1].sum() >= 8 and self._peers(column) < ASSAY:
-                return "its values are bands of the outcome"
-        if column in self.features.categories:
+        if len(levels) <= FEW_LEVELS and _are_bands(codes) and self.peers.count(column) < ASSAY:
+            return "its values are bands of the outcome"
+        if column in self.features.categories or len(levels) == 2:
             return None
-        correlation = float(pd.Series(values).rank().corr(ranks))
-        if abs(correlation) < COPY_ALONE:
+        correlation = rank_correlation(values, y)
+        if is_time and correlation >= COPY_OF_TIME and could_be_duration(values):
+            least = COPY_IN_ASSAY if self.peers.in_assay(column) else COPY_OF_TIME
+        elif abs(correlation) >= COPY_ALONE:
+            peers = self.peers.count(column)
+            least = COPY_IN_ASSAY if peers >= ASSAY else COPY_AMONG_FEW if peers > 2 else COPY_ALONE
+        else:
             return None
-        peers = self._peers(column)
-        least = COPY_IN_ASSAY if peers >= ASSAY else COPY_AMONG_FEW if peers > 2 else COPY_ALONE
         return f"their rank correlation is {correlation:.3f}" if abs(correlation) >= least else None
 
-    def _peers(self, column: int) -> int:
-        """How many other features are of the kind of `column`. An assay's markers have many."""
-        categories = self.features.categories
-        if is_covariate(self.features.names[column]):
-            return 0
-        if column in categories:
-            return sum(levels == categories[column] for levels in categories.values()) - 1
-        spread, whole = self._spreads, self._whole
-        if whole[column] and len(np.unique(self._sample[:, column])) > 2:  # a count, low as it may be
-            alike = whole & (spread > spread[column] / 8)
-        else:
-            ratio = 2 if self._is_coded(column) else 8
-            alike = (spread > spread[column] / ratio) & (spread < spread[column] * ratio)
-            alike &= self._coded == self._is_coded(column)
-        alike[list(categories)] = False
-        return int(alike.sum()) - 1
 
-    def _is_coded(self, column: int) -> bool:
-        return column in self.features.categories or bool(self._coded[column])
-
-    @cached_property
-    def _sample(self) -> np.ndarray:
-        return self.values[:: 1 + len(self.values) // 300].astype(np.float32)
-
-    @cached_property
-    def _spreads(self) -> np.ndarray:
-        return pd.DataFrame(self._sample).std().to_numpy()
-
-    @cached_property
-    def _whole(self) -> np.ndarray:
-        return ~(np.floor(self._sample) < self._sample).any(axis=0)
-
-    @cached_property
-    def _coded(self) -> np.ndarray:
-        """(p,): which features are small whole numbers, as flags, grades and genotypes are."""
-        return self._whole & (np.fmax.reduce(self._sample) - np.fmin.reduce(self._sample) <= FEW_LEVELS)
+_Part = tuple[str, np.ndarray]  # a column's name, and its (n,) values as floats
 
 
-def _crosstab(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """(1 + levels, classes) counts. The first row is for missing values."""
-    codes, classes = pd.factorize(values)[0] + 1, labels.max() + 1
-    return np.bincount(codes * classes + labels, minlength=(codes.max() + 1) * classes).reshape(-1, classes)
+def _parts_of(outcome: Outcome, roles: Roles) -> tuple[list[_Part], list[_Part]]:
+    """The classes and the numbers that make up `outcome`."""
+    assert roles.target is not None
+    name = roles.target.name
+    if outcome.task == "regression":
+        return [], [(name, outcome.y)]
+    if roles.time is not None:
+        return [(name, outcome.y["event"].astype(float))], [(roles.time.name, outcome.y["time"])]
+    return [
+        (name, labels.astype(float)) for labels in (outcome.y, outcome.unmerged) if labels is not None
+    ], []
 
 
-def _errors(counts: np.ndarray) -> int:
-    """Rows outside the commonest class of their level. A level with one row predicts the commonest of all."""
-    alone = counts.sum(axis=1) == 1
-    right = np.where(alone, counts[:, counts.sum(axis=0).argmax()], counts.max(axis=1))
-    return int(counts.sum() - right.sum())
+def _are_bands(codes: np.ndarray) -> bool:
+    """Whether each level fills one stretch of the rows, but for slips. A flag may mark the middle."""
+    sizes = np.bincount(codes)
+    minority = sizes.sum() - sizes.max()
+    slips = min(len(codes) // 100, minority // 10)
+    # A few rows at one end form a band by chance.
+    return bool(minority >= 8 and np.count_nonzero(np.diff(codes)) <= max(2, len(sizes) - 1) + 2 * slips)
 
 
-def _hits(values: np.ndarray, labels: np.ndarray) -> float:
+def _most_hits(values: np.ndarray, labels: np.ndarray) -> float:
     """A generous share of the rows whose class their level gives."""
-    counts = _crosstab(values, labels)
+    counts = crosstab(values, labels)
     return float((counts[1:].max(axis=1).sum() + counts[0].sum()) / counts.sum())
+
+
+def _explained(levels: np.ndarray, y: np.ndarray) -> float:
+    """The share of the variance of `y` that `levels` explain; 0 if chance could do so (an F-test)."""
+    codes = pd.factorize(levels, use_na_sentinel=False)[0]
+    sizes = np.bincount(codes)
+    if not 1 < len(sizes) <= min(MOST_CATEGORIES, len(y) / 2) or y.min() == y.max():
+        return 0.0
+    means = np.bincount(codes, y) / sizes
+    unexplained = max(np.var(y - means[codes]) / np.var(y), 1e-12)
+    between, within = len(sizes) - 1, len(y) - len(sizes)
+    ratio = (1 - unexplained) / between / (unexplained / within)
+    return float(1 - unexplained) if fdtrc(between, within, ratio) < BY_CHANCE else 0.0
