@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import raymeta
 from raymeta import optimizers
@@ -25,6 +25,9 @@ from raymeta.search.trial import SIGNS, Mode, State, Trial, copied
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.spaces import as_space, space_from_data
 from raymeta.values import ShapeError, as_numbers
+
+if TYPE_CHECKING:
+    from raymeta.search.recommendation import Recommendation
 
 logger = logging.getLogger(__name__)
 
@@ -359,6 +362,17 @@ class Search:
         """The trial with the best value. None until one has a result."""
         history = self.history
         return history.best() if any(trial.values for trial in history) else None
+
+    @property
+    def recommended(self) -> "Recommendation | None":
+        """The settings that a model of all the results expects most of, with their expected `value`.
+
+        Where results are noisy, the `best` trial was partly lucky. None until a trial has a result.
+        """
+        from raymeta.search.recommendation import recommend  # SciPy takes a while to import
+
+        best = self.best
+        return None if best is None else recommend(self.space, self._course.history, best)
 
     @property
     def done(self) -> bool:

@@ -34,9 +34,8 @@ class Started:
             stored, given = getattr(self, name), getattr(wanted, name)
             if stored != given:
                 changes.append(f"{name} (was {stored!r}, is {given!r})")
-        changes += [
-            name for name in {**self.about, **wanted.about} if self.about.get(name) != wanted.about.get(name)
-        ]
+        # What only one side knows of, such as a parameter that a later release has added, is no change.
+        changes += [name for name, stored in self.about.items() if wanted.about.get(name, stored) != stored]
         if changes:
             raise UserError(
                 f"{place} holds another search. These differ: {', '.join(changes)}. "

@@ -4,7 +4,8 @@ import math
 import time
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +15,14 @@ from raymeta.search.driver import Search
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.log import Log
 from raymeta.search.running import Run
+from raymeta.search.samplers.base import Space
 from raymeta.search.samplers.unseen import Unseen
 from raymeta.search.stopping import Stopping
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Scores, State, Trial
+
+if TYPE_CHECKING:
+    from raymeta.search.recommendation import Recommendation
 
 KEPT_CELLS = 4_000_000  # of the points in the history of a search by whole generations: 32 MB
 
@@ -58,6 +63,15 @@ class MinimizeResult:
     stopped: str
     history: Log = field(repr=False)
     front: Log = field(repr=False)
+    _space: Space = field(repr=False)
+    _best: Trial = field(repr=False)
+
+    @cached_property
+    def recommended(self) -> "Recommendation":
+        """The `parameters` that a model of all the results expects most of, and their expected `value`."""
+        from raymeta.search.recommendation import recommend  # SciPy takes a while to import
+
+        return recommend(self._space, self.history, self._best)
 
 
 class ByTrials:
@@ -188,7 +202,9 @@ class ByGenerations:
         self._stopping.is_met(len(self.history))
 
 
-def result_of(course: ByTrials | ByGenerations, evaluations: int, stopping: Stopping) -> MinimizeResult:
+def result_of(
+    course: ByTrials | ByGenerations, space: Space, evaluations: int, stopping: Stopping
+) -> MinimizeResult:
     """Also warns of what the result's reader might overlook."""
     history, best, spent = course.outcome()
     if not history:
@@ -219,6 +235,8 @@ def result_of(course: ByTrials | ByGenerations, evaluations: int, stopping: Stop
         stopped=stopped,
         history=history,
         front=front,
+        _space=space,
+        _best=best,
     )
 
 

@@ -192,7 +192,7 @@ def minimize(
             stopping.reason = "interrupted"
             if course is None or not course.outcome()[1].values:
                 raise
-        return result_of(course, evaluations, stopping)
+        return result_of(course, strategy.space, evaluations, stopping)
 
 
 def _strategy_for(problem: Problem, bounds: Any, spec: OptimizerSpec, seed: int, here: bool) -> Strategy:

@@ -20,6 +20,8 @@ LENGTH = (-0.45, 0.9, -4.0, 5.0)
 USUAL_SETTINGS = 8  # with more, the prior lengths grow as the distances do (Hvarfner and others, 2024)
 BROAD_EFFECTS, BROAD_LENGTH = 1.5, 0.45  # added to the means of those priors
 SHARED = 5  # the hyperparameters that come before the lengths
+NOISE, ROUGH = 2, 3  # the places of those variances among them
+NOISY_START = -2.0
 FIT_STEPS = 8  # few will do, since each fit starts from the last
 
 
@@ -53,6 +55,14 @@ class GaussianProcess:
             self._priors[1, 0] += BROAD_EFFECTS
             self._priors[SHARED:, 0] += BROAD_LENGTH
         self.logs = self._priors[:, 0].copy()  # of the hyperparameters
+
+    def expect_noise(self, rough: bool) -> None:
+        """Start the next fit from a noisy reading of the targets and, unless `rough`, drop the rough part."""
+        self.logs[NOISE] = NOISY_START
+        if not rough:
+            least = self._priors[ROUGH, 2]
+            self._priors[ROUGH] = least, 1.0, least, least
+            self.logs[ROUGH] = least
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
         """Move the hyperparameters towards the mode of their posterior."""
