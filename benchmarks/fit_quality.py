@@ -26,6 +26,7 @@ from benchmarks.harness import DATA, ONE_THREAD, Row
 from benchmarks.peers import panel_rivals
 from benchmarks.tables import FILES
 from raymeta import Method
+from raymeta.analysis.intervals import Sampling
 from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
@@ -150,9 +151,8 @@ def scores(records: list[dict[str, Any]]) -> pd.DataFrame:
         numbers = fold_numbers(data, target, len(patients), seed)
         for model in folds["predictions"].iloc[0]:
             whole = assemble(numbers, [np.array(each[model]) for each in folds["predictions"]])
-            scored = target.summarize(data.y[: len(patients)], patients, numbers, {model: whole})["scores"][
-                model
-            ]
+            scorer = target.scorer(data.y[: len(patients)], Sampling.of(patients, numbers))
+            scored = scorer.summarize({model: whole})["scores"][model]
             accuracy, means = scored["balanced_accuracy"], folds.mean(numeric_only=True)
             chance = 1 / len(np.unique(data.y))
             truth = chance if table.startswith("Shuffled") else means.get("truth", np.nan)

@@ -23,6 +23,7 @@ from sklearn.datasets import make_friedman1
 
 import raymeta
 from benchmarks.harness import DATA, Row, run_command, run_peer
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
@@ -68,8 +69,8 @@ def one_fit(name: str, seed: int) -> dict[str, float]:
         if model != "random-forest":
             said[model.removesuffix("-cox")] = [run_plan(baseline.plan(fold)) for fold in folds]
     predictions = {model: assemble(numbers, each) for model, each in said.items()}
-    found = target.summarize(dataset.y, dataset.patients, numbers, predictions)["scores"]
-    row = {model: each[target.primary]["mean"] for model, each in found.items()}
+    scorer = target.scorer(dataset.y, Sampling.of(dataset.groups, numbers))
+    row = {model: scorer.value(target.primary, each) for model, each in predictions.items()}
     return row | {"features": np.mean([np.size(each.panel) for each in learned])}
 
 

@@ -1,17 +1,47 @@
-"""95% intervals for scores of held-out predictions."""
+"""95% intervals and tests for any estimate. They count patients, and allow for folds and for sites."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self, TypedDict
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtr, stdtrit
 
-from raymeta.analysis.resampled import CONFIDENCE, corrected_error, t_quantile
+from raymeta.analysis.estimates import Estimate, Scale, as_counts, as_shares
 
-Z = float(ndtri((1 + CONFIDENCE) / 2))
+ALPHA = 0.05
+Z = float(ndtri(1 - ALPHA / 2))
+# In cross-validation, patient i trains the model that scores j, and j the one that scores i. So their errors
+# are correlated, and where the model has learned only noise, that doubles the variance of a score. A call
+# keeps only the sign of that noise, and so adds a little over 2/pi of the variance and not all of it.
+SHARED_TRAINING, SHARED_BY_CALLS = 1.0, 0.7
+# The final model learns from more patients than a fold's, so it tends to be better than they score. A share's
+# interval leans that way by so many standard errors: the most that leaves each end a one-sided 95% bound.
+LEAN = 0.3
+_LARGEST_LOG_FACTOR = 10  # keeps the interval of an error finite
 
 
-def entry(mean: float, low: float, high: float) -> dict[str, float | None]:
-    """A score for JSON, with None for what the rows cannot define."""
-    values = {"mean": mean, "low": low, "high": high}
-    return {key: float(value) if np.isfinite([mean, value]).all() else None for key, value in values.items()}
+class Score(TypedDict):
+    """A number with its 95% interval, as JSON holds it. None is what the rows cannot define."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class Difference(Score):
+    p: float | None
+
+
+def score_of(mean: float, low: float, high: float) -> Score:
+    def plain(value: float) -> float | None:
+        return float(value) if np.isfinite(mean) and np.isfinite(value) else None
+
+    return Score(mean=plain(mean), low=plain(low), high=plain(high))
+
+
+def undefined() -> Score:
+    return Score(mean=None, low=None, high=None)
 
 
 def normal_interval(mean: float, error: float) -> np.ndarray:
@@ -19,33 +49,182 @@ def normal_interval(mean: float, error: float) -> np.ndarray:
     return mean + Z * error * np.array([0, -1, 1])
 
 
-def wilson(share: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def wilson(share: np.ndarray | float, trials: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's score interval of a proportion. No trials give 0 to 1."""
     centre = share * trials + Z**2 / 2
     reach = Z * np.sqrt(trials * share * (1 - share) + Z**2 / 4)
-    return (centre - reach) / (trials + Z**2), (centre + reach) / (trials + Z**2)
+    low, high = (centre - reach) / (trials + Z**2), (centre + reach) / (trials + Z**2)
+    return np.clip(low, 0, share), np.clip(high, share, 1)  # against rounding
 
 
-def pseudovalues(whole: np.ndarray, without: np.ndarray) -> np.ndarray:
-    """Each fold's own score (folds, ...), by the jackknife: from the scores with and without it.
+class StandardError(NamedTuple):
+    size: float
+    df: float
 
-    For accuracy on equal folds this is the fold's accuracy. Unlike a score of the fold's rows alone, it
-    exists when the fold lacks a class.
+    def reach(self, alpha: float = ALPHA) -> float:
+        """How far Student's interval reaches to each side."""
+        return float(stdtrit(self.df, 1 - alpha / 2)) * self.size
+
+    def p(self, value: float) -> float:
+        """The two-sided p-value of `value`, if the truth is 0."""
+        return float(2 * stdtr(self.df, -abs(value) / self.size)) if self.size else float(value == 0)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the scored rows came about: whose they are, where they were measured, and when held out."""
+
+    groups: np.ndarray  # (rows,) the independent units: patients, joined where their samples are copies
+    folds: np.ndarray  # (repeats, rows); a cohort is one fold, as one model scored it all
+    sites: np.ndarray  # (rows,)
+    patients: int
+
+    @classmethod
+    def of(
+        cls,
+        groups: np.ndarray,
+        folds: np.ndarray | None = None,
+        *,
+        sites: np.ndarray | None = None,
+        patients: np.ndarray | None = None,
+    ) -> Self:
+        """From codes of any kind. `patients` are only counted, and by default they are the `groups`."""
+
+        def numbered(codes: np.ndarray | None) -> np.ndarray:
+            return np.zeros(len(groups), int) if codes is None else np.unique(codes, return_inverse=True)[1]
+
+        repeats = [numbered(None)] if folds is None else [numbered(repeat) for repeat in folds]
+        count = len(np.unique(groups if patients is None else patients))
+        return cls(numbered(groups), np.array(repeats), numbered(sites), count)
+
+    @cached_property
+    def is_cohort(self) -> bool:
+        return not self.folds.any()
+
+    @cached_property
+    def holds_out_sites(self) -> bool:
+        """Whether each fold is a site. Scores are then formed within sites, and stand for a new one."""
+        return not self.is_cohort and bool((self.folds == self.sites).all())
+
+    def in_words(self) -> str:
+        """How the intervals of a cross-validation are made, for the methods of a paper."""
+        sites = ", or from the spread between sites where that was wider" if self.holds_out_sites else ""
+        return (
+            "95% confidence intervals were derived from each patient's influence on the score, with the "
+            f"variance raised for the training samples that the folds share{sites}"
+        )
+
+    @cached_property
+    def effective_patients(self) -> float:
+        """The independent rows that these are worth at least, for a formula that assumes such rows."""
+        return float(as_counts(self._group_sizes).sum()) / (1 + self._shared_training(Scale.SHARE))
+
+    @cached_property
+    def _group_sizes(self) -> np.ndarray:
+        return np.bincount(self.groups)
+
+    def _shared_training(self, scale: Scale) -> float:
+        """The share that the folds' common training rows add to the variance between patients."""
+        if self.is_cohort:
+            return 0.0
+        if scale not in (Scale.CALLS, Scale.CORRELATION):
+            return SHARED_TRAINING
+        # The mean of several calls of a patient, by samples or by repeats, is no mere sign.
+        single = len(self._group_sizes) / self.folds.size
+        return single * SHARED_BY_CALLS + (1 - single) * SHARED_TRAINING
+
+    def score(self, estimate: Estimate) -> Score:
+        """The interval that suits the estimate's scale, and never leaves it."""
+        value = float(estimate.value)
+        if np.isnan(value):
+            return undefined()
+        match estimate.scale:
+            case Scale.CALLS | Scale.SHARE:
+                return score_of(*self._share(estimate, lowest=0))
+            case Scale.CORRELATION:
+                return score_of(*self._share(estimate, lowest=-1))
+            case Scale.ERROR:
+                return score_of(value, *self._error(estimate, value))
+            case Scale.LOSS:
+                return score_of(*np.minimum([value, *self._error(estimate, value)], 1))
+            case Scale.EXPLAINED:
+                low, high = self._error(estimate, 1 - value)
+                return score_of(value, 1 - high, 1 - low)
+
+    def difference(self, estimate: Estimate, step: float | None = None) -> Difference:
+        """The interval of a paired difference, and its test against 0.
+
+        Two models that call every patient alike may yet differ. So if one patient's score can differ by
+        `step`, one more such patient is counted each way (Bonett and Price 2012). For calls it is 1.
+        """
+        value = float(estimate.value)
+        if np.isnan(value):
+            return Difference(**undefined(), p=None)
+        if step is None:
+            step = 1.0 if estimate.scale is Scale.CALLS else 0.0
+        unseen = 2 * (step / max(self._trials(estimate), 1)) ** 2
+        error = self._standard_error(estimate, unseen=unseen)
+        reach = error.reach()
+        return Difference(**score_of(value, value - reach, value + reach), p=error.p(value))
+
+    def selected_reach(self, estimate: Estimate, share_selected: float) -> float:
+        """How far an estimate may be too high, if it is among a share that was picked for being high.
+
+        The level falls by that share, which bounds the false coverage rate (Benjamini and Yekutieli 2005).
+        """
+        variance, df = _variance_between(self.groups, estimate)
+        return StandardError(np.sqrt(variance), df).reach(ALPHA * share_selected)
+
+    def _share(self, estimate: Estimate, lowest: float) -> tuple[float, float, float]:
+        """Wilson's interval for as many trials as would be as precise. It covers that for the patients."""
+        span = 1 - lowest
+        share = float(np.clip((estimate.value - lowest) / span, 0, 1))
+        patients, spread = self._trials(estimate), share * (1 - share)
+        low, high = wilson(share, patients)
+        if spread and patients:
+            error = self._standard_error(estimate, least=span**2 * spread / patients)
+            trials = min(patients, spread / (error.reach() / Z / span) ** 2) if error.size else patients
+            lean = 0 if self.is_cohort or not trials else LEAN * np.sqrt(spread / trials)
+            centre = share - lean if estimate.lower_is_better else share + lean
+            ends = wilson(float(np.clip(centre, 0, 1)), trials)
+            low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])
+        return lowest + span * share, lowest + span * float(low), lowest + span * float(high)
+
+    def _error(self, estimate: Estimate, error: float) -> tuple[float, float]:
+        """Errors are skewed, so their interval is even on a log scale."""
+        reach = self._standard_error(estimate).reach()
+        factor = np.exp(min(reach / error, _LARGEST_LOG_FACTOR)) if error > 0 else 1
+        return error / factor, (error + estimate.unseen) * factor
+
+    def _trials(self, estimate: Estimate) -> float:
+        """The patients behind an estimate: for a sensitivity, those of the class."""
+        return float(as_counts(np.bincount(self.groups, estimate.weights) / self._group_sizes).sum())
+
+    def _standard_error(
+        self, estimate: Estimate, *, least: float = 0.0, unseen: float = 0.0
+    ) -> StandardError:
+        """That between patients, or between held-out sites if that leaves more doubt.
+
+        What the folds share is reckoned on at `least` that variance, as a few patients can hide theirs.
+        """
+        variance, df = _variance_between(self.groups, estimate)
+        if not self.is_cohort:
+            variance += self._shared_training(estimate.scale) * max(variance, least)
+        errors = [StandardError(np.sqrt(variance + unseen), df)]
+        if self.holds_out_sites:
+            variance, df = _variance_between(self.sites, estimate)
+            errors.append(StandardError(np.sqrt(variance), df))
+        return max(errors, key=StandardError.reach)
+
+
+def _variance_between(units: np.ndarray, estimate: Estimate) -> tuple[float, float]:
+    """The estimate's variance if `units` (rows,) are independent, and its degrees of freedom.
+
+    A unit pulls the estimate towards itself, and so hides that share of its own deviation (Bell and
+    McCaffrey 2002).
     """
-    return whole + (len(without) - 1) * np.where(np.isnan(without), 0, whole - without)
-
-
-def interval(
-    mean: np.ndarray,
-    folds: np.ndarray,
-    *,
-    test_share: float,
-    patients: np.ndarray,
-    lowest: float | np.ndarray = 0,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Covers both the corrected t interval of `folds` (splits, ...) and Wilson's, within `lowest` to 1."""
-    reach = t_quantile(len(folds)) * corrected_error(folds, test_share) if len(folds) > 1 else 0
-    low, high = wilson(np.clip((mean - lowest) / (1 - lowest), 0, 1), patients)
-    low, high = lowest + low * (1 - lowest), lowest + high * (1 - lowest)
-    low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
-    return np.clip(low, lowest, 1), np.clip(high, lowest, 1)
+    influence = np.bincount(units, estimate.influence)
+    leverage = as_shares(np.bincount(units, estimate.weights))
+    if np.count_nonzero(leverage) < 2:
+        return np.inf, 1.0
+    return float((influence**2 / (1 - leverage)).sum()), max(1 / float(leverage @ leverage) - 1, 1.0)

@@ -112,7 +112,7 @@ def _least_squares(
     patients need no columns in the design.
     """
     levels, codes = np.unique(absorbed, return_inverse=True)
-    design, values = centred_within(design, codes, len(levels)), centred_within(values, codes, len(levels))
+    design, values = centred_within(design, codes), centred_within(values, codes)
     basis, lengths, directions = np.linalg.svd(design, full_matrices=False)
     rank = np.count_nonzero(lengths > _TOLERANCE * max(lengths[0], 1))
     basis, lengths, directions = basis[:, :rank], lengths[:rank], directions[:rank]
@@ -128,7 +128,9 @@ def _least_squares(
     )
 
 
-def centred_within(values: np.ndarray, codes: np.ndarray, levels: int) -> np.ndarray:
+def centred_within(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """`values` (n, columns) less the mean of the rows with the same of the `codes` (n,), from 0."""
+    levels = codes.max() + 1
     if levels == 1:
         return values - values.mean(axis=0)
     sums = np.zeros((levels, values.shape[1]))

@@ -1,8 +1,22 @@
-"""Classification metrics from tallies that add up over folds, so that leaving a fold out costs nothing."""
+"""The metrics of classes, each as an estimate."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+
+from raymeta.analysis.estimates import (
+    Estimate,
+    Pairs,
+    Scale,
+    as_counts,
+    as_shares,
+    concordant_share,
+    divide,
+    mean_of,
+    ratio_of_sums,
+    stacked,
+)
 
 METRICS = (
     "accuracy", "balanced_accuracy", "precision", "sensitivity", "specificity",
@@ -11,135 +25,119 @@ METRICS = (
 AVERAGES = ("macro", "micro", "weighted")
 
 
-class Tally(NamedTuple):
-    """Sums over some rows. Each is (..., classes + 1): every class against the rest, then their pool."""
+class Calls(NamedTuple):
+    """Questions of yes or no, such as each class against the rest.
 
-    rows: np.ndarray
-    members: np.ndarray
-    called: np.ndarray
-    hits: np.ndarray
-    squared_error: np.ndarray
-    auc: np.ndarray  # summed over the folds that hold both the class and another
-    auc_folds: np.ndarray
-
-
-def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(
-        top, bottom, out=np.full(np.broadcast(top, bottom).shape, otherwise, float), where=bottom > 0
-    )
-
-
-def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The share of the sorted `others` below each of `scores`, counting a tie as half."""
-    return (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / (
-        2 * len(others)
-    )
-
-
-def auc(scores: np.ndarray, member: np.ndarray) -> float:
-    """The area under the ROC curve of `scores` (n,) for the mask `member` (n,); NaN without both kinds."""
-    if member.all() or not member.any():
-        return np.nan
-    return float(placements(np.sort(scores[member]), np.sort(scores[~member])).mean())
-
-
-def tally(
-    labels: np.ndarray,
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    parts: np.ndarray,
-    *,
-    pooled_auc: bool,
-) -> Tally:
-    """The tally (parts, classes + 1) of each part of the rows; `parts` (n,) numbers them from 0.
-
-    Folds have a model each, so each has its own AUC. With `pooled_auc` one model scored all parts.
+    The arrays are (questions, cells, rows). A question has one cell a row, unless it pools several classes.
     """
-    count, classes = parts.max() + 1, probabilities.shape[1]
-    member = labels[:, None] == np.arange(classes)
 
-    def by_class(codes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(parts * classes + codes, weights, count * classes).reshape(count, classes)
+    member: np.ndarray
+    called: np.ndarray
+    probability: np.ndarray
+    folds: np.ndarray  # (rows,)
 
-    sums = [
-        np.repeat(np.bincount(parts)[:, None], classes, axis=1),
-        by_class(labels),
-        by_class(predicted),
-        by_class(labels, labels == predicted),
-        np.column_stack([np.bincount(parts, error) for error in ((probabilities - member) ** 2).T]),
-    ]
-    areas = (
-        _shared_aucs(probabilities, member, parts) if pooled_auc else _fold_aucs(probabilities, member, parts)
-    )
-    with_pool = [np.column_stack([each, each.sum(axis=1)]).astype(float) for each in sums]
-    return Tally._make([*with_pool, np.nan_to_num(areas), 1.0 * ~np.isnan(areas)])
+    @classmethod
+    def of(cls, labels: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> "Calls":
+        """Each class against the rest. A row of `predictions` is the probabilities, then the class called."""
+        probabilities, called = predictions[:, :-1], predictions[:, -1]
+        classes = np.arange(probabilities.shape[1])[:, None, None]
+        return cls(labels == classes, called == classes, probabilities.T[:, None], folds)
 
+    def only(self, question: int) -> "Calls":
+        return Calls(
+            self.member[[question]], self.called[[question]], self.probability[[question]], self.folds
+        )
 
-def _fold_aucs(probabilities: np.ndarray, member: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    areas = []
-    for fold in range(folds.max() + 1):
-        rows = np.flatnonzero(folds == fold)
-        scores, truth = probabilities[rows], member[rows]
-        areas.append([*map(auc, scores.T, truth.T), auc(scores.ravel(), truth.ravel())])
-    unscored = np.isnan(areas).all(axis=0)  # no fold holds the class beside another, as in leave-one-out
-    return (
-        np.where(unscored, _shared_aucs(probabilities, member, folds), areas)
-        if unscored.any()
-        else np.array(areas)
-    )
+    def pooled(self) -> "Calls":
+        """One question that counts the cells of them all, for the micro average."""
+        member, called, probability = (each.swapaxes(0, 1) for each in self[:3])
+        return Calls(member, called, probability, self.folds)
 
 
-def _shared_aucs(probabilities: np.ndarray, member: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    columns = [
-        _auc_pseudovalues(scores, truth, parts)
-        for scores, truth in zip(probabilities.T, member.T, strict=True)
-    ]
-    pool = _auc_pseudovalues(probabilities.ravel(), member.ravel(), np.repeat(parts, member.shape[1]))
-    return np.column_stack([*columns, pool])
+def one_against_rest(metric: str, calls: Calls) -> Estimate:
+    """The metric of each question. Undefined precision, F1 and MCC are 0, as in scikit-learn."""
+    member, called = calls.member, calls.called
+    match metric:
+        case "accuracy":
+            return share_of_calls((member == called).mean(axis=1))
+        case "balanced_accuracy":
+            found, cleared = _share(called, among=member), _share(~called, among=~member)
+            influence = (found.influence + cleared.influence) / 2
+            return Estimate((found.value + cleared.value) / 2, influence, _balanced(member), Scale.CALLS)
+        case "precision":
+            return _share(member, among=called, otherwise=0)
+        case "sensitivity":
+            return _share(called, among=member)
+        case "specificity":
+            return _share(~called, among=~member)
+        case "false_positive_rate":
+            return replace(_share(called, among=~member), lower_is_better=True)
+        case "f1":
+            hits = (member & called).sum(axis=1)
+            return share_of_calls(hits, (member.sum(axis=1) + called.sum(axis=1)) / 2, otherwise=0)
+        case "mcc":
+            return _correlation(member, called, _balanced(member), centred_over=(1, 2))
+        case "auc":
+            return stacked([_auc(*each, calls.folds) for each in zip(member, calls.probability, strict=True)])
+        case "brier":
+            return replace(mean_of(((calls.probability - member) ** 2).mean(axis=1)), lower_is_better=True)
+    raise ValueError(f"No metric is called {metric!r}.")
 
 
-def _auc_pseudovalues(scores: np.ndarray, member: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """A value for each part. Their mean is the AUC of all rows, and their spread is DeLong's for clusters."""
-    count = parts.max() + 1
-    if member.all() or not member.any():
-        return np.full(count, np.nan)
-    order = np.argsort(scores)
-    inside, outside = order[member[order]], order[~member[order]]
-    above, below = (
-        placements(scores[inside], scores[outside]),
-        1 - placements(scores[outside], scores[inside]),
-    )
-    area = above.mean()
-    influence = np.bincount(parts[inside], above - area, count) / len(inside)
-    influence += np.bincount(parts[outside], below - area, count) / len(outside)
-    return area + count * influence
+def multiclass_mcc(calls: Calls) -> Estimate:
+    """Matthews' correlation of all classes at once (Gorodkin 2004)."""
+    weights = as_counts(as_shares(calls.member.astype(float)).sum(axis=0))
+    pooled = calls.pooled()
+    return _correlation(pooled.member, pooled.called, weights, centred_over=(2,))[0]
 
 
-def one_against_rest(sums: Tally) -> dict[str, np.ndarray]:
-    """Every metric (..., classes + 1). Undefined precision, F1 and MCC are 0, as in scikit-learn."""
-    rows, members, called, hits = sums[:4]
-    others, false_alarms = rows - members, called - hits
-    sensitivity, false_positive_rate = ratio(hits, members), ratio(false_alarms, others)
-    return {
-        "accuracy": ratio(hits + others - false_alarms, rows),
-        "balanced_accuracy": (sensitivity + 1 - false_positive_rate) / 2,
-        "precision": ratio(hits, called, 0),
-        "sensitivity": sensitivity,
-        "specificity": 1 - false_positive_rate,
-        "false_positive_rate": false_positive_rate,
-        "f1": ratio(2 * hits, members + called, 0),
-        "mcc": ratio(hits * rows - members * called, np.sqrt(members * others * called * (rows - called)), 0),
-        "auc": ratio(sums.auc, sums.auc_folds),
-        "brier": ratio(sums.squared_error, rows),
-    }
+def share_of_calls(hits: np.ndarray, among: np.ndarray | None = None, otherwise: float = np.nan) -> Estimate:
+    """Both are (..., rows). By default the share is among all rows."""
+    share = ratio_of_sums(hits, np.ones(hits.shape) if among is None else among, otherwise)
+    return replace(share, scale=Scale.CALLS)
 
 
-def all_classes(sums: Tally) -> dict[str, np.ndarray]:
-    """The metrics (...) that are defined on all classes at once."""
-    rows, hits = sums.rows[..., 0], sums.hits[..., -1]
-    members, called = sums.members[..., :-1], sums.called[..., :-1]
-    spread = (rows**2 - (members**2).sum(axis=-1)) * (rows**2 - (called**2).sum(axis=-1))
-    return {
-        "accuracy": ratio(hits, rows),
-        "mcc": ratio(hits * rows - (members * called).sum(axis=-1), np.sqrt(spread), 0),
-    }
+def _share(cells: np.ndarray, among: np.ndarray, otherwise: float = np.nan) -> Estimate:
+    return share_of_calls((cells & among).sum(axis=1), among.sum(axis=1), otherwise)
+
+
+def _balanced(member: np.ndarray) -> np.ndarray:
+    """(questions, rows) weights under which members count as much as the others. All 0 without both."""
+    inside, outside = as_shares(member.sum(axis=1)), as_shares((~member).sum(axis=1))
+    has_both = inside.any(axis=1) & outside.any(axis=1)
+    return as_counts(inside + outside) * np.expand_dims(has_both, 1)
+
+
+def _correlation(
+    member: np.ndarray, called: np.ndarray, weights: np.ndarray, centred_over: tuple[int, ...]
+) -> Estimate:
+    def unit_length(cells: np.ndarray) -> np.ndarray:
+        centred = cells - cells.mean(axis=centred_over, keepdims=True)
+        return divide(centred, np.sqrt((centred**2).sum(axis=(1, 2), keepdims=True)), 0)
+
+    truth, call = unit_length(member), unit_length(called)
+    products = (truth * call).sum(axis=1)
+    value = products.sum(axis=1)
+    influence = products - value[:, None] * (truth**2 + call**2).sum(axis=1) / 2
+    return Estimate(value, influence, weights, Scale.CORRELATION)
+
+
+def _auc(member: np.ndarray, probability: np.ndarray, folds: np.ndarray) -> Estimate:
+    """Of one question, whose arrays are (cells, rows)."""
+
+    def pairs_among(rows: np.ndarray) -> Pairs:
+        case = member[:, rows]
+        cells = pairs_of_cases(case.ravel(), probability[:, rows].ravel())
+        return Pairs(*(each.reshape(case.shape).sum(axis=0) for each in cells))
+
+    return concordant_share(folds, pairs_among)
+
+
+def pairs_of_cases(case: np.ndarray, scores: np.ndarray, weights: np.ndarray | float = 1.0) -> Pairs:
+    """Pairs of a case and another row: concordant if the case scores higher, and half so at a tie."""
+    ranks = np.unique(scores, return_inverse=True)[1]
+    cases, others = (np.bincount(ranks, weights * side) for side in (case, ~case))
+    others_below = np.cumsum(others) - others / 2
+    cases_above = cases.sum() - np.cumsum(cases) + cases / 2
+    concordant = np.where(case, others_below[ranks], cases_above[ranks])
+    return Pairs(weights * concordant, weights * np.where(case, others.sum(), cases.sum()))

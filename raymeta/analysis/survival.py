@@ -2,48 +2,84 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from scipy.special import ndtr
 
+from raymeta.analysis.estimates import divide, rows_by_code
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.intervals import normal_interval
 from raymeta.data.outcome_arrays import SURVIVAL
-from raymeta.models.risk_sets import RiskSets
+from raymeta.models.risk_sets import RiskSets, StratifiedRiskSets
 
 _NEWTON_STEPS = 50
 
 
-def kaplan_meier(time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
-    """A row for each distinct `time` (n,): at_risk, events, censored, survival and Greenwood's error."""
+def kaplan_meier(time: np.ndarray, event: np.ndarray, design_effect: float = 1.0) -> pd.DataFrame:
+    """A row for each distinct `time` (n,): at_risk, events, censored, survival and Greenwood's error.
+
+    The variance is multiplied by the `design_effect`, for rows that are not independent.
+    """
     times, at, leaving = np.unique(time, return_inverse=True, return_counts=True)
     events, at_risk = np.bincount(at[event], minlength=len(times)), np.cumsum(leaving[::-1])[::-1]
     survival = np.cumprod(1 - events / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):  # once nobody is left, there is no error
-        error = survival * np.sqrt(np.cumsum(events / at_risk / (at_risk - events)))
+        error = survival * np.sqrt(design_effect * np.cumsum(events / at_risk / (at_risk - events)))
     counts = {"at_risk": at_risk, "events": events, "censored": leaving - events}
     return pd.DataFrame({"time": times, **counts, "survival": survival, "error": error})
 
 
-def log_rank(time: np.ndarray, event: np.ndarray, group: np.ndarray) -> float:
-    """The p-value for equal survival inside and outside the mask `group` (n,); NaN if nothing can differ."""
-    if group.all() or not group.any():
-        return np.nan
-    samples = (stats.CensoredData.right_censored(time[rows], ~event[rows]) for rows in (group, ~group))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        test = stats.logrank(*samples)
-    return float(test.pvalue) if np.isfinite(test.statistic) else np.nan
+def log_rank(
+    time: np.ndarray,
+    event: np.ndarray,
+    group: np.ndarray,
+    sites: np.ndarray | None = None,
+    design_effect: float = 1.0,
+) -> float:
+    """The p-value for equal survival inside and outside the mask `group` (n,); NaN if nothing can differ.
+
+    Only rows of one of the `sites` (n,) are compared. The variance is multiplied by the `design_effect`.
+    """
+    excess = variance = 0.0
+    for rows in [np.arange(len(time))] if sites is None else rows_by_code(sites):
+        at = np.unique(time[rows], return_inverse=True)[1]
+        events = np.bincount(at, event[rows])
+        at_risk, in_group = (np.bincount(at, each)[::-1].cumsum()[::-1] for each in (None, group[rows]))
+        share = in_group / at_risk
+        excess += np.sum(event[rows] & group[rows]) - events @ share
+        variance += (events * share * (1 - share)) @ divide(at_risk - events, at_risk - 1, 0)
+    return float(2 * ndtr(-abs(excess) / np.sqrt(variance * design_effect))) if variance > 0 else np.nan
 
 
-def cox(time: np.ndarray, event: np.ndarray, terms: np.ndarray) -> tuple[float, float, float]:
+def above_median(values: np.ndarray, sites: np.ndarray | None = None) -> np.ndarray:
+    """(n,) whether each value is above its site's median, or at it if that is the largest."""
+    high = np.empty(len(values), dtype=bool)
+    for rows in [np.arange(len(values))] if sites is None else rows_by_code(sites):
+        own, median = values[rows], np.median(values[rows])
+        high[rows] = own > median if median < own.max() else (own == median) & (own > own.min())
+    return high
+
+
+def cox(
+    time: np.ndarray, event: np.ndarray, terms: np.ndarray, sites: np.ndarray | None = None
+) -> tuple[float, float, float]:
     """The first coefficient of a Cox regression on `terms` (n, terms), its error and Wald's p-value.
 
-    All are NaN if the data give it no finite estimate. Ties follow Efron.
+    All are NaN if the data give it no finite estimate. Ties follow Efron. Each of the `sites` (n,) has a
+    baseline hazard of its own.
     """
     if not (event.any() and np.ptp(terms[:, 0])):
         return np.nan, np.nan, np.nan
-    sets = RiskSets(np.rec.fromarrays([event, time], dtype=SURVIVAL))
+    sets = risk_sets(np.rec.fromarrays([event, time], dtype=SURVIVAL), sites)
     coefficient, error = first_effects(sets, standardised(terms)[None])[:, 0] / terms[:, 0].std(ddof=1)
     return coefficient, error, 2 * ndtr(-abs(coefficient / error))
+
+
+def risk_sets(y: np.ndarray, sites: np.ndarray | None) -> RiskSets | StratifiedRiskSets:
+    return RiskSets(y) if sites is None or not np.ptp(sites) else StratifiedRiskSets(y, sites)
+
+
+def hazard_ratios(logs: np.ndarray) -> np.ndarray:
+    """From their logarithms, without overflow."""
+    return np.exp(np.clip(logs, -700, 700))
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -52,7 +88,7 @@ def standardised(values: np.ndarray) -> np.ndarray:
     return ((values - values.mean(axis=0, dtype=float)) / spread).T
 
 
-def first_effects(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
+def first_effects(sets: RiskSets | StratifiedRiskSets, terms: np.ndarray) -> np.ndarray:
     """(2, models): the first coefficient and its error, for standardised `terms` (models, width, rows).
 
     Newton's method with step halving, on all the models at once. statsmodels' PHReg gives the same values,
@@ -85,41 +121,48 @@ def first_effects(sets: RiskSets, terms: np.ndarray) -> np.ndarray:
 
 
 def survival_tables(
-    features: pd.DataFrame, time: np.ndarray, event: np.ndarray, covariates: np.ndarray | None = None
+    features: pd.DataFrame,
+    time: np.ndarray,
+    event: np.ndarray,
+    covariates: np.ndarray | None = None,
+    sites: np.ndarray | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tests of each column of `features` (a row a patient), and its curves above and below the median.
 
     Hazard ratios are for one standard deviation. `covariates` (n, terms) add the adjusted model, which leaves
-    out the patients who lack one.
+    out the patients who lack one. With `sites` (n,), the medians and the tests are within sites.
     """
+    sites = np.zeros(len(time), dtype=int) if sites is None else sites
+
+    def hazard(terms: np.ndarray, prefix: str = "") -> dict[str, float]:
+        rows = ~np.isnan(terms).any(axis=1)
+        coefficient, error, p = cox(time[rows], event[rows], terms[rows], sites[rows])
+        ratio, low, high = hazard_ratios(normal_interval(coefficient, error))
+        return {
+            f"{prefix}hazard_ratio": ratio,
+            f"{prefix}low": low,
+            f"{prefix}high": high,
+            f"{prefix}cox_p": p,
+        }
+
     tests, curves = [], []
     for name, column in features.items():
-        known = column.notna().to_numpy()
-        values, times, events = column.to_numpy(dtype=float)[known], time[known], event[known]
-        row = {"feature": name, "patients": len(values), "events": int(events.sum())}
-        if len(np.unique(values)) > 1:
-            median = np.median(values)
-            high = values > median if median < values.max() else values == median
-            scaled = (values / values.std(ddof=1))[:, None]
-            row |= {"median": median, "log_rank_p": log_rank(times, events, high)}
-            row |= _hazard(times, events, scaled, "")
+        known = np.flatnonzero(column.notna())
+        row = {"feature": name, "patients": len(known), "events": int(event[known].sum())}
+        if column.nunique() > 1:
+            values = column.to_numpy(dtype=float)
+            high = above_median(values[known], sites[known])
+            row["median"] = np.median(values[known])
+            row["log_rank_p"] = log_rank(time[known], event[known], high, sites[known])
+            scaled = (values / values[known].std(ddof=1))[:, None]
+            row |= hazard(scaled)
             if covariates is not None:
-                row |= _hazard(times, events, np.hstack([scaled, covariates[known]]), "adjusted_")
-            for group, inside in (("low", ~high), ("high", high)):
-                curves.append(kaplan_meier(times[inside], events[inside]).assign(feature=name, group=group))
+                row |= hazard(np.hstack([scaled, covariates]), "adjusted_")
+            for group, rows in (("low", known[~high]), ("high", known[high])):
+                curves.append(kaplan_meier(time[rows], event[rows]).assign(feature=name, group=group))
         tests.append(row)
     table = pd.DataFrame(tests)
     for name in [name for name in table if name.endswith("_p")]:
         table.insert(table.columns.get_loc(name) + 1, name[:-1] + "fdr", benjamini_hochberg(table[name]))
     columns = ["feature", "group", "time", "at_risk", "events", "censored", "survival"]
     return table, pd.concat(curves, ignore_index=True)[columns] if curves else pd.DataFrame(columns=columns)
-
-
-def _hazard(time: np.ndarray, event: np.ndarray, terms: np.ndarray, prefix: str) -> dict[str, float]:
-    complete = ~np.isnan(terms).any(axis=1)
-    coefficient, error, p = cox(time[complete], event[complete], terms[complete])
-    ratios = np.exp(np.clip(normal_interval(coefficient, error), -700, 700))
-    return {
-        prefix + key: value
-        for key, value in zip(("hazard_ratio", "low", "high", "cox_p"), (*ratios, p), strict=True)
-    }

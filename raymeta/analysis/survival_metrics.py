@@ -4,17 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-
-class Pairs(NamedTuple):
-    """For each row (rows,), the weight of the comparable pairs that it is in, and of the concordant ones."""
-
-    concordant: np.ndarray
-    comparable: np.ndarray
-
-    @property
-    def share(self) -> float:
-        total = self.comparable.sum()
-        return float(self.concordant.sum() / total) if total else np.nan
+from raymeta.analysis.estimates import Pairs
+from raymeta.analysis.metrics import pairs_of_cases
 
 
 def _earlier_and_lower(places: np.ndarray, ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -86,11 +77,7 @@ class AtHorizon(NamedTuple):
 
     def pairs(self, risks: np.ndarray) -> Pairs:
         """Pairs of a case and a row without the event. Their concordant share is the time-dependent AUC."""
-        ranks = np.unique(risks, return_inverse=True)[1]
-        cases, controls = (np.bincount(ranks, self.weights * side) for side in (self.case, ~self.case))
-        below, above = np.cumsum(controls) - controls / 2, cases.sum() - np.cumsum(cases) + cases / 2
-        concordant = self.weights * np.where(self.case, below[ranks], above[ranks])
-        return Pairs(concordant, self.weights * np.where(self.case, controls.sum(), cases.sum()))
+        return pairs_of_cases(self.case, risks, self.weights)
 
     def squared_errors(self, survival: np.ndarray) -> np.ndarray:
         """Each row's term of the Brier score, which is their mean, for its chance of no event by then."""

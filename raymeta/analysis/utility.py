@@ -5,27 +5,33 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from raymeta.analysis.intervals import entry, normal_interval
-from raymeta.analysis.metrics import ratio
-from raymeta.analysis.resampled import t_quantile
+from raymeta.analysis.estimates import divide
+from raymeta.analysis.intervals import Score, StandardError, normal_interval, score_of, undefined
+from raymeta.analysis.limma import centred_within
 
-Score = dict[str, float | None]
 _CERTAIN = 1e-7  # probabilities nearer to 0 or 1 count as this near
-_UNDEFINED = entry(np.nan, np.nan, np.nan)
 
 
-def logistic_slope(probability: np.ndarray, member: np.ndarray, patients: float) -> Score:
+def logistic_slope(
+    probability: np.ndarray, member: np.ndarray, patients: float, sites: np.ndarray | None = None
+) -> Score:
     """The coefficient of the predicted log odds in a logistic regression of `member` (rows,) on them.
 
-    Wald's interval counts the `patients` behind the rows. There is no slope if the classes do not overlap.
+    Wald's interval counts the `patients` behind the rows. Each of the `sites` (rows,) has an intercept of its
+    own. There is no slope if the classes do not overlap.
     """
-    odds = logit(np.clip(probability, _CERTAIN, 1 - _CERTAIN))
-    inside, outside = odds[member], odds[~member]
-    if not (len(inside) and len(outside) and inside.min() < outside.max() and outside.min() < inside.max()):
-        return _UNDEFINED
-    terms, sign = np.column_stack([np.ones(len(odds)), (odds - odds.mean()) / odds.std()]), 2 * member - 1
-    point = np.zeros(2)
-    for _ in range(100):
+    design_effect, sites = len(member) / patients, np.zeros(len(member)) if sites is None else sites
+    mixed = np.intersect1d(sites[member], sites[~member])
+    rows = np.isin(sites, mixed)
+    odds, member = logit(np.clip(probability[rows], _CERTAIN, 1 - _CERTAIN)), member[rows]
+    intercepts = sites[rows, None] == mixed
+    inside = [odds[site & member] for site in intercepts.T]
+    outside = [odds[site & ~member] for site in intercepts.T]
+    if not (_overlap(inside, outside) and _overlap(outside, inside)):
+        return undefined()
+    terms, sign = np.column_stack([(odds - odds.mean()) / odds.std(), intercepts]), 2 * member - 1
+    point = np.zeros(terms.shape[1])
+    for _ in range(100):  # Newton's method with step halving
         fitted, likelihood = expit(terms @ point), log_expit(sign * (terms @ point)).sum()
         covariance = np.linalg.pinv(terms.T * (fitted * (1 - fitted)) @ terms)
         step = covariance @ ((member - fitted) @ terms)
@@ -34,18 +40,29 @@ def logistic_slope(probability: np.ndarray, member: np.ndarray, patients: float)
         point += step
         if np.abs(step).max() < 1e-8:
             break
-    error = np.sqrt(covariance[1, 1] * len(odds) / patients)
-    return entry(*normal_interval(point[1], error) / odds.std())
+    return score_of(*normal_interval(point[0], np.sqrt(covariance[0, 0] * design_effect)) / odds.std())
 
 
-def linear_slope(predicted: np.ndarray, observed: np.ndarray, patients: int) -> Score:
-    """The least-squares slope of `observed` on `predicted`, with White's (HC1) error for `patients` units."""
-    if patients < 3 or not np.ptp(predicted):
-        return _UNDEFINED
-    said, seen = predicted - predicted.mean(), observed - observed.mean()
+def _overlap(lower: list[np.ndarray], upper: list[np.ndarray]) -> bool:
+    """Whether at some site one of `lower` lies below one of `upper`."""
+    return any(first.min() < second.max() for first, second in zip(lower, upper, strict=True))
+
+
+def linear_slope(
+    predicted: np.ndarray, observed: np.ndarray, patients: float, sites: np.ndarray | None = None
+) -> Score:
+    """The least-squares slope of `observed` on `predicted`, within `sites` (rows,) numbered from 0.
+
+    Its error is White's (HC1), for `patients` units.
+    """
+    sites = np.zeros(len(observed), dtype=int) if sites is None else sites
+    said, seen = centred_within(np.column_stack([predicted, observed]), sites).T
+    if patients < 3 or np.ptp(said) <= 1e-12 * np.abs(predicted).max():
+        return undefined()
     slope = said @ seen / (said @ said)
     error = np.linalg.norm(said * (seen - slope * said)) / (said @ said) * np.sqrt(len(said) / (patients - 2))
-    return entry(*slope + t_quantile(patients - 1) * error * np.array([0, -1, 1]))
+    reach = StandardError(error, patients - 2).reach()
+    return score_of(slope, slope - reach, slope + reach)
 
 
 def predictive_values(
@@ -60,9 +77,9 @@ def predictive_values(
         for each in (sensitivity, specificity)
     )
     hits, rejections = found * prevalence, cleared * (1 - prevalence)
-    positive = ratio(hits, hits + (1 - cleared) * (1 - prevalence))
-    negative = ratio(rejections, rejections + (1 - found) * prevalence)
-    return entry(*positive), entry(*negative)
+    positive = divide(hits, hits + (1 - cleared) * (1 - prevalence))
+    negative = divide(rejections, rejections + (1 - found) * prevalence)
+    return score_of(*positive), score_of(*negative)
 
 
 def net_benefit(

@@ -97,3 +97,25 @@ class RiskSets:
         """Breslow's estimate for the fitted `scores` (rows,), with Efron's correction for ties."""
         steps = np.add.reduceat(1 / self._risks(scores)[1], self._first) * np.exp(-scores.max())
         return BaselineHazard(self._times[self._first][::-1].copy(), np.cumsum(steps[::-1]))
+
+
+class StratifiedRiskSets:
+    """Risk sets within each of `strata` (rows,), such as sites, which so get a baseline hazard each."""
+
+    def __init__(self, y: np.ndarray, strata: np.ndarray) -> None:
+        self.event = y["event"]
+        members = (np.flatnonzero(strata == stratum) for stratum in np.unique(strata[self.event]))
+        self._strata = [(rows, RiskSets(y[rows])) for rows in members]
+
+    def expected(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `RiskSets.expected`."""
+        total, expected = np.zeros(scores.shape[:-1]), np.zeros(scores.shape)
+        for rows, sets in self._strata:
+            loss, expected[..., rows] = sets.expected(scores[..., rows])
+            total += loss
+        return total, expected
+
+    def information(self, columns: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """As `RiskSets.information`."""
+        parts = [sets.information(columns[..., rows], scores[..., rows]) for rows, sets in self._strata]
+        return np.sum(parts, axis=0)

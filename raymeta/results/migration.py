@@ -172,3 +172,21 @@ def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
         "transform": {"kind": "none"},
     }
     return schema | {"blocks": [block for block in (assay, other) if block["columns"]]}
+
+
+@_upgrades(2, "summary.json", "fit")
+def _fit_statistics(summary: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
+    """Format 2 pooled the sites, and took its intervals from the folds. Its scores stay, and are told so."""
+    second = "an interval from each patient's influence on the score"
+    if summary["task"] == "classification":
+        second = "Wilson's interval for the number of patients"
+    if summary["permutations"]:
+        summary["permutations"].setdefault("within_sites", bool(summary["batches"]))
+    if "risk_groups" in summary:
+        summary["risk_groups"].setdefault("stratified", False)
+    return {
+        "intervals": "95% confidence intervals cover both the corrected resampled t interval (Nadeau and "
+        f"Bengio, 2003) and {second}",
+        "within_sites": False,
+        "effective_patients": summary["tested"]["patients"],
+    } | summary

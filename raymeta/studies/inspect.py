@@ -38,10 +38,12 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
     check_count("`--folds`", folds, least=2)
     dataset = load_dataset(data, DataOptions(**options), need_target=False)
     reading = dataset.describe()
-    if dataset.batch is not None and dataset.classes:
+    if dataset.batch is not None and dataset.schema.target is not None:
         from raymeta.analysis.confounding import batch_confounding
+        from raymeta.targets import target_of  # slow to import
 
-        reading["notes"] += filter(None, [batch_confounding(dataset.labels, dataset.batch)])
+        response = target_of(dataset).response(dataset.y).values
+        reading["notes"] += filter(None, [batch_confounding(response, dataset.batch, dataset.groups)])
     try:
         if dataset.classes:
             check_splittable(dataset.labels, dataset.groups, dataset.classes, folds)

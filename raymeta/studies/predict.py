@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.verdict import MODEL
 from raymeta.data import load_new_samples
 from raymeta.data.dataset import NewSamples
@@ -93,9 +94,9 @@ def predict(
                 "the model and would score too well. The fit's report has their held-out scores."
             )
         if fresh.all() or len(np.unique(new.y[fresh])) > 1:
-            patients = pd.factorize(new.patients[fresh])[0]
-            scores = target.summarize(new.y[fresh], patients, None, {MODEL: predictions[fresh][None]})
-            table.attrs["summary"] = {"task": target.task} | target.describe(model.calibration) | scores
+            sampling = Sampling.of(new.groups[fresh], patients=new.patients[fresh])
+            scores = target.scorer(new.y[fresh], sampling).summarize({MODEL: predictions[fresh][None]})
+            table.attrs["summary"] = {"task": target.task} | target.describe(model.calibration) | {**scores}
     if out is not None:
         _write(table, Path(out))
         _write_report(folder, table, fresh, Path(out), options)

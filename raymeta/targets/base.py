@@ -9,17 +9,19 @@ predictions  (rows, width): calibrated, as they are scored and written. Only the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.data.dataset import Dataset
 from raymeta.errors import UserError
 from raymeta.models.columns import Columns
 from raymeta.models.linear import Linear, RowSpace
 from raymeta.models.trees import Grown, grow_forest
+from raymeta.targets.scorer import Scorer
 
 
 class Calibration(Protocol):
@@ -267,26 +269,12 @@ class Target(ABC):
     def prediction_columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]: ...
 
     @abstractmethod
-    def summarize(
-        self,
-        y: np.ndarray,
-        patients: np.ndarray,
-        folds: np.ndarray | None,
-        predictions: Mapping[str, np.ndarray],
-    ) -> dict[str, Any]:
-        """Score each model's (repeats, rows, width) predictions; `folds` is None for an external cohort.
-
-        Returns at least `scores[model][metric]` as {mean, low, high}, `comparisons[model]` of the first
-        model with each other one as {metric, mean, low, high, p, outcome}, `verdict` and `tested`.
-        """
+    def scorer(self, y: np.ndarray, sampling: Sampling) -> Scorer:
+        """What scores predictions of these rows."""
 
     def describe(self, calibration: Any) -> dict[str, Any]:
         """What summary.json says about the outcome, given the final model's calibration."""
         return {}
-
-    def notes(self, y: np.ndarray, batch: np.ndarray | None) -> list[str]:
-        """Cautions about the design, for the report."""
-        return []
 
     def to_dict(self) -> dict[str, Any]:
         return {"task": self.task, **asdict(self)}

@@ -1,6 +1,6 @@
 """The target for classes. y is class numbers, raw is probabilities, and predictions add the class called."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,9 +8,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import softmax
 
-from raymeta.analysis.confounding import batch_confounding
-from raymeta.analysis.scores import Predictions, summarize
-from raymeta.analysis.verdict import PRIMARY
+from raymeta.analysis.intervals import Sampling
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError
@@ -22,6 +20,7 @@ from raymeta.preprocessing.resample import check_method, resample
 from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import FLOOR, ClassCalibration
+from raymeta.targets.class_scores import ClassScorer
 
 SHARPNESSES = np.geomspace(0.1, 10, 21)
 SHARPNESS_ROWS = 3_000  # a sample of about so many chooses the sharpness
@@ -32,8 +31,8 @@ VOTE_FLOOR = 0.01  # no vote at all is not a probability of 0
 class Classes(Target):
     task = "classification"
     has_classes = True
-    primary = PRIMARY
-    guess_name = "majority"
+    primary = ClassScorer.primary
+    guess_name = ClassScorer.guess
     linear_name = "logistic"
     ratio_name = "odds_ratio"
     calibration = ClassCalibration
@@ -169,25 +168,12 @@ class Classes(Target):
         shares = {f"probability_{name}": predictions[:, code] for code, name in enumerate(self.classes)}
         return {"predicted": np.asarray(self.classes)[predictions[:, -1].astype(int)], **shares}
 
-    def summarize(
-        self,
-        y: np.ndarray,
-        patients: np.ndarray,
-        folds: np.ndarray | None,
-        predictions: Mapping[str, np.ndarray],
-    ) -> dict[str, Any]:
-        split = {
-            name: Predictions(each[..., :-1], each[..., -1].astype(int)) for name, each in predictions.items()
-        }
-        return summarize(y, patients, folds, split, self.classes, self.positive)
+    def scorer(self, y: np.ndarray, sampling: Sampling) -> ClassScorer:
+        return ClassScorer(y, sampling, self.classes, self.positive)
 
     def describe(self, calibration: ClassCalibration) -> dict[str, Any]:
         positive = None if self.positive is None else self.classes[self.positive]
         return {"classes": self.classes, "positive": positive, "threshold": calibration.threshold}
-
-    def notes(self, y: np.ndarray, batch: np.ndarray | None) -> list[str]:
-        confounded = None if batch is None else batch_confounding(y, batch)
-        return [confounded] if confounded else []
 
     def _shares(self, y: np.ndarray) -> np.ndarray:
         return np.bincount(y, minlength=len(self.classes)) / len(y)

@@ -1,12 +1,12 @@
 """The target for numbers. y, raw and predictions are all in the outcome's own unit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from raymeta.analysis.number_scores import summarize_numbers
+from raymeta.analysis.intervals import Sampling
 from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.models.linear import Linear, ridge_path
@@ -15,13 +15,14 @@ from raymeta.models.trees import Grown
 from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import NumberCalibration
+from raymeta.targets.number_scores import NumberScorer
 
 
 @dataclass(frozen=True)
 class Numbers(Target):
     task = "regression"
-    primary = "r2"
-    guess_name = "mean"
+    primary = NumberScorer.primary
+    guess_name = NumberScorer.guess
     linear_name = "ridge"
     ratio_name = None
     calibration = NumberCalibration
@@ -96,16 +97,8 @@ class Numbers(Target):
     def prediction_columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         return {"predicted": predictions[:, 0]}
 
-    def summarize(
-        self,
-        y: np.ndarray,
-        patients: np.ndarray,
-        folds: np.ndarray | None,
-        predictions: Mapping[str, np.ndarray],
-    ) -> dict[str, Any]:
-        return summarize_numbers(
-            y, patients, folds, {name: each[..., 0] for name, each in predictions.items()}
-        )
+    def scorer(self, y: np.ndarray, sampling: Sampling) -> NumberScorer:
+        return NumberScorer(y, sampling)
 
     def describe(self, calibration: NumberCalibration) -> dict[str, Any]:
         return {"task": self.task, "target": self.name}

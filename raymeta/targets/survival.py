@@ -3,15 +3,15 @@
 Predictions are the risk score, the risk group, and the chance of no event by each horizon.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import concordance
-from raymeta.analysis.survival_scores import RISK_GROUPS, Forecasts, summarize_survival
 from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import as_survival, check_enough, strata_of
 from raymeta.errors import UserError
@@ -21,6 +21,7 @@ from raymeta.models.risk_sets import RiskSets
 from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import RiskCalibration, risk_slope
+from raymeta.targets.survival_scores import RISK_GROUPS, SurvivalScorer
 
 MOST_HORIZONS = 20
 
@@ -28,8 +29,8 @@ MOST_HORIZONS = 20
 @dataclass(frozen=True)
 class Survival(Target):
     task = "survival"
-    primary = "c_index"
-    guess_name = "kaplan-meier"
+    primary = SurvivalScorer.primary
+    guess_name = SurvivalScorer.guess
     linear_name = "cox"
     ratio_name = "hazard_ratio"
     calibration = RiskCalibration
@@ -120,18 +121,8 @@ class Survival(Target):
         groups = np.array(RISK_GROUPS)[predictions[:, 1].astype(int)]
         return {"risk": predictions[:, 0], "risk_group": groups, **chances}
 
-    def summarize(
-        self,
-        y: np.ndarray,
-        patients: np.ndarray,
-        folds: np.ndarray | None,
-        predictions: Mapping[str, np.ndarray],
-    ) -> dict[str, Any]:
-        forecasts = {
-            name: Forecasts(each[..., 0], each[..., 1].astype(int), each[..., 2:])
-            for name, each in predictions.items()
-        }
-        return summarize_survival(y, patients, folds, forecasts, self.horizons)
+    def scorer(self, y: np.ndarray, sampling: Sampling) -> SurvivalScorer:
+        return SurvivalScorer(y, sampling, self.horizons)
 
     def describe(self, calibration: RiskCalibration) -> dict[str, Any]:
         return {

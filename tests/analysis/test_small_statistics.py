@@ -40,12 +40,24 @@ def test_stability_of_equal_sized_panels_is_kunchevas_index():
 
 
 def test_confounding_is_told_from_chance():
-    rng = np.random.default_rng(0)
+    rng, rows = np.random.default_rng(0), np.arange(200)
     labels = rng.integers(0, 2, 200)
-    assert "completely" in batch_confounding(labels, 2 * labels + rng.integers(0, 2, 200))
-    assert "Cramér" in batch_confounding(labels, np.where(rng.random(200) < 0.8, labels, 1 - labels))
-    assert batch_confounding(labels, np.zeros(200)) is None
-    assert sum(batch_confounding(labels, rng.integers(0, 20, 200)) is not None for _ in range(100)) <= 2
+    classes, mostly = np.eye(2)[labels], np.where(rng.random(200) < 0.8, labels, 1 - labels)
+    assert "completely" in batch_confounding(classes, 2 * labels + rng.integers(0, 2, 200), rows)
+    cramer = stats.contingency.association(stats.contingency.crosstab(labels, mostly).count)
+    assert f"Cramér's V {np.sqrt(cramer**2 - 1 / 200):.2f}" in batch_confounding(classes, mostly, rows)
+    assert batch_confounding(classes, np.zeros(200), rows) is None
+    assert sum(bool(batch_confounding(classes, rng.integers(0, 20, 200), rows)) for _ in range(100)) <= 2
+
+
+def test_confounding_counts_patients_and_names_only_a_baseline_that_ran():
+    rng, patients = np.random.default_rng(0), np.repeat(np.arange(30), 8)
+    number = rng.normal(size=(30, 1))[patients]
+    notes = [batch_confounding(number, rng.integers(0, 3, 30)[patients], patients) for _ in range(100)]
+    assert sum(map(bool, notes)) <= 3
+    batch = 1 * (number[:, 0] > 0)
+    assert "batch-only" in batch_confounding(1e-9 * number, batch, patients)
+    assert "batch-only" not in batch_confounding(number, batch, patients, held_out=True)
 
 
 def test_curves_keep_their_area_with_few_points():

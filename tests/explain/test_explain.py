@@ -58,7 +58,7 @@ def test_planted_features_matter_most_each_to_its_class(explained):
 
 def held_out_of(files):
     dataset = load_dataset(files / "data.csv", DataOptions(target="kind"))
-    return models.HeldOut.of(raymeta.open_results(files / "fit"), Shared(dataset), 0)
+    return models.HeldOut.of(raymeta.open_results(files / "fit"), Shared(dataset), examined=3, seed=0)
 
 
 def test_the_size_curve_is_the_fits_own(explained, files):

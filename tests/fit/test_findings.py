@@ -67,12 +67,20 @@ def by_site(tmp_path_factory):
     return table, raymeta.fit(table, "status", positive="ill", **options, workers=1, out=out)
 
 
+def site_weights(predictions):
+    """The harmonic mean of the classes' sizes."""
+    return 1 / (1 / pd.crosstab(predictions["fold"], predictions["label"])).mean(axis=1)
+
+
 def test_the_written_formula_gives_the_scored_predictions(by_site):
     table, result = by_site
     for sums, scored in formulas(result, table):
         np.testing.assert_allclose(1 / (1 + np.exp(-sums["ill"])), scored["probability_ill"], atol=1e-5)
     scored, formula = result.read_table("formula_predictions.csv"), result.formula.dropna(subset="odds_ratio")
-    expected = balanced_accuracy_score(scored["label"], scored["predicted"])
+    by_site = [
+        balanced_accuracy_score(each["label"], each["predicted"]) for _, each in scored.groupby("fold")
+    ]
+    expected = np.average(by_site, weights=site_weights(scored))
     assert result.summary["formula"]["scores"]["balanced_accuracy"]["mean"] == pytest.approx(expected)
     assert {"value", "log2"} <= set(formula["term"])
     np.testing.assert_allclose(formula["odds_ratio"], np.exp(formula["coefficient"]))
@@ -128,7 +136,12 @@ def test_each_site_is_a_fold_and_the_gain_is_over_the_kept_column(by_site):
     assert [each["batch"] for each in result.summary["batches"]] == ["x", "y", "z"]
     np.testing.assert_allclose([each["auc"]["mean"] for each in result.summary["batches"]], ours)
     gain = result.summary["gain_over_kept"]["auc"]
-    assert gain["low"] < gain["mean"] == pytest.approx((ours - kept).mean()) and gain["mean"] > 0.2
+    assert (
+        gain["low"]
+        < gain["mean"]
+        == pytest.approx(np.average(ours - kept, weights=site_weights(predictions)))
+    )
+    assert gain["mean"] > 0.2
 
 
 def test_a_site_that_holds_a_whole_class_is_refused(make_table, quick_fit):

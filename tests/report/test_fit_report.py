@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from raymeta.analysis.scores import Predictions, summarize
+from raymeta.analysis.intervals import Sampling
 from raymeta.cli import main
 from raymeta.data import DataOptions
 from raymeta.procedure.method import Method
@@ -32,8 +32,8 @@ def fit_folder(path, classes, panel, rows=160, threshold=None):
         probabilities = softmax(
             rng.normal(size=(rows, len(classes))) + strength * np.eye(len(classes))[labels], axis=1
         )
-        models[model] = Predictions(probabilities[None], probabilities.argmax(axis=1)[None])
         predictions = np.column_stack([probabilities, probabilities.argmax(axis=1)])
+        models[model] = predictions[None]
         tables[model] = pd.DataFrame(leading | Classes(classes).prediction_columns(predictions))
     two = len(classes) == 2
     reading = dict.fromkeys(["samples", "patients", "groups"], rows) | {
@@ -49,7 +49,8 @@ def fit_folder(path, classes, panel, rows=160, threshold=None):
         "dropped": {"<i>id": "an identifier"},
         "notes": ["A note on <u>reading."],
     }
-    summary = summarize(labels, np.arange(rows), folds, models, classes, 1 if two else None) | {
+    scorer = Classes(classes, 1 if two else None).scorer(labels, Sampling.of(np.arange(rows), folds))
+    summary = scorer.summarize(models) | {
         "panel": panel,
         "stability": 0.5,
         "classes": classes,

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import raymeta
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.studies.explain.outcomes import SurvivalExplainer
@@ -136,4 +137,6 @@ def test_the_errors_of_survival_average_to_one_less_harrells_c():
     rng = np.random.default_rng(0)
     y, risks = survival_array(rng.random(40) < 0.6, rng.integers(0, 9, 40)), rng.normal(size=(3, 40, 1))
     expected = 1 - np.mean([concordance(y, each[:, 0]) for each in risks])
-    assert SurvivalExplainer(y, []).errors(y, risks).mean() == pytest.approx(expected)
+    assert SurvivalExplainer(y, [], Sampling.of(np.arange(len(y))), 1).errors(
+        y, risks
+    ).mean() == pytest.approx(expected)

@@ -40,7 +40,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
         charts.append(_by_class(by_class["mean"].unstack("class").loc[features[:_FEATURES_DRAWN], classes]))
     blocks: list[Block] = [
         "Importance is how much worse a fold's model predicts its held-out samples when one feature is "
-        f"shuffled among them: the {view.harm[0].lower()}{view.harm[1:]}. A fold that did not choose the "
+        f"shuffled: the {view.harm[0].lower()}{view.harm[1:]}. A fold that did not choose the "
         "feature adds 0. Correlated features cover for each other, so a small value does not show that a "
         "feature is unrelated to the outcome.",
         Notes(about["notes"]),

@@ -42,7 +42,7 @@ def _gain(view: View, kept: list[str]) -> Section:
         for metric, gain in gains.items()
     ]
     gain = gains[view.primary]
-    finding = _FINDINGS[outcome_of(gain["low"] or 0, gain["high"] or 0)]
+    finding = _FINDINGS[outcome_of(gain)]
     text = (
         f"The panel {finding} a linear model of {in_words(kept)} alone: the difference in "
         f"{spoken(view.primary)} is {Estimate.of(gain, '+.3f')}. Both were scored on the same held-out "
@@ -65,7 +65,9 @@ def _sites(view: View, column: str) -> Section:
     figure, axes = new_figure(7.0, 0.8 + 0.32 * len(estimates))
     draw_intervals(axes, pd.DataFrame(estimates, dtype=float), [COLOURS[0]] * len(drawn) + [INK])
     names = [f"{site['batch']} (n = {site['samples']:,})" for site in drawn]
-    whole_ticks(axes.yaxis, [*names, "All together"], width=44)
+    whole_ticks(
+        axes.yaxis, [*names, "The sites' mean" if view.summary["within_sites"] else "All together"], width=44
+    )
     axes.set_xlabel(TITLES[view.primary])
     cut = f" The first {len(drawn)} are drawn." * (len(drawn) < len(sites))
     blocks: list[Block] = [

@@ -168,12 +168,11 @@ def _scoring(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
     summary = view.summary
     others = "; ".join(BASELINES.get(name, f"the procedure {name}") for name in summary["comparisons"])
     yield f"The primary metric was {spoken(view.primary)}. The baselines, on the same folds, were: {others}."
-    yield (
-        "95% confidence intervals cover both the corrected resampled t interval (Nadeau and Bengio, 2003) "
-        f"and {view.intervals}; differences between models are paired, and not adjusted for multiplicity."
-    )
+    if summary["within_sites"]:
+        yield "Scores were computed within each held-out site, and averaged by the sites' sizes."
+    yield f"{summary['intervals']}; differences between models are paired, and not adjusted for multiplicity."
     if test := summary["permutations"]:
-        within = f", within each value of {settings['data']['batch']}" * bool(summary["batches"])
+        within = f", within each value of {settings['data']['batch']}" if test["within_sites"] else ""
         yield (
             f"The whole procedure was repeated on {counted(len(test['scores']), 'permutation')} of the "
             f"outcomes among patients{within}."

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from raymeta.analysis.metrics import METRICS
@@ -41,7 +42,6 @@ class View(ABC):
     penalised: ClassVar[str]  # the linear model, in words
     strata: ClassVar[str]  # what the folds are stratified by
     calibration: ClassVar[str]  # how predictions were calibrated: a clause of the methods
-    intervals: ClassVar[str]  # what, beside the corrected t interval, a 95% interval covers
     meanings: ClassVar[Mapping[str, str]]  # of the metrics
     harm: ClassVar[str]  # what the importance of a feature is
 
@@ -64,6 +64,15 @@ class View(ABC):
     def remark(self) -> str:
         """What a reader must know to read the scores."""
         return ""
+
+    @property
+    def effective_patients(self) -> float:
+        """The independent rows that the scored ones are worth, for the intervals in figures."""
+        return self.summary["effective_patients"]
+
+    def held_out_sites(self, predictions: pd.DataFrame) -> np.ndarray | None:
+        """The site of each row, if the scores were formed within held-out sites."""
+        return predictions["fold"].to_numpy() if self.summary["within_sites"] else None
 
     def tiles(self) -> dict[str, object]:
         ours = self.summary["scores"][MODEL]

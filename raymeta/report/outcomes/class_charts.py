@@ -117,7 +117,7 @@ def _class_grid(lines: list[Line], xlabel: str, ylabel: str) -> tuple[Figure, li
     return figure, grid
 
 
-def calibration(lines: list[Line], subject: str, patients: int) -> Chart:
+def calibration(lines: list[Line], subject: str, patients: float, sites: np.ndarray | None) -> Chart:
     """One line fills a figure. Several get a small plot each."""
     labels = {"xlabel": "Predicted probability", "ylabel": "Observed share"}
     if len(lines) == 1:
@@ -134,7 +134,7 @@ def calibration(lines: list[Line], subject: str, patients: int) -> Chart:
         top = min(1, 1.3 * max(high.max(), bins.predicted.max()))
         axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
         draw_diagonal(axes)
-        slope = Estimate.of(logistic_slope(line.probability, line.member, patients), ".2f")
+        slope = Estimate.of(logistic_slope(line.probability, line.member, patients, sites), ".2f")
         text = f"Slope {slope.value} ({slope.interval})" if slope.interval else "Slope undefined"
         title = axes.get_title() + "\n" * (len(lines) > 1) + text
         axes.set_title(title, fontsize=8.5 if len(lines) > 1 else 9)
@@ -142,6 +142,8 @@ def calibration(lines: list[Line], subject: str, patients: int) -> Chart:
         f"Calibration for {subject}, with 95% intervals. On the diagonal, probabilities mean what they say. "
         "A calibration slope below 1 shows probabilities that are too extreme, and above 1 too timid."
     )
+    if sites is not None:
+        caption += " The points pool the sites, and the slope is within them."
     return Chart("calibration", figure, caption)
 
 

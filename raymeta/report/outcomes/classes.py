@@ -7,7 +7,7 @@ import pandas as pd
 
 from raymeta.analysis.metrics import AVERAGES, METRICS
 from raymeta.analysis.utility import predictive_values
-from raymeta.analysis.verdict import KEPT_ONLY, MODEL, PRIMARY
+from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.report.outcomes import class_charts as charts
 from raymeta.report.outcomes.base import TITLES, Tables, View
 from raymeta.report.outcomes.class_charts import Line
@@ -15,6 +15,7 @@ from raymeta.report.outcomes.decisions import decision_curve
 from raymeta.report.page import Block, Details, Estimate, PageTable
 from raymeta.wording import in_words
 
+PRIMARY = "balanced_accuracy"
 _CURVES, _CLASSES_LISTED = 8, 50
 _PREVALENCES = (0.001, 0.01, 0.1, 0.5)
 _BALANCE = {
@@ -29,7 +30,6 @@ _BALANCE = {
 class ClassesView(View):
     primary, guess, penalised, strata = PRIMARY, "majority", "penalised logistic regression", "class"
     calibration = "probabilities were calibrated by a temperature and an offset for each class"
-    intervals = "Wilson's interval for the number of patients"
     harm = "Rise in Brier score"
     meanings: ClassVar[Mapping[str, str]] = {
         "Balanced accuracy": "the share of a class that is recognised, averaged over the classes",
@@ -82,7 +82,7 @@ class ClassesView(View):
         return [by_class, by_model] if len(scores) > 1 else [by_class]
 
     def predictions(self, tables: Tables) -> list[Block]:
-        ours, patients = tables[MODEL], self.summary["tested"]["patients"]
+        ours, patients, sites = tables[MODEL], self.effective_patients, self.held_out_sites(tables[MODEL])
         blocks: list[Block] = [self._decision_rule("fold" in ours), charts.confusion(ours, self.classes)]
         shares = ours["label"].value_counts(normalize=True)
         if len(shares) < 2:
@@ -94,7 +94,7 @@ class ClassesView(View):
             subject += " against the rest"
             last: list[Block] = [
                 self._predictive_values(shares),
-                charts.calibration(lines, subject, patients),
+                charts.calibration(lines, subject, patients, sites),
                 charts.class_decisions(lines, subject),
             ]
         else:
@@ -106,7 +106,7 @@ class ClassesView(View):
             ]
             risks = {line.name: line.probability for line in lines if line.name in (MODEL, KEPT_ONLY)}
             last = [
-                charts.calibration(lines[:1], subject, patients),
+                charts.calibration(lines[:1], subject, patients, sites),
                 decision_curve(risks, lines[0].member, subject),
                 self._predictive_values(shares),
             ]

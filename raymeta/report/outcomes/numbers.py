@@ -17,7 +17,6 @@ _POINTS = 20_000
 class NumbersView(View):
     primary, guess, penalised, strata = "r2", "mean", "ridge regression", "quantiles of the outcome"
     calibration = "predictions were calibrated by a slope about the training mean"
-    intervals = "an interval from each patient's influence on the score"
     harm = "Fall in R²"
     meanings: ClassVar[Mapping[str, str]] = {
         "R²": "the share of the outcome's variance that the predictions explain; 0 is guessing the mean",
@@ -45,11 +44,14 @@ class NumbersView(View):
     def predictions(self, tables: Tables) -> list[Block]:
         ours = tables[MODEL]
         observed, predicted = (ours[name].to_numpy(dtype=float) for name in ("observed", "predicted"))
-        slope = Estimate.of(linear_slope(predicted, observed, self.summary["tested"]["patients"]), ".2f")
+        sites = self.held_out_sites(ours)
+        slope = Estimate.of(linear_slope(predicted, observed, self.effective_patients, sites), ".2f")
         first = np.flatnonzero(ours["repeat"] == 0)
         drawn = np.random.default_rng(0).permutation(first)[:_POINTS]
         which = " The points are those of the first repeat." * (len(first) < len(ours))
         which += f" A random {_POINTS:,} are drawn." * (len(drawn) < len(first))
+        if sites is not None:
+            which += " The points pool the sites, while R² and the slope are within them."
         errors = observed - predicted
         low, high = np.quantile(errors, [0.025, 0.975])
         return [

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from raymeta.analysis.survival import kaplan_meier
+from raymeta.analysis.survival import above_median, kaplan_meier
 from raymeta.analysis.survival_metrics import AtHorizon
 from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.outcome_arrays import survival_array
@@ -38,7 +38,6 @@ class SurvivalView(View):
     primary, guess = "c_index", "kaplan-meier"
     penalised, strata = "penalised Cox regression", "event and time"
     calibration = "the risk score's scale and the baseline hazard were estimated"
-    intervals = "an interval from each patient's influence on the score"
     harm = "Fall in Harrell's C"
     meanings: ClassVar[Mapping[str, str]] = {
         "Harrell's C": "of the pairs whose order of events is known, the share that the risk puts in that "
@@ -85,17 +84,23 @@ class SurvivalView(View):
         return blocks
 
     def _risk_groups(self, rows: pd.DataFrame) -> Chart:
-        groups = {name: each for name in SHADES if len(each := rows[rows["risk_group"] == name])}
+        found, sites = self.summary["risk_groups"], self.held_out_sites(rows)
+        time, event = rows["time"].to_numpy(dtype=float), rows["event"].to_numpy() == 1
+        if sites is None:
+            high = (rows["risk_group"] == "high").to_numpy(dtype=bool)
+            cut = "the median risk of the training patients, so these patients had no say in the cut"
+        else:
+            high, cut = above_median(rows["risk"].to_numpy(), sites), "the median risk of each held-out site"
+        groups = {name: inside for name, inside in (("low", ~high), ("high", high)) if inside.any()}
+        design_effect = len(rows) / self.effective_patients
         curves = {
-            name: kaplan_meier(each["time"].to_numpy(dtype=float), each["event"].to_numpy() == 1)
-            for name, each in groups.items()
+            name: kaplan_meier(time[inside], event[inside], design_effect) for name, inside in groups.items()
         }
         figure = Figure(figsize=(HALF, 4.0))
         axes = figure.add_axes((0.14, 0.25, 0.82, 0.66))
         draw_groups(axes, curves, rows["time"].max() or 1.0, ticks=6)
         axes.set(xlabel=safe_text(self.summary["time"], 50), ylabel="Share free of the event")
         figure.text(0.02, 0.135, "At risk", fontsize=8)
-        found = self.summary["risk_groups"]
         keys = [
             Line2D([], [], color=SHADES[name], label=f"{name} risk, {found[name]['events']:,} events")
             for name in groups
@@ -104,14 +109,17 @@ class SurvivalView(View):
         ratio, p = Estimate.of(found["hazard_ratio"], ".2f"), found["log_rank_p"]
         facts = [f"Hazard ratio {ratio}"] * bool(ratio.interval)
         facts += [] if p is None else [f"Log-rank {p_text(p)}"]
-        lowest = min(
-            curve["survival"][curve["time"] <= 0.6 * rows["time"].max()].min() for curve in curves.values()
-        )
-        write_corner(axes, "\n".join(facts), "upper right" if lowest < 0.15 else "lower left")
+        early = [curve["survival"][curve["time"] <= 0.6 * time.max()] for curve in curves.values()]
+        falls_low = any((survival < 0.15).any() for survival in early)
+        write_corner(axes, "\n".join(facts), "upper right" if falls_low else "lower left")
         caption = (
             "Kaplan-Meier curves of the risk groups, with 95% bands. Ticks are censored patients. The groups "
-            "are cut at the median risk of the training patients, so these patients had no say in the cut."
+            f"are cut at {cut}."
         )
+        if found["stratified"]:
+            caption += (
+                " The curves pool the sites, while the ratio and the test compare patients of one site."
+            )
         return Chart("risk-groups", figure, caption)
 
     def _calibration(self) -> Chart:
@@ -194,9 +202,11 @@ class SurvivalView(View):
 
     def method_sentences(self, settings: Mapping[str, Any]) -> list[str]:
         horizons = in_words(f"{each:g}" for each in self.summary["horizons"])
+        whose = "each held-out site" if self.summary["within_sites"] else "the training samples"
+        compared = ", and compared within sites" if self.summary["risk_groups"]["stratified"] else ""
         return [
             "Cox models used Efron's method for ties.",
-            "Risk groups were cut at the median risk of the training samples.",
+            f"Risk groups were cut at the median risk of {whose}{compared}.",
             "Uno's C, time-dependent AUC and the Brier score were computed at "
             f"{self.summary['time']} = {horizons}, with inverse probability of censoring weights; "
             "concordances and AUC were averaged over the folds.",

@@ -12,7 +12,6 @@ import numpy as np
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
-from raymeta.analysis.survival_scores import FOLD_TRIALS
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds
@@ -149,7 +148,8 @@ class TaskSet:
         """See Baselines.patients. `tested` is the share of the rows that some run held out."""
         if self.target.task == "classification":
             return tested * len(self.dataset.classes) ** 2 / (1 / self._class_sizes()).sum()
-        return tested * FOLD_TRIALS * self._event_count() if self.target.task == "survival" else None
+        # Without signal a C varies like a proportion of three trials an event. Shared rows double that.
+        return tested * 1.5 * self._event_count() if self.target.task == "survival" else None
 
     def _check_sizes(self) -> None:
         needed = max(self._share.denominator, 4)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.splits import subsample
 from raymeta.engine.failures import Failures
@@ -154,9 +155,9 @@ def held_out_scores(
     y, patients = table.y[split.valid], table.groups[split.valid]
     if target.task == "survival":
         return {target.primary: concordance(y, predictions[:, 0])}
-    scores = target.summarize(y, patients, None, {"model": predictions[None]})["scores"]["model"]
-    shown = METRICS[target.task] if target.task == "classification" else scores
-    return {metric: scores[metric]["mean"] for metric in shown}
+    scorer = target.scorer(y, Sampling.of(patients))
+    shown = METRICS[target.task] if target.task == "classification" else scorer.metrics
+    return {metric: scorer.value(metric, predictions[None]) for metric in shown}
 
 
 def _tune(

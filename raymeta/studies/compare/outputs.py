@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.analysis.comparison import compare_runs, deciding_test
-from raymeta.analysis.intervals import interval
+from raymeta.analysis.intervals import wilson
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.standings import against_baselines, cautions, few_names, finding
@@ -132,14 +132,13 @@ def _held_out(runs: pd.DataFrame, baselines: "Baselines", plain: pd.DataFrame) -
     )
     table = groups[[*plain.columns.drop(["model", "run"]), "panel_size"]].mean()
     splits = np.column_stack([scores for _, scores in groups[baselines.metric]])
-    means, share = splits.mean(axis=0), baselines.test_share
-    if baselines.patients is None:
-        tests = [corrected_t_test(each, share) for each in splits.T]
-        ends = np.array([each.low for each in tests]), np.minimum([each.high for each in tests], 1)
-    else:
-        ends = interval(means, splits, test_share=share, patients=np.array(baselines.patients))
-    for place, (name, end) in enumerate(zip(("low", "high"), ends, strict=True), 1):
-        table.insert(place, name, end)
+    tests = [corrected_t_test(each, baselines.test_share) for each in splits.T]
+    low, high = np.array([each.low for each in tests]), np.array([each.high for each in tests])
+    if baselines.patients is not None:  # a share, which is no surer than Wilson's interval says
+        floor, ceiling = wilson(splits.mean(axis=0), baselines.patients)
+        low, high = np.clip(low, 0, floor), np.maximum(high, ceiling)
+    table.insert(1, "low", low)
+    table.insert(2, "high", np.minimum(high, 1))
     table["stability"] = [_stability(rows) for _, rows in groups]
     return table.reset_index()
 

@@ -23,7 +23,7 @@ def correlations(
 ) -> Plan[Analysis]:
     dataset = shared.value
     rows, terms, notes = _covered(np.arange(len(dataset.y)), covariates)
-    patients = dataset.patients[rows]
+    patients = (dataset.patients if patient_term else dataset.groups)[rows]
     if patient_term:
         notes.append("The model has a term for each patient, so the correlations are within patients.")
     if repeated := int((np.bincount(patients) > 1).sum()):
@@ -44,7 +44,7 @@ def hazard_ratios(
         )
     dataset = shared.value
     rows, terms, notes = _covered(one_sample_each(dataset, np.ones(len(dataset.y), dtype=bool)), covariates)
-    if dataset.patients.max() + 1 < len(dataset.y):
+    if dataset.groups.max() + 1 < len(dataset.y):
         notes.append(f"One sample for each of {len(rows):,} patients is used.")
     given = dataset.y[rows], terms
     return _tested(shared, rows, ("log_hazard_ratio", "z", "p"), notes, with_survival, given)
@@ -75,6 +75,8 @@ def _tested(
     numeric = np.setdiff1d(np.arange(len(dataset.names)), list(dataset.categories))
     if dataset.categories:
         notes.append(f"Not tested: {counted(len(dataset.categories), 'categorical feature')}.")
+    if dataset.batch is not None:
+        notes.append("Only samples of one batch are compared.")
     if not len(numeric):
         return Analysis({"notes": notes, "tested": False}, {})
     width = max(1, _CELLS_A_TASK // len(rows))
@@ -93,4 +95,5 @@ def _on_block(
     columns: np.ndarray,
     given: tuple[Any, ...],
 ) -> np.ndarray:
-    return test(dataset.values[np.ix_(rows, columns)], *given)
+    sites = None if dataset.batch is None else dataset.batch[rows]
+    return test(dataset.values[np.ix_(rows, columns)], *given, sites=sites)

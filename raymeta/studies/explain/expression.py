@@ -1,11 +1,12 @@
 """Differential expression, and the values that the heat maps and violins draw."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.limma import moderated_t
+from raymeta.analysis.association import with_classes
 from raymeta.data.dataset import Dataset
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, listing
@@ -38,23 +39,22 @@ def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame 
         raise UserError(
             f"No sample of {listing(lost)} has every `--covariate`. Give a table that covers them."
         )
-    if patient_term:
-        notes.append("The model has a term for each patient, so classes are compared within patients.")
-    elif repeated := int((np.bincount(dataset.patients) > 1).sum()):
-        notes.append(
-            f"limma takes the samples as independent, though {counted(repeated, 'patient')} gave several. "
-            "`--patient-term` compares the classes within patients."
-        )
+    notes += _design_notes(dataset, patient_term)
     whole = known.all() and not dataset.categories  # spares a copy of a wide table
-    found = moderated_t(
+    found = with_classes(
         dataset.values if whole else dataset.values[np.ix_(known, numeric)],
         dataset.labels[known],
-        patients=dataset.patients[known] if patient_term else None,
-        covariates=None if covariates is None else covariates.to_numpy()[known],
+        np.empty((known.sum(), 0)) if covariates is None else covariates.to_numpy()[known],
+        (dataset.patients if patient_term else dataset.groups)[known],
+        patient_term,
+        sites=None if dataset.batch is None else dataset.batch[known],
         pairs=pairs,
     )
     table = found.table(dataset.classes, [dataset.names[column] for column in numeric])
     estimated = np.isfinite(found.t).any(axis=1)
+    if not estimated.any() and covariates is None and not patient_term:
+        why = "no batch holds two classes" if dataset.batch is not None else "there are too few patients"
+        return Analysis({"notes": [f"limma was not run: {why}."], "tested": False}, {})
     if not estimated.any():
         raise UserError(
             "The classes cannot be told from the terms that were added: `--patient-term` needs patients with "
@@ -71,6 +71,21 @@ def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame 
         "prior_variance": found.prior_variance,
     }
     return Analysis(about, {"differential": table})
+
+
+def _design_notes(dataset: Dataset, patient_term: bool) -> Iterator[str]:
+    in_class = np.unique(np.column_stack([dataset.groups, dataset.labels]), axis=0)
+    if len(in_class) < len(dataset.labels):
+        yield "A patient's samples of one class are averaged, so that each patient counts once."
+    if patient_term:
+        yield "The model has a term for each patient, so classes are compared within patients."
+    elif paired := int((np.bincount(in_class[:, 0]) > 1).sum()):
+        yield (
+            f"limma takes the classes as independent, though {counted(paired, 'patient')} gave samples of "
+            "several. --patient-term compares the classes within patients, and may find more."
+        )
+    if dataset.batch is not None:
+        yield "The model has a term for each batch, so classes are compared within batches."
 
 
 def with_values(

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.influence import Design
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.estimates import rows_by_code
+from raymeta.analysis.intervals import Sampling
 from raymeta.data.dataset import Dataset
 from raymeta.data.schema import Task
 from raymeta.data.splits import subsample
@@ -47,13 +47,13 @@ class HeldOut:
 
     names: list[str]  # of every feature
     rows: np.ndarray
-    design: Design  # of `rows`
     folds: list[_Fold]
     explainer: Explainer
     seed: int
 
     @classmethod
-    def of(cls, folder: ResultsFolder, shared: Shared[Dataset], seed: int) -> "HeldOut":
+    def of(cls, folder: ResultsFolder, shared: Shared[Dataset], examined: int, seed: int) -> "HeldOut":
+        """`examined` counts the features of the final panel whose importance is measured."""
         dataset, by_repeat = shared.value, folder.read_table("predictions.csv").groupby("repeat")["fold"]
         every_fold = np.array([folds.to_numpy() for _, folds in by_repeat])
         # Each stratum of each fold keeps some rows, so that every training set still holds every class.
@@ -72,9 +72,11 @@ class HeldOut:
                 best = strongest(data, split.train, np.arange(len(columns)), dataset.task)
                 held, table = Shared(data.values[split.valid].astype(np.float32)), Shared(data.narrowed(best))
                 folds.append(_Fold(repeat, number, split, Shared(model), columns, columns[best], held, table))
-        explainer = EXPLAINERS[dataset.task](dataset.y[rows], dataset.classes)
-        design = Design.of(dataset.patients[rows], every_fold[:, rows])
-        return cls(dataset.names, rows, design, folds, explainer, seed)
+        sites = None if dataset.batch is None else dataset.batch[rows]
+        sampling = Sampling.of(dataset.groups[rows], every_fold[:, rows], sites=sites)
+        share_selected = examined / len(dataset.fixed_panel or dataset.names)
+        explainer = EXPLAINERS[dataset.task](dataset.y[rows], dataset.classes, sampling, share_selected)
+        return cls(dataset.names, rows, folds, explainer, seed)
 
 
 def strongest(data: StudyData, rows: np.ndarray, features: np.ndarray, task: Task) -> np.ndarray:
@@ -98,62 +100,80 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
         call(
             _harms,
             fold.held,
-            held_out.explainer.y[fold.split.valid],
+            fold.split.valid,
             held_out.explainer,
             fold.model,
-            fold.columns,
-            some,
+            pd.Index(fold.columns).get_indexer(some),
+            fold.table.value.values[:, pd.Index(fold.examined).get_indexer(some)],
             derive_seed(held_out.seed, "shuffles", fold.repeat, fold.number),
         )
         for fold, some in tasks
     )
-    harms = {feature: np.zeros((found[0].shape[1], *held_out.design.folds.shape)) for feature in features}
+    repeats, rows = held_out.explainer.sampling.folds.shape
+    harms = {feature: np.zeros((found[0].shape[1], rows)) for feature in features}
     for (fold, some), each in zip(tasks, found, strict=True):
         for feature, harm in zip(some, each, strict=True):
-            harms[feature][:, fold.repeat, fold.split.valid] = harm
+            harms[feature][:, fold.split.valid] += harm / repeats
     tables: dict[str, list[dict[str, object]]] = {}
     for feature, harm in harms.items():
         folds = {"folds": sum(feature in fold.examined for fold in held_out.folds)}
-        for table, rows in held_out.explainer.importance(harm, held_out.design).items():
+        for table, records in held_out.explainer.importance(harm).items():
             first = {
                 "feature": held_out.names[feature],
                 **(folds if table == "importance" else {}),
             }
-            tables.setdefault(table, []).extend(first | row for row in rows)
-    frames = {name: pd.DataFrame(rows) for name, rows in tables.items()}
+            tables.setdefault(table, []).extend(first | record for record in records)
+    frames = {name: pd.DataFrame(records) for name, records in tables.items()}
     ranked = frames["importance"].sort_values("mean", ascending=False, kind="stable", ignore_index=True)
     return frames | {"importance": ranked}
 
 
 def _harms(
     values: np.ndarray,
-    y: np.ndarray,
+    rows: np.ndarray,
     explainer: Explainer,
     model: PanelModel,
     columns: np.ndarray,
-    features: list[int],
+    donors: np.ndarray,
     seed: int,
 ) -> np.ndarray:
-    """(features, kinds, rows): what shuffling each of `features` adds to the errors of held-out rows."""
+    """(columns, kinds, rows): what shuffling each of `columns` adds to the errors of the held-out `rows`.
+
+    `values` are the model's features in those rows, and `donors` are the `columns` in every row.
+    """
+    y = explainer.y[rows]
 
     def errors(table: np.ndarray) -> np.ndarray:
         predictions = model.predict(table)
         return explainer.errors(y, predictions.reshape(-1, len(y), predictions.shape[1]))
 
-    intact, generator = errors(values), np.random.default_rng(seed)
     shuffles = int(np.clip(_CELLS_A_FEATURE // values.size, 1, _MOST_SHUFFLES))
-    order = np.concatenate([generator.permutation(len(y)) for _ in range(shuffles)])
-    copies, harms = np.tile(values, (shuffles, 1)), np.empty((len(features), *intact.shape))
-    for index, column in enumerate(pd.Index(columns).get_indexer(features)):
-        copies[:, column] = values[order, column]
+    order = donors_of(rows, explainer.sampling.sites, shuffles, seed).ravel()
+    intact, copies = errors(values), np.tile(values, (shuffles, 1))
+    harms = np.empty((len(columns), *intact.shape))
+    for index, column in enumerate(columns):
+        copies[:, column] = donors[order, index]
         harms[index] = errors(copies) - intact
         copies[:, column] = np.tile(values[:, column], shuffles)
     return harms
 
 
+def donors_of(rows: np.ndarray, sites: np.ndarray, shuffles: int, seed: int) -> np.ndarray:
+    """(shuffles, rows): whose value each of the held-out `rows` gets.
+
+    With several `sites` it is any row of the same site, as a fold may hold too few of them. A feature that
+    only marks the site then does not change.
+    """
+    generator, donors = np.random.default_rng(seed), np.empty((shuffles, len(sites)), dtype=int)
+    for pool in rows_by_code(sites) if sites.any() else [rows]:
+        donors[:, pool] = [generator.permutation(pool) for _ in range(shuffles)]
+    return donors[:, rows]
+
+
 def panel_size(held_out: HeldOut, fitted: list[Mapping[str, Any]]) -> Plan[pd.DataFrame]:
     """The held-out scores at each size: the fit's own `fitted`, or else those of shrinking linear models."""
     target = held_out.folds[0].model.value.target
+    sampling, metrics = held_out.explainer.sampling, [target.primary, *({"auc"} & set(target.gains))]
     scores = {each["size"]: each for each in fitted}
     if not scores:
         largest = max(len(fold.examined) for fold in held_out.folds)
@@ -161,15 +181,14 @@ def panel_size(held_out: HeldOut, fitted: list[Mapping[str, Any]]) -> Plan[pd.Da
         found = yield from gather(
             call(_shrinking, fold.table, target, fold.split, sizes) for fold in held_out.folds
         )
-        predictions = np.zeros((len(sizes), *held_out.design.folds.shape, found[0].shape[-1]))
+        predictions = np.zeros((len(sizes), *sampling.folds.shape, found[0].shape[-1]))
         for fold, each in zip(held_out.folds, found, strict=True):
             predictions[:, fold.repeat, fold.split.valid] = each
-        y, design = held_out.explainer.y, held_out.design
-        scored = yield from gather(
-            call(target.summarize, y, design.patients, design.folds, {MODEL: each}) for each in predictions
-        )
-        scores = {size: each["scores"][MODEL] for size, each in zip(sizes, scored, strict=True)}
-    metrics = [name for name in (target.primary, "auc") if name in scores[min(scores)]]
+        scorer = target.scorer(held_out.explainer.y, sampling)
+        scores = {
+            size: {metric: scorer.score(metric, each) for metric in metrics}
+            for size, each in zip(sizes, predictions, strict=True)
+        }
     rows = [
         {"size": size, "metric": name} | scores[size][name] for size in sorted(scores) for name in metrics
     ]

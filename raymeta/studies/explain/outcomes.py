@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.influence import Design, Estimate
+from raymeta.analysis.estimates import Estimate, mean_of, ratio_of_sums
+from raymeta.analysis.intervals import Sampling
+from raymeta.analysis.metrics import share_of_calls
 from raymeta.analysis.survival_metrics import pairs_of
-from raymeta.analysis.verdict import paired_difference
 from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, Shared, call
 from raymeta.studies.explain import association
@@ -26,6 +26,8 @@ class Explainer(ABC):
 
     y: np.ndarray
     classes: list[str]
+    sampling: Sampling
+    share_selected: float  # of the features that could have been: 1 if the outcome had no say
 
     name: ClassVar[str] = "association"  # of the analysis that `test_features` makes
 
@@ -33,11 +35,17 @@ class Explainer(ABC):
     def errors(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """(kinds, rows) terms whose mean is an error, averaged over one fold's (copies, rows, width)."""
 
-    def importance(self, harm: np.ndarray, design: Design) -> Rows:
-        """From what shuffling one feature adds to the errors: (kinds, repeats, rows)."""
-        rise = Estimate.of_mean(harm[0])
-        reach = design.test(rise)[0]
-        return {"importance": [{"mean": rise.mean, "low": rise.mean - reach, "high": rise.mean + reach}]}
+    def importance(self, harm: np.ndarray) -> Rows:
+        """From what shuffling one feature adds to the errors: (kinds, rows)."""
+        return {"importance": [self._rise(mean_of(harm[0]))]}
+
+    def _rise(self, estimate: Estimate, step: float | None = None) -> dict[str, object]:
+        """The held-out rows had a say in the final panel, so the low end allows for that choice."""
+        rise = self.sampling.difference(estimate, step)
+        if rise["mean"] is None or rise["low"] is None:
+            return {"mean": rise["mean"], "low": None, "high": None}
+        low = min(rise["low"], rise["mean"] - self.sampling.selected_reach(estimate, self.share_selected))
+        return {"mean": rise["mean"], "low": low, "high": rise["high"]}
 
     @abstractmethod
     def test_features(
@@ -58,26 +66,29 @@ class ClassesExplainer(Explainer):
         squared = ((predictions[..., :-1] - np.eye(len(self.classes))[y]) ** 2).sum(axis=-1) / 2
         return np.array([squared.mean(axis=0), (predictions[..., -1] != y).mean(axis=0)])
 
-    def importance(self, harm: np.ndarray, design: Design) -> Rows:
+    def importance(self, harm: np.ndarray) -> Rows:
         """The rise in the Brier score ranks the features: on a few hundred rows, accuracy is mostly noise."""
+        members = self.y == np.arange(len(self.classes))[:, None]
+        squared, wrong = ratio_of_sums(members * harm[0], members), share_of_calls(members * harm[1], members)
 
-        def among(rows: np.ndarray, accuracy: str) -> dict[str, object]:
-            difference = partial(
-                paired_difference,
-                labels=self.y[rows],
-                patients=design.patients[rows],
-                folds=design.folds[:, rows],
-                test_share=1 / (design.folds.max() + 1),
-            )
-            squared, wrong = harm[..., rows]
-            rise, fall = difference(squared, step=np.abs(squared).max()), difference(wrong)
-            ends = {f"{accuracy}_{end}": fall[end] for end in ("low", "high")}
-            return {key: rise[key] for key in ("mean", "low", "high")} | {accuracy: fall["mean"]} | ends
+        def row(rise: Estimate, fall: Estimate, accuracy: str) -> dict[str, object]:
+            largest = np.abs(harm[0][rise.weights > 0]).max()
+            ends = self._rise(fall)
+            fallen = {
+                accuracy: ends["mean"],
+                f"{accuracy}_low": ends["low"],
+                f"{accuracy}_high": ends["high"],
+            }
+            return self._rise(rise, step=largest) | fallen
 
-        by_class = [
-            {"class": name, **among(self.y == code, "sensitivity")} for code, name in enumerate(self.classes)
-        ]
-        return {"importance": [among(self.y >= 0, "balanced_accuracy")], "importance_by_class": by_class}
+        equal = np.full(len(self.classes), 1 / len(self.classes))
+        return {
+            "importance": [row(squared.average(equal), wrong.average(equal), "balanced_accuracy")],
+            "importance_by_class": [
+                {"class": name, **row(squared[code], wrong[code], "sensitivity")}
+                for code, name in enumerate(self.classes)
+            ],
+        }
 
     def test_features(
         self, dataset: Shared[Dataset], patient_term: bool, covariates: pd.DataFrame | None
@@ -109,9 +120,8 @@ class SurvivalExplainer(Explainer):
         for risks in predictions[..., 0]:
             pairs = pairs_of(y, risks)
             if total := pairs.comparable.sum() / 2:
-                terms += (
-                    1 - pairs.share - len(y) * (pairs.concordant - pairs.share * pairs.comparable) / total
-                )
+                influence = (pairs.concordant - pairs.share * pairs.comparable) / total
+                terms += 1 - pairs.share - len(y) * influence
         return terms / len(predictions)
 
     def test_features(

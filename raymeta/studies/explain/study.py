@@ -212,9 +212,9 @@ def _plan(
     from raymeta.studies.explain import models  # slow to import, so only once the input is known good
 
     dataset, panel, seed = shared.value, summary["panel"], folder.study["settings"]["seed"]
-    held_out, names = models.HeldOut.of(folder, shared, seed), pd.Index(dataset.names)
-    data, rows = StudyData.of(dataset), np.arange(len(dataset.y))
+    data, rows, names = StudyData.of(dataset), np.arange(len(dataset.y)), pd.Index(dataset.names)
     examined = models.strongest(data, rows, names.get_indexer(panel), dataset.task).tolist()
+    held_out = models.HeldOut.of(folder, shared, len(examined), seed)
     explainer, selects = held_out.explainer, len(panel) < len(dataset.names)
     first: dict[str, Plan[Any]] = {
         "tests": explainer.test_features(shared, patient_term, covariates),

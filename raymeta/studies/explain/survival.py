@@ -105,11 +105,16 @@ class Outcomes:
         if not usable.any():
             return None
         terms = None if self.terms is None else self.terms.to_numpy()
-        tests, curves = survival_tables(values.loc[:, usable], self.time, self.event, terms)
-        skipped = (
-            f"Not tested, being categorical, constant or the outcome: {listing(values.columns[~usable])}."
-        )
-        notes = self.notes + [skipped] * (not usable.all())
+        sites = None if dataset.batch is None else dataset.batch[self.samples]
+        tests, curves = survival_tables(values.loc[:, usable], self.time, self.event, terms, sites)
+        notes = list(self.notes)
+        if sites is not None:
+            notes.append(
+                "Each batch is split at its own median, and only patients of one batch are compared."
+            )
+        if not usable.all():
+            skipped = listing(values.columns[~usable])
+            notes.append(f"Not tested, being categorical, constant or the outcome: {skipped}.")
         return Analysis(
             {"notes": notes, "time": self.columns[0]}, {"survival": tests, "survival_curves": curves}
         )
@@ -126,7 +131,7 @@ def one_sample_each(dataset: Dataset, usable: np.ndarray) -> np.ndarray:
     """Each patient's first `usable` sample; with TCGA barcodes, that of the primary tumour."""
     rows = np.flatnonzero(usable)
     rows = rows[np.argsort(_sample_types(dataset)[rows], kind="stable")]
-    return np.sort(rows[np.unique(dataset.patients[rows], return_index=True)[1]])
+    return np.sort(rows[np.unique(dataset.groups[rows], return_index=True)[1]])
 
 
 def _one_tumour_each(dataset: Dataset, usable: np.ndarray, tumours: Sequence[str]) -> np.ndarray:

@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.verdict import MODEL
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
@@ -16,6 +18,7 @@ from raymeta.seeds import derive_seed
 from raymeta.targets import Target
 
 PERMUTATIONS_IN_FLIGHT = 500
+STEPS = 40  # of progress: about as many tasks as one fold of the study itself has
 
 
 def shuffled(y: np.ndarray, groups: np.ndarray, blocks: np.ndarray, seed: int) -> np.ndarray:
@@ -25,6 +28,11 @@ def shuffled(y: np.ndarray, groups: np.ndarray, blocks: np.ndarray, seed: int) -
     outcomes, which are then shuffled within the patient.
     """
     rng, result = np.random.default_rng(seed), y.copy()
+    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
+    if (y == y[first][codes]).all():
+        # A patient with rows in several blocks must keep one outcome, so trades it with others who span them.
+        spans = pd.Series(blocks).groupby(codes).agg(["min", "max"])
+        blocks = np.unique(spans.to_numpy(), axis=0, return_inverse=True)[1].ravel()[codes]
     for block in np.unique(blocks):
         rows = np.flatnonzero(blocks == block)
         _, first, codes, sizes = np.unique(
@@ -54,14 +62,11 @@ def plan_permutations(
     return gather(map(one, range(cv.permutations)), PERMUTATIONS_IN_FLIGHT)
 
 
-STEPS = 40  # of progress: about as many tasks as one fold of the study itself has
-
-
 def _permuted(
     data: StudyData, target: Target, cv: CrossValidation, number: int
 ) -> tuple[StudyData, np.ndarray]:
-    """The shuffled data, and its outer folds. Folds that are batches are shuffled one by one."""
-    blocks = np.zeros(len(data.y)) if cv.batch is None else cv.batch
+    """The data shuffled within each batch, so that detecting the batch is no finding; and its outer folds."""
+    blocks = np.zeros(len(data.y)) if data.batch is None else data.batch
     data = replace(data, y=shuffled(data.y, data.groups, blocks, derive_seed(cv.seed, "permutation", number)))
     return data, cv.assign(data, target)
 
@@ -79,16 +84,19 @@ def _score(
     target: Target, data: StudyData, cv: CrossValidation, number: int, predictions: list[np.ndarray]
 ) -> float | None:
     data, numbers = _permuted(data, target, cv, number)
-    summary = target.summarize(data.y, data.groups, numbers, {MODEL: assemble(numbers, predictions)})
-    return summary["scores"][MODEL][target.primary]["mean"]
+    scorer = target.scorer(data.y, Sampling.of(data.groups, numbers, sites=data.batch))
+    return scorer.value(target.primary, assemble(numbers, predictions))
 
 
-def permutation_summary(target: Target, observed: float | None, scores: list[float | None]) -> dict[str, Any]:
+def permutation_summary(
+    target: Target, observed: float | None, scores: list[float | None], within_sites: bool
+) -> dict[str, Any]:
     """The real outcomes count as one of the shuffles, so p is never 0. An undefined score counts against."""
     reached = sum(score is None or observed is None or score >= observed - 1e-12 for score in scores)
     return {
         "metric": target.primary,
         "observed": observed,
         "scores": scores,
+        "within_sites": within_sites,
         "p": (1 + reached) / (1 + len(scores)),
     }

@@ -1,22 +1,24 @@
 """summary.json: what a fit found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from raymeta.analysis.resampled import corrected_t_test
+from raymeta.analysis.confounding import batch_confounding
+from raymeta.analysis.intervals import Difference, Sampling, Score
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
-from raymeta.procedure.folds import Panel, assemble, held_out_masks
+from raymeta.procedure.folds import Panel, assemble
 from raymeta.procedure.method import Method
 from raymeta.results.folder import FINAL
 from raymeta.results.models import holds_training_rows
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.permutations import permutation_summary
 from raymeta.targets import Target
+from raymeta.targets.scorer import Scorer
 
 FORMULA = "formula"
 
@@ -35,7 +37,9 @@ def formula_predictions(found: Evaluated) -> np.ndarray | None:
 def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluated) -> dict[str, Any]:
     final, outer = found.ours[FINAL], [each for name, each in found.learned.items() if name != FINAL]
     panels = {name: [names_of(fold[name].panel, dataset) for fold in outer] for name in outer[0]}
-    scored = target.summarize(dataset.y, dataset.patients, found.numbers, found.predictions)
+    sampling = Sampling.of(dataset.groups, found.numbers, sites=dataset.batch, patients=dataset.patients)
+    scorer = target.scorer(dataset.y, sampling)
+    scored = scorer.summarize(found.predictions)
     observed = scored["scores"][MODEL][target.primary]["mean"]
     return {
         "task": target.task,
@@ -44,6 +48,7 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "stability": nogueira(panels[MODEL], len(dataset.names)),
         "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
         **scored,
+        "intervals": sampling.in_words(),
         **final.outcome,
         "model": method.model_name,
         "chosen": {
@@ -51,32 +56,30 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
             for name, each in found.ours.items()
         },
         "settings": final.tuning.shown,
-        "sizes": list(_sizes(dataset, target, found)),
+        "sizes": list(_sizes(scorer, target, found)),
         "stand_ins": _stand_ins(dataset, found, panels[MODEL]),
-        "formula": _formula(dataset, target, found),
-        "gain_over_kept": _gain(dataset, target, found, scored) if KEPT_ONLY in found.predictions else None,
+        "formula": _formula(scorer, found),
+        "gain_over_kept": _gain(scorer, target, found) if KEPT_ONLY in found.predictions else None,
         "batches": None if found.cv.batch is None else list(_batches(dataset, target, found)),
-        "permutations": permutation_summary(target, observed, found.permuted) if found.permuted else None,
+        "permutations": permutation_summary(target, observed, found.permuted, dataset.batch is not None)
+        if found.permuted
+        else None,
         "reading": dataset.describe(),
         "input_hash": dataset.input_hash,
         "notes": list(_notes(dataset, target, found)),
     }
 
 
-def _headline(target: Target, scores: Mapping[str, Any]) -> dict[str, Any]:
-    return {metric: scores[metric] for metric in (target.primary, *target.gains)}
+def _headline(scorer: Scorer, target: Target, predictions: np.ndarray) -> dict[str, Score]:
+    return {metric: scorer.score(metric, predictions) for metric in (target.primary, *target.gains)}
 
 
-def _sizes(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:
+def _sizes(scorer: Scorer, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:
     for size in found.outer[0].sizes:
         folds = [each.sizes[size] for each in found.outer]
-        predictions = {MODEL: assemble(found.numbers, [each["predictions"] for each in folds])}
-        scores = target.summarize(dataset.y, dataset.patients, found.numbers, predictions)["scores"][MODEL]
-        yield {
-            "size": size,
-            "features": np.mean([each["features"] for each in folds]),
-            **_headline(target, scores),
-        }
+        predictions = assemble(found.numbers, [each["predictions"] for each in folds])
+        features = np.mean([each["features"] for each in folds])
+        yield {"size": size, "features": features, **_headline(scorer, target, predictions)}
 
 
 def _stand_ins(
@@ -90,54 +93,39 @@ def _stand_ins(
     return {name: list(map(named, others)) for name, others in zip(features, found.stand_ins, strict=False)}
 
 
-def _formula(dataset: Dataset, target: Target, found: Evaluated) -> dict[str, Any] | None:
+def _formula(scorer: Scorer, found: Evaluated) -> dict[str, Any] | None:
     final, predictions = found.ours[FINAL].formula, formula_predictions(found)
     if final is None or predictions is None:
         return None
-    both = {MODEL: found.predictions[MODEL], FORMULA: predictions}
-    scored = target.summarize(dataset.y, dataset.patients, found.numbers, both)
     return {
         "outputs": final.outputs,
-        "scores": scored["scores"][FORMULA],
-        "lead_of_model": scored["comparisons"][FORMULA],
+        "scores": scorer.summarize({FORMULA: predictions})["scores"][FORMULA],
+        "lead_of_model": scorer.lead(found.predictions[MODEL], predictions),
         **final.outcome,
     }
 
 
-def _fold_scores(
-    dataset: Dataset, target: Target, found: Evaluated, models: list[str]
-) -> Iterator[dict[str, Any]]:
-    """Each outer fold's own scores, as if it were an external cohort."""
-    for place, (_, held) in enumerate(held_out_masks(found.numbers)):
-        predictions = {name: found.predictions[name][place // found.cv.folds, held][None] for name in models}
-        yield target.summarize(dataset.y[held], dataset.patients[held], None, predictions)
-
-
-def _gain(dataset: Dataset, target: Target, found: Evaluated, scored: Mapping[str, Any]) -> dict[str, Any]:
-    """The panel's score less that of the kept columns alone, paired by fold."""
-    gains = {
-        target.primary: {key: scored["comparisons"][KEPT_ONLY][key] for key in ("mean", "low", "high", "p")}
-    }
-    folds = [each["scores"] for each in _fold_scores(dataset, target, found, [MODEL, KEPT_ONLY])]
-    for metric in target.gains:
-        pairs = np.array(
-            [[each[name][metric]["mean"] for name in (MODEL, KEPT_ONLY)] for each in folds], float
-        )
-        differences = (pairs[:, 0] - pairs[:, 1])[~np.isnan(pairs).any(axis=1)]
-        if len(differences) > 1:
-            test = corrected_t_test(differences, 1 / found.cv.folds)
-            gains[metric] = {"mean": test.mean, "low": test.low, "high": test.high, "p": test.p}
-    return gains
+def _gain(scorer: Scorer, target: Target, found: Evaluated) -> dict[str, Difference]:
+    """The panel's scores less those of the kept columns alone."""
+    ours, kept = found.predictions[MODEL], found.predictions[KEPT_ONLY]
+    return {metric: scorer.difference(metric, ours, kept) for metric in (target.primary, *target.gains)}
 
 
 def _batches(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:
-    for fold, scored in enumerate(_fold_scores(dataset, target, found, [MODEL])):
-        headline = _headline(target, scored["scores"][MODEL])
-        yield {"fold": fold, "batch": dataset.batch_names[fold], **scored["tested"], **headline}
+    """Each held-out batch's own scores, as if it were an external cohort."""
+    for fold, batch in enumerate(dataset.batch_names):
+        rows = found.numbers[0] == fold
+        sampling = Sampling.of(dataset.groups[rows], patients=dataset.patients[rows])
+        scorer = target.scorer(dataset.y[rows], sampling)
+        scores = _headline(scorer, target, found.predictions[MODEL][:, rows])
+        yield {"fold": fold, "batch": batch, **scorer.tested, **scores}
 
 
 def _notes(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[str]:
-    yield from target.notes(dataset.y, dataset.batch)
+    if dataset.batch is not None:
+        response, held_out = target.response(dataset.y).values, found.cv.batch is not None
+        if warning := batch_confounding(response, dataset.batch, dataset.groups, held_out=held_out):
+            yield warning
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
     errors = [trial["error"] for each in found.ours.values() for trial in each.tuning.trials]

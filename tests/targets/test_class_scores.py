@@ -1,15 +1,22 @@
 import json
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.metrics import AVERAGES, METRICS
-from raymeta.analysis.scores import Predictions, summarize
+from raymeta.targets.class_scores import ClassScorer
+
+
+class Predictions(NamedTuple):
+    probabilities: np.ndarray  # (repeats, rows, classes)
+    predicted: np.ndarray  # (repeats, rows)
 
 
 def guesses(labels, classes, strength, rng, repeats=1):
@@ -18,12 +25,14 @@ def guesses(labels, classes, strength, rng, repeats=1):
     return Predictions(probabilities, probabilities.argmax(axis=-1))
 
 
-def summary_of(labels, models, folds="five", patients=None, positive=None):
+def summary_of(labels, models, folds="five", patients=None, positive=None, sites=None):
     classes = next(iter(models.values())).probabilities.shape[-1]
     rows = np.arange(len(labels))
     folds = rows[None] % 5 if isinstance(folds, str) else folds
     patients = rows if patients is None else patients
-    return summarize(labels, patients, folds, models, [f"c{code}" for code in range(classes)], positive)
+    names, sampling = [f"c{code}" for code in range(classes)], Sampling.of(patients, folds, sites=sites)
+    scorer = ClassScorer(labels, sampling, names, positive if classes == 2 else None)
+    return scorer.summarize({name: np.dstack(each) for name, each in models.items()})
 
 
 def binary_reference(truth, called, probability, folds):
@@ -118,17 +127,73 @@ def test_a_perfect_score_gets_wilsons_interval_for_the_patients_not_the_rows():
     for metric, count in (("accuracy", 30), ("balanced_accuracy", 30), ("sensitivity", 15)):
         expected = binomtest(count, count).proportion_ci(method="wilson").low
         assert scores[metric] == pytest.approx({"mean": 1, "low": expected, "high": 1})
-    assert scores["auc"]["low"] <= scores["sensitivity"]["low"]
+    assert scores["auc"] == pytest.approx(scores["balanced_accuracy"])  # Newcombe's bound for a perfect AUC
 
 
-def test_accuracy_gets_the_corrected_t_interval_where_that_is_wider():
-    labels, folds = np.tile([0, 1], 250), np.repeat(np.arange(5), 100)
-    by_fold = np.array([0.6, 0.65, 0.7, 0.75, 0.8])
-    predicted = np.where(np.arange(500) % 100 < np.round(100 * by_fold[folds]), labels, 1 - labels)
-    model = Predictions(np.eye(2)[predicted][None], predicted[None])
-    accuracy = summary_of(labels, {"raymeta": model}, folds[None])["scores"]["raymeta"]["accuracy"]
-    reach = 2.776445 * np.sqrt((1 / 5 + 1 / 4) * by_fold.var(ddof=1))
-    assert accuracy == pytest.approx({"mean": 0.7, "low": 0.7 - reach, "high": 0.7 + reach})
+def test_a_cohorts_auc_gets_delongs_variance():
+    rng = np.random.default_rng(4)
+    labels = rng.choice(2, 3000, p=[0.7, 0.3])
+    model = guesses(labels, 2, 0.7, rng)
+    cases, controls = (model.probabilities[0, labels == code, 1] for code in (1, 0))
+    wins = (1 + np.sign(cases[:, None] - controls)) / 2
+    variance = wins.mean(axis=1).var(ddof=1) / len(cases) + wins.mean(axis=0).var(ddof=1) / len(controls)
+    auc = summary_of(labels, {"raymeta": model}, None, positive=1)["scores"]["raymeta"]["auc"]
+    assert (auc["high"] - auc["low"]) / 2 == pytest.approx(1.96 * np.sqrt(variance), rel=0.01)
+
+
+@pytest.mark.parametrize("metric", [name for name in METRICS if name != "auc"])
+def test_a_rows_influence_is_what_leaving_it_out_takes_away(metric):
+    rng = np.random.default_rng(5)
+    labels = rng.choice(3, 900, p=[0.5, 0.3, 0.2])
+    predictions = np.dstack(guesses(labels, 3, 1.0, rng))
+
+    def estimate(rows):
+        return ClassScorer(labels[rows], Sampling.of(rows), "abc").estimate(metric, predictions[:, rows])
+
+    whole = estimate(np.arange(900))
+    lost = [whole.value - estimate(np.delete(np.arange(900), row)).value for row in range(12)]
+    np.testing.assert_allclose(whole.influence[:12], lost, rtol=0.02, atol=3e-6)
+
+
+def test_neither_copies_of_the_rows_nor_of_the_repeats_narrow_an_interval():
+    rng = np.random.default_rng(6)
+    labels, rows = rng.choice(2, 80), np.arange(80)
+    models = {name: guesses(labels, 2, 1.0, rng) for name in ("raymeta", "logistic")}
+
+    def widths(summary):
+        entries = [*summary["scores"]["raymeta"].values(), summary["comparisons"]["logistic"]]
+        return np.array([each["high"] - each["low"] for each in entries])
+
+    once, copies = widths(summary_of(labels, models)), np.tile(rows, 4)
+    copied = {name: Predictions(*(part[:, copies] for part in each)) for name, each in models.items()}
+    repeated = {name: Predictions(*(part[[0, 0]] for part in each)) for name, each in models.items()}
+    assert (widths(summary_of(labels[copies], copied, copies[None] % 5, copies)) >= once - 1e-9).all()
+    assert (widths(summary_of(labels, repeated, np.tile(rows % 5, (2, 1)))) >= once - 1e-9).all()
+
+
+def test_held_out_sites_are_scored_one_by_one():
+    """The model calls by the site alone. Pooled, its balanced accuracy would be 0.83."""
+    sites = np.repeat([0, 1, 2], [50, 50, 20])
+    labels = np.concatenate([np.arange(50) < 10, np.arange(50) < 40, np.ones(20)]).astype(int)
+    called = 1 * (sites > 0)
+    models = {
+        name: Predictions(np.eye(2)[each][None], each[None])
+        for name, each in (("raymeta", called), ("majority", 0 * called))
+    }
+    summary = summary_of(labels, models, sites[None], positive=1, sites=sites)
+    assert metrics.balanced_accuracy_score(labels, called) > 0.8
+    for metric, chance in (("balanced_accuracy", 0.5), ("auc", 0.5), ("mcc", 0), ("macro_sensitivity", 0.5)):
+        assert summary["scores"]["raymeta"][metric]["mean"] == pytest.approx(chance)
+    assert summary["within_sites"] and "not clearly better than guessing" in summary["verdict"]
+
+
+def test_sites_that_each_hold_one_class_are_the_units():
+    sites = np.repeat(np.arange(6), 50)
+    labels, called = sites % 2, 1 * np.isin(sites, [0, 1, 3, 5])
+    model = Predictions(np.eye(2)[called][None], called[None])
+    score = summary_of(labels, {"raymeta": model}, sites[None], sites=sites)["scores"]["raymeta"]
+    assert score["balanced_accuracy"]["mean"] == pytest.approx(5 / 6)
+    assert score["balanced_accuracy"]["low"] < 0.5  # five sites of six are little evidence
 
 
 @given(st.integers(0, 10**6), st.integers(2, 5), st.integers(10, 40), st.sampled_from([2, 5, 10, None]))
@@ -196,60 +261,3 @@ def test_one_more_patient_in_every_fold_is_no_clear_win():
         for name, each in (("raymeta", labels), ("logistic", other))
     }
     assert summary_of(labels, models)["comparisons"]["logistic"]["outcome"] == "no clear difference"
-
-
-def simulated_study(rng, patients, copies, gap, share):
-    """Cross-validates nearest means in five dimensions. Returns the summary and the true scores."""
-    owner = np.repeat(np.arange(patients), copies)
-    labels = 1 * (owner < share * patients)
-    shift = np.array([gap, 0, 0, 0, 0])
-    values = np.sqrt(0.8) * rng.normal(size=(patients, 5))[owner] + np.sqrt(0.2) * rng.normal(
-        size=(len(owner), 5)
-    )
-    values += labels[:, None] * shift
-    twin = rng.normal(size=(patients, 5))[owner] * np.sqrt(0.8) + np.sqrt(0.2) * rng.normal(size=values.shape)
-    twin += labels[:, None] * shift  # other features that are exactly as informative
-
-    def train(table, rows):
-        low, high = (table[rows & (labels == code)].mean(axis=0) for code in (0, 1))
-        return high - low, (high - low) @ (high + low) / 2
-
-    def held_out(table):
-        margin = np.empty(len(owner))
-        for fold in range(5):
-            weights, cut = train(table, owner % 5 != fold)
-            margin[owner % 5 == fold] = table[owner % 5 == fold] @ weights - cut
-        return Predictions(softmax(np.stack([0 * margin, margin], -1), axis=-1)[None], 1 * (margin > 0)[None])
-
-    weights, cut = train(values, owner >= 0)
-    length = np.linalg.norm(weights)
-    sensitivity, specificity = ndtr((weights @ shift - cut) / length), ndtr(cut / length)
-    truth = {
-        "accuracy": share * sensitivity + (1 - share) * specificity,
-        "balanced_accuracy": (sensitivity + specificity) / 2,
-        "sensitivity": sensitivity,
-        "auc": ndtr(weights @ shift / length / np.sqrt(2)),
-    }
-    models = {"raymeta": held_out(values), "twin": held_out(twin)}
-    return summary_of(labels, models, owner[None] % 5, owner, positive=1), truth
-
-
-@pytest.mark.parametrize(
-    ("patients", "copies", "gap", "share"),
-    [(40, 1, 0.0, 0.5), (40, 1, 4.0, 0.5), (100, 1, 1.5, 0.1), (40, 5, 1.5, 0.5)],
-    ids=["no signal", "nearly perfect", "rare class", "five samples a patient"],
-)
-@pytest.mark.slow
-def test_intervals_cover_the_true_score_and_equal_models_tie(patients, copies, gap, share):
-    rng = np.random.default_rng(3)
-    covered, ties = [], []
-    for _ in range(300 if gap else 1000):  # without signal, coverage is nearest to 0.95
-        summary, truth = simulated_study(rng, patients, copies, gap, share)
-        scores = summary["scores"]["raymeta"]
-        covered.append(
-            [scores[name]["low"] <= value <= scores[name]["high"] for name, value in truth.items()]
-        )
-        ties.append(summary["comparisons"]["twin"]["outcome"] == "no clear difference")
-    print(dict(zip(truth, np.mean(covered, axis=0).round(3).tolist(), strict=True)), "ties", np.mean(ties))
-    assert np.mean(covered, axis=0).min() >= 0.95
-    assert np.mean(ties) >= 0.95

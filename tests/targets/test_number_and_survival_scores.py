@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
-from statsmodels.duration.survfunc import SurvfuncRight
+from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
 from raymeta import survival_array
-from raymeta.analysis.number_scores import summarize_numbers
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import AtHorizon, censoring_weights, concordance, pairs_of, uno_weights
-from raymeta.analysis.survival_scores import Forecasts, calibration_bins, summarize_survival
+from raymeta.targets.number_scores import NumberScorer
+from raymeta.targets.survival_scores import SurvivalScorer, calibration_bins
 
 
 def cohort(seed, rows, *, tied=False, effect=1.0):
@@ -29,7 +30,16 @@ def cohort(seed, rows, *, tied=False, effect=1.0):
 
 
 def forecasts(risks, horizons=(1.0,)):
-    return Forecasts(risks[None], (risks > 0)[None], np.exp(-np.outer(np.exp(risks), horizons))[None])
+    return np.column_stack([risks, risks > 0, np.exp(-np.outer(np.exp(risks), horizons))])[None]
+
+
+def summarize_survival(y, patients, folds, models, horizons, sites=None):
+    return SurvivalScorer(y, Sampling.of(patients, folds, sites=sites), horizons).summarize(models)
+
+
+def summarize_numbers(y, patients, folds, models, sites=None):
+    scorer = NumberScorer(y, Sampling.of(patients, folds, sites=sites))
+    return scorer.summarize({name: each[..., None] for name, each in models.items()})
 
 
 @settings(max_examples=30)
@@ -68,7 +78,8 @@ def test_censoring_weights_auc_and_brier_match_statsmodels_and_scikit_learn():
 def test_true_chances_are_calibrated_and_folds_are_ranked_apart():
     y, risks = cohort(1, 3000)
     folds = np.arange(3000)[None] % 5
-    shifted = forecasts(risks)._replace(risks=risks + 10 * folds)  # each fold's model has its own level
+    shifted = forecasts(risks)
+    shifted[..., 0] += 10 * folds  # each fold's model has its own level
     models = {"raymeta": forecasts(risks), "shifted": shifted, "kaplan-meier": forecasts(0 * risks)}
     summary = summarize_survival(y, np.arange(3000), folds, models, [1.0])
     by_fold = np.mean([concordance(y[fold::5], risks[fold::5]) for fold in range(5)])
@@ -106,6 +117,79 @@ def test_scores_of_numbers_match_scikit_learn():
             np.mean([peer(y, p) for p in predicted])
         )
     assert summary["comparisons"]["mean"]["outcome"] == "better"
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-9, 1e-3, 1e12]), st.sampled_from([0, -50, 1e6]))
+def test_no_score_depends_on_the_outcomes_unit_or_offset(seed, unit, offset):
+    rng, rows = np.random.default_rng(seed), np.arange(60)
+    y, predicted = rng.lognormal(size=60), rng.normal(1, 0.3, (2, 1, 60))
+
+    def numbers(unit, offset):
+        models = dict(zip(("raymeta", "mean"), (predicted + offset) * unit, strict=True))
+        summary = summarize_numbers((y + offset) * unit, rows // 2, rows[None] // 2 % 5, models)
+        ours, lead = summary["scores"]["raymeta"], summary["comparisons"]["mean"]
+        errors = [end / unit for metric in ("rmse", "mae") for end in ours[metric].values()]
+        return [*ours["r2"].values(), *errors, lead["low"], lead["high"], lead["p"]]
+
+    assert numbers(unit, offset) == pytest.approx(numbers(1, 0), rel=1e-5, abs=1e-8)
+
+
+@pytest.mark.parametrize("unit", [2.0**-30, 2.0**30])
+def test_no_score_of_survival_depends_on_the_unit_of_time(unit):
+    (y, risks), rows = cohort(3, 80, tied=True), np.arange(80)
+    expected, found = (
+        summarize_survival(
+            survival_array(y["event"], each * y["time"]),
+            rows,
+            rows[None] % 5,
+            {"m": forecasts(risks)},
+            [each],
+        )
+        for each in (1, unit)
+    )
+    for key in ("scores", "risk_groups", "calibration_slope"):
+        assert found[key] == expected[key]
+
+
+def test_copies_of_a_patient_add_no_evidence_to_the_risk_groups():
+    (y, risks), rows = cohort(4, 60), np.repeat(np.arange(60), 5)
+    once = summarize_survival(y, np.arange(60), None, {"m": forecasts(risks)}, [1.0])["risk_groups"]
+    assert once["log_rank_p"] == pytest.approx(survdiff(y["time"], y["event"], risks > 0)[1])
+    copied = summarize_survival(y[rows], rows, None, {"m": forecasts(risks[rows])}, [1.0])["risk_groups"]
+    assert np.log(copied["log_rank_p"]) == pytest.approx(np.log(once["log_rank_p"]), rel=0.05)
+    assert copied["hazard_ratio"] == pytest.approx(once["hazard_ratio"], rel=0.05)
+
+
+@pytest.mark.parametrize("held_out", [False, True])
+def test_a_risk_that_only_marks_the_site_parts_no_groups(held_out):
+    rng, sites = np.random.default_rng(0), np.arange(400) % 4
+    y = survival_array(np.ones(400, bool), rng.exponential(np.exp(-1.0 * sites)))
+    risks, folds = sites - 1.5 + rng.normal(0, 0.7, 400), sites if held_out else np.arange(400) % 5
+    summary = summarize_survival(y, np.arange(400), folds[None], {"m": forecasts(risks)}, [0.2], sites)
+    groups = summary["risk_groups"]
+    assert survdiff(y["time"], y["event"], risks > 0)[1] < 1e-9
+    assert groups["log_rank_p"] > 0.05 and groups["hazard_ratio"]["low"] < 1 < groups["hazard_ratio"]["high"]
+    if held_out:
+        assert groups["high"]["samples"] == 200
+        assert summary["scores"]["m"]["c_index"]["mean"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_the_r2_of_held_out_sites_gets_no_credit_for_their_means():
+    rng, sites = np.random.default_rng(0), np.arange(200) % 4
+    y = 10 * sites + rng.normal(size=200)
+    summary = summarize_numbers(y, np.arange(200), sites[None], {"m": 10.0 * sites[None]}, sites)
+    assert summary["scores"]["m"]["r2"]["mean"] == pytest.approx(-0.02, abs=0.02)
+
+
+@pytest.mark.parametrize("folded", [False, True])
+def test_intervals_for_numbers_cover_with_log_normal_errors(folded):
+    rng, rows, spread, found = np.random.default_rng(0), np.arange(80), np.sqrt(np.e * (np.e - 1)), []
+    for _ in range(300):
+        signal, noise = rng.normal(0, spread, 80), rng.lognormal(size=80) - np.exp(0.5)
+        folds = rows[None] % 5 if folded else None
+        found.append(summarize_numbers(signal + noise, rows, folds, {"m": signal[None]})["scores"]["m"])
+    for metric, truth in (("r2", 0.5), ("rmse", spread)):
+        assert covered([each[metric] for each in found], truth) >= 0.92
 
 
 def covered(entries, truth):
