@@ -22,7 +22,7 @@ rsync_exclude: ["**/__pycache__"]
 # On every node. python3 must be 3.11 or later, and the same release on all.
 setup_commands:
   - test -x ~/raymeta-env/bin/pip || python3 -m venv ~/raymeta-env
-  - cd ~/raymeta-source && ~/raymeta-env/bin/pip install --quiet --constraint constraints.txt '.[tpe,papers]'
+  - cd ~/raymeta-source && ~/raymeta-env/bin/pip install --quiet --constraint constraints.txt '.[all]'
   - grep -qs raymeta-env ~/.bashrc || printf '\n%s\n' 'export PATH=~/raymeta-env/bin:$PATH' >> ~/.bashrc
 
 # With usage statistics disabled Ray still posts one small report, so that goes to a closed local port.

@@ -70,10 +70,8 @@ class SimulatedWorkers:
         self.now += self._overheads.task
         free, worker = heapq.heappop(self._free)
         start = max(free, self.now)
-        if (
-            getattr(task.function, "__module__", "").startswith("raymeta.report")
-            and worker not in self._have_drawn
-        ):
+        draws = getattr(task.function, "__module__", "").startswith("raymeta.report")
+        if draws and worker not in self._have_drawn:
             self._have_drawn.add(worker)
             start += self._overheads.drawing
         heapq.heappush(self._free, (start + seconds, worker))

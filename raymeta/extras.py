@@ -1,5 +1,6 @@
 """Libraries that a plain install leaves out, and the command that brings each."""
 
+import os
 import shlex
 import sys
 from importlib import import_module
@@ -22,6 +23,7 @@ EXTRAS = {
     "ioh": Extra("bbob", ("ioh>=0.3.18",)),
     "opfunu": Extra("opfunu", ("opfunu>=1.0.1", "setuptools>=65.5,<81")),
     "optuna": Extra("tpe", ("optuna>=4.0",)),
+    "pyreadstat": Extra("readstat", ("pyreadstat>=1.3.9",)),
     "rdata": Extra("r", ("rdata>=1.1",)),
     "skorch": Extra("papers", ("skorch>=1.1", "torch>=2.6")),
     "torch": Extra("torch", ("torch>=2.6",)),
@@ -31,9 +33,26 @@ EXTRAS = {
 def import_optional(module: str, purpose: str) -> ModuleType:
     """Import a module of an optional library. `purpose` starts the error: "Reading R files" needs ..."""
     try:
-        return import_module(module)
+        return import_library(module)
     except ImportError as error:
         raise _missing(module, purpose, f"cannot be imported ({error})") from error
+
+
+def import_library(module: str) -> ModuleType:
+    """Import a library that builds on scikit-learn, such as skops.
+
+    Beside array-api-compat, which anndata brings, scikit-learn 1.6 fails such an import unless a variable
+    for SciPy is set. By then SciPy has read its own settings, so setting it for a moment changes nothing.
+    """
+    try:
+        return import_module(module)
+    except RuntimeError as error:
+        if "SCIPY_ARRAY_API" not in str(error):
+            raise
+    from unittest.mock import patch
+
+    with patch.dict(os.environ, SCIPY_ARRAY_API="1"):
+        return import_module(module)
 
 
 def require(module: str, purpose: str) -> None:

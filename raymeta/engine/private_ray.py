@@ -49,6 +49,7 @@ class PrivateRay:
         self.variables = {  # which a process needs to join it
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this means: bind to loopback
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # the default of newer Rays. Older ones would warn
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),  # otherwise Ray writes one to ~/.ray
         }

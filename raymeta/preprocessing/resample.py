@@ -3,6 +3,7 @@
 import numpy as np
 
 from raymeta.errors import unknown_name
+from raymeta.extras import import_optional, require
 
 METHODS = ("weights", "none", "adasyn", "smote", "over", "under")
 NEIGHBOURS = 5
@@ -11,6 +12,8 @@ NEIGHBOURS = 5
 def check_method(method: str) -> None:
     if method not in METHODS:
         raise unknown_name("`--balance` method", method, METHODS)
+    if method not in ("weights", "none"):
+        require("imblearn", f"`--balance {method}`")
 
 
 def resample(X: np.ndarray, y: np.ndarray, method: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -24,9 +27,8 @@ def resample(X: np.ndarray, y: np.ndarray, method: str, seed: int) -> tuple[np.n
     if method in ("weights", "none") or counts.min() == counts.max():
         return X, y
     if method == "under":
-        from imblearn.under_sampling import RandomUnderSampler
-
-        return RandomUnderSampler(random_state=seed).fit_resample(X, y)
+        sampling = import_optional("imblearn.under_sampling", f"`--balance {method}`")
+        return sampling.RandomUnderSampler(random_state=seed).fit_resample(X, y)
     grown = [_grow(X, y, label, int(counts.max()), method, seed) for label in classes[counts < counts.max()]]
     return (
         np.concatenate([X, *(rows[len(y) :] for rows, _ in grown)], dtype=X.dtype),
@@ -38,15 +40,14 @@ def _grow(
     X: np.ndarray, y: np.ndarray, label: object, size: int, method: str, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows given, followed by new ones that bring class `label` to about `size`."""
-    from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
-
+    sampling = import_optional("imblearn.over_sampling", f"`--balance {method}`")
     common = {"sampling_strategy": {label: size}, "random_state": seed}
     neighbours = min(NEIGHBOURS, np.count_nonzero(y == label) - 1)
     if method == "over" or neighbours == 0:
-        return RandomOverSampler(**common).fit_resample(X, y)
+        return sampling.RandomOverSampler(**common).fit_resample(X, y)
     if method == "smote":
-        return SMOTE(k_neighbors=neighbours, **common).fit_resample(X, y)
+        return sampling.SMOTE(k_neighbors=neighbours, **common).fit_resample(X, y)
     try:
-        return ADASYN(n_neighbors=neighbours, **common).fit_resample(X, y)
+        return sampling.ADASYN(n_neighbors=neighbours, **common).fit_resample(X, y)
     except (RuntimeError, ValueError):  # no neighbour of another class, or too few rows to share out
         return _grow(X, y, label, size, "smote", seed)

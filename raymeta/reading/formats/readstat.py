@@ -9,6 +9,7 @@ from typing import IO, Any
 import pandas as pd
 
 from raymeta.errors import listing
+from raymeta.extras import import_optional
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import read_frame, with_labels
 from raymeta.reading.formats.libraries import reading
@@ -22,8 +23,7 @@ ROWS_MEASURED = 100
 
 def _read(kind: str, function: str, stream: IO[bytes], request: Request) -> Table:
     """ReadStat gives NaN for every value that the file declares missing."""
-    import pyreadstat
-
+    pyreadstat = import_optional("pyreadstat", f"Reading this {kind} file")
     with reading(kind):
         frame, about, encoding = _read_in_any_encoding(pyreadstat, function, stream)
     for name, label_of in about.variable_value_labels.items():
