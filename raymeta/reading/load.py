@@ -23,7 +23,7 @@ from raymeta.reading.inference.copies import group_copies
 from raymeta.reading.inference.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.reading.inference.leaks import check_no_leak
 from raymeta.reading.inference.outcome import Outcome, read_outcome
-from raymeta.reading.inference.patients import Patients, find_patients
+from raymeta.reading.inference.patients import find_patients
 from raymeta.reading.inference.siblings import find_siblings
 from raymeta.reading.inference.transform import Transformed, transform_features
 from raymeta.reading.kinds import as_categories
@@ -93,9 +93,8 @@ def load_dataset(
     samples, named_by = sample_names(identifiers, len(table))
     siblings = find_siblings(table, outcome, roles)
     diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
-    patients = _patients(
-        table, roles, identifiers, siblings.reasons | diagnostics, outcome, options.group_pattern
-    )
+    left_out = [table.column(position) for position in siblings.reasons | diagnostics]
+    patients = find_patients(table, identifiers, roles, outcome, options, left_out)
     inferred = (
         siblings.reasons
         | dict.fromkeys(patients.columns, REASONS["patient"])
@@ -158,22 +157,6 @@ def _canonical_copy(dataset: Dataset) -> Dataset:
     ids = dataset.samples if dataset.has_ids else None
     order = canonical_order(dataset.values, dataset.names, ids, dataset.y)
     return reordered(replace(dataset, values=dataset.values.copy()), order)
-
-
-def _patients(
-    table: Table,
-    roles: Roles,
-    identifiers: list[Identifier],
-    left_out: dict[int, str],
-    outcome: Outcome,
-    pattern: str | None,
-) -> Patients:
-    ignored = [*filter(None, (roles.target, roles.time, roles.batch)), *map(table.column, left_out)]
-    classes = outcome.y if outcome.classes else None
-    classes = classes if outcome.unmerged is None else outcome.unmerged
-    return find_patients(
-        table, identifiers, roles.group, pattern, outcome.rows, ignored=ignored, classes=classes
-    )
 
 
 def _features(

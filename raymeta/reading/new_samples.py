@@ -20,7 +20,7 @@ from raymeta.reading.matching import gather_features, with_training_names
 from raymeta.reading.reference import fingerprints
 from raymeta.reading.request import Request
 from raymeta.reading.rescale import apply_transform
-from raymeta.reading.roles import outcome_columns
+from raymeta.reading.roles import Roles, outcome_columns
 from raymeta.reading.samples import read_samples, sample_names
 from raymeta.reading.scale import ALIGNMENTS, check_scale, standardize
 from raymeta.reading.table import Table
@@ -72,11 +72,8 @@ def load_new_samples(
         check_scale(values, schema, numeric, samples)
 
     group = table.find(options.group, "`--group`") if options.group else None
-    ignored = list(filter(None, outcome_columns(table, options))) if outcome else []
-    classes = outcome.y if outcome and outcome.classes else None
-    patients = find_patients(
-        table, identifiers, group, options.group_pattern, rows, ignored=ignored, classes=classes
-    )
+    target, time = outcome_columns(table, options) if outcome else (None, None)
+    patients = find_patients(table, identifiers, Roles(target, time, group), outcome, options)
     return NewSamples(
         values=values[rows],
         samples=samples[rows],

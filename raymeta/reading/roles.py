@@ -1,7 +1,7 @@
 """The columns that the options name."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -18,13 +18,13 @@ _Named = Mapping[str, Sequence[Column | None]]  # an option, and the columns tha
 class Roles:
     """What the user says that columns are."""
 
-    target: Column | None  # for survival, the event
-    time: Column | None
-    group: Column | None
-    batch: Column | None
-    keep: list[Column]
-    allow: list[Column]
-    drop: list[Column]
+    target: Column | None = None  # for survival, the event
+    time: Column | None = None
+    group: Column | None = None
+    batch: Column | None = None
+    keep: list[Column] = field(default_factory=list)
+    allow: list[Column] = field(default_factory=list)
+    drop: list[Column] = field(default_factory=list)
 
     @property
     def outcomes(self) -> list[Column]:

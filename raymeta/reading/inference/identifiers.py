@@ -1,14 +1,17 @@
-"""Columns that name samples or patients, and so are never features."""
+"""Columns that name samples or patients, and so are never features; and the patient within such a name."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from raymeta.errors import UserError, listing
 from raymeta.reading.kinds import as_measurements, holds_dates
-from raymeta.reading.spelling import has_fractions
-from raymeta.reading.table import Column, Table
+from raymeta.reading.spelling import has_fractions, matching
+from raymeta.reading.table import Column, Table, Text
 from raymeta.reading.vocabulary import identifier_kind, is_covariate
 
 REASONS = {
@@ -19,10 +22,20 @@ REASONS = {
     "row": "a row number",
 }
 FEWEST_PATIENTS = 5
+FEWEST_STEMS = 8
 FEWEST_IDS = 10
 FEW_ROWS = 6  # that share an ID; more could be a site or a batch
 _PLAIN_ID = re.compile(r"id|(sample|patient|subject)([ _]?id)?")  # may hold 12.1 and 12.2
 _NUMBERED = re.compile(r"([^\W\d]+[-_. #]*)\d+")
+_COUNTER = re.compile(r"unnamed|index|idx|row|no$|nr$|#|$")
+_MADE_UP_NAMES = ("X", "x", "V1", "...1", "0")  # what R and pandas call a column of row names
+
+_TCGA = r"^(TCGA)[-._](\w\w)[-._]([A-Z0-9]{4})([-._].*)?$"
+# After a number: 039A and 039B, P7_tumour and P7_normal; S3_rep1, S3_day7 and S3_L001.
+_WORD_ENDING = r"^(.*\d)[-_. ]?[A-Z]+$"
+_REPEAT_ENDING = r"^(.*\d)[-_. ]?((REP|REPLICATE|VISIT|TP|DAY|WEEK|LANE)[-_. ]?\d+|L00\d)$"
+_SHORT_ENDING = r"^(.*\d)[-_. ][RVTDW][-_. ]?\d+$"
+_OTHER_PEOPLE = r"\d[-_. ]?(CASE|PATIENT)$"  # 7_case and 7_control are numbered apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +46,23 @@ class Identifier:
 
 def find_identifiers(table: Table, skip: frozenset[int] = frozenset()) -> list[Identifier]:
     """The identifiers among the columns that are not in `skip`, the best names for the samples first."""
-    start = table.numbers[:6]
-    counting = (
-        np.flatnonzero(((start[1:] - 1 == start[:-1]) & (start[1:] > start[:-1])).all(axis=0)).tolist()
-        if len(table) > 5
-        else []
-    )
-    varied = [position for position, text in table.text.items() if len(text.levels) >= min(4, len(table))]
-    named = [position for position in table.text if identifier_kind(table.names[position])]
+    # In a wide table, only a few columns are worth a look.
+    suspects = {0, len(table.names) - 1}
+    if len(table) > 5:
+        earlier, later = table.numbers[:5], table.numbers[1:6]
+        counting = (later - 1 == earlier) & (later > earlier)
+        suspects.update(np.flatnonzero(counting.all(axis=0)).tolist())
+    for position, text in table.text.items():
+        if len(text.levels) >= min(4, len(table)) or identifier_kind(table.names[position]):
+            suspects.add(position)
+
     found = []
-    for position in sorted({0, len(table.names) - 1, *counting, *varied, *named} - skip):
-        column = table.column(position)
-        if kind := _kind(column, table):
+    for column in map(table.column, sorted(suspects - skip)):
+        kind = _kind(column, table)
+        if kind:
             found.append(Identifier(column, kind))
     found.sort(key=lambda each: (each.kind == "row", each.kind == "text", -_distinct(each.column)))
-    return ([Identifier(table.ids, "sample")] if table.ids else []) + found
+    return [Identifier(table.ids, "sample"), *found] if table.ids else found
 
 
 def annotation_kind(column: Column) -> str | None:
@@ -57,9 +72,9 @@ def annotation_kind(column: Column) -> str | None:
 
 
 def _distinct(column: Column) -> int:
-    return (
-        len(column.cells.levels) if column.text else len(np.unique(column.numbers[~np.isnan(column.numbers)]))
-    )
+    if column.text:
+        return len(column.cells.levels)
+    return len(np.unique(column.numbers[~np.isnan(column.numbers)]))
 
 
 def _kind(column: Column, table: Table) -> str | None:
@@ -73,23 +88,25 @@ def _kind(column: Column, table: Table) -> str | None:
     if name == "IDS" and len(table.names) > 100:  # a gene
         return None
     counts_rows = len(numbers) == rows > 5 and (np.diff(numbers) == 1).all()
-    if counts_rows and (
-        (kind is None and not is_covariate(name))
-        or re.match(r"unnamed|index|idx|row|no$|nr$|#|$", name.casefold())
-    ):
+    says_nothing = kind is None and not is_covariate(name)
+    if counts_rows and (says_nothing or _COUNTER.match(name.casefold())):
         return "row"
     if kind and _enough(_distinct(column), rows, kind):
         return kind if name else "row"
-    if column.text and any(re.match(r"0\d", level) for level in column.text.levels[:999]):
+    has_leading_zeros = column.text and any(re.match(r"0\d", level) for level in column.text.levels[:999])
+    if has_leading_zeros:
         return "sample" if _distinct(column) >= min(max(FEWEST_IDS, rows / 2), 1000, rows) else None
     return _first_column_kind(numbers, table) if column.position == 0 else None
 
 
 def _enough(distinct: int, rows: int, kind: str) -> bool:
     """An `id` with few values is a code for a category, such as a hospital or a type of admission."""
-    fewest = {"patient": FEWEST_PATIENTS, "sample": FEWEST_IDS}.get(
-        kind, min(max(FEWEST_IDS, rows / FEW_ROWS), 1000)
-    )
+    if kind == "patient":
+        fewest: float = FEWEST_PATIENTS
+    elif kind == "sample":
+        fewest = FEWEST_IDS
+    else:
+        fewest = min(max(FEWEST_IDS, rows / FEW_ROWS), 1000)
     return distinct >= min(fewest, rows)
 
 
@@ -114,9 +131,60 @@ def _first_column_kind(numbers: np.ndarray, table: Table) -> str | None:
         return None
     if len(distinct) == rows and distinct[0] in (0, 1) and distinct[-1] - distinct[0] == rows - 1:
         return "row"
-    if table.has_header and table.names[0] not in ("X", "x", "V1", "...1", "0"):
+    if table.has_header and table.names[0] not in _MADE_UP_NAMES:
         return None
     if (np.diff(numbers) > 0).all() and distinct[-1] < 2 * rows:
         return "row"
     others = np.nan_to_num(np.abs(table.numbers[:1000, 1:1000]))
     return "sample" if distinct[0] >= 1000 and np.median(numbers) > 20 * others.max(initial=0) else None
+
+
+# The patient within an ID
+
+
+def by_pattern(ids: Text, pattern: str) -> Text:
+    """`ids` cut to the first group of `pattern`, or to its whole match. IDs that do not match stay whole."""
+    compiled = re.compile(pattern)
+    matches = [compiled.search(level) for level in ids.levels]
+    if not any(matches):
+        raise UserError(
+            f"`--group-pattern {pattern!r}` matches none of the IDs, such as {listing(ids.levels[:3])}."
+        )
+    group = 1 if compiled.groups else 0
+    parts = [match[group] if match else None for match in matches]
+    return ids.renamed([part or level for part, level in zip(parts, ids.levels, strict=True)])
+
+
+def by_convention(ids: Text, *, endings: bool) -> tuple[np.ndarray, str]:
+    """(n,) keys, equal for one patient, and the convention: "tcga", "ending" or "same_id"."""
+    spelt = pa.array(ids.levels, pa.string())
+    levels = pc.utf8_upper(spelt)
+    if _share_matching(levels, _TCGA):
+        return _keys(ids, pc.replace_substring_regex(levels, _TCGA, r"\1-\2-\3")), "tcga"
+    stems = levels
+    if endings:
+        stems = _without_ending(stems, _REPEAT_ENDING, least_share=0, most_rows=len(levels))
+        stems = _without_ending(stems, _SHORT_ENDING, least_share=0.5, most_rows=FEW_ROWS)
+        if not _share_matching(stems, _OTHER_PEOPLE):
+            stems = _without_ending(stems, _WORD_ENDING, least_share=0, most_rows=FEW_ROWS)
+    if stems is not levels:
+        return _keys(ids, stems), "ending"
+    return (ids.codes if levels.equals(spelt) else _keys(ids, levels)), "same_id"
+
+
+def _without_ending(ids: pa.Array, ending: str, *, least_share: float, most_rows: int) -> pa.Array:
+    """The stems of `ids`, if enough have the `ending` and the stems could be patients; else `ids` itself."""
+    if _share_matching(ids, ending) <= least_share:
+        return ids
+    stems = pc.replace_substring_regex(ids, ending, r"\1")
+    sizes = pc.value_counts(stems).field("counts").to_numpy()
+    joins_some = FEWEST_STEMS <= len(sizes) < pc.count_distinct(ids).as_py()
+    return stems if joins_some and sizes.max() <= most_rows else ids
+
+
+def _share_matching(ids: pa.Array, pattern: str) -> float:
+    return float(matching(ids[:: 1 + len(ids) // 1000], pattern).mean()) if len(ids) else 0.0
+
+
+def _keys(ids: Text, levels: pa.Array) -> np.ndarray:
+    return ids.spread(pc.dictionary_encode(levels).indices.to_numpy(), -1)

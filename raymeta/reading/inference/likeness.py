@@ -29,8 +29,11 @@ class Profiles:
         with np.errstate(invalid="ignore", over="ignore"):
             span = np.nan_to_num(high.astype(np.float32) - low.astype(np.float32), posinf=1)
         span[[position for position in skip if position >= 0]] = 0
+        # Names break ties, so that the order of the file's columns does not matter.
         widest = np.lexsort((np.array(table.names), -span))[:MOST_COLUMNS]
-        self.numbers, self.rows, self.columns = table.numbers, rows, widest[span[widest] > 0]
+        self.numbers = table.numbers
+        self.rows = rows
+        self.columns = widest[span[widest] > 0]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -61,7 +64,7 @@ class Profiles:
         _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         starts = np.cumsum(sizes) - sizes
         place = np.arange(len(keys)) - starts[group]
-        second = np.flatnonzero(place > 0)
+        second = np.flatnonzero(place > 0)  # each row that follows another of its group
         used = self.columns != without
         if np.count_nonzero(sizes > 1) < 3 or not used.any():
             return Resemblance(0, 1)
@@ -70,12 +73,19 @@ class Profiles:
         def similarity(others: np.ndarray) -> np.ndarray:
             return np.einsum("ij,ij->i", scores[second - 1], scores[others], dtype=np.float64)
 
-        neighbours = ((group[second] + step) % len(sizes) for step in (-1, 1))
-        baseline = sum(similarity(starts[each] + place[second] % sizes[each]) for each in neighbours) / 2
-        gain, room = similarity(second) - baseline, similarity(second - 1) - baseline
+        baseline = np.zeros(len(second))
+        for step in (-1, 1):
+            neighbour = (group[second] + step) % len(sizes)
+            counterpart = starts[neighbour] + place[second] % sizes[neighbour]
+            baseline += similarity(counterpart) / 2
+        gain = similarity(second) - baseline
+        room = similarity(second - 1) - baseline  # the gain of an exact copy
         if gain.mean() <= 0 or room.mean() <= 0:
             return Resemblance(0, 1)
-        gains = np.bincount(group[second], gain, len(sizes))[sizes > 1] / (sizes[sizes > 1] - 1)
+
+        # A one-sided t-test, in which each group counts once.
+        repeated = sizes > 1
+        gains = np.bincount(group[second], gain, len(sizes))[repeated] / (sizes[repeated] - 1)
         t = gains.mean() / max(gains.std(ddof=1) / np.sqrt(len(gains)), 1e-12)
         return Resemblance(min(float(gain.mean() / room.mean()), 1), float(stdtr(len(gains) - 1, -t)))
 

@@ -47,6 +47,13 @@ class Outcome:
     event_values: list[str] = field(default_factory=list)
     censored_values: list[str] = field(default_factory=list)
 
+    @property
+    def labels(self) -> np.ndarray | None:
+        """The labels as the file has them, if the outcome is classes."""
+        if not self.classes:
+            return None
+        return self.y if self.unmerged is None else self.unmerged
+
 
 def read_outcome(
     table: Table, roles: Roles, options: DataOptions, earlier: EarlierReading | None = None

@@ -4,6 +4,7 @@ What the user, a repeated ID or a naming convention says is taken as it is. Othe
 columns, only propose a grouping, which the values must confirm. Near-copies need no ID at all.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.decisions import Decision
+from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
 from raymeta.reading.inference.grouping import FALSE_ALARMS, Grouping
-from raymeta.reading.inference.id_parts import FEWEST_STEMS
-from raymeta.reading.inference.identifiers import Identifier, annotation_kind
+from raymeta.reading.inference.identifiers import FEWEST_STEMS, Identifier, annotation_kind
 from raymeta.reading.inference.likeness import Profiles
+from raymeta.reading.inference.outcome import Outcome
+from raymeta.reading.roles import Roles
 from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table
 from raymeta.reading.vocabulary import identifier_kind
@@ -32,80 +35,126 @@ class Patients(NamedTuple):
     decisions: list[Decision]
 
 
+class _Sources(NamedTuple):
+    """The columns that say something about the patients."""
+
+    patient_ids: list[Column]  # named like a patient's ID
+    stated: list[Column]  # IDs whose repeats are one patient, the most trusted first
+    with_parts: list[Column]  # IDs and titles, a part of which may name the patient
+    repeating: list[Column]  # other columns, whose repeats may be patients
+    skip: set[int]  # the positions of columns that do not describe a sample
+
+
 def find_patients(
     table: Table,
     identifiers: list[Identifier],
-    group: Column | None,
-    pattern: str | None,
-    rows: np.ndarray,
-    *,
-    ignored: Collection[Column] = (),
-    classes: np.ndarray | None = None,
+    roles: Roles,
+    outcome: Outcome | None,
+    options: DataOptions,
+    left_out: Collection[Column] = (),
 ) -> Patients:
-    """The patients of `rows`.
+    """The patients of the rows that have an `outcome`, or of all rows.
 
-    The `ignored` columns, such as the outcome, may neither propose a grouping nor confirm one.
-    `classes` (len(rows),) only keep a whole class, whose rows are alike too, from passing for one patient.
+    The outcome, the batch and the columns that are `left_out` neither propose a grouping nor confirm one.
     """
-    barred = {(column.position, column.name) for column in ignored}
-    annotations = [column for column in table.annotations if (-1, column.name) not in barred]
-    named = identifiers + [Identifier(each, kind) for each in annotations if (kind := annotation_kind(each))]
-    own, samples, others, texts = (
-        [each.column for each in named if each.kind == kind]
-        for kind in ("patient", "sample", "other", "text")
-    )
-    stated = [*([group] if group else []), *own, *samples, *([] if own or group else others)]
-    stated = list({column.name: column for column in stated}.values())
-    if pattern is not None and not stated:
+    rows = outcome.rows if outcome else np.arange(len(table))
+    group, pattern = roles.group, options.group_pattern
+    ignored = [column for column in (*roles.outcomes, roles.batch, *left_out) if column]
+    sources = _sources(table, identifiers, group, pattern, ignored)
+    if pattern is not None and not sources.stated:
         raise UserError("`--group-pattern` needs sample IDs or a `--group` column to apply to.")
 
-    skip = {column.position for column in (*ignored, *stated, *(each.column for each in identifiers))}
-    grouping = Grouping(Profiles(table, rows, skip), classes)
-    for place, column in enumerate(stated):
-        endings = pattern is None and (group is None or place == 0)
-        grouping.take_ids(column, None if place else pattern, endings=endings, first=not place)
+    grouping = Grouping(Profiles(table, rows, sources.skip), outcome.labels if outcome else None)
+    for place, column in enumerate(sources.stated):
+        first = place == 0
+        endings = pattern is None and (group is None or first)
+        grouping.take_ids(column, pattern if first else None, endings=endings, first=first)
     if group and grouping.count == len(rows) > 1:
         summary = (
-            f"No value of {group.name!r} repeats. If a part of it names the patient, use `--group-pattern`."
+            f"No value of {group.name!r} repeats. If a part of it names the patient, use --group-pattern."
         )
         grouping.decide("no_repeats", summary, column=group.name)
-
-    titles = [each for each in annotations if each.is_word.any() and len(each.cells.levels) > len(table) / 2]
-    ids = {column.name: column for column in ([group] if group else [*stated, *others, *texts, *titles])}
-    for column in ids.values() if pattern is None else ():
-        grouping.try_parts(column)
-    candidates = [] if group or pattern else [*others, *_repeating_columns(table, annotations, skip)]
-    for like_ids in (True, False):
-        for column in candidates:
-            if bool(identifier_kind(column.name)) == like_ids:
-                grouping.try_column(column, FALSE_ALARMS / len(candidates))
-        if like_ids:  # before the other columns: a patient's age repeats too, but several patients share it
-            grouping.take_near_copies()
-    found = [column for column in candidates if grouping.is_named_by(column)]
-
+    _try_values(grouping, sources.with_parts, sources.repeating)
+    found = [column for column in sources.repeating if grouping.is_named_by(column)]
     if not grouping.decisions:
         summary = "Neither IDs nor values show a patient with several rows."
         grouping.decide("independent", summary, option="group")
-    label = group or next(iter(own + found), None)
+
+    label = group or next(iter(sources.patient_ids + found), None)
     names = label.cells.spread(label.cells.levels, "")[rows].astype(str) if label else None
     # Several such columns are measurements made once for each patient.
     positions = [column.position for column in found if len(found) == 1 or identifier_kind(column.name)]
     return Patients(grouping.codes, names, positions, grouping.decisions)
 
 
+def _sources(
+    table: Table,
+    identifiers: list[Identifier],
+    group: Column | None,
+    pattern: str | None,
+    ignored: list[Column],
+) -> _Sources:
+    barred = {column.name for column in ignored if column.position < 0}
+    annotations = [column for column in table.annotations if column.name not in barred]
+    by_kind: dict[str | None, list[Column]] = defaultdict(list)
+    for identifier in identifiers:
+        by_kind[identifier.kind].append(identifier.column)
+    for column in annotations:
+        by_kind[annotation_kind(column)].append(column)
+    patient_ids, others = by_kind["patient"], by_kind["other"]
+
+    stated = [*patient_ids, *by_kind["sample"]]
+    if group:
+        stated.insert(0, group)
+    elif not patient_ids:
+        stated += others
+    stated = _one_of_each_name(stated)
+    skip = {column.position for column in (*ignored, *stated, *(each.column for each in identifiers))}
+
+    if pattern is not None:
+        return _Sources(patient_ids, stated, [], [], skip)
+    if group:
+        return _Sources(patient_ids, stated, [group], [], skip)
+    titles = [each for each in annotations if each.is_word.any() and len(each.cells.levels) > len(table) / 2]
+    with_parts = _one_of_each_name([*stated, *others, *by_kind["text"], *titles])
+    repeating = [*others, *_repeating_columns(table, annotations, skip)]
+    return _Sources(patient_ids, stated, with_parts, repeating, skip)
+
+
+def _one_of_each_name(columns: list[Column]) -> list[Column]:
+    return list({column.name: column for column in columns}.values())
+
+
 def _repeating_columns(table: Table, annotations: list[Column], skip: set[int]) -> Iterator[Column]:
     """Columns of text or whole numbers with enough values to be a patient's ID, under any name."""
     fewest = max(FEWEST_STEMS, min(len(table) / MANY_ROWS, MANY_VALUES), len(table) / MOST_ROWS_A_VALUE)
     sample = table.numbers[:: 1 + len(table) // 100]
-    whole = np.flatnonzero(~(np.floor(sample) < sample).any(axis=0))
+    is_whole = ~(np.floor(sample) < sample).any(axis=0)
     with np.errstate(invalid="ignore"):
-        whole = whole[np.fmax.reduce(sample[:, whole]) + 1 >= fewest / 2]
-    if len(whole) > MOST_NUMBER_COLUMNS:
-        whole = whole[[table.names[each].casefold().endswith("id") for each in whole]][:MOST_NUMBER_COLUMNS]
+        numbers = np.flatnonzero(is_whole & (np.fmax.reduce(sample) + 1 >= fewest / 2)).tolist()
+    if len(numbers) > MOST_NUMBER_COLUMNS:
+        numbers = [each for each in numbers if table.names[each].casefold().endswith("id")]
     texts = [position for position, text in table.text.items() if len(text.levels) >= FEWEST_STEMS]
-    positions = sorted({*whole.tolist(), *texts} - skip, key=table.names.__getitem__)
+    positions = sorted({*numbers[:MOST_NUMBER_COLUMNS], *texts} - skip, key=table.names.__getitem__)
     for column in (*annotations, *map(table.column, positions[:100])):
-        if not has_fractions(column.numbers):
-            distinct = len(column.cells.levels if column.text else pd.unique(column.numbers))
-            if (FEWEST_STEMS if identifier_kind(column.name) else fewest) <= distinct < len(table):
-                yield column
+        if has_fractions(column.numbers):
+            continue
+        distinct = len(column.cells.levels if column.text else pd.unique(column.numbers))
+        needed = FEWEST_STEMS if identifier_kind(column.name) else fewest
+        if needed <= distinct < len(table):
+            yield column
+
+
+def _try_values(grouping: Grouping, with_parts: list[Column], repeating: list[Column]) -> None:
+    """Try the groupings that only the values can confirm, the likeliest first."""
+    for column in with_parts:
+        grouping.try_parts(column)
+    false_alarms = FALSE_ALARMS / max(len(repeating), 1)
+    for column in repeating:
+        if identifier_kind(column.name):
+            grouping.try_column(column, false_alarms)
+    # Before the other columns: a patient's age repeats too, but several patients share it.
+    grouping.try_near_copies()
+    for column in repeating:
+        if not identifier_kind(column.name):
+            grouping.try_column(column, false_alarms)
