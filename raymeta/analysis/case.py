@@ -21,6 +21,7 @@ class Case(NamedTuple):
     test_share: float | None = None  # set where the runs are resplits of one data set
     constrained: bool = False  # then the runs have the columns `feasible` and `violation`
     objectives: Sequence[str] = ()  # their names, if there are several
+    family: str = ""  # the function of which this is an instance, or its table; by default the problem
 
     def rows(self, table: "pd.DataFrame") -> "pd.DataFrame":
         return table[(table["problem"] == self.problem) & (table["dim"] == self.dim)]
@@ -30,6 +31,14 @@ class Case(NamedTuple):
         sign = -1 if self.higher_is_better else 1
         results = self.rows(runs).groupby("optimizer", sort=False)[self.column]
         return {str(name): sign * each.to_numpy(float) for name, each in results}
+
+
+def families(cases: Sequence[Case]) -> list[list[Case]]:
+    """The cases that count as one problem: a function's instances and dimensions, or a table's tasks."""
+    by_name: dict[str, list[Case]] = {}
+    for case in cases:
+        by_name.setdefault(case.family or case.problem, []).append(case)
+    return list(by_name.values())
 
 
 def titles(cases: Sequence[Case]) -> list[str]:

@@ -35,10 +35,3 @@ def critical_difference(optimizers: int, problems: int) -> float:
     """The least gap between two mean ranks that Nemenyi's test calls significant (Demšar 2006)."""
     quantile = stats.studentized_range.ppf(1 - ALPHA, optimizers, np.inf)
     return float(quantile * np.sqrt(optimizers * (optimizers + 1) / (12 * problems)))
-
-
-def cliques(sorted_ranks: np.ndarray, difference: float) -> list[tuple[int, int]]:
-    """First and last index of each longest stretch of ranks that lie within `difference` of each other."""
-    lasts = np.searchsorted(sorted_ranks, sorted_ranks + difference) - 1
-    is_new = np.diff(lasts, prepend=-1) > 0
-    return [(first, int(last)) for first, last in enumerate(lasts) if is_new[first] and last > first]

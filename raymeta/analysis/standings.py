@@ -4,90 +4,124 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from raymeta.analysis.case import Case, titles
-from raymeta.analysis.comparison import Comparison
-from raymeta.analysis.pairwise import runs_needed
-from raymeta.analysis.ranks import ALPHA
+from raymeta.analysis.case import Case, families, titles
+from raymeta.analysis.comparison import Comparison, tested_statistic
+from raymeta.analysis.pairwise import CONTROL, pairs_needed
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.wording import counted, in_words
 
 NAMES_SHOWN = 4
+PHRASES = {"win": "clearly better than", "loss": "clearly worse than", "tie": "not clearly different from"}
 
 
 def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> str:
-    """Who leads, and whether the lead is more than chance."""
+    """Who leads, and whether the reference's lead or lag is more than chance."""
     if len(comparison.ranks) == 1:
         return f"Only {reference} took part, so there is nothing to compare it with."
-    ranked = comparison.ranks.dropna(subset="mean_rank").set_index("optimizer")["mean_rank"]
-    leaders = list(ranked.index[ranked == ranked.min()])
-    subject = f"{few_names(leaders)} {'has' if len(leaders) == 1 else 'share'} the best mean"
+    standings = comparison.ranks.set_index("optimizer")
+    ranks, outcomes = standings["mean_rank"].dropna(), standings["outcome"].dropna()
+    leaders = list(ranks.index[ranks == ranks.min()])
     if len(cases) == 1:
-        leader = comparison.summary.set_index("optimizer").loc[leaders[0]]
-        opening = f"On {titles(cases)[0]}, {subject} {cases[0].measure}, {leader['mean']:.4g}."
-        if leader.get("feasible", 1) == 0:
-            opening = f"On {titles(cases)[0]}, no run found a feasible point."
-        elif comparison.summary.get("feasible", pd.Series(1)).min() < 1:
-            opening = (
-                f"On {titles(cases)[0]}, the lead goes to {few_names(leaders)}, "
-                f"with {leader['feasible']:.0%} of runs feasible and a mean "
-                f"{cases[0].measure} of {leader['mean']:.4g} in those."
-            )
-        return f"{opening} {_reference_standing(comparison, reference)}"
-    opening = f"Over {len(cases)} problems, {subject} rank, {ranked.min():.2f} of {len(ranked)}"
-    _, _, p, difference = comparison.ranking
-    if p is None or difference is None:
-        return f"{opening}."
-    if p >= ALPHA:
-        return (
-            f"{opening}, but these problems are too few, or the results too mixed, to order the optimizers."
-        )
-    close = list(ranked.index[(ranked > ranked.min()) & (ranked < ranked.min() + difference)])
+        opening = _lead_on_one_case(comparison.summary, cases[0], leaders)
+        return f"{opening} {_standing(reference, outcomes)}"
+
+    lead = f"{_have(leaders)} the best mean rank, {ranks.min():.2f} of {len(ranks)}"
+    problems = len(families(cases))
+    if problems == 1:
+        opening = f"On one problem ({few_names(titles(cases))}), {lead}."
+        return f"{opening} {_standing(reference, outcomes)}"
+    opening = f"Over {problems} problems, {lead}"
+    if problems < pairs_needed(1):
+        return f"{opening}, but it takes {pairs_needed(1)} problems or more to show a lead beyond them."
+    if leaders != [reference] or (outcomes == "loss").any():
+        return f"{opening}. {_standing(reference, outcomes)}"
+    close = list(outcomes.index[outcomes == "tie"])
     return f"{opening}, but no clear lead over {few_names(close)}." if close else f"{opening}, a clear lead."
 
 
 def cautions(comparison: Comparison, cases: Sequence[Case], reference: str, runs: int) -> list[str]:
     """What a reader could take amiss."""
     notes = []
-    rivals = len(comparison.ranks) - 1
-    if rivals and any(case.test_share is None for case in cases) and runs < runs_needed(rivals):
+    rivals = comparison.ranks.set_index("optimizer").drop(reference)
+    problems = len(families(cases))
+    uses_ranks = any(case.test_share is None for case in cases)
+    runs_needed = pairs_needed(len(rivals)) if len(rivals) and uses_ranks else 0
+    if runs < runs_needed:
         notes.append(
-            f"With {counted(runs, 'run')} the signed-rank test cannot show a difference, so every outcome is "
-            f"a tie. Against {counted(rivals, 'rival')} it needs {runs_needed(rivals)} runs or more."
+            f"With {counted(runs, 'run')} the signed-rank test cannot show a difference, so every mark is "
+            f"a tie. Against {counted(len(rivals), 'rival')} it needs {runs_needed} runs or more."
         )
-    elif unbeaten := int(comparison.tests.query("optimizer == 'random'")["outcome"].ne("win").sum()):
-        where = f" on {unbeaten} of the {len(cases)} problems" if len(cases) > 1 else ""
-        notes.append(f"{reference} is not clearly better than random search{where}.")
+    elif CONTROL in rivals.index:
+        unbeaten = int(rivals.loc[CONTROL, ["reference_ties", "reference_losses"]].sum())
+        where = f" on {unbeaten} of the {problems} problems" if problems > 1 else ""
+        if unbeaten:
+            notes.append(f"{reference} is not clearly better than random search{where}.")
+
+    named = len(rivals.drop(CONTROL, errors="ignore"))
+    if named and pairs_needed(1) <= problems < pairs_needed(named):
+        notes.append(
+            f"Against {named} rivals, the test over problems needs {pairs_needed(named)} problems or more "
+            "to show a difference."
+        )
+    if 1 < problems < len(cases):
+        notes.append(
+            f"The {len(cases)} rows of results count as {problems} problems: a function's instances and "
+            "dimensions count once, and so do the tasks on one table."
+        )
     return notes
 
 
 def against_baselines(case: Case, runs: pd.DataFrame, baselines: pd.DataFrame) -> list[str]:
     """A sentence, unless the best optimizer on this task is clearly better than the best baseline."""
-    leader, scores = max(
-        case.rows(runs).groupby("optimizer", sort=False)[case.column], key=lambda each: each[1].mean()
-    )
-    baseline, plain = max(
-        baselines.groupby("model", sort=False)[case.column], key=lambda each: each[1].mean()
-    )
+    leader, scores = _highest_mean(case.rows(runs), "optimizer", case.column)
+    baseline, plain = _highest_mean(baselines, "model", case.column)
     test = corrected_t_test(scores.to_numpy() - plain.to_numpy(), case.test_share or 0)
     if test.low > 0:
         return []
-    standing = "is clearly worse than" if test.high < 0 else "is not clearly different from"
+    standing = PHRASES["loss" if test.high < 0 else "tie"]
     return [
-        f"On {case.problem}, the best optimizer ({leader}, {scores.mean():.3f}) {standing} the baseline "
+        f"On {case.problem}, the best optimizer ({leader}, {scores.mean():.3f}) is {standing} the baseline "
         f"{baseline} ({plain.mean():.3f}), which needs no search."
     ]
 
 
-def _reference_standing(comparison: Comparison, reference: str) -> str:
-    rivals = comparison.tests.groupby("outcome")["optimizer"].agg(list)
-    phrases = {
-        "win": "clearly better than",
-        "loss": "clearly worse than",
-        "tie": "not clearly different from",
-    }
-    parts = [f"{phrase} {few_names(rivals[key])}" for key, phrase in phrases.items() if key in rivals]
-    return f"The reference, {reference}, is {'; '.join(parts)}."
-
-
 def few_names(names: Sequence[str]) -> str:
     return in_words(names, limit=NAMES_SHOWN)
+
+
+def _highest_mean(table: pd.DataFrame, by: str, column: str) -> tuple[str, pd.Series]:
+    return max(table.groupby(by, sort=False)[column], key=lambda group: group[1].mean())
+
+
+def _have(names: Sequence[str]) -> str:
+    return f"{few_names(names)} {'has' if len(names) == 1 else 'share'}"
+
+
+def _lead_on_one_case(summary: pd.DataFrame, case: Case, leaders: list[str]) -> str:
+    results = summary.set_index("optimizer")
+    leader = results.loc[leaders[0]]
+    if case.constrained and leader["feasible"] == 0:
+        return f"On {case.problem}, no run found a feasible point."
+    if case.constrained and results["feasible"].min() < 1:
+        return (
+            f"On {case.problem}, the lead goes to {few_names(leaders)}, with {leader['feasible']:.0%} of "
+            f"runs feasible and a mean {case.measure} of {leader['mean']:.4g} in those."
+        )
+    lead = f"On {case.problem}, {_have(leaders)} the best mean {case.measure}, {leader['mean']:.4g}"
+    tested = results[tested_statistic(case)]
+    best = tested.max() if case.higher_is_better else tested.min()
+    holders = list(tested.index[tested == best])
+    if holders and not set(holders) & set(leaders):  # so that the tests below do not seem to contradict it
+        return f"{lead}, but {_have(holders)} the best median, {best:.4g}."
+    return f"{lead}."
+
+
+def _standing(reference: str, outcomes: pd.Series) -> str:
+    parts = []
+    for outcome, phrase in PHRASES.items():
+        rivals = list(outcomes.index[outcomes == outcome])
+        if rivals:
+            parts.append(f"{phrase} {few_names(rivals)}")
+    if not parts:
+        return f"The reference, {reference}, had no rival."
+    return f"The reference, {reference}, is {'; '.join(parts)}."

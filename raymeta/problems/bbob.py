@@ -30,6 +30,7 @@ class BBOBProblem(Problem):
             name=f"bbob-f{number}" + f"-i{instance}" * (instance > 1),
             optimum=function.optimum.y,
             tolerance=SOLVED,
+            family=f"bbob-f{number}",
         )
         self.number, self.instance, self.title = number, instance, function.meta_data.name
 

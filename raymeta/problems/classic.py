@@ -164,6 +164,7 @@ def classic_problem(number: int, dim: int, *, shifted: bool = False) -> Problem:
         optimum=optimum,
         tolerance=SOLVED if optimum else 0,  # beside any other optimum, smaller errors are rounding
         stochastic=stochastic,
+        family=f"classic-f{number}",
     )
 
 

@@ -62,6 +62,7 @@ def _problem(name: str, dim: int | None, default_dim: int) -> Problem:
         optimum=float(np.min(function.f_global)) if known else None,
         tolerance=SOLVED,
         stochastic=_is_noisy(function),
+        family=name,
     )
     if name.startswith("cec"):
         suite = name.partition("-")[0]

@@ -58,6 +58,9 @@ class Problem:
         If True, `function` takes a NumPy Generator as its second argument, seeded for each run.
     costly : bool, default=False
         If True, a comparison makes a task of each candidate instead of each run. Use it from 10 ms a call.
+    family : str, optional
+        The function of which this is an instance, such as a shifted copy. A comparison counts the problems
+        of one family once. By default it is the name.
 
     Attributes
     ----------
@@ -101,6 +104,7 @@ class Problem:
         gradient: Callable[[np.ndarray], np.ndarray] | None = None,
         stochastic: bool = False,
         costly: bool = False,
+        family: str | None = None,
     ) -> None:
         self.constraints, self.equalities = as_tuple(constraints), as_tuple(equalities)
         if not all(map(callable, (function, *self.constraints, *self.equalities))):
@@ -120,6 +124,7 @@ class Problem:
         self.bounds = Box(drawn_in).bounds
         self.dim = len(self.bounds)
         self.name = str(name or getattr(function, "__name__", type(function).__name__))
+        self.family = str(family or self.name)
         self.optimum = None if optimum is None else float(optimum)
         self.tolerance = tolerance
         self.vectorized = vectorized

@@ -11,9 +11,16 @@ from statsmodels.stats.multitest import multipletests
 from raymeta.analysis import trajectories
 from raymeta.analysis.case import Case
 from raymeta.analysis.comparison import compare_runs
-from raymeta.analysis.pairwise import against_reference, cliffs_delta, cohens_d, holm, runs_needed
-from raymeta.analysis.ranks import cliques, critical_difference, rank_over_problems
-from raymeta.analysis.standings import finding
+from raymeta.analysis.pairwise import (
+    against_reference,
+    cliffs_delta,
+    cohens_d,
+    holm,
+    over_problems,
+    pairs_needed,
+)
+from raymeta.analysis.ranks import critical_difference, rank_over_problems
+from raymeta.analysis.standings import cautions, finding
 from raymeta.analysis.wilcoxon import rank_sum, signed_rank
 from raymeta.results.typeset import to_latex, to_markdown
 
@@ -70,7 +77,11 @@ def test_feasible_runs_rank_first():
     comparison = compare_runs(runs, [case := case._replace(constrained=True)], "always")
     assert list(comparison.summary["rank"]) == [1, 2, 3, 4]
     assert list(comparison.ranks["feasible"]) == pytest.approx([1, 2 / 3, 0, 0])
-    assert list(comparison.means.iloc[0, 1:]) == ["8 (0.85)", "1.5 (0.53) [67%] =", *["infeasible +"] * 2]
+    assert list(comparison.means.iloc[0, 1:]) == [
+        "8 (0.85), median 8",
+        "1.5 (0.53) [67%], median 1.5 =",
+        *["infeasible +"] * 2,
+    ]
     assert "100% of runs feasible" in finding(comparison, [case], "always")
 
 
@@ -108,8 +119,8 @@ def test_tiny_errors_keep_their_effect_size_and_deviation():
 
 
 @pytest.mark.parametrize("rivals", [1, 7])
-def test_runs_needed_is_the_least_that_can_win(rivals):
-    for runs, outcome in [(runs_needed(rivals), "win"), (runs_needed(rivals) - 1, "tie")]:
+def test_pairs_needed_is_the_least_that_can_win(rivals):
+    for runs, outcome in [(pairs_needed(rivals), "win"), (pairs_needed(rivals) - 1, "tie")]:
         field = {str(number): np.arange(1.0, runs + 1) for number in range(rivals)}
         assert set(against_reference(np.zeros(runs), field)["outcome"]) == {outcome}
 
@@ -130,7 +141,6 @@ def test_friedman_and_nemenyi():
     ranking = rank_over_problems(losses)
     assert ranking.p == pytest.approx(stats.friedmanchisquare(*losses.T).pvalue)
     assert critical_difference(4, 14) == pytest.approx(1.25, abs=0.005)  # Demšar's worked example
-    assert cliques(np.array([1, 1.5, 2.4, 4]), 1) == [(0, 1), (1, 2)]
 
 
 def test_two_optimizers_one_problem_and_all_ties():
@@ -151,11 +161,97 @@ def test_a_planted_order_is_found_and_holms_family_is_one_problem():
     assert (ranks["reference_losses"]["best"], ranks["reference_wins"]["bad"]) == (12, 12)
     np.testing.assert_allclose(comparison.tests["signed_rank_holm"], 2 * 2 / 2**15)
     assert finding(comparison, cases, "good").endswith(
-        "best has the best mean rank, 1.00 of 3, a clear lead."
+        "best has the best mean rank, 1.00 of 3. "
+        "The reference, good, is clearly better than bad; clearly worse than best."
     )
     first, values = comparison.summary.iloc[0], results["p0"]["good"]
     expected = [values.mean(), values.std(ddof=1), np.median(values), values.min(), values.max()]
     np.testing.assert_allclose(list(first[["mean", "std", "median", "best", "worst"]]), expected)
+
+
+def sweep(problems, gaps):
+    """On each problem, each optimizer's runs lie its gap above the same noise."""
+    noise = np.random.default_rng(0).random((problems, len(gaps), 10))
+    return {
+        f"p{n}": {
+            name: noise[n, k] + np.broadcast_to(gap, problems)[n]
+            for k, (name, gap) in enumerate(gaps.items())
+        }
+        for n in range(problems)
+    }
+
+
+def test_six_wins_of_six_are_a_lead_though_random_search_takes_part():
+    runs, cases = table_of(sweep(6, {"ours": 0, "rival": 2, "random": 4}))
+    comparison = compare_runs(runs, cases, "ours")
+    assert finding(comparison, cases, "ours").endswith(
+        "ours has the best mean rank, 1.00 of 3, a clear lead."
+    )
+    assert list(comparison.ranks["signed_rank_holm"][1:]) == [2 / 2**6] * 2
+
+
+def test_a_pair_at_sixteen_wins_and_one_loss_is_told_apart_among_many():
+    gaps = {"ours": 0, "rival": np.repeat([2, 0, -2], [16, 3, 1]), **{f"far{n}": 9 + n for n in range(6)}}
+    runs, cases = table_of(sweep(20, gaps))
+    comparison = compare_runs(runs, cases, "ours")
+    ranks = comparison.ranks.set_index("optimizer")
+    assert list(ranks.loc["rival", ["reference_wins", "reference_ties", "reference_losses"]]) == [16, 3, 1]
+    assert ranks["mean_rank"]["rival"] - ranks["mean_rank"]["ours"] < comparison.ranking.critical_difference
+    assert finding(comparison, cases, "ours").endswith("a clear lead.")
+
+
+def test_the_test_over_problems_matches_scipy_and_ignores_each_problems_unit():
+    rng = np.random.default_rng(1)
+    shifts = {"ours": 0, "a": 0.3, "b": 0.1, "c": -0.2}
+    results = {f"p{n}": {name: rng.normal(at, size=25) for name, at in shifts.items()} for n in range(9)}
+    runs, cases = table_of(results)
+    comparison = compare_runs(runs, cases, "ours")
+    deltas = comparison.tests.groupby("optimizer")["cliffs_delta"]
+    exact = stats.PermutationMethod()
+    expected = [stats.wilcoxon(each.round(9), method=exact).pvalue for _, each in deltas]
+    ranks = comparison.ranks.set_index("optimizer").loc[["a", "b", "c"]]
+    np.testing.assert_allclose(ranks["signed_rank_holm"], multipletests(expected, method="holm")[1])
+    runs["error"] *= np.where(runs["problem"] == "p3", 1e9, 1)
+    pd.testing.assert_frame_equal(compare_runs(runs, cases, "ours").ranks, comparison.ranks)
+
+
+def test_too_few_problems_for_so_many_rivals_is_said():
+    runs, cases = table_of(sweep(6, {"ours": 0, "a": 2, "b": 4, "random": 6}))
+    comparison = compare_runs(runs, cases, "ours")
+    assert finding(comparison, cases, "ours").endswith("no clear lead over a and b.")
+    assert "needs 7 problems" in cautions(comparison, cases, "ours", 10)[0]
+
+
+def test_the_instances_of_a_function_count_once():
+    """One rival wins on ten instances of one function, and loses on seven other functions."""
+    runs, cases = table_of(sweep(17, {"ours": 0, "rival": np.repeat([-2, 2], [10, 7])}))
+    cases = [case._replace(family="f") for case in cases[:10]] + cases[10:]
+    comparison = compare_runs(runs, cases, "ours")
+    ranks = comparison.ranks.set_index("optimizer")
+    assert list(ranks["mean_rank"].items()) == [("ours", 9 / 8), ("rival", 15 / 8)]
+    assert list(ranks.loc["rival", ["reference_wins", "reference_ties", "reference_losses"]]) == [7, 0, 1]
+    assert finding(comparison, cases, "ours").startswith("Over 8 problems")
+    assert "17 rows of results count as 8" in cautions(comparison, cases, "ours", 10)[0]
+
+
+def test_equal_optimizers_are_seldom_told_apart_though_each_suits_some_problems():
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(200):
+        deltas = np.tanh(rng.normal(scale=3, size=(12, 3)) + rng.normal(scale=3, size=(12, 1))).round(1)
+        tests = pd.DataFrame(
+            {"optimizer": list("abc") * 12, "cliffs_delta": deltas.ravel(), "outcome": "tie"}
+        )
+        alarms += (over_problems(tests)["outcome"] != "tie").any()
+    assert alarms / 200 <= 0.07
+
+
+def test_a_mark_that_goes_against_the_means_stands_beside_the_medians():
+    runs, cases = table_of({"p": {"ours": [*range(19), 1e4], "rival": np.arange(20) + 2.0}})
+    comparison = compare_runs(runs, cases, "ours")
+    assert list(comparison.means.iloc[0, 1:]) == ["508.6 (2234), median 9.5", "11.5 (5.9), median 11.5 +"]
+    assert "rival has the best mean error, 11.5, but ours has the best median, 9.5." in finding(
+        comparison, cases, "ours"
+    )
 
 
 def test_higher_can_be_better():

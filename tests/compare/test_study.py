@@ -209,6 +209,26 @@ def test_bbob_runs_are_written_as_ioh_logs_them(compare, tmp_path):
     assert set(counts[0]) <= set(counts[1]) and len(counts[0]) > 0.8 * len(counts[1])
 
 
+@pytest.mark.slow
+def test_cma_es_leads_gwo_on_six_bbob_functions(compare):
+    pytest.importorskip("ioh")
+    names = [f"bbob-f{number}" for number in (1, 2, 6, 10, 11, 14)]
+    summary = compare("cma-es,gwo", names, runs=10, evaluations=5000).read_json("summary.json")
+    assert summary["finding"] == "Over 6 problems, cma-es has the best mean rank, 1.00 of 3, a clear lead."
+
+
+@pytest.mark.parametrize(
+    ("names", "dims"),
+    [(["bbob-f1", *(f"bbob-f1-i{n}" for n in range(2, 7))], 2), ("sphere,sphere-shifted", [2, 3, 4])],
+)
+def test_instances_and_dimensions_of_a_function_are_one_problem(compare, names, dims):
+    pytest.importorskip("ioh")
+    folder = compare("cma-es", names, dim=dims, runs=2)
+    summary, random = folder.read_json("summary.json"), folder.read_table("tables/ranks.csv").iloc[1]
+    assert summary["finding"].startswith("On one problem") and summary["ranking"]["p"] is None
+    assert list(random[["reference_wins", "reference_ties", "reference_losses"]]) == [1, 0, 0]
+
+
 def test_results_on_opfunus_suites_say_whose_functions_they_are(compare):
     notes = compare("de", "opfunu:cec2017-f1,opfunu:cec2017-f3", evaluations=5).read_json("summary.json")[
         "notes"

@@ -1,5 +1,6 @@
 """A comparison's figures of final results: ranks, boxes and times."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from raymeta.analysis.ranks import cliques
 from raymeta.report.compare.study import Study, few_ticks, is_first_column, on_suitable_scale
 from raymeta.report.figures import FULL, GREY, INK, PALE, colour, name_ticks, new_figure, new_grid, safe_text
 
@@ -17,43 +17,34 @@ ROW = 0.19  # inches for each optimizer
 def critical_difference(study: Study) -> Figure:
     """Demšar's diagram: the better half is named on the left, the rest on the right."""
     ranked = study.ranks.dropna(subset="mean_rank")
-    ranks, count = ranked["mean_rank"].to_numpy(), len(ranked)
-    difference = study.summary["ranking"]["critical_difference"]
-    bars, half = cliques(ranks, difference), -(-count // 2)
-    names_start = 1 + 0.4 * len(bars)
-    figure, axes = new_figure(FULL, 0.9 + 0.22 * (names_start + half))
-    for index, (name, rank) in enumerate(zip(ranked["optimizer"], ranks, strict=True)):
-        left = index < half
-        depth, edge = names_start + (index if left else count - 1 - index), 1 if left else count
-        axes.plot(
-            [rank, rank, edge],
-            [0, depth, depth],
-            color=study.colours.get(name, PALE),
-            linewidth=1,
-            clip_on=False,
-        )
-        label, offset, side = (
+    count, half = len(ranked), math.ceil(len(ranked) / 2)
+    bar_depth, first_depth = 0.6, 1.4
+    figure, axes = new_figure(FULL, 0.9 + 0.22 * (first_depth + half))
+    for index, (name, rank) in enumerate(zip(ranked["optimizer"], ranked["mean_rank"], strict=True)):
+        if index < half:
+            depth, edge, offset, side = first_depth + index, 1, -5, "right"
+        else:
+            depth, edge, offset, side = first_depth + count - 1 - index, count, 5, "left"
+        tint = study.colours.get(name, PALE)
+        axes.plot([rank, rank, edge], [0, depth, depth], color=tint, linewidth=1, clip_on=False)
+        axes.annotate(
             f"{safe_text(name)} ({rank:.2f})",
-            (-5 if left else 5, 0),
-            "right" if left else "left",
+            (edge, depth),
+            (offset, 0),
+            textcoords="offset points",
+            ha=side,
+            va="center",
+            fontweight="bold" if name == study.reference else "normal",
         )
-        axes.annotate(label, (edge, depth), offset, textcoords="offset points", ha=side, va="center")
-    for level, (first, last) in enumerate(bars):
+
+    tied = ranked["outcome"] == "tie"
+    if tied.any():
+        joined = ranked.loc[tied | (ranked["optimizer"] == study.reference), "mean_rank"]
         axes.plot(
-            ranks[[first, last]],
-            [0.6 + 0.4 * level] * 2,
-            color=INK,
-            linewidth=3,
-            clip_on=False,
-            marker="|",
-            markersize=3,
+            joined, [bar_depth] * len(joined), "o-", color=INK, linewidth=2, markersize=5, clip_on=False
         )
-    axes.set(
-        xlim=(1, count),
-        ylim=(names_start + half - 0.5, 0),
-        yticks=[],
-        xticks=range(1, count + 1, 1 + count // 20),
-    )
+    axes.set(xlim=(1, count), xticks=range(1, count + 1, 1 + count // 20))
+    axes.set(ylim=(first_depth + half - 0.5, 0), yticks=[])
     axes.xaxis.set(ticks_position="top", label_position="top", label_text="Mean rank")
     axes.spines["top"].set_visible(True)
     axes.spines[["left", "bottom"]].set_visible(False)

@@ -1,6 +1,6 @@
 """The page of a comparison, section by section."""
 
-from raymeta.analysis.ranks import ALPHA
+from raymeta.analysis.case import families
 from raymeta.report.compare import curves, diagnostics, fronts, results, tables
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Block, Chart, Details, Facts, Notes, Page, Section
@@ -17,7 +17,7 @@ def build(folder: ResultsFolder) -> Page:
     if "diagnostics" in study.summary:
         sections.append(_centre_bias(study))
     return Page(
-        title=f"{counted(len(study.names), 'optimizer')} on {counted(len(study.cases), 'problem')}",
+        title=f"{counted(len(study.names), 'optimizer')} on {counted(len(families(study.cases)), 'problem')}",
         lead=study.summary["finding"],
         tiles={
             "Runs of each on each problem": study.runs["run"].nunique(),
@@ -32,11 +32,9 @@ def _standings(study: Study) -> Section:
     ranking = study.summary["ranking"]
     blocks: list[Block] = [Notes(study.summary["notes"], warning=True), tables.standings(study)]
     if ranking["test"]:
-        caption = (
-            "Critical-difference diagram. A bar joins optimizers whose mean ranks lie within Nemenyi's "
-            f"critical difference, {ranking['critical_difference']:.2f}. By {ranking['test']}, "
-            f"p = {ranking['p']:.2g}{'' if ranking['p'] < ALPHA else ', so no order is established'}."
-        )
+        caption = f"Mean ranks. By {ranking['test']} of any difference among them, p = {ranking['p']:.2g}."
+        if (study.ranks["outcome"] == "tie").any():
+            caption += f" Dots on the bar join {study.reference} to those not clearly different from it."
         blocks.append(Chart("critical-difference", results.critical_difference(study), caption))
     return Section("Standings", blocks)
 

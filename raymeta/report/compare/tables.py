@@ -2,12 +2,13 @@
 
 import pandas as pd
 
-from raymeta.analysis.case import titles
-from raymeta.analysis.comparison import MARKS, mean_cell
+from raymeta.analysis.case import Case, titles
+from raymeta.analysis.comparison import marks_of, result_cell, tested_statistic
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Estimate, PageTable
 
 MOST_COLUMNS, MOST_ROWS = 8, 120
+VERDICTS = {"win": "better", "tie": "not clearly different", "loss": "worse"}
 HEADINGS = {
     "auc": "AUC",
     "mcc": "MCC",
@@ -36,47 +37,71 @@ def _heading(column: str) -> str:
 
 
 def standings(study: Study) -> PageTable:
-    headings = {
-        "optimizer": "Optimizer",
-        "mean_rank": "Mean rank",
-        **({"feasible": "Share of runs feasible"} if "feasible" in study.ranks else {}),
-        "reference_wins": f"{study.reference} wins",
-        "reference_ties": "Ties",
-        "reference_losses": f"{study.reference} loses",
-        "seconds_per_run": "Seconds a run",
-    }
+    reference, frame = study.reference, study.ranks.copy()
+    headings = {"optimizer": "Optimizer", "mean_rank": "Mean rank"}
     caption = (
-        "Ranks are by each problem's mean result; 1 is best. Each optimizer is tested against the reference, "
-        f"{study.reference}, on each problem, by the {study.summary['test']} with Holm's correction."
+        "Ranks are by each problem's mean result; 1 is best. On each problem, each optimizer is tested "
+        f"against the reference, {reference}, by the {study.summary['test']} with Holm's correction."
     )
-    if "feasible" in study.ranks:
-        caption += " Under constraints, a larger share of feasible runs ranks first."
-    if study.ranks["mean_rank"].isna().any():
-        caption += " Only those that took part in every problem have a rank."
-    frame, bold = study.ranks[list(headings)], {(study.names.index(study.reference), 0)}
     if "feasible" in frame:
-        frame = frame.assign(feasible=frame["feasible"].map("{:.1%}".format, na_action="ignore"))
-    return PageTable(frame.rename(columns=headings), caption, "tables/ranks.csv", len(frame), bold)
+        headings["feasible"] = "Share of runs feasible"
+        frame["feasible"] = frame["feasible"].map("{:.1%}".format, na_action="ignore")
+        caption += " Under constraints, a larger share of feasible runs ranks first."
+    headings["reference_wins"] = f"{reference} wins"
+    headings["reference_ties"] = "Ties"
+    headings["reference_losses"] = f"{reference} loses"
+    if frame["signed_rank_holm"].notna().any():
+        headings["outcome"] = f"Over all, {reference} is"
+        headings["signed_rank_holm"] = "p"
+        frame["outcome"] = frame["outcome"].map(VERDICTS)
+        caption += (
+            " Over all problems, the signed-rank test ranks each problem's Cliff's delta, with Holm's "
+            "correction for the rivals other than random search."
+        )
+    headings["seconds_per_run"] = "Seconds a run"
+    if frame["mean_rank"].isna().any():
+        caption += " Only those that took part in every problem have a rank."
+    bold = {(study.names.index(reference), 0)}
+    shown = frame[list(headings)].rename(columns=headings)
+    return PageTable(shown, caption, "tables/ranks.csv", len(frame), bold)
 
 
 def means(study: Study) -> PageTable:
-    """Problems by optimizers, for as many of the best optimizers as fit."""
+    """Problems by optimizers, for as many of the best optimizers as fit. A mark stands by what was tested."""
     summary, tests, shown = study.table("summary"), study.table("tests"), study.prominent(MOST_COLUMNS)
-    rows, bold = [], set()
-    for row, (case, title) in enumerate(zip(study.cases, titles(study.cases), strict=True)):
-        results = case.rows(summary).set_index("optimizer")
-        marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS)
-        cells = {name: mean_cell(each, 3) + marks.get(name, "") for name, each in results.iterrows()}
-        rows.append([title, *(cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown)])
-        best = results.index[results["rank"] == results["rank"].min()]
-        bold |= {(row, shown.index(name) + 1) for name in best if name in shown}
+    rows: list[list[str]] = []
+    bold = set()
+    for case, title in zip(study.cases, titles(study.cases), strict=True):
+        results, tested = case.rows(summary).set_index("optimizer"), tested_statistic(case)
+        for statistic in dict.fromkeys(["mean", tested]):
+            marks = marks_of(case, tests) if statistic == tested else {}
+            cells = {
+                name: result_cell(result, statistic, digits=3) + marks.get(name, "")
+                for name, result in results.iterrows()
+            }
+            best = _best(results, statistic, case)
+            bold |= {(len(rows), 2 + column) for column, name in enumerate(shown) if name in best}
+            unbroken = [cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown]
+            rows.append([title if statistic == "mean" else "", statistic, *unbroken])
+
     measures = " or ".join(dict.fromkeys(case.measure for case in study.cases))
     caption = (
-        f"Mean {measures}, with the best in bold. Beside each, {study.reference} is clearly better (+), "
+        f"The {measures}, with the best in bold. A mark says that {study.reference} is clearly better (+), "
         "clearly worse (-) or neither (=)."
     )
+    if any(tested_statistic(case) == "median" for case in study.cases):
+        caption += " The test goes by ranks, so a few bad runs can turn the means against it."
     if "feasible" in summary and summary["feasible"].min() < 1:
-        caption += " Brackets give the share of feasible runs, where some were not; the mean is of those."
+        caption += " Brackets give the share of feasible runs, where some were not; the figures are of those."
     if len(shown) < len(study.names):
         caption += f" Only {len(shown)} of the {len(study.names)} optimizers fit here."
-    return PageTable(pd.DataFrame(rows, columns=["", *shown]), caption, "tables/means.csv", len(rows), bold)
+    frame = pd.DataFrame(rows, columns=["", " ", *shown])
+    return PageTable(frame, caption, "tables/means.csv", len(rows), bold)
+
+
+def _best(results: pd.DataFrame, statistic: str, case: Case) -> pd.Index:
+    """The optimizers with the best such statistic, of those with the largest share of feasible runs."""
+    if case.constrained:
+        results = results[results["feasible"] == results["feasible"].max()]
+    values = results[statistic]
+    return values.index[values == (values.max() if case.higher_is_better else values.min())]

@@ -107,7 +107,7 @@ def _function_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     table["Seconds a run"] = ranks["seconds_per_run"]
     means = PageTable(
         folder.read_table("tables/means.csv"),
-        f"Mean error (deviation). {reference} wins (+), ties (=) or loses (-).",
+        f"Mean error (deviation), and the median. By ranks, {reference} wins (+), ties (=) or loses (-).",
         file=f"{name}/tables/means.csv",
     )
     return [

@@ -182,7 +182,7 @@ def _adopt_recorded(optimizer: Optimizer, points: np.ndarray, scores: Scores) ->
 
 def _case(problem: Problem) -> Case:
     case = Case(problem.name, problem.dim, "error", "error", problem.negated, problem.optimum)
-    case = case._replace(constrained=problem.constrained)
+    case = case._replace(constrained=problem.constrained, family=problem.family)
     if problem.objectives == 1:
         return case._replace(column="best", measure=problem.measure) if problem.optimum is None else case
     if problem.reference_point is None:
