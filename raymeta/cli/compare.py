@@ -72,9 +72,9 @@ def print_outcome(folder: "ResultsFolder") -> None:
     table = ranks[["optimizer"]].copy()
     if len(summary["cases"]) == 1:
         results = folder.read_table("tables/summary.csv").set_index("optimizer").loc[ranks["optimizer"]]
-        table[f"mean {summary['cases'][0]['measure']}"] = (
-            results["mean"].map("{:.4g}".format).replace("nan", "").to_numpy()
-        )
+        measure = summary["cases"][0]["measure"]
+        for statistic, heading in (("mean", f"mean {measure}"), ("median", "median")):
+            table[heading] = results[statistic].map("{:.4g}".format).replace("nan", "").to_numpy()
     else:
         table["mean rank"] = ranks["mean_rank"].map("{:.2f}".format).replace("nan", "")
     if "feasible" in ranks:
