@@ -10,8 +10,9 @@ from typer import Context, Option
 from raymeta.cli import fit, run_script
 from raymeta.cli.data_options import set_options
 from raymeta.data.options import DataOptions
-from raymeta.papers.job import SUMMARY, Paper
-from raymeta.report.paper.findings import finding
+from raymeta.papers.job import Paper
+from raymeta.papers.parts import read_parts
+from raymeta.papers.report.findings import finding
 from raymeta.report.writer import REPORT
 
 Runs = Annotated[int, Option(min=1, help="Runs of each optimizer, each on another split.")]
@@ -34,14 +35,15 @@ def run_paper(job: Callable[..., None], *, parts: Mapping[str, str], quick: Mapp
 
     def command(context: Context, **options: Any) -> None:
         settings = {each.name: options.pop(each.name) for each in own}
-        if is_quick := options.pop("quick"):
+        is_quick = options.pop("quick")
+        if is_quick:
             settings |= {name: value for name, value in quick.items() if _is_unset(context, name)}
             options["most_rows"] = QUICK_ROWS
         recorded = settings | {"quick": is_quick}
         with Paper.open(title, parts=parts, settings=recorded, progress=True, **options) as paper:
             job(paper, **settings)
-        for name, part in paper.folder.read_json(SUMMARY)["parts"].items():
-            print(f"{part['title']}\n  {finding(paper.folder, name, part)}")
+        for part in read_parts(paper.folder):
+            print(f"{part.title}\n  {finding(paper.folder, part)}")
         print(f"Report: {paper.folder.path / REPORT}")
 
     inherited = [

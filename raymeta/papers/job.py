@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +15,8 @@ from raymeta.data.decisions import as_decisions
 from raymeta.data.splits import subsample
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers import Optimizer, parameter, resolve
+from raymeta.optimizers.base import Search
+from raymeta.papers.parts import SUMMARY, Part, read_parts
 from raymeta.report.writer import write_report
 from raymeta.results.folder import STUDY, ResultsFolder
 from raymeta.studies.compare import compare
@@ -24,7 +26,6 @@ from raymeta.studies.fit import Method, fit
 from raymeta.studies.progress import PROGRESS
 from raymeta.studies.session import study_session
 
-SUMMARY = "summary.json"
 EXTENDABLE = ("runs", "function_runs")  # settings that only comparisons use, and these can grow
 
 
@@ -33,7 +34,7 @@ class RandomMask(Optimizer):
 
     size = parameter(1, low=1)
 
-    def search(self) -> Any:
+    def search(self) -> Search:
         yield np.where(self.rng.permutation(self.dim) < self.size, self.box.high, self.box.low)[None]
 
 
@@ -107,8 +108,9 @@ class Paper:
         **data_options
             How to read `data`: the fields of `DataOptions`.
         """
-        for name in sorted(set(only or ()) - set(parts)):
-            raise unknown_name("part", name, parts)
+        unknown = set(only or ()) - set(parts)
+        if unknown:
+            raise unknown_name("part", min(unknown), parts)
         reading = DataOptions(**data_options)
         dataset = _shortened(load_dataset(data, reading), most_rows, seed)
         with ExitStack() as stack:
@@ -148,7 +150,7 @@ class Paper:
         if self._begin(name):
             (label, method), *rivals = methods.items()
             fit(rivals=dict(rivals), **vars(method), **design, **self._reading, **self._place(name))
-            self._end(name, kind="fit", method=label)
+            self._end(Part(name, self._titles[name], "fit", method=label))
 
     def compare(
         self,
@@ -180,17 +182,16 @@ class Paper:
         self._check_classes()
         if not self._begin(name):
             return
-        runs = compare(optimizers, tasks, **design, **self._reading, **self._place(name)).read_table(
-            "runs.csv"
-        )
+        study = compare(optimizers, tasks, **design, **self._reading, **self._place(name))
         control = None
         if random_mask:
+            runs = study.read_table("runs.csv")
             size = round(runs.loc[runs["optimizer"] == runs["optimizer"][0], "panel_size"].mean())
             # Under this name it stands in for the random search that every comparison has.
             mask = {RANDOM: resolve(RandomMask, size=max(1, size - len(self.dataset.keep)))}
             control = f"{name}-random-mask-{size}"
             compare(mask, tasks, **{**design, "evaluations": 1}, **self._reading, **self._place(control))
-        self._end(name, kind="tasks", axis=axis, random_mask=control)
+        self._end(Part(name, self._titles[name], "tasks", axis=axis, random_mask=control))
 
     def benchmark(self, name: str, optimizers: Any, suite: str, **design: Any) -> None:
         """Run optimizers repeatedly on test functions.
@@ -208,7 +209,7 @@ class Paper:
         """
         if self._begin(name):
             compare(optimizers, suite, **design, **self._place(name))
-            self._end(name, kind="functions")
+            self._end(Part(name, self._titles[name], "functions"))
 
     def _check_classes(self) -> None:
         if self.dataset.task != "classification":
@@ -232,11 +233,10 @@ class Paper:
             print(f"Part {place + 1} of {count}: {self._titles[name]}", file=sys.stderr)
         return True
 
-    def _end(self, name: str, **about: Any) -> None:
-        done = self.folder.read_json(SUMMARY)["parts"] if self.folder.has(SUMMARY) else {}
-        done[name] = {"title": self._titles[name], **about}
-        parts = {each: done[each] for each in self._titles if each in done}
-        self.folder.write_json(SUMMARY, {"parts": parts, "reading": self.dataset.describe()})
+    def _end(self, part: Part) -> None:
+        done = {each.name: asdict(each) for each in [*read_parts(self.folder), part]}
+        in_order = {name: done[name] for name in self._titles if name in done}
+        self.folder.write_json(SUMMARY, {"parts": in_order, "reading": self.dataset.describe()})
         write_report(self.folder)
 
 

@@ -17,7 +17,12 @@ from raymeta.report.page import Page, render
 from raymeta.results.folder import ResultsFolder, open_results
 
 REPORT = "report.html"
-_KINDS = ("fit", "compare", "paper")  # each is a module here with `build(folder) -> Page`
+# By kind of study, the module with its `build(folder) -> Page`.
+_BUILDERS = {
+    "fit": "raymeta.report.fit",
+    "compare": "raymeta.report.compare",
+    "paper": "raymeta.papers.report",
+}
 
 
 def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> Path:
@@ -44,10 +49,10 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
     """
     folder = open_results(Path(path))
     kind = folder.study["kind"]
-    if kind not in _KINDS:
+    if kind not in _BUILDERS:
         raise UserError(f"{folder.path} holds a study of kind {kind!r}, which has no report.")
     with style():
-        page = import_module(f"raymeta.report.{kind}").build(folder)
+        page = import_module(_BUILDERS[kind]).build(folder)
     return write_page(page, folder.path / REPORT, pool=pool)
 
 

@@ -4,14 +4,15 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from raymeta.analysis.verdict import MODEL
+from raymeta.papers.parts import SUMMARY, Part, read_parts
+from raymeta.papers.report.findings import finding
+from raymeta.papers.report.tasks import SCORES, task_blocks
 from raymeta.report.figures import COLOURS, GREY, PALE, draw_intervals, name_ticks, new_figure
 from raymeta.report.fit import reading
 from raymeta.report.outcomes import TITLES
 from raymeta.report.page import Block, Chart, Details, Estimate, Facts, Notes, Page, PageTable, Section
-from raymeta.report.paper.findings import Part, finding
-from raymeta.report.paper.tasks import SCORES, task_blocks
 from raymeta.report.writer import REPORT
-from raymeta.results.folder import FINAL, ResultsFolder, open_results
+from raymeta.results.folder import FINAL, ResultsFolder
 
 _QUICK = "This was a --quick run: its budgets are too small to judge any method."
 _PROTOCOL = (
@@ -22,14 +23,17 @@ _PROTOCOL = (
 
 
 def build(job: ResultsFolder) -> Page:
-    settings, summary = job.study["settings"], job.read_json("summary.json")
-    findings = {name: [finding(job, name, part)] for name, part in summary["parts"].items()}
+    settings = job.study["settings"]
     quick = bool(settings.get("quick"))
-    lead = _QUICK if quick else next(iter(findings.values())).pop()
-    sections = [
-        Section(part["title"], [*findings[name], *_BLOCKS[part["kind"]](job, name, part)])
-        for name, part in summary["parts"].items()
-    ]
+    lead = _QUICK if quick else ""
+    sections = []
+    for part in read_parts(job):
+        blocks = _BLOCKS[part.kind](job, part)
+        if lead:
+            blocks.insert(0, finding(job, part))
+        else:  # the first part's finding heads the page
+            lead = finding(job, part)
+        sections.append(Section(part.title, blocks))
     shown = {
         name.replace("_", " ").capitalize(): value
         for name, value in settings.items()
@@ -41,26 +45,28 @@ def build(job: ResultsFolder) -> Page:
         sections=[
             *sections,
             Section("Protocol and settings", [_PROTOCOL, Facts(shown)]),
-            reading.section(summary["reading"]),
+            reading.section(job.read_json(SUMMARY)["reading"]),
         ],
         tone="warning" if quick else "neutral",
         footer="Each part is a study with its own folder, files and report.",
     )
 
 
-def _fit_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
-    folder = open_results(job.path / name)
-    summary = folder.read_json("summary.json")
-    labels = {model: part["method"] if model == MODEL else model for model in summary["scores"]}
+def _fit_blocks(job: ResultsFolder, part: Part) -> list[Block]:
+    folder = part.open(job)
+    summary = folder.read_json(SUMMARY)
+    labels = {model: part.method if model == MODEL else model for model in summary["scores"]}
     rows = []
     for model, scores in summary["scores"].items():
         lead = summary["comparisons"].get(model)
         rows.append(
-            {"Method": labels[model]}
-            | {TITLES[metric]: Estimate(**scores[metric]) for metric in SCORES}
-            | {
+            {
+                "Method": labels[model],
+                **{TITLES[metric]: Estimate(**scores[metric]) for metric in SCORES},
                 "Features": summary["panel_sizes"].get(model),
-                "Lead of the first": lead and Estimate(lead["mean"], lead["low"], lead["high"], "+.3f"),
+                "Lead of the first": Estimate(lead["mean"], lead["low"], lead["high"], "+.3f")
+                if lead
+                else None,
             }
         )
     caption = (
@@ -69,16 +75,15 @@ def _fit_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     )
     figure, axes = new_figure(height=0.8 + 0.26 * len(rows))
     shades = [COLOURS[0] if model in summary["panel_sizes"] else GREY for model in labels]
-    draw_intervals(
-        axes, pd.DataFrame(each["balanced_accuracy"] for each in summary["scores"].values()), shades
-    )
+    intervals = pd.DataFrame(each["balanced_accuracy"] for each in summary["scores"].values())
+    draw_intervals(axes, intervals, shades)
     name_ticks(axes.yaxis, list(labels.values()), limit=40)
     axes.set_xlabel("Balanced accuracy")
     return [
         Notes(summary["notes"], warning=True),
-        PageTable(pd.DataFrame(rows), caption, file=f"{name}/{REPORT}", bold={(0, 0)}),
-        Chart(f"{name}-scores", figure, "Held-out scores with 95% intervals. Grey: the baselines."),
-        *_panel_sizes(name, folder.read_table("selection.csv")),
+        PageTable(pd.DataFrame(rows), caption, file=f"{part.name}/{REPORT}", bold={(0, 0)}),
+        Chart(f"{part.name}-scores", figure, "Held-out scores with 95% intervals. Grey: the baselines."),
+        *_panel_sizes(part.name, folder.read_table("selection.csv")),
     ]
 
 
@@ -87,10 +92,8 @@ def _panel_sizes(name: str, selection: pd.DataFrame) -> list[Chart]:
         return []
     figure, axes = new_figure()
     for part, steps in selection.groupby("part", sort=False):
-        final = part == FINAL
-        axes.plot(
-            range(1, len(steps) + 1), steps["size"], color=COLOURS[0] if final else PALE, zorder=2 + final
-        )
+        shade, layer = (COLOURS[0], 3) if part == FINAL else (PALE, 2)
+        axes.plot(range(1, len(steps) + 1), steps["size"], color=shade, zorder=layer)
     axes.set(xlabel="Iteration", ylabel="Features in the best panel")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return [
@@ -98,9 +101,10 @@ def _panel_sizes(name: str, selection: pd.DataFrame) -> list[Chart]:
     ]
 
 
-def _function_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
-    folder = open_results(job.path / name)
-    ranks, reference = folder.read_table("tables/ranks.csv"), folder.read_json("summary.json")["reference"]
+def _function_blocks(job: ResultsFolder, part: Part) -> list[Block]:
+    folder = part.open(job)
+    ranks = folder.read_table("tables/ranks.csv")
+    reference = folder.read_json(SUMMARY)["reference"]
     table = pd.DataFrame({"Optimizer": ranks["optimizer"], "Mean rank": ranks["mean_rank"]})
     for outcome in ("wins", "ties", "losses"):
         table[f"{reference}'s {outcome}"] = ranks[f"reference_{outcome}"].astype("Int64")
@@ -108,10 +112,10 @@ def _function_blocks(job: ResultsFolder, name: str, part: Part) -> list[Block]:
     means = PageTable(
         folder.read_table("tables/means.csv"),
         f"Mean error (deviation), and the median. By ranks, {reference} wins (+), ties (=) or loses (-).",
-        file=f"{name}/tables/means.csv",
+        file=f"{part.name}/tables/means.csv",
     )
     return [
-        PageTable(table, "Every optimizer had the same number of evaluations.", file=f"{name}/{REPORT}"),
+        PageTable(table, "Every optimizer had the same number of evaluations.", file=f"{part.name}/{REPORT}"),
         Details("Each function", [means]),
     ]
 
