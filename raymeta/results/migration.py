@@ -157,6 +157,13 @@ def _steps(model: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     return model | {"preprocessing": {"inputs": saved["inputs"], "steps": steps}}
 
 
+@_upgrades(2, "tables/ranks.csv", "compare")
+def _ranks(ranks: Any, read_json: ReadJson) -> Any:
+    """The reference was not tested against each rival over all problems."""
+    absent = dict.fromkeys(["cliffs_delta", "signed_rank_p", "signed_rank_holm", "outcome"], float("nan"))
+    return ranks.assign(**absent)
+
+
 @_upgrades(2, "model/recipe.json")
 def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """There was one transform, and a flag for each feature. No role was saved, and `predict` needs none."""

@@ -68,3 +68,8 @@ def test_a_fit_whose_folds_shared_one_transform_is_explained_as_it_was(tmp_path,
     values = ["feature", "folds", "mean", "balanced_accuracy"]  # their intervals are made anew
     pd.testing.assert_frame_equal(now[values], then[values], check_dtype=False, atol=1e-6)
     assert "estimated from all samples" in (folder.path / "methods.txt").read_text(encoding="utf-8")
+
+
+def test_an_earlier_comparison_has_no_test_over_problems(released):
+    ranks = raymeta.open_results(released / "compare").read_table("tables/ranks.csv")
+    assert ranks["mean_rank"].notna().all() and ranks[["signed_rank_holm", "outcome"]].isna().all(axis=None)
