@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -127,9 +127,11 @@ class Paper:
             )
             stack.enter_context(_released_if_refused(session.folder))
             if workers != 1 or address is not None:  # one Ray for all parts, so that workers import once
+                from raymeta.engine.private_ray import NotPrivate
                 from raymeta.engine.ray_connection import connected_ray
 
-                stack.enter_context(connected_ray(None if workers in (1, -1) else workers, address))
+                with suppress(NotPrivate):  # this Ray is too old for that, so each part runs in this process
+                    stack.enter_context(connected_ray(None if workers in (1, -1) else workers, address))
             running = {"seed": seed, "workers": workers, "address": address, "progress": progress}
             wanted = [name for name in parts if not only or name in only]
             yield cls(session.folder, dataset, parts, wanted, {"data": dataset, **data_options}, running)

@@ -1,12 +1,12 @@
 """The 24 noiseless BBOB functions, as the ioh package computes them."""
 
 from functools import cache, partial
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from raymeta.errors import UserError
+from raymeta.extras import require
 from raymeta.problems.problem import SOLVED, Problem
 
 FUNCTIONS, MOST_INSTANCES = 24, 10_000
@@ -17,8 +17,7 @@ class BBOBProblem(Problem):
     """Function `number` on [-5, 5]^dim. Each instance has a shift, a rotation and an optimum of its own."""
 
     def __init__(self, number: int, instance: int, dim: int) -> None:
-        if find_spec("ioh") is None:
-            raise UserError("The bbob problems need the ioh package. Install it with: pip install ioh")
+        require("ioh", "The bbob suite")
         if not 2 <= dim <= MOST_DIMENSIONS:
             raise UserError(f"bbob takes 2 to {MOST_DIMENSIONS} dimensions, not {dim}.")
         if not 1 <= instance <= MOST_INSTANCES:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from raymeta.errors import UserError
+from raymeta.extras import require
 from raymeta.problems import cec_kernel
 from raymeta.problems.cec_suites import SUITES, Base, Function
 from raymeta.problems.problem import SOLVED, Problem
@@ -31,6 +32,7 @@ class CECProblem(Problem):
 
 def cec_problem(suite: str, number: int, dim: int) -> Problem:
     """A function of "cec2017", "cec2021" or "cec2022", numbered as in the organisers' code."""
+    require("opfunu", f"The {suite} suite, for the organisers' shifts and rotations,")
     bias, function = SUITES[suite].functions[number]
     dims = SUITES[suite].dims
     if dim not in dims and (dim != 2 or any(each.is_hybrid for each in function)):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.errors import UserError, unknown_name
+from raymeta.extras import import_optional
 from raymeta.problems.cec_suites import SUITES
 from raymeta.problems.problem import SOLVED, Problem
 
@@ -29,7 +30,7 @@ def opfunu_problems(name: str, dim: int | None, default_dim: int) -> list[Proble
 def _classes() -> dict[str, type]:
     """opfunu's classes by our names: "cec2021-f5" for F52021, and the others' own names."""
     with warnings.catch_warnings(action="ignore"):  # it imports pkg_resources, which is deprecated
-        import opfunu
+        opfunu = import_optional("opfunu", "A problem named opfunu:NAME")
 
     numbered = [(re.fullmatch(r"F(\d+)(\d{4})", name), cls) for name, cls in opfunu.CEC_DATABASE]
     by_year = {(int(match[2]), int(match[1])): cls for match, cls in numbered if match}

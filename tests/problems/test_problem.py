@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -122,3 +124,12 @@ def test_stepped_variables_take_only_their_values():
 def test_mistakes_in_a_definition_are_named(options, message):
     with pytest.raises(UserError, match=message):
         Problem(total, [(0, 5), (0.2, 0.8)], **options).evaluate(np.ones((3, 2)))
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "extra"), [("cec2021", "opfunu", "opfunu"), ("bbob-f1", "ioh", "bbob")]
+)
+def test_a_suite_names_the_extra_that_it_lacks(name, library, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(UserError, match=rf"pip install.*\[{extra}\]"):
+        problems.expand(name)
