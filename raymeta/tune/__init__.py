@@ -2,9 +2,9 @@
 
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.tune.domains import distribution, panel, vector
+from raymeta.tune.meta_search import MetaSearch
 from raymeta.tune.optimizer import as_optimizer
 from raymeta.tune.problem import as_problem
-from raymeta.tune.searcher import MetaSearch
 from raymeta.tune.trainables import (
     network_space,
     network_trainable,

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from raymeta.errors import UserError
+from raymeta.search.trial import Mode, Trial
 from raymeta.spaces.nesting import flattened
 
 DEFAULT_METRIC = "_metric"  # Tune's name for a number that a trainable returns bare
@@ -16,23 +17,19 @@ MODES = ("min", "max")
 Names = str | Sequence[str]
 
 
-class Report(NamedTuple):
-    """One result of a trial. Lower is better, and NaN stands for whatever is missing or no number."""
+@dataclass(frozen=True)
+class Report:
+    """One result of a trial. NaN stands for whatever is missing or no number."""
 
-    losses: Sequence[float]
+    values: Sequence[float]
     constraints: Sequence[float]
     step: int | None
     seconds: float
 
-    @property
-    def is_valid(self) -> bool:
-        return not any(map(math.isnan, [*self.losses, *self.constraints]))
-
-    @property
-    def standing(self) -> tuple[bool, float, float]:
-        """Sorts the best first."""
-        violation = sum(max(each, 0.0) for each in self.constraints)
-        return not self.is_valid, violation, self.losses[0]
+    def enter(self, trial: Trial) -> Trial:
+        """Finish the trial with this result."""
+        trial.fidelity, trial.seconds = self.step, self.seconds
+        return trial.finish(*self.values, constraints=self.constraints)
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,15 @@ class Objectives:
     modes: list[str]
     constraints: list[str]
 
+    @property
+    def mode(self) -> Mode:
+        """As a `Search` takes it."""
+        return self.modes[0] if len(self.modes) == 1 else tuple(self.modes)
+
     def read(self, result: Mapping[str, Any]) -> Report:
-        losses = [loss_of(result, *objective) for objective in zip(self.metrics, self.modes, strict=True)]
-        constraints = [loss_of(result, name, "min") for name in self.constraints]
-        return Report(losses, constraints, result.get(STEP), result.get(SECONDS, 0.0))
+        values = [number_in(result, name) for name in self.metrics]
+        constraints = [number_in(result, name) for name in self.constraints]
+        return Report(values, constraints, result.get(STEP), result.get(SECONDS, 0.0))
 
     def read_known(self, value: Any) -> Report:
         """A result from elsewhere: a number, a list with one for each metric, or a dict of metrics."""
@@ -61,14 +63,13 @@ class Objectives:
         return self.read(value)
 
 
-def loss_of(result: Mapping[str, Any], metric: str, mode: str) -> float:
-    """A result's metric, signed so that lower is better; NaN if it is missing or no number."""
+def number_in(result: Mapping[str, Any], metric: str) -> float:
+    """A result's metric, or NaN if it is missing or no number."""
     metrics = result if metric in result else flattened(result)
     try:
-        value = float(metrics[metric])
+        return float(metrics[metric])
     except (KeyError, TypeError, ValueError, OverflowError):
         return math.nan
-    return value if mode == "min" else -value
 
 
 def listed(names: Any) -> list[Any]:

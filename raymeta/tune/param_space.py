@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from raymeta.optimizers.box import Box
 from raymeta.seeds import derive_seed
 from raymeta.spaces import Categorical, JoinedSpace, SettingsSpace
 from raymeta.spaces.dimensions import Dimension, Range, equal
+from raymeta.spaces.distributions import is_frozen
 from raymeta.spaces.nesting import ABSENT, KeyPath, items_of, leaves, name_of, value_at, with_values
+from raymeta.spaces.plain_data import Codec
 from raymeta.spaces.translation import holds_range, is_grid, refusal, with_ranges
 
 Config = Mapping[Any, Any]
@@ -27,37 +29,35 @@ class ParamSpace:
 
     Attributes
     ----------
+    whole : dict
+        The `param_space` in raymeta's terms.
     searched : dict
-        The `param_space` in raymeta's terms, without the constants that Tune adds to each suggestion.
+        The same, without the constants that Tune adds to each suggestion.
+    ranges : dict
+        Its ranges, by path.
     cells : list of dict
         For each cell of the `grid_search`, its values by path. Without a grid there is one, which is empty.
     hidden : list of tuple
         The paths of the constants that Tune does not show.
     """
 
-    def __init__(self, searched: dict[Any, Any], keys: Sequence[Any], hidden: Sequence[KeyPath]) -> None:
-        self.searched, self.hidden = searched, hidden
-        self.ranges = {path: leaf for path, leaf in leaves(searched) if isinstance(leaf, Range)}
-        grids = dict(_grids(searched))
+    def __init__(self, param_space: Config) -> None:
+        self.whole = with_ranges(param_space)
+        self.searched = _without_constants(self.whole)
+        self.hidden = list(_hidden_paths(self.whole))
+        self.ranges = {path: leaf for path, leaf in leaves(self.searched) if isinstance(leaf, Range)}
+        grids = dict(_grids(self.searched))
+        for path, values in grids.items():
+            _check_grid(path, values)
+        if not self.ranges:
+            raise _nothing_to_search(self.hidden)
         self.cells = [dict(zip(grids, cell, strict=True)) for cell in itertools.product(*grids.values())]
         self._paths = [*self.ranges, *grids]
-        self._names = list(dict.fromkeys([*keys, *map(name_of, self._paths)]))
+        self._names = list(dict.fromkeys([*param_space, *map(name_of, self._paths)]))
 
-    @classmethod
-    def of(cls, param_space: Config) -> Self:
-        translated = with_ranges(param_space)
-        for path, values in _grids(translated):
-            if not values:
-                raise refusal(path, "its grid is empty.")
-            if holds_range(values) or any(_grids(values)):
-                raise refusal(path, "its grid holds ranges. Use tune.choice.")
-        hidden = list(_hidden_paths(param_space))
-        if not holds_range(translated):
-            hint = f" Is {listing(map(name_of, hidden))} one? {HIDDEN_DISTRIBUTION}" if hidden else ""
-            raise UserError(
-                f"param_space has nothing to search. Give it a range, such as tune.uniform(0, 1).{hint}"
-            )
-        return cls(_without_constants(translated), list(param_space), hidden)
+    def searches_as(self, other: "ParamSpace") -> bool:
+        """Whether it has the other's ranges and grids, whatever its constants."""
+        return Codec(self.searched).ranges_data == Codec(other.searched).ranges_data
 
     def space(self, cell: int = 0, *, seed: int) -> JoinedSpace:
         """The space of one cell. Its settings are what a searcher suggests."""
@@ -84,6 +84,15 @@ class ParamSpace:
         cell = self._cells_of(config)[0]
         return cell, with_values(self.searched, self._given_values(config) | self.cells[cell])
 
+    def check_config(self, result: Mapping[str, Any]) -> None:
+        """Refuse a distribution that Tune has hidden. A result holds the config as the trainable got it."""
+        for path in self.hidden:
+            for cut in range(1, len(path) + 1):  # Tune flattens the dicts in a result, but not the lists
+                outer = result.get(name_of(("config", *path[:cut])))
+                if is_frozen(value_at({"outer": outer}, ("outer", *path[cut:]))):
+                    cure = "If it is meant as a constant, bind it with tune.with_parameters."
+                    raise refusal(path, f"{HIDDEN_DISTRIBUTION} {cure}")
+
     def _given_values(self, config: Config) -> Values:
         values = {}
         for path, allowed in self.ranges.items():
@@ -106,6 +115,20 @@ class ParamSpace:
         if not cells:
             raise UserError(f"The config {dict(config)} lies in no cell of the grid_search.")
         return cells
+
+
+def _nothing_to_search(hidden: Sequence[KeyPath]) -> UserError:
+    message = "param_space has nothing to search. Give it a range, such as tune.uniform(0, 1)."
+    if hidden:
+        message += f" Is {listing(map(name_of, hidden))} one? {HIDDEN_DISTRIBUTION}"
+    return UserError(message)
+
+
+def _check_grid(path: KeyPath, values: list[Any]) -> None:
+    if not values:
+        raise refusal(path, "its grid is empty.")
+    if holds_range(values) or any(_grids(values)):
+        raise refusal(path, "its grid holds ranges. Use tune.choice.")
 
 
 def _check_value(path: KeyPath, dimension: Dimension, value: Any) -> None:

@@ -10,11 +10,13 @@ from collections.abc import Callable
 
 import ray
 
+from raymeta.search.driver import FIRST_ROUND
+
 VARIABLE = "TUNE_MAX_PENDING_TRIALS_PG"  # Tune reads it between `set_search_properties` and the first trial
 BUDGET_SHARE = 0.1
 
 
-def pending_trials(budget: int, *, waits: bool) -> int:
+def pending_trials(budget: int | None, *, waits: bool) -> int:
     """A number that starts the cluster's workers soon, and costs the search little.
 
     Once the workers are busy, this many trials queue, chosen without the results that come meanwhile.
@@ -24,7 +26,7 @@ def pending_trials(budget: int, *, waits: bool) -> int:
     workers = resources.get("GPU") or resources.get("CPU") or 1  # a guess: a searcher sees no trial's needs
     if waits:
         return math.ceil(workers)
-    return math.ceil(min(workers / 2, BUDGET_SHARE * budget))
+    return math.ceil(min(workers / 2, BUDGET_SHARE * (budget or FIRST_ROUND)))
 
 
 def allow_pending(count: int, owner: object) -> Callable[[], object]:

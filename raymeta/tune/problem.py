@@ -15,10 +15,11 @@ from raymeta.descriptions import describe, fingerprint
 from raymeta.errors import UserError, unknown_name
 from raymeta.plugins import source_hash
 from raymeta.problems import Problem
+from raymeta.search.trial import SIGNS
 from raymeta.spaces import JoinedSpace
 from raymeta.spaces.nesting import KeyPath, leaves, name_of, value_at, with_values
 from raymeta.tune.direct import last_result
-from raymeta.tune.objectives import DEFAULT_METRIC, MODES, loss_of
+from raymeta.tune.objectives import DEFAULT_METRIC, MODES, number_in
 from raymeta.tune.param_space import ParamSpace
 
 
@@ -33,7 +34,7 @@ class _Objective:
         mode: str,
         stop: Mapping[str, float],
     ) -> None:
-        self.searched = ParamSpace.of(param_space)
+        self.searched = ParamSpace(param_space)
         self.space = self.searched.space(seed=0)
         self._param_space = param_space
         self._trainable, self._metric, self._mode, self._stop = trainable, metric, mode, stop
@@ -63,7 +64,7 @@ class _Objective:
         result = last_result(self._trainable, self.config(point), self._stop)
         if self._metric not in result:
             raise unknown_name("reported metric", self._metric, result)
-        return loss_of(result, self._metric, self._mode)
+        return SIGNS[self._mode] * number_in(result, self._metric)
 
 
 class TuneProblem(Problem):

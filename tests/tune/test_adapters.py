@@ -69,6 +69,7 @@ class Stepping(tune.Trainable):
 
 
 @pytest.mark.parametrize("trainable", [reporting, yielding, Stepping, functools.partial(scaled, factor=0.25)])
+@pytest.mark.oldest
 def test_every_form_of_trainable_gives_its_last_value(trainable):
     stop = {"training_iteration": 4}
     problem = as_problem(trainable, {"x": tune.uniform(0, 9)}, metric="loss", mode="min", stop=stop)

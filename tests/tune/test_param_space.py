@@ -13,7 +13,7 @@ from raymeta.tune.param_space import ParamSpace
 
 
 def drawn(param_space, count):
-    space = ParamSpace.of(param_space).space(seed=0)
+    space = ParamSpace(param_space).space(seed=0)
     return space.decode(np.random.default_rng(0).uniform(*space.bounds.T, size=(count, len(space.bounds))))
 
 
@@ -21,6 +21,7 @@ def as_a_searcher_sees(param_space):
     return inject_placeholders(param_space, create_resolvers_map())
 
 
+@pytest.mark.oldest
 def test_ranges_of_other_libraries_reach_the_searcher():
     space = {
         "rate": Real(1e-4, 1, log=True),
@@ -38,7 +39,7 @@ def test_ranges_of_other_libraries_reach_the_searcher():
 
 def test_a_hidden_distribution_is_named_if_nothing_else_is_searched():
     with pytest.raises(UserError, match=r"nothing to search.*'net/share'.*raymeta.tune.distribution"):
-        ParamSpace.of(as_a_searcher_sees({"net": {"share": stats.beta(2, 5)}}))
+        ParamSpace(as_a_searcher_sees({"net": {"share": stats.beta(2, 5)}}))
 
 
 def test_nesting_is_kept_and_constants_are_left_to_tune():
@@ -63,17 +64,17 @@ def test_nesting_is_kept_and_constants_are_left_to_tune():
 )
 def test_what_cannot_be_searched_is_refused_by_name(entry, cause):
     with pytest.raises(UserError, match=f"'net/bad'.*{cause}"):
-        ParamSpace.of({"x": tune.uniform(0, 1), "net": {"bad": entry}})
+        ParamSpace({"x": tune.uniform(0, 1), "net": {"bad": entry}})
 
 
 def test_constants_alone_are_refused():
     with pytest.raises(UserError, match="nothing to search"):
-        ParamSpace.of({"epochs": 3})
+        ParamSpace({"epochs": 3})
 
 
 def test_settings_vectors_and_panels_share_one_box():
     param_space = {"p": panel(9, 2), "depth": tune.randint(1, 4), "w": vector([(0, 1), (5, 6)])}
-    space = ParamSpace.of(param_space).space(seed=2)
+    space = ParamSpace(param_space).space(seed=2)
     values = {"p": [2, 8], "depth": 3, "w": [0.5, 5.25]}
     assert space.decode(space.encode([values])) == [values]
 
@@ -85,7 +86,7 @@ def test_tunes_own_random_search_can_sample_our_ranges():
 
 
 def test_the_network_space_has_the_ranges_that_fit_searches():
-    dimensions = ParamSpace.of(network_space(500, 20)).ranges
+    dimensions = ParamSpace(network_space(500, 20)).ranges
     ours, fits = (
         [(each.low, each.high, each.log) for each in space.values()]
         for space in (dimensions, default_space(500, 20))

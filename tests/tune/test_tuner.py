@@ -32,6 +32,7 @@ def tuner(folder, trainable, space, searcher, callbacks=None, stop=None, **optio
 
 
 @pytest.mark.filterwarnings("ignore:All-NaN slice")
+@pytest.mark.oldest
 def test_every_kind_of_entry_and_of_ending(tmp_path):
     def trainable(config):
         if config["ending"] == "raises":
@@ -117,6 +118,7 @@ def test_hyperband_fills_its_brackets(tmp_path, optimizer, scheduler, stopped):
     assert_learnt_every_last_report(searcher, results)
 
 
+@pytest.mark.oldest
 def test_the_median_rule_a_stopper_and_done_all_leave_results(tmp_path):
     starts = [{"x": x, "quick": False} for x in (0.5, 0.6, 0.9, 0.05)] + [{"x": 0.1, "quick": True}]
     searcher = MetaSearch(points_to_evaluate=starts)
