@@ -11,7 +11,7 @@ from raymeta.engine.workers import on_one_thread
 from raymeta.search.gp.features import Features, NamedSpace
 from raymeta.search.gp.model import GaussianProcess
 from raymeta.search.gp.sampler import KNEE, GPSampler
-from raymeta.search.gp.targets import objective_targets
+from raymeta.search.gp.targets import objective_targets, penalties
 from raymeta.search.log import Log
 from raymeta.search.trial import State, Trial
 
@@ -49,6 +49,8 @@ def recommend(space: Any, history: Log, best: Trial) -> Recommendation:
     """
     latest = [trial for trial in history[-LATEST_TRIALS:] if trial.number != best.number]
     trials = [best, *(trial for trial in latest if trial.values and trial.parameters is not None)]
+    is_penalty = penalties(np.array([trial.sign * trial.value for trial in trials]))
+    trials = [trial for trial, is_left_out in zip(trials, is_penalty, strict=True) if not is_left_out]
     has_model = not getattr(space, "has_panel", False) and len(space.bounds) <= GPSampler.max_dim
     is_varied = len({trial.value for trial in trials}) > 1
     if not (has_model and is_varied and len(trials) >= LEAST_RESULTS and _may_win(best)):

@@ -20,6 +20,7 @@ from raymeta.search.gp.acquisition import (
 )
 from raymeta.search.gp.features import Features
 from raymeta.search.gp.model import SHARED, GaussianProcess, Kernel, Posterior
+from raymeta.search.gp.targets import penalties
 from raymeta.search.trial import State, Trial
 from raymeta.spaces import SettingsSpace
 
@@ -127,6 +128,23 @@ def test_it_learns_to_avoid_a_region_that_fails(bad):
     trials = drive(make(SQUARE), lambda c: bad if c["x"] > 0.4 else bowl(c), 50)
     assert sum(trial.parameters["x"] > 0.4 for trial in trials[10:]) <= 10  # 24 by chance
     assert best(trials).value < 1e-3
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [lambda c: 1e30, lambda c: np.inf, lambda c: 1e6 + bowl(c), lambda c: 1e30 if c["y"] > 0.5 else 1e10],
+)
+def test_a_penalty_leads_to_the_very_trials_that_nan_does(penalty):
+    def tried(bad):
+        trials = drive(make(SQUARE), lambda c: bad(c) if c["x"] > 0.4 else bowl(c), 25)
+        return [trial.parameters for trial in trials]
+
+    assert tried(penalty) == tried(lambda c: np.nan)
+
+
+@pytest.mark.parametrize("values", [[1e-9, 2e-9, 0.01, 5], [0, 0, 0.01], [1, 30, 1e3, 1e5], [-1e9, 1, 5e3]])
+def test_values_that_only_spread_widely_are_no_penalties(values):
+    assert not penalties(np.array(values, float)).any()
 
 
 def test_failures_by_chance_do_not_drive_it_from_the_optimum():

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from raymeta.search.gp.targets import penalties
 from raymeta.search.trial import State, Trial
 
 
 @dataclass(frozen=True)
 class Results:
-    """A row for each trial. What a trial did not report is NaN."""
+    """A row for each trial. What a trial did not report is NaN, and so is a penalty."""
 
     units: np.ndarray  # (n, dim)
     fidelities: np.ndarray  # (n,), infinite unless it was stopped early
@@ -52,4 +53,6 @@ class ResultsByNumber:
         width = max(map(len, self._rows.values()))
         rows = np.array([row + (math.nan,) * (width - len(row)) for row in self._rows.values()])
         split = 1 + self._objectives
-        return Results(np.array(list(self.units.values())), rows[:, 0], rows[:, 1:split], rows[:, split:])
+        values = rows[:, 1:split]
+        values[np.any([penalties(column) for column in values.T], axis=0)] = math.nan
+        return Results(np.array(list(self.units.values())), rows[:, 0], values, rows[:, split:])

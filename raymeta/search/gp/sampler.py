@@ -207,7 +207,7 @@ class GPSampler(Sampler):
         Also each result's violation and then each pending trial's predicted one, in standard deviations.
         """
         limits, violations = [], np.zeros(len(x) + len(pending))
-        failures = np.where((results.values < math.inf).all(axis=1), -1.0, FAILURE)  # NaN or infinite
+        failures = np.where(results.failed, FAILURE, -1.0)
         for number, column in enumerate([failures, *results.constraints.T]):
             if not (violated := column > 0).any():
                 continue

@@ -5,6 +5,19 @@ import math
 import numpy as np
 
 WIDEST_GAP = 30  # the largest ratio kept between neighbouring values, each less the best
+PENALTY_GAP, PENALTY_SPREAD = 1000, 2  # a penalty is this far above all other values, and this near its like
+
+
+def penalties(values: np.ndarray) -> np.ndarray:
+    """Which values only say "bad", as infinity or 1e30 does. As numbers, they would make a cliff."""
+    is_penalty = values == math.inf
+    rest = values[np.isfinite(values)]
+    while len(rest):
+        lower = rest[rest < rest.max() / PENALTY_SPREAD]
+        if not (len(lower) and 0 < np.abs(lower).max() < rest.max() / PENALTY_GAP):
+            break
+        is_penalty, rest = values > lower.max(), lower
+    return is_penalty
 
 
 def objective_targets(values: np.ndarray, fidelities: np.ndarray, knee: float) -> np.ndarray:
