@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.values import ShapeError
+from raymeta.values import ShapeError, without_tensors
 
 EQUALITY_TOLERANCE = 1e-4
 
@@ -47,7 +47,7 @@ def constraint_columns(
 def as_rows(returned: Any, count: int, who: str, vectorized: bool) -> np.ndarray:
     """`returned` as (count, m). From a vectorized function, a tuple or list of arrays holds columns."""
     try:
-        rows = np.asarray(returned)
+        rows = _as_array(returned)
     except ValueError:  # ragged
         rows = np.array(None)
     if vectorized and isinstance(returned, tuple | list) and rows.ndim == 2:
@@ -60,3 +60,10 @@ def as_rows(returned: Any, count: int, who: str, vectorized: bool) -> np.ndarray
             f"{rows.shape} for {count} points.{cure}"
         )
     return rows[:, None] if rows.ndim == 1 else rows
+
+
+def _as_array(returned: Any) -> np.ndarray:
+    try:
+        return np.asarray(returned)
+    except (TypeError, RuntimeError):
+        return np.asarray(without_tensors(returned))

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
+from raymeta.engine.failures import CANDIDATE_ERRORS, describe_error, failure_of
 from raymeta.errors import UserError
 from raymeta.problems import Problem
 from raymeta.problems.constraints import as_tuple, constraint_columns
 from raymeta.search.trial import Scores, copied
-from raymeta.values import ShapeError, one_each
+from raymeta.values import NoNumber, ShapeError, as_floats, one_each, without_tensors
 
 Function = Callable[[Any], Any]
 
@@ -25,20 +24,7 @@ def attempt(
     With `objectives=None`, a function that returns a tuple or list has one objective for each item.
     """
     if vectorized:
-        try:
-            returned = function(candidates)
-        except CANDIDATE_ERRORS as error:
-            failure = failure_of(error)
-            if len(candidates) == 1:
-                if isinstance(error, ShapeError):  # a mistake in the code, which every candidate would meet
-                    raise
-                return Scores.failure(failure)
-            # Alone, the innocent candidates of the batch keep their values.
-            rows = range(len(candidates))
-            return Scores.joined([attempt(function, candidates[n : n + 1], True, objectives) for n in rows])
-        if type(returned) is Scores:
-            return returned
-        return _of_batch(returned, len(candidates), objectives)
+        return _attempt_together(function, candidates, objectives)
     results: list[Any] = []
     errors = {}
     try:
@@ -54,6 +40,29 @@ def attempt(
         vars(interrupt)["scores"] = _collected(results, errors, objectives) if results else None
         raise
     return _collected(results, errors, objectives)
+
+
+def _attempt_together(function: Function, candidates: Any, objectives: int | None) -> Scores:
+    failure: BaseException
+    try:
+        returned = function(candidates)
+    except CANDIDATE_ERRORS as error:
+        if isinstance(error, ShapeError) and len(candidates) == 1:
+            raise  # a mistake in the code, which every candidate would meet
+        failure = error
+    else:
+        try:
+            return returned if type(returned) is Scores else _of_batch(returned, len(candidates), objectives)
+        except NoNumber as error:
+            if isinstance(returned, list | np.ndarray) and len(returned) == len(candidates):
+                return _collected(list(returned), {}, objectives)
+            failure = error
+    message = failure_of(failure)
+    if len(candidates) == 1:
+        return Scores.failure(message)
+    # Alone, the innocent candidates of the batch keep their values.
+    rows = range(len(candidates))
+    return Scores.joined([_attempt_together(function, candidates[n : n + 1], objectives) for n in rows])
 
 
 def with_constraints(
@@ -82,7 +91,7 @@ def _of_batch(returned: Any, count: int, objectives: int | None) -> Scores:
     """The scores for what a vectorized function returned. A tuple or list of arrays holds columns."""
     is_sequence = objectives != 1 and isinstance(returned, tuple | list)
     if is_sequence and returned and all(getattr(each, "shape", ()) == (count,) for each in returned):
-        return Scores(_as_values(np.transpose(returned), count, objectives or len(returned)))
+        return Scores(_as_values(np.transpose(without_tensors(returned)), count, objectives or len(returned)))
     if is_sequence and len(returned) == count:
         return _collected(list(returned), {}, objectives)
     return Scores(_as_values(returned, count, objectives or 1))
@@ -103,7 +112,15 @@ def _collected(results: list[Any], errors: dict[int, str], objectives: int | Non
         results = [
             [math.nan] * objectives if bad else each for each, bad in zip(results, failed, strict=True)
         ]
-    return Scores(_as_values(results, len(results), objectives), None, errors)
+    try:
+        return Scores(_as_values(results, len(results), objectives), None, errors)
+    except NoNumber:
+        for row, result in enumerate(results):
+            try:
+                as_floats(result)
+            except NoNumber as error:
+                results[row], errors[row] = math.nan, describe_error(error)
+        return _collected(results, dict(sorted(errors.items())), objectives)
 
 
 def score_problem(problem: Problem, points: np.ndarray) -> Scores:
@@ -122,7 +139,12 @@ def _as_values(returned: Any, count: int, objectives: int) -> np.ndarray:
             "For several objectives, return a tuple, or give their number as objectives."
         )
         return one_each(returned, count, "The objective must return", cure)
-    with suppress(TypeError, ValueError):
-        if (values := np.asarray(returned, float)).shape == (count, objectives):
-            return values
+    try:
+        values = as_floats(returned)
+    except NoNumber:
+        raise
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape == (count, objectives):
+        return values
     raise ShapeError(f"The objective must return {objectives} numbers for each point.")

@@ -24,7 +24,7 @@ from raymeta.search.strategy import Strategy
 from raymeta.search.trial import SIGNS, Mode, State, Trial, copied
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.spaces import as_space, space_from_data
-from raymeta.values import ShapeError, as_numbers
+from raymeta.values import NoNumber, ShapeError, as_numbers
 
 if TYPE_CHECKING:
     from raymeta.search.recommendation import Recommendation
@@ -285,9 +285,13 @@ class Search:
             elif value is not None or trial.state == State.RUNNING:
                 if value is None and not own.curve:
                     raise UserError(f"Trial {own.number} has reported nothing. Tell its value, or an error.")
-                values = as_numbers(next(reversed(own.curve.values())) if value is None else value)
                 is_pruned = own.number in self._told_to_stop if pruned is None else pruned
-                ended.finish(*values, constraints=as_numbers(constraints), pruned=is_pruned)
+                _finish(
+                    ended,
+                    next(reversed(own.curve.values())) if value is None else value,
+                    constraints,
+                    is_pruned,
+                )
             if ended.fidelity is None and own.curve:
                 ended.fidelity = max(own.curve)
             if not ended.seconds and own.number in self._asked_at:
@@ -320,7 +324,7 @@ class Search:
         constraints : float or list of float, optional
             As for `tell`.
         """
-        self.add_trial(Trial(0, parameters).finish(*as_numbers(value), constraints=as_numbers(constraints)))
+        self.add_trial(_finish(Trial(0, parameters), value, constraints, pruned=False))
 
     def enqueue(self, parameters: Any) -> None:
         """Have these settings tried next, within the budget, unless the search has them already.
@@ -594,6 +598,13 @@ def seed_for(seed: Any, out: str | os.PathLike[str] | None) -> int:
     if seed is None and out is not None:
         seed = stored_seed(out)
     return seed_from(seed)
+
+
+def _finish(trial: Trial, value: Any, constraints: Any, pruned: bool) -> Trial:
+    try:
+        return trial.finish(*as_numbers(value), constraints=as_numbers(constraints), pruned=pruned)
+    except NoNumber as error:
+        return trial.fail(describe_error(error))
 
 
 def _result_of(trial: Trial) -> tuple[int, str, Any, Any, Any, float, str | None, dict[str, Any]]:

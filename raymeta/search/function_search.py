@@ -216,7 +216,7 @@ def result_of(
         stopped = "evaluations"
     elif stopped is None:
         stopped = "timeout" if time.monotonic() >= stopping.deadline else "exhausted"
-    if failures.first_error:
+    if failures.failed:
         _warn(f"{failures} (They counted as worst.)")
     if stopped == "interrupted":
         _warn(f"Interrupted. This is the best of {len(history):,} evaluations.")

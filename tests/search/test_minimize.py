@@ -319,3 +319,40 @@ def test_a_candidate_that_hangs_or_kills_its_worker_counts_as_worst():
         )
     assert [t.error.partition(":")[0] for t in result.history[:2]] == ["TaskTimeout", "WorkerCrashed"]
     assert result.fun == 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("options", [{"evaluations": 9}, {"optimizer": "de", "evaluations": 40}], ids=str)
+def test_a_tensor_with_a_gradient_is_a_number(options, dtype):
+    torch = pytest.importorskip("torch")
+
+    def tensor(x):
+        return torch.tensor(bowl(x), dtype=getattr(torch, dtype), requires_grad=True) * 1
+
+    def number(x):
+        return np.array(tensor(x).tolist())[()]
+
+    for form in (lambda f: f, lambda f: lambda x: (f(x), -f(x))):
+        for vectorized in (False, True):
+            given = options | {"vectorized": vectorized, "optimizer": "random"}
+            ours, plain = (
+                raymeta.minimize(form(f), BOUNDS, constraints=lambda x, f=f: f(x) - 99, **given)
+                for f in (tensor, number)
+            )
+            assert ours.failures == 0 and ours.history.values.tolist() == plain.history.values.tolist()
+    assert raymeta.minimize(tensor, BOUNDS, **options).fun == raymeta.minimize(number, BOUNDS, **options).fun
+
+
+@pytest.mark.parametrize("odd", ["diverged", 10**400, 1j, np.nan, None], ids=lambda odd: type(odd).__name__)
+@pytest.mark.parametrize("how", ["gp", "de", "vectorized", "two objectives"])
+def test_a_result_that_is_no_number_fails_one_trial_with_a_warning(odd, how):
+    def one(x):
+        value = odd if x[0] == 4 else bowl(x)
+        return (value, 1.0) if how == "two objectives" else value
+
+    f = (lambda points: [one(x) for x in points]) if how == "vectorized" else one
+    optimizer = "gp" if how == "gp" else "random"
+    options = {"x0": [4, 0, 0], "evaluations": 9, "distinct": False, "vectorized": how == "vectorized"}
+    with pytest.warns(RuntimeWarning, match="1 of 9 candidates failed"):
+        result = raymeta.minimize(f, BOUNDS, optimizer, **options)
+    assert [trial.state == "failed" for trial in result.history] == [True] + [False] * 8
