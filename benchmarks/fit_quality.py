@@ -97,7 +97,7 @@ def run(job: Job) -> dict[str, Any]:
     if job.who.startswith("raymeta"):
         learned = run_plan(learn({"raymeta": Method()}, target, Shared(data), fold))["raymeta"]
         size, predictions["raymeta"] = np.size(learned.panel), learned.predictions[:count]
-        record |= {"features": size, "recipe": learned.recipe}
+        record |= {"features": size, "recipe": learned.recipe._asdict()}
         if count < held.sum():
             record["truth"] = np.mean(learned.predictions[count:, -1] == data.y[len(patients) :])
     elif job.who == "lasso":

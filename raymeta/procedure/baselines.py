@@ -1,6 +1,6 @@
 """A target's baselines on the study's folds: each is tuned and calibrated on the same inner folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,8 +11,9 @@ from raymeta.data.dataset import Dataset
 from raymeta.engine.plan import Plan, call, gather, wait
 from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure.folds import FoldTables, OuterFold, Panel, Split, StudyData
+from raymeta.procedure.quick_models import linear_raws
 from raymeta.seeds import derive_seed
-from raymeta.targets.base import Baseline, Target, Training
+from raymeta.targets.base import Baseline, BaselineData, Target
 
 FILTERED_FEATURES = 20  # where the study sets no size
 PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)
@@ -32,17 +33,19 @@ class BaselineRun:
 
     def plan(self, fold: OuterFold) -> Plan[np.ndarray]:
         """The predictions for the held-out rows. No fit waits for another."""
-        if self.baseline.pieces == 1:  # the tasks of one in pieces are the longest, so they go ahead
+        if self.baseline.pieces == 1:
+            # A baseline in pieces has the longest tasks, so the others let those start first.
             for _ in range(len(fold.inner) + 1):
                 yield from wait([], 0)
         data = self.tables.of(fold.outer)
         seeds = [derive_seed(fold.seed, "piece", piece) for piece in range(self.baseline.pieces)]
-        fits = [*((fold.outer, seed) for seed in seeds), *((split, fold.seed) for split in fold.inner)]
+        fits = [(fold.outer, seed) for seed in seeds] + [(split, fold.seed) for split in fold.inner]
         raw = yield from gather(
             call(_learn, self.baseline, self.target, data, split, self.panel, self.scales, self.size, seed)
             for split, seed in fits
         )
-        held_out, inner = np.mean(raw[: len(seeds)], axis=0), np.concatenate(raw[len(seeds) :], axis=1)
+        held_out = np.mean(raw[: len(seeds)], axis=0)
+        inner = np.concatenate(raw[len(seeds) :], axis=1)
         return (yield from call(_answer, self.target, data, fold, inner, held_out))
 
 
@@ -61,9 +64,8 @@ def baselines_for(
     return runs
 
 
-def _linear(target: Target, training: Training, penalties: Sequence[float]) -> Iterator[np.ndarray]:
-    for model in target.linear(training.X, training.y, penalties):
-        yield target.from_linear(model.predict(training.X_valid))
+def _linear(target: Target, data: BaselineData, penalties: Sequence[float]) -> list[np.ndarray]:
+    return linear_raws(target, data.X, data.y, data.X_valid, penalties)
 
 
 def _learn(
@@ -80,7 +82,7 @@ def _learn(
     raws: list[np.ndarray] = []
     for scale in scales:
         preprocessing, X, X_valid = data.prepare_split(split, panel, scale)
-        training = Training(X, data.y[split.train], X_valid, preprocessing.sources, size, seed)
+        training = BaselineData(X, data.y[split.train], X_valid, preprocessing.sources, size, seed)
         raws += baseline.learner(training, baseline.candidates)
     return np.array(raws, target.raw_dtype)
 

@@ -36,6 +36,13 @@ class Split(NamedTuple):
         return cls(np.flatnonzero(~np.isin(groups, groups[held])), np.flatnonzero(held))
 
 
+class Validation(NamedTuple):
+    """The inner folds' validation rows, one fold after another."""
+
+    y: np.ndarray
+    groups: np.ndarray
+
+
 @dataclass(frozen=True)
 class StudyData:
     """What tasks need of a Dataset, in arrays that workers read without copying."""
@@ -123,9 +130,10 @@ class FoldTables:
         if not self.whole.value.counts:
             return self.whole
         key = split.train.tobytes()
-        return self._in_use.get(key) or self._in_use.setdefault(
-            key, Shared(self.whole.value.for_fold(split.train))
-        )
+        table = self._in_use.get(key)
+        if table is None:
+            table = self._in_use[key] = Shared(self.whole.value.for_fold(split.train))
+        return table
 
     def at_once(self, most: int) -> int:
         """How many folds to keep in flight: `most`, unless their tables would crowd the memory."""
@@ -152,6 +160,10 @@ class OuterFold:
     @property
     def validation_rows(self) -> np.ndarray:
         return np.concatenate([split.valid for split in self.inner])
+
+    def validation(self, data: StudyData) -> Validation:
+        rows = self.validation_rows
+        return Validation(data.y[rows], data.groups[rows])
 
     def sizing_splits(self, data: StudyData, target: Target) -> list[Split] | None:
         """Where `inner` is only a sample of the rows: its validation rows, with more rows to train on."""
@@ -197,9 +209,9 @@ class CrossValidation:
 
 def assemble(numbers: np.ndarray, predictions: Sequence[np.ndarray]) -> np.ndarray:
     """Each outer fold's held-out predictions, in the order of the rows: (repeats, rows, width)."""
-    places = np.concatenate(
-        [np.argsort(each, kind="stable") + n * len(each) for n, each in enumerate(numbers)]
-    )
+    rows = numbers.shape[1]
+    by_fold = np.argsort(numbers, axis=1, kind="stable")  # the rows of fold 0, then those of fold 1, ...
+    places = (by_fold + rows * np.arange(len(numbers))[:, None]).ravel()
     return np.concatenate(predictions)[np.argsort(places)].reshape(*numbers.shape, -1)
 
 
@@ -226,6 +238,7 @@ def _inner_splits(data: StudyData, target: Target, train: np.ndarray, seed: int)
     rows, strata = train[sample], strata[sample]
     groups = data.groups[rows]
     fewest = min(len(np.unique(groups[strata == stratum])) for stratum in np.unique(strata))
-    count = int(np.clip(fewest, 2, INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS))
+    most = INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS
+    count = int(np.clip(fewest, 2, most))
     numbers = assign_folds(strata, groups, count, derive_seed(seed, "inner"))
     return [Split(rows[numbers != fold], rows[numbers == fold]) for fold in range(count)]

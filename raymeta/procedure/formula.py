@@ -8,9 +8,9 @@ import numpy as np
 from raymeta.engine.plan import Plan, Shared, call
 from raymeta.preprocessing.scales import LOGGED, STANDARD
 from raymeta.preprocessing.step import Term
+from raymeta.procedure.evidence import MODEL_EVIDENCE, best, default_unless_beaten
 from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData
-from raymeta.procedure.quick_models import linear_models
-from raymeta.procedure.recipes import MODEL_EVIDENCE, best, default_unless_beaten
+from raymeta.procedure.quick_models import linear_raws
 from raymeta.targets import Target
 
 MOST_FEATURES = 100
@@ -38,7 +38,7 @@ def _fit_formula(
     scale, penalty, validation = _tune(data, target, fold, inner_panels)
     preprocessing, X, X_held = data.prepare_split(fold.outer, panel, scale)
     X, y = target.resample(X, data.y[fold.outer.train], fold.seed)
-    (model,) = linear_models(target, X, y, [penalty])
+    (model,) = target.linear(X, y, [penalty])
     calibration = fold.calibrate(data, target, validation)
 
     printed, outputs = target.formula(model, calibration)
@@ -59,7 +59,7 @@ def _tune(
     data: StudyData, target: Target, fold: OuterFold, inner_panels: list[Panel]
 ) -> tuple[str, float, np.ndarray]:
     """The scale and the penalty that the inner folds favour, and that model's raw for their rows."""
-    y, groups = data.y[fold.validation_rows], data.groups[fold.validation_rows]
+    y, groups = fold.validation(data)
     raws, penalties, losses = {}, {}, {}
     for scale in (STANDARD, LOGGED):
         by_fold = [
@@ -80,8 +80,7 @@ def _validate(
     """Raw (penalties, validation rows, outputs)."""
     _, X, X_valid = data.prepare_split(split, panel, scale)
     X, y = target.resample(X, data.y[split.train], seed)
-    models = linear_models(target, X, y, target.penalties)
-    return np.array([target.from_linear(model.predict(X_valid)) for model in models])
+    return np.array(linear_raws(target, X, y, X_valid, target.penalties))
 
 
 def _against_commonest_levels(terms: list[Term], data: StudyData, train: np.ndarray) -> list[Term]:

@@ -11,6 +11,8 @@ from raymeta import optimizers
 from raymeta.data.dataset import Dataset
 from raymeta.descriptions import describe
 from raymeta.errors import UserError, check_count, unknown_name
+from raymeta.estimators.candidates import gpus_for
+from raymeta.estimators.named_models import NETWORKS, named_model
 from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
@@ -18,6 +20,7 @@ from raymeta.plugins import source_hash
 from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import StudyData
+from raymeta.procedure.recipes import PanelOptions, Route
 from raymeta.targets import Target
 
 AUTO = "auto"
@@ -105,24 +108,32 @@ class Method:
         additive = self.model_name in (target.linear_name, "naive-bayes")
         return (recipes.LINEAR,) if additive else (recipes.LINEAR, recipes.TREES)
 
-    def panel_options(self, data: StudyData, target: Target) -> recipes.PanelOptions:
-        selector, features = self.make_selector(data, target), data.values.shape[1]
-        scales = target.scales if self.is_auto else (STANDARD,)
+    def panel_options(self, data: StudyData, target: Target) -> PanelOptions:
+        selector = self.make_selector(data, target)
         if selector is None:
-            route = recipes.GIVEN if data.fixed_panel else recipes.EVERY
-            routes, cap = (
-                [(scale, route) for scale in scales],
-                len({*data.fixed_panel, *data.keep}) * bool(data.fixed_panel),
-            )
-        elif self.selector or self.max_features is None or _given(filter=self.filter, fitness=self.fitness):
-            routes, cap = [(STANDARD, recipes.SEARCH)], selector.max_features or 0
+            name = recipes.GIVEN if data.fixed_panel else recipes.EVERY
+            routes = [Route(scale, name) for scale in (target.scales if self.is_auto else [STANDARD])]
+            cap = len({*data.fixed_panel, *data.keep}) if data.fixed_panel else None
+        elif self._names_its_selector:
+            routes, cap = [Route(STANDARD, recipes.SEARCH)], selector.max_features
         else:
-            routes = [(scale, route) for route in (recipes.SEARCH, recipes.LASSO) for scale in target.scales]
-            routes, cap = [*routes, (ROBUST, recipes.JOINT)], selector.max_features or 0
+            routes = [
+                Route(scale, name) for name in (recipes.SEARCH, recipes.LASSO) for scale in target.scales
+            ]
+            routes.append(Route(ROBUST, recipes.JOINT))
+            cap = selector.max_features
+        features = data.width(None)
         sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
-        cuts = selector is not None and len(routes) > 1
-        quick = self.quick_models(target) if cuts or self.is_auto else ()
-        return recipes.PanelOptions(tuple(routes), selector, sizes, cuts, quick)
+        may_shrink = selector is not None and not self._names_its_selector
+        quick = self.quick_models(target) if may_shrink or self.is_auto else ()
+        return PanelOptions(tuple(routes), selector, sizes, may_shrink, quick)
+
+    @property
+    def _names_its_selector(self) -> bool:
+        """Whether the panel is a selector's own, at the size that it returns."""
+        return bool(
+            self.selector or self.max_features is None or _given(filter=self.filter, fitness=self.fitness)
+        )
 
     def check(self, dataset: Dataset, target: Target) -> None:
         """Refuse now, before any work starts, what could only fail later."""
@@ -141,9 +152,11 @@ class Method:
             raise UserError(f"`--model svm` takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
         for spec in self._optimizer_specs():
             optimizers.create(spec, [(0, 1)], evaluations=1)
-        if isinstance(classifier := self.make_model(target, 0, 0), target.network):
-            check_settings(classifier)
-        if selector := self.make_selector(StudyData.of(dataset), target):
+        model = self.make_model(target, 0, 0)
+        if isinstance(model, NETWORKS[target.task]):
+            check_settings(model)
+        selector = self.make_selector(StudyData.of(dataset), target)
+        if selector is not None:
             selector.check_settings()
 
     def make_selector(self, data: StudyData, target: Target) -> PanelSelector | None:
@@ -151,14 +164,16 @@ class Method:
         if self.max_features == "all" or data.fixed_panel:
             return None
         named = _given(optimizer=self.optimizer, filter=self.filter, fitness=self.fitness)
-        selector = target.make_selector(self.max_features).set_params(keep=list(data.keep))
+        selector = PanelSelector(self.max_features, task=target.task, keep=list(data.keep))
         return _with_parameters(selector, {**named, **self.selector})
 
     def make_model(self, target: Target, seed: int, rows: int) -> Any:
-        named = isinstance(self.model, str)
-        classifier = target.make_model(self._tuned, seed, rows) if named else clone(self.model)
+        if isinstance(self.model, str):
+            classifier = named_model(target.task, self._tuned).make(seed, rows)
+        else:
+            classifier = clone(self.model)
         network_only = _given(optimizer=self.weight_optimizer, device=self.device)
-        if network_only and not isinstance(classifier, target.network):
+        if network_only and not isinstance(classifier, NETWORKS[target.task]):
             raise UserError("`--weight-optimizer` and `--device` apply to networks. Use `--model network`.")
         common = {"random_state": seed, "class_weight": "balanced" if self.balance == "weights" else None}
         usable = {name: value for name, value in common.items() if name in classifier.get_params()}
@@ -171,22 +186,30 @@ class Method:
             return 1
         if self.weight_optimizer is not None and self.space is None and self.evaluations is None:
             return 1
-        return self.evaluations or (
-            AUTO_BUDGET if self.is_auto else target.budgets[self._tuned if named else "network"]
-        )
+        if self.evaluations:
+            return self.evaluations
+        if self.is_auto:
+            return AUTO_BUDGET
+        return named_model(target.task, self._tuned if named else recipes.NETWORK).budget
+
+    def gpus(self, target: Target) -> float:
+        """What a task that fits the model needs."""
+        return gpus_for(self.make_model(target, 0, 0))
 
     def searched(self, target: Target, rows: int, columns: int) -> dict[str, Any]:
         """The space of settings for a table of this size; empty if there is nothing to search."""
         if self.space is not None or self.budget(target) == 1:
             return dict(self.space or {})
-        fixed = {*self.classifier, *(("depth", "width") if "hidden" in self.classifier else ())}
-        space = target.space(self._tuned, rows, columns)
+        fixed = set(self.classifier)
+        if "hidden" in fixed:
+            fixed |= {"depth", "width"}
+        space = named_model(target.task, self._tuned).space(rows, columns)
         return {name: values for name, values in space.items() if name not in fixed}
 
     def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
         """With an empty space, the one candidate is the classifier as it is."""
         name, value = next(iter(classifier.get_params(deep=False).items()))
-        is_network = isinstance(classifier, target.network)
+        is_network = isinstance(classifier, NETWORKS[target.task])
         return MetaSearchCV(
             classifier,
             space or {name: [value]},
@@ -224,7 +247,8 @@ def _given(**parameters: Any) -> dict[str, Any]:
 
 
 def _with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
+    known = estimator.get_params()
     for name in parameters:
-        if name.partition("__")[0] not in (known := estimator.get_params()):
+        if name.partition("__")[0] not in known:
             raise unknown_name(f"{type(estimator).__name__} parameter", name, known)
     return estimator.set_params(**parameters)

@@ -1,59 +1,69 @@
 """Linear models and trees, which are cheap enough to fit for every route, size and inner fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from raymeta.models.linear import Linear
-from raymeta.models.trees import Forest, Grown
-from raymeta.procedure.folds import Panel, Split, StudyData
-from raymeta.procedure.recipes import AVERAGE, LINEAR, MODEL_EVIDENCE, TREES, default_unless_beaten
+from raymeta.models.trees import Forest
+from raymeta.procedure.evidence import MODEL_EVIDENCE, default_unless_beaten
+from raymeta.procedure.folds import Panel, Split, StudyData, Validation
+from raymeta.procedure.recipes import AVERAGE, LINEAR, TREES
 from raymeta.targets import Target
-from raymeta.targets.panel_model import raw_of
 
 SHRINKAGES: Sequence[float] = (10.0, 0.0, 100.0, 1000.0)  # the default first
-SCREENING_TREES, FINAL_TREES = 50, 200
-SCREENING_ROWS, FINAL_ROWS = 2_500, 6_000  # the most that one tree draws
 
 Raws = dict[str, np.ndarray]  # for each kind of model, raw (settings, rows, outputs)
 
 
-class Tuned(NamedTuple):
-    """A kind of model at the settings that the inner folds chose."""
+class ForestSize(NamedTuple):
+    trees: int
+    most_rows: int  # that one tree draws
 
-    settings: dict[str, int]  # for each of its members, a place among the penalties or shrinkages
+
+SCREENING_FOREST = ForestSize(50, 2_500)
+CURVE_FOREST = ForestSize(100, 2_500)  # for the held-out score at each size
+FINAL_FOREST = ForestSize(200, 6_000)
+
+
+class QuickModel(NamedTuple):
+    """An unfitted model."""
+
+    kind: str
+    setting: int  # a place among the target's penalties, or among the shrinkages
+    forest: ForestSize = FINAL_FOREST
+
+    def fit(self, target: Target, X: np.ndarray, y: np.ndarray, seed: int) -> Linear | Forest:
+        if self.kind == LINEAR:
+            return next(target.linear(X, y, [target.penalties[self.setting]]))
+        grown = target.trees(X, y, trees=self.forest.trees, seed=seed, most_rows=self.forest.most_rows)
+        return grown.shrunk(SHRINKAGES[self.setting])
+
+
+class Validated(NamedTuple):
+    """A model as the inner folds saw it: the mean of some quick models and, perhaps, the tuned one."""
+
+    quick: list[QuickModel]
+    has_tuned: bool
     raw: np.ndarray
     losses: np.ndarray
 
 
-def fit_quick(
-    kind: str, target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int, setting: int
-) -> Linear | Forest:
-    """The model at one of its settings."""
-    if kind == TREES:
-        return _grow(target, X, y, seed, trees).shrunk(SHRINKAGES[setting])
-    return next(linear_models(target, X, y, [target.penalties[setting]]))
-
-
-def _grow(target: Target, X: np.ndarray, y: np.ndarray, seed: int, trees: int) -> Grown:
-    rows = FINAL_ROWS if trees == FINAL_TREES else SCREENING_ROWS
-    return target.trees(X, y, trees=trees, seed=seed, most_rows=rows)
-
-
-def linear_models(
-    target: Target, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]
-) -> Iterator[Linear]:
-    return target.linear(X, y, penalties)
-
-
-def _at_every_setting(
-    kind: str, target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, seed: int
+def linear_raws(
+    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, penalties: Sequence[float]
 ) -> list[np.ndarray]:
-    if kind == TREES:
-        means = _grow(target, X, y, seed, SCREENING_TREES).shrunk(*SHRINKAGES).predict(X_valid)
-        return [target.from_response(each) for each in np.hsplit(means, len(SHRINKAGES))]
-    return [raw_of(target, each, X_valid) for each in linear_models(target, X, y, target.penalties)]
+    """What the linear model says of `X_valid`, at each penalty."""
+    return [target.from_linear(model.predict(X_valid)) for model in target.linear(X, y, penalties)]
+
+
+def _tree_raws(
+    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, seed: int
+) -> list[np.ndarray]:
+    """What the trees say of `X_valid`, at each shrinkage."""
+    grown = target.trees(X, y, trees=SCREENING_FOREST.trees, seed=seed, most_rows=SCREENING_FOREST.most_rows)
+    means = grown.shrunk(*SHRINKAGES).predict(X_valid)
+    return [target.from_response(each) for each in np.hsplit(means, len(SHRINKAGES))]
 
 
 def screen(
@@ -67,35 +77,47 @@ def screen(
     seed: int,
 ) -> dict[int, Raws]:
     """What the quick models say of the validation rows, from the first features of `ranking`."""
+    if not kinds:
+        return {}
     preprocessing, X, X_valid = data.prepare_split(split, ranking, scale)
     X, y = target.resample(X, data.y[split.train], seed)
 
-    def raws(columns: int) -> Raws:
-        problem = target, X[:, :columns], y, X_valid[:, :columns], seed
-        return {kind: np.array(_at_every_setting(kind, *problem), target.raw_dtype) for kind in kinds}
-
     widths = np.searchsorted(preprocessing.sources, sizes).tolist()
-    by_width = {width: raws(width) for width in set(widths)}  # a panel may be shorter than several sizes
+    by_width: dict[int, Raws] = {width: {} for width in widths}  # a short panel gives several sizes one width
+    for width, raws in by_width.items():
+        for kind in kinds:
+            if kind == LINEAR:
+                said = linear_raws(target, X[:, :width], y, X_valid[:, :width], target.penalties)
+            else:
+                said = _tree_raws(target, X[:, :width], y, X_valid[:, :width], seed)
+            raws[kind] = np.array(said, target.raw_dtype)
     return {size: by_width[width] for size, width in zip(sizes, widths, strict=True)}
 
 
-def pooled(folds: Sequence[Raws]) -> Raws:
-    return {kind: np.concatenate([each[kind] for each in folds], axis=1) for kind in folds[0]}
+def pooled(folds: Sequence[dict[int, Raws]]) -> dict[int, Raws]:
+    """What `screen` gave for each inner fold, as if for one fold with all their rows."""
+    if not folds:
+        return {}
+    return {
+        size: {kind: np.concatenate([fold[size][kind] for fold in folds], axis=1) for kind in kinds}
+        for size, kinds in folds[0].items()
+    }
 
 
-def tune_quick(target: Target, raws: Raws, y: np.ndarray, groups: np.ndarray) -> dict[str, Tuned]:
+def tune_quick(target: Target, raws: Raws, validation: Validation) -> dict[str, Validated]:
     """Each kind at its first setting, unless another beats it, and their average."""
-    tuned = {}
-    for kind, each in raws.items():
-        losses = {setting: target.losses(raw.astype(float), y) for setting, raw in enumerate(each)}
-        setting = default_unless_beaten(losses, groups, MODEL_EVIDENCE)
-        tuned[kind] = Tuned({kind: setting}, each[setting].astype(float), losses[setting])
-    if len(tuned) > 1:
-        tuned[AVERAGE] = average_of(target, [tuned[LINEAR], tuned[TREES]], y)
-    return tuned
+    models = {}
+    for kind, by_setting in raws.items():
+        by_setting = by_setting.astype(float)
+        losses = {setting: target.losses(raw, validation.y) for setting, raw in enumerate(by_setting)}
+        setting = default_unless_beaten(losses, validation.groups, MODEL_EVIDENCE)
+        models[kind] = Validated([QuickModel(kind, setting)], False, by_setting[setting], losses[setting])
+    if len(models) > 1:
+        models[AVERAGE] = average_of(target, [models[LINEAR], models[TREES]], validation)
+    return models
 
 
-def average_of(target: Target, models: Sequence[Tuned], y: np.ndarray) -> Tuned:
-    raw = np.mean([each.raw for each in models], axis=0)
-    settings = {kind: setting for each in models for kind, setting in each.settings.items()}
-    return Tuned(settings, raw, target.losses(raw, y))
+def average_of(target: Target, models: Sequence[Validated], validation: Validation) -> Validated:
+    raw = np.mean([model.raw for model in models], axis=0)
+    quick = [each for model in models for each in model.quick]
+    return Validated(quick, any(model.has_tuned for model in models), raw, target.losses(raw, validation.y))

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raymeta.descriptions import describe
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import run_plan
+from raymeta.engine.plan import Plan, Shared, call, gather, run_inline
 from raymeta.engine.workers import on_one_thread
-from raymeta.estimators.candidates import configure, fit_with_groups, gpus_for
+from raymeta.estimators.candidates import configure
+from raymeta.estimators.named_models import NETWORKS
 from raymeta.estimators.trials import best_trials
 from raymeta.networks.folds import Fold
+from raymeta.procedure.fitting import TrainingRows
 from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData
 from raymeta.procedure.method import Method
 from raymeta.seeds import derive_seed
@@ -19,97 +20,102 @@ from raymeta.targets import Target
 
 MOST_CELLS_RETURNED = 5_000_000  # from a task, whose result the journal keeps
 
+Settings = dict[str, Any]  # an estimator's parameters
+
+
+class Candidate(NamedTuple):
+    """A row of trials.csv."""
+
+    settings: Settings  # as plain data
+    loss: float | None
+    error: str | None
+
+
+class Member(NamedTuple):
+    """One of the best candidates."""
+
+    settings: Settings  # with its seeds and its best number of epochs
+    shown: Settings  # as plain data, for summary.json
+
 
 class Tuning(NamedTuple):
-    """Plain data, so that a whole search can be one task."""
-
-    trials: list[dict[str, Any]]  # rows of trials.csv
-    ensemble: list[dict[str, Any]]  # each member's settings, for `members`
-    shown: list[dict[str, Any]]  # the same, for summary.json
-    raw: np.ndarray  # the ensemble's, for the inner validation rows
+    candidates: list[Candidate]
+    ensemble: list[Member]
     curves: np.ndarray | None  # (2, epochs) of the best network
 
 
 def tune(
     method: Method, target: Target, data: Shared[StudyData], fold: OuterFold, panels: list[Panel], scale: str
-) -> Plan[Tuning]:
-    """The short search of "auto" is one task. A named model's candidates are spread over the workers."""
+) -> Plan[tuple[Tuning, np.ndarray]]:
+    """The search, and its ensemble's raw for the inner validation rows.
+
+    The short search of "auto" is one task. A named model's candidates are spread over the workers.
+    """
     if method.is_auto and method.evaluations is None:
-        gpus, steps = gpus_for(method.make_model(target, 0, 0)), method.budget(target)
-        return Tuning(
-            *(yield from call(_tune_here, method, target, data, fold, panels, scale, gpus=gpus, steps=steps))
-        )
-    return (yield from _tune(method, target, data, fold, panels, scale))
+        gpus, steps = method.gpus(target), method.budget(target)
+        return call(_tune_in_one_task, method, target, data, fold, panels, scale, gpus=gpus, steps=steps)
+    return _tune(method, target, data, fold, panels, scale)
 
 
-def _tune_here(
+def _tune_in_one_task(
     method: Method, target: Target, data: StudyData, fold: OuterFold, panels: list[Panel], scale: str
-) -> Tuning:
-    return run_plan(_tune(method, target, Shared(data), fold, panels, scale))
+) -> tuple[Tuning, np.ndarray]:
+    return run_inline(_tune(method, target, Shared(data), fold, panels, scale))
 
 
 def _tune(
     method: Method, target: Target, data: Shared[StudyData], fold: OuterFold, panels: list[Panel], scale: str
-) -> Plan[Tuning]:
-    features = max(data.value.values.shape[1] if panel is None else len(panel) for panel in panels)
-    arguments = [(target, *each, scale, fold.seed) for each in zip(fold.inner, panels, strict=True)]
-    if features * len(fold.validation_rows) <= MOST_CELLS_RETURNED:
-        folds = [
-            Fold(*each) for each in (yield from gather(call(inner_fold, data, *each) for each in arguments))
-        ]
-    else:
-        folds = [on_one_thread(inner_fold, data.value, *each) for each in arguments]
-
+) -> Plan[tuple[Tuning, np.ndarray]]:
+    folds = yield from inner_folds(data, target, fold.inner, panels, scale, fold.seed)
     rows = min(len(split.train) for split in fold.inner)
-    model, space = method.make_model(target, fold.seed, rows), method.searched(target, rows, features)
-    search = method.make_search(target, model, space, fold.seed)
+    space = method.searched(target, rows, max(map(data.value.width, panels)))
+    search = method.make_search(target, method.make_model(target, fold.seed, rows), space, fold.seed)
     trials = yield from search.plan_trials(folds)
-    ensemble = best_trials(trials, search.ensemble)
-    settings: dict[Any, dict[str, Any]] = {
-        trial: describe(trial.settings) if space else {} for trial in trials
-    }
-    return Tuning(
-        [_row(number, trial, settings[trial]) for number, trial in enumerate(trials)],
-        [trial.refit_settings for trial in ensemble],
-        [settings[t] | {k: v for k, v in t.refit_settings.items() if k == "epochs"} for t in ensemble],
-        np.mean([trial.probabilities for trial in ensemble if trial.probabilities is not None], axis=0),
-        ensemble[0].curves,
-    )
+
+    def shown(settings: Settings) -> Settings:
+        return describe(settings) if space else {}
+
+    candidates = [
+        Candidate(shown(each.settings), None if each.error else each.loss, each.error) for each in trials
+    ]
+    best, ensemble = best_trials(trials, search.ensemble), []
+    for trial in best:
+        epochs = {name: value for name, value in trial.refit_settings.items() if name == "epochs"}
+        ensemble.append(Member(trial.refit_settings, shown(trial.settings) | epochs))
+    raw = np.mean([trial.probabilities for trial in best if trial.probabilities is not None], axis=0)
+    return Tuning(candidates, ensemble, best[0].curves), raw
 
 
-def _row(number: int, trial: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    own = {f"set_{name}" if name in ("loss", "error") else name: value for name, value in settings.items()}
-    return {"trial": number, "loss": None if trial.error else trial.loss, "error": trial.error} | own
-
-
-def inner_fold(data: StudyData, target: Target, split: Split, panel: Panel, scale: str, seed: int) -> Fold:
-    _, X, X_valid = data.prepare_split(split, panel, scale)
-    X, y, groups = resampled(data, target, X, split.train, seed)
-    return Fold(X, y, X_valid, data.y[split.valid], groups)
-
-
-def resampled(
-    data: StudyData, target: Target, X: np.ndarray, rows: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """What a model trains on. Rows that resampling made have no groups."""
-    balanced, y = target.resample(X, data.y[rows], seed)
-    return balanced, y, data.groups[rows] if balanced is X else None
-
-
-def fit_ensemble(
-    method: Method,
+def inner_folds(
+    data: Shared[StudyData],
     target: Target,
-    fold: OuterFold,
-    ensemble: Sequence[dict[str, Any]],
-    training: tuple[np.ndarray, np.ndarray, np.ndarray | None],
-) -> list[Any]:
-    """The best candidates, fitted on all training rows, which may be more than they were tuned with."""
+    splits: Sequence[Split],
+    panels: Sequence[Panel],
+    scale: str,
+    seed: int,
+) -> Plan[list[Fold]]:
+    """Each split on its own panel, ready for a search. Large ones are made here, to spare the journal."""
+    pairs = list(zip(splits, panels, strict=True))
+    cells = max(map(data.value.width, panels)) * sum(len(split.valid) for split in splits)
+    if cells > MOST_CELLS_RETURNED:
+        return [on_one_thread(_inner_fold, data.value, target, *pair, scale, seed) for pair in pairs]
+    return (yield from gather(call(_inner_fold, data, target, *pair, scale, seed) for pair in pairs))
+
+
+def _inner_fold(data: StudyData, target: Target, split: Split, panel: Panel, scale: str, seed: int) -> Fold:
+    _, X, X_valid = data.prepare_split(split, panel, scale)
+    training = TrainingRows.of(data, target, X, split.train, seed)
+    return Fold(training.X, training.y, X_valid, data.y[split.valid], training.groups)
+
+
+def tuned_estimators(method: Method, target: Target, fold: OuterFold, tuning: Tuning) -> list[Any]:
+    """The ensemble, unfitted, for all training rows, which may be more than it was tuned with."""
     template = method.make_model(target, fold.seed, len(fold.outer.train))
-    growth, members = len(fold.outer.train) / len(fold.validation_rows), []
-    for number, settings in enumerate(ensemble):
-        member = configure(template, settings)
-        if isinstance(member, target.network):  # an epoch over more rows takes more steps, so fewer will do
-            epochs = int(np.ceil(member.epochs / growth**0.5))
-            member.set_params(epochs=epochs, random_state=derive_seed(fold.seed, number))
-        members.append(fit_with_groups(member, *training))
-    return members
+    growth = len(fold.outer.train) / len(fold.validation_rows)
+    estimators = [configure(template, member.settings) for member in tuning.ensemble]
+    if isinstance(template, NETWORKS[target.task]):
+        for number, network in enumerate(estimators):
+            # An epoch over more rows takes more steps, so fewer will do.
+            epochs = int(np.ceil(network.epochs / growth**0.5))
+            network.set_params(epochs=epochs, random_state=derive_seed(fold.seed, number))
+    return estimators

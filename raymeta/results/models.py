@@ -13,6 +13,7 @@ import safetensors.numpy
 from raymeta import optimizers
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
+from raymeta.estimators.named_models import NETWORKS
 from raymeta.models.linear import Linear
 from raymeta.models.trees import Forest
 from raymeta.preprocessing.step import Preprocessing
@@ -69,7 +70,7 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
 
 
 def _kind(member: Any, target: Target) -> str:
-    kinds = {"network": target.network, **ARRAYS}
+    kinds = {"network": NETWORKS[target.task], **ARRAYS}
     return next((kind for kind, cls in kinds.items() if isinstance(member, cls)), "scikit-learn")
 
 
@@ -106,7 +107,7 @@ def load_model(path: str | Path) -> PanelModel:
 
 def _load_member(path: Path, entry: Mapping[str, Any], target: Target, columns: int) -> Any:
     if entry["kind"] == "network":
-        return target.network.from_arrays(entry["network"], safetensors.numpy.load_file(path))
+        return NETWORKS[target.task].from_arrays(entry["network"], safetensors.numpy.load_file(path))
     if entry["kind"] in ARRAYS:
         member = ARRAYS[entry["kind"]](**safetensors.numpy.load_file(path))
         if isinstance(member, Forest):

@@ -54,9 +54,6 @@ class BaselineData(NamedTuple):
         )
 
 
-Training = BaselineData
-
-
 @dataclass(frozen=True)
 class Baseline:
     """`learner(data, candidates)` gives raw for each candidate; the inner folds choose one.
@@ -203,33 +200,6 @@ class Target(ABC):
         return float(self.losses(np.ones(self.response(y).values.shape), y).mean())
 
     # The estimators that are tuned
-
-    @property
-    def network(self) -> Any:
-        from raymeta.estimators.named_models import NETWORKS
-
-        return NETWORKS[self.task]
-
-    @property
-    def budgets(self) -> dict[str, int]:
-        from raymeta.estimators.named_models import _MODELS
-
-        return {name: each.budget for name, each in _MODELS[self.task][1].items()}
-
-    def make_model(self, name: str, seed: int, rows: int) -> Any:
-        from raymeta.estimators.named_models import named_model
-
-        return named_model(self.task, name).make(seed, rows)
-
-    def space(self, name: str, rows: int, columns: int) -> dict[str, Any]:
-        from raymeta.estimators.named_models import named_model
-
-        return named_model(self.task, name).space(rows, columns)
-
-    def make_selector(self, max_features: int | None) -> Any:
-        from raymeta.estimators.panel_selector import PanelSelector
-
-        return PanelSelector(max_features, task=self.task)
 
     def scoring(self, model: Any) -> str | None:
         """The `scoring` of the search that tunes this estimator."""

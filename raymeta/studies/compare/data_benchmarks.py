@@ -25,7 +25,7 @@ from raymeta.procedure.baselines import baselines_for
 from raymeta.procedure.folds import FoldTables, OuterFold, StudyData, fold_name
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
-from raymeta.studies.compare.data_runs import Columns, DataRun, held_out_scores
+from raymeta.studies.compare.data_runs import DataRun, TableFacts, held_out_scores
 from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.functions import blaming, retry_run
 from raymeta.studies.compare.recorder import Record
@@ -80,7 +80,7 @@ class TaskSet:
             "data": reading.model_dump(),
         }
         self.tables = FoldTables(StudyData.of(self.dataset))
-        self.about = Shared(Columns(self.dataset.names, self.dataset.keep, self.target))
+        self.facts = Shared(TableFacts(self.dataset.names, self.dataset.keep, self.target))
         self.fold = cache(self._fold)
         self.has_weights = False
         self.cases: list[Case] = []
@@ -192,11 +192,13 @@ def task_sets(data: Any, options: dict[str, Any], max_features: Any, test_share:
             sets.append(TaskSet(*entry, max_features, test_share, name))
         except UserError as error:
             raise UserError(f"In {name}: {error}") from error
-        if (kind := sets[-1].target.task) != sets[0].target.task:
+        kind = sets[-1].target.task
+        if kind != sets[0].target.task:
             raise UserError(
                 f"{names[0]} is for {sets[0].target.task}, and {name} for {kind}. Compare them separately."
             )
-        if twin := next((each for each in sets[:-1] if each.dataset.hash == sets[-1].dataset.hash), None):
+        twin = next((each for each in sets[:-1] if each.dataset.hash == sets[-1].dataset.hash), None)
+        if twin:
             raise UserError(f"{twin.name} and {name} hold the same data, which would count twice. Drop one.")
     return sets
 
@@ -255,7 +257,7 @@ class DataBenchmark:
         selector = task.estimator if task.kind == "select" else task.filter
         if selector is not None:
             selector.check_settings()
-            if len(self._tasks.about.value.kept(selector.keep)) > (selector.max_features or np.inf):
+            if len(self._tasks.facts.value.kept(selector.keep)) > (selector.max_features or np.inf):
                 raise UserError(
                     "More features are kept than `--max-features` allows. Raise it, or keep fewer."
                 )
@@ -285,13 +287,13 @@ class DataBenchmark:
             try:
                 gpus = gpus_for(self._task.estimator)
                 record = yield from call(
-                    DataRun.whole, run, tasks.tables.whole, tasks.about, gpus=gpus, retry=retry_run
+                    DataRun.whole, run, tasks.tables.whole, tasks.facts, gpus=gpus, retry=retry_run
                 )
             except WorkerCrashed:  # candidate by candidate, only those that crash will fail
                 if not self._task.has_single_candidates:
                     raise
         if record is None:
-            record = yield from run.plan(tasks.tables.of(run.split), tasks.about.value, self._timeout)
+            record = yield from run.plan(tasks.tables.of(run.split), tasks.facts.value, self._timeout)
         advance(1)
         return record
 

@@ -1,44 +1,39 @@
 """One run of a task on data: search and fit on the training rows, then score on the others."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.splits import subsample
 from raymeta.engine.failures import Failures
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import run_plan
-from raymeta.engine.workers import on_one_thread
+from raymeta.engine.plan import Plan, Shared, call, gather, run_inline
 from raymeta.errors import unknown_name
-from raymeta.estimators.candidates import configure, final_step, fit_with_groups, gpus_for
+from raymeta.estimators.candidates import configure, final_step, gpus_for
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.estimators.search_cv import MetaSearchCV
-from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
-from raymeta.optimizers import Needs, Optimizer, choose
+from raymeta.estimators.trials import best_trials, failures_of
 from raymeta.preprocessing.scales import STANDARD
+from raymeta.procedure.fitting import Blueprint, fit_model, predict_rows
 from raymeta.procedure.folds import Panel, Split, StudyData
-from raymeta.procedure.routes import select, selection
-from raymeta.procedure.tuning import inner_fold, resampled
-from raymeta.search.generations import scaled_population
-from raymeta.search.trial import Scores, Trial
+from raymeta.procedure.routes import SelectorInput, select
+from raymeta.procedure.tuning import inner_folds
 from raymeta.seeds import derive_seed
-from raymeta.studies.compare.algorithms import Algorithm, Solver
+from raymeta.studies.compare.algorithms import Algorithm
+from raymeta.studies.compare.data_records import recording, training_record, trials_record
 from raymeta.studies.compare.data_tasks import METRICS, DataTask
 from raymeta.studies.compare.functions import blaming
-from raymeta.studies.compare.recorder import Record, Recorder, checkpoints, spread
+from raymeta.studies.compare.recorder import Record, Recorder
 from raymeta.targets import Target
 
 
 @dataclass(frozen=True)
-class Columns:
+class TableFacts:
     """What a StudyData's numbers stand for."""
 
     names: list[str]
@@ -47,16 +42,40 @@ class Columns:
 
     def kept(self, own: Any) -> list[int]:
         """The data's kept features, with a selector's `own` names or numbers."""
-        own = [own] if isinstance(own, str | int) else list(own)
-        for name in {each for each in own if isinstance(each, str)}.difference(self.names):
-            raise unknown_name("column", name, self.names)
-        return sorted(
-            {*self.keep, *(self.names.index(each) if isinstance(each, str) else each for each in own)}
-        )
+        kept = set(self.keep)
+        for column in [own] if isinstance(own, str | int) else own:
+            if isinstance(column, str) and column not in self.names:
+                raise unknown_name("column", column, self.names)
+            kept.add(self.names.index(column) if isinstance(column, str) else column)
+        return sorted(kept)
 
     def adapted(self, selector: PanelSelector) -> PanelSelector:
         """A copy of the selector that knows this table's outcome and kept features."""
         return clone(selector).set_params(keep=self.kept(selector.keep), task=self.target.task)
+
+    def names_of(self, panel: Panel) -> list[str]:
+        return self.names if panel is None else [self.names[feature] for feature in panel]
+
+
+class _Searched(NamedTuple):
+    """What an algorithm made of the training rows."""
+
+    panel: Panel
+    predictions: np.ndarray  # for the held-out rows
+    record: Record
+    solution: object  # the settings or the features that it chose
+    failures: Failures = Failures()
+    seconds: float = 0  # of its candidates
+
+
+@dataclass(frozen=True)
+class _Uncalibrated:
+    """Leaves raw as it is. Classes gain a last column: the one with the highest probability over `prior`."""
+
+    prior: np.ndarray | float | None
+
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        return raw if self.prior is None else np.column_stack([raw, (raw / self.prior).argmax(axis=1)])
 
 
 @dataclass(frozen=True)
@@ -69,83 +88,114 @@ class DataRun:
     seed: int
     split: Split
 
-    def whole(self, table: StudyData, about: Columns) -> Record:
+    def whole(self, table: StudyData, facts: TableFacts) -> Record:
         """The run, from start to end, in this process."""
         shared, start = Shared(table.for_fold(self.split.train)), perf_counter()
-        record = run_plan(self.plan(shared, about))
+        record = run_inline(self.plan(shared, facts))
         record["row"]["seconds"] = perf_counter() - start
         return record
 
-    def plan(self, table: Shared[StudyData], about: Columns, timeout: float | None = None) -> Plan[Record]:
+    def plan(self, table: Shared[StudyData], facts: TableFacts, timeout: float | None = None) -> Plan[Record]:
         """The run as tasks, on the table of its fold. Its `seconds` are those of its candidates."""
-        task, data, target, train = self.task, table.value, about.target, self.split.train
-        share = round(task.training_share * len(train))
+        data, target, train = table.value, facts.target, self.split.train
+        share = round(self.task.training_share * len(train))
         rows = train[subsample(target.strata(data.y[train]), data.groups[train], share, self.seed)]
-        recorders: list[Recorder] = []
-        estimator = task.estimator_for(
-            _recording(self.algorithm, task.kind, recorders), self.evaluations, self.seed
-        )
-        failures, seconds, settings = Failures(), 0.0, {}
-        selector: PanelSelector | None
-        panel: Panel
         with blaming(self.algorithm):
-            if task.kind == "select":
-                selector = about.adapted(estimator)
-                search, arguments = selection(selector, data, rows, *data.prepare(rows), self.seed)
-                failures, seconds = yield from search.plan_fit(*arguments, trial_timeout=timeout)
-                panel, members = search.panel_, [task.panel_model(target, self.seed, len(rows))]
+            if self.task.kind == "select":
+                found = yield from self._search_panel(table, facts, rows, timeout)
+            elif self.task.kind == "tune":
+                found = yield from self._search_settings(table, facts, rows, timeout)
             else:
-                selector = task.filter and about.adapted(task.filter)
-                panel, members = (yield from call(select, selector, table, rows, self.seed)), [estimator]
-            if task.kind == "tune":
-                estimator.set_params(trial_timeout=timeout)
-                trials = yield from _tune(estimator, selector, table, target, rows, self.seed)
-                best = best_trials(trials, estimator.ensemble)
-                members = [configure(estimator.estimator, trial.refit_settings) for trial in best]
-                failures, seconds = failures_of(trials), sum(trial.seconds for trial in trials)
-                settings = best[0].settings
-            fitted = (task, table, target, Split(rows, self.split.valid), panel, members, self.seed)
-            predictions = yield from call(_fit_and_predict, *fitted, gpus=gpus_for(members[0]))
+                found = yield from self._search_weights(table, facts, rows)
 
-        if task.kind == "tune":
-            record = _trials_record(trials, self.evaluations)
-        elif recorders:
-            record = recorders.pop().record()
-        else:
-            record = _training_record(estimator, self.evaluations)
-        chosen = about.names if panel is None else [about.names[each] for each in panel]
-        record["row"] |= {
-            "seconds": seconds,
-            "failures": failures.failed,
-            **held_out_scores(data, self.split, predictions, target),
-            "panel_size": len(chosen),
+        found.record["row"] |= {
+            "seconds": found.seconds,
+            "failures": found.failures.failed,
+            **held_out_scores(data, self.split, found.predictions, target),
+            "panel_size": data.width(found.panel),
         }
-        solution = settings or (chosen if selector else None)
-        text = json.dumps(solution, default=str, ensure_ascii=False) if solution else ""
-        return record | {"solution": text, "first_error": failures.first_error}
+        solution = json.dumps(found.solution, default=str, ensure_ascii=False) if found.solution else ""
+        return found.record | {"solution": solution, "first_error": found.failures.first_error}
+
+    def _search_panel(
+        self, table: Shared[StudyData], facts: TableFacts, rows: np.ndarray, timeout: float | None
+    ) -> Plan[_Searched]:
+        recorders: list[Recorder] = []
+        algorithm = recording(self.algorithm, "select", recorders)
+        selector = facts.adapted(self.task.estimator_for(algorithm, self.evaluations, self.seed))
+        given = SelectorInput.of(selector, table.value, rows, *table.value.prepare(rows))
+        failures, seconds = yield from selector.plan_fit(*given, trial_timeout=timeout)
+
+        model = self.task.panel_model(facts.target, self.seed, len(rows))
+        predictions = yield from self._predict(table, facts.target, rows, selector.panel_, [model])
+        record = recorders.pop().record() if recorders else training_record(selector, self.evaluations)
+        return _Searched(
+            selector.panel_, predictions, record, facts.names_of(selector.panel_), failures, seconds
+        )
+
+    def _search_settings(
+        self, table: Shared[StudyData], facts: TableFacts, rows: np.ndarray, timeout: float | None
+    ) -> Plan[_Searched]:
+        """As in `fit`, each inner fold has its own panel. One for all would make their scores optimistic."""
+        data, selector = table.value, self.task.filter and facts.adapted(self.task.filter)
+        search = self.task.estimator_for(self.algorithm, self.evaluations, self.seed)
+        places = search.splits(rows, data.y[rows], data.groups[rows], derive_seed(self.seed, "folds"))
+        splits = [Split(rows[train], rows[valid]) for train, valid in places]
+        training_sets = [rows, *(split.train for split in splits)]
+        panel, *inner_panels = yield from gather(
+            call(select, selector, table, train, self.seed) for train in training_sets
+        )
+        folds = yield from inner_folds(table, facts.target, splits, inner_panels, STANDARD, self.seed)
+
+        columns = max(fold.X_train.shape[1] for fold in folds)
+        space = search.space or space_for(search.estimator, len(rows), columns)
+        trials = yield from search.set_params(space=space, trial_timeout=timeout).plan_trials(folds)
+        best = best_trials(trials, search.ensemble)
+        members = [configure(search.estimator, trial.refit_settings) for trial in best]
+        predictions = yield from self._predict(table, facts.target, rows, panel, members)
+
+        solution = best[0].settings or (selector and facts.names_of(panel))
+        record, seconds = trials_record(trials, self.evaluations), sum(trial.seconds for trial in trials)
+        return _Searched(panel, predictions, record, solution, failures_of(trials), seconds)
+
+    def _search_weights(
+        self, table: Shared[StudyData], facts: TableFacts, rows: np.ndarray
+    ) -> Plan[_Searched]:
+        """The network's own `fit` is the search. It is recorded here, so this runs only as `whole`."""
+        recorders: list[Recorder] = []
+        algorithm = recording(self.algorithm, "weights", recorders)
+        network = self.task.estimator_for(algorithm, self.evaluations, self.seed)
+        selector = self.task.filter and facts.adapted(self.task.filter)
+        panel = yield from call(select, selector, table, rows, self.seed)
+        predictions = yield from self._predict(table, facts.target, rows, panel, [network])
+        record = recorders.pop().record() if recorders else training_record(network, self.evaluations)
+        return _Searched(panel, predictions, record, selector and facts.names_of(panel))
+
+    def _predict(
+        self, table: Shared[StudyData], target: Target, rows: np.ndarray, panel: Panel, estimators: list[Any]
+    ) -> Plan[np.ndarray]:
+        """The estimators' mean prediction for the held-out rows, once they are fitted on `rows`."""
+        prior: np.ndarray | float | None = 1.0 if target.has_classes else None
+        is_weighted = target.has_classes and self.task.kind == "select" and self.task.balance == "weights"
+        if is_weighted and not hasattr(final_step(estimators[0]), "class_weight"):
+            prior = np.bincount(table.value.y[rows])  # makes up for the weights that it cannot take
+        return call(
+            _fit_and_predict,
+            Blueprint(panel, STANDARD, estimators=estimators),
+            table,
+            target.with_balance(self.task.balance),
+            Split(rows, self.split.valid),
+            _Uncalibrated(prior),
+            derive_seed(self.seed, "balance"),
+            gpus=gpus_for(estimators[0]),
+        )
 
 
 def _fit_and_predict(
-    task: DataTask,
-    table: StudyData,
-    target: Target,
-    split: Split,
-    panel: Panel,
-    members: list[Any],
-    seed: int,
+    blueprint: Blueprint, data: StudyData, target: Target, split: Split, calibration: _Uncalibrated, seed: int
 ) -> np.ndarray:
-    """The members' mean prediction for the held-out rows; for classes, with the class as a last column."""
-    _, X, X_valid = table.prepare_split(split, panel)
-    balancing = target.with_balance(task.balance)
-    training = resampled(table, balancing, X, split.train, derive_seed(seed, "balance"))
-    members = [fit_with_groups(member, *training) for member in members]
-    predictions = np.mean([target.raw(member, X_valid) for member in members], axis=0)
-    if not is_classifier(members[0]):
-        return predictions
-    weighted = task.kind == "select" and task.balance == "weights"
-    lacks_weights = weighted and not hasattr(final_step(members[0]), "class_weight")
-    odds = predictions / np.bincount(table.y[split.train]) if lacks_weights else predictions
-    return np.column_stack([predictions, odds.argmax(axis=1)])
+    model = fit_model(blueprint, data, target, split.train, calibration, seed)
+    return predict_rows(model, data, split.valid, blueprint.panel)
 
 
 def held_out_scores(
@@ -158,71 +208,3 @@ def held_out_scores(
     scorer = target.scorer(y, Sampling.of(patients))
     shown = METRICS[target.task] if target.task == "classification" else scorer.metrics
     return {metric: scorer.value(metric, predictions[None]) for metric in shown}
-
-
-def _tune(
-    search: MetaSearchCV,
-    selector: PanelSelector | None,
-    table: Shared[StudyData],
-    target: Target,
-    rows: np.ndarray,
-    seed: int,
-) -> Plan[list[CrossValidatedTrial]]:
-    """As in `fit`, each inner fold has a panel of its own. One for all would make its scores optimistic."""
-    data = table.value
-    numbers = search.splits(rows, data.y[rows], data.groups[rows], derive_seed(seed, "folds"))
-    splits = [Split(rows[train], rows[valid]) for train, valid in numbers]
-    panels = yield from gather(call(select, selector, table, split.train, seed) for split in splits)
-    folds = [
-        on_one_thread(inner_fold, data, target, *each, STANDARD, seed)
-        for each in zip(splits, panels, strict=True)
-    ]
-    columns = max(fold.X_train.shape[1] for fold in folds)
-    search.set_params(space=search.space or space_for(search.estimator, len(rows), columns))
-    return (yield from search.plan_trials(folds))
-
-
-def _recording(algorithm: Algorithm, kind: str, recorders: list[Recorder]) -> Algorithm:
-    """The same optimizer, of which the first that the estimator runs adds a recorder to `recorders`."""
-    if isinstance(algorithm, Solver) or kind == "tune":
-        return algorithm
-    algorithm = choose(algorithm, Needs(subject="panel" if kind == "select" else "weights"))
-    cls = algorithm.cls.as_optimizer()
-
-    def tell(self: Optimizer, values: Any, constraints: Any = None) -> None:
-        cls.tell(self, values, constraints)
-        if not recorders:
-            recorders.append(Recorder(self))
-        if recorders[0].optimizer is self:
-            recorders[0](None, Scores(np.asarray(values, float)))
-
-    return replace(algorithm, cls=type(cls.__name__, (cls,), {"tell": tell}))
-
-
-def _trials_record(trials: Sequence[Trial], evaluations: int) -> Record:
-    """The record of a search by trials, which are read in generations of the usual size."""
-    points, best = np.array([t.point for t in trials]), np.minimum.accumulate([t.value for t in trials])
-    population = scaled_population(evaluations) or Optimizer.default_population
-    rows = np.minimum(checkpoints(evaluations), len(trials)) - 1  # a finite space ends a search early
-    generations = [points[first : first + population] for first in rows - rows % population]
-    return {
-        "row": {
-            "evaluations": len(trials),
-            "best": float(best[-1]),
-            "iterations": -(-len(trials) // population),
-        },
-        "curve": best[rows],
-        "diversity": np.array([spread(each).mean() for each in generations], np.float32),
-    }
-
-
-def _training_record(network: Any, evaluations: int) -> Record:
-    """The record of a run without a search: a solver's training loss by epoch, if there is one."""
-    counts, losses = checkpoints(evaluations), np.fmin.accumulate(getattr(network, "loss_curve_", [np.nan]))
-    epochs = getattr(network, "epochs_", 0)
-    is_comparable = getattr(network, "fitness", "") == "loss"
-    return {
-        "row": {"evaluations": epochs, "best": float(losses[-1]), "iterations": epochs},
-        "curve": losses[np.minimum(counts, len(losses)) - 1] if is_comparable else counts * np.nan,
-        "diversity": np.zeros(len(counts), np.float32),
-    }

@@ -6,9 +6,11 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 
 from raymeta.errors import UserError, unknown_name
+from raymeta.estimators.named_models import NETWORKS, named_model
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.search_cv import MetaSearchCV
+from raymeta.models.scikit import seeded
 from raymeta.optimizers import OptimizerSpec
 from raymeta.preprocessing.resample import check_method
 from raymeta.studies.compare.algorithms import Algorithm
@@ -95,10 +97,11 @@ class DataTask:
         target.with_balance(self.balance)
         model = self.panel_model(target, 0, 0) if self.kind == "select" else self.estimator
         model = model.estimator if self.kind == "tune" else model
-        other_network = isinstance(model, BaseNetwork) and not isinstance(model, target.network)
-        if other_network or is_classifier(model) != (target.task == "classification"):
+        network = NETWORKS[target.task]
+        other_network = isinstance(model, BaseNetwork) and not isinstance(model, network)
+        if other_network or is_classifier(model) != target.has_classes:
             raise UserError(
-                f"A {type(model).__name__} is not for {target.task}. Use a {target.network.__name__}, or "
+                f"A {type(model).__name__} is not for {target.task}. Use a {network.__name__}, or "
                 "another estimator for this outcome."
             )
 
@@ -113,8 +116,8 @@ class DataTask:
 
     def panel_model(self, target: Target, seed: int, rows: int) -> Any:
         if not isinstance(self.classifier, str | None):
-            return _seeded(clone(self.classifier), seed)
-        classifier = target.make_model(self.classifier or target.linear_name, seed, rows)
+            return seeded(self.classifier, seed)
+        classifier = named_model(target.task, self.classifier or target.linear_name).make(seed, rows)
         if "alpha" in classifier.get_params():
             classifier.set_params(alpha=PANEL_PENALTY)
         if self.balance != "weights" and "class_weight" in classifier.get_params():
@@ -139,25 +142,16 @@ def named_task(name: str, max_features: int | None, target: Target, fitness: Any
     if name == "select":
         return DataTask(PanelSelector(max_features, fitness=fitness or "ridge"))
     if name == "wrapper":
-        if target.task != "classification":
+        if not target.has_classes:
             raise UserError(
                 f"The task wrapper scores classes by nearest neighbours. For {target.task}, use select."
             )
         selector = PanelSelector(None, filter=None, fitness=fitness or "knn", size_penalty=0.01)
         return DataTask(selector, name=name, classifier="knn")
-    network, ranking = target.network(), "f-test"
+    network, ranking = NETWORKS[target.task](), "f-test"
     if is_classifier(network):
         network, ranking = network.set_params(class_weight="balanced"), "class-f-test"
     narrowing = None if max_features is None else PanelSelector(max_features, filter=ranking, evaluations=0)
     if name == "tune":
         return DataTask(MetaSearchCV(network), filter=narrowing)
     return DataTask(network.set_params(hidden=(8,), epochs=0), filter=narrowing)
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed))

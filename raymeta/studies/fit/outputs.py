@@ -12,12 +12,17 @@ from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.procedure.learning import Learned
 from raymeta.procedure.method import Method
+from raymeta.procedure.recipes import Recipe
+from raymeta.procedure.tuning import Candidate
 from raymeta.reading.reference import panel_reference
 from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
 from raymeta.targets import Target
+
+_HISTORY = ("evaluations", "best", "size")
+_CURVES = ("training_loss", "validation_loss")
 
 
 class FitResult(ResultsFolder):
@@ -81,31 +86,28 @@ def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, L
 
 
 def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None:
-    trials = [{"part": part} | trial for part, learned in parts.items() for trial in learned.tuning.trials]
-    recipes = [{"part": part} | recipe for part, learned in parts.items() for recipe in learned.recipes]
-    selection = [
-        (part, *step)
-        for part, learned in parts.items()
-        for step in zip(
-            *(learned.history.get(name, ()) for name in ("evaluations", "best", "size")), strict=True
-        )
-    ]
-    epochs = [
-        (part, epoch, *losses)
-        for part, learned in parts.items()
-        if (curves := learned.tuning.curves) is not None
-        for epoch, losses in enumerate(curves.T, start=1)
-    ]
+    trials, recipes, selection, epochs = [], [], [], []
+    for part, learned in parts.items():
+        for number, candidate in enumerate(learned.tuning.candidates):
+            trials.append({"part": part, "trial": number} | _candidate_row(candidate))
+        for recipe, loss in learned.tried.items():
+            recipes.append((part, *recipe, loss))
+        for step in zip(*(learned.history.get(name, ()) for name in _HISTORY), strict=True):
+            selection.append((part, *step))
+        if learned.tuning.curves is not None:
+            for epoch, losses in enumerate(learned.tuning.curves.T, start=1):
+                epochs.append((part, epoch, *losses))
     folder.write_table("trials.csv", pd.DataFrame(trials))
-    folder.write_table(
-        "recipes.csv", pd.DataFrame(recipes, columns=["part", "scale", "route", "size", "model", "loss"])
-    )
-    folder.write_table(
-        "selection.csv", pd.DataFrame(selection, columns=["part", "evaluations", "best", "size"])
-    )
-    folder.write_table(
-        "epochs.csv", pd.DataFrame(epochs, columns=["part", "epoch", "training_loss", "validation_loss"])
-    )
+    folder.write_table("recipes.csv", pd.DataFrame(recipes, columns=["part", *Recipe._fields, "loss"]))
+    folder.write_table("selection.csv", pd.DataFrame(selection, columns=["part", *_HISTORY]))
+    folder.write_table("epochs.csv", pd.DataFrame(epochs, columns=["part", "epoch", *_CURVES]))
+
+
+def _candidate_row(candidate: Candidate) -> dict[str, object]:
+    row: dict[str, object] = {"loss": candidate.loss, "error": candidate.error}
+    for name, value in candidate.settings.items():
+        row[f"set_{name}" if name in ("loss", "error") else name] = value  # a model may have its own `loss`
+    return row
 
 
 def _write_predictions(folder: ResultsFolder, dataset: Dataset, target: Target, found: Evaluated) -> None:
@@ -126,7 +128,8 @@ def _write_predictions(folder: ResultsFolder, dataset: Dataset, target: Target, 
     folder.write_table("predictions.csv", table(found.predictions[MODEL]))
     others = [table(each, model=model) for model, each in found.predictions.items() if model != MODEL]
     folder.write_table("baselines.csv", pd.concat(others, ignore_index=True))
-    if (formula := formula_predictions(found)) is not None:
+    formula = formula_predictions(found)
+    if formula is not None:
         folder.write_table("formula_predictions.csv", table(formula))
 
 

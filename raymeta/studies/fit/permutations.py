@@ -8,9 +8,7 @@ import pandas as pd
 
 from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.verdict import MODEL
-from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.engine.runner import run_plan
-from raymeta.estimators.candidates import gpus_for
+from raymeta.engine.plan import Plan, Shared, call, gather, run_inline
 from raymeta.procedure.folds import CrossValidation, OuterFold, StudyData, assemble, held_out_masks
 from raymeta.procedure.learning import learn
 from raymeta.procedure.method import Method
@@ -50,7 +48,7 @@ def plan_permutations(
     method: Method, target: Target, data: Shared[StudyData], cv: CrossValidation
 ) -> Plan[list[float | None]]:
     """The primary score of each shuffle. Each of its outer folds is one task."""
-    gpus = gpus_for(method.make_model(target, 0, 0))
+    gpus = method.gpus(target)
 
     def one(number: int) -> Plan[float | None]:
         predictions = yield from gather(
@@ -77,7 +75,7 @@ def _fold_predictions(
     data, numbers = _permuted(data, target, cv, number)
     fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, cv.seed)
     table = Shared(data.for_fold(fold.outer.train))
-    return run_plan(learn({MODEL: method}, target, table, fold))[MODEL].predictions
+    return run_inline(learn({MODEL: method}, target, table, fold))[MODEL].predictions
 
 
 def _score(

@@ -123,15 +123,17 @@ def fit(
 
 def _split_options(**options: Any) -> tuple[Method, DataOptions]:
     of_method = [each.name for each in fields(Method)]
+    known = [*of_method, *DataOptions.model_fields]
     for name in options:
-        if name not in (known := [*of_method, *DataOptions.model_fields]):
+        if name not in known:
             raise unknown_name("option", name, known)
     method = Method(**{name: options.pop(name) for name in of_method if name in options})
     return method, DataOptions(**options)
 
 
 def _named_methods(method: Method, rivals: Mapping[str, Method], target: Target) -> dict[str, Method]:
-    if taken := sorted({MODEL, target.guess_name, *target.baselines(), KEPT_ONLY, BATCH_ONLY} & set(rivals)):
+    taken = sorted({MODEL, target.guess_name, *target.baselines(), KEPT_ONLY, BATCH_ONLY} & set(rivals))
+    if taken:
         raise UserError(f"A rival cannot be called {listing(taken)}: the study uses that name. Rename it.")
     return {MODEL: method, **rivals}
 
@@ -161,7 +163,8 @@ def _count_batches(dataset: Dataset, target: Target, repeats: int) -> int:
         raise UserError("`--folds batch` needs the column of sites or batches. Name it with `--batch`.")
     if repeats != 1:
         raise UserError("`--folds batch` makes the same folds every time. Leave out `--repeats`.")
-    if not 2 <= (count := len(dataset.batch_names)) <= MOST_FOLDS:
+    count = len(dataset.batch_names)
+    if not 2 <= count <= MOST_FOLDS:
         raise UserError(
             f"`--folds batch` needs 2 to {MOST_FOLDS:,} batches, not {count:,}. Give a number of folds."
         )

@@ -52,10 +52,10 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         **final.outcome,
         "model": method.model_name,
         "chosen": {
-            name: each.recipe | {"size": len(names_of(each.panel, dataset))}
+            name: each.recipe._replace(size=len(names_of(each.panel, dataset)))._asdict()
             for name, each in found.ours.items()
         },
-        "settings": final.tuning.shown,
+        "settings": [member.shown for member in final.tuning.ensemble],
         "sizes": list(_sizes(scorer, target, found)),
         "stand_ins": _stand_ins(dataset, found, panels[MODEL]),
         "formula": _formula(scorer, found),
@@ -77,8 +77,8 @@ def _headline(scorer: Scorer, target: Target, predictions: np.ndarray) -> dict[s
 def _sizes(scorer: Scorer, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:
     for size in found.outer[0].sizes:
         folds = [each.sizes[size] for each in found.outer]
-        predictions = assemble(found.numbers, [each["predictions"] for each in folds])
-        features = np.mean([each["features"] for each in folds])
+        predictions = assemble(found.numbers, [each.predictions for each in folds])
+        features = np.mean([each.features for each in folds])
         yield {"size": size, "features": features, **_headline(scorer, target, predictions)}
 
 
@@ -128,7 +128,7 @@ def _notes(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[str]:
             yield warning
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
-    errors = [trial["error"] for each in found.ours.values() for trial in each.tuning.trials]
+    errors = [trial.error for each in found.ours.values() for trial in each.tuning.candidates]
     if failed := list(filter(None, errors)):
         yield f"{Failures(len(errors), len(failed), failed[0])} (They count as worst; see trials.csv.)"
     if holds_training_rows(found.ours[FINAL].files):

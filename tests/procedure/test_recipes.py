@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from raymeta import Method
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
-from raymeta.procedure import recipes
+from raymeta.procedure import evidence
 from raymeta.procedure.folds import OuterFold, StudyData
 from raymeta.procedure.learning import learn
 from raymeta.studies.fit.permutations import shuffled
@@ -32,7 +32,7 @@ def test_a_skewed_marker_gives_a_small_panel():
     y, values = np.arange(1150) % 2, rng.normal(size=(1150, 100))
     values[:, 17] = np.exp(4 * (values[:, 17] + 2.3 * y))
     learned, auc = one_fold(values, y, 150)
-    assert learned.recipe["scale"] == "robust" and learned.panel[0] == 17 and len(learned.panel) <= 3
+    assert learned.recipe.scale == "robust" and learned.panel[0] == 17 and len(learned.panel) <= 3
     assert auc > roc_auc_score(y[150:], values[150:, 17]) - 0.03
 
 
@@ -40,7 +40,7 @@ def test_a_skewed_marker_gives_a_small_panel():
 def test_features_that_only_matter_together_are_found():
     values = np.random.default_rng(0).normal(size=(900, 200))
     learned, auc = one_fold(values, 1 * (values[:, 5] * values[:, 150] > 0), 300)
-    assert learned.recipe["route"] == "joint" and learned.recipe["model"] != "linear"
+    assert learned.recipe.route == "joint" and learned.recipe.model != "linear"
     assert sorted(learned.panel) == [5, 150] and auc > 0.95
 
 
@@ -50,7 +50,7 @@ def test_a_named_filter_and_model_are_obeyed():
     values[:, 0] += 5 * y
     values[:, 10:17] *= 10
     learned, _ = one_fold(values, y, 100, filter="variance", selector={"evaluations": 0}, model="knn")
-    assert learned.recipe == {"scale": "standard", "route": "search", "size": 7, "model": "knn"}
+    assert learned.recipe == ("standard", "search", 7, "knn")
     assert sorted(learned.panel) == list(range(10, 17))
 
 
@@ -59,21 +59,21 @@ def test_the_default_is_left_only_on_evidence():
     default, noise, groups = rng.random(60), rng.normal(size=60), np.arange(60)
     lucky, better = default + noise - noise.mean() - 0.1, default + noise / 10 - 0.06
     assert lucky.mean() < better.mean() < default.mean()
-    assert recipes.lead(lucky, default, groups) == pytest.approx(
+    assert evidence.lead(lucky, default, groups) == pytest.approx(
         ttest_rel(default, lucky).statistic, rel=0.02
     )
-    assert recipes.default_unless_beaten({"default": default, "lucky": lucky}, groups, 2) == "default"
-    assert recipes.default_unless_beaten({"default": default, "lucky": lucky, "b": better}, groups, 2) == "b"
+    assert evidence.default_unless_beaten({"default": default, "lucky": lucky}, groups, 2) == "default"
+    assert evidence.default_unless_beaten({"default": default, "lucky": lucky, "b": better}, groups, 2) == "b"
     copied = [np.repeat(each, 9) for each in (lucky, default, groups)]
-    assert recipes.lead(*copied) == pytest.approx(recipes.lead(lucky, default, groups))
+    assert evidence.lead(*copied) == pytest.approx(evidence.lead(lucky, default, groups))
 
 
 @pytest.mark.parametrize(("rows", "guessing", "size"), [(40, 1, 20), (4000, 1, 5), (4000, 0.52, 20)])
-def test_a_smaller_panel_must_be_shown_to_be_level(rows, guessing, size):
+def test_a_smaller_panel_must_be_shown_to_be_no_worse(rows, guessing, size):
     rng = np.random.default_rng(0)
     whole, noise = rng.random(rows), 0.3 * rng.normal(size=rows)
     losses = {1: whole + noise + 0.2, 5: whole + noise - noise.mean(), 20: whole}
-    assert recipes.smallest_level(losses, np.arange(rows), TWO.size_rule, guessing) == size
+    assert evidence.smallest_noninferior(losses, np.arange(rows), TWO.size_rule, guessing) == size
 
 
 def test_sizes_are_judged_on_more_rows_than_the_inner_sample(monkeypatch):
