@@ -8,7 +8,8 @@ from scipy.special import ndtr, stdtr
 
 from raymeta.analysis.estimates import as_counts, divide
 from raymeta.analysis.limma import Contrasts, centred_within, complete_blocks, moderated_t
-from raymeta.analysis.survival import first_effects, risk_sets, standardised
+from raymeta.analysis.survival import risk_sets, standardised
+from raymeta.models import cox
 
 _CELLS_AT_ONCE = 1_000_000
 _NOT_NORMAL = 9.2  # Jarque and Bera's statistic at p = 0.01
@@ -85,7 +86,8 @@ def with_survival(
         for some in np.split(numbers, range(width, len(numbers), width)):
             own = standardised(values[:, some][rows])[:, None]
             shared = np.broadcast_to(terms, (len(own), *terms.shape))
-            found[:, some] = first_effects(sets, np.concatenate([own, shared], axis=1))
+            fitted = cox.effects(sets, np.concatenate([own, shared], axis=1))
+            found[:, some] = fitted.coefficients[:, 0], fitted.errors[:, 0]
     z = found[0] / found[1]
     return np.array([found[0], z, 2 * ndtr(-np.abs(z))])
 

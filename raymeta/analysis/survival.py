@@ -8,9 +8,8 @@ from raymeta.analysis.estimates import divide, rows_by_code
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.intervals import normal_interval
 from raymeta.data.outcome_arrays import SURVIVAL
+from raymeta.models.cox import effects
 from raymeta.models.risk_sets import RiskSets, StratifiedRiskSets
-
-_NEWTON_STEPS = 50
 
 
 def kaplan_meier(time: np.ndarray, event: np.ndarray, design_effect: float = 1.0) -> pd.DataFrame:
@@ -69,7 +68,9 @@ def cox(
     if not (event.any() and np.ptp(terms[:, 0])):
         return np.nan, np.nan, np.nan
     sets = risk_sets(np.rec.fromarrays([event, time], dtype=SURVIVAL), sites)
-    coefficient, error = first_effects(sets, standardised(terms)[None])[:, 0] / terms[:, 0].std(ddof=1)
+    fitted = effects(sets, standardised(terms)[None])
+    spread = terms[:, 0].std(ddof=1)
+    coefficient, error = fitted.coefficients[0, 0] / spread, fitted.errors[0, 0] / spread
     return coefficient, error, 2 * ndtr(-abs(coefficient / error))
 
 
@@ -86,38 +87,6 @@ def standardised(values: np.ndarray) -> np.ndarray:
     """(columns, rows). A constant column is 0."""
     spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, ddof=1, dtype=float), np.inf)
     return ((values - values.mean(axis=0, dtype=float)) / spread).T
-
-
-def first_effects(sets: RiskSets | StratifiedRiskSets, terms: np.ndarray) -> np.ndarray:
-    """(2, models): the first coefficient and its error, for standardised `terms` (models, width, rows).
-
-    Newton's method with step halving, on all the models at once. statsmodels' PHReg gives the same values,
-    but takes 40 to 200 times as long for one model.
-    """
-    found, active = np.full((2, len(terms)), np.nan), np.arange(len(terms))
-    best, step, lowest = np.zeros(terms.shape[:2]), np.zeros(terms.shape[:2]), np.full(len(terms), np.inf)
-    for _ in range(_NEWTON_STEPS):
-        scores = ((best + step)[:, None] @ terms)[:, 0]
-        loss, expected = sets.expected(scores)
-        information = sets.information(terms, scores)
-        covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
-        newton = (covariance @ terms @ (sets.event - expected)[..., None])[..., 0]
-        better = loss <= lowest + 1e-9
-        best, lowest = best + better[:, None] * step, np.where(better, loss, lowest)
-        reach = np.maximum(1, np.abs(newton).max(axis=1, keepdims=True))
-        step = np.where(better[:, None], newton / reach, step / 2)
-        done = (
-            better
-            & (np.abs(newton[:, 0]) < 1e-7)
-            & ((information @ newton[..., None]) ** 2 < 1e-10).all((1, 2))
-        )
-        # A feature that repeats a covariate has no estimate, nor has one that orders the events perfectly.
-        known = done & (np.abs((covariance @ information)[:, 0, 0] - 1) < 1e-3) & (covariance[:, 0, 0] < 1e6)
-        found[:, active[known]] = best[known, 0], np.sqrt(covariance[known, 0, 0])
-        active, terms, best, step, lowest = (each[~done] for each in (active, terms, best, step, lowest))
-        if not len(active):
-            break
-    return found
 
 
 def survival_tables(

@@ -1,18 +1,50 @@
-"""Cox regression along a path of ridge or lasso penalties. Columns are centred and on one scale."""
+"""Cox regression: along a path of ridge or lasso penalties, or without one. Columns are on one scale."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
+from raymeta.models.columns import descending
 from raymeta.models.linear import Linear, is_wide, principal_axes
-from raymeta.models.risk_sets import RiskSets
+from raymeta.models.risk_sets import RiskSets, StratifiedRiskSets
 from raymeta.optimizers.compiled import compiled
 
 NEWTON_COLUMNS = 64  # past these, a Hessian costs more than the steps that it saves
 NEWTON_STEPS = 50
+HALVINGS = 30
 TOLERANCE = 1e-9  # of the loss
+# Convergence is quadratic, so a step that promises less than this is the last one needed.
+LAST_GAIN = TOLERANCE**0.5
+LAST_GAIN_FOR_TESTS = 1e-7  # stricter, so that only a coefficient without a finite estimate is still moving
+LEAST_CURVATURE = 1e-8  # keeps the Hessian invertible
+LARGEST_VARIANCE = 1e6  # a coefficient with more is on its way to infinity
 LASSO_ADDED = 20  # columns that join the working set at once
+SWEEPS = 2_000
+
+
+class Effects(NamedTuple):
+    """Log hazard ratios and their standard errors, each (models, width). NaN where there is no estimate."""
+
+    coefficients: np.ndarray
+    errors: np.ndarray
+
+
+def effects(sets: RiskSets | StratifiedRiskSets, columns: np.ndarray) -> Effects:
+    """Many regressions without a penalty, on standardised `columns` (models, width, rows).
+
+    statsmodels' PHReg gives the same values, but takes 40 to 200 times as long for one model.
+    """
+    coefficients = _newton(sets, columns, np.zeros(columns.shape[:2]), last_gain=LAST_GAIN_FOR_TESTS)
+    _, gradients, information = sets.derivatives(columns, _scores(columns, coefficients))
+    covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
+    variances = np.diagonal(covariance, axis1=1, axis2=2)
+    has_converged = np.abs(_products(covariance, gradients)) < 1e-5
+    # This fails for a column that repeats others.
+    is_identified = np.abs(np.diagonal(covariance @ information, axis1=1, axis2=2) - 1) < 1e-3
+    known = has_converged & is_identified & (variances > 0) & (variances < LARGEST_VARIANCE)
+    return Effects(np.where(known, coefficients, np.nan), np.sqrt(np.where(known, variances, np.nan)))
 
 
 def ridge_path(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> list[Linear]:
@@ -29,12 +61,12 @@ def ridge_coefficients(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]
     """The same as (penalties, columns), for columns that are centred already."""
     if X.shape[1] > NEWTON_COLUMNS:
         return _ridge_on_components(X, sets, penalties)
-    columns = np.ascontiguousarray(X.T, float)
-    point, path = np.zeros(len(columns)), []
+    columns = np.ascontiguousarray(X.T, float)[None]
+    point, path = np.zeros((1, X.shape[1])), []
     for penalty in penalties:
         point = _newton(sets, columns, point, ridge=penalty)
         path.append(point)
-    return np.array(path)
+    return np.concatenate(path)
 
 
 def _ridge_on_components(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> np.ndarray:
@@ -57,6 +89,7 @@ def _ridge_on_components(X: np.ndarray, sets: RiskSets, penalties: Sequence[floa
 def _quasi_newton(
     sets: RiskSets, X: np.ndarray, start: np.ndarray, penalty: float, curvatures: np.ndarray
 ) -> np.ndarray:
+    """L-BFGS, in units in which the loss has about the same curvature along every column."""
     scale = 1 / np.sqrt(curvatures + penalty)
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
@@ -68,64 +101,106 @@ def _quasi_newton(
     return minimize(objective, start / scale, jac=True, method="L-BFGS-B", options=options).x * scale
 
 
-def _newton(
-    sets: RiskSets, columns: np.ndarray, point: np.ndarray, *, ridge: float = 0.0, lasso: float = 0.0
-) -> np.ndarray:
-    """Newton's method, proximal if there is a lasso penalty, with step halving."""
-
-    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, expected = sets.expected(point @ columns)
-        value = loss + ridge * point @ point / 2 + lasso * np.abs(point).sum()
-        return value, columns @ (expected - sets.event) + ridge * point
-
-    value, gradient = evaluate(point)
-    for _ in range(NEWTON_STEPS):
-        hessian = sets.information(columns, point @ columns) + (ridge + 1e-8) * np.eye(len(point))
-        if lasso:
-            step = _minimise_quadratic(hessian, gradient, point, lasso) - point
-        else:
-            step = -np.linalg.solve(hessian, gradient)
-        promised = step @ hessian @ step
-        if promised < np.sqrt(TOLERANCE):  # convergence is quadratic, so this step is the last one needed
-            return point + step
-        for _ in range(30):
-            if (reached := evaluate(point + step))[0] < value:
-                break
-            step /= 2
-        else:
-            break
-        point, (value, gradient) = point + step, reached
-    return point
-
-
 def lasso_path(X: np.ndarray, sets: RiskSets, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    """Minimisers (columns,) of minus the log partial likelihood + penalty |b|, one at a time.
+    """Minimisers (columns,) of minus the log partial likelihood + penalty |b|, for centred X.
 
-    The penalties are falling `shares` of the least one that leaves every coefficient 0.
+    The penalties are falling `shares` of the least one that leaves every coefficient 0. Each is solved on a
+    working set, which grows until the loss pulls on no other column harder than the penalty holds it.
     """
     point = np.zeros(X.shape[1])
     pulls = np.abs(sets.residuals().astype(X.dtype) @ X)
     for penalty in np.array(shares) * pulls.max():
-        working, solved = np.flatnonzero(point), False
+        working = np.flatnonzero(point)
+        is_solved = not len(working)
         while True:
             pulls[working] = 0
             waiting = np.flatnonzero(pulls > penalty * (1 + 1e-5))
-            if not len(waiting) and (solved or not len(working)):
+            if is_solved and not len(waiting):
                 break
-            working = np.append(working, waiting[np.argsort(-pulls[waiting], kind="stable")[:LASSO_ADDED]])
+            working = np.append(working, waiting[descending(pulls[waiting])[:LASSO_ADDED]])
             columns = np.ascontiguousarray(X[:, working].T, float)
-            point[working], solved = _newton(sets, columns, point[working], lasso=penalty), True
+            point[working] = _newton(sets, columns[None], point[None, working], lasso=penalty)[0]
             pulls = np.abs(sets.residuals(point[working] @ columns).astype(X.dtype) @ X)
+            is_solved = True
         yield point.copy()
+
+
+def _newton(
+    sets: RiskSets | StratifiedRiskSets,
+    columns: np.ndarray,
+    points: np.ndarray,
+    *,
+    ridge: float = 0.0,
+    lasso: float = 0.0,
+    last_gain: float = LAST_GAIN,
+) -> np.ndarray:
+    """Newton's method with step halving, from `points` (models, width) on `columns` (models, width, rows).
+
+    With a lasso penalty it is proximal, and takes one model.
+    """
+    diagonal = (ridge + LEAST_CURVATURE) * np.eye(points.shape[1])
+
+    def evaluate(columns: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The penalised losses, and the derivatives of their smooth part."""
+        losses, gradients, hessians = sets.derivatives(columns, _scores(columns, points))
+        if lasso:
+            losses += lasso * np.abs(points).sum()
+        if ridge:
+            losses += ridge / 2 * np.vecdot(points, points)
+            gradients += ridge * points
+        return losses, gradients, hessians + diagonal
+
+    found = np.empty(points.shape)
+    models = np.arange(len(points))  # those still at work
+    losses, gradients, hessians = evaluate(columns, points)
+    for _ in range(NEWTON_STEPS):
+        if lasso:
+            steps = _minimise_quadratic(hessians[0], gradients[0], points[0], lasso) - points
+        else:
+            steps = -np.linalg.solve(hessians, gradients[..., None])[..., 0]
+        going_on = np.vecdot(steps, _products(hessians, steps)) >= last_gain
+        if not going_on.all():
+            found[models] = points + steps
+            if not going_on.any():
+                return found
+            models, columns, points, steps, losses = (
+                each[going_on] for each in (models, columns, points, steps, losses)
+            )
+        before = losses
+        losses, gradients, hessians = evaluate(columns, points + steps)
+        for _ in range(HALVINGS):
+            better = losses < before
+            if better.all():
+                break
+            worse = ~better
+            steps[worse] /= 2
+            losses[worse], gradients[worse], hessians[worse] = evaluate(
+                columns[worse], (points + steps)[worse]
+            )
+        else:
+            gradients[worse] = 0  # no step helps, so these models end here
+        points = points + steps
+    found[models] = points
+    return found
+
+
+def _scores(columns: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(models, rows) risk scores."""
+    return (points[:, None] @ columns)[:, 0]
+
+
+def _products(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Each model's matrix times its vector."""
+    return (matrices @ vectors[..., None])[..., 0]
 
 
 @compiled
 def _minimise_quadratic(
     hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, penalty: float
 ) -> np.ndarray:
-    """The minimiser of the quadratic model around `start`, plus the lasso penalty."""
+    """The minimiser of the quadratic model around `start`, plus the lasso penalty: coordinate descent."""
     point, slopes = start.copy(), gradient.copy()
-    for _ in range(2000):
+    for _ in range(SWEEPS):
         largest = 0.0
         for j in range(len(point)):
             pull = hessian[j, j] * point[j] - slopes[j]

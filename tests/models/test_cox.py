@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 
 from raymeta import CoxRegression, survival_array
-from raymeta.models.cox import lasso_path, ridge_coefficients
+from raymeta.models.cox import effects, lasso_path, ridge_coefficients
 from raymeta.models.risk_sets import RiskSets
 
 
@@ -30,7 +30,10 @@ def test_the_likelihood_and_its_derivatives_match_statsmodels(seed, tied):
     for point, loss, each in zip(points, losses, expected, strict=True):
         assert loss == pytest.approx(-model.loglike(point))
         np.testing.assert_allclose((y["event"] - each) @ X, model.score(point), atol=1e-8)
-        np.testing.assert_allclose(sets.information(X.T, X @ point), -model.hessian(point), atol=1e-8)
+        derivatives = sets.derivatives(X.T, X @ point)
+        assert derivatives.loss == pytest.approx(loss)
+        np.testing.assert_allclose(derivatives.gradient, -model.score(point), atol=1e-8)
+        np.testing.assert_allclose(derivatives.information, -model.hessian(point), atol=1e-8)
 
 
 def test_an_unpenalised_fit_and_its_survival_match_statsmodels():
@@ -68,3 +71,16 @@ def test_a_perfect_order_and_constant_columns_give_finite_fits():
     model = CoxRegression(0).fit(X, y)
     assert model.score(X, y) == 1 and np.isfinite(model.predict_survival(X, [5, 20])).all()
     assert not CoxRegression().fit(np.ones((30, 100)), y).coef_.any()
+
+
+def test_models_fitted_side_by_side_match_statsmodels_and_spare_each_other():
+    X, y = cohort(3, 60, 6)
+    X[:, 2] = np.exp(3 * X[:, 2])  # whose first steps overshoot
+    X[:, 4] = ~y["event"] & (X[:, 4] > 0)  # a category without events
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    found = effects(RiskSets(y), X.T[[[0, 1], [2, 3], [4, 0], [5, 5]]])
+    for model, columns in enumerate([[0, 1], [2, 3]]):
+        expected = reference(X[:, columns], y).fit()
+        np.testing.assert_allclose(found.coefficients[model], expected.params, rtol=1e-5)
+        np.testing.assert_allclose(found.errors[model], expected.bse, rtol=1e-5)
+    assert np.isnan(found.coefficients[2:]).tolist() == [[True, False], [True, True]]
