@@ -1,17 +1,19 @@
 """A target owns what depends on the outcome: strata, losses, models, calibration, baselines and scores."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import is_survival
 from raymeta.errors import UserError, unknown_name
 from raymeta.targets.base import Target
 from raymeta.targets.classes import Classes
 from raymeta.targets.numbers import Numbers
 from raymeta.targets.survival import Survival
+
+if TYPE_CHECKING:
+    from raymeta.data.dataset import Dataset
 
 __all__ = ["TARGETS", "Target", "target_from_dict", "target_of", "task_of"]
 
@@ -20,7 +22,7 @@ FEW_CODES = 10  # so many different whole numbers are classes, whatever they are
 
 
 def target_of(
-    dataset: Dataset, sensitivity: float | None = None, horizons: float | Sequence[float] | None = None
+    dataset: "Dataset", sensitivity: float | None = None, horizons: float | Sequence[float] | None = None
 ) -> Target:
     """The target of a data set."""
     target = TARGETS[dataset.task].of(dataset)

@@ -11,17 +11,19 @@ predictions  (rows, width): calibrated, as they are scored and written. Only the
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.data.dataset import Dataset
 from raymeta.errors import UserError
 from raymeta.models.columns import Columns
 from raymeta.models.linear import Linear, RowSpace
 from raymeta.models.trees import Grown, grow_forest
 from raymeta.targets.scorer import Scorer
+
+if TYPE_CHECKING:
+    from raymeta.data.dataset import Dataset
 
 
 class Calibration(Protocol):
@@ -114,7 +116,7 @@ class Target(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, dataset: Dataset) -> Self: ...
+    def of(cls, dataset: "Dataset") -> Self: ...
 
     @classmethod
     @abstractmethod
@@ -229,7 +231,8 @@ class Target(ABC):
         """Predictions that know only the y of the training rows."""
 
     @abstractmethod
-    def baselines(self) -> dict[str, Baseline]: ...
+    def baselines(self) -> dict[str, Baseline]:
+        """By name. They are imported here, since a selector needs a target but not their libraries."""
 
     @abstractmethod
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:

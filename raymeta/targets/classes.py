@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.linalg import helmert
 from scipy.special import softmax
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.data.dataset import Dataset
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError
 from raymeta.models import logistic
@@ -17,10 +16,12 @@ from raymeta.models.columns import Columns
 from raymeta.models.linear import Linear
 from raymeta.models.scikit import class_probabilities
 from raymeta.preprocessing.resample import check_method, resample
-from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import FLOOR, ClassCalibration
 from raymeta.targets.class_scores import ClassScorer
+
+if TYPE_CHECKING:
+    from raymeta.data.dataset import Dataset
 
 SHARPNESSES = np.geomspace(0.1, 10, 21)
 SHARPNESS_ROWS = 3_000  # a sample of about so many chooses the sharpness
@@ -46,7 +47,7 @@ class Classes(Target):
     balance: str = "weights"
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: "Dataset") -> Self:
         return cls(dataset.classes, dataset.positive)
 
     @classmethod
@@ -159,7 +160,9 @@ class Classes(Target):
         return np.tile(np.append(shares, shares.argmax()), (rows, 1))
 
     def baselines(self) -> dict[str, Baseline]:
-        return baselines.for_classes(len(self.classes))
+        from raymeta.targets.baselines import for_classes
+
+        return for_classes(len(self.classes))
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"label": np.asarray(self.classes)[y]}

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.models.linear import Linear, ridge_path
 from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.trees import Grown
-from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import NumberCalibration
 from raymeta.targets.number_scores import NumberScorer
+
+if TYPE_CHECKING:
+    from raymeta.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Numbers(Target):
     name: str  # of the outcome's column
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: "Dataset") -> Self:
         return cls(str(dataset.schema.target))
 
     @classmethod
@@ -89,7 +90,9 @@ class Numbers(Target):
         return np.full((rows, 1), training.mean())
 
     def baselines(self) -> dict[str, Baseline]:
-        return baselines.for_numbers()
+        from raymeta.targets.baselines import for_numbers
+
+        return for_numbers()
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"observed": y}

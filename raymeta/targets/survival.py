@@ -5,23 +5,24 @@ Predictions are the risk score, the risk group, and the chance of no event by ea
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import concordance
-from raymeta.data.dataset import Dataset
 from raymeta.data.outcome_arrays import as_survival, check_enough, strata_of
 from raymeta.errors import UserError
 from raymeta.models import cox
 from raymeta.models.linear import Linear
 from raymeta.models.risk_sets import RiskSets
-from raymeta.targets import baselines
 from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
 from raymeta.targets.calibration import RiskCalibration, risk_slope
 from raymeta.targets.survival_scores import RISK_GROUPS, SurvivalScorer
+
+if TYPE_CHECKING:
+    from raymeta.data.dataset import Dataset
 
 MOST_HORIZONS = 20
 
@@ -43,7 +44,7 @@ class Survival(Target):
     horizons: list[float]  # ascending
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: "Dataset") -> Self:
         """The horizons are the quartiles of the events' times, in round numbers."""
         times = dataset.y["time"][dataset.y["event"]]
         quartiles = np.quantile(times, [0.25, 0.5, 0.75], method="lower")
@@ -58,7 +59,8 @@ class Survival(Target):
         return cls("time", horizons=[]), as_survival(y)
 
     def with_horizons(self, horizons: float | Sequence[float], y: np.ndarray) -> Self:
-        times, last = np.unique(np.asarray(horizons, float)), y["time"].max()
+        times = np.unique(np.asarray(horizons, float))
+        last = y["time"].max()
         if not (0 < len(times) <= MOST_HORIZONS and ((times > 0) & (times <= last)).all()):
             raise UserError(
                 f"Give 1 to {MOST_HORIZONS} horizons in the unit of {self.time!r}, above 0 and at most "
@@ -107,11 +109,14 @@ class Survival(Target):
 
     def guess(self, training: np.ndarray, rows: int) -> np.ndarray:
         curve = kaplan_meier(training["time"], training["event"])
-        chances = np.append(1, curve["survival"])[np.searchsorted(curve["time"], self.horizons, "right")]
-        return np.tile([0, 0, *chances], (rows, 1))
+        steps_passed = np.searchsorted(curve["time"], self.horizons, "right")
+        chances = np.append(1, curve["survival"])[steps_passed]
+        return np.tile([0, 0, *chances], (rows, 1))  # every row has the mean risk, and is in the low group
 
     def baselines(self) -> dict[str, Baseline]:
-        return baselines.for_survival()
+        from raymeta.targets.baselines import for_survival
+
+        return for_survival()
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"time": y["time"], "event": y["event"].astype(int)}

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import sklearn
+from packaging.version import Version
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
@@ -19,6 +21,7 @@ def test_the_wide_logistic_baseline_is_scikit_learns():
     np.testing.assert_allclose(ours, theirs.predict_proba(X[40:]), atol=0.01)
 
 
+@pytest.mark.skipif(Version(sklearn.__version__) < Version("1.9"), reason="older forests draw rows evenly")
 def test_the_baseline_of_a_long_table_counts_a_rare_class_as_scikit_learn_does():
     rng = np.random.default_rng(0)
     y = rng.choice([0, 1, 3], 3000, p=[0.8, 0.15, 0.05])  # class 2 is absent
