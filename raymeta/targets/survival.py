@@ -50,7 +50,8 @@ class Survival(Target):
         quartiles = np.quantile(times, [0.25, 0.5, 0.75], method="lower")
         for digits in (1, 2, 15):
             rounded = np.unique([float(f"{each:.{digits}g}") for each in quartiles])
-            if len(rounded) == len(set(quartiles)) and rounded[-1] <= times.max():
+            lie_among_events = times.min() <= rounded[0] and rounded[-1] <= times.max()
+            if len(rounded) == len(set(quartiles)) and lie_among_events:
                 break
         return cls(str(dataset.schema.time), rounded.tolist())
 

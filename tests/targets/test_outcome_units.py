@@ -1,5 +1,7 @@
 """Nothing depends on the unit or the offset of a numeric outcome, or of survival times."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import raymeta
 from raymeta import CoxRegression, HazardNetwork, NetworkRegressor, PanelSelector, survival_array
 from raymeta.estimators.named_models import named_model
 from raymeta.models.outcome_scale import OutcomeScale
+from raymeta.targets.survival import Survival
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 12)).astype(np.float32)
@@ -75,6 +78,14 @@ def test_the_selector(filter, unit, offset):
 
     assert panel(unit * (NUMBERS + offset)) == panel(NUMBERS)
     assert panel(survival_array(EVENTS, unit * (TIMES + offset))) == panel(survival_array(EVENTS, TIMES))
+
+
+@pytest.mark.parametrize("offset", [0, 14, 140, 1000])
+def test_default_horizons_lie_among_the_events(offset):
+    times = offset + np.arange(1.0, 91) ** 3 / 3000
+    dataset = SimpleNamespace(y=survival_array(np.ones(90), times), schema=SimpleNamespace(time="days"))
+    first, _, last = Survival.of(dataset).horizons
+    assert times.min() <= first < last <= times.max()
 
 
 @pytest.fixture
