@@ -17,7 +17,6 @@ HALVINGS = 30
 TOLERANCE = 1e-9  # of the loss
 # Convergence is quadratic, so a step that promises less than this is the last one needed.
 LAST_GAIN = TOLERANCE**0.5
-LAST_GAIN_FOR_TESTS = 1e-7  # stricter, so that only a coefficient without a finite estimate is still moving
 LEAST_CURVATURE = 1e-8  # keeps the Hessian invertible
 LARGEST_VARIANCE = 1e6  # a coefficient with more is on its way to infinity
 LASSO_ADDED = 20  # columns that join the working set at once
@@ -36,7 +35,8 @@ def effects(sets: RiskSets | StratifiedRiskSets, columns: np.ndarray) -> Effects
 
     statsmodels' PHReg gives the same values, but takes 40 to 200 times as long for one model.
     """
-    coefficients = _newton(sets, columns, np.zeros(columns.shape[:2]), last_gain=LAST_GAIN_FOR_TESTS)
+    # With this strict a limit, only a coefficient without a finite estimate is still moving at the end.
+    coefficients = _newton(sets, columns, np.zeros(columns.shape[:2]), last_gain=TOLERANCE)
     _, gradients, information = sets.derivatives(columns, _scores(columns, coefficients))
     covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
     variances = np.diagonal(covariance, axis1=1, axis2=2)
