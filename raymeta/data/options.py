@@ -52,7 +52,8 @@ class DataOptions(BaseModel):
     labels : path, optional
         A second file that holds the outcome. "book.xlsx:Sheet" names a sheet.
     group : str, optional
-        The column that names the patient, whose rows stay on one side of every split.
+        The column that names the patient, whose rows stay on one side of every split. "none" says that
+        samples with equal outcomes are different patients.
     group_pattern : str, optional
         A regular expression for the part of that column, or of the sample ID, that names the patient.
     drop : str or list of str, optional

@@ -94,7 +94,9 @@ def load_dataset(
     siblings = find_siblings(table, outcome, roles)
     diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
     left_out = [table.column(position) for position in siblings.reasons | diagnostics]
-    patients = find_patients(table, identifiers, roles, outcome, options, left_out)
+    patients = find_patients(table, identifiers, roles, outcome, options, left_out, siblings.times)
+    if patients.question and not earlier:
+        raise UserError(patients.question)
     inferred = (
         siblings.reasons
         | dict.fromkeys(patients.columns, REASONS["patient"])

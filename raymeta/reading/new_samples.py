@@ -10,7 +10,7 @@ from raymeta.data.decisions import Decision, as_decisions
 from raymeta.data.names import name_key
 from raymeta.data.options import DataOptions
 from raymeta.data.schema import Schema
-from raymeta.errors import listing, unknown_name
+from raymeta.errors import UserError, listing, unknown_name
 from raymeta.reading.files import TableSource
 from raymeta.reading.inference.copies import group_copies
 from raymeta.reading.inference.identifiers import Identifier, find_identifiers
@@ -20,7 +20,7 @@ from raymeta.reading.matching import gather_features, with_training_names
 from raymeta.reading.reference import fingerprints
 from raymeta.reading.request import Request
 from raymeta.reading.rescale import apply_transform
-from raymeta.reading.roles import Roles, outcome_columns
+from raymeta.reading.roles import Roles, group_column, outcome_columns
 from raymeta.reading.samples import read_samples, sample_names
 from raymeta.reading.scale import ALIGNMENTS, check_scale, standardize
 from raymeta.reading.table import Table
@@ -71,9 +71,11 @@ def load_new_samples(
     elif align != "none":
         check_scale(values, schema, numeric, samples)
 
-    group = table.find(options.group, "`--group`") if options.group else None
+    group = group_column(table, options)
     target, time = outcome_columns(table, options) if outcome else (None, None)
     patients = find_patients(table, identifiers, Roles(target, time, group), outcome, options)
+    if outcome and patients.question:
+        raise UserError(patients.question)
     return NewSamples(
         values=values[rows],
         samples=samples[rows],

@@ -31,6 +31,10 @@ class Roles:
         return [column for column in (self.target, self.time) if column]
 
     @property
+    def grouped_by_target(self) -> bool:
+        return bool(self.group and self.target and _key(self.group) == _key(self.target))
+
+    @property
     def vouched(self) -> list[Column]:
         """The columns that are features, whatever they look like."""
         return _without_repeats([*self.keep, *self.allow])
@@ -52,7 +56,7 @@ class Roles:
 
 def assign_roles(table: Table, options: DataOptions) -> Roles:
     target, time = outcome_columns(table, options)
-    group = table.find(options.group, "`--group`") if options.group else None
+    group = group_column(table, options)
     batch = table.find(options.batch, "`--batch`") if options.batch else None
     keep = _several(table, options.keep, "`--keep`")
     allow = _several(table, options.allow, "`--allow`")
@@ -61,7 +65,7 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     as_features = {"keep": keep, "allow": allow}
     _check_apart(as_features, {"group": [group], "drop": drop})
     as_outcomes = {"event" if time else "target": [target], "time": [time]}
-    _check_apart(as_outcomes, {**as_features, "group": [group], "batch": [batch], "drop": drop})
+    _check_apart(as_outcomes, {**as_features, "batch": [batch], "drop": drop})
     return Roles(target, time, group, batch, keep, allow, drop)
 
 
@@ -72,6 +76,13 @@ def outcome_columns(table: Table, options: DataOptions) -> tuple[Column | None, 
     time = table.find(options.time, "`--time`") if options.time else None
     _check_apart({"time": [time]}, {"event": [target]})
     return target, time
+
+
+def group_column(table: Table, options: DataOptions) -> Column | None:
+    """The column of `--group`. The word "none" says that the table has none."""
+    if not options.group or (options.group.casefold() == "none" and not table.lookup(options.group)):
+        return None
+    return table.find(options.group, "`--group`")
 
 
 def _several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:

@@ -40,6 +40,7 @@ class Grouping:
         self.classes = classes  # only to keep a whole class, whose rows are alike too, from being one patient
         self.codes = np.arange(len(self.rows))
         self.decisions: list[Decision] = []
+        self.passed_over: list[tuple[Column, np.ndarray]] = []  # IDs that cross the patients, and their keys
 
     @property
     def count(self) -> int:
@@ -48,6 +49,16 @@ class Grouping:
     @property
     def mostly_repeated(self) -> bool:
         return self.count <= len(self.codes) / 1.5
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that joined rows."""
+        joins = [each for each in self.decisions if each.choice not in ("not_grouped", "no_repeats")]
+        return [each.details["column"] for each in joins if "column" in each.details]
+
+    def afresh(self) -> "Grouping":
+        """The same rows, with none joined."""
+        return Grouping(self.profiles, self.classes)
 
     def decide(
         self, choice: str, summary: str, evidence: str = "", option: str | None = None, **details: object
@@ -77,6 +88,7 @@ class Grouping:
         if not first and joins_most_rows(merged) and not joins_most_rows(self.codes):
             summary = f"Repeats in {column.name!r} were not grouped: they would join most rows into one."
             self.decide("not_grouped", summary, column=column.name)
+            self.passed_over.append((column, keys))
             return
         self.codes = merged
         how = {

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from raymeta.data import load_new_samples
+from raymeta.errors import UserError
+
 
 def cohort(patients=24, repeats=3, *, noise=0.7, features=30, seed=0):
     """Rows of one patient correlate 1 / (1 + noise**2); with noise None, all rows are independent."""
@@ -170,3 +173,109 @@ def test_independent_rows_of_any_distribution_are_no_near_copies(seed, load):
     values = np.exp(latent) if seed < 4 else np.where(np.arange(features) % 3, latent, latent > 0)
     frame = pd.DataFrame(values).add_prefix("g").assign(y=np.arange(rows) % 2)
     assert load(frame, target="y").describe()["patients"] == rows
+
+
+def runs(rows, size):
+    return np.random.default_rng(3).permutation(rows) // size
+
+
+def with_effect(frame, groups, size):
+    shifts = np.random.default_rng(4).normal(0, size, (groups.max() + 1, 30))
+    return frame.assign(**frame.iloc[:, :30] + shifts[groups])
+
+
+@pytest.mark.parametrize("run_effect", [0, 0.4])
+@pytest.mark.parametrize(
+    ("run_name", "run_size", "donor_name"),
+    [("Sample.ID", 12, "Unique.ID"), ("sample_name", 4, "cow"), ("Run ID", 10, "title"), ("id", 12, None)],
+)
+def test_runs_that_cross_the_patients_are_asked_about(run_name, run_size, donor_name, run_effect, load):
+    frame, patient = cohort(40, 3, noise=0.7 if donor_name else 0.2)
+    run = runs(120, run_size)
+    frame = with_effect(frame, run, run_effect * (1 if donor_name else 0.2))
+    frame[run_name] = [f"run {each}" for each in run]
+    if donor_name:
+        titles = [f"donor{each}_{row}" for row, each in enumerate(patient)]
+        frame[donor_name] = titles if donor_name == "title" else 101 + 3 * patient
+    with pytest.raises(UserError, match=f"cross.*{run_name}.*`group`.*`batch`"):
+        load(frame, target="y")
+    assert same(load(frame, target="y", batch=run_name).groups, patient)
+    if donor_name:
+        assert same(load(frame, target="y", group=donor_name).groups, patient)
+
+
+def test_ids_that_cross_are_asked_about_if_the_values_favour_neither(load):
+    frame, patient = cohort(40, 3, noise=None)
+    with pytest.raises(UserError, match="cross"):
+        load(frame.assign(subject=patient, donor=runs(120, 4)), target="y")
+
+
+@pytest.mark.parametrize(("name", "noise"), [("patient_id", None), ("patient_id", 0.7), ("id", 0.7)])
+@pytest.mark.parametrize("plate_name", ["run_id", "plate"])
+def test_patients_that_are_named_or_alike_outrank_larger_batches(name, noise, plate_name, load):
+    frame, patient = cohort(40, 3, noise=noise)
+    plate = runs(120, 12)
+    frame = with_effect(frame, plate, 0.8).assign(**{name: patient * 3, plate_name: plate})
+    assert same(load(frame, target="y").groups, patient)
+
+
+TIMES = np.random.default_rng(5).exponential(30, 40)
+SURVIVAL = {"time": "months", "event": "event"}
+
+
+@pytest.mark.parametrize(
+    ("times", "noise", "kept"),
+    [
+        (TIMES.round(2), 1.0, 1.0),
+        (TIMES.round(2), None, 1.0),
+        (np.rint(TIMES * 30), 1.5, 1.0),
+        (np.ceil(TIMES), 1.0, 1.0),
+        (np.minimum(TIMES, 40).round(1), 1.0, 1.0),
+        (TIMES.round(2), 1.0, 0.6),
+    ],
+)
+@pytest.mark.parametrize(
+    "options", [SURVIVAL, {"target": "months", "task": "regression"}, {"target": "event"}]
+)
+def test_equal_outcomes_of_a_continuous_kind_are_asked_about(times, noise, kept, options, load):
+    frame, patient = cohort(40, 3, noise=noise, features=10)
+    frame = frame.drop(columns="y").assign(
+        months=times[patient], event=patient % 2, sample=np.arange(120) * 7
+    )
+    frame = frame.sample(frac=kept, random_state=0)
+    with pytest.raises(UserError, match=r"values of 'months'.*group='months'.*group='none'"):
+        load(frame, **options)
+    assert same(load(frame, **options, group="months").groups, frame["months"])
+    independent = load(frame, **options, group="none")
+    assert "sample" not in independent.names
+    assert same(load(frame.assign(patient=patient[frame.index]), **options).groups, patient[frame.index])
+
+
+def test_a_cohort_is_asked_about_only_if_it_is_scored(load):
+    frame, patient = cohort(40, 3, noise=None, features=10)
+    frame = frame.drop(columns="y").assign(months=TIMES[patient], event=patient % 2)
+    schema = load(frame, **SURVIVAL, group="none").schema
+    assert len(load_new_samples(frame, schema).values) == 120
+    with pytest.raises(UserError, match="group='months'"):
+        load_new_samples(frame, schema, **SURVIVAL)
+    assert same(load_new_samples(frame, schema, **SURVIVAL, group="months").groups, patient)
+    with pytest.raises(UserError, match="cannot be patients"):
+        load(frame, **SURVIVAL, group="event")
+
+
+@pytest.mark.parametrize("rows", [60, 300, 2000])
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        np.rint,
+        lambda y: (np.rint(y) / 7).round(1),
+        lambda y: np.log(np.ceil(y)),
+        lambda y: np.minimum(y, 36).round(1),
+        lambda y: np.where(y > 24, 6 * np.rint(y / 6), np.rint(y)),
+        lambda y: 2.0 ** np.rint(np.log2(y)),
+    ],
+)
+def test_ties_from_rounding_are_no_patients(rows, rounded, load):
+    frame, _ = cohort(rows, 1, noise=None, features=4, seed=rows)
+    y = np.exp(3 + 0.6 * frame["g0"] + 0.4 * np.random.default_rng(6).normal(size=rows))
+    assert load(frame.assign(y=rounded(y)), target="y", task="regression").describe()["groups"] == rows
