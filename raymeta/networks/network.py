@@ -76,3 +76,7 @@ class Network:
     def block_rows(self, models: int, floats: int) -> int:
         """How many rows to pass forward at once, for signals of this many floats."""
         return max(MIN_BLOCK_ROWS, floats // (models * max(self.sizes[1:])) // 16 * 16)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple

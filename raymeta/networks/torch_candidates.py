@@ -1,8 +1,9 @@
-"""Different candidates in one torch stack, whose steps need nothing from the host within an epoch."""
+"""Different candidates in one torch stack, whose steps read nothing back from the device within an epoch."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +12,38 @@ from torch import Tensor
 from raymeta.networks.array_layers import Layer
 from raymeta.networks.dropout import MASK_OFFSETS
 from raymeta.networks.folds import Rows
-from raymeta.networks.network import backward, forward
+from raymeta.networks.network import backward, forward, round_up
 from raymeta.networks.schedule import BETA2, EPSILON
-from raymeta.networks.torch_graph import replayable
 from raymeta.networks.torch_stack import GPU_BLOCK_FLOATS, loss_gradient, losses_of, to_device
 from raymeta.networks.training import Epoch, Training
 
 ALIGNMENT = 8  # floats; products are faster on layers that start at such a multiple
+
+
+class _Batches(NamedTuple):
+    """How the candidates' epochs are cut into steps. The tensors are (steps, candidates, rows of a batch)."""
+
+    sizes: np.ndarray  # (candidates,)
+    places: Tensor  # in the candidates' orders of rows, laid end to end
+    row_factors: Tensor  # which scale the rows' weights to a batch; 0 for padding
+    rows: Tensor  # (steps, candidates), without padding
+
+
+class _Masks(NamedTuple):
+    """The dropout draws of one layer, for all candidates."""
+
+    runs: Tensor  # every run of a batch's length in the draws, laid end to end
+    starts: Tensor  # (candidates,) where each one's draws begin
+    units: Tensor  # (candidates, folds, width) the number of each unit within its own candidate
+
+
+class _Factors(NamedTuple):
+    """Of one update, for each candidate. Each comment gives Adam's value, and then that of SGD."""
+
+    of_mean: Tensor  # 1 - beta 1; the momentum
+    of_gradient: Tensor  # 1 - beta 2; 1
+    correction: Tensor  # of the mean square's bias; unused
+    rate: Tensor  # corrected for the mean's bias; as it is
 
 
 class CandidateStack:
@@ -25,32 +51,27 @@ class CandidateStack:
 
     The candidates share their depth, activation and solver. A narrower layer is padded with units whose
     weights stay zero, a smaller batch with rows of no weight, and a shorter epoch with steps of no effect.
-    All that a step needs lies on the device in arrays with one entry a step, and a counter there picks it.
     """
 
-    # Set by `_lay_out`, whenever the candidates change.
-    _layers: list[Layer]
-    _batch_sizes: np.ndarray
-    _places: Tensor
-    _picked: Tensor
-    _offsets: Tensor
-    _factors: Tensor
-    _counter: Tensor
-    _loss: Tensor
-    _replay: Callable[[], None] | None
-
     def __init__(self, trainings: Sequence[Training], rows: Rows, held_out: Rows) -> None:
-        self._rows, self._held_out, self._device = rows, held_out, str(rows.inputs.device)
+        self._rows = rows
+        self._held_out = held_out
+        self._device = str(rows.inputs.device)
         self._folds, self._count = rows.inputs.shape[:2]
+        self._fold_starts = self._tensor(np.arange(self._folds))[:, None] * self._count
         self._labels = torch.cat([rows.weights, rows.targets], 1).mT.flatten(0, 1).contiguous()
-        first, *hidden, last = np.max([each.network.sizes for each in trainings], axis=0).tolist()
-        self._network = replace(trainings[0].network, sizes=(first, *map(_aligned, hidden), last))
+        inputs, *hidden, outputs = np.max([each.network.sizes for each in trainings], axis=0).tolist()
+        sizes = (inputs, *(round_up(units, ALIGNMENT) for units in hidden), outputs)
+        self._network = replace(trainings[0].network, sizes=sizes)
         self._is_adam = trainings[0].schedule.solver == "adam"
-        weights = self._tensor(np.array([self._padded(each, each.vectors) for each in trainings]))
-        shape = len(trainings), self._folds, last, held_out.inputs.shape[1]
-        self._weights, self._saved, self._saved_logits = weights, weights.clone(), weights.new_zeros(shape)
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)  # of the gradient
         self._epochs_done = 0
+
+        self._weights = self._tensor(np.array([self._padded(each, each.vectors) for each in trainings]))
+        self._mean = torch.zeros_like(self._weights)  # of the gradient
+        self._square = torch.zeros_like(self._weights)
+        self._saved = self._weights.clone()
+        held_out_rows = held_out.inputs.shape[1]
+        self._saved_logits = self._weights.new_zeros((len(trainings), self._folds, outputs, held_out_rows))
         self._lay_out(trainings)
 
     def keep(self, indices: Sequence[int]) -> None:
@@ -62,66 +83,56 @@ class CandidateStack:
 
     def start_epoch(self, epochs: Sequence[Epoch]) -> None:
         """Set off an epoch of each candidate. On a GPU this returns before they have run."""
-        steps, candidates, _ = self._places.shape
-        offsets = np.zeros((steps, candidates), np.int64)
-        factors = np.zeros((steps, 4, candidates), np.float32)
-        factors[:, 0] = not self._is_adam  # so that a step past the candidate's last changes nothing
-        for index, (training, epoch) in enumerate(zip(self.trainings, epochs, strict=True)):
-            own, momentum = len(epoch.offsets), training.schedule.momentum
-            offsets[:own, index] = epoch.offsets
-            columns: tuple[float | np.ndarray, ...]
-            if self._is_adam:
-                step = self._epochs_done * own + np.arange(1, own + 1)
-                columns = 1 - momentum, 1 - BETA2, 1 / (1 - BETA2**step), epoch.rate / (1 - momentum**step)
-            else:
-                columns = momentum, 1, 0, epoch.rate
-            factors[:own, :, index] = np.column_stack(np.broadcast_arrays(*columns))
+        steps = len(self._batches.places)
+        offsets = np.zeros((steps, len(epochs)), np.int64)
+        for index, epoch in enumerate(epochs):
+            offsets[: len(epoch.offsets), index] = epoch.offsets
         orders = self._tensor(np.array([epoch.order for epoch in epochs]))
-        self._picked.copy_(orders.flatten()[self._places])
-        self._offsets.copy_(self._tensor(offsets))
-        self._factors.copy_(self._tensor(factors))
-        self._counter.zero_()
-        self._loss.zero_()
-        if self._replay is None:
-            state = self._weights, self._mean, self._square, self._loss, self._counter
-            self._replay = replayable(self._step, state, min(steps, 2))
-        for _ in range(steps):
-            self._replay()
+        picked = orders.flatten()[self._batches.places]
+        mask_offsets = self._tensor(offsets)
+        factors = self._tensor(self._update_factors(epochs, steps))[..., None, None]
+        self._loss = self._weights.new_zeros(len(epochs))
+        for step in range(steps):
+            self._cut_masks(mask_offsets[step], self._batches.rows[step])
+            self._take_gradient(picked[step], self._batches.row_factors[step])
+            self._update(_Factors(*factors[step]))
         self._epochs_done += 1
 
     def losses(self) -> tuple[np.ndarray, np.ndarray]:
         """The epoch's (candidates,) training losses, and the (candidates, folds) validation losses."""
-        candidates, blocks = len(self.trainings), []
-        size = max(1, GPU_BLOCK_FLOATS // (candidates * self._folds * max(self._network.sizes)))
-        for inputs in self._held_out.inputs.split(size, 1):
-            blocks.append(forward(self._layers, inputs.repeat(candidates, 1, 1).mT, None))
-        logits = torch.cat(blocks, 2)
-        targets = self._held_out.targets.repeat(candidates, 1, 1)
+        candidates = len(self.trainings)
+        block_rows = max(1, GPU_BLOCK_FLOATS // (candidates * self._folds * max(self._network.sizes)))
+        blocks = self._held_out.inputs.split(block_rows, 1)
+        logits = torch.cat(
+            [forward(self._layers, each.repeat(candidates, 1, 1).mT, None) for each in blocks], 2
+        )
         self._logits = logits.view_as(self._saved_logits)
+        targets = self._held_out.targets.repeat(candidates, 1, 1)
         losses = losses_of(self._network.loss, logits, targets).view_as(self._logits) * self._held_out.weights
-        training = self._loss.cpu().numpy() / self._folds * self._batch_sizes / self._count
+        training = self._loss.cpu().numpy() / self._folds * self._batches.sizes / self._count
         return training, losses.sum((2, 3)).cpu().numpy().astype(float)
 
     def save(self, indices: Sequence[int]) -> None:
         """Remember these candidates' weights, and the logits behind their latest `losses`."""
         chosen = self._tensor(np.array(indices, np.int64))
-        self._saved[chosen], self._saved_logits[chosen] = self._weights[chosen], self._logits[chosen]
+        self._saved[chosen] = self._weights[chosen]
+        self._saved_logits[chosen] = self._logits[chosen]
 
     def saved(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """A candidate's remembered (folds, size) weights and (folds, outputs, rows) logits."""
-        network, padded = self.trainings[index].network, self._saved[index].cpu().numpy()
-        pieces = (piece for layer in self._network.layers(padded) for piece in layer)
-        own = (
-            piece[:, :rows, :columns] for piece, (rows, columns) in zip(pieces, network.shapes, strict=True)
-        )
-        vectors = np.hstack([piece.reshape(self._folds, -1) for piece in own])
-        return vectors, self._saved_logits[index].cpu().numpy().copy()
+        padded = [
+            piece for layer in self._network.layers(self._saved[index].cpu().numpy()) for piece in layer
+        ]
+        pieces = []
+        for piece, (rows, columns) in zip(padded, self.trainings[index].network.shapes, strict=True):
+            pieces.append(piece[:, :rows, :columns].reshape(self._folds, -1))
+        return np.hstack(pieces), self._saved_logits[index].cpu().numpy().copy()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return to_device(array, self._device)
 
     def _padded(self, training: Training, vectors: np.ndarray) -> np.ndarray:
-        padded = np.zeros((self._folds, _aligned(self._network.size)), np.float32)
+        padded = np.zeros((self._folds, round_up(self._network.size, ALIGNMENT)), np.float32)
         for layer, own in zip(self._network.layers(padded), training.network.layers(vectors), strict=True):
             for piece, values in zip(layer, own, strict=True):
                 piece[:, : values.shape[1], : values.shape[2]] = values
@@ -129,88 +140,97 @@ class CandidateStack:
 
     def _lay_out(self, trainings: Sequence[Training]) -> None:
         """Make all that depends on which candidates are in the stack."""
-        self.trainings, self._replay = list(trainings), None
+        self.trainings = list(trainings)
         self._gradient = torch.zeros_like(self._weights)
-        weights, gradients = (self._network.layers(v.flatten(0, 1)) for v in (self._weights, self._gradient))
-        pairs = zip(weights, gradients, strict=True)
-        self._layers = [Layer(*own, self._network.activation, *gradient) for own, gradient in pairs]
+        weights = self._network.layers(self._weights.flatten(0, 1))
+        gradients = self._network.layers(self._gradient.flatten(0, 1))
+        self._layers = [
+            Layer(*own, self._network.activation, *gradient)
+            for own, gradient in zip(weights, gradients, strict=True)
+        ]
         decays = np.array([each.schedule.weight_decay for each in trainings], np.float32)
-        self._decays, self._real = self._tensor(decays)[:, None, None], None
+        self._decays = self._tensor(decays)[:, None, None]
+        self._is_real: Tensor | None = None
         if self._network.activation == "sigmoid":  # where a padding unit gives 0.5, and so has a gradient
-            real = [self._padded(each, np.ones_like(each.vectors))[:1] for each in trainings]
-            self._real = self._tensor(np.array(real))
+            is_real = [self._padded(each, np.ones_like(each.vectors))[:1] for each in trainings]
+            self._is_real = self._tensor(np.array(is_real))
+        self._batches = self._cut_batches()
+        self._masks = [self._masks_of(layer) for layer in range(len(self._layers))]
 
-        sizes = self._batch_sizes = np.minimum([each.schedule.batch_size for each in trainings], self._count)
-        steps, size = math.ceil(self._count / sizes.min()), int(sizes.max())
-        own, within = self._tensor(sizes)[:, None], self._tensor(np.arange(size))
-        places = self._tensor(np.arange(steps))[:, None, None] * own + within  # (steps, candidates, rows)
-        used = (within < own) & (places < self._count)
-        self._places = places * used + self._tensor(np.arange(len(trainings)))[:, None] * self._count
-        self._row_factors, self._batch_rows = used * (self._count / own).float(), used.sum(2)
-        self._fold_starts = self._tensor(np.arange(self._folds))[:, None] * self._count
-        self._masks = [self._mask_table(index, size) for index in range(len(self._layers))]
+    def _cut_batches(self) -> _Batches:
+        sizes = np.minimum([each.schedule.batch_size for each in self.trainings], self._count)
+        steps = self._tensor(np.arange(math.ceil(self._count / sizes.min())))[:, None, None]
+        own_size = self._tensor(sizes)[:, None]
+        within_batch = self._tensor(np.arange(sizes.max()))
+        within_epoch = steps * own_size + within_batch
+        is_used = (within_batch < own_size) & (within_epoch < self._count)
+        order_starts = self._tensor(np.arange(len(sizes)))[:, None] * self._count
+        row_factors = is_used * (self._count / own_size).float()
+        return _Batches(sizes, within_epoch * is_used + order_starts, row_factors, is_used.sum(2))
 
-        self._picked, self._offsets = torch.zeros_like(places), torch.zeros_like(self._batch_rows)
-        self._factors = self._weights.new_zeros((steps, 4, len(trainings)))
-        self._counter, self._loss = places.new_zeros(1), self._weights.new_zeros(len(trainings))
-
-    def _mask_table(self, layer: int, size: int) -> tuple[Tensor, Tensor, Tensor] | None:
-        """Every run of `size` draws, where each candidate's draws begin, and the numbers of its units."""
+    def _masks_of(self, layer: int) -> _Masks | None:
         if all(each.draws[layer] is None for each in self.trainings):
             return None
-        ones, width = np.ones(MASK_OFFSETS + size, np.float32), self._network.sizes[layer + 1]
-        draws = [ones if (own := each.draws[layer]) is None else own for each in self.trainings]
-        numbers = np.zeros((len(draws), self._folds, width), np.int64)
-        for index, each in enumerate(self.trainings):
-            if each.draws[layer] is not None:
-                units = each.network.sizes[layer + 1]
+        batch_rows = int(self._batches.sizes.max())
+        keep_all = np.ones(MASK_OFFSETS + batch_rows, np.float32)
+        numbers = np.zeros((len(self.trainings), self._folds, self._network.sizes[layer + 1]), np.int64)
+        draws = []
+        for index, training in enumerate(self.trainings):
+            own = training.draws[layer]
+            draws.append(keep_all if own is None else own)
+            if own is not None:
+                units = training.network.sizes[layer + 1]
                 numbers[index, :, :units] = np.arange(self._folds * units).reshape(-1, units)
         starts = np.cumsum([0, *map(len, draws[:-1])])
-        runs = self._tensor(np.concatenate([*draws, ones])).unfold(0, size, 1)
-        return runs, self._tensor(starts), self._tensor(numbers)
+        runs = self._tensor(np.concatenate([*draws, keep_all])).unfold(0, batch_rows, 1)
+        return _Masks(runs, self._tensor(starts), self._tensor(numbers))
 
-    def _now(self, by_step: Tensor) -> Tensor:
-        return by_step.index_select(0, self._counter)[0]
+    def _update_factors(self, epochs: Sequence[Epoch], steps: int) -> np.ndarray:
+        """(steps, fields of _Factors, candidates). A step past a candidate's last changes nothing."""
+        factors = np.zeros((steps, len(_Factors._fields), len(epochs)), np.float32)
+        factors[:, 0] = 0 if self._is_adam else 1
+        for index, (training, epoch) in enumerate(zip(self.trainings, epochs, strict=True)):
+            own_steps = len(epoch.offsets)
+            momentum = training.schedule.momentum
+            columns: tuple[float | np.ndarray, ...]
+            if self._is_adam:
+                step = self._epochs_done * own_steps + np.arange(1, own_steps + 1)
+                columns = 1 - momentum, 1 - BETA2, 1 / (1 - BETA2**step), epoch.rate / (1 - momentum**step)
+            else:
+                columns = momentum, 1, 0, epoch.rate
+            factors[:own_steps, :, index] = np.column_stack(np.broadcast_arrays(*columns))
+        return factors
 
-    def _step(self) -> None:
-        candidates, size = self._places.shape[1:]
-        picked = (self._now(self._picked)[:, None] + self._fold_starts).flatten()
-        inputs = self._rows.inputs.flatten(0, 1).index_select(0, picked).unflatten(0, (-1, size)).mT
-        labels = self._labels.index_select(0, picked).unflatten(0, (-1, size)).mT
-        weights = labels[:, 0].view(candidates, -1, size) * self._now(self._row_factors)[:, None]
-        weights, targets = weights.view(-1, 1, size), labels[:, 1:]
-        if any(self._masks):
-            self._cut_masks()
+    def _cut_masks(self, offsets: Tensor, batch_rows: Tensor) -> None:
+        for layer, masks in zip(self._layers, self._masks, strict=True):
+            if masks is not None:
+                starts = (masks.starts + offsets)[:, None, None]
+                places = torch.addcmul(starts, masks.units, batch_rows[:, None, None])
+                layer.draws = masks.runs[places.flatten()].flatten()
+
+    def _take_gradient(self, picked: Tensor, row_factors: Tensor) -> None:
+        """Of the loss on the (candidates, rows) `picked` rows of each fold."""
+        candidates, size = picked.shape
+        in_all_folds = (picked[:, None] + self._fold_starts).flatten()
+        inputs = self._rows.inputs.flatten(0, 1).index_select(0, in_all_folds).unflatten(0, (-1, size)).mT
+        labels = self._labels.index_select(0, in_all_folds).unflatten(0, (-1, size)).mT
+        weights = (labels[:, 0].view(candidates, -1, size) * row_factors[:, None]).view(-1, 1, size)
+        targets = labels[:, 1:]
         logits = forward(self._layers, inputs, 0)
-        self._loss += (
-            (losses_of(self._network.loss, logits, targets) * weights).reshape(candidates, -1).sum(1)
-        )
+        losses = losses_of(self._network.loss, logits, targets) * weights
+        self._loss += losses.reshape(candidates, -1).sum(1)
         backward(self._layers, loss_gradient(self._network.loss, logits, targets).mul_(weights), 0)
-        self._update(*self._now(self._factors)[..., None, None])
-        self._counter += 1
 
-    def _cut_masks(self) -> None:
-        offsets, rows = self._now(self._offsets), self._now(self._batch_rows)[:, None, None]
-        for layer, table in zip(self._layers, self._masks, strict=True):
-            if table:
-                runs, starts, numbers = table
-                places = torch.addcmul((starts + offsets)[:, None, None], numbers, rows)
-                layer.draws = runs[places.flatten()].flatten()
-
-    def _update(self, first: Tensor, second: Tensor, correction: Tensor, rate: Tensor) -> None:
-        """torch.optim's Adam or SGD, from the four factors of each candidate that `start_epoch` made."""
+    def _update(self, factors: _Factors) -> None:
+        """torch.optim's Adam or SGD, which could not give each candidate settings of its own."""
         gradient = self._gradient.addcmul_(self._weights, self._decays)
-        if self._real is not None:
-            gradient.mul_(self._real)
+        if self._is_real is not None:
+            gradient.mul_(self._is_real)
         if self._is_adam:
-            self._mean.lerp_(gradient, first)
-            self._square.lerp_(gradient.square_(), second)
-            spread = (self._square * correction).sqrt_().add_(EPSILON)
-            self._weights.addcdiv_(self._mean * rate, spread, value=-1)
+            self._mean.lerp_(gradient, factors.of_mean)
+            self._square.lerp_(gradient.square_(), factors.of_gradient)
+            spread = (self._square * factors.correction).sqrt_().add_(EPSILON)
+            self._weights.addcdiv_(self._mean * factors.rate, spread, value=-1)
         else:
-            self._mean.mul_(first).addcmul_(gradient, second)
-            self._weights.addcmul_(self._mean, rate, value=-1)
-
-
-def _aligned(count: int) -> int:
-    return -(-count // ALIGNMENT) * ALIGNMENT
+            self._mean.mul_(factors.of_mean).addcmul_(gradient, factors.of_gradient)
+            self._weights.addcmul_(self._mean, factors.rate, value=-1)

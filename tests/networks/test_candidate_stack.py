@@ -1,7 +1,5 @@
 """Different candidates in one torch stack, against each trained alone on the CPU."""
 
-import itertools
-
 import numpy as np
 import pytest
 import torch
@@ -14,11 +12,11 @@ from raymeta import HazardNetwork, MetaSearchCV, NetworkClassifier, NetworkRegre
 from raymeta.estimators import objective, settings_search
 from raymeta.estimators.network_training import StackedFolds, train_folds, training_of
 from raymeta.estimators.search_inputs import Metadata
-from raymeta.networks import devices, torch_graph, trainer
+from raymeta.networks import devices, trainer
 from raymeta.networks.folds import Fold
 from raymeta.networks.torch_candidates import CandidateStack
 
-pytestmark = pytest.mark.filterwarnings("error:Training goes on more slowly", "error:The candidates train")
+pytestmark = pytest.mark.filterwarnings("error:The candidates train")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 X, LABELS = make_classification(131, 7, n_informative=5, n_redundant=0, n_classes=3, random_state=0)
@@ -82,35 +80,17 @@ def test_stacks_are_as_few_as_shapes_and_memory_allow_and_shrink_as_candidates_e
     assert len(list(trainer._stackable(trainings))) == len(trainings)
 
 
-def test_a_step_reads_nothing_back_from_the_device(device, monkeypatch):
-    step = CandidateStack._step
+def test_an_epoch_reads_nothing_back_from_the_device(device, monkeypatch):
+    start_epoch = CandidateStack.start_epoch
 
-    def watched(self):
+    def watched(self, epochs):
         with monkeypatch.context() as patch:
             for name in ("item", "tolist", "cpu", "numpy", "__bool__", "__index__", "__int__", "__float__"):
                 patch.setattr(torch.Tensor, name, None)
-            patch.setattr(torch, "from_numpy", None)
-            step(self)
+            start_epoch(self, epochs)
 
-    monkeypatch.setattr(CandidateStack, "_step", watched)
+    monkeypatch.setattr(CandidateStack, "start_epoch", watched)
     assert_as_if_alone(device, NetworkClassifier(), candidates=CANDIDATES[:2])
-
-
-def refused(step):
-    raise RuntimeError("operation not permitted when stream is capturing")
-
-
-def first_only(step):
-    calls = itertools.count()
-    return lambda: next(calls) or step()
-
-
-@pytest.mark.parametrize("record", [refused, first_only])
-def test_a_graph_that_fails_or_differs_is_not_used(monkeypatch, record):
-    monkeypatch.setattr(torch_graph, "_can_record", lambda tensor: True)
-    monkeypatch.setattr(torch_graph, "_record", record)
-    with pytest.warns(RuntimeWarning, match="without a CUDA graph"):
-        assert_as_if_alone("cpu", NetworkClassifier(), candidates=CANDIDATES[:2])
 
 
 def small_search(device, space, **options):
