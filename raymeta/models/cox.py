@@ -35,12 +35,15 @@ def effects(sets: RiskSets | StratifiedRiskSets, columns: np.ndarray) -> Effects
 
     statsmodels' PHReg gives the same values, but takes 40 to 200 times as long for one model.
     """
-    # With this strict a limit, only a coefficient without a finite estimate is still moving at the end.
-    coefficients = _newton(sets, columns, np.zeros(columns.shape[:2]), last_gain=TOLERANCE)
-    _, gradients, information = sets.derivatives(columns, _scores(columns, coefficients))
+    # With this strict a limit, the information before the last step is as good as that after it.
+    coefficients, last_steps, information = _newton(
+        sets, columns, np.zeros(columns.shape[:2]), last_gain=TOLERANCE
+    )
     covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
     variances = np.diagonal(covariance, axis1=1, axis2=2)
-    has_converged = np.abs(_products(covariance, gradients)) < 1e-5
+    has_converged = (
+        np.abs(last_steps) < 1e-3
+    )  # one without a finite estimate keeps moving, for ever less gain
     # This fails for a column that repeats others.
     is_identified = np.abs(np.diagonal(covariance @ information, axis1=1, axis2=2) - 1) < 1e-3
     known = has_converged & is_identified & (variances > 0) & (variances < LARGEST_VARIANCE)
@@ -64,7 +67,7 @@ def ridge_coefficients(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]
     columns = np.ascontiguousarray(X.T, float)[None]
     point, path = np.zeros((1, X.shape[1])), []
     for penalty in penalties:
-        point = _newton(sets, columns, point, ridge=penalty)
+        point = _newton(sets, columns, point, ridge=penalty).points
         path.append(point)
     return np.concatenate(path)
 
@@ -119,10 +122,16 @@ def lasso_path(X: np.ndarray, sets: RiskSets, shares: Sequence[float]) -> Iterat
                 break
             working = np.append(working, waiting[descending(pulls[waiting])[:LASSO_ADDED]])
             columns = np.ascontiguousarray(X[:, working].T, float)
-            point[working] = _newton(sets, columns[None], point[None, working], lasso=penalty)[0]
+            point[working] = _newton(sets, columns[None], point[None, working], lasso=penalty).points[0]
             pulls = np.abs(sets.residuals(point[working] @ columns).astype(X.dtype) @ X)
             is_solved = True
         yield point.copy()
+
+
+class _Solution(NamedTuple):
+    points: np.ndarray  # (models, width)
+    last_steps: np.ndarray  # (models, width)
+    information: np.ndarray  # (models, width, width) before the last step; 0 if the model did not converge
 
 
 def _newton(
@@ -133,7 +142,7 @@ def _newton(
     ridge: float = 0.0,
     lasso: float = 0.0,
     last_gain: float = LAST_GAIN,
-) -> np.ndarray:
+) -> _Solution:
     """Newton's method with step halving, from `points` (models, width) on `columns` (models, width, rows).
 
     With a lasso penalty it is proximal, and takes one model.
@@ -150,7 +159,9 @@ def _newton(
             gradients += ridge * points
         return losses, gradients, hessians + diagonal
 
-    found = np.empty(points.shape)
+    found = _Solution(
+        np.empty(points.shape), np.zeros(points.shape), np.zeros((len(points), *diagonal.shape))
+    )
     models = np.arange(len(points))  # those still at work
     losses, gradients, hessians = evaluate(columns, points)
     for _ in range(NEWTON_STEPS):
@@ -160,7 +171,9 @@ def _newton(
             steps = -np.linalg.solve(hessians, gradients[..., None])[..., 0]
         going_on = np.vecdot(steps, _products(hessians, steps)) >= last_gain
         if not going_on.all():
-            found[models] = points + steps
+            found.points[models] = points + steps
+            found.last_steps[models] = steps
+            found.information[models] = hessians - diagonal
             if not going_on.any():
                 return found
             models, columns, points, steps, losses = (
@@ -178,9 +191,10 @@ def _newton(
                 columns[worse], (points + steps)[worse]
             )
         else:
-            gradients[worse] = 0  # no step helps, so these models end here
+            gradients[worse], hessians[worse] = 0, diagonal  # no step helps, so these models end here
         points = points + steps
-    found[models] = points
+    found.points[models] = points
+    found.information[models] = 0
     return found
 
 
