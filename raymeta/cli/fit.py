@@ -29,7 +29,11 @@ def command(
         str | None, _name("Searches panels and settings, such as gwo:population=12.")
     ] = None,
     model: Annotated[
-        str, _name("auto, network, logistic, ridge, cox, naive-bayes, random-forest, knn or svm.")
+        str,
+        _name(
+            "auto, linear, trees, network or average; or logistic, ridge, cox, naive-bayes, random-forest, "
+            "knn or svm."
+        ),
     ] = "auto",
     evaluations: Annotated[int | None, Option(help="Candidate settings of the model in each fold.")] = None,
     folds: Annotated[

@@ -1,6 +1,6 @@
 """The estimators that a study can name for each kind of outcome, and where to search their settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sklearn.compose import TransformedTargetRegressor
@@ -36,11 +36,14 @@ class NamedModel(NamedTuple):
     budget: int  # the candidates that a fold tries by default
 
 
-def named_model(task: str, name: str) -> NamedModel:
-    """The model of that name for this kind of outcome. Classifiers weight the classes where they can."""
+def named_model(task: str, name: str, also: Sequence[str] = ()) -> NamedModel:
+    """The model of that name for this kind of outcome. Classifiers weight the classes where they can.
+
+    The error for an unknown name offers `also`, which the caller has dealt with.
+    """
     kind, models = _MODELS[task]
     if name not in models:
-        raise unknown_name(kind, name, models)
+        raise unknown_name(kind, name, dict.fromkeys([*also, *models]))
     return models[name]
 
 

@@ -164,9 +164,11 @@ def _learn_model(
 
     kind, tried = method.model_name, panels.tried
     model = Validated([], True, tuned_raw, np.empty(0))
-    if method.is_auto:
+    if method.kinds:
         validation, raws = fold.validation(data.value), panels.raws[panels.size]
-        kind, model, losses = yield from call(_choose_model, target, validation, raws, tuned_raw)
+        kind, model, losses = yield from call(
+            _choose_model, method.kinds, target, validation, raws, tuned_raw
+        )
         # These come first, and replace the quick models' own, whose average had no networks.
         with_networks = {Recipe(scale, route, panels.size, name): loss for name, loss in losses.items()}
         tried = with_networks | {
@@ -184,13 +186,14 @@ def _learn_model(
 
 
 def _choose_model(
-    target: Target, validation: Validation, raws: Raws, networks_raw: np.ndarray
+    kinds: tuple[str, ...], target: Target, validation: Validation, raws: Raws, networks_raw: np.ndarray
 ) -> tuple[str, Validated, dict[str, float]]:
     """The kind of model to take, that model, and the loss of each kind."""
     models = tune_quick(target, raws, validation)
-    models[NETWORK] = Validated([], True, networks_raw, target.losses(networks_raw, validation.y))
-    models[AVERAGE] = average_of(target, [models[kind] for kind in (LINEAR, TREES, NETWORK)], validation)
-    kind = _preferred(target, validation, models)
+    if AVERAGE in kinds:
+        models[NETWORK] = Validated([], True, networks_raw, target.losses(networks_raw, validation.y))
+        models[AVERAGE] = average_of(target, [models[kind] for kind in (LINEAR, TREES, NETWORK)], validation)
+    kind = _preferred(target, validation, {kind: models[kind] for kind in kinds})
     return kind, models[kind], {name: float(model.losses.mean()) for name, model in models.items()}
 
 

@@ -20,7 +20,7 @@ from raymeta.plugins import source_hash
 from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import StudyData
-from raymeta.procedure.recipes import PanelOptions, Route
+from raymeta.procedure.recipes import AVERAGE, LINEAR, NETWORK, TREES, PanelOptions, Route
 from raymeta.targets import Target
 
 AUTO = "auto"
@@ -42,7 +42,7 @@ class Method:
     optimizer : str or Optimizer subclass, optional
         Searches both the panel and the model's settings. By default each search has its own.
     model : str or estimator, default="auto"
-        "auto" chooses among tuned networks, a linear model, trees and their average. Or one of "network",
+        "auto" chooses among "linear", "trees", tuned "network"s and their "average". Or one of those, one of
         "logistic", "ridge", "cox", "naive-bayes", "random-forest", "knn" and "svm", or an estimator.
     evaluations : int, optional
         The candidate settings to try in each fold. The default depends on the model.
@@ -87,32 +87,44 @@ class Method:
     ensemble: int | None = None
 
     @property
-    def is_auto(self) -> bool:
-        """Whether the kind of model is left to each fold."""
-        named = _given(weights=self.weight_optimizer, space=self.space, ensemble=self.ensemble)
-        return self.model == AUTO and not (named or self.classifier)
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of model that a fold may take; none if the model is one estimator, to be tuned."""
+        if self.model == AUTO:
+            return () if self._settings_given else recipes.KINDS
+        return (self.model,) if self.model in (LINEAR, TREES, AVERAGE) else ()
+
+    @property
+    def tunes(self) -> bool:
+        """Whether an estimator's settings are searched. The quick models choose their own."""
+        return self.model not in (LINEAR, TREES)
 
     @property
     def model_name(self) -> str:
-        if isinstance(self.model, str):
-            return self.model if self.is_auto else self._tuned
-        return type(self.model).__name__
+        if not isinstance(self.model, str):
+            return type(self.model).__name__
+        return self.model if self.kinds else self._tuned
+
+    @property
+    def _settings_given(self) -> bool:
+        named = _given(weights=self.weight_optimizer, space=self.space, ensemble=self.ensemble)
+        return bool(named or self.classifier)
 
     @property
     def _tuned(self) -> str:
         """The named model whose settings are searched."""
-        return recipes.NETWORK if self.model == AUTO else self.model
+        return NETWORK if self.model in (AUTO, *recipes.KINDS) else self.model
 
     def quick_models(self, target: Target) -> tuple[str, ...]:
         """Those that stand for the model while panels are compared."""
-        additive = self.model_name in (target.linear_name, "naive-bayes")
-        return (recipes.LINEAR,) if additive else (recipes.LINEAR, recipes.TREES)
+        if self.model_name in (LINEAR, target.linear_name, "naive-bayes"):
+            return (LINEAR,)
+        return (TREES,) if self.model == TREES else (LINEAR, TREES)
 
     def panel_options(self, data: StudyData, target: Target) -> PanelOptions:
         selector = self.make_selector(data, target)
         if selector is None:
             name = recipes.GIVEN if data.fixed_panel else recipes.EVERY
-            routes = [Route(scale, name) for scale in (target.scales if self.is_auto else [STANDARD])]
+            routes = [Route(scale, name) for scale in (target.scales if self.kinds else [STANDARD])]
             cap = len({*data.fixed_panel, *data.keep}) if data.fixed_panel else None
         elif self._names_its_selector:
             routes, cap = [Route(STANDARD, recipes.SEARCH)], selector.max_features
@@ -125,7 +137,7 @@ class Method:
         features = data.width(None)
         sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
         may_shrink = selector is not None and not self._names_its_selector
-        quick = self.quick_models(target) if may_shrink or self.is_auto else ()
+        quick = self.quick_models(target) if may_shrink or self.kinds else ()
         return PanelOptions(tuple(routes), selector, sizes, may_shrink, quick)
 
     @property
@@ -148,6 +160,11 @@ class Method:
             raise UserError(
                 f"`--keep` names {len(dataset.keep)} columns. Raise `--max-features` to at least that."
             )
+        if not self.tunes and (self._settings_given or _given(budget=self.evaluations, device=self.device)):
+            raise UserError(
+                f"`--model {self.model}` chooses its own settings. To set or search them, name an estimator, "
+                f"such as `--model {target.linear_name}`."
+            )
         if self.model == "svm" and len(dataset.y) > MOST_SVM_ROWS:
             raise UserError(f"`--model svm` takes at most {MOST_SVM_ROWS:,} samples. Choose another model.")
         for spec in self._optimizer_specs():
@@ -169,7 +186,7 @@ class Method:
 
     def make_model(self, target: Target, seed: int, rows: int) -> Any:
         if isinstance(self.model, str):
-            classifier = named_model(target.task, self._tuned).make(seed, rows)
+            classifier = named_model(target.task, self._tuned, also=(AUTO, *recipes.KINDS)).make(seed, rows)
         else:
             classifier = clone(self.model)
         network_only = _given(optimizer=self.weight_optimizer, device=self.device)
@@ -181,6 +198,8 @@ class Method:
 
     def budget(self, target: Target) -> int:
         """Candidates in each fold. Searching weights is too costly to repeat for many settings unasked."""
+        if not self.tunes:
+            return 0
         named = isinstance(self.model, str)
         if self.space == {} or (self.space is None and not named):
             return 1
@@ -188,9 +207,9 @@ class Method:
             return 1
         if self.evaluations:
             return self.evaluations
-        if self.is_auto:
+        if self.kinds:
             return AUTO_BUDGET
-        return named_model(target.task, self._tuned if named else recipes.NETWORK).budget
+        return named_model(target.task, self._tuned if named else NETWORK).budget
 
     def gpus(self, target: Target) -> float:
         """What a task that fits the model needs."""
@@ -209,15 +228,16 @@ class Method:
     def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
         """With an empty space, the one candidate is the classifier as it is."""
         name, value = next(iter(classifier.get_params(deep=False).items()))
-        is_network = isinstance(classifier, NETWORKS[target.task])
+        ensemble = 1
+        if isinstance(classifier, NETWORKS[target.task]):
+            ensemble = AUTO_ENSEMBLE if self.kinds else NETWORK_ENSEMBLE
         return MetaSearchCV(
             classifier,
             space or {name: [value]},
             evaluations=self.budget(target) if space else 1,
             scoring=target.scoring(classifier),
             finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
-            ensemble=self.ensemble
-            or (AUTO_ENSEMBLE if self.is_auto else NETWORK_ENSEMBLE if is_network else 1),
+            ensemble=self.ensemble or ensemble,
             random_state=seed,
             **_given(optimizer=self.optimizer),
         )

@@ -8,6 +8,7 @@ from raymeta.estimators.panel_selector import PanelSelector
 SEARCH, LASSO, JOINT = "search", "lasso", "joint"
 GIVEN, EVERY = "given", "all"  # the routes where nothing is selected
 LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"
+KINDS = (LINEAR, TREES, NETWORK, AVERAGE)  # of model
 
 SIZES = (1, 2, 3, 5, 7, 10, 14, 20, 30, 50, 70, 100, 200, 500)
 SMALL_PROBE = 3

@@ -51,10 +51,14 @@ def tune(
 
     The short search of "auto" is one task. A named model's candidates are spread over the workers.
     """
-    if method.is_auto and method.evaluations is None:
+    if not method.tunes:
+        return Tuning([], [], None), np.empty(0)
+    if method.kinds and method.evaluations is None:
         gpus, steps = method.gpus(target), method.budget(target)
-        return call(_tune_in_one_task, method, target, data, fold, panels, scale, gpus=gpus, steps=steps)
-    return _tune(method, target, data, fold, panels, scale)
+        plan = call(_tune_in_one_task, method, target, data, fold, panels, scale, gpus=gpus, steps=steps)
+    else:
+        plan = _tune(method, target, data, fold, panels, scale)
+    return (yield from plan)
 
 
 def _tune_in_one_task(

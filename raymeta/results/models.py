@@ -14,6 +14,7 @@ from raymeta import optimizers
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.estimators.named_models import NETWORKS
+from raymeta.extras import import_library
 from raymeta.models.linear import Linear
 from raymeta.models.trees import Forest
 from raymeta.preprocessing.step import Preprocessing
@@ -51,10 +52,9 @@ def model_files(model: PanelModel) -> dict[str, bytes]:
                 {key: np.ascontiguousarray(each) for key, each in member._asdict().items()}
             )
         else:
-            import skops.io
-
+            skops_io = import_library("skops.io")
             name = f"member-{number}.skops"
-            files[name] = skops.io.dumps(member, compression=ZIP_DEFLATED)
+            files[name] = skops_io.dumps(member, compression=ZIP_DEFLATED)
         members.append({"file": name, "kind": kind, "weight": weight, "network": settings})
     description = {
         "features": model.features,
@@ -113,6 +113,5 @@ def _load_member(path: Path, entry: Mapping[str, Any], target: Target, columns: 
         if isinstance(member, Forest):
             member.check(columns)
         return member
-    import skops.io
-
-    return skops.io.load(path, trusted=TRUSTED_TYPES)
+    skops_io = import_library("skops.io")
+    return skops_io.load(path, trusted=TRUSTED_TYPES)

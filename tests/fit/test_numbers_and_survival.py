@@ -152,3 +152,24 @@ def test_what_cannot_work_is_refused_before_anything_starts(fit, tmp_path, task,
     with pytest.raises(UserError, match=message):
         fit(task, cohort(task).assign(**change), out=tmp_path / "study", **options)
     assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "members"),
+    [("linear", {"linear"}), ("trees", {"trees"}), ("average", {"linear", "trees", "network"})],
+)
+def test_each_kind_of_model_that_auto_chooses_can_be_named(fit, task, model, members, undrawn):
+    evaluations = 2 if model == "average" else None
+    result = fit(task, cohort(task, features=6), model=model, evaluations=evaluations, folds=2, report=True)
+    assert {each["model"] for each in result.summary["chosen"].values()} == {model}
+    assert {each["kind"] for each in result.read_json("model/final/model.json")["members"]} == members
+    assert result.scores["raymeta"][PRIMARY[task]]["mean"] > {"regression": 0.4, "survival": 0.7}[task]
+    assert "The model was" in (result.path / "methods.txt").read_text(encoding="utf-8")
+
+
+def test_a_quick_model_takes_no_settings(fit):
+    with pytest.raises(UserError, match=r"chooses its own settings.*model='ridge'"):
+        fit("regression", cohort("regression"), model="linear")
+    with pytest.raises(UserError, match="Did you mean 'trees'"):
+        fit("regression", cohort("regression"), model="tree")

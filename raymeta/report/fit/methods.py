@@ -154,7 +154,7 @@ def _models(view: View, settings: Mapping[str, Any], trials: pd.DataFrame) -> It
     else:
         yield f"The model was {model_name(view, model)}."
     if (count := 0 if trials.empty else trials.groupby("part").size().max()) > 1:
-        whose = "The networks'" if model in ("auto", "network") else "Its"
+        whose = "The networks'" if model in ("auto", "network", "average") else "Its"
         optimizer = f" by the optimizer {settings['optimizer']}" * bool(settings["optimizer"])
         yield f"{whose} hyperparameters were tuned on the inner folds{optimizer}, over {count:,} candidates."
     if fixed := settings["classifier"]:

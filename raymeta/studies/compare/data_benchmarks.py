@@ -243,7 +243,14 @@ class DataBenchmark:
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
         dim = len(tasks.dataset.names)
         self.case = Case(
-            tasks.label(task.name or task.kind), dim, metric, measure, True, None, tasks.test_share
+            tasks.label(task.name or task.kind),
+            dim,
+            metric,
+            measure,
+            True,
+            None,
+            tasks.test_share,
+            family=tasks.label("every task"),
         )
 
     def seed(self, study_seed: int, run: int) -> int:

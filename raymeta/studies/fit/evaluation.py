@@ -71,7 +71,7 @@ class Evaluation:
         method = self._methods[MODEL]
         side_by_side: list[Plan[Any]] = [
             # Otherwise a first study would stall later, with every fold's worker compiling the same code.
-            gather([call(compile_kernels, steps=0)] if method.is_auto else []),
+            gather([call(compile_kernels, steps=0)] if method.kinds and method.tunes else []),
             self._plan_final(),
             gather({fold.name: self._plan_fold(fold) for fold in self._outer}, self._folds_in_flight()),
             permutations.plan_permutations(method, self._target, self._tables.whole, self._cv),

@@ -21,6 +21,7 @@ from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
 from raymeta.targets import Target
 
+_TRIAL = ("part", "trial", "loss", "error")
 _HISTORY = ("evaluations", "best", "size")
 _CURVES = ("training_loss", "validation_loss")
 
@@ -97,7 +98,7 @@ def _write_searches(folder: ResultsFolder, parts: Mapping[str, Learned]) -> None
         if learned.tuning.curves is not None:
             for epoch, losses in enumerate(learned.tuning.curves.T, start=1):
                 epochs.append((part, epoch, *losses))
-    folder.write_table("trials.csv", pd.DataFrame(trials))
+    folder.write_table("trials.csv", pd.DataFrame(trials, columns=None if trials else _TRIAL))
     folder.write_table("recipes.csv", pd.DataFrame(recipes, columns=["part", *Recipe._fields, "loss"]))
     folder.write_table("selection.csv", pd.DataFrame(selection, columns=["part", *_HISTORY]))
     folder.write_table("epochs.csv", pd.DataFrame(epochs, columns=["part", "epoch", *_CURVES]))

@@ -93,7 +93,7 @@ def test_held_out_rows_decide_nothing(name):
 
     def run():
         task = named_task(name, 4, tasks.target)
-        return DataRun(task, raymeta.optimizers.resolve("de"), 8, 1, split).whole(whole, tasks.about.value)
+        return DataRun(task, raymeta.optimizers.resolve("de"), 8, 1, split).whole(whole, tasks.facts.value)
 
     before = run()
     whole.values[split.valid, :12] *= -50
