@@ -1,8 +1,8 @@
 """The manual's Python examples and `raymeta` commands run, each page from top to bottom.
 
 The tutorials run exactly as printed. In the guides, which show the commands of a real study, `fit` and
-`compare` get smaller budgets and leave their figures undrawn. The commands of `jobs/` are run by tests/papers,
-and those of Ray by tests/cluster.
+`compare` get smaller budgets and leave their figures undrawn. The commands of `jobs/` are run by
+tests/papers, and those of Ray by tests/cluster.
 """
 
 import re

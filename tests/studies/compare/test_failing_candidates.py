@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 import raymeta
 from raymeta.engine.plan import WorkerCrashed
 from raymeta.engine.workers import Outcome
-from tests.compare.test_data_tasks import READING, table
 from tests.engine.shuffling import Shuffling
+from tests.studies.compare.test_data_tasks import READING, table
 
 
 @pytest.fixture(autouse=True)
