@@ -112,12 +112,13 @@ def _find_header(rows: list[Row], wide: list[int], typical: int, request: Reques
         if len(wide) - place == 2 and above:
             break  # the last row is data
 
-    def richness(index: int) -> tuple[int, bool, bool, int]:
+    # R's header lacks the name of its first column, which a later row that starts with `sample` does not.
+    may_lack_first = not any(rows[i][0][:1].isalpha() and request.is_key(rows[i][0]) for i in above[1:])
+
+    def richness(index: int) -> tuple[int, bool, int]:
         row = rows[index]
-        names = len(set(row[1:]) - {""}) + (len(row) == typical - 1 and index == above[0])
-        ends = [cell for cell in (row[0], row[-1]) if cell[:1].isalpha()]
-        is_usual = any(_is_usual_name(cell, request) for cell in ends)
-        return names, not row[0].startswith("#"), is_usual, -index
+        names = len(set(row[1:]) - {""}) + (may_lack_first and len(row) == typical - 1 and index == above[0])
+        return names, not row[0].startswith("#"), -index
 
     return max(above, key=richness, default=None)
 
