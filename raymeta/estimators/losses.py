@@ -23,13 +23,16 @@ class LogLoss:
     def __init__(
         self, odds: Arrays, labels: Arrays, weights: Arrays, classes: np.ndarray, class_weight: ClassWeight
     ) -> None:
-        self._odds, self._codes = np.concatenate(odds), np.searchsorted(classes, np.concatenate(labels))
+        self._odds = np.concatenate(odds)
+        self._codes = np.searchsorted(classes, np.concatenate(labels))
         self._weights = class_weights(class_weight, labels, classes)[self._codes] * np.concatenate(weights)
         self._folds = np.repeat(np.arange(len(labels)), [len(y) for y in labels])
 
     def __call__(self, log_sharpness: float = 0.0) -> np.ndarray:
-        chances = softmax(self._odds * math.exp(log_sharpness), axis=1)
-        losses = -np.log(np.maximum(chances[np.arange(len(chances)), self._codes], PROBABILITY_FLOOR))
+        """(folds,) mean losses."""
+        probabilities = softmax(self._odds * math.exp(log_sharpness), axis=1)
+        of_truth = probabilities[np.arange(len(probabilities)), self._codes]
+        losses = -np.log(np.maximum(of_truth, PROBABILITY_FLOOR))
         return np.bincount(self._folds, losses * self._weights) / np.bincount(self._folds, self._weights)
 
     def best_log_sharpness(self) -> float:

@@ -11,6 +11,7 @@ predictions  (rows, width): calibrated, as they are scored and written. Only the
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -113,6 +114,10 @@ class Target(ABC):
     size_rule: ClassVar[SizeRule]
     # Metrics beside `primary` in which the gain over kept columns is tested.
     gains: ClassVar[Sequence[str]] = ()
+    # What a comparison of optimizers shows. They can be ranked on the first kind, where higher is better.
+    ranking_metrics: ClassVar[Sequence[str]]
+    error_metrics: ClassVar[Sequence[str]] = ()
+    linear_baselines: ClassVar[Sequence[str]]
 
     @classmethod
     @abstractmethod
@@ -132,6 +137,14 @@ class Target(ABC):
     @abstractmethod
     def check(self, y: np.ndarray, groups: np.ndarray, folds: int) -> None:
         """Raise UserError if these rows cannot fill `folds` outer folds and still be tuned on."""
+
+    @abstractmethod
+    def check_share(self, y: np.ndarray, groups: np.ndarray, share: Fraction) -> None:
+        """Raise UserError if too few patients are left on either side when this share is held out."""
+
+    def effective_patients(self, y: np.ndarray, groups: np.ndarray) -> float | None:
+        """A proportion of so many would vary as the primary metric does. None if that is no proportion."""
+        return None
 
     def with_balance(self, balance: str) -> Self:
         """The target of a method with this remedy for unequal classes."""
@@ -251,3 +264,18 @@ class Target(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         return {"task": self.task, **asdict(self)}
+
+
+def fewest_to_hold_out(share: Fraction) -> int:
+    """The patients that a class needs: one for each of the share's folds, and enough to tune on."""
+    return max(share.denominator, 4)
+
+
+def check_enough_to_hold_out(groups: np.ndarray, share: Fraction, which: str) -> None:
+    """Refuse patients, described by `which`, who are fewer than two classes would need."""
+    count, needed = len(np.unique(groups)), 2 * fewest_to_hold_out(share)
+    if count < needed:
+        raise UserError(
+            f"Holding out {share} needs {needed} patients{which}, and there are {count}. "
+            "With eight or more, try `--test-share 0.5`."
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +17,15 @@ from raymeta.models.columns import Columns
 from raymeta.models.linear import Linear
 from raymeta.models.scikit import class_probabilities
 from raymeta.preprocessing.resample import check_method, resample
-from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
+from raymeta.targets.base import (
+    Baseline,
+    Formula,
+    Response,
+    SelectionDefaults,
+    SizeRule,
+    Target,
+    fewest_to_hold_out,
+)
 from raymeta.targets.calibration import FLOOR, ClassCalibration
 from raymeta.targets.class_scores import ClassScorer
 
@@ -39,6 +48,8 @@ class Classes(Target):
     calibration = ClassCalibration
     default_model = "linear"
     gains = ("auc", "brier")
+    ranking_metrics = (primary, "accuracy", "auc", "f1", "mcc", "sensitivity", "specificity", "precision")
+    linear_baselines = ("logistic", "filter-logistic")
     size_rule = SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     classes: list[str]
@@ -73,6 +84,20 @@ class Classes(Target):
 
     def check(self, y: np.ndarray, groups: np.ndarray, folds: int) -> None:
         check_splittable(y, groups, self.classes, folds)
+
+    def check_share(self, y: np.ndarray, groups: np.ndarray, share: Fraction) -> None:
+        needed = fewest_to_hold_out(share)
+        for name, count in zip(self.classes, _patients_by_class(y, groups), strict=True):
+            if count < needed:
+                other = f", or use `--test-share {1 / count:.3f}`" if count >= 4 else ""
+                raise UserError(
+                    f"Class {name!r} has {count} independent samples, and holding out {share} needs "
+                    f"{needed}. Leave it out or merge it with another through `--classes`{other}."
+                )
+
+    def effective_patients(self, y: np.ndarray, groups: np.ndarray) -> float:
+        """Balanced accuracy is the mean of a proportion for each class."""
+        return len(self.classes) ** 2 / (1 / _patients_by_class(y, groups)).sum()
 
     def with_balance(self, balance: str) -> Self:
         check_method(balance)
@@ -186,3 +211,8 @@ class Classes(Target):
         if model is None or self.balance not in ("weights", "none"):
             return self.balance != "none"
         return getattr(model, "class_weight", None) == "balanced"
+
+
+def _patients_by_class(y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    classes, _ = np.unique([y, groups], axis=1)
+    return np.bincount(classes)

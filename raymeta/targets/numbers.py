@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +12,15 @@ from raymeta.data.outcome_arrays import check_enough, strata_of
 from raymeta.models.linear import Linear, ridge_path
 from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.trees import Grown
-from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
+from raymeta.targets.base import (
+    Baseline,
+    Formula,
+    Response,
+    SelectionDefaults,
+    SizeRule,
+    Target,
+    check_enough_to_hold_out,
+)
 from raymeta.targets.calibration import NumberCalibration
 from raymeta.targets.number_scores import NumberScorer
 
@@ -30,6 +39,9 @@ class Numbers(Target):
     raw_dtype = np.float64  # single precision would lose a small spread to a large offset
     penalties = (100.0, 20.0, 3.0, 0.3)
     scales = ("standard", "robust")
+    ranking_metrics = (primary,)
+    error_metrics = ("rmse", "mae")
+    linear_baselines = ("ridge", "lasso")
     size_rule = SizeRule(margin=0, evidence=1, tolerance=0.5)
 
     name: str  # of the outcome's column
@@ -51,6 +63,10 @@ class Numbers(Target):
         usual = values[counts.argmax()]
         if counts.max() > 1:
             check_enough(groups[y != usual], folds, f" whose {self.name!r} is not {usual:g}")
+
+    def check_share(self, y: np.ndarray, groups: np.ndarray, share: Fraction) -> None:
+        check_enough_to_hold_out(groups, share, "")
+        self.check(y, groups, folds=2)
 
     def response(self, y: np.ndarray) -> Response:
         return Response(y[:, None], self.weights(y))

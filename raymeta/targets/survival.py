@@ -5,6 +5,7 @@ Predictions are the risk score, the risk group, and the chance of no event by ea
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,7 +18,15 @@ from raymeta.errors import UserError
 from raymeta.models import cox
 from raymeta.models.linear import Linear
 from raymeta.models.risk_sets import RiskSets
-from raymeta.targets.base import Baseline, Formula, Response, SelectionDefaults, SizeRule, Target
+from raymeta.targets.base import (
+    Baseline,
+    Formula,
+    Response,
+    SelectionDefaults,
+    SizeRule,
+    Target,
+    check_enough_to_hold_out,
+)
 from raymeta.targets.calibration import RiskCalibration, risk_slope
 from raymeta.targets.survival_scores import RISK_GROUPS, SurvivalScorer
 
@@ -38,6 +47,8 @@ class Survival(Target):
     penalties = (200.0, 30.0, 3.0)
     scales = ("standard", "robust")
     gains = ("auc", "brier")
+    ranking_metrics = (primary,)  # a run gives only a risk score
+    linear_baselines = ("ridge-cox", "lasso-cox")
     size_rule = SizeRule(margin=0, evidence=1.5, tolerance=0.5)
 
     time: str  # the name of the column
@@ -76,6 +87,14 @@ class Survival(Target):
         check_enough(groups[y["event"]], folds, " with an event")
         if np.isnan(concordance(y, np.zeros(len(y)))):
             raise UserError("No row outlives another's event, so there is no order to learn. Check `--time`.")
+
+    def check_share(self, y: np.ndarray, groups: np.ndarray, share: Fraction) -> None:
+        check_enough_to_hold_out(groups[y["event"]], share, " with an event")
+        self.check(y, groups, folds=2)
+
+    def effective_patients(self, y: np.ndarray, groups: np.ndarray) -> float:
+        """Without signal a C varies like a proportion of three trials an event. Shared rows double that."""
+        return 1.5 * len(np.unique(groups[y["event"]]))
 
     def response(self, y: np.ndarray) -> Response:
         """Martingale residuals over the share of events: to first order, their mean is a log hazard ratio."""

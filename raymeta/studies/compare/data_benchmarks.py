@@ -31,11 +31,6 @@ from raymeta.studies.compare.functions import blaming, retry_run
 from raymeta.studies.compare.recorder import Record
 from raymeta.targets import target_of
 
-BASELINES = {
-    "classification": ("logistic", "filter-logistic"),
-    "regression": ("ridge", "lasso"),
-    "survival": ("ridge-cox", "lasso-cox"),
-}
 MEASURES = {"auc": "AUC", "mcc": "MCC", "r2": "R²", "c_index": "Harrell's C"}
 FINEST_SHARE = 20  # the held-out share is a whole number of folds out of at most this many
 RUNS_AT_ONCE = 16  # of those whose candidates are tasks, as each holds a copy of its training rows
@@ -73,7 +68,7 @@ class TaskSet:
         reading = DataOptions(**options)
         self.dataset = _on_fixed_panel(load_dataset(data, reading))
         self.target = target_of(self.dataset)
-        self._check_sizes()
+        self.target.check_share(self.dataset.y, self.dataset.groups, self._share)
         self.settings = {
             "max_features": self.max_features,
             "test_share": self.test_share,
@@ -116,14 +111,15 @@ class TaskSet:
                 self.tables.whole.value, fold.outer, answer, self.target
             )
 
-        names = BASELINES[self.target.task]
+        names = self.target.linear_baselines
         plans = {f"{name}/{run}": plan(name, run) for name in names for run in range(runs)}
         rows = yield from gather(plans, self.tables.at_once(len(plans)))
-        trials = self._trials(1 - (1 - self.test_share) ** runs)
+        ever_held_out = 1 - (1 - self.test_share) ** runs
+        patients = self.target.effective_patients(self.dataset.y, self.dataset.groups)
         return Baselines(
             list(rows.values()),
             self.test_share,
-            trials,
+            None if patients is None else ever_held_out * patients,
             self.target.primary,
             self.label("baseline"),
             self.cases,
@@ -136,40 +132,6 @@ class TaskSet:
         return OuterFold.of(
             fold_name(0, 0), folds < self._share.numerator, self.tables.whole.value, self.target, seed
         )
-
-    def _class_sizes(self) -> np.ndarray:
-        """In independent samples."""
-        return np.bincount(np.unique([self.dataset.y, self.dataset.groups], axis=1)[0])
-
-    def _event_count(self) -> int:
-        return len(np.unique(self.dataset.groups[self.dataset.y["event"]]))
-
-    def _trials(self, tested: float) -> float | None:
-        """See Baselines.patients. `tested` is the share of the rows that some run held out."""
-        if self.target.task == "classification":
-            return tested * len(self.dataset.classes) ** 2 / (1 / self._class_sizes()).sum()
-        # Without signal a C varies like a proportion of three trials an event. Shared rows double that.
-        return tested * 1.5 * self._event_count() if self.target.task == "survival" else None
-
-    def _check_sizes(self) -> None:
-        needed = max(self._share.denominator, 4)
-        if self.target.task != "classification":
-            survival = self.target.task == "survival"
-            held = self._event_count() if survival else len(np.unique(self.dataset.groups))
-            if held < 2 * needed:
-                raise UserError(
-                    f"Holding out {self._share} needs {2 * needed} patients{' with an event' * survival}, "
-                    f"and there are {held}. With eight or more, try `--test-share 0.5`."
-                )
-            self.target.check(self.dataset.y, self.dataset.groups, 2)
-            return
-        for name, held in zip(self.dataset.classes, self._class_sizes(), strict=True):
-            if held < needed:
-                other = f", or use `--test-share {1 / held:.3f}`" if held >= 4 else ""
-                raise UserError(
-                    f"Class {name!r} has {held} independent samples, and holding out {self._share} needs "
-                    f"{needed}. Leave it out or merge it with another through `--classes`{other}."
-                )
 
 
 def split_seed(study_seed: int, run: int) -> int:

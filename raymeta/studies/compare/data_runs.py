@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.base import clone
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.splits import subsample
 from raymeta.engine.failures import Failures
 from raymeta.engine.plan import Plan, Shared, call, gather, run_inline
@@ -26,7 +25,7 @@ from raymeta.procedure.tuning import inner_folds
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.studies.compare.data_records import recording, training_record, trials_record
-from raymeta.studies.compare.data_tasks import METRICS, DataTask
+from raymeta.studies.compare.data_tasks import DataTask
 from raymeta.studies.compare.functions import blaming
 from raymeta.studies.compare.recorder import Record, Recorder
 from raymeta.targets import Target
@@ -201,10 +200,7 @@ def _fit_and_predict(
 def held_out_scores(
     table: StudyData, split: Split, predictions: np.ndarray, target: Target
 ) -> dict[str, float | None]:
-    """The primary metric comes first. For survival the runs give only a risk score, so it is the only one."""
-    y, patients = table.y[split.valid], table.groups[split.valid]
-    if target.task == "survival":
-        return {target.primary: concordance(y, predictions[:, 0])}
-    scorer = target.scorer(y, Sampling.of(patients))
-    shown = METRICS[target.task] if target.task == "classification" else scorer.metrics
+    """The primary metric comes first."""
+    scorer = target.scorer(table.y[split.valid], Sampling.of(table.groups[split.valid]))
+    shown = [*target.ranking_metrics, *target.error_metrics]
     return {metric: scorer.value(metric, predictions[None]) for metric in shown}

@@ -17,20 +17,6 @@ from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.targets import Target
 
 KINDS = {PanelSelector: "select", MetaSearchCV: "tune", BaseNetwork: "weights"}
-METRICS = {  # on which optimizers can be ranked: higher is better
-    "classification": (
-        "balanced_accuracy",
-        "accuracy",
-        "auc",
-        "f1",
-        "mcc",
-        "sensitivity",
-        "specificity",
-        "precision",
-    ),
-    "regression": ("r2",),
-    "survival": ("c_index",),
-}
 PANEL_PENALTY = 20.0  # of the ridge or Cox regression that scores a panel
 SOLVER_EPOCHS = 100  # for a network that is itself only searched
 
@@ -92,8 +78,8 @@ class DataTask:
 
     def check(self, target: Target) -> None:
         """Refuse what does not suit the outcome."""
-        if self.metric not in (None, *METRICS[target.task]):
-            raise unknown_name(f"metric for {target.task}", self.metric, METRICS[target.task])
+        if self.metric not in (None, *target.ranking_metrics):
+            raise unknown_name(f"metric for {target.task}", self.metric, target.ranking_metrics)
         target.with_balance(self.balance)
         model = self.panel_model(target, 0, 0) if self.kind == "select" else self.estimator
         model = model.estimator if self.kind == "tune" else model
@@ -149,7 +135,7 @@ def named_task(name: str, max_features: int | None, target: Target, fitness: Any
         selector = PanelSelector(None, filter=None, fitness=fitness or "knn", size_penalty=0.01)
         return DataTask(selector, name=name, classifier="knn")
     network, ranking = NETWORKS[target.task](), "f-test"
-    if is_classifier(network):
+    if target.has_classes:
         network, ranking = network.set_params(class_weight="balanced"), "class-f-test"
     narrowing = None if max_features is None else PanelSelector(max_features, filter=ranking, evaluations=0)
     if name == "tune":
