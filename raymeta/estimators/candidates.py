@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from itertools import takewhile
 from typing import Any
 
-import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
@@ -15,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import gpus_of
+from raymeta.models.scikit import estimators_in
 from raymeta.networks.folds import Fold
 from raymeta.spaces import Categorical
 
@@ -71,7 +71,9 @@ def _passing_groups(
 ) -> Iterator[dict[str, Any]]:
     """The keyword arguments of the estimator's `fit`, with routing on or off as they need it."""
     # Only routing can reach a splitter at any depth.
-    routed = routed or (groups is not None and not params and any(map(_splits_by_group, _inside(estimator))))
+    routed = routed or (
+        groups is not None and not params and any(map(_splits_by_group, estimators_in(estimator)))
+    )
     with config_context(enable_metadata_routing=routed):
         takers: Iterable[str] = ()
         if groups is not None and routed:
@@ -85,12 +87,12 @@ def request_groups(estimator: Any) -> Any:
     """Have all in the estimator whose `fit` takes groups request them, unless it has said otherwise."""
     resampled = [
         each
-        for pipeline in _inside(estimator)
+        for pipeline in estimators_in(estimator)
         if isinstance(pipeline, Pipeline)
-        for each in _inside(pipeline.steps[len(_ahead_of_samplers(pipeline)) :])
+        for each in estimators_in(pipeline.steps[len(_ahead_of_samplers(pipeline)) :])
     ]
     with config_context(enable_metadata_routing=True):
-        for each in _inside(estimator):
+        for each in estimators_in(estimator):
             requests = each.get_metadata_routing()
             if isinstance(requests, MetadataRequest) and requests.fit.requests.get("groups", False) is None:
                 each.set_fit_request(groups=not any(each is other for other in resampled))
@@ -110,16 +112,6 @@ def is_foreign(value: Any) -> bool:
 
 def is_known(estimator: Any) -> bool:
     return type(estimator).__module__.partition(".")[0] in ("sklearn", "raymeta")
-
-
-def _inside(value: Any) -> Iterator[Any]:
-    """An estimator and all that it holds, fitted or not."""
-    if isinstance(value, BaseEstimator):
-        yield value
-        value = list(vars(value).values())
-    if isinstance(value, list | tuple):
-        for each in value:
-            yield from _inside(each)
 
 
 def _splits_by_group(estimator: Any) -> bool:
@@ -146,25 +138,3 @@ def transformed(steps: Pipeline, fold: Fold, routed: bool = False) -> Fold:
     with _passing_groups(fitted, fold.groups_train, {}, routed) as arguments:
         X_train = fitted.fit_transform(fold.X_train, fold.y_train, **arguments)
     return fold._replace(X_train=X_train, X_valid=fitted.transform(fold.X_valid))
-
-
-def log_odds(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """(rows, classes) scores whose softmax is the model's probabilities; -inf for a class it never saw."""
-    if hasattr(model, "predict_proba"):
-        with np.errstate(divide="ignore"):
-            seen = np.log(model.predict_proba(X))
-    else:
-        margins = _by_class(model).decision_function(X)
-        seen = margins if margins.ndim == 2 else np.column_stack([np.zeros(len(margins)), margins])
-    scores = np.full((len(seen), len(classes)), -np.inf)
-    scores[:, np.searchsorted(classes, model.classes_)] = seen
-    return scores
-
-
-def _by_class(model: Any) -> Any:
-    """The model, or a copy whose margins are by class where a support vector machine's are by pair."""
-    if any(getattr(each, "decision_function_shape", None) == "ovo" for each in _inside(model)):
-        for each in _inside(model := copy.deepcopy(model)):
-            if hasattr(each, "decision_function_shape"):
-                each.decision_function_shape = "ovr"
-    return model

@@ -20,7 +20,7 @@ from sklearn.utils.validation import validate_data
 from raymeta.data.outcome_arrays import is_survival
 from raymeta.engine.failures import CANDIDATE_ERRORS, failure_of
 from raymeta.errors import UserError
-from raymeta.estimators.candidates import backpropagates, configure, fit_with_groups, log_odds, transformed
+from raymeta.estimators.candidates import backpropagates, configure, final_step, fit_with_groups, transformed
 from raymeta.estimators.losses import LogLoss, prediction_losses
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, schedule_of
@@ -32,8 +32,16 @@ from raymeta.estimators.network_training import (
     train_folds,
     training_of,
 )
-from raymeta.estimators.scoring import by_metric, followed_metric
+from raymeta.estimators.scoring import (
+    BALANCED_LOG_LOSS,
+    by_metric,
+    followed_metric,
+    metrics_of,
+    scorer_of,
+    scores_by_loss,
+)
 from raymeta.estimators.search_inputs import CutFolds, Metadata
+from raymeta.models.scikit import log_odds
 from raymeta.networks.folds import ClassWeight, Fold, Rows
 from raymeta.networks.heads import NumberHead
 from raymeta.networks.network import TRAINING_PASSES
@@ -65,6 +73,33 @@ class Objective:
     raises: bool = False  # whether a candidate's error ends the search
     prefix: str = ""  # of the settings' names, once `estimator` is only a pipeline's last step
     stacked: StackedFolds | None = None
+
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        scoring: Any,
+        refit: Any,
+        searched: Collection[str],
+        folds: Sequence[Fold],
+        metadata: Metadata,
+    ) -> "Objective":
+        """The objective for the `scoring` and `refit` of a `MetaSearchCV`."""
+        by_loss = scores_by_loss(estimator, scoring, searched, folds[0].y_valid)
+        followed = refit if isinstance(refit, str) else bool(refit) and not callable(refit)
+        metrics = metrics_of(scoring)
+        if metrics:
+            followed_metric(list(metrics), followed)  # refuses a name that is none of them
+        weight = getattr(final_step(estimator), "class_weight", None)
+        return cls(
+            estimator,
+            folds,
+            None if by_loss else scorer_of(estimator, scoring),
+            "balanced" if scoring == BALANCED_LOG_LOSS or isinstance(weight, str) else weight,
+            keep_pipeline=bool(metadata.fit) or any(map(callable, [scoring, *metrics.values()])),
+            metadata=metadata,
+            refit=followed,
+        )
 
     def prepared(self, searched: Collection[str]) -> "Objective":
         """The same objective, with the work done that no `searched` setting changes."""

@@ -1,12 +1,14 @@
 """What a search's `scoring` stands for: one metric or several, and the one that it follows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from inspect import signature
 from typing import Any
 
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 
 from raymeta.errors import UserError, listing, unknown_name
+from raymeta.estimators.candidates import backpropagates, final_step
 
 BALANCED_LOG_LOSS, LOSS = "balanced_log_loss", "loss"
 
@@ -27,6 +29,26 @@ def scorer_of(estimator: Any, scoring: Any) -> Any:
             raise unknown_name("scoring", name, known)
     own = scoring in (BALANCED_LOG_LOSS, LOSS)
     return check_scoring(estimator, None if own else metrics or scoring, allow_none=True)
+
+
+def scores_by_loss(estimator: Any, scoring: Any, searched: Collection[str], y: Any) -> bool:
+    """Whether the search follows the outcome's own loss, and not a scikit-learn scorer."""
+    has_one_outcome = getattr(y, "ndim", 0) == 1
+    if scoring == BALANCED_LOG_LOSS and not is_classifier(estimator):
+        raise UserError(f"{BALANCED_LOG_LOSS!r} scores classifiers. Use scoring={LOSS!r} instead.")
+    if scoring in (BALANCED_LOG_LOSS, LOSS):
+        if not has_one_outcome:
+            raise UserError(f"scoring={scoring!r} needs one outcome a row. Name a scikit-learn scorer.")
+        return True
+    if scoring is not None:
+        return False
+    if is_classifier(estimator):
+        has_loss = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+    else:
+        has_loss = backpropagates(estimator) and all(name.split("__")[-1] != "optimizer" for name in searched)
+    if not (has_loss and has_one_outcome) and not hasattr(estimator, "score"):
+        raise UserError(f"{type(final_step(estimator)).__name__} has no score method. Give scoring.")
+    return has_loss and has_one_outcome
 
 
 def takes_weights(scorer: Any) -> bool:

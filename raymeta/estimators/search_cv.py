@@ -1,5 +1,6 @@
 """Cross-validated search of any estimator's settings."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy, deepcopy
@@ -9,7 +10,6 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
 from sklearn.exceptions import FitFailedWarning
@@ -19,7 +19,7 @@ from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from raymeta.analysis.survival_metrics import concordance
 from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
@@ -30,7 +30,6 @@ from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count
 from raymeta.estimators.candidates import (
-    backpropagates,
     configure,
     final_network,
     final_prefix,
@@ -39,11 +38,10 @@ from raymeta.estimators.candidates import (
     gpus_for,
     is_foreign,
     is_known,
-    log_odds,
     request_groups,
 )
 from raymeta.estimators.network_settings import space_for
-from raymeta.estimators.objective import Objective
+from raymeta.estimators.refitted import RefittedMixin
 from raymeta.estimators.scoring import (
     BALANCED_LOG_LOSS,
     LOSS,
@@ -53,26 +51,20 @@ from raymeta.estimators.scoring import (
     scorer_of,
     takes_weights,
 )
-from raymeta.estimators.search_inputs import CutFolds, Metadata, Spaces, Split, as_spaces, names_in, row_count
-from raymeta.estimators.settings_search import SettingsSearch
+from raymeta.estimators.search_identity import identity_of
+from raymeta.estimators.search_inputs import CutFolds, Metadata, Spaces, Split, as_spaces, row_count
+from raymeta.estimators.settings_search import SettingsRun, SettingsSearch
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
+from raymeta.search.driver import seed_for
+from raymeta.search.storage import FolderStorage
 from raymeta.seeds import derive_seed, seed_from
 
 FOLDS, EVALUATIONS = 5, 60
 
 
-def _refitted_has(method: str, averaged: bool = True) -> Callable[["MetaSearchCV"], bool]:
-    """Unless its results can be `averaged`, an ensemble does not have the method."""
-    return lambda search: (
-        bool(search.refit)
-        and (averaged or search.ensemble == 1)
-        and hasattr(getattr(search, "best_estimator_", search.estimator), method)
-    )
-
-
 @dataclass(eq=False, repr=False)
-class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
+class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
     """Search an estimator's settings by cross-validation, and refit the best.
 
     It takes every argument of scikit-learn's `RandomizedSearchCV`.
@@ -103,6 +95,11 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     refit : bool, str or callable, default=True
         Whether to fit the best on all rows. With several metrics, name the one to follow, or the search
         follows the first. A callable takes `cv_results_` and returns the index of the best.
+    allowed : callable, optional
+        Takes a dict of settings. Those for which it is false are never fitted, and cost none of the budget.
+    out : path, optional
+        A folder that keeps every candidate's scores. The same search goes on with it, and a larger budget
+        extends it.
     trial_timeout : float, optional
         The seconds after which a candidate is ended and has failed. Each is then a Ray task.
     error_score : float or "raise", default=nan
@@ -157,6 +154,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
     ensemble: int = 1
     finalists: int = 8
     refit: bool | str | Callable[[dict[str, Any]], int] = True
+    allowed: Callable[[dict[str, Any]], Any] | None = None
+    out: str | os.PathLike[str] | None = None
     trial_timeout: float | None = None
     error_score: float | str = np.nan
     return_train_score: bool = False
@@ -198,65 +197,31 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[CrossValidatedTrial]]:
         """The search on these folds, as a plan."""
-        search, seed = self.without_aliases(), seed_from(self.random_state)
-        spaces = as_spaces(search.space, pairs_are_choices=False, seed=seed)
-        return search._search(spaces, seed, folds, Metadata()).plan()
+        own = self.without_aliases()
+        return own._request(own.space, seed_from(self.random_state)).plan_trials(folds)
 
-    def _search(
-        self, spaces: Spaces, seed: int, folds: Sequence[Fold], metadata: Metadata, spread_folds: bool = False
-    ) -> SettingsSearch:
-        check_count("ensemble", self.ensemble)
-        check_count("finalists", self.finalists, least=0)
+    def _request(self, space: Any, seed: int) -> SettingsSearch:
         if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
             raise UserError(f"error_score must be a number or 'raise', not {self.error_score!r}.")
-        if callable(self.refit) and self.ensemble > 1:
-            raise UserError("A callable refit chooses one candidate. Leave ensemble at 1.")
-        arguments = self._objective(spaces, folds, metadata), spaces, self.optimizer, self.evaluations
-        return on_one_thread(
-            lambda: SettingsSearch(
-                *arguments,
-                keep=self.ensemble,
-                finalists=self.finalists,
-                seed=seed,
-                trial_timeout=self.trial_timeout,
-                spread_folds=spread_folds,
-                verbose=self.verbose,
-            )
-        )
-
-    def _objective(self, spaces: Spaces, folds: Sequence[Fold], metadata: Metadata) -> Objective:
-        y, step = folds[0].y_valid, final_step(self.estimator)
-        balanced, has_one_outcome = self.scoring == BALANCED_LOG_LOSS, getattr(y, "ndim", 0) == 1
-        if balanced and not is_classifier(self.estimator):
-            raise UserError(f"{BALANCED_LOG_LOSS!r} scores classifiers. Use scoring={LOSS!r} instead.")
-        if (named := balanced or self.scoring == LOSS) and not has_one_outcome:
-            raise UserError(f"scoring={self.scoring!r} needs one outcome a row. Name a scikit-learn scorer.")
-        if is_classifier(self.estimator):
-            has_loss = any(hasattr(self.estimator, name) for name in ("predict_proba", "decision_function"))
-        else:
-            searched = {name.split("__")[-1] for name in names_in(spaces)}
-            has_loss = backpropagates(step) and "optimizer" not in searched
-        by_loss = named or (self.scoring is None and has_loss and has_one_outcome)
-        if not by_loss and self.scoring is None and not hasattr(self.estimator, "score"):
-            raise UserError(f"{type(step).__name__} has no score method. Give scoring.")
-        refit = self.refit if isinstance(self.refit, str) else bool(self.refit) and not callable(self.refit)
-        if metrics := metrics_of(self.scoring):
-            followed_metric(list(metrics), refit)
-        weight = getattr(step, "class_weight", None)
-        return Objective(
+        return SettingsSearch(
             self.estimator,
-            folds,
-            None if by_loss else scorer_of(self.estimator, self.scoring),
-            "balanced" if balanced or isinstance(weight, str) else weight,
-            keep_pipeline=bool(metadata.fit) or any(map(callable, [self.scoring, *metrics.values()])),
-            metadata=metadata,
-            refit=refit,
+            space,
+            evaluations=self.evaluations,
+            seed=seed,
+            optimizer=self.optimizer,
+            scoring=self.scoring,
+            ensemble=self.ensemble,
+            finalists=self.finalists,
+            refit=self.refit,
+            trial_timeout=self.trial_timeout,
+            allowed=self.allowed,
             train_scores=self.return_train_score,
             raises=self.error_score == "raise",
+            verbose=self.verbose,
         )
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, **params: Any) -> Self:
-        """Search, and refit the best.
+        """Search, and refit the best. After Ctrl-C, `cv_results_` holds the candidates that had ended.
 
         Parameters
         ----------
@@ -268,7 +233,7 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
             For the estimator's `fit`. Those with a value for each row are cut to each fold, and
             `sample_weight` weights the scores too. With metadata routing, each goes where it is requested.
         """
-        own, seed = self.without_aliases(), seed_from(self.random_state)
+        own, seed = self.without_aliases(), seed_for(self.random_state, self.out)
         check_workers(own.workers)
         X, y, groups = self._checked(X, y, groups)
         space = self._network_space(X) if own.space is None else own.space
@@ -277,31 +242,47 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         splits = self.splits(X, y, groups, derive_seed(seed, "folds"), for_splitter)
         folds = CutFolds(X, y, groups, splits, self._is_pairwise(X, spaces))
         metadata = replace(metadata, rows=row_count(X), splits=splits)
-        search = own._search(spaces, seed, folds, metadata, own.workers != 1 or bool(own.address))
+        spread_folds = own.workers != 1 or bool(own.address)
+        run = on_one_thread(SettingsRun, own._request(spaces, seed), folds, metadata, spread_folds)
         if self.verbose:
             print(f"Fitting {len(splits)} folds for each of up to {own.evaluations} candidates", flush=True)
 
         def plan() -> Plan[None]:
-            best = self._record((yield from search.plan()), len(splits))
+            best = self._record((yield from run.plan()), len(splits))
             if self.refit:
-                data, start = [Shared(each) for each in (X, y, groups, metadata.fit)], perf_counter()
-                members = [configure(self.estimator, trial.refit_settings) for trial in best]
-                self.estimators_ = yield from gather(
-                    call(fit_with_groups, each, *data, metadata.routed, gpus=gpus_for(each))
-                    for each in members
-                )
-                self.best_estimator_, self.refit_time_ = self.estimators_[0], perf_counter() - start
+                yield from self._plan_refit(best, folds, metadata)
 
-        workers = own.workers if search.pays_to_spread else 1
+        # A search that is one task must run where its folder is.
+        address = self.address if run.pays_to_spread or self.out is None else None
+        workers = own.workers if run.pays_to_spread else 1
         may_crash = is_foreign([self.estimator, spaces, self.scoring])
-        run_plan(plan(), workers=workers, address=self.address, isolated=may_crash)
-        if (failures := failures_of(self.trials_)).failed:
+        storage = None if self.out is None else FolderStorage(self.out)
+        with run.open(storage, {} if storage is None else identity_of(self, folds, metadata)) as search:
+            for name in ("estimators_", "best_estimator_", "refit_time_"):  # of an earlier fit
+                vars(self).pop(name, None)
+            try:
+                run_plan(plan(), workers=workers, address=address, isolated=may_crash)
+            except KeyboardInterrupt:
+                if search.best is not None:
+                    self._record(run.cross_validated(search.history.ended()), len(splits))
+                raise
+        failures = failures_of(self.trials_)
+        if failures.failed:
             warnings.warn(str(failures), FitFailedWarning, stacklevel=2)
         if self.refit and hasattr(self.best_estimator_, "classes_"):
             self.classes_ = self.best_estimator_.classes_
         elif self._has_one_label(y):
             self.classes_ = np.unique(y)
         return self
+
+    def _plan_refit(self, best: list[CrossValidatedTrial], folds: CutFolds, metadata: Metadata) -> Plan[None]:
+        start = perf_counter()
+        data = [Shared(each) for each in (folds.X, folds.y, folds.groups, metadata.fit)]
+        members = [configure(self.estimator, trial.refit_settings) for trial in best]
+        self.estimators_ = yield from gather(
+            call(fit_with_groups, member, *data, metadata.routed, gpus=gpus_for(member)) for member in members
+        )
+        self.best_estimator_, self.refit_time_ = self.estimators_[0], perf_counter() - start
 
     def _checked(self, X: Any, y: Any, groups: Any) -> tuple[Any, Any, np.ndarray | None]:
         validate_data(self, X, y, skip_check_array=True)
@@ -342,9 +323,8 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params, **({} if groups is None else {"groups": groups}))
             for_fit = {name: value for name, value in routed.estimator.fit.items() if value is not groups}
-            return Metadata(for_fit, dict(routed.scorer.score), routed=True), {
-                **routed.splitter.split
-            } or None
+            for_splitter = dict(routed.splitter.split) or None
+            return Metadata(for_fit, dict(routed.scorer.score), routed=True), for_splitter
         weights, scorer = params.get("sample_weight"), scorer_of(self.estimator, self.scoring)
         by_loss = self.scoring in (LOSS, BALANCED_LOG_LOSS)
         if weights is None or not (by_loss or takes_weights(scorer)):
@@ -375,12 +355,14 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
         if not isinstance(self.cv, Integral | None):
             splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
             splits = splitter.split(X, y, **{"groups": groups} if params is None else params)
-            if not (listed := [(np.asarray(train), np.asarray(valid)) for train, valid in splits]):
+            listed = [(np.asarray(train), np.asarray(valid)) for train, valid in splits]
+            if not listed:
                 raise UserError("cv gave no splits. A generator gives them only once: make it a list.")
             return listed
         rows = row_count(X) or 0
         units = rows if groups is None else len(np.unique(groups))
-        if not 2 <= (folds := FOLDS if self.cv is None else int(self.cv)) <= units:
+        folds = FOLDS if self.cv is None else int(self.cv)
+        if not 2 <= folds <= units:
             kind = "samples" if groups is None else "groups"
             raise UserError(f"cv={folds} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds.")
         if is_survival(y) and (events := int(y["event"].sum())) < folds:
@@ -413,74 +395,9 @@ class MetaSearchCV(MetaEstimatorMixin, BaseEstimator):
                     f"refit returned {index!r}. It must return an index from 0 to {len(trials) - 1}."
                 )
             best = [trials[int(index)]]
-        self.best_index_, self.best_params_, self.best_score_ = (
-            best[0].number,
-            best[0].settings,
-            -best[0].loss,
-        )
+        self.best_index_, self.best_params_ = best[0].number, best[0].settings
+        self.best_score_ = -best[0].loss
         return best
-
-    def _members(self) -> list[Any]:
-        check_is_fitted(self, "estimators_")
-        return self.estimators_
-
-    def _mean(self, method: str, *arguments: Any) -> Any:
-        results = [getattr(member, method)(*arguments) for member in self._members()]
-        if len(results) > 1 and isinstance(results[0], list):  # an array for each output
-            return [np.mean(each, axis=0) for each in zip(*results, strict=True)]
-        return results[0] if len(results) == 1 else np.mean(results, axis=0)
-
-    @available_if(_refitted_has("predict"))
-    def predict(self, X: Any) -> np.ndarray:
-        """The best estimator's prediction, or the ensemble's."""
-        members = self._members()
-        if len(members) == 1 or not is_classifier(self):
-            return self._mean("predict", X)
-        if np.ndim(first := members[0].predict(X)) == 2:  # each output by majority; a tie goes to the best
-            labels = np.array([first, *(member.predict(X) for member in members[1:])])
-            votes = (labels[:, None] == labels).sum(axis=1)
-            return np.take_along_axis(labels, votes.argmax(axis=0)[None], axis=0)[0]
-        return self.classes_[np.mean([self._votes(member, X) for member in members], axis=0).argmax(axis=1)]
-
-    def _votes(self, member: Any, X: Any) -> np.ndarray:
-        if hasattr(member, "predict_proba") or hasattr(member, "decision_function"):
-            return softmax(log_odds(member, X, self.classes_), axis=1)
-        return member.predict(X)[:, None] == self.classes_
-
-    @available_if(_refitted_has("predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes), the mean over the ensemble."""
-        return self._mean("predict_proba", X)
-
-    @available_if(_refitted_has("predict_log_proba", averaged=False))
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The best estimator's log probabilities."""
-        return self._mean("predict_log_proba", X)
-
-    @available_if(_refitted_has("predict_survival"))
-    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """(rows, times) chances of no event by each of `times`, the mean over the ensemble."""
-        return self._mean("predict_survival", X, times)
-
-    @available_if(_refitted_has("decision_function", averaged=False))
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The best estimator's margins."""
-        return self._mean("decision_function", X)
-
-    @available_if(_refitted_has("score_samples", averaged=False))
-    def score_samples(self, X: Any) -> np.ndarray:
-        """The best estimator's score of each row."""
-        return self._mean("score_samples", X)
-
-    @available_if(_refitted_has("transform", averaged=False))
-    def transform(self, X: Any) -> Any:
-        """X as the best estimator transforms it."""
-        return self._mean("transform", X)
-
-    @available_if(_refitted_has("inverse_transform", averaged=False))
-    def inverse_transform(self, X: Any) -> Any:
-        """What the best estimator would transform into X."""
-        return self._mean("inverse_transform", X)
 
     @available_if(lambda search: bool(search.refit))
     def score(self, X: Any, y: Any = None, **params: Any) -> float:

@@ -1,7 +1,8 @@
-"""An optimizer's search of an estimator's settings, in one task or spread over many."""
+"""A search of an estimator's settings on given folds, in one task or spread over many."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import product
 from numbers import Integral
 from typing import Any
@@ -12,18 +13,21 @@ from raymeta import optimizers
 from raymeta.engine.failures import worth_retrying
 from raymeta.engine.plan import Plan, Shared
 from raymeta.engine.workers import on_one_thread
-from raymeta.errors import check_budget, unknown_name
+from raymeta.errors import UserError, check_budget, check_count, unknown_name
 from raymeta.estimators.candidates import configure, final_network, final_prefix, gpus_for
 from raymeta.estimators.network_training import ENOUGH_VALIDATION_ROWS
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.reruns import CANDIDATES_PER_FINALIST, rerun_best
-from raymeta.estimators.search_inputs import Spaces, names_in
+from raymeta.estimators.search_inputs import Metadata, as_spaces, names_in
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of
 from raymeta.networks.devices import choose_device
+from raymeta.networks.folds import Fold
 from raymeta.search.driver import Search
 from raymeta.search.evaluator import Evaluator
 from raymeta.search.pruners import RUNG_EPOCHS, RankPruner
 from raymeta.search.running import Run
+from raymeta.search.samplers.base import Allowed
+from raymeta.search.storage import Storage
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Scores, State, Trial
 from raymeta.seeds import derive_seed
@@ -34,103 +38,149 @@ SMALL_NETWORK_COST = 200_000_000  # multiply-adds a candidate, below which "auto
 STACKING_DEVICE = "cuda"  # a core gains nothing from stacking candidates
 LARGEST_STACK, LEAST_ROUNDS = 32, 3
 
-Record = dict[str, Any]  # a trial as plain data, with its point in place of its settings
 
-
+@dataclass(frozen=True)
 class SettingsSearch:
-    """One run of `optimizer`. The `keep` best candidates keep their probabilities.
+    """What to search, and how. The fields are those of `MetaSearchCV`, which also cuts folds and refits."""
 
-    Where one network is to be chosen by its loss on few rows, up to `finalists` train again. With
-    `spread_folds`, each fold of a candidate is a task of its own, which changes no result.
+    estimator: Any
+    space: Any
+    _: KW_ONLY
+    evaluations: int
+    seed: int
+    optimizer: Any = "auto"
+    scoring: Any = None
+    ensemble: int = 1
+    finalists: int = 0
+    refit: bool | str | Callable[..., int] = True
+    trial_timeout: float | None = None
+    allowed: Allowed | None = None
+    train_scores: bool = False
+    raises: bool = False  # whether a candidate's error ends the search
+    verbose: int = 0
+
+    def __post_init__(self) -> None:
+        check_count("ensemble", self.ensemble)
+        check_count("finalists", self.finalists, least=0)
+        if callable(self.refit) and self.ensemble > 1:
+            raise UserError("A callable refit chooses one candidate. Leave ensemble at 1.")
+
+    def plan_trials(self, folds: Sequence[Fold]) -> Plan[list[CrossValidatedTrial]]:
+        """The trials on these folds, in order. The best `ensemble` keep their probabilities."""
+        return on_one_thread(SettingsRun, self, folds, Metadata()).plan()
+
+
+class SettingsRun:
+    """A search on its folds. With `spread_folds`, each fold is a task of its own, which changes no result.
+
+    Attributes
+    ----------
+    objective : how a candidate is scored.
+    pays_to_spread : whether the candidates are worth sending out as tasks. If not, the search is one task.
     """
 
     def __init__(
-        self,
-        objective: Objective,
-        spaces: Spaces,
-        optimizer: Any,
-        evaluations: int,
-        *,
-        keep: int,
-        finalists: int,
-        seed: int,
-        trial_timeout: float | None = None,
-        spread_folds: bool = False,
-        verbose: int = 0,
+        self, request: SettingsSearch, folds: Sequence[Fold], metadata: Metadata, spread_folds: bool = False
     ) -> None:
-        evaluations = check_budget("evaluations", evaluations)
-        self._evaluations, self._keep, self._seed = evaluations, keep, seed
-        self._space, space, self._verbose = SettingsSpace(spaces, seed=seed), names_in(spaces), verbose
-        strategy = Strategy(optimizers.resolve(optimizer), self._space, seed, costly=True)
-        strategy.width(evaluations)  # refuses a budget or an optimizer that makes no sense
-        params = (estimator := objective.estimator).get_params()
-        for name in space:
-            if name not in params and not any(name.startswith(f"{other}__") for other in space):
-                raise unknown_name(f"{type(estimator).__name__} parameter", name, params)
+        self._request, self._evaluations = request, check_budget("evaluations", request.evaluations)
+        spaces = as_spaces(request.space, pairs_are_choices=False, seed=request.seed)
+        estimator, searched = request.estimator, names_in(spaces)
+        objective = Objective.of(estimator, request.scoring, request.refit, searched, folds, metadata)
+        self._space = SettingsSpace(spaces, seed=request.seed)
+        spec = optimizers.resolve(request.optimizer)
+        strategy = Strategy(spec, self._space, request.seed, costly=True, allowed=request.allowed)
+        strategy.width(self._evaluations)  # refuses an optimizer that cannot search this
+        _check_names(estimator, searched)
+
         self._network, self._prefix = final_network(estimator), final_prefix(estimator)
-        self._seeds = {
-            name: derive_seed(seed, name)
-            for name in _unseeded(estimator)
-            if name not in space and not name.startswith(tuple(f"{other}__" for other in space))
-        }
-        by_luck = (
-            self._network is not None
-            and keep == 1
-            and not objective.scorer
-            and finalists > 0
-            and sum(len(fold.y_valid) for fold in objective.folds) < ENOUGH_VALIDATION_ROWS
-        )
-        self._finalists = min(finalists, evaluations // CANDIDATES_PER_FINALIST) if by_luck else 0
-        objective = replace(objective, estimator=configure(estimator, self._seeds)).prepared(space)
-        bounds = self._space.bounds
-        samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
-        step_cost, cost = np.mean(list(map(objective.cost, self._space.decode(samples))), axis=0).tolist()
-        self._stack = 0  # how many candidates train together on a GPU
-        if objective.stacked is not None and "device" not in {name.split("__")[-1] for name in space}:
-            stack = 1 if trial_timeout else _stack_size(strategy, evaluations)
-            known = (stack * step_cost, evaluations * cost) if cost < math.inf else (0, 0)
-            device = choose_device(objective.estimator.device, *known)
-            objective = replace(objective, estimator=configure(objective.estimator, {"device": device}))
-            self._stack = stack if stack > 1 and str(device).startswith(STACKING_DEVICE) else 0
-        gpus = gpus_for(objective.estimator)
-        cost = math.inf if gpus or self._stack or objective.scorer else cost
-        if cost < SMALL_NETWORK_COST and not strategy.spec.parameters:
-            needs = replace(strategy.needs(evaluations), subject="small networks")
-            strategy = replace(strategy, spec=optimizers.choose(strategy.spec, needs))
-        by_fold = spread_folds and objective.stacked is None and trial_timeout is None
+        unseeded = [name for name in _unseeded(estimator) if not _is_within(name, searched)]
+        self._seeds = {name: derive_seed(request.seed, name) for name in unseeded}
+        self._finalists = self._count_finalists(objective)
+        self.objective = replace(
+            objective,
+            estimator=configure(estimator, self._seeds),
+            train_scores=request.train_scores,
+            raises=request.raises,
+        ).prepared(searched)
+
+        stack, cost = self._choose_device(strategy, searched)
+        gpus = gpus_for(self.objective.estimator)
+        if gpus or stack or self.objective.scorer:
+            cost = math.inf
+        if cost < SMALL_NETWORK_COST and not spec.parameters:
+            needs = replace(strategy.needs(self._evaluations), subject="small networks")
+            strategy = replace(strategy, spec=optimizers.choose(spec, needs))
+        by_fold = spread_folds and self.objective.stacked is None and request.trial_timeout is None
         self._evaluator = (_FoldEvaluator if by_fold else Evaluator)(
-            Objective.score_together if self._stack else Objective.score,
-            (Shared(objective),),
+            Objective.score_together if stack else Objective.score,
+            (Shared(self.objective),),
             cost,
-            strategy.width(evaluations),
-            batch=self._stack or None,
+            strategy.width(self._evaluations),
+            batch=stack,
             gpus=gpus,
-            timeout=trial_timeout,
+            timeout=request.trial_timeout,
             signature=repr,
         )
         self.pays_to_spread = self._evaluator.spreads
         self._strategy = replace(
-            strategy, serial=not self.pays_to_spread, costly=self.pays_to_spread, batch=self._stack or None
+            strategy, serial=not self.pays_to_spread, costly=self.pays_to_spread, batch=stack
         )
+        self._search: Search | None = None
+
+    def open(self, storage: Storage | None, about: Mapping[str, Any]) -> Search:
+        """The search that `plan` will run, for a caller that stores it or needs it after an interruption."""
+        self._search = Search.of(self._strategy, self._evaluations, storage=storage, about=about)
+        return self._search
 
     def plan(self) -> Plan[list[CrossValidatedTrial]]:
         """The trials, in order."""
-        records = yield from self._evaluator.place(self._search, self._evaluations, _retry_trials)
-        trials = []
-        for number, settings in enumerate(self._space.decode(np.array([each["point"] for each in records]))):
-            record = records[number]
-            refit = self._seeds | self._seeded(settings, number) | record.pop("refit", {})
-            record |= {"values": tuple(record["values"]), "state": State(record["state"])}
-            trials.append(CrossValidatedTrial(number, settings, refit_settings=refit, **record))
+        plain = yield from self._evaluator.place(self._plan_plain, self._evaluations, _retry_trials)
+        trials = self.cross_validated(plain)
         failures_of(trials).raise_if_all_failed()
-        for beaten in best_trials(trials, self._finalists)[self._keep :]:
+        return trials
+
+    def cross_validated(self, ended: Sequence[Trial]) -> list[CrossValidatedTrial]:
+        """The search's trials as a user reads them, numbered without gaps."""
+        trials = []
+        for trial, settings in zip(
+            ended, self._space.decode(np.array([t.point for t in ended])), strict=True
+        ):
+            details = dict(trial.details)
+            refit = self._seeds | self._seeded(settings, trial.number) | details.pop("refit", {})
+            own = {"number": len(trials), "parameters": settings, "state": State(trial.state), "details": {}}
+            trials.append(CrossValidatedTrial(**vars(trial) | own | details, refit_settings=refit))
+        for beaten in best_trials(trials, len(trials))[self._request.ensemble :]:
             beaten.probabilities = None
         return trials
 
-    def _search(self) -> Plan[list[Record]]:
+    def _count_finalists(self, objective: Objective) -> int:
+        """Where one network is to be chosen by its loss on few rows, the best train again."""
+        request = self._request
+        if self._network is None or request.ensemble > 1 or objective.scorer or not request.finalists:
+            return 0
+        if sum(len(fold.y_valid) for fold in objective.folds) >= ENOUGH_VALIDATION_ROWS:
+            return 0
+        return min(request.finalists, self._evaluations // CANDIDATES_PER_FINALIST)
+
+    def _choose_device(self, strategy: Strategy, searched: list[str]) -> tuple[int | None, float]:
+        """Put a network where it trains best. Gives the candidates of a GPU's stack, and the cost of one."""
+        objective, bounds = self.objective, self._space.bounds
+        samples = bounds[:, 0] + np.random.default_rng(0).random((COST_SAMPLES, len(bounds)))
+        step_cost, cost = np.mean(list(map(objective.cost, self._space.decode(samples))), axis=0).tolist()
+        if objective.stacked is None or any(name.split("__")[-1] == "device" for name in searched):
+            return None, cost
+        stack = 1 if self._request.trial_timeout else _stack_size(strategy, self._evaluations)
+        work = (stack * step_cost, self._evaluations * cost) if cost < math.inf else (0, 0)
+        device = choose_device(objective.estimator.device, *work)
+        self.objective = replace(objective, estimator=configure(objective.estimator, {"device": device}))
+        return (stack if stack > 1 and str(device).startswith(STACKING_DEVICE) else None), cost
+
+    def _plan_plain(self) -> Plan[list[Trial]]:
+        """The trials as a journal can keep them: their points stand for their settings."""
+        search = self._search or Search.of(self._strategy, self._evaluations)
         epochs = getattr(self._network, "epochs", None)
         pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
-        search, kept = Search.of(self._strategy, self._evaluations), max(self._keep, self._finalists)
+        kept = max(self._request.ensemble, self._finalists)
         leaders: list[Trial] = []  # best first. Only these keep their probabilities
 
         def inputs(trials: list[Trial]) -> tuple[Any, ...]:
@@ -138,8 +188,9 @@ class SettingsSearch:
             return [self._seeded(t.parameters, t.number) for t in trials], to_lead, pruner.thresholds(to_lead)
 
         def observe(trials: list[Trial]) -> None:
+            lowest = leaders[0].value if leaders else math.inf
             for trial in trials:
-                if self._verbose > (0 if trial.value < (leaders[0].value if leaders else math.inf) else 1):
+                if self._request.verbose > (0 if trial.value < lowest else 1):
                     print(_progress(trial, self._evaluations), flush=True)
                 if "curves" in trial.details:
                     pruner.add(trial.details["curves"][1].tolist())
@@ -154,22 +205,31 @@ class SettingsSearch:
                 [(self._seeded(trial.parameters, trial.number), trial.details) for trial in leaders],
                 lambda candidates: self._evaluator(candidates, -math.inf, {}, counted=False),
                 self._prefix,
-                self._seed,
+                self._request.seed,
             )
-        fields = ("point", "values", "fidelity", "seconds", "error")
-        return [
-            t.details | {name: getattr(t, name) for name in fields} | {"state": str(t.state)}
-            for t in search.history
-        ]
+        return [replace(trial, parameters=None) for trial in search.history.ended()]
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Seeds for the estimators among the settings, and a network's own, so that ensembles differ."""
         inner = (f"{name}__{each}" for name, value in settings.items() for each in _unseeded(value))
-        settings = settings | {name: derive_seed(self._seed, name) for name in inner if name not in settings}
+        seed = self._request.seed
+        settings = settings | {name: derive_seed(seed, name) for name in inner if name not in settings}
         name = f"{self._prefix}random_state"
         if self._network is None or name not in self._seeds:
             return settings
         return settings | {name: (self._seeds[name] + index) % 2**32}
+
+
+def _is_within(name: str, searched: list[str]) -> bool:
+    """Whether the parameter is searched, or belongs to an estimator that is."""
+    return any(name == other or name.startswith(f"{other}__") for other in searched)
+
+
+def _check_names(estimator: Any, searched: list[str]) -> None:
+    parameters = estimator.get_params()
+    for name in searched:
+        if name not in parameters and not any(name.startswith(f"{other}__") for other in searched):
+            raise unknown_name(f"{type(estimator).__name__} parameter", name, parameters)
 
 
 def _unseeded(value: Any) -> list[str]:
@@ -210,6 +270,6 @@ def _progress(trial: Trial, evaluations: int) -> str:
     return f"[{trial.number + 1}/{evaluations}] {outcome} in {trial.seconds:.2f} s: {settings}"
 
 
-def _retry_trials(records: list[Record]) -> bool:
-    errors = [each["error"] for each in records]
+def _retry_trials(trials: list[Trial]) -> bool:
+    errors = [trial.error for trial in trials]
     return worth_retrying(errors, all_failed=all(errors))

@@ -145,7 +145,9 @@ def test_auto_takes_a_gpu_only_for_large_work(monkeypatch, has_gpu):
         network = NetworkClassifier((64, 64), batch_size=256, device="auto")
         search = MetaSearchCV(network, {"dropout": Real(0, 0.5)}, evaluations=evaluations)
         fold = Fold(table, y, table[:9], y[:9])
-        return search._search([search.space], 0, [fold], Metadata())._evaluator.gpus
+        return settings_search.SettingsRun(
+            search._request(search.space, 0), [fold], Metadata()
+        )._evaluator.gpus
 
     assert [gpus(300, 20, 60), gpus(16_000, 100, 6), gpus(16_000, 100, 60)] == [0, 0, 0.25 * has_gpu]
     for options in ({}, {"optimizer": "pso", "evaluations": 60}):
