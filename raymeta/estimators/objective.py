@@ -111,7 +111,7 @@ class Objective:
             or names & {*STACKING_SETTINGS, "optimizer"}
         ):
             return objective
-        stacked = StackedFolds.of(objective.folds, network, self.loss_weight)
+        stacked = StackedFolds.of(_with_arrays(objective.folds), network, self.loss_weight)
         return replace(
             objective, stacked=stacked, folds=objective.folds if self.scorer or self.train_scores else ()
         )
@@ -243,7 +243,7 @@ class Objective:
             network, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
             if len(model) > 1:
                 folds = [transformed(model[:-1], fold, self.metadata.routed) for fold in folds]
-        stacked = self.stacked or StackedFolds.of(folds, network, self.loss_weight)
+        stacked = self.stacked or StackedFolds.of(_with_arrays(folds), network, self.loss_weight)
         seed = seed_from(network.random_state)
         trained = train_folds(network, stacked, seed=seed, thresholds=None if self.scorer else thresholds)
         return self._read_stack(network, trained, folds, prefix, perf_counter() - start, to_lead)
@@ -331,7 +331,7 @@ class Objective:
     @cached_property
     def _outcomes(self) -> dict[str, list[np.ndarray]]:
         train, test = zip(*((fold.y_train, fold.y_valid) for fold in self.folds), strict=True)
-        return {"train": list(train), "test": list(test)}
+        return {"train": list(map(np.asarray, train)), "test": list(map(np.asarray, test))}
 
     @cached_property
     def _classes(self) -> np.ndarray:
@@ -345,13 +345,20 @@ class Objective:
         ]
 
 
+def _with_arrays(folds: Sequence[Fold]) -> list[Fold]:
+    """The trainer takes outcomes by position, where a Series would look up its index."""
+    return [
+        fold._replace(y_train=np.asarray(fold.y_train), y_valid=np.asarray(fold.y_valid)) for fold in folds
+    ]
+
+
 def _as_scores(results: list[Result], to_lead: float) -> Scores:
     losses, errors = np.full(len(results), math.nan), {}
     for row, result in enumerate(results):
         if "error" in result:
             errors[row], results[row] = result["error"], {}
         elif not math.isfinite(loss := result["fold_losses"].mean()):
-            errors[row], results[row] = failure_of(UserError(f"The score is {-loss}.")), {}
+            errors[row], results[row] = failure_of(UserError(f"The mean score of the folds is {-loss}.")), {}
         else:
             losses[row] = loss
             if loss > to_lead:
@@ -360,7 +367,7 @@ def _as_scores(results: list[Result], to_lead: float) -> Scores:
 
 
 def _training_losses(trained: TrainedFolds, folds: Sequence[Fold], loss_weight: ClassWeight) -> np.ndarray:
-    tables, outcomes = zip(*((dense(fold.X_train), fold.y_train) for fold in folds), strict=True)
+    tables, outcomes = zip(*((dense(fold.X_train), np.asarray(fold.y_train)) for fold in folds), strict=True)
     rows = Rows.of(tables, outcomes, trained.folds.head, loss_weight, trained.folds.scalings)
     with open_stack(trained.network, trained.vectors, "cpu") as stack:
         return stack.score(stack.take(rows))

@@ -1,16 +1,39 @@
 """What a search's `scoring` stands for: one metric or several, and the one that it follows."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from inspect import signature
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.estimators.candidates import backpropagates, final_step
+from raymeta.estimators.losses import LogLoss, prediction_losses
+from raymeta.models.scikit import log_odds
+from raymeta.networks.folds import ClassWeight
 
 BALANCED_LOG_LOSS, LOSS = "balanced_log_loss", "loss"
+
+
+@dataclass(frozen=True)
+class LossScorer:
+    """Minus the loss that a search follows by default, called as scikit-learn's scorers are."""
+
+    class_weight: ClassWeight
+    scale: float  # the unit of a numeric outcome
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        y = np.asarray(y)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        if not is_classifier(estimator):
+            predictions = np.asarray(estimator.predict(X), float).ravel()
+            return -prediction_losses([predictions], [y], [weights], self.scale).item()
+        classes = np.union1d(estimator.classes_, y)
+        loss = LogLoss([log_odds(estimator, X, classes)], [y], [weights], classes, self.class_weight)
+        return -loss(0.0 if hasattr(estimator, "predict_proba") else loss.best_log_sharpness()).item()
 
 
 def metrics_of(scoring: Any) -> dict[str, Any]:

@@ -40,11 +40,14 @@ from raymeta.estimators.candidates import (
     is_known,
     request_groups,
 )
+from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import space_for
+from raymeta.estimators.objective import Objective
 from raymeta.estimators.refitted import RefittedMixin
 from raymeta.estimators.scoring import (
     BALANCED_LOG_LOSS,
     LOSS,
+    LossScorer,
     by_metric,
     followed_metric,
     metrics_of,
@@ -56,6 +59,7 @@ from raymeta.estimators.search_inputs import CutFolds, Metadata, Spaces, Split, 
 from raymeta.estimators.settings_search import SettingsRun, SettingsSearch
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
+from raymeta.networks.heads import NumberHead
 from raymeta.search.driver import seed_for
 from raymeta.search.storage import FolderStorage
 from raymeta.seeds import derive_seed, seed_from
@@ -128,8 +132,10 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
     best_estimator_ : estimator
         The best candidate, fitted on all rows.
     cv_results_ : dict of ndarray
-        A row for each candidate. As with `best_index_`, `n_splits_`, `scorer_`, `multimetric_`,
+        A row for each candidate. As with `best_index_`, `n_splits_`, `multimetric_`,
         `refit_time_` and `classes_`, it means what it does in scikit-learn's searches.
+    scorer_ : callable or dict
+        What scored the candidates. For a loss it gives minus that loss.
     trials_ : list
         One for each evaluation, with a network's curves and the out-of-fold predictions of the ensemble.
     estimators_ : list of estimator
@@ -244,11 +250,12 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         metadata = replace(metadata, rows=row_count(X), splits=splits)
         spread_folds = own.workers != 1 or bool(own.address)
         run = on_one_thread(SettingsRun, own._request(spaces, seed), folds, metadata, spread_folds)
+        scorer = self._scorer(run.objective, y)
         if self.verbose:
             print(f"Fitting {len(splits)} folds for each of up to {own.evaluations} candidates", flush=True)
 
         def plan() -> Plan[None]:
-            best = self._record((yield from run.plan()), len(splits))
+            best = self._record((yield from run.plan()), len(splits), scorer)
             if self.refit:
                 yield from self._plan_refit(best, folds, metadata)
 
@@ -264,7 +271,12 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
                 run_plan(plan(), workers=workers, address=address, isolated=may_crash)
             except KeyboardInterrupt:
                 if search.best is not None:
-                    self._record(run.cross_validated(search.history.ended()), len(splits))
+                    self._record(run.cross_validated(search.history.ended()), len(splits), scorer)
+                raise
+            except UserError:
+                # Not before, as a searched setting may let the estimator read NaN or text.
+                if search.best is None:
+                    _check_numbers(X, self.estimator)
                 raise
         failures = failures_of(self.trials_)
         if failures.failed:
@@ -289,18 +301,11 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         if is_survival(y):
             y = as_survival(y)
         elif y is not None and (is_classifier(self.estimator) or is_regressor(self.estimator)):
-            array = check_array(y, accept_sparse="csr", ensure_2d=False, dtype=None, input_name="y")
-            if (
-                array.shape[1:] in ((), (1,))
-                and get_tags(final_step(self.estimator)).target_tags.single_output
-            ):
-                y = column_or_1d(array, warn=True)
-            elif not hasattr(y, "columns"):
-                y = array
+            y = _checked_outcome(y, self.estimator)
         if self._has_one_label(y):
             check_classification_targets(y)
-        if _reads_only_numbers(self.estimator):  # checked once, not for each candidate
-            check_array(X, accept_sparse=get_tags(self.estimator).input_tags.sparse, estimator=self.estimator)
+        if isinstance(self.estimator, BaseNetwork):  # its stack does not check the table for each candidate
+            _check_numbers(X, self.estimator)
         X, y, groups = indexable(X, y, groups)
         return X, y, None if groups is None else column_or_1d(groups)
 
@@ -367,7 +372,9 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
             raise UserError(f"cv={folds} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds.")
         if is_survival(y) and (events := int(y["event"].sum())) < folds:
             raise UserError(f"{events} events cannot fill cv={folds} folds. Use fewer folds.")
-        strata = y if self._has_one_label(y) else strata_of(y) if is_survival(y) else np.zeros(rows)
+        strata = (
+            np.asarray(y) if self._has_one_label(y) else strata_of(y) if is_survival(y) else np.zeros(rows)
+        )
         numbers = assign_folds(strata, groups, folds, seed)
         return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
 
@@ -377,17 +384,26 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         space = space_for(network, np.shape(X)[0], getattr(self, "n_features_in_", 1))
         return {final_prefix(self.estimator) + name: values for name, values in space.items()}
 
-    def _record(self, trials: list[CrossValidatedTrial], splits: int) -> list[CrossValidatedTrial]:
+    def _scorer(self, objective: Objective, y: Any) -> Any:
+        """What scores the candidates; with several metrics, a scorer for each."""
+        if objective.scorer is None:
+            is_number = not is_classifier(self.estimator) and not is_survival(y)
+            return LossScorer(objective.loss_weight, NumberHead.of(np.asarray(y)).scale if is_number else 1.0)
+        metrics = metrics_of(self.scoring)
+        return {
+            name: check_scoring(self.estimator, each) for name, each in metrics.items()
+        } or objective.scorer
+
+    def _record(
+        self, trials: list[CrossValidatedTrial], splits: int, scorer: Any
+    ) -> list[CrossValidatedTrial]:
         """Set the attributes that describe the search. Returns the trials to refit."""
         best = best_trials(trials, self.ensemble)
         names = [name.removeprefix("test_") for name in best[0].measures if name.startswith("test_")]
         error_score = np.nan if isinstance(self.error_score, str) else self.error_score
         self.cv_results_ = results_table(trials, splits, followed_metric(names, self.refit), error_score)
         self.trials_, self.n_splits_, self.multimetric_ = trials, splits, names != ["score"]
-        scorers = {
-            name: check_scoring(self.estimator, each) for name, each in metrics_of(self.scoring).items()
-        }
-        self.scorer_ = scorers or scorer_of(self.estimator, self.scoring)
+        self.scorer_ = scorer
         if callable(self.refit):
             index = self.refit(self.cv_results_)
             if not (isinstance(index, Integral) and 0 <= int(index) < len(trials)):
@@ -396,7 +412,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
                 )
             best = [trials[int(index)]]
         self.best_index_, self.best_params_ = best[0].number, best[0].settings
-        self.best_score_ = -best[0].loss
+        self.best_score_ = np.float64(-best[0].loss)
         return best
 
     @available_if(lambda search: bool(search.refit))
@@ -408,7 +424,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         if self.scoring in (None, BALANCED_LOG_LOSS, LOSS):
             if is_survival(y):
                 return concordance(as_survival(y, need_events=False), self.predict(X))
-            if len(members) > 1 or self.scorer_ is None:
+            if len(members) > 1 or not hasattr(self.estimator, "score"):
                 return float(
                     (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X), **params)
                 )
@@ -425,10 +441,21 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _reads_only_numbers(estimator: Any) -> bool:
-    """Whether it is known to. One that holds others, or comes from elsewhere, may read anything."""
-    if not is_known(estimator):
-        return False
+def _checked_outcome(y: Any, estimator: Any) -> Any:
+    """An array, unless it is of pandas: a scorer or an estimator may use its index."""
+    array = check_array(y, accept_sparse="csr", ensure_2d=False, dtype=None, input_name="y")
+    if array.shape[1:] == (1,) and get_tags(final_step(estimator)).target_tags.single_output:
+        return column_or_1d(array, warn=True)
+    return y if hasattr(y, "iloc") or hasattr(y, "columns") else array
+
+
+def _check_numbers(X: Any, estimator: Any) -> None:
+    """Refuse a table of anything but numbers, if the estimator is known to read only those.
+
+    One that holds others, or comes from elsewhere, may read anything.
+    """
+    if not is_known(estimator) or any(hasattr(value, "fit") for value in estimator.get_params().values()):
+        return
     tags = get_tags(estimator).input_tags
-    wraps_others = any(hasattr(value, "fit") for value in estimator.get_params().values())
-    return tags.two_d_array and not (wraps_others or tags.string or tags.categorical or tags.allow_nan)
+    if tags.two_d_array and not (tags.string or tags.categorical or tags.allow_nan):
+        check_array(X, accept_sparse=tags.sparse, estimator=estimator)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.stats import rv_discrete
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -300,3 +301,54 @@ def test_n_jobs_spreads_the_folds_to_the_same_result_and_a_hung_candidate_is_end
         with pytest.warns(FitFailedWarning, match="1 of 2 candidates"):
             search = MetaSearchCV(Sleeper(), {"seconds": [0, 600]}, trial_timeout=3, n_jobs=2).fit(X)
         assert search.best_params_ == {"seconds": 0}
+
+
+@pytest.mark.parametrize("dtype", [int, "category", str])
+@pytest.mark.parametrize("estimator", [LogisticRegression(), NetworkClassifier(epochs=3, random_state=0)])
+def test_a_series_keeps_its_index_and_scores_as_its_values_do(estimator, dtype):
+    labels = pd.Series(y, index=np.arange(len(y))[::-1] * 3).astype(dtype)
+    weights = pd.Series(WEIGHTS, index=labels.index)
+    space = C if isinstance(estimator, LogisticRegression) else {"width": [4, 8]}
+
+    def scores(outcome, **options):
+        search = MetaSearchCV(estimator, space, random_state=0, return_train_score=True, **options)
+        results = search.fit(X, outcome).cv_results_
+        return [results[name].tolist() for name in ("mean_test_score", "mean_train_score")]
+
+    assert scores(labels) == scores(y)
+    by_index = make_scorer(lambda true, predicted: weights.loc[true.index].mean())
+    expected = np.mean([WEIGHTS[valid].mean() for _, valid in CV.split(X)])
+    assert scores(labels, scoring=by_index, cv=CV)[0] == pytest.approx([expected] * 2)
+
+
+def test_a_searched_setting_may_let_the_estimator_read_nan():
+    with_gaps = np.where(X > 2, np.nan, X)
+    space = {"metric": ["nan_euclidean"], "n_neighbors": [1, 5]}
+    assert_same(KNeighborsClassifier(), space, ACCURACY, (with_gaps, y), {})
+    with pytest.raises(ValueError, match=r"^Input contains NaN"):
+        MetaSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 5]}).fit(with_gaps, y)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "space", "scoring"),
+    [
+        (LogisticRegression(), C, None),
+        (LogisticRegression(class_weight={0: 5}), C, None),
+        (SVC(), C, "balanced_log_loss"),
+        (Ridge(), ALPHA, "loss"),
+        (Ridge(), ALPHA, None),
+    ],
+)
+def test_scorer_is_what_chose(estimator, space, scoring):
+    train, valid = next(CV.split(X))
+    search = MetaSearchCV(estimator, space, scoring=scoring, cv=[(train, valid)]).fit(X, y)
+    model = clone(search.best_estimator_).fit(X[train], y[train])
+    # The unit of a squared error is the variance of the training rows, which are here not all the rows.
+    tolerance = 0.1 if scoring == "loss" else 1e-9
+    assert search.scorer_(model, X[valid], y[valid]) == pytest.approx(search.best_score_, rel=tolerance)
+
+
+def test_a_distribution_over_listed_values_keeps_its_weights():
+    space = {"max_depth": rv_discrete(values=([1, 2, 30], [0.5, 0.5, 0]))}
+    search = MetaSearchCV(DecisionTreeClassifier(), space, cv=CV).fit(X, y)
+    assert sorted(search.cv_results_["param_max_depth"]) == [1, 2]
