@@ -27,7 +27,7 @@ READING = {
     "event": _option("COLUMN", "For survival: whether the event happened at that time."),
     "event_value": _option("VALUE", "The value of --event that means the event. Repeat for more.", list[str]),
     "labels": _option("FILE", "File with the target, joined by sample ID or else by position.", Path),
-    "group": _option("COLUMN", "Column naming the patient, whose samples are never split up."),
+    "group": _option("COLUMN", "Column naming the patient, whose samples are never split up; or none."),
     "group_pattern": _option("REGEX", "The part of the group column or sample ID that names the patient."),
     "drop": _option("COLUMN", "Leave a column out. Repeat for more.", list[str]),
     "classes": _option(
@@ -68,10 +68,10 @@ def reads_data(*names: str) -> Callable[[Command], Command]:
     """Give a command the named options of READING, or all of them. They arrive in its `**reading`."""
 
     def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
+        *own, _reading = inspect.signature(command).parameters.values()
         added = [
-            Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=READING[n])
-            for n in names or READING
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=READING[name])
+            for name in names or READING
         ]
         return set_options(command, [*own, *added])
 

@@ -1,3 +1,5 @@
+"""`raymeta inspect`."""
+
 import json
 from typing import Annotated, Any
 
@@ -25,26 +27,27 @@ def _as_text(found: dict[str, Any]) -> str:
 
     left_out = [each["details"] for each in found["decisions"] if each["choice"] == "left_out"]
     named_by = repr(found["sample_column"]) if found["sample_column"] else "row number"
-    kinds = "{numeric_features:,} numeric, {categorical_features:,} categorical".format(**found)
-    missing = "{missing_values:,} in {features_with_missing_values:,} of the features".format(**found)
-    rows = {
+    kinds = f"{found['numeric_features']:,} numeric, {found['categorical_features']:,} categorical"
+    missing = f"{found['missing_values']:,} in {found['features_with_missing_values']:,} of the features"
+    classes = []
+    for name, count in found["classes"].items():
+        line = f"{name if name.isprintable() else repr(name)}: {count:,}"
+        classes.append(f"{line} (positive)" if name == found["positive"] else line)
+    sections = {
         "Samples": [f"{found['samples']:,}, named by {named_by}"],
         "Features": [f"{found['features']:,} ({kinds})"],
         "Target": [repr(found["target"]) if found["target"] else "none"],
         "Outcome": [outcome_text(found)] if found["outcome"] else [],
-        "Classes": [
-            f"{name if name.isprintable() else repr(name)}: {count:,}"
-            + " (positive)" * (name == found["positive"])
-            for name, count in found["classes"].items()
-        ],
+        "Classes": classes,
         "Missing": [missing if found["missing_values"] else "none"],
-        "Groups": ["{groups:,}, the largest of {largest_group:,}".format(**found)],
+        "Groups": [f"{found['groups']:,}, the largest of {found['largest_group']:,}"],
         "Transform": [found["transform"]],
         "Dropped": [f"{listing(each['columns'], 40)}: {each['reason']}" for each in left_out],
         "Notes": found["notes"],
     }
-    return "\n".join(
-        f"{'' if place else title:<11}{line}"
-        for title, lines in rows.items()
-        for place, line in enumerate(lines)
-    )
+    text = []
+    for title, lines in sections.items():
+        for place, line in enumerate(lines):
+            margin = "" if place else title
+            text.append(f"{margin:<11}{line}")
+    return "\n".join(text)

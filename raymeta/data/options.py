@@ -127,21 +127,26 @@ class DataOptions(BaseModel):
         self._check_outcome()
 
     def _check_outcome(self) -> None:
+        unfitting = {"classes": bool(self.classes), "positive": bool(self.positive)}
         if self.time or self.event or self.event_value or self.task == "survival":
             if not (self.time and self.event):
                 raise UserError(
                     "Survival needs both `--time`, the column with the time to the event or to the last "
                     "follow-up, and `--event`, the column that says which of the two it was."
                 )
-            given = {"target": self.target, "task": self.task not in ("auto", "survival")}
-            other = "`--time` and `--event`"
+            outcome = "`--time` and `--event`"
+            unfitting = {
+                "target": bool(self.target),
+                "task": self.task not in ("auto", "survival"),
+                **unfitting,
+            }
         elif self.task == "regression":
-            given, other = {}, "`--task regression`"
+            outcome = "`--task regression`"
         else:
             return
-        for name, value in (given | {"classes": self.classes, "positive": self.positive}).items():
-            if value:
-                raise UserError(f"`--{name}` does not go with {other}. Remove one or the other.")
+        for name, is_given in unfitting.items():
+            if is_given:
+                raise UserError(f"`--{name}` does not go with {outcome}. Remove one or the other.")
 
     def with_event_as_target(self) -> "DataOptions":
         """For finding the table and joining its labels, an event column serves as the target."""

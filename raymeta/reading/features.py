@@ -1,6 +1,7 @@
 """The columns of a table to one matrix of features."""
 
 from dataclasses import dataclass, field
+from itertools import chain, count
 
 import numpy as np
 
@@ -8,12 +9,13 @@ from raymeta.data.names import make_unique
 from raymeta.errors import UserError, listing
 from raymeta.moments import count_missing, row_chunks
 from raymeta.reading.kinds import Measurements, as_categories, as_measurements, holds_dates
+from raymeta.reading.roles import Roles
 from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table, Text
-from raymeta.reading.vocabulary import identifier_kind, is_date
+from raymeta.reading.vocabulary import identifier_kind, is_date, named_like
 from raymeta.wording import counted
 
-NARROW = 2000
+NARROW = 2000  # columns; among more, one named like a date is a gene
 # Totals that HTSeq and STAR write among the genes.
 _HTSEQ = ("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique")
 _TALLIES = (*_HTSEQ, "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
@@ -27,6 +29,8 @@ class Features:
     categories: dict[int, list[str]] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    vouched: list[int] = field(default_factory=list)  # named by --keep or --allow
+    keep: list[int] = field(default_factory=list)
 
     def own_numbers(self) -> np.ndarray:
         """(p,): which are columns of numbers in the file itself, and so could be an assay."""
@@ -35,11 +39,20 @@ class Features:
         return columns
 
 
-def build_features(table: Table, excluded: dict[int, str], annotations: list[Column]) -> Features:
-    """Every usable column that is not `excluded` (position -> reason), followed by `annotations`."""
+def build_features(table: Table, rows: np.ndarray, roles: Roles, guesses: dict[int, str]) -> Features:
+    """Every usable column of `table`, followed by the annotations that the user vouches for.
+
+    `table` has only those `rows` of the columns in `roles`. `guesses` maps the position of a column to why it
+    seems to be no feature, which the user can overrule.
+    """
     names = table.unique_names()
-    reasons = {**_unusable(table), **excluded}
+    overruled = {column.position for column in roles.vouched}
+    reasons = _unusable(table)
+    reasons |= {position: why for position, why in guesses.items() if position not in overruled}
+    reasons |= roles.excluded
+    reasons.pop(-1, None)
     positions = [position for position in range(len(names)) if position not in reasons]
+    annotations = [column.take(rows) for column in roles.vouched if column.position < 0]
     if not positions and not annotations:
         raise UserError(
             "No column is left to be a feature. Check the separator, `--drop` and `--orientation`."
@@ -50,12 +63,15 @@ def build_features(table: Table, excluded: dict[int, str], annotations: list[Col
         positions + [-1] * len(annotations),
         dropped={names[position]: reason for position, reason in sorted(reasons.items()) if reason},
     )
+    features.vouched = _find_vouched(roles, positions, features.dropped)
+    features.keep = features.vouched[: len(roles.keep)]
+
+    # Only the columns that hold more than plain numbers need to be read one by one.
+    wordy = table.text.keys() | table.nominal
+    own = ((index, table.column(position)) for index, position in enumerate(positions) if position in wordy)
     slips: dict[str, Measurements] = {}
-    for index, position in enumerate(features.positions):
-        if position >= 0 and position not in table.text and position not in table.nominal:
-            continue
-        column = table.column(position) if position >= 0 else annotations[index - len(positions)]
-        read = _read(column, position in table.nominal)
+    for index, column in chain(own, enumerate(annotations, len(positions))):
+        read = _read(column, column.position in table.nominal)
         if isinstance(read, Text):
             features.values[:, index] = np.where(read.codes < 0, np.nan, read.codes)
             features.categories[index] = read.levels.tolist()
@@ -63,29 +79,48 @@ def build_features(table: Table, excluded: dict[int, str], annotations: list[Col
             features.values[:, index] = read.numbers
             slips[features.names[index]] = read
     features.notes = [*describe_slips(slips), *clear_infinities(features.values)]
-    if renamed := [names[each] for each in positions if table.names[each] not in ("", names[each])]:
+    renamed = [names[each] for each in positions if table.names[each] not in ("", names[each])]
+    if renamed:
         features.notes.append(f"Columns that repeat a name stay apart, as {listing(renamed, 3)}.")
     return features
 
 
+def _find_vouched(roles: Roles, positions: list[int], dropped: dict[str, str]) -> list[int]:
+    """Where the columns that the user vouches for are among the features. Those of `--keep` come first."""
+    annotations = count(len(positions))
+    found = []
+    for column in roles.vouched:
+        if column.position < 0:
+            found.append(next(annotations))
+        elif column.position in positions:
+            found.append(positions.index(column.position))
+        else:
+            option = "keep" if len(found) < len(roles.keep) else "allow"
+            reason = dropped.get(column.name, "no values")
+            raise UserError(
+                f"`--{option} {column.name!r}` cannot be a feature: it holds {reason}. Remove the option."
+            )
+    return found
+
+
 def _unusable(table: Table) -> dict[int, str]:
     """Position -> reason; no reason for a column with neither name nor cells."""
-    filled, reasons = len(table) - count_missing(table.numbers), {}
+    filled = len(table) - count_missing(table.numbers)
+    reasons = {}
     for position, text in table.text.items():
         filled[position] = max(filled[position], np.count_nonzero(text.codes >= 0))
         if len(text.levels) and not text.levels[0].isalpha() and holds_dates(table.column(position)):
             reasons[position] = "dates"
         elif len(text.levels) == 1 and (text.codes == 0).all() and np.isnan(table.numbers[0, position]):
             reasons[position] = "the same text in every row"
-    for position, (name, count) in enumerate(zip(table.names, filled.tolist(), strict=True)):
-        if not count:
-            reasons[position] = "no values" if name else ""
-        elif not name and count < len(table) / 2:
-            reasons[position] = "no name and few values"
-        elif (
-            len(table.names) < NARROW and is_date(name) and np.fmin.reduce(table.numbers[:, position]) > 9999
-        ):
+    for position in named_like(table.names, "date|dob|timestamp") if len(table.names) < NARROW else ():
+        if is_date(table.names[position]) and np.fmin.reduce(table.numbers[:, position]) > 9999:
             reasons[position] = "dates"  # as a spreadsheet counts them
+    for position, (name, cells) in enumerate(zip(table.names, filled.tolist(), strict=True)):
+        if not cells:
+            reasons[position] = "no values" if name else ""
+        elif not name and cells < len(table) / 2:
+            reasons[position] = "no name and few values"
         elif name in _TALLIES:
             reasons[position] = "a total of unassigned reads"
     return reasons
@@ -101,23 +136,26 @@ def _read(column: Column, nominal: bool) -> Text | Measurements:
 def describe_slips(columns: dict[str, Measurements]) -> list[str]:
     """What was made of the words in columns of numbers."""
     notes = []
-    if strays := {name: read.strays for name, read in columns.items() if read.strays}:
+    strays = {name: read.strays for name, read in columns.items() if read.strays}
+    if strays:
         words = dict.fromkeys(word for words in strays.values() for word in words)
         notes.append(
             f"Words among the numbers of {listing(strays, 5)} count as missing: {listing(words, 5)}."
         )
-    if decorated := {name: read.decorated[0] for name, read in columns.items() if read.decorated}:
-        example = next(iter(decorated.values()))
+    decorated = [name for name, read in columns.items() if read.decorated]
+    if decorated:
+        example = columns[decorated[0]].decorated[0]
         notes.append(f"In {listing(decorated, 5)}, cells such as {example!r} count as their number.")
     return notes
 
 
 def clear_infinities(values: np.ndarray) -> list[str]:
     """Make infinite values missing, in place, and say so. Every NaN gets the same bits, for hashing."""
-    count = 0
+    infinite = 0
     for rows in row_chunks(values):
         chunk = values[rows]
-        if not (finite := np.abs(chunk) <= np.finfo(np.float32).max).all():
-            count += int(np.count_nonzero(~finite & ~np.isnan(chunk)))
+        finite = np.abs(chunk) <= np.finfo(np.float32).max
+        if not finite.all():
+            infinite += int(np.count_nonzero(~finite & ~np.isnan(chunk)))
             chunk[~finite] = np.nan
-    return [f"Treated {counted(count, 'infinite value')} as missing."] if count else []
+    return [f"Treated {counted(infinite, 'infinite value')} as missing."] if infinite else []

@@ -37,7 +37,10 @@ def read_measurements(column: Column) -> Measurements:
     words = column.text.take(np.flatnonzero(column.is_word))
     parsed = [read_decorated(word) for word in words.levels]
     unit = _usual_unit(parsed)
-    values = np.array([each[0] if each and each[1].casefold() in ("", unit) else np.nan for each in parsed])
+    values = np.full(len(parsed), np.nan)
+    for level, each in enumerate(parsed):
+        if each and each[1].casefold() in ("", unit):
+            values[level] = each[0]
     numbers = column.numbers.copy()
     numbers[column.is_word] = values[words.codes]
     strays = [word for word in words.levels[np.isnan(values)] if fold(word) not in WEAK_MARKS]
@@ -80,13 +83,13 @@ def as_measurements(column: Column) -> Measurements | None:
     unread = np.count_nonzero(column.is_word & np.isnan(read.numbers))
     if sum(_CODE.fullmatch(word) is not None for word in read.strays[:WORDS_TRIED]) >= 3:
         return None
-    few_slips = strays <= STRAY_WORDS and unread <= max(1, 0.05 * len(numbers))
+    rare = max(1, 0.05 * len(numbers))
+    few_slips = strays <= STRAY_WORDS and unread <= rare
     if distinct < MANY_NUMBERS:
         # With few values, ">7", "2a" or "none" is a level of its own, unless it is a rare slip.
-        words = np.count_nonzero(column.is_word)
-        rare = words <= max(1, 0.05 * len(numbers)) and strays <= STRAY_WORDS
-        spelt = not strays and all(map(_WITH_UNIT.fullmatch, read.decorated))
-        return read if len(numbers) > unread and (rare or (spelt and few_slips)) else None
+        few_words = np.count_nonzero(column.is_word) <= rare and strays <= STRAY_WORDS
+        only_units = few_slips and not strays and all(map(_WITH_UNIT.fullmatch, read.decorated))
+        return read if len(numbers) > unread and (few_words or only_units) else None
     continuous = distinct > len(numbers) / 2 and unread <= len(numbers) / 4 and has_fractions(numbers)
     return read if few_slips or continuous or strays <= max(3, distinct / 100) else None
 
@@ -115,7 +118,7 @@ def as_categories(column: Column, *, dash_is_level: bool = False) -> Text:
         for level, number in zip(cells.levels, number_of, strict=False)
     ]
     keys = level_keys(spelt)
-    tallies: dict[str, Counter[str]] = {}
+    tallies: dict[str, Counter[str]] = {}  # a level's key -> how often each spelling occurs
     for key, level, count in zip(keys, spelt, cells.counts().tolist(), strict=True):
         tallies.setdefault(key, Counter())[" ".join(level.split())] += count
     if not dash_is_level and not any(key.endswith("+") for key in tallies):
@@ -136,10 +139,12 @@ def level_keys(levels: list[str]) -> list[str]:
     """What makes two spellings one level. Genotypes such as AA, Aa and aa differ by case alone."""
     if all(len(level) == 2 and level[0].lower() == level[1].lower() for level in levels):
         return levels
-    return [key.lstrip("0") or "0" if key.isdecimal() else key for key in map(fold, levels)]
+    return [(key.lstrip("0") or "0") if key.isdecimal() else key for key in map(fold, levels)]
 
 
 def _natural(key: str) -> tuple[float, list[object], str]:
+    """For sorting: numbers by their value, and then words, with T2 before T10."""
     number = read_decorated(key)
-    parts = [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", key))]
-    return number[0] if number and key[-1].isdigit() and key[0] not in "<>" else np.inf, parts, key
+    value = number[0] if number and key[-1].isdigit() and key[0] not in "<>" else np.inf
+    parts = re.split(r"([0-9]{1,18})", key)  # the digits are at the odd places
+    return value, [int(part) if place % 2 else part for place, part in enumerate(parts)], key

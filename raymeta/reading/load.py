@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,11 @@ from raymeta.reading.inference.copies import group_copies
 from raymeta.reading.inference.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.reading.inference.leaks import check_no_leak
 from raymeta.reading.inference.outcome import Outcome, read_outcome
-from raymeta.reading.inference.patients import find_patients
-from raymeta.reading.inference.siblings import find_siblings
+from raymeta.reading.inference.patients import Patients, find_patients
+from raymeta.reading.inference.siblings import Siblings, find_siblings
 from raymeta.reading.inference.transform import Transformed, transform_features
 from raymeta.reading.kinds import as_categories
-from raymeta.reading.panel_file import locate, panel_names
+from raymeta.reading.panel_file import find_panel
 from raymeta.reading.request import Request
 from raymeta.reading.roles import Roles, assign_roles, target_advice
 from raymeta.reading.samples import read_samples, sample_names
@@ -87,37 +87,24 @@ def load_dataset(
     roles = assign_roles(table, options)
     if roles.target is None and need_target:
         raise UserError(target_advice(table))
-    outcome = read_outcome(table, roles, options, before)
-    rows = outcome.rows
-    identifiers = find_identifiers(table, roles.not_identifiers)
-    samples, named_by = sample_names(identifiers, len(table))
-    siblings = find_siblings(table, outcome, roles)
-    diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
-    left_out = [table.column(position) for position in siblings.reasons | diagnostics]
-    patients = find_patients(table, identifiers, roles, outcome, options, left_out, siblings.times)
-    if patients.question and not earlier:
-        raise UserError(patients.question)
-    inferred = (
-        siblings.reasons
-        | dict.fromkeys(patients.columns, REASONS["patient"])
-        | {each.column.position: REASONS[each.kind] for each in identifiers}
-        | diagnostics
-    )
 
+    found = _examine(table, roles, options, before)
+    outcome, patients, rows = found.outcome, found.patients, found.outcome.rows
     table = table.take(rows)
-    features = _features(table, roles, inferred, rows, before)
+    features = build_features(table, rows, roles, found.guesses)
     table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
-    vouched = _vouched(roles, features)
-    keep = vouched[: len(roles.keep)]
-    if roles.target and not earlier:
-        check_no_leak(features, outcome, roles, siblings, vouched)
+    if roles.target and not before:
+        check_no_leak(features, outcome, roles, found.siblings)
+
+    # These look at the values as the file has them, which the transform changes in place.
     groups, copies = group_copies(features.values, patients.codes)
-    has_ids = named_by is not None and named_by.kind != "row"
-    ids = samples[rows] if has_ids else None
+    ids = found.samples if found.has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
-    transformed = transform_features(features, options.transform, before and before.transform, table.measure)
-    fixed = panel_names(options.features, features.names) if options.features else None
+    repeated = before.transform if before else None
+    transformed = transform_features(features, options.transform, repeated, table.measure)
+
+    batch, batch_names = _batches(roles.batch, rows)
     dropped = table.dropped | features.dropped
     dataset = Dataset(
         values=features.values,
@@ -126,16 +113,17 @@ def load_dataset(
         y=outcome.y,
         classes=outcome.classes,
         positive=outcome.positive,
-        samples=samples[rows],
+        samples=found.samples,
         groups=groups,
         patients=patients.codes,
-        schema=_schema(features, transformed, keep, outcome, roles, named_by, len(table.names), options),
+        schema=_schema(features, transformed, found, roles, len(table.names), options),
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
         counts=transformed.counts,
-        **(_batches(roles.batch, rows) if roles.batch else {}),
-        fixed_panel=locate(fixed, features.names, features.dropped, "`--features`") if fixed else None,
-        has_ids=has_ids,
+        batch=batch,
+        batch_names=batch_names,
+        fixed_panel=find_panel(options.features, features) if options.features else None,
+        has_ids=found.has_ids,
         patient_names=patients.names,
         source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
         dropped=dropped,
@@ -143,8 +131,8 @@ def load_dataset(
         decisions=[
             *table.decisions,
             *outcome.decisions,
-            *columns_left_out(dropped, guesses={*inferred.values()}),
-            *siblings.decisions,
+            *columns_left_out(dropped, guesses=set(found.guesses.values())),
+            *found.siblings.decisions,
             *as_decisions(features.notes, "columns"),
             *transformed.decisions,
             *patients.decisions,
@@ -155,63 +143,66 @@ def load_dataset(
     return reordered(dataset, order) if order else dataset
 
 
+class _Findings(NamedTuple):
+    """What a table says beside its features."""
+
+    outcome: Outcome
+    samples: np.ndarray  # the names of the outcome's rows
+    named_by: Identifier | None
+    siblings: Siblings
+    patients: Patients
+    guesses: dict[int, str]  # a column's position -> why it seems to be no feature
+
+    @property
+    def has_ids(self) -> bool:
+        return self.named_by is not None and self.named_by.kind != "row"
+
+
+def _examine(table: Table, roles: Roles, options: DataOptions, earlier: EarlierReading | None) -> _Findings:
+    outcome = read_outcome(table, roles, options, earlier)
+    identifiers = find_identifiers(table, roles.not_identifiers)
+    samples, named_by = sample_names(identifiers, len(table))
+    siblings = find_siblings(table, outcome, roles)
+    diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
+    left_out = [table.column(position) for position in siblings.reasons | diagnostics]
+    patients = find_patients(table, identifiers, roles, outcome, options, left_out, siblings.times)
+
+    if earlier:
+        names = enumerate(table.unique_names())
+        guesses = {position: earlier.dropped[name] for position, name in names if name in earlier.dropped}
+    elif patients.question:
+        raise UserError(patients.question)
+    else:
+        guesses = siblings.reasons | dict.fromkeys(patients.columns, REASONS["patient"])
+        guesses |= {each.column.position: REASONS[each.kind] for each in identifiers}
+        guesses |= diagnostics
+    return _Findings(outcome, samples[outcome.rows], named_by, siblings, patients, guesses)
+
+
 def _canonical_copy(dataset: Dataset) -> Dataset:
     ids = dataset.samples if dataset.has_ids else None
     order = canonical_order(dataset.values, dataset.names, ids, dataset.y)
     return reordered(replace(dataset, values=dataset.values.copy()), order)
 
 
-def _features(
-    table: Table, roles: Roles, inferred: dict[int, str], rows: np.ndarray, earlier: EarlierReading | None
-) -> Features:
-    """`inferred` maps the position of a column to why it seems to be no feature. The user overrules that."""
-    vouched = {-1, *(column.position for column in roles.vouched)}
-    excluded = {position: why for position, why in inferred.items() if position not in vouched}
-    if earlier:
-        names = table.unique_names()
-        excluded = {place: why for place, name in enumerate(names) if (why := earlier.dropped.get(name))}
-    excluded |= {position: why for position, why in roles.excluded.items() if position >= 0}
-    return build_features(table, excluded, [each.take(rows) for each in roles.vouched if each.position < 0])
-
-
-def _batches(batch: Column, rows: np.ndarray) -> dict[str, Any]:
-    """Rows without a batch form one of their own."""
+def _batches(batch: Column | None, rows: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
+    """Each row's batch, and each batch's name. Rows without a batch form one of their own."""
+    if batch is None:
+        return None, []
     text = as_categories(batch)
     present, codes = np.unique(text.codes[rows], return_inverse=True)
-    return {"batch": codes, "batch_names": [str(text.levels[each]) if each >= 0 else "" for each in present]}
-
-
-def _vouched(roles: Roles, features: Features) -> list[int]:
-    """Where the columns that the user vouches for are among the features. Those of `--keep` come first."""
-    index = {position: feature for feature, position in enumerate(features.positions)}
-    # Annotations are the last features, in the order that they were named.
-    annotations = iter(range(len(features.names) - features.positions.count(-1), len(features.names)))
-    found = []
-    for column in roles.vouched:
-        if column.position < 0:
-            found.append(next(annotations))
-        elif column.position in index:
-            found.append(index[column.position])
-        else:
-            option = "keep" if len(found) < len(roles.keep) else "allow"
-            reason = features.dropped.get(column.name, "no values")
-            raise UserError(
-                f"`--{option} {column.name!r}` cannot be a feature: it holds {reason}. Remove the option."
-            )
-    return found
+    return codes, [str(text.levels[each]) if each >= 0 else "" for each in present]
 
 
 def _schema(
     features: Features,
     transformed: Transformed,
-    keep: list[int],
-    outcome: Outcome,
+    found: _Findings,
     roles: Roles,
-    named_by: Identifier | None,
     width: int,
     options: DataOptions,
 ) -> Schema:
-    target = roles.target
+    target, outcome, named_by = roles.target, found.outcome, found.named_by
     mean, spread = column_moments(features.values)
     return Schema(
         features=features.names,
@@ -223,7 +214,7 @@ def _schema(
         categories={features.names[column]: levels for column, levels in features.categories.items()},
         samples=len(features.values),
         missing_codes=transformed.missing_codes,
-        blocks=split_into_blocks(transformed.assay, keep),
+        blocks=split_into_blocks(transformed.assay, features.keep),
         width=width,
         target=target.name if target else None,
         target_position=target.position if target and target.position >= 0 else None,

@@ -4,7 +4,8 @@ A clinical column stops a study if it nearly copies the outcome. A marker among 
 exact copy to do so, since a strong marker is what the study is looking for.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,15 +49,20 @@ RELATED, REVEALING = 0.1, 0.8
 MOST_CATEGORIES = 50
 
 
-def check_no_leak(
-    features: Features, outcome: Outcome, roles: Roles, siblings: Siblings, vouched: Collection[int]
-) -> None:
-    """Refuse features that give the outcome away, unless the user has `vouched` for those columns."""
+class _Part(NamedTuple):
+    """A column of the outcome."""
+
+    name: str
+    values: np.ndarray  # (n,) floats
+
+
+def check_no_leak(features: Features, outcome: Outcome, roles: Roles, siblings: Siblings) -> None:
+    """Refuse features that give the outcome away, unless the user has vouched for those columns."""
     sentences: list[str] = []
     suspects: set[str] = set()
     for subject, clue in _Search(features).clues(outcome, roles, siblings):
         names = [features.names[column] for column in clue.columns]
-        unsettled = [features.names[column] for column in clue.columns if column not in vouched]
+        unsettled = [features.names[column] for column in clue.columns if column not in features.vouched]
         if set(unsettled) <= suspects:
             continue
         suspects.update(unsettled)
@@ -104,7 +110,7 @@ class _Search:
             yield from ((f"the dropped column {column.name!r}", clue) for clue in clues)
         if siblings.events is not None:
             clues = self._follow_up(siblings.events, found_by_name=bool(siblings.times))
-            yield from ((f"the follow-up of {classes[0][0]!r}", clue) for clue in clues)
+            yield from ((f"the follow-up of {classes[0].name!r}", clue) for clue in clues)
 
     # Columns that are left out, and come back under other names
 
@@ -121,7 +127,7 @@ class _Search:
             yield from self.combinations.giving_number(values, is_time=is_time)
 
     def _stand_ins_for_dropped(
-        self, column: Column, classes: "list[_Part]", numbers: "list[_Part]"
+        self, column: Column, classes: list[_Part], numbers: list[_Part]
     ) -> Iterator[Clue]:
         """People also drop a total to keep its items, or one of two like measurements: that is no leak."""
         values = as_ordered(column)
@@ -273,20 +279,16 @@ class _Search:
         return f"their rank correlation is {correlation:.3f}" if abs(correlation) >= least else None
 
 
-_Part = tuple[str, np.ndarray]  # a column's name, and its (n,) values as floats
-
-
 def _parts_of(outcome: Outcome, roles: Roles) -> tuple[list[_Part], list[_Part]]:
     """The classes and the numbers that make up `outcome`."""
     assert roles.target is not None
     name = roles.target.name
     if outcome.task == "regression":
-        return [], [(name, outcome.y)]
+        return [], [_Part(name, outcome.y)]
     if roles.time is not None:
-        return [(name, outcome.y["event"].astype(float))], [(roles.time.name, outcome.y["time"])]
-    return [
-        (name, labels.astype(float)) for labels in (outcome.y, outcome.unmerged) if labels is not None
-    ], []
+        return [_Part(name, outcome.y["event"].astype(float))], [_Part(roles.time.name, outcome.y["time"])]
+    labellings = [labels for labels in (outcome.y, outcome.unmerged) if labels is not None]
+    return [_Part(name, labels.astype(float)) for labels in labellings], []
 
 
 def _are_bands(codes: np.ndarray) -> bool:

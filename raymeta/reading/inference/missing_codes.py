@@ -70,7 +70,8 @@ def _clear(values: np.ndarray, skip: Collection[int] = ()) -> dict[int, list[flo
     if values.shape[1] >= MANY_COLUMNS:
         others = np.where(is_code, np.nan, ends)
         usual = np.fmin.reduce(others[0], initial=0), np.fmax.reduce(others[1], initial=0)
-    suspects = (is_code | np.isin(ends, _SHORT_CODES)).any(axis=0)
+    low_coded, high_coded = is_code | np.isin(ends, _SHORT_CODES)
+    suspects = low_coded | high_coded
     suspects[list(skip)] = False
 
     found: dict[int, list[float]] = {}

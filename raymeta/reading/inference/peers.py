@@ -35,7 +35,7 @@ class Peers:
 
     def in_assay(self, column: int) -> bool:
         """Whether many columns have the scale of `column`, and are written and named as it is."""
-        return self.count(column) >= ASSAY and np.count_nonzero(self._styles == self._styles[column]) > ASSAY
+        return self.count(column) >= ASSAY and int(np.sum(self._styles == self._styles[column])) > ASSAY
 
     def could_be_marker(self, column: int) -> bool:
         """Whether the values of `column` alone would pass for one of an assay."""
@@ -118,7 +118,7 @@ class Peers:
 
     @cached_property
     def _whole(self) -> np.ndarray:
-        return ~(np.floor(self._sample) < self._sample).any(axis=0)
+        return np.count_nonzero(np.floor(self._sample) < self._sample, axis=0) == 0
 
     @cached_property
     def _coded(self) -> np.ndarray:
