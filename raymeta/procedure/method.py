@@ -15,7 +15,7 @@ from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.named_models import NETWORKS, named_model
 from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
-from raymeta.estimators.search_cv import MetaSearchCV
+from raymeta.estimators.settings_search import SettingsSearch
 from raymeta.plugins import source_hash
 from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.procedure import recipes
@@ -225,20 +225,21 @@ class Method:
         space = named_model(target.task, self._tuned).space(rows, columns)
         return {name: values for name, values in space.items() if name not in fixed}
 
-    def make_search(self, target: Target, classifier: Any, space: dict[str, Any], seed: int) -> MetaSearchCV:
+    def make_search(
+        self, target: Target, classifier: Any, space: dict[str, Any], seed: int
+    ) -> SettingsSearch:
         """With an empty space, the one candidate is the classifier as it is."""
         name, value = next(iter(classifier.get_params(deep=False).items()))
         ensemble = 1
         if isinstance(classifier, NETWORKS[target.task]):
             ensemble = AUTO_ENSEMBLE if self.kinds else NETWORK_ENSEMBLE
-        return MetaSearchCV(
+        return SettingsSearch(
             classifier,
             space or {name: [value]},
             evaluations=self.budget(target) if space else 1,
             scoring=target.scoring(classifier),
-            finalists=0,  # they add nothing to an ensemble, and the papers take the lowest loss
             ensemble=self.ensemble or ensemble,
-            random_state=seed,
+            seed=seed,
             **_given(optimizer=self.optimizer),
         )
 
