@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import raymeta
 from raymeta.data import DataOptions, load_dataset, load_new_samples
 from raymeta.engine.plan import Shared
-from raymeta.procedure import folds
+from raymeta.procedure import folds, learning
 from raymeta.procedure.folds import FoldTables, Split, StudyData
 from raymeta.studies.compare.data_benchmarks import TaskSet
 from raymeta.studies.explain.models import HeldOut
@@ -68,7 +68,7 @@ def test_held_out_reads_change_no_model_or_baseline_of_their_fold(tmp_path):
 
 @pytest.mark.slow
 def test_held_out_reads_reach_no_shuffled_fold(tmp_path, monkeypatch):
-    seen, learn = [], raymeta.procedure.learning.learn
+    seen, learn = [], learning.learn
 
     def watching(methods, target, data, fold):
         seen.append((data.value.values, fold.outer.train))

@@ -7,8 +7,8 @@ import pytest
 
 import raymeta
 
-ORDER = """kernels optimizers spaces problems models preprocessing data reading analysis selection networks
-engine search estimators targets tune procedure results report studies papers cli"""
+ORDER = """kernels optimizers spaces problems preprocessing data reading models analysis targets selection
+networks engine search estimators tune results procedure report studies papers cli"""
 FOLDERS = ORDER.split()
 
 

@@ -17,8 +17,8 @@ def test_planted_features_are_found(make_table, quick_fit):
 
 
 @pytest.mark.slow
-def test_shuffled_labels_on_a_wide_table_score_at_chance_without_confidence(make_table, quick_fit):
-    result = quick_fit(make_table(rows=120, features=2000, effect=0), max_features=20, folds=5)
+def test_shuffled_labels_on_a_wide_table_score_at_chance_without_confidence(make_table, tmp_path, undrawn):
+    result = raymeta.fit(make_table(rows=120, features=2000, effect=0), "status", workers=1, out=tmp_path)
     score = result.scores["raymeta"]["balanced_accuracy"]
     assert score["low"] < 0.5 < score["high"]
     assert abs(score["mean"] - 0.5) < 0.12

@@ -73,3 +73,15 @@ def test_a_fit_whose_folds_shared_one_transform_is_explained_as_it_was(tmp_path,
 def test_an_earlier_comparison_has_no_test_over_problems(released):
     ranks = raymeta.open_results(released / "compare").read_table("tables/ranks.csv")
     assert ranks["mean_rank"].notna().all() and ranks[["signed_rank_holm", "outcome"]].isna().all(axis=None)
+
+
+@pytest.mark.slow
+def test_a_fit_on_counts_beside_a_covariate_predicts_and_is_explained_as_it_was(tmp_path, undrawn):
+    folder = raymeta.open_results(shutil.copytree(FORMAT_2 / "reads", tmp_path / "reads"))
+    now = raymeta.predict(folder, pd.read_csv(FORMAT_2 / "reads.csv").drop(columns="y")[:12])
+    then = pd.read_csv(FORMAT_2 / "reads-predicted.csv", dtype={"sample": str, "predicted": str})
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-5)
+    columns = ["feature", "mean"]
+    then = folder.read_table("explain/importance.csv")[columns]
+    now = raymeta.explain(folder, FORMAT_2 / "reads.csv", workers=1).tables["importance"][columns]
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-5)

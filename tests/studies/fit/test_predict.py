@@ -103,7 +103,7 @@ def test_a_marker_that_is_detected_in_one_class_only(make_table, quick_fit):
 
 
 def test_a_format_1_model_of_thinned_counts_scales_them(tmp_path):
-    released = Path(__file__).parents[1] / "core/released/format-1/fit"
+    released = Path(__file__).parents[2] / "results/released/format-1/fit"
     path = shutil.copytree(released, tmp_path / "fit") / "model/recipe.json"
     transform = {"kind": "counts", "library": ["a", "b", "c"], "size": 20, "thinned": True}
     path.write_text(

@@ -86,8 +86,8 @@ def test_the_score_and_the_calibration_hold_on_a_new_cohort(task, result, tmp_pa
 
 
 @pytest.mark.slow
-def test_shuffled_outcomes_score_at_chance(task, fit):
-    result = fit(task, cohort(task, features=300, effect=0), max_features=10)
+def test_shuffled_outcomes_score_at_chance(task, tmp_path, undrawn):
+    result = raymeta.fit(cohort(task, features=300, effect=0), **OUTCOMES[task], workers=1, out=tmp_path)
     score, chance = result.scores["raymeta"][PRIMARY[task]], 0 if task == "regression" else 0.5
     assert score["low"] < chance < score["high"] and abs(score["mean"] - chance) < 0.09
     assert "not clearly better than guessing" in result.summary["verdict"]
