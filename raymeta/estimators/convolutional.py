@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError, check_count, check_number
 from raymeta.estimators.network_classifier import NetworkClassifier
 from raymeta.estimators.network_settings import check_settings
+from raymeta.extras import import_optional, require
 from raymeta.networks.folds import ClassWeight, class_weights
 from raymeta.seeds import seed_from
 
@@ -83,8 +83,7 @@ class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         """Raise `UserError` for a wrong setting or a missing skorch, without data."""
-        if find_spec("skorch") is None:
-            raise UserError("The convolutional network needs skorch. Install raymeta's `papers` extra.")
+        require("skorch", "The convolutional network")
         shared = self.get_params()
         check_count("channels", shared.pop("channels"), 1)
         check_number("dropout", self.dropout, 0, 1)
@@ -110,8 +109,7 @@ class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes). Needs no skorch."""
-        import torch
-
+        torch = import_optional("torch", "The convolutional network")
         check_is_fitted(self, "weights_")
         images = torch.from_numpy(self._images(validate_data(self, X, reset=False, dtype=np.float32)))
         with _private_torch(0), torch.no_grad():

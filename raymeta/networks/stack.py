@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
 from typing import Any, Protocol
 
 import numpy as np
 
+from raymeta.extras import require
 from raymeta.networks.folds import Rows
 from raymeta.networks.network import Network
 from raymeta.networks.schedule import Schedule
@@ -58,12 +60,13 @@ def open_stack(
         from raymeta.networks.compiled.stack import CompiledStack
 
         return nullcontext(CompiledStack(network, vectors))
+    require("torch", "Training in bfloat16" if device == "cpu" else "Training on a GPU")
     from raymeta.networks.torch_stack import open_torch_stack
 
     return open_torch_stack(network, vectors, device, precision)
 
 
 def _multiplies_bfloat16() -> bool:
-    import torch
+    from llvmlite.binding import get_host_cpu_features
 
-    return torch.cpu._is_avx512_bf16_supported()
+    return find_spec("torch") is not None and get_host_cpu_features().get("avx512bf16", False)

@@ -2,30 +2,31 @@
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 from raymeta.networks.schedule import BETA2, EPSILON, Schedule
 
 
 class Adam:
-    """torch.optim.Adam's fused kernel without its wrapper, which costs more than a small network's step."""
+    """torch's fused Adam in its functional form. The class costs more than a small network's step."""
 
     def __init__(self, weights: Tensor, gradient: Tensor, schedule: Schedule) -> None:
+        self._weights = weights
+        self._gradient = gradient
+        self._mean = torch.zeros_like(weights)
+        self._square = torch.zeros_like(weights)
         self._steps = weights.new_zeros((), dtype=torch.float32)
-        self._one = torch.ones_like(self._steps)
-        moments = [torch.zeros_like(weights)], [torch.zeros_like(weights)]
-        self._tensors: tuple[list[Tensor], ...] = (
-            [weights],
-            [gradient],
-            *moments,
-            [],
-            [self._steps],
-        )
         self._schedule = schedule
 
     def step(self, rate: float) -> None:
-        self._steps.add_(self._one)
-        torch._fused_adam_(
-            *self._tensors,
+        adam(
+            [self._weights],
+            [self._gradient],
+            [self._mean],
+            [self._square],
+            [],  # only AMSGrad has these
+            [self._steps],
+            fused=True,
             lr=rate,
             beta1=self._schedule.momentum,
             beta2=BETA2,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from raymeta.extras import require
 from raymeta.networks.devices import choose_device
 from raymeta.networks.folds import Rows
 from raymeta.networks.network import TRAINING_PASSES, Network
@@ -74,6 +75,7 @@ def train_together(trainings: Sequence[Training], rows: Rows, validation: Rows, 
 
     `rows` has a table for each model of a training. One that diverges does not disturb the others.
     """
+    require("torch", "Training on a GPU")
     from raymeta.networks.torch_candidates import CandidateStack
     from raymeta.networks.torch_stack import to_device, torch_mode
 
