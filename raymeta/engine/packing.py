@@ -53,6 +53,7 @@ def _pack_other(value: Any) -> Any:
         return msgpack.ExtType(Extension.TUPLE, pack(list(value)))
     if isinstance(value, Mapping):
         return dict(value)
+    plain: Any
     for plain in (list, str, int, float):  # a subclass, such as an enum's member
         if isinstance(value, plain) and type(value) is not plain:
             return plain(value)

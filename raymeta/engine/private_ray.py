@@ -64,6 +64,7 @@ class PrivateRay:
 
     def has_answered(self) -> bool:
         """Whether `address` would return at once."""
+        assert self._host.stdout is not None
         readable, _, _ = select.select([self._host.stdout], [], [], 0)
         return bool(readable)
 

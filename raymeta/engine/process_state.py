@@ -53,12 +53,17 @@ def _settings() -> Iterator[Setting]:
         yield Setting(partial(getattr, handler, "formatter"), handler.setFormatter)
     open_files = resource.RLIMIT_NOFILE
     yield Setting(partial(resource.getrlimit, open_files), partial(resource.setrlimit, open_files))
-    yield Setting(faulthandler.is_enabled, lambda was_enabled: was_enabled or faulthandler.disable())
+    yield Setting(faulthandler.is_enabled, _set_faulthandler)
     if threading.current_thread() is threading.main_thread():
         # Python shows a handler that it did not install as None.
         yield Setting(
             lambda: signal.getsignal(signal.SIGTERM) or signal.SIG_DFL, partial(signal.signal, signal.SIGTERM)
         )
+
+
+def _set_faulthandler(enabled: bool) -> None:
+    if not enabled:  # Ray only ever enables it
+        faulthandler.disable()
 
 
 def _variable(name: str) -> Setting:

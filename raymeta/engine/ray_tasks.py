@@ -105,12 +105,12 @@ class RayTasks:
             needs = {"CPU": 1, "GPU": task.gpus, **task.resources}
             largest = _largest_node()
             self._check_available(needs, largest)
-            options = {"num_cpus": needs.pop("CPU"), "num_gpus": needs.pop("GPU"), "max_retries": 0}
+            options: dict[str, Any] = {"num_cpus": needs.pop("CPU"), "num_gpus": needs.pop("GPU")}
             # Ray gives each GPU task a new process, since CUDA cannot change its device. With one device
             # there is no need, and our own short tasks are spared the import of torch.
             if task.gpus and largest.get("GPU") == 1 and not self.can_grow:
                 options["max_calls"] = 0
-            self._remotes[key] = ray.remote(resources=needs, **options)(_run)
+            self._remotes[key] = ray.remote(resources=needs, max_retries=0, **options)(_run)
         return self._remotes[key]
 
     def _check_available(self, needs: Mapping[str, float], largest: Mapping[str, float]) -> None:

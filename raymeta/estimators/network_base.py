@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,12 +15,7 @@ from raymeta.engine.cluster import check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError
-from raymeta.estimators.network_settings import (
-    check_settings,
-    gpus_of,
-    network_of,
-    schedule_of,
-)
+from raymeta.estimators.network_settings import check_settings, gpus_of, network_of, schedule_of
 from raymeta.estimators.network_training import (
     StackedFolds,
     TrainedFolds,
@@ -41,6 +36,13 @@ from raymeta.seeds import derive_seed, seed_from
 PREDICT_FLOATS = 2**22  # rows are scaled and passed forward this many values at a time
 USUAL_POPULATION = 30
 INPUT: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+class _Fitted(NamedTuple):
+    weights: np.ndarray  # (members, size)
+    loss_curve: list[float]
+    validation_curve: list[float]
+    search_curve: np.ndarray
 
 
 @dataclass(eq=False, repr=False)
@@ -106,15 +108,14 @@ class BaseNetwork(BaseEstimator):
         self.scaling_ = Scaling.of(X) if self.standardize else None
         seed = seed_from(self.random_state)
         searches = self._weight_searches(X, y, seed)
-        worth_ray = (
-            self.address
-            or gpus_of(self.device)
-            or len(searches) > 1
-            or any(s.pays_to_spread for s in searches)
-        )
+        is_large = len(searches) > 1 or any(search.pays_to_spread for search in searches)
+        worth_ray = is_large or self.address or gpus_of(self.device)
         plan = self._plan(searches, X, y, groups, seed)
         fitted = run_plan(plan, workers=self.workers if worth_ray else 1, address=self.address)
-        self.weights_, self.loss_curve_, self.validation_curve_, self.search_curve_ = fitted
+        self.weights_ = fitted.weights
+        self.loss_curve_ = fitted.loss_curve
+        self.validation_curve_ = fitted.validation_curve
+        self.search_curve_ = fitted.search_curve
         self.epochs_ = len(self.loss_curve_)
         return self
 
@@ -123,26 +124,26 @@ class BaseNetwork(BaseEstimator):
             return []
         inner = replace(schedule_of(self), epochs=self.inner_epochs) if self.inner_epochs else None
         fitness = WeightFitness(self.network_, all_rows(self, X, y), self.fitness, inner, seed)
-        step_cost, whole_cost = USUAL_POPULATION * fitness.cost, self.evaluations * fitness.cost
-        fitness.device = choose_device(self.device, step_cost / fitness.passes, whole_cost)
+        step_cost = USUAL_POPULATION * fitness.cost / fitness.passes
+        fitness.device = choose_device(self.device, step_cost, self.evaluations * fitness.cost)
+        gpus = gpus_of(fitness.device)
         seeds = [derive_seed(seed, "weights", member) for member in range(self.members)]
         return [
-            WeightSearch(fitness, self.optimizer, self.evaluations, self.bound, s, gpus_of(fitness.device))
-            for s in seeds
+            WeightSearch(fitness, self.optimizer, self.evaluations, self.bound, own, gpus) for own in seeds
         ]
 
     def _plan(
         self, searches: list[WeightSearch], X: np.ndarray, y: np.ndarray, groups: np.ndarray | None, seed: int
-    ) -> Plan[tuple[Any, list[float], list[float], np.ndarray]]:
+    ) -> Plan[_Fitted]:
         found = yield from gather(each.plan() for each in searches)
-        starts = np.array([each["vector"] for each in found]) if found else None
-        curve = found[0]["curve"] if found else np.empty((0, 2))
-        if not self.epochs:
-            return starts, [], [], curve
+        starts = np.array([each.vector for each in found]) if found else None
+        curve = found[0].curve if found else np.empty((0, 2))
+        if starts is not None and not self.epochs:
+            return _Fitted(starts, [], [], curve)
         trained = yield from call(
             train_members, self, Shared(X), y, groups, starts, seed, gpus=gpus_of(self.device)
         )
-        return trained.vectors, trained.training_losses, trained.validation_losses, curve
+        return _Fitted(trained.vectors, trained.training_losses, trained.validation_losses, curve)
 
     def train_folds(self, folds: Sequence[Fold], *, on_epoch: EpochHook | None = None) -> TrainedFolds:
         """Cross-validate these settings, all folds as one stack. This does not fit the estimator.
@@ -160,7 +161,9 @@ class BaseNetwork(BaseEstimator):
         """By default, of the head's predictions. Needs no torch."""
         check_is_fitted(self, "weights_")
         X = dense(validate_data(self, X, reset=False, **INPUT))
-        vectors, parts, of_logits = self.weights_.astype(float), [], of_logits or self.head_.predictions
+        vectors = self.weights_.astype(float)
+        of_logits = of_logits or self.head_.predictions
+        parts = []
         for part in np.array_split(X, min(len(X), math.ceil(X.size / PREDICT_FLOATS))):
             inputs = self.scaling_.apply(part) if self.scaling_ else part.astype(float)
             parts.append(of_logits(self.network_.logits(vectors, inputs)).mean(axis=0))
@@ -172,20 +175,18 @@ class BaseNetwork(BaseEstimator):
         names = getattr(self, "feature_names_in_", np.array([]))
         labels = self.head_.to_json() | {"columns": self.n_features_in_, "names": names.tolist()}
         text = np.frombuffer(json.dumps(labels).encode(), np.uint8)
-        return {
-            "weights": self.weights_,
-            "labels": text,
-            **(self.scaling_._asdict() if self.scaling_ else {}),
-        }
+        arrays = {"weights": self.weights_, "labels": text}
+        if self.scaling_ is not None:
+            arrays |= self.scaling_._asdict()
+        return arrays
 
     @classmethod
     def from_arrays(cls, params: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         """The fitted network with these `get_params()` and `to_arrays()`."""
         labels = json.loads(arrays["labels"].tobytes())
         scaling = Scaling(arrays["mean"], arrays["scale"]) if "mean" in arrays else None
-        model = cls(**params).with_weights(
-            arrays["weights"], head_from_json(labels), labels["columns"], scaling
-        )
+        head = head_from_json(labels)
+        model = cls(**params).with_weights(arrays["weights"], head, labels["columns"], scaling)
         if labels["names"]:
             model.feature_names_in_ = np.array(labels["names"], object)
         return model
@@ -196,8 +197,11 @@ class BaseNetwork(BaseEstimator):
         network = network_of(self, columns, head)
         if weights.shape[1:] != (network.size,):
             raise UserError(f"Weights of shape {weights.shape} do not fit layers of sizes {network.sizes}.")
-        self.network_, self.weights_, self.scaling_ = network, weights, scaling
-        self.head_, self.n_features_in_ = head, columns
+        self.network_ = network
+        self.weights_ = weights
+        self.scaling_ = scaling
+        self.head_ = head
+        self.n_features_in_ = columns
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,9 @@ from raymeta.networks.schedule import EpochHook
 from raymeta.networks.trainer import train
 from raymeta.networks.training import Trained, Training
 from raymeta.seeds import derive_seed
+
+if TYPE_CHECKING:
+    from raymeta.estimators.network_base import BaseNetwork
 
 STACKING_SETTINGS = ("standardize", "class_weight")
 STOPPING_FOLDS = 5
@@ -39,7 +42,11 @@ class StackedFolds:
 
     @classmethod
     def of(
-        cls, folds: Sequence[Fold], settings: Any, loss_weight: ClassWeight, head: Head | None = None
+        cls,
+        folds: Sequence[Fold],
+        settings: "BaseNetwork",
+        loss_weight: ClassWeight,
+        head: Head | None = None,
     ) -> "StackedFolds":
         """Without a `head`, all folds take that of the first one's training rows."""
         X_train, y_train, X_valid, y_valid, _ = zip(*folds, strict=True)
@@ -50,7 +57,7 @@ class StackedFolds:
         held_out = Rows.of([dense(table) for table in X_valid], y_valid, head, loss_weight, scalings)
         return cls(head, scalings, rows, held_out, [len(y) for y in y_valid])
 
-    def network(self, settings: Any) -> Network:
+    def network(self, settings: "BaseNetwork") -> Network:
         """As wide as the widest fold."""
         folds, _, columns = self.rows.inputs.shape
         return network_of(settings, columns, self.head, folds)
@@ -72,8 +79,16 @@ class TrainedFolds:
     @classmethod
     def of(cls, folds: StackedFolds, network: Network, trained: Trained) -> "TrainedFolds":
         curves = np.array([trained.training_losses, trained.validation_losses])
-        found = trained.vectors, trained.logits, trained.losses, trained.epoch
-        return cls(folds, network, *found, curves, trained.dropped)
+        return cls(
+            folds,
+            network,
+            trained.vectors,
+            trained.logits,
+            trained.losses,
+            trained.epoch,
+            curves,
+            trained.dropped,
+        )
 
     @property
     def loss(self) -> float:
@@ -87,7 +102,7 @@ class TrainedFolds:
 
 
 def train_folds(
-    settings: Any,
+    settings: "BaseNetwork",
     folds: StackedFolds,
     *,
     seed: int,
@@ -112,7 +127,7 @@ def train_folds(
 
 
 def training_of(
-    settings: Any, folds: StackedFolds, seed: int, thresholds: Mapping[int, float] | None
+    settings: "BaseNetwork", folds: StackedFolds, seed: int, thresholds: Mapping[int, float] | None
 ) -> Training:
     """What `train_folds` would run, for a stack of many candidates."""
     network, vectors, rng = _start(settings, folds, seed, None)
@@ -120,15 +135,18 @@ def training_of(
 
 
 def _start(
-    settings: Any, folds: StackedFolds, seed: int, start: np.ndarray | None
+    settings: "BaseNetwork", folds: StackedFolds, seed: int, start: np.ndarray | None
 ) -> tuple[Network, np.ndarray, np.random.Generator]:
     check_settings(settings)
-    network, count, rng = folds.network(settings), len(folds.held_out_counts), np.random.default_rng(seed)
-    return network, network.random_vectors(count, rng) if start is None else np.tile(start, (count, 1)), rng
+    network = folds.network(settings)
+    count = len(folds.held_out_counts)
+    rng = np.random.default_rng(seed)
+    vectors = network.random_vectors(count, rng) if start is None else np.tile(start, (count, 1))
+    return network, vectors, rng
 
 
 def train_members(
-    settings: Any,
+    settings: "BaseNetwork",
     X: np.ndarray,
     y: np.ndarray,
     groups: np.ndarray | None,
@@ -136,16 +154,19 @@ def train_members(
     seed: int,
 ) -> Trained:
     """Train the members on all rows. With patience, inner folds first choose the number of epochs."""
-    network, schedule = settings.network_, schedule_of(settings)
+    network = settings.network_
+    schedule = schedule_of(settings)
     validation_losses = []
-    if settings.patience is not None and (folds := _stopping_folds(X, y, groups, settings.head_, seed)):
+    folds = [] if settings.patience is None else _stopping_folds(X, y, groups, settings.head_, seed)
+    if folds:
         tried = train_folds(
             settings,
             StackedFolds.of(folds, settings, class_weight_of(settings), settings.head_),
             seed=derive_seed(seed, "stopping"),
             start=None if starts is None else starts[0],
         )
-        schedule, validation_losses = replace(schedule, epochs=tried.epoch), tried.curves[1].tolist()
+        schedule = replace(schedule, epochs=tried.epoch)
+        validation_losses = tried.curves[1].tolist()
     rng = np.random.default_rng(seed)
     vectors = network.random_vectors(settings.members, rng) if starts is None else starts
     trained = train(network, vectors, schedule, all_rows(settings, X, y), seed=rng, device=settings.device)
@@ -161,13 +182,14 @@ def dense(table: Any) -> np.ndarray:
     return table.toarray()
 
 
-def class_weight_of(settings: Any) -> ClassWeight:
+def class_weight_of(settings: "BaseNetwork") -> ClassWeight:
     return getattr(settings, "class_weight", None)
 
 
-def all_rows(model: Any, X: np.ndarray, y: np.ndarray) -> Rows:
+def all_rows(model: "BaseNetwork", X: np.ndarray, y: np.ndarray) -> Rows:
     """The rows from which the network `model` took its head and scaling."""
-    return Rows.of([X], [y], model.head_, class_weight_of(model), model.scaling_ and [model.scaling_])
+    scalings = None if model.scaling_ is None else [model.scaling_]
+    return Rows.of([X], [y], model.head_, class_weight_of(model), scalings)
 
 
 def _stopping_folds(

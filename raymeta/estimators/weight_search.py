@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from raymeta.search.log import Log
 from raymeta.search.trial import Scores
 
 MAX_SEARCHED_WEIGHTS = 1_000_000
+
+
+class FoundWeights(NamedTuple):
+    vector: np.ndarray
+    curve: np.ndarray  # (generations, 2): the evaluations spent, and the best fitness
 
 
 @dataclass
@@ -39,11 +44,10 @@ class WeightSearch:
         self._evaluator = Evaluator(_score, (Shared(self.fitness),), cost, width, gpus=self.gpus)
         self.pays_to_spread = self._evaluator.spreads
 
-    def plan(self) -> Plan[dict[str, np.ndarray]]:
-        """The best `vector`, and the `curve` (generations, 2) of evaluations spent and best fitness."""
+    def plan(self) -> Plan[FoundWeights]:
         return self._evaluator.place(self._search)
 
-    def _search(self) -> Plan[dict[str, np.ndarray]]:
+    def _search(self) -> Plan[FoundWeights]:
         optimizer, log = self._create(), Log()
         yield from search(
             optimizer,
@@ -54,7 +58,7 @@ class WeightSearch:
             raise UserError(
                 "Every weight vector diverged. Lower learning_rate or bound, or standardize the features."
             )
-        return {"vector": optimizer.best_point.astype(np.float32), "curve": log.curve()}
+        return FoundWeights(optimizer.best_point.astype(np.float32), log.curve())
 
     def _create(self) -> optimizers.Optimizer:
         bounds = np.tile([-self.bound, self.bound], (self.fitness.network.size, 1))

@@ -31,6 +31,7 @@ def mask_offsets(schedule: Schedule, batches: int, rng: np.random.Generator) -> 
     """The (batches,) offsets of one epoch after another."""
     shape = EPOCHS_AT_ONCE, batches
     while True:
-        yield from (
-            rng.integers(MASK_OFFSETS, size=shape) if any(schedule.dropout) else np.zeros(shape, np.int64)
-        )
+        if any(schedule.dropout):
+            yield from rng.integers(MASK_OFFSETS, size=shape)
+        else:
+            yield from np.zeros(shape, np.int64)

@@ -68,7 +68,8 @@ class Rows(NamedTuple):
         scalings: Sequence[Scaling] | None = None,
     ) -> "Rows":
         """Stack `tables`, whose outcomes are `labels`."""
-        rows, columns = map(max, zip(*(table.shape for table in tables), strict=True))
+        rows = max(table.shape[0] for table in tables)
+        columns = max(table.shape[1] for table in tables)
         inputs = np.zeros((len(tables), rows, columns), np.float32)
         targets = np.zeros((len(tables), head.outputs, rows), np.float32)
         weights = np.zeros((len(tables), 1, rows))
@@ -76,7 +77,8 @@ class Rows(NamedTuple):
             unpadded = inputs[index, : len(y), : table.shape[1]]
             for part in row_chunks(table):
                 unpadded[part] = scalings[index].apply(table[part]) if scalings else table[part]
-            targets[index, :, : len(y)], weights[index, :, : len(y)] = head.targets(y), 1
+            targets[index, :, : len(y)] = head.targets(y)
+            weights[index, :, : len(y)] = 1
         if isinstance(head, ClassHead):
             by_class = class_weights(class_weight, labels, head.classes)
             for index, y in enumerate(labels):
@@ -105,6 +107,7 @@ def class_weights(class_weight: ClassWeight, labels: Sequence[np.ndarray], class
     if not isinstance(class_weight, Mapping):
         raise UserError(f"class_weight is {class_weight!r}. Use None, 'balanced' or a dict of class: weight.")
     names = classes.tolist()
+    # As in scikit-learn, a further name is let pass if every class has a weight: a fold may lack a class.
     if set(class_weight) - set(names) and set(names) - set(class_weight):
         raise UserError(f"class_weight names {listing(class_weight)}, but the classes are {listing(names)}.")
     weights = np.array([class_weight.get(name, 1.0) for name in names], float)

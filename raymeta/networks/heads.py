@@ -12,7 +12,8 @@ LOSSES = ("log", "squared", "hazard")
 LARGEST_LOG_HAZARD = 8.0  # the hazard loss is linear past this, so that it cannot overflow
 EVENTS_PER_INTERVAL = 40
 MAX_INTERVALS = 8
-LEAST_HAZARD = 1e-12
+LEAST_HAZARD = 1e-12  # so that the target of an event is above 0
+LARGEST_EXPONENT = 300.0  # far from overflow, and survival is 0 long before
 
 
 class Head(Protocol):
@@ -120,7 +121,8 @@ class HazardHead:
 
     def survival(self, logits: np.ndarray, times: np.ndarray) -> np.ndarray:
         """(models, rows, times) chances of no event up to and including each time."""
-        return np.exp(-np.exp(np.minimum(logits, 300.0, dtype=float)).mT @ self._exposures(times))
+        hazard_ratios = np.exp(np.minimum(logits, LARGEST_EXPONENT, dtype=float))
+        return np.exp(-hazard_ratios.mT @ self._exposures(times))
 
     def to_json(self) -> dict[str, Any]:
         return {"baseline": [each.tolist() for each in self.baseline], "ends": self.ends.tolist()}

@@ -30,7 +30,9 @@ def passes_of(
         for index in range(len(layers) - 1, -1, -1):
             library.take_gradient(layers[index], error, batch)
             if index:
-                below, error = layers[index - 1], library.pass_back(layers[index], error, batch)
-                error = library.drop_out(below, library.through_activation(below, error, batch), batch)
+                below = layers[index - 1]
+                error = library.pass_back(layers[index], error, batch)
+                error = library.through_activation(below, error, batch)
+                error = library.drop_out(below, error, batch)
 
     return prepare(forward), prepare(backward)

@@ -28,13 +28,14 @@ def torch_mode(device: str = "cpu") -> Iterator[None]:
         raise UserError(
             f"device is {device!r}, but torch finds no GPU. Install torch for CUDA, or use 'cpu'."
         )
+    on_device = nullcontext() if device == "cpu" else torch.cuda.device(device)
     threads = torch.get_num_threads()
     was_flushing = sys.float_info.min / 2 == 0  # torch has no getter
     if threads != 1:
         torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
-        with torch.inference_mode(), nullcontext() if device == "cpu" else torch.cuda.device(device):
+        with torch.inference_mode(), on_device:
             yield
     finally:
         torch.set_flush_denormal(was_flushing)
@@ -62,11 +63,16 @@ class TorchStack:
     """
 
     def __init__(self, network: Network, vectors: np.ndarray, device: str, dtype: torch.dtype) -> None:
-        self._network, self._models, self._device, self._dtype = network, len(vectors), device, dtype
+        self._network = network
+        self._models = len(vectors)
+        self._device = device
+        self._dtype = dtype
         given = network.layers(to_device(np.asarray(vectors, np.float32), device))
-        self._weights = self._saved = torch.cat([piece.flatten() for layer in given for piece in layer])
+        self._weights = torch.cat([piece.flatten() for layer in given for piece in layer])
+        self._saved = self._weights
         self._gradient = torch.empty_like(self._weights)
-        self._used_weights, self._found_gradient = self._weights.to(dtype), self._gradient.to(dtype)
+        self._used_weights = self._weights.to(dtype)
+        self._found_gradient = self._gradient.to(dtype)
         used, found = self._pieces(self._used_weights), self._pieces(self._found_gradient)
         self._layers = [
             Layer(used[n], used[n + 1], network.activation, found[n], found[n + 1])
@@ -84,16 +90,16 @@ class TorchStack:
 
     def start(self, schedule: Schedule, draws: Sequence[np.ndarray | None]) -> None:
         self._batch_size = schedule.batch_size
-        self._solver = (Adam if schedule.solver == "adam" else Momentum)(
-            self._weights, self._gradient, schedule
-        )
+        solver = Adam if schedule.solver == "adam" else Momentum
+        self._solver = solver(self._weights, self._gradient, schedule)
         for layer, drawn in zip(self._layers, draws, strict=True):
             layer.draws = None if drawn is None else to_device(drawn, self._device).to(self._dtype)
 
     def train_epoch(self, table: Rows, order: np.ndarray, offsets: np.ndarray, rate: float) -> float:
         size = min(self._batch_size, len(order))
         gathered = size * max(1, GATHER_FLOATS // (size * table.inputs.shape[2]))
-        remaining, losses = iter(offsets.tolist()), []
+        remaining = iter(offsets.tolist())
+        losses = []
         for picked in to_device(order, self._device).split(gathered):
             part = Rows(table.inputs[:, picked], table.targets[..., picked], table.weights[..., picked])
             batches = part._replace(weights=part.weights * (len(order) / size)).blocks(size)
@@ -132,7 +138,8 @@ class TorchStack:
         self._saved = self._weights.clone()
 
     def restore(self) -> None:
-        self._used_weights.copy_(self._weights.copy_(self._saved))
+        self._weights.copy_(self._saved)
+        self._used_weights.copy_(self._weights)
 
     def vectors(self) -> np.ndarray:
         return torch.cat([piece.flatten(1) for piece in self._pieces(self._weights)], 1).cpu().numpy()

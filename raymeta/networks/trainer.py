@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from raymeta.networks.network import TRAINING_PASSES, Network
 from raymeta.networks.schedule import EpochHook, Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.training import Trained, Training
+
+if TYPE_CHECKING:
+    from raymeta.networks.torch_candidates import CandidateStack
 
 BATCH_RANGE = 4  # within one stack, where every candidate pays for the largest batch and the most steps
 STACK_FLOATS = 2**26  # of a stack's weights and signals, each of which is held several times
@@ -40,14 +43,18 @@ def train(
     """
     count = rows.inputs.shape[1]
     training = Training(network, vectors, schedule, count, seed, thresholds)
-    result, row_cost = training.result, TRAINING_PASSES * len(vectors) * network.cost
+    result = training.result
+    row_cost = TRAINING_PASSES * len(vectors) * network.cost
     device = choose_device(device, row_cost * training.batch_rows, row_cost * count * schedule.usual_epochs)
     with open_stack(network, vectors, device, schedule.precision, training.batch_rows) as stack:
-        table, held_out = stack.take(rows), None if validation is None else stack.take(validation)
+        table = stack.take(rows)
+        held_out = None if validation is None else stack.take(validation)
         stack.start(schedule, training.draws)
         while not training.is_over:
             training_loss = stack.train_epoch(table, *next(training.epochs))
-            if training.record(training_loss, None if held_out is None else stack.score(held_out)):
+            losses = None if held_out is None else stack.score(held_out)
+            is_best = training.record(training_loss, losses)
+            if is_best:
                 stack.save()
             if training.diverged and not may_diverge:
                 break
@@ -85,32 +92,41 @@ def train_together(trainings: Sequence[Training], rows: Rows, validation: Rows, 
             _train_candidates(CandidateStack(group, *tables))
 
 
-def _train_candidates(stack: Any) -> None:
+def _train_candidates(stack: "CandidateStack") -> None:
     running = set(stack.trainings)
-    epochs = {each: next(each.epochs) for each in running}
+    epochs = {training: next(training.epochs) for training in running}
     while running:
-        stack.start_epoch([epochs[each] for each in stack.trainings])
-        epochs |= {each: next(each.epochs) for each in running}  # drawn while the device works
+        stack.start_epoch([epochs[training] for training in stack.trainings])
+        for training in running:  # drawn while the device works
+            epochs[training] = next(training.epochs)
         training_losses, losses = stack.losses()
-        places = {index: each for index, each in enumerate(stack.trainings) if each in running}
-        stack.save([n for n, each in places.items() if each.record(float(training_losses[n]), losses[n])])
-        for index, each in places.items():
-            if each.is_over or each.diverged:
-                each.result.vectors, each.result.logits = stack.saved(index)
-                running.remove(each)
+        places = {index: training for index, training in enumerate(stack.trainings) if training in running}
+        at_their_best = []
+        for index, training in places.items():
+            if training.record(float(training_losses[index]), losses[index]):
+                at_their_best.append(index)
+        stack.save(at_their_best)
+        for index, training in places.items():
+            if training.is_over or training.diverged:
+                training.result.vectors, training.result.logits = stack.saved(index)
+                running.remove(training)
         if 0 < len(running) <= len(stack.trainings) // 2:  # until then, those that have ended ride along
-            stack.keep([index for index, each in places.items() if each in running])
+            stack.keep([index for index, training in places.items() if training in running])
 
 
 def _stackable(trainings: Sequence[Training]) -> Iterator[list[Training]]:
-    def kind(training: Training) -> tuple[Any, ...]:
+    """Groups of one depth, activation and solver, with like batches, that fit in memory."""
+
+    def kind(training: Training) -> tuple[int, str, str]:
         return len(training.network.sizes), training.network.activation, training.schedule.solver
 
-    for _, alike in groupby(sorted(trainings, key=lambda each: (kind(each), each.batch_rows)), kind):
-        group: list[Training] = []
-        for training in alike:
-            too_unlike = group and training.batch_rows > BATCH_RANGE * group[0].batch_rows
-            if too_unlike or (group and _floats([*group, training]) > STACK_FLOATS):
+    in_order = sorted(trainings, key=lambda training: (kind(training), training.batch_rows))
+    for _, alike in groupby(in_order, kind):
+        first, *others = alike
+        group = [first]
+        for training in others:
+            too_unlike = training.batch_rows > BATCH_RANGE * group[0].batch_rows
+            if too_unlike or _floats([*group, training]) > STACK_FLOATS:
                 yield group
                 group = []
             group.append(training)
@@ -118,5 +134,7 @@ def _stackable(trainings: Sequence[Training]) -> Iterator[list[Training]]:
 
 
 def _floats(group: list[Training]) -> int:
-    widest = Network(tuple(map(max, zip(*(each.network.sizes for each in group), strict=True))))
-    return len(group) * len(group[0].vectors) * (widest.size + group[-1].batch_rows * sum(widest.sizes))
+    widest = Network(tuple(np.max([training.network.sizes for training in group], axis=0).tolist()))
+    models = len(group) * len(group[0].vectors)
+    signals = group[-1].batch_rows * sum(widest.sizes)
+    return models * (widest.size + signals)

@@ -48,25 +48,35 @@ class Training:
         seed: int | np.random.Generator,
         thresholds: Mapping[int, float] | None = None,
     ) -> None:
-        self.network, self.vectors, self.schedule = network, vectors, schedule
-        self.batch_rows, rng = min(schedule.batch_size, rows), np.random.default_rng(seed)
+        rng = np.random.default_rng(seed)
+        self.network = network
+        self.vectors = vectors
+        self.schedule = schedule
+        self.batch_rows = min(schedule.batch_size, rows)
         self.draws = mask_draws(network, schedule, len(vectors) * self.batch_rows, rng)
         self.epochs = _epochs(schedule, rows, rng)
-        self.result, self.diverged = Trained(vectors, np.empty(0), np.empty(0)), False
-        self._thresholds, self._lowest = thresholds or {}, math.inf
-        self._records: list[float] = []
+        self.result = Trained(vectors, np.empty(0), np.empty(0))
+        self.diverged = False
+        self._thresholds = thresholds or {}
+        self._lowest = math.inf
+        self._records: list[float] = []  # the lowest validation loss up to each epoch
 
     def record(self, training_loss: float, losses: np.ndarray | None) -> bool:
         """Enter an epoch and its (models,) validation losses, if any. Returns whether to save its weights."""
-        result, is_best = self.result, False
+        result = self.result
         result.training_losses.append(training_loss)
-        epoch, loss = len(result.training_losses), 0.0
+        epoch = len(result.training_losses)
+        loss, is_best = 0.0, False
         if losses is None:
             result.epoch = epoch
         else:
-            result.validation_losses.append(loss := sum(losses.tolist()) / len(losses))
-            if is_best := loss < self._lowest:
-                result.epoch, result.losses, self._lowest = epoch, losses, loss
+            loss = sum(losses.tolist()) / len(losses)
+            result.validation_losses.append(loss)
+            is_best = loss < self._lowest
+            if is_best:
+                result.epoch = epoch
+                result.losses = losses
+                self._lowest = loss
             self._records.append(self._lowest)
         self.diverged = not math.isfinite(training_loss + loss)
         result.dropped = self._lowest > self._thresholds.get(epoch, math.inf)

@@ -30,7 +30,8 @@ class WeightFitness:
     @property
     def passes(self) -> int:
         """About how many forward passes over the rows one point takes."""
-        return 1 + TRAINING_PASSES * (self.schedule.epochs if self.schedule else 0)
+        epochs = self.schedule.epochs if self.schedule else 0
+        return 1 + TRAINING_PASSES * epochs
 
     @property
     def cost(self) -> int:
@@ -41,8 +42,16 @@ class WeightFitness:
         with np.errstate(over="ignore"):
             vectors = np.asarray(points, np.float32)
         if self.schedule:
-            options: dict[str, Any] = {"seed": self.seed, "device": self.device, "may_diverge": True}
-            vectors = train(self.network, vectors, self.schedule, self.rows, **options).vectors
+            trained = train(
+                self.network,
+                vectors,
+                self.schedule,
+                self.rows,
+                seed=self.seed,
+                device=self.device,
+                may_diverge=True,
+            )
+            vectors = trained.vectors
         with open_stack(self.network, vectors, self.device) as stack:
             values = stack.score(self._table(stack), self.measure)
         return np.where(np.isfinite(vectors).all(axis=1) & np.isfinite(values), values, np.inf)

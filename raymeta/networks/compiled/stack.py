@@ -12,44 +12,59 @@ from raymeta.networks.compiled.solvers import Solver
 from raymeta.networks.compiled.sweeps import Buffers, RowPointers
 from raymeta.networks.folds import Rows
 from raymeta.networks.heads import LOSSES
-from raymeta.networks.network import ACTIVATIONS, MEASURES, Network
+from raymeta.networks.network import ACTIVATIONS, MEASURES, Network, round_up
 from raymeta.networks.schedule import Schedule
 
-
-def _padded(count: int) -> int:
-    return -(-count // WIDTH) * WIDTH
+SIGNALS_A_LAYER = 5  # two on each side, and room for a block's inputs and labels
 
 
 class CompiledStack:
     """A Stack whose models are rows of one array."""
 
     def __init__(self, network: Network, vectors: np.ndarray) -> None:
-        self._network, self._size, models = network, network.size, len(vectors)
-        size = _padded(self._size)
-        self._weights = self._saved = aligned_zeros(models * size).reshape(models, size)
+        models = len(vectors)
+        size = round_up(network.size, WIDTH)
+        self._network = network
+        self._size = network.size
+        self._weights = aligned_zeros(models * size).reshape(models, size)
         self._weights[:, : self._size] = vectors
+        self._saved = self._weights
+        self._held: list[np.ndarray] = []  # the kernels know these only by their places
         # An odd number of cache lines, or the rows of a wide signal would all compete for the same few.
-        pitches = [_padded(units) | WIDTH for units in network.sizes]
-        self._scratch = aligned_zeros(size + 5 * BLOCK * sum(pitches))
+        pitches = [round_up(units, WIDTH) | WIDTH for units in network.sizes]
+        # The gradient comes first, and then the signals of a block.
+        self._scratch = aligned_zeros(size + SIGNALS_A_LAYER * BLOCK * sum(pitches))
         gradient = place_of(self._scratch)
-        free, start, layers = gradient + size, 0, []
+        self._free = gradient + size
+        self._layers = self._lay_out(pitches)
+        inputs = self._new_signal(pitches[0])
+        labels = self._new_signal(pitches[-1] + 1)
+        self._buffers = Buffers(models, size, place_of(self._weights), gradient, inputs, labels)
 
-        def signal(pitch: int) -> int:
-            nonlocal free
-            free += BLOCK * pitch
-            return free - BLOCK * pitch
-
-        for (inputs, units), (before, after) in zip(pairwise(network.sizes), pairwise(pitches), strict=True):
-            shape = inputs, units, ACTIVATIONS.index(network.activation), start
-            layers.append((*shape, *map(signal, (after, after, before, before)), before, 0, 0, 0))
+    def _lay_out(self, pitches: list[int]) -> np.ndarray:
+        activation = ACTIVATIONS.index(self._network.activation)
+        layers = []
+        start = 0
+        for (inputs, units), (before, after) in zip(
+            pairwise(self._network.sizes), pairwise(pitches), strict=True
+        ):
+            output, kept = self._new_signal(after), self._new_signal(after)
+            input_error, by_row = self._new_signal(before), self._new_signal(before)
+            # The fields of LAYER, of which the last three are set later.
+            layers.append(
+                (inputs, units, activation, start, output, kept, input_error, by_row, before, 0, 0, 0)
+            )
             start += units * (inputs + 1)
-        self._layers = np.array(layers, LAYER)
-        signals = signal(pitches[0]), signal(pitches[-1] + 1)
-        self._buffers = Buffers(models, size, place_of(self._weights), gradient, *signals)
-        self._held: list[np.ndarray] = []
+        return np.array(layers, LAYER)
+
+    def _new_signal(self, pitch: int) -> int:
+        place = self._free
+        self._free += BLOCK * pitch
+        return place
 
     def _hold(self, array: np.ndarray) -> int:
-        self._held.append(held := np.require(array, np.float32, ["C", "A"]))
+        held = np.require(array, np.float32, ["C", "A"])
+        self._held.append(held)
         return place_of(held)
 
     def take(self, rows: Rows) -> RowPointers:
@@ -66,11 +81,18 @@ class CompiledStack:
     def start(self, schedule: Schedule, draws: Sequence[np.ndarray | None]) -> None:
         self._layers["draws"] = [0 if drawn is None else self._hold(drawn) for drawn in draws]
         moments = self._hold(aligned_zeros(2 * self._weights.size))
-        rule = float(schedule.momentum), float(schedule.weight_decay), int(schedule.batch_size)
-        self._solver, self._steps = Solver(schedule.solver == "adam", *rule, moments), 0
+        self._solver = Solver(
+            adam=schedule.solver == "adam",
+            momentum=float(schedule.momentum),
+            weight_decay=float(schedule.weight_decay),
+            batch_size=int(schedule.batch_size),
+            moments=moments,
+        )
+        self._steps = 0
 
     def train_epoch(self, table: RowPointers, order: np.ndarray, offsets: np.ndarray, rate: float) -> float:
-        done, self._steps = self._steps, self._steps + len(offsets)
+        done = self._steps
+        self._steps += len(offsets)
         return sweeps.train_epoch(
             self._layers, self._buffers, table, self._solver, order, offsets, float(rate), done
         )
