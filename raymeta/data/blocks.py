@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from raymeta.preprocessing.transform import Transform
 
 Role = Literal["candidates", "covariates"]
-ASSAY, OTHER = "assay", "other"  # the origins within one file
+ONE_TABLE = "table"  # the origin of every feature where there is only one
 
 
 class Block(BaseModel):
@@ -18,7 +18,7 @@ class Block(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    origin: str
+    origin: str  # a table. Its blocks have at most one transform other than none
     role: Role = "candidates"
     columns: list[int]
     transform: Transform = Transform()
@@ -31,11 +31,11 @@ class Assay(NamedTuple):
     columns: np.ndarray  # (features,) bool
 
 
-def split_into_blocks(assay: Assay, keep: Sequence[int]) -> list[Block]:
+def split_into_blocks(assay: Assay, keep: Sequence[int], origin: str = ONE_TABLE) -> list[Block]:
     """The blocks of one file, of which the features `keep` are covariates, in that order."""
 
     def block(in_assay: bool, role: Role, columns: Iterable[int]) -> Block:
-        origin, transform = (ASSAY, assay.transform) if in_assay else (OTHER, Transform())
+        transform = assay.transform if in_assay else Transform()
         return Block(origin=origin, role=role, columns=list(columns), transform=transform)
 
     is_candidate = ~np.isin(np.arange(len(assay.columns)), keep)

@@ -169,12 +169,12 @@ def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """There was one transform, and a flag for each feature. No role was saved, and `predict` needs none."""
     transform, flags = schema.pop("transform"), schema.pop("transformed")
     assay = {
-        "origin": "assay",
+        "origin": "table",
         "columns": [n for n, flag in enumerate(flags) if flag],
         "transform": transform,
     }
     other = {
-        "origin": "other",
+        "origin": "table",
         "columns": [n for n, flag in enumerate(flags) if not flag],
         "transform": {"kind": "none"},
     }
