@@ -54,6 +54,15 @@ def holds_range(value: Any) -> bool:
     return any(isinstance(leaf, Range) for _, leaf in leaves(value))
 
 
+def parts_of(value: Any) -> Iterator[Any]:
+    """The value and all that is in it, choices included."""
+    yield value
+    inner = value.choices if isinstance(value, Categorical) else items_of(value).values()
+    for each in inner:
+        if not isinstance(each, str | Number):
+            yield from parts_of(each)
+
+
 def is_grid(value: Any) -> bool:
     """Whether it is what `tune.grid_search` returns."""
     return isinstance(value, Mapping) and value.keys() == {"grid_search"}
@@ -75,7 +84,7 @@ def _refusing(path: KeyPath) -> Iterator[None]:
 def _settings(space: Mapping[Any, Any], path: KeyPath) -> dict[Any, Any]:
     settings = {key: _setting(value, (*path, key)) for key, value in space.items()}
     for key, setting in settings.items():
-        if any(_is_domain(part) for part in _parts(setting)):
+        if any(_is_domain(part) for part in parts_of(setting)):
             raise refusal((*path, key), "only Tune can call a sample_from. Compute it in your function.")
     return settings
 
@@ -117,22 +126,13 @@ def _choice(choices: Sequence[Any], path: KeyPath, keeps_distributions: bool = F
             translated.append(choice)
             continue
         translated.append(with_ranges(choice, path))
-        for part in _parts(translated[-1]):
+        for part in parts_of(translated[-1]):
             if is_grid(part):
                 raise refusal(path, "its choices hold a grid_search. Use tune.choice there.")
             if isinstance(part, Range) and not isinstance(part, Dimension):
                 raise refusal(path, "a vector or panel cannot be part of a choice.")
     with _refusing(path):
         return Categorical(translated)
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The value and all that is in it, choices included."""
-    yield value
-    inner = value.choices if isinstance(value, Categorical) else items_of(value).values()
-    for each in inner:
-        if not isinstance(each, str | Number):
-            yield from _parts(each)
 
 
 def _tune_classes() -> Any:

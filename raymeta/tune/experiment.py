@@ -1,22 +1,24 @@
 """The state of a search in Tune: a `Search` for each cell of the grid, and the trials that Tune runs."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from enum import Enum, auto
+from functools import partial
 from typing import Any, Self
 
 from raymeta.errors import UserError
 from raymeta.optimizers import OptimizerSpec
 from raymeta.search.driver import Search
+from raymeta.search.samplers.base import Allowed
 from raymeta.search.storage import MemoryStorage
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import State, Trial
 from raymeta.seeds import derive_seed
 from raymeta.spaces.plain_data import Codec
+from raymeta.tune.idle import IdleWatch
 from raymeta.tune.objectives import Objectives, Report
 from raymeta.tune.param_space import ParamSpace
-
-FORMAT = 1
+from raymeta.tune.saved import SavedExperiment
 
 
 @dataclass(frozen=True)
@@ -26,46 +28,24 @@ class Method:
     spec: OptimizerSpec
     seed: int
     asynchronous: bool | None
+    allowed: Allowed | None  # of a whole config
+
+
+class Status(Enum):
+    RUNNING = auto()
+    PAUSED = auto()  # as far as a scheduler says so
+    UNHEARD = auto()  # it has been silent since it was restored, and Tune may have skipped it
+    CUT_OFF = auto()  # Tune stopped it before its first report
 
 
 @dataclass
 class LiveTrial:
-    """A trial that Tune has been given and has not ended."""
+    """A trial that Tune has been given, and whose search has not been told its result."""
 
     cell: int
     number: int  # in the search of its cell
     report: Report | None = None  # the one that counts so far
-
-
-@dataclass
-class SavedExperiment:
-    """An experiment as plain data. A later release must be able to read it."""
-
-    param_space: Any  # as a `Codec` writes it
-    objectives: dict[str, Any]
-    seed: int
-    evaluations: int | None
-    has_pauses: bool
-    live: dict[str, Any]  # by Tune's id
-    logs: list[list[dict[str, Any]]]  # the events of each cell's search
-    format: int = FORMAT
-
-    def to_json(self) -> str:
-        return json.dumps(vars(self), allow_nan=False)
-
-    @classmethod
-    def from_json(cls, text: str | bytes, source: object) -> Self:
-        try:
-            fields = json.loads(text)
-            saved = cls(**fields) if fields["format"] <= FORMAT else None
-        except (ValueError, LookupError, TypeError) as error:
-            raise UserError(f"{source} is damaged, or is not the state of a MetaSearch.") from error
-        if saved is None:
-            raise UserError(f"{source} was written by a later raymeta. Upgrade to read it.")
-        return saved
-
-    def read_param_space(self) -> ParamSpace:
-        return ParamSpace(Codec(None).read(self.param_space))
+    status: Status = Status.RUNNING
 
 
 class Experiment:
@@ -89,9 +69,10 @@ class Experiment:
         logs: Sequence[list[dict[str, Any]]] = (),
     ) -> None:
         self.param_space, self.objectives, self.evaluations = param_space, objectives, evaluations
-        self.live: dict[str, LiveTrial] = {}  # by Tune's id
+        self._live: dict[str, LiveTrial] = {}  # by Tune's id
         self._method = method
         self._has_pauses = False
+        self._idle = IdleWatch()
         self._storages = [MemoryStorage(log) for log in logs or [[] for _ in param_space.cells]]
         self._searches = [
             Search.of(
@@ -114,11 +95,14 @@ class Experiment:
         experiment._has_pauses = saved.has_pauses
         for trial_id, fields in Codec(None).read(saved.live).items():
             report = None if fields["report"] is None else Report(**fields["report"])
-            experiment.live[trial_id] = LiveTrial(fields["cell"], fields["number"], report)
+            experiment._live[trial_id] = LiveTrial(fields["cell"], fields["number"], report, Status.UNHEARD)
         return experiment
 
     def saved(self) -> SavedExperiment:
-        live = {trial_id: asdict(each) for trial_id, each in self.live.items()}
+        live = {}
+        for trial_id, each in self._live.items():
+            report = None if each.report is None else asdict(each.report)
+            live[trial_id] = {"cell": each.cell, "number": each.number, "report": report}
         return SavedExperiment(
             Codec(self.param_space.whole).ranges_data,
             asdict(self.objectives),
@@ -149,50 +133,100 @@ class Experiment:
         """The trials that have been handed out and have ended."""
         return sum(trial.state != State.RUNNING for search in self._searches for trial in search.issued)
 
-    def ask(self, trial_id: str) -> Trial | None:
-        """A trial of the cell that has the most of its share left."""
-        for cell in sorted(range(len(self._searches)), key=self._lateness):
-            trial = self._searches[cell].ask()
-            if trial is not None:
-                self.live[trial_id] = LiveTrial(cell, trial.number)
-                return trial
+    def ask(self, trial_id: str, concurrency: float) -> Trial | None:
+        """A trial of the cell that has the most of its share left. None if there is none for now."""
+        # Those that a time budget cuts off meet no further `ask`. They stay live, and run in an extension.
+        self._end_all(Status.CUT_OFF)
+        if len(self._live) - len(self._with_status(Status.PAUSED)) < concurrency:
+            for cell in sorted(range(len(self._searches)), key=self._lateness):
+                trial = self._searches[cell].ask()
+                if trial is not None:
+                    self._live[trial_id] = LiveTrial(cell, trial.number)
+                    self._idle.reset()
+                    return trial
+        if self._idle.asked_in_vain():
+            # Tune has skipped them, under `resume_unfinished=False` or as a kill split its state from ours.
+            self._end_all(Status.UNHEARD)
         return None
 
+    def awaits(self, trial_id: str) -> bool:
+        """Tune may also report an id twice, or one that it made up itself."""
+        return trial_id in self._live and self._live[trial_id].status != Status.CUT_OFF
+
     def report(self, trial_id: str, result: Mapping[str, Any]) -> None:
-        live, report = self.live[trial_id], self.objectives.read(result)
+        live = self._live[trial_id]
+        self._idle.reset()
+        if live.status == Status.UNHEARD:
+            live.status = Status.RUNNING
+        if not self.objectives.are_in(result):
+            return
+        report = self.objectives.read(result)
         search, trial = self._own(live)
         if report.step is not None and trial.curve.get(report.step) != report.values[0]:
             search.report(trial, report.values[0], report.step)
-        live.report = report
+        live.report = self.objectives.counting([report] if live.report is None else [live.report, report])
 
-    def end(self, trial_id: str, error: str | None = None) -> None:
-        live = self.live.pop(trial_id)
-        search, trial = self._own(live)
-        if error is None and live.report is not None:
-            search.tell(live.report.enter(trial))
+    def complete(self, trial_id: str, result: Mapping[str, Any] | None) -> None:
+        """A trial counts with what it reported, whoever ended it.
+
+        Tune shows a searcher the same whether a scheduler gave the trial up or the trial met its goal.
+        """
+        live = self._live[trial_id]
+        if result:
+            self.report(trial_id, result)
+        elif live.report is not None:  # Tune gives no result for a trial that it stops while paused
+            self._expect_pauses()
+        if live.report is None and not (result and result.get("done")):
+            live.status = Status.CUT_OFF
         else:
-            search.tell(trial, error=error or "It reported nothing.")
+            self._end(trial_id)
+
+    def fail(self, trial_id: str) -> None:
+        self._end(trial_id, "It raised an error, or its process died.")
+
+    def pause(self, trial_id: str) -> None:
+        self._live[trial_id].status = Status.PAUSED
+        self._expect_pauses()
+
+    def unpause(self, trial_id: str) -> None:
+        self._live[trial_id].status = Status.RUNNING
 
     def add(self, cell: int, trial: Trial) -> None:
         self._searches[cell].add_trial(trial)
 
     def start_again(self, evaluations: int | None) -> None:
         """Go on in another Tuner, with another budget. The live trials of the last are handed out again."""
-        for live in self.live.values():
+        for live in self._live.values():
             search, trial = self._own(live)
             search.release(trial)
-        self.live = {}
+        self._live = {}
         self.evaluations = evaluations
         for search, share in zip(self._searches, self._shares(), strict=True):
             search.evaluations = share
 
-    def expect_pauses(self) -> None:
+    def _expect_pauses(self) -> None:
         """A scheduler that pauses trials compares many at once, and a search that waits would starve it."""
         self._has_pauses = True
         if self._method.asynchronous is None:
             self._method = replace(self._method, asynchronous=True)
             for search in self._searches:
                 search.strategy = replace(search.strategy, asynchronous=True)
+
+    def _with_status(self, status: Status) -> list[str]:
+        return [trial_id for trial_id, live in self._live.items() if live.status is status]
+
+    def _end_all(self, status: Status) -> None:
+        for trial_id in self._with_status(status):
+            self._end(trial_id)
+
+    def _end(self, trial_id: str, error: str | None = None) -> None:
+        live = self._live.pop(trial_id)
+        self._idle.reset()
+        search, trial = self._own(live)
+        if error is None and live.report is not None:
+            search.tell(live.report.enter(trial))
+        else:
+            search.tell(trial, error=error or "It did not report the metric.")
 
     def _own(self, live: LiveTrial) -> tuple[Search, Trial]:
         search = self._searches[live.cell]
@@ -213,7 +247,11 @@ class Experiment:
             constrained=bool(self.objectives.constraints),
             asynchronous=method.asynchronous,
             costly=True,
+            allowed=None if method.allowed is None else partial(self._allows, method.allowed, cell),
         )
+
+    def _allows(self, allowed: Allowed, cell: int, settings: Mapping[Any, Any]) -> bool:
+        return allowed(self.param_space.config(settings, cell))
 
     def _shares(self) -> Sequence[int | None]:
         cells = len(self.param_space.cells)

@@ -4,11 +4,9 @@ import logging
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import ray
 from ray.tune.search import Searcher
@@ -17,38 +15,22 @@ from raymeta import optimizers
 from raymeta.errors import UserError, check_count, listing
 from raymeta.optimizers import OptimizerLike
 from raymeta.search.log import Log
-from raymeta.search.trial import State, Trial
+from raymeta.search.samplers.base import Allowed
+from raymeta.search.trial import Trial
 from raymeta.seeds import seed_from
 from raymeta.spaces.nesting import name_of
-from raymeta.tune.experiment import Experiment, Method, SavedExperiment
-from raymeta.tune.idle import IdleWatch
-from raymeta.tune.objectives import DEFAULT_METRIC, Objectives, as_tune_takes, listed
+from raymeta.tune.experiment import Experiment, Method
+from raymeta.tune.folder import is_experiment, read_folder
+from raymeta.tune.objectives import DEFAULT_METRIC, SCOPES, Objectives, as_tune_takes, listed
 from raymeta.tune.param_space import HIDDEN_DISTRIBUTION, Config, ParamSpace
 from raymeta.tune.pending import allow_pending, pending_trials
+from raymeta.tune.saved import SavedExperiment
+from raymeta.tune.warm_start import KnownResult, WarmStart, within
 
 logger = logging.getLogger(__name__)
 
 NO_LIMIT = (-1, sys.maxsize)  # as `num_samples`
-
-
-class KnownResult(NamedTuple):
-    """A result from elsewhere."""
-
-    config: Config
-    value: Any  # a number, a list of them or a dict of metrics; None if it failed
-    pruned: bool = False
-    steps: int | None = None
-
-    def as_trial(self, param_space: ParamSpace, objectives: Objectives) -> tuple[int, Trial]:
-        """Its cell, and its trial."""
-        cell, settings = param_space.known(self.config)
-        trial = Trial(0, settings)
-        if self.value is None:
-            return cell, trial.fail()
-        objectives.read_known(self.value).enter(trial)
-        if self.pruned and trial.values:
-            trial.state, trial.fidelity = State.PRUNED, self.steps
-        return cell, trial
+PICKLE_MARK = b"\x80"  # a pickle's first byte
 
 
 class MetaSearch(Searcher):
@@ -74,6 +56,10 @@ class MetaSearch(Searcher):
         "min" or "max", for each metric. By default that of `TuneConfig`.
     constraints : list of str, optional
         The names of reported metrics that must be at most zero.
+    scope : {"last", "best"}, default="last"
+        Which of a trial's reports counts. "best" suits a training whose best checkpoint is kept.
+    allowed : callable, optional
+        Takes a config. Those for which it is false are never run, and cost none of the budget.
     points_to_evaluate : list of dict, optional
         Configs to try first, nested or as `{"net/depth": 2}`. A setting that is left out is drawn at random.
     evaluated_rewards : list, optional
@@ -101,17 +87,24 @@ class MetaSearch(Searcher):
         metric: str | Sequence[str] | None = None,
         mode: str | Sequence[str] | None = None,
         constraints: str | Sequence[str] = (),
+        scope: str = "last",
+        allowed: Allowed | None = None,
         points_to_evaluate: Sequence[Config] | None = None,
         evaluated_rewards: Sequence[Any] | None = None,
         **parameters: Any,
     ) -> None:
         super().__init__()
         self._metric, self._mode = as_tune_takes(metric, mode)
-        self._constraints = listed(constraints)
+        if scope not in SCOPES:
+            raise UserError(f"scope is 'last' or 'best', not {scope!r}.")
+        if not (allowed is None or callable(allowed)):
+            raise UserError(f"allowed must be a function that takes a config, not {allowed!r}.")
+        self._constraints, self._scope = listed(constraints), scope
         self._evaluations = None if evaluations is None else check_count("evaluations", evaluations)
-        self._method = Method(optimizers.resolve(optimizer, **parameters), seed_from(seed), asynchronous)
-        self._starts, self._known = _starts_and_known(points_to_evaluate, evaluated_rewards)
-        self._arguments = {
+        spec = optimizers.resolve(optimizer, **parameters)
+        self._method = Method(spec, seed_from(seed), asynchronous, allowed)
+        self._warm_start = WarmStart.of(points_to_evaluate, evaluated_rewards)
+        self._arguments: dict[str, Any] = {
             "optimizer": optimizer,
             "evaluations": evaluations,
             "seed": self._method.seed,
@@ -119,32 +112,25 @@ class MetaSearch(Searcher):
             "metric": metric,
             "mode": mode,
             "constraints": self._constraints,
-            "points_to_evaluate": self._starts,
+            "scope": scope,
+            "allowed": allowed,
             **parameters,
         }
         self._experiment: Experiment | None = None
         self._concurrency: int | None = None
-        self._paused: set[str] = set()
-        self._unheard: set[str] = set()  # live when the state was saved, and silent since it was restored
-        self._idle = IdleWatch()
+        self._refusal: UserError | None = None  # of the last restore
         self._has_seen_config = False
         self._unset_pending: Callable[[], object] = lambda: None
 
     # What Tune calls
 
     def set_search_properties(self, metric: str | None, mode: str | None, config: dict, **spec: Any) -> bool:
-        if (self._mode or mode) is None:
-            raise UserError("MetaSearch needs a metric and a mode. Set them in TuneConfig or in MetaSearch.")
-        self._metric, self._mode = as_tune_takes(self._metric or metric or DEFAULT_METRIC, self._mode or mode)
+        self._take_metric(metric, mode)
         budget = self._budget(spec.get("num_samples", -1))
-        param_space, earlier = ParamSpace(config), self._experiment
-        if earlier is not None and earlier.has_begun and param_space.searches_as(earlier.param_space):
-            self._go_on(earlier, param_space, budget)
-        else:
-            self._start(earlier, param_space, budget)
+        self._experiment, self._refusal = self._next_experiment(ParamSpace(config), budget), None
         self._unset_pending()
         if ray.is_initialized():
-            count = self._concurrency or pending_trials(budget, waits=self._running().waits)
+            count = self._concurrency or pending_trials(budget, waits=self._experiment.waits)
             self._unset_pending = allow_pending(count, self)
         return True
 
@@ -156,53 +142,36 @@ class MetaSearch(Searcher):
     def suggest(self, trial_id: str) -> Any:
         self._unset_pending()
         experiment = self._running()
-        has_room = len(experiment.live) - len(self._paused) < (self._concurrency or math.inf)
-        trial = experiment.ask(trial_id) if has_room else None
+        if experiment.param_space.lacks_objects:
+            raise UserError("The choices of this search hold objects. Give its param_space to Tuner.restore.")
+        trial = experiment.ask(trial_id, self._concurrency or math.inf)
         if trial is not None:
-            self._idle.reset()
             return trial.parameters
-        if self._unheard and self._idle.asked_in_vain():
-            # Tune has skipped them, under `resume_unfinished=False` or as a kill split its state from ours.
-            for skipped in [each for each in experiment.live if each in self._unheard]:
-                self._end(skipped)
         return Searcher.FINISHED if experiment.done else None
 
     def on_trial_result(self, trial_id: str, result: dict) -> None:
-        experiment = self._running()
-        if trial_id not in experiment.live:
-            return
-        if not self._has_seen_config:
-            experiment.param_space.check_config(result)
-            self._has_seen_config = True
-        self._unheard.discard(trial_id)
-        self._idle.reset()
-        experiment.report(trial_id, result)
+        if self._running().awaits(trial_id):
+            self._check_config(result)
+            self._running().report(trial_id, result)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
-        # Tune shows a searcher the same whether a scheduler gave a trial up or the trial met its goal.
-        # So a trial counts with what it reported, whoever ended it.
-        experiment = self._running()
-        if trial_id not in experiment.live:  # Tune may report an id twice, or one that it made up itself
+        if not self._running().awaits(trial_id):
             return
         if error:
             self._warn_of_hidden()
-            self._end(trial_id, "It raised an error, or its process died.")
-            return
-        if result:
-            self.on_trial_result(trial_id, result)
-        elif experiment.live[trial_id].report is not None:  # Tune gives no result for a paused trial
-            experiment.expect_pauses()
-        self._end(trial_id)
+            self._running().fail(trial_id)
+        else:
+            self._check_config(result)
+            self._running().complete(trial_id, result)
 
     def on_pause(self, trial_id: str) -> None:
         """`HyperBandForBOHB` calls this. A paused trial leaves room for another."""
-        experiment = self._running()
-        if trial_id in experiment.live:
-            self._paused.add(trial_id)
-            experiment.expect_pauses()
+        if self._running().awaits(trial_id):
+            self._running().pause(trial_id)
 
     def on_unpause(self, trial_id: str) -> None:
-        self._paused.discard(trial_id)
+        if self._running().awaits(trial_id):
+            self._running().unpause(trial_id)
 
     # What users call
 
@@ -219,9 +188,9 @@ class MetaSearch(Searcher):
         known = KnownResult(parameters, None if error else value, pruned, steps)
         experiment = self._experiment
         if experiment is None:
-            self._known.append(known)
+            self._warm_start.known.append(known)
         else:
-            experiment.add(*known.as_trial(experiment.param_space, experiment.objectives))
+            experiment.add(*known.placed(experiment.param_space, experiment.objectives))
 
     @property
     def history(self) -> list[Trial]:
@@ -248,23 +217,41 @@ class MetaSearch(Searcher):
             Path(checkpoint_path).write_text(self._experiment.saved().to_json())
 
     def restore(self, checkpoint_path: str) -> None:
-        self._adopt(SavedExperiment.from_json(Path(checkpoint_path).read_bytes(), checkpoint_path))
+        self._refusal = None
+        try:
+            self._restore(Path(checkpoint_path))
+        except UserError as error:
+            self._refusal = error  # Tune would only log it, and start the experiment again
+            raise
 
     def __getstate__(self) -> dict[str, Any]:
         """A Tuner pickles its searcher. That pickle must name nothing that a later release may move."""
         return {
             "arguments": self._arguments,
-            "known": [tuple(each) for each in self._known],
+            "warm_start": self._warm_start.to_builtins(),
             "concurrency": self._concurrency,
             "experiment": None if self._experiment is None else self._experiment.saved().to_json(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         MetaSearch.__init__(self, **state["arguments"])
-        self._known = [KnownResult(*each) for each in state["known"]]
+        self._warm_start = WarmStart.from_builtins(state["warm_start"])
         self._concurrency = state["concurrency"]
         if state["experiment"] is not None:
             self._adopt(SavedExperiment.from_json(state["experiment"], "The pickled searcher"))
+
+    def _restore(self, file: Path) -> None:
+        content = file.read_bytes()
+        if not content.startswith(PICKLE_MARK):
+            self._adopt(SavedExperiment.from_json(content, file))
+        elif self._experiment is None and is_experiment(file.parent):
+            ended = [trial for trial in read_folder(file.parent).trials if trial.has_ended]
+            self._warm_start = WarmStart(known=self._warm_start.known, from_folder=ended)
+        else:
+            raise UserError(
+                f"{file} is a pickle, of raymeta 0.5.0 or earlier or of another searcher. To go on from its "
+                "results, call restore_from_dir on a new MetaSearch, with the experiment's folder."
+            )
 
     def _adopt(self, saved: SavedExperiment) -> None:
         param_space = saved.read_param_space()
@@ -279,9 +266,22 @@ class MetaSearch(Searcher):
         # `Tuner.restore` without a param_space never calls `set_search_properties`.
         objectives = self._experiment.objectives
         self._metric, self._mode = as_tune_takes(objectives.metrics, objectives.modes)
-        self._unheard, self._paused = set(self._experiment.live), set()
 
     # Starting
+
+    def _take_metric(self, metric: str | None, mode: str | None) -> None:
+        """The searcher's own, else the Tuner's, else those of the experiment that it has restored."""
+        metric = self._arguments["metric"] or metric or self._metric or DEFAULT_METRIC
+        mode = self._arguments["mode"] or mode or self._mode
+        if mode is None:
+            raise UserError("MetaSearch needs a metric and a mode. Set them in TuneConfig or in MetaSearch.")
+        self._metric, self._mode = as_tune_takes(metric, mode)
+        earlier = self._experiment
+        if earlier is not None and earlier.ended() and earlier.objectives != self._objectives():
+            raise UserError(
+                f"MetaSearch holds results for {earlier.objectives}, which must not be mixed with those for "
+                f"{self._objectives()}. Give it the same, or use a new MetaSearch."
+            )
 
     def _budget(self, num_samples: int) -> int | None:
         if self._evaluations is None:
@@ -294,43 +294,40 @@ class MetaSearch(Searcher):
             )
         return self._evaluations
 
-    def _start(self, earlier: Experiment | None, param_space: ParamSpace, budget: int | None) -> None:
-        """Start from the known results, and from those of an earlier space that lie in this one."""
-        objectives = self._objectives()
-        first = [each.as_trial(param_space, objectives) for each in self._known]
-        for trial in [] if earlier is None else earlier.ended():
-            with suppress(UserError):
-                cell, settings = param_space.known(trial.parameters)
-                first.append((cell, replace(trial, parameters=settings, point=None)))
-        if earlier is None or not earlier.has_begun:
-            starts = list(param_space.starts(self._starts, seed=self._method.seed))
+    def _next_experiment(self, param_space: ParamSpace, budget: int | None) -> Experiment:
+        """A searcher that has run before, or was restored by hand, goes on from its results."""
+        earlier, method, objectives = self._experiment, self._method, self._objectives()
+        has_begun = earlier is not None and earlier.has_begun
+        if earlier is not None and has_begun and param_space.searches_as(earlier.param_space):
+            if budget is not None and self._evaluations is None:
+                budget += earlier.spent  # `num_samples` counts the further trials
+            experiment = Experiment.restored(earlier.saved(), method, param_space)
+            experiment.start_again(budget)
+            return experiment
+        first = self._warm_start.results(param_space, objectives) + within(param_space, self.history)
+        if not has_begun:
+            starts = list(param_space.starts(self._warm_start.starts, method.allowed, seed=method.seed))
             first += [(cell, Trial(0, settings)) for cell, settings in starts[:budget]]
-        self._experiment = Experiment(param_space, objectives, self._method, budget, first=first)
-        self._known, self._unheard, self._paused = [], set(), set()
-
-    def _go_on(self, earlier: Experiment, param_space: ParamSpace, budget: int | None) -> None:
-        """A searcher that has run before, or was restored by hand, goes on in a new Tuner."""
-        if budget is not None and self._evaluations is None:
-            budget += earlier.spent  # `num_samples` counts the further trials
-        self._experiment = Experiment.restored(earlier.saved(), self._method, param_space)
-        self._experiment.start_again(budget)
-        self._unheard, self._paused = set(), set()
+        experiment = Experiment(param_space, objectives, method, budget, first=first)
+        self._warm_start = WarmStart(self._warm_start.starts)  # the experiment holds the results now
+        return experiment
 
     def _objectives(self) -> Objectives:
-        return Objectives(listed(self._metric), listed(self._mode), self._constraints)
+        return Objectives(listed(self._metric), listed(self._mode), self._constraints, self._scope)
 
     # Running
 
     def _running(self) -> Experiment:
+        if self._refusal is not None:
+            raise self._refusal
         if self._experiment is None:
             raise UserError("MetaSearch has nothing to search. Give the Tuner a param_space.")
         return self._experiment
 
-    def _end(self, trial_id: str, error: str | None = None) -> None:
-        self._paused.discard(trial_id)
-        self._unheard.discard(trial_id)
-        self._idle.reset()
-        self._running().end(trial_id, error)
+    def _check_config(self, result: dict | None) -> None:
+        if result and not self._has_seen_config:
+            self._running().param_space.check_config(result)
+            self._has_seen_config = True
 
     def _warn_of_hidden(self) -> None:
         """A trial that fails shows no config, so a hidden distribution can only be suspected."""
@@ -338,17 +335,3 @@ class MetaSearch(Searcher):
         if hidden and not self._has_seen_config and not self._running().spent:
             names = listing(map(name_of, hidden))
             logger.warning("The first trial failed. It got %s as a constant. %s", names, HIDDEN_DISTRIBUTION)
-
-
-def _starts_and_known(
-    points: Config | Sequence[Config] | None, rewards: Sequence[Any] | None
-) -> tuple[list[Config], list[KnownResult]]:
-    """The points without a reward, and those with one."""
-    configs = [points] if isinstance(points, Mapping) else list(points or [])
-    if rewards is None:
-        return configs, []
-    if len(rewards) != len(configs):
-        raise UserError("evaluated_rewards needs one entry for each of points_to_evaluate.")
-    pairs = list(zip(configs, rewards, strict=True))
-    starts = [config for config, reward in pairs if reward is None]
-    return starts, [KnownResult(config, reward) for config, reward in pairs if reward is not None]

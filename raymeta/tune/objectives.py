@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from raymeta.errors import UserError
-from raymeta.search.trial import Mode, Trial
+from raymeta.search.trial import SIGNS, Mode, Trial
 from raymeta.spaces.nesting import flattened
 
 DEFAULT_METRIC = "_metric"  # Tune's name for a number that a trainable returns bare
 STEP = "training_iteration"
 SECONDS = "time_total_s"
 MODES = ("min", "max")
+SCOPES = ("last", "best")
 
 Names = str | Sequence[str]
 
@@ -26,6 +27,10 @@ class Report:
     step: int | None
     seconds: float
 
+    @property
+    def is_valid(self) -> bool:
+        return not any(map(math.isnan, [*self.values, *self.constraints]))
+
     def enter(self, trial: Trial) -> Trial:
         """Finish the trial with this result."""
         trial.fidelity, trial.seconds = self.step, self.seconds
@@ -34,11 +39,16 @@ class Report:
 
 @dataclass(frozen=True)
 class Objectives:
-    """The metrics, the mode of each, and the names of the metrics that must be at most zero."""
+    """The metrics, their modes, those that must be at most zero, and which report of a trial counts."""
 
     metrics: list[str]
     modes: list[str]
     constraints: list[str]
+    scope: str = "last"
+
+    def __post_init__(self) -> None:
+        if self.scope == "best" and len(self.metrics) > 1:
+            raise UserError("With several metrics no report is the best. Leave scope out.")
 
     @property
     def mode(self) -> Mode:
@@ -49,6 +59,23 @@ class Objectives:
         values = [number_in(result, name) for name in self.metrics]
         constraints = [number_in(result, name) for name in self.constraints]
         return Report(values, constraints, result.get(STEP), result.get(SECONDS, 0.0))
+
+    def are_in(self, result: Mapping[str, Any]) -> bool:
+        return self.metrics[0] in result or self.metrics[0] in flattened(result)
+
+    def counting(self, reports: Sequence[Report]) -> Report | None:
+        """What a trial with these reports counts with. Its steps and seconds are always those of the last."""
+        if not reports:
+            return None
+        last = reports[-1]
+        valid = [report for report in reports if report.is_valid]
+        if self.scope == "last" or not valid:
+            return last
+        return replace(min(valid, key=self._standing), step=last.step, seconds=last.seconds)
+
+    def _standing(self, report: Report) -> tuple[float, float]:
+        violation = sum(max(each, 0.0) for each in report.constraints)
+        return violation, SIGNS[self.modes[0]] * report.values[0]
 
     def read_known(self, value: Any) -> Report:
         """A result from elsewhere: a number, a list with one for each metric, or a dict of metrics."""

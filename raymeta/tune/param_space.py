@@ -2,22 +2,25 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.optimizers.box import Box
+from raymeta.search.samplers.base import Allowed
 from raymeta.seeds import derive_seed
 from raymeta.spaces import Categorical, JoinedSpace, SettingsSpace
 from raymeta.spaces.dimensions import Dimension, Range, equal
 from raymeta.spaces.distributions import is_frozen
 from raymeta.spaces.nesting import ABSENT, KeyPath, items_of, leaves, name_of, value_at, with_values
-from raymeta.spaces.plain_data import Codec
-from raymeta.spaces.translation import holds_range, is_grid, refusal, with_ranges
+from raymeta.spaces.plain_data import Codec, StoredObject
+from raymeta.spaces.translation import holds_range, is_grid, parts_of, refusal, with_ranges
 
 Config = Mapping[Any, Any]
 Values = dict[KeyPath, Any]
+MOST_DRAWS = 1000  # of what a starting point leaves out, until it is allowed
 HIDDEN_OBJECT = "__ref_ph"  # Tune shows a searcher (this, hash) in place of an object
 HIDDEN_DISTRIBUTION = (
     "Tune hides a SciPy distribution from its searcher. To search one, wrap it in raymeta.tune.distribution."
@@ -59,21 +62,42 @@ class ParamSpace:
         """Whether it has the other's ranges and grids, whatever its constants."""
         return Codec(self.searched).ranges_data == Codec(other.searched).ranges_data
 
+    @cached_property
+    def lacks_objects(self) -> bool:
+        """Whether it was read from JSON, which could not hold some of its choices."""
+        return any(isinstance(part, StoredObject) for part in parts_of(self.searched))
+
     def space(self, cell: int = 0, *, seed: int) -> JoinedSpace:
         """The space of one cell. Its settings are what a searcher suggests."""
         return JoinedSpace(with_values(self.searched, self.cells[cell]), seed=seed)
 
-    def starts(self, configs: Sequence[Config], *, seed: int) -> Iterator[tuple[int, dict[Any, Any]]]:
+    def config(self, settings: Config, cell: int) -> dict[Any, Any]:
+        """The settings with the constants."""
+        values = {path: value_at(settings, path) for path in self.ranges}
+        return with_values(self.whole, values | self.cells[cell])
+
+    def starts(
+        self, configs: Sequence[Config], allowed: Allowed | None, *, seed: int
+    ) -> Iterator[tuple[int, dict[Any, Any]]]:
         """(cell, settings) for `points_to_evaluate`. A range left out is drawn, and a grid taken whole."""
         space = self.space(seed=seed)
         rng = np.random.default_rng(derive_seed(seed, "starting points"))
-        drawn = space.decode(Box(space.bounds).sample(rng, len(configs)))
-        for config, defaults in zip(configs, drawn, strict=True):
+
+        def completed(given: Values) -> Values:
+            (drawn,) = space.decode(Box(space.bounds).sample(rng, 1))
+            return {path: value_at(drawn, path) for path in self.ranges} | given
+
+        for config in configs:
             for key in config:
                 if key not in self._names:
                     raise unknown_name("setting", key, self._names)
-            values = {path: value_at(defaults, path) for path in self.ranges} | self._given_values(config)
+            given = self._given_values(config)
+            values = completed(given)
             for cell in self._cells_of(config):
+                for _ in range(MOST_DRAWS):
+                    if allowed is None or allowed(with_values(self.whole, values | self.cells[cell])):
+                        break
+                    values = completed(given)
                 yield cell, with_values(self.searched, values | self.cells[cell])
 
     def known(self, config: Config) -> tuple[int, dict[Any, Any]]:

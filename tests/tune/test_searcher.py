@@ -2,9 +2,11 @@
 
 import heapq
 import itertools
+import json
 import math
 import os
 import pickle
+import pickletools
 import random
 import sys
 from types import SimpleNamespace
@@ -505,3 +507,124 @@ def test_cma_es_learns_from_late_results():
     searcher = started(MetaSearch("cma-es", asynchronous=True), samples=300)
     configs = drive(searcher, at_once=16, order=random.Random(0))
     assert np.median(list(map(bowl, configs[-30:]))) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("scope", "mode", "value"), [("last", "min", 0.5), ("best", "min", 0.1), ("best", "max", 0.7)]
+)
+def test_the_scope_says_which_report_counts(scope, mode, value):
+    searcher = started(MetaSearch(scope=scope), samples=5, mode=mode)
+    searcher.suggest("a")
+    for step, score in enumerate([0.7, 0.1, math.nan], 1):
+        searcher.on_trial_result("a", {"score": score, "training_iteration": step})
+    searcher = pickle.loads(pickle.dumps(searcher))
+    searcher.on_trial_complete("a", {"score": 0.5, "training_iteration": 4, "done": True})
+    (trial,) = searcher.history
+    assert (trial.value, trial.fidelity, list(trial.curve)) == (value, 4, [1, 2, 3, 4])
+
+
+def test_the_best_report_is_a_feasible_one_and_survives_divergence():
+    searcher = started(MetaSearch(scope="best", constraints="excess"), samples=5)
+    searcher.suggest("a")
+    searcher.on_trial_result("a", {"score": 0.3, "excess": -1})
+    searcher.on_trial_result("a", {"score": 0.1, "excess": 2})
+    searcher.on_trial_complete("a", {"score": math.nan, "excess": -1, "done": True})
+    assert (searcher.history[0].values, searcher.history[0].constraints) == ((0.3,), (-1,))
+    with pytest.raises(UserError, match="no report is the best"):
+        started(MetaSearch(metric=["a", "b"], scope="best"), samples=5)
+
+
+@pytest.mark.parametrize("name", ["auto", "de"])
+def test_only_allowed_configs_are_run(name):
+    def allowed(config):
+        return config["net"]["width"] % config["net"]["heads"] == 0 and config["x"] < config["limit"]
+
+    net = {"width": tune.qrandint(32, 256, 8), "heads": tune.randint(2, 13)}
+    space = {"x": tune.uniform(0, 1), "limit": 0.5, "net": net}
+    searcher = MetaSearch(name, allowed=allowed, points_to_evaluate=[{"net/heads": 11}])
+    configs = drive(started(searcher, space, 20), lambda config: config["x"], at_once=2)
+    assert len(configs) == 20 and configs[0]["net"]["heads"] == 11
+    assert all(allowed(config | {"limit": 0.5}) for config in configs)
+
+
+def test_trials_that_a_time_budget_cut_off_run_in_an_extension(tmp_path):
+    first = started(MetaSearch())
+    drive(first, limit=3)
+    cut_off = [first.suggest("pending"), first.suggest("running")]
+    first.on_trial_complete("pending")
+    first.on_trial_complete("running", {"trial_id": "running"})
+    first.save(tmp_path / "searcher")
+    second = MetaSearch()
+    second.restore(tmp_path / "searcher")
+    after = drive(started(second, samples=4))
+    assert len(after) == 4 and after[:2] == cut_off
+    assert [trial.state for trial in second.history] == ["complete"] * 7
+
+
+def test_the_state_is_json_from_which_another_sampler_goes_on(tmp_path):
+    first = started(MetaSearch(), samples=14)
+    before = drive(first, limit=9, at_once=1)
+    first.save(file := tmp_path / "searcher")
+    state = json.loads(file.read_text())
+    for event in state["logs"][0]:
+        if event["event"] == "asked":  # as if a sampler that has since changed had proposed it
+            event["parameters"]["x"] /= 2
+            event["memo"] = "of another release"
+    file.write_text(json.dumps(state))
+
+    second = MetaSearch()  # as under Tuner.restore without a param_space
+    second.restore(file)
+    assert (second.metric, second.mode, len(drive(second))) == ("score", "min", 5)
+    assert [trial.parameters["x"] for trial in second.history[:9]] == [each["x"] / 2 for each in before]
+
+
+def test_a_tuners_pickle_names_nothing_of_ours_but_the_searcher():
+    searcher = MetaSearch("de", points_to_evaluate=[{"x": 0, "y": 1}], evaluated_rewards=[1])
+    for state in (pickle.dumps(searcher), pickle.dumps(started(searcher))):
+        texts = [each for _, each, _ in pickletools.genops(state) if isinstance(each, str)]
+        assert [text for text in texts if text.startswith("raymeta.")] == ["raymeta.tune.meta_search"]
+
+
+def test_a_tuner_of_an_earlier_release_gets_a_message():
+    with pytest.raises(UserError, match=r"0\.5\.0 or earlier.*restore_from_dir"):
+        pickle.loads(b"craymeta.tune.searcher\nMetaSearch\n.")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (pickle.dumps(None), "is a pickle"),
+        (b'{"format": 1, "se', "damaged"),
+        (b'{"format": 99}', "later raymeta"),
+    ],
+)
+def test_a_state_that_cannot_be_read_also_stops_the_experiment(tmp_path, content, message):
+    (tmp_path / "searcher").write_bytes(content)
+    searcher = started(MetaSearch())
+    with pytest.raises(UserError, match=message):
+        searcher.restore(tmp_path / "searcher")
+    with pytest.raises(UserError, match=message):
+        searcher.suggest("Tune goes on regardless")
+
+
+def test_results_for_another_metric_are_not_mixed_in(tmp_path):
+    first = started(MetaSearch(), samples=3)
+    drive(first)
+    first.save(tmp_path / "searcher")
+    second = MetaSearch()
+    second.restore(tmp_path / "searcher")
+    with pytest.raises(UserError, match="must not be mixed"):
+        started(second, samples=3, mode="max")
+
+
+def test_objects_among_the_choices_need_the_param_space_again(tmp_path):
+    space = {"unit": Categorical([math.tanh, math.sin]), "x": Real(0, 1)}
+    first = started(MetaSearch(), space, 9)
+    drive(first, lambda config: config["unit"](config["x"]), limit=4)
+    first.save(tmp_path / "searcher")
+    without, given = MetaSearch(), started(MetaSearch(), space, 9)
+    for searcher in (without, given):
+        searcher.restore(tmp_path / "searcher")
+    assert given.suggest("a") == first.suggest("a")
+    with pytest.raises(UserError, match="Give its param_space"):
+        without.suggest("a")

@@ -13,6 +13,7 @@ from scipy import stats
 
 import raymeta
 from raymeta.tune import MetaSearch, distribution
+from raymeta.tune.stored import store_experiment
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("any_ray")]
 JOBS = Path(__file__).resolve().parents[2] / "jobs"
@@ -72,6 +73,15 @@ def test_every_kind_of_entry_and_of_ending(tmp_path):
         assert ("momentum" in config["solver"]) == (config["solver"]["step"] is math.tanh)
     assert sorted(result.config["fold"] for result in results) == [0] * 6 + [1] * 6
     assert [result.metrics["loss"] for result in searcher.front(results)] == [1e-4]
+
+    store_experiment(Path(results.experiment_path), tmp_path / "study")
+    stored = raymeta.Search.read(tmp_path / "study")
+    assert sorted(trial.value for trial in stored.history) == sorted(
+        trial.value for trial in searcher.history
+    )
+    assert stored.best.parameters["rate"] == stored.best.curve[4] == 1e-4
+    assert {trial.parameters["net/activation"] for trial in stored.history} <= {str(math.tanh), str(abs)}
+    assert any("ArithmeticError" in trial.error for trial in stored.history if trial.error)
 
 
 class Converging(tune.Trainable):
