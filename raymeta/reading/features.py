@@ -57,9 +57,10 @@ def build_features(table: Table, rows: np.ndarray, roles: Roles, guesses: dict[i
         raise UserError(
             "No column is left to be a feature. Check the separator, `--drop` and `--orientation`."
         )
+    own_names = [names[position] for position in positions]
     features = Features(
         np.take(table.numbers, positions + [0] * len(annotations), axis=1),
-        make_unique([names[position] for position in positions] + [column.name for column in annotations]),
+        make_unique(own_names + [column.name for column in annotations]) if annotations else own_names,
         positions + [-1] * len(annotations),
         dropped={names[position]: reason for position, reason in sorted(reasons.items()) if reason},
     )

@@ -89,7 +89,7 @@ def _several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:
     """An option may be repeated, or may list names with commas."""
     parts = []
     for name in names:
-        parts += [name] if table.lookup(name) else name.split(",")
+        parts += name.split(",") if "," in name and not table.lookup(name) else [name]
     return _without_repeats([table.find(part.strip(), option) for part in parts])
 
 

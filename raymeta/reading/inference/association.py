@@ -18,23 +18,35 @@ class Clue(NamedTuple):
     evidence: str
 
 
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """The ranks from 1 along the first axis. Ties share their mean, and NaN stays NaN."""
+    return pd.DataFrame(values).rank().to_numpy().reshape(values.shape)
+
+
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float:
     """Spearman's, over the rows that have both; 0 if either is constant there."""
     both = ~np.isnan(first) & ~np.isnan(second)
-    ranks = pd.DataFrame(np.column_stack([first[both], second[both]]).astype(np.float64)).rank().to_numpy()
-    if not both.any() or not np.ptp(ranks, axis=0).all():
-        return 0.0
-    return float(np.corrcoef(ranks.T)[0, 1])
+    x, y = (ranks_of(each[both]) - (both.sum() + 1) / 2 for each in (first, second))
+    spread = np.sqrt((x @ x) * (y @ y))
+    return float(x @ y / spread) if spread else 0.0
 
 
 def area_under_curve(values: np.ndarray, marked: np.ndarray) -> float:
     """The chance that a `marked` row has a larger value than another row. Gaps are skipped."""
     filled = ~np.isnan(values)
-    ranks, marked = pd.Series(values[filled]).rank().to_numpy(), marked[filled]
+    ranks, marked = ranks_of(values[filled]), marked[filled]
     count = int(marked.sum())
     if count in (0, len(marked)):
         return 0.5
     return float((ranks[marked].mean() - (count + 1) / 2) / (len(marked) - count))
+
+
+def standard_ranks(values: np.ndarray) -> np.ndarray:
+    """(n, p) ranks with mean 0 and variance 1 in each column. A gap, or a constant column, is 0."""
+    middle = (np.count_nonzero(~np.isnan(values), axis=0) + 1) / 2
+    scores = ranks_of(values) - middle
+    scores[np.isnan(scores)] = 0
+    return scores / np.maximum(np.sqrt((scores**2).mean(axis=0)), 1e-12)
 
 
 def is_significant(correlation: float, rows: int, level: float = BY_CHANCE) -> bool:

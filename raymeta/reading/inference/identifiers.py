@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raymeta.errors import UserError, listing
+from raymeta.reading.inference.peers import Peers
 from raymeta.reading.kinds import as_measurements, holds_dates
 from raymeta.reading.spelling import has_fractions, matching
 from raymeta.reading.table import Column, Table, Text
@@ -85,7 +86,7 @@ def _kind(column: Column, table: Table) -> str | None:
     numbers = column.numbers[np.isfinite(column.numbers)]
     if not len(numbers) or (has_fractions(numbers) and not _PLAIN_ID.fullmatch(name.casefold())):
         return None
-    if name == "IDS" and len(table.names) > 100:  # a gene
+    if kind and _is_gene(column, table):
         return None
     counts_rows = len(numbers) == rows > 5 and (np.diff(numbers) == 1).all()
     says_nothing = kind is None and not is_covariate(name)
@@ -97,6 +98,17 @@ def _kind(column: Column, table: Table) -> str | None:
     if has_leading_zeros:
         return "sample" if _distinct(column) >= min(max(FEWEST_IDS, rows / 2), 1000, rows) else None
     return _first_column_kind(numbers, table) if column.position == 0 else None
+
+
+def _is_gene(column: Column, table: Table) -> bool:
+    """Whether whole numbers under a name such as IDS or `row` are the reads of a gene."""
+    if len(table.names) <= 100:
+        return False
+    if column.name == "IDS":
+        return True
+    if not column.name.isalpha() or column.position in (0, len(table.names) - 1):
+        return False
+    return column.name == "Ids" or bool(Peers(table.numbers, table.names, {}).follows_depth(column.position))
 
 
 def _enough(distinct: int, rows: int, kind: str) -> bool:

@@ -25,6 +25,7 @@ from raymeta.reading.inference.association import (
     gives_classes,
     is_significant,
     rank_correlation,
+    ranks_of,
 )
 from raymeta.reading.inference.combinations import MOST_COLUMNS, Combinations
 from raymeta.reading.inference.outcome import Outcome
@@ -131,10 +132,11 @@ class _Search:
     ) -> Iterator[Clue]:
         """People also drop a total to keep its items, or one of two like measurements: that is no leak."""
         values = as_ordered(column)
-        is_measured = as_measurements(column) is not None and len(pd.unique(values)) > FEW_LEVELS
-        levels = np.floor(pd.Series(values).rank(pct=True).to_numpy() * 9.99) if is_measured else values
-        outcomes = [pd.Series(y).rank().to_numpy() for _, y in numbers]
-        outcomes += [labels == label for _, labels in classes for label in np.unique(labels)]
+        rows = slice(None, None, 1 + len(values) // MOST_ROWS)
+        is_measured = as_measurements(column) is not None and len(pd.unique(values[rows])) > FEW_LEVELS
+        levels = _tenths(values[rows]) if is_measured else values[rows]
+        outcomes = [ranks_of(y[rows]) for _, y in numbers]
+        outcomes += [labels[rows] == label for _, labels in classes for label in np.unique(labels[rows])]
         share = max(_explained(levels, y) for y in outcomes)
         if share >= REVEALING or (share >= RELATED and not is_measured and column.is_word.any()):
             yield from self._stand_ins(column)
@@ -240,17 +242,22 @@ class _Search:
 
     def _copies_of_number(self, y: np.ndarray, *, is_time: bool) -> Iterator[Clue]:
         # Ties are shuffled, or a column that the file is sorted by would form bands within them.
-        known = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(y)))[:MOST_ROWS]
+        known = np.flatnonzero(~np.isnan(y))
+        known = np.random.default_rng(0).permutation(known[:: 1 + len(known) // MOST_ROWS])
         ordered = known[np.argsort(y[known], kind="stable")]
         if len(ordered) < 20:
             return
-        # A copy rises or falls steadily through 20 rows, and so few other columns need a closer look.
-        glimpse = self.values[ordered[np.linspace(0, len(ordered) - 1, 20).astype(int)]]
-        rises, falls = (glimpse[5:] > glimpse[:-5]).sum(axis=0), (glimpse[5:] < glimpse[:-5]).sum(axis=0)
-        steady = (np.minimum(rises, falls) <= (3 if is_time else 1)) & (rises != falls)
-        likeliest = np.argsort(-np.abs(rises - falls) * steady, kind="stable")[:MOST_EXAMINED]
-        columns = {*likeliest[steady[likeliest]].tolist(), *self.features.categories}
-        for column in sorted({*columns, *self.peers.flags(MOST_EXAMINED).tolist()}):
+        # A copy rises or falls steadily. Twenty rows rule out most columns, and 200 nearly all the others.
+        columns = np.arange(self.values.shape[1])
+        for size in (20, 200):
+            rows = ordered[np.linspace(0, len(ordered) - 1, size).astype(int)]
+            columns = columns[_steadiest(self.values[rows][:, columns], lapses=0.35 if is_time else 0.1)]
+        # A band in the middle neither rises nor falls.
+        flags = self.peers.flags(MOST_EXAMINED)
+        flags = flags[
+            np.count_nonzero(np.abs(np.diff(self.values[np.ix_(rows, flags)], axis=0)) > 0, axis=0) < 10
+        ]
+        for column in sorted({*columns.tolist(), *flags.tolist(), *self.features.categories}):
             evidence = self._follows_number(column, self.values[ordered, column], y[ordered], is_time=is_time)
             if evidence:
                 yield Clue([column], evidence)
@@ -291,6 +298,15 @@ def _parts_of(outcome: Outcome, roles: Roles) -> tuple[list[_Part], list[_Part]]
     return [_Part(name, labels.astype(float)) for labels in labellings], []
 
 
+def _steadiest(glimpse: np.ndarray, lapses: float) -> np.ndarray:
+    """The columns that go one way over each quarter of the rows, but for a share of `lapses`."""
+    lag = len(glimpse) // 4
+    rises = np.count_nonzero(glimpse[lag:] > glimpse[:-lag], axis=0)
+    falls = np.count_nonzero(glimpse[lag:] < glimpse[:-lag], axis=0)
+    steady = np.flatnonzero((np.minimum(rises, falls) <= lapses * 3 * lag) & (rises != falls))
+    return steady[np.argsort(-np.abs(rises - falls)[steady], kind="stable")[:MOST_EXAMINED]]
+
+
 def _are_bands(codes: np.ndarray) -> bool:
     """Whether each level fills one stretch of the rows, but for slips. A flag may mark the middle."""
     sizes = np.bincount(codes)
@@ -304,6 +320,10 @@ def _most_hits(values: np.ndarray, labels: np.ndarray) -> float:
     """A generous share of the rows whose class their level gives."""
     counts = crosstab(values, labels)
     return float((counts[1:].max(axis=1).sum() + counts[0].sum()) / counts.sum())
+
+
+def _tenths(values: np.ndarray) -> np.ndarray:
+    return (ranks_of(values) - 1) * 10 // np.count_nonzero(~np.isnan(values))
 
 
 def _explained(levels: np.ndarray, y: np.ndarray) -> float:

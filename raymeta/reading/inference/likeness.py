@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtr
 
 from raymeta.data.order import scrambled_bits
 from raymeta.moments import CHUNK_CELLS
+from raymeta.reading.inference.association import standard_ranks
 from raymeta.reading.table import Table
 
 MOST_COLUMNS = 1000
@@ -91,9 +91,7 @@ class Profiles:
 
 
 def _rank_scores(values: np.ndarray) -> np.ndarray:
-    ranks = pd.DataFrame(values).rank()
-    scores = np.nan_to_num((ranks - ranks.mean()).to_numpy())
-    scores /= np.maximum(np.sqrt((scores**2).mean(axis=0)), 1e-12)
+    scores = standard_ranks(values)
     if values.shape[1] >= WIDE:  # sequencing depth or loading moves a whole row
         scores -= scores.mean(axis=1, keepdims=True)
     return scores.astype(np.float32)

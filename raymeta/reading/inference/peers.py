@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raymeta.reading.inference.association import standard_ranks
 from raymeta.reading.vocabulary import is_covariate
 
 ASSAY = 50  # peers
@@ -52,9 +52,9 @@ class Peers:
         others = others[others != column]
         if len(others) < ASSAY:
             return None
-        ranks = pd.DataFrame(self._sample[:, [column, *others[:: 1 + len(others) // 200]]]).rank(pct=True)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            own, *theirs = ranks.corrwith(ranks.iloc[:, 1:].mean(axis=1)).fillna(0)
+        ranks = standard_ranks(self._sample[:, [column, *others[:: 1 + len(others) // 200]]])
+        total = standard_ranks(ranks[:, 1:].mean(axis=1, keepdims=True))
+        own, *theirs = np.mean(ranks * total, axis=0)
         low, typical = np.quantile(theirs, [0.02, 0.5])
         if typical < SHARED_DEPTH:
             return None

@@ -230,9 +230,10 @@ OUTCOMES = [({"y": ILL}, {"target": "y"}), ({"months": MONTHS, "event": DIED}, S
 @pytest.mark.parametrize("kind", ["counts", "logs", "flags"])
 def test_a_gene_named_like_an_outcome_stays(kind, columns, options, load):
     genes = (assay(features=200) > 0.5).astype(int) if kind == "flags" else assay(kind, 200)
-    names = ["TTR", "EFS", "Mos", "T", *(["survival_time"] if kind == "counts" else [])]
+    names = ["TTR", "EFS", "Mos", "T", *(["survival_time", "Ids", "row", "PID"] if kind == "counts" else [])]
     genes.columns = [*names, *genes.columns[len(names) :]]
-    assert load(genes.assign(**columns), **options).names == list(genes)
+    dataset = load(genes.assign(**columns), **options)
+    assert (dataset.names, dataset.describe()["groups"]) == (list(genes), ROWS)
 
 
 @pytest.mark.parametrize("kind", ["counts", "logs", "radiomics"])
