@@ -41,6 +41,7 @@ def match_names(wanted: Sequence[str], available: Sequence[str]) -> list[list[in
     matches = [exact.get(name, []) for name in wanted]
     if all(matches):
         return matches
+    # A name that matches exactly is not given to another, and two names of one key are given nothing.
     taken = set(wanted)
     loose = _positions("" if name in taken else name_key(name) for name in available)
     keys = {index: name_key(name) for index, name in enumerate(wanted) if not matches[index]}
@@ -49,6 +50,10 @@ def match_names(wanted: Sequence[str], available: Sequence[str]) -> list[list[in
         if key and uses[key] == 1:
             matches[index] = loose.get(key, [])
     return matches
+
+
+def count_found(wanted: Sequence[str], available: Sequence[str]) -> int:
+    return sum(map(bool, match_names(wanted, available)))
 
 
 def _positions(names: Iterable[str]) -> dict[str, list[int]]:
@@ -60,13 +65,18 @@ def _positions(names: Iterable[str]) -> dict[str, list[int]]:
 
 def make_unique(names: Sequence[str]) -> list[str]:
     """Repeats become `name.1`, `name.2`, ..., as in R and pandas."""
-    taken, repeats, unique = set(names), Counter[str](), []
+    taken = set(names)
+    last_number: dict[str, int] = {}
+    unique = []
     for name in names:
+        if name not in last_number:
+            last_number[name] = 0
+            unique.append(name)
+            continue
         candidate = name
-        while repeats[name] and candidate in taken:
-            candidate = f"{name}.{repeats[name]}"
-            repeats[name] += candidate in taken
-        repeats[name] += 1
+        while candidate in taken:
+            last_number[name] += 1
+            candidate = f"{name}.{last_number[name]}"
         taken.add(candidate)
         unique.append(candidate)
     return unique

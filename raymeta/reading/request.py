@@ -10,7 +10,10 @@ from raymeta.data.options import DataOptions
 from raymeta.reading.table import column_number
 from raymeta.reading.vocabulary import describes_features, identifier_kind
 
-EDGE = 120
+EDGE = 120  # columns at each end of a wide table, where its IDs and outcomes are
+
+# In a file of several variables, the outcome needs no `--target` if it has one of these names.
+TARGET_NAMES = ("y", "label", "labels", "class", "classes", "gnd", "target")
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,20 @@ class Request:
 
     @classmethod
     def of(cls, options: DataOptions, dtype: type[np.floating] = np.float32) -> "Request":
-        named = (options.target, options.time, options.group, options.batch)
-        wanted = frozenset(name_key(name) for name in named if name and not name.lstrip("-").isdecimal())
-        numbers = filter(None, map(column_number, filter(None, named)))
-        positions = frozenset(number - (number > 0) for number in numbers)
+        wanted = set()
+        positions = set()
+        for name in filter(None, (options.target, options.time, options.group, options.batch)):
+            if not name.lstrip("-").isdecimal():
+                wanted.add(name_key(name))
+            if number := column_number(name):
+                positions.add(number - 1 if number > 0 else number)
         return cls(
-            options.sheet, options.header, options.decimal, wanted=wanted, positions=positions, dtype=dtype
+            sheet=options.sheet,
+            header=options.header,
+            decimal=options.decimal,
+            wanted=frozenset(wanted),
+            positions=frozenset(positions),
+            dtype=dtype,
         )
 
     def is_key(self, name: str) -> bool:
@@ -43,12 +54,14 @@ class Request:
     def spelled(self, names: Sequence[str]) -> list[int]:
         """The columns whose numbers keep their text, so that `007` is not `7`, nor `1.10` `1.1`."""
         width = len(names)
-        return [
-            position
-            for position, name in enumerate(names)
-            if self.spell_all
-            or identifier_kind(name)
-            or not self.positions.isdisjoint((position, position - width))
+        if self.spell_all:
+            return list(range(width))
+        spelled = []
+        for position, name in enumerate(names):
             # `name_key` is too slow for every name of a wide table.
-            or (name_key(name) if min(position, width - position) < EDGE else name.casefold()) in self.wanted
-        ]
+            is_at_edge = position < EDGE or width - position < EDGE
+            key = name_key(name) if is_at_edge else name.casefold()
+            is_numbered = position in self.positions or position - width in self.positions
+            if key in self.wanted or is_numbered or identifier_kind(name):
+                spelled.append(position)
+        return spelled

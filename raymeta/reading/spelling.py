@@ -22,7 +22,10 @@ MISSING_MARKS = frozenset(
 WEAK_MARKS = frozenset(["-", "none", "unknown", "unk", "nd", "n.d", "not applicable", "not done", "*"])
 
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-_UNCLEAR = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"
+_UNCLEAR = r"^\s*[-+]?[1-9]\d{0,2}[,.]\d{3}\s*$"  # 1,250 or 1.250
+_WHOLE = r"^\s*[-+]?[1-9]\d{0,2}\s*$"
+_WITH_DECIMAL_COMMA = r"^\s*[-+\x{2212}]?(\d[\d.\p{Zs}]*)?,\d+(e[-+]?\d+)?\s*$"
+_WITH_DECIMAL_POINT = r"^\s*[-+]?([\d,]*\.\d+(e[-+]?\d+)?|\d+(,\d{3}){2,})\s*$"  # or with thousands commas
 _GROUPED = {
     "point": r"^[-+(]?[1-9]\d{0,2}([, '\x{2019}]\d{3})+(\.\d*)?\)?$",
     "comma": r"^[-+(]?[1-9]\d{0,2}([. '\x{2019}]\d{3})+(,\d*)?\)?$",
@@ -43,11 +46,11 @@ def decimal_mark(cells: pa.Array, width: int, usual: str) -> str:
     """Point or comma, by the cells that can be read in one way only; else the `usual` mark, if any."""
     with_comma = cells.filter(pc.match_substring(cells, ","))
     doubtful = matching(with_comma, _UNCLEAR)
-    commas = matching(with_comma, r"^\s*[-+\x{2212}]?(\d[\d.\p{Zs}]*)?,\d+(e[-+]?\d+)?\s*$") & ~doubtful
+    commas = matching(with_comma, _WITH_DECIMAL_COMMA) & ~doubtful
     if not (commas | doubtful).any() and usual != "comma":
         return "point"
     unclear = matching(cells, _UNCLEAR)
-    points = (matching(cells, r"^\s*[-+]?([\d,]*\.\d+(e[-+]?\d+)?|\d+(,\d{3}){2,})\s*$") & ~unclear).sum()
+    points = (matching(cells, _WITH_DECIMAL_POINT) & ~unclear).sum()
     if points or commas.any():
         return "comma" if commas.sum() > points else "point"
     if doubtful.any():
@@ -55,8 +58,9 @@ def decimal_mark(cells: pa.Array, width: int, usual: str) -> str:
             raise _either_way(with_comma[int(doubtful.argmax())].as_py())
         return usual
     # Where commas are usual, 1.060 in a column of whole numbers may well be a thousand and sixty.
-    whole = matching(cells, r"^\s*[-+]?[1-9]\d{0,2}\s*$").reshape(-1, width).any(axis=0)
-    if (suspects := unclear.reshape(-1, width) & whole).any():
+    has_whole_numbers = matching(cells, _WHOLE).reshape(-1, width).any(axis=0)
+    suspects = unclear.reshape(-1, width) & has_whole_numbers
+    if suspects.any():
         raise _either_way(cells[int(suspects.argmax())].as_py())
     return "point"
 
@@ -84,13 +88,15 @@ def read_numbers(words: pa.Array, decimal: str) -> np.ndarray:
     """Each trimmed word as a number, or NaN. Takes thousands marks, typeset signs and bracketed negatives."""
     if not pc.all(pc.string_is_ascii(words)).as_py():
         words = pc.replace_substring(pc.utf8_normalize(words, "NFKC"), "\u2212", "-")
-    if (grouped := matching(words, _GROUPED[decimal])).any():
+    grouped = matching(words, _GROUPED[decimal])
+    if grouped.any():
         words = pc.if_else(grouped, pc.replace_substring_regex(words, _GROUP_MARKS[decimal], ""), words)
     if decimal == "comma":
         words = pc.replace_substring(words, ",", ".")
     if pc.any(pc.starts_with(words, "(")).as_py():
         words = pc.replace_substring_regex(words, r"^\(([\d.]+)\)$", r"-\1")
-    numbers, plain = np.full(len(words), np.nan), matching(words, NUMBER)
+    numbers = np.full(len(words), np.nan)
+    plain = matching(words, NUMBER)
     numbers[plain] = pc.cast(words.filter(plain), pa.float64()).to_numpy()
     return numbers
 
@@ -105,4 +111,6 @@ def read_decorated(word: str) -> tuple[float, str] | None:
     digits = digits.replace(",", "" if thousands else ".")
     if digits.count(".") > 1:
         return None
-    return float(digits) * (-1 if match["minus"] else 1), (match["before"] or match["after"] or "").strip()
+    number = -float(digits) if match["minus"] else float(digits)
+    unit = match["before"] or match["after"] or ""
+    return number, unit.strip()

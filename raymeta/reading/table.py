@@ -12,7 +12,10 @@ import pandas as pd
 from raymeta.data.decisions import Decision, Topic
 from raymeta.data.names import make_unique, match_names
 from raymeta.errors import UserError, unknown_name
+from raymeta.moments import count_missing
 from raymeta.wording import counted
+
+TURNED_AT_ONCE = 256  # rows, which stay in the cache
 
 
 class Text(NamedTuple):
@@ -29,9 +32,8 @@ class Text(NamedTuple):
         """The cells at `rows`, where -1 gives no text. Unused levels go."""
         codes = np.append(self.codes, np.int32(-1))[rows]
         used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
-        return Text(
-            Text(codes, self.levels).spread(np.cumsum(used, dtype=np.int32) - 1, -1), self.levels[used]
-        )
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return Text(Text(codes, self.levels).spread(renumbered, -1), self.levels[used])
 
     def renamed(self, names: Sequence[str | None] | np.ndarray) -> "Text":
         """Each level under its new name. Levels of one name merge, and None removes a level."""
@@ -42,13 +44,18 @@ class Text(NamedTuple):
         """(n,): the entry of `by_level` for each cell, and `blank` where there is no text."""
         return np.append(by_level, np.array([blank], dtype=by_level.dtype))[self.codes]
 
+    def strings(self, blank: str | None = "") -> np.ndarray:
+        """(n,): the text of each cell."""
+        return self.spread(self.levels, blank)
+
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
 
 def number_text(number: float | np.floating) -> str:
     """`2` for 2.0, so that a label reads the same from every format."""
-    return str(int(number)) if float(number).is_integer() and abs(float(number)) < 1e18 else str(number)
+    is_whole = float(number).is_integer() and abs(float(number)) < 1e18
+    return str(int(number)) if is_whole else str(number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +67,8 @@ class Column:
 
     @classmethod
     def of_text(cls, name: str, strings: Sequence[str]) -> "Column":
-        return cls(
-            name, np.full(len(strings), np.nan, np.float32), Text.of([each or None for each in strings])
-        )
+        text = Text.of([string or None for string in strings])
+        return cls(name, np.full(len(strings), np.nan, np.float32), text)
 
     @cached_property
     def cells(self) -> Text:
@@ -88,9 +94,14 @@ class Column:
         numbers = np.where(rows >= 0, self.numbers[rows], np.nan)
         return replace(self, numbers=numbers, text=self.text and self.text.take(rows))
 
+    def as_annotation(self) -> "Column":
+        return replace(self, position=-1)
+
 
 @dataclass(eq=False)
 class Table:
+    """A cell is a number or a word, so a column may have entries in both `numbers` and `text`."""
+
     names: list[str]  # may repeat, and may be empty strings
     numbers: np.ndarray  # (n, p); NaN where a cell is missing or is a word
     text: dict[int, Text] = field(default_factory=dict)
@@ -120,6 +131,18 @@ class Table:
         name = self.names[position] or position_name(position)
         return Column(name, self.numbers[:, position].copy(), self.text.get(position), position)
 
+    def columns(self) -> list[Column]:
+        return [self.column(position) for position in range(len(self.names))]
+
+    def numeric_columns(self) -> np.ndarray:
+        """(p,): which columns hold numbers, and no more words than numbers."""
+        numbers = len(self) - count_missing(self.numbers)
+        is_numeric: np.ndarray = numbers > 0
+        for position in self.text:
+            if 0 < numbers[position] <= len(self) / 2:
+                is_numeric[position] = numbers[position] >= self.column(position).is_word.sum()
+        return is_numeric
+
     def take(self, rows: np.ndarray) -> "Table":
         """The table with only `rows`, which ascend."""
         if len(rows) == len(self):
@@ -139,30 +162,32 @@ class Table:
             self,
             names=self.names[first : positions.stop],
             numbers=self.numbers[:, first : positions.stop],
-            text={each - first: text for each, text in self.text.items() if each in positions},
-            nominal={each - first for each in self.nominal if each in positions},
+            text={position - first: text for position, text in self.text.items() if position in positions},
+            nominal={position - first for position in self.nominal if position in positions},
         )
 
     def turned(self, samples: list[int], naming: Sequence[Column]) -> "Table":
         """The `samples` columns as rows. A row's first cell among the `naming` columns is its new name."""
-        labels = np.full(len(self), "", dtype=object)
+        names = np.full(len(self), "", dtype=object)
         for column in naming:
-            labels = np.where(labels == "", column.cells.spread(column.cells.levels, ""), labels)
+            names = np.where(names == "", column.cells.strings(), names)
         numbers = np.empty((len(samples), len(self)), dtype=self.numbers.dtype)
-        for start in range(0, len(self), 256):
-            numbers[:, start : start + 256] = self.numbers[start : start + 256, samples].T
+        for start in range(0, len(self), TURNED_AT_ONCE):
+            rows = slice(start, start + TURNED_AT_ONCE)
+            numbers[:, rows] = self.numbers[rows, samples].T
         used = {*samples, *(column.position for column in naming[:1])}
         others = [name for position, name in enumerate(self.names) if name and position not in used]
         table = Table(
-            [label or ("" if naming else f"row {row + 1}") for row, label in enumerate(labels)],
+            names.tolist() if naming else [f"row {row + 1}" for row in range(len(self))],
             numbers,
             self._words_by_row(samples),
             oriented=True,
-            ids=Column.of_text("sample", [self.names[each] for each in samples]) if self.has_header else None,
             dropped=self.dropped | dict.fromkeys(others, "an annotation of the features"),
             measure=self.measure,
             decisions=self.decisions,
         )
+        if self.has_header:
+            table.ids = Column.of_text("sample", [self.names[position] for position in samples])
         named_by = f", named by {naming[0].name!r}" if naming and self.names[naming[0].position] else ""
         summary = f"Samples are in columns, with {counted(len(self), 'row')}{named_by}."
         table.decide("layout", "samples_in_columns", summary, option="orientation")
@@ -179,19 +204,23 @@ class Table:
 
     def lookup(self, name: str) -> Column | None:
         """The annotation or column of this name, however it is spelt."""
-        outside = [*self.annotations, *([self.ids] if self.ids else [])]
+        outside = [*self.annotations, self.ids] if self.ids else self.annotations
         [matches] = match_names([name], [*(column.name for column in outside), *self.names])
         if not matches:
             return None
-        return outside[matches[0]] if matches[0] < len(outside) else self.column(matches[0] - len(outside))
+        first = matches[0]
+        return outside[first] if first < len(outside) else self.column(first - len(outside))
 
     def find(self, name: str, option: str) -> Column:
         """The column that `option` names: by name, or else by position from 1, `first` or `last`."""
         if column := self.lookup(name):
             return column
-        width, number = len(self.names), column_number(name)
+        width = len(self.names)
+        number = column_number(name)
         if number is None:
-            error = unknown_name("column", name, [*(each.name for each in self.annotations), *self.names], 12)
+            error = unknown_name(
+                "column", name, [*(column.name for column in self.annotations), *self.names], 12
+            )
             no_header = "" if self.has_header else " The table has no header; if it has, add `--header yes`."
             raise UserError(f"{option}: {error}{no_header}")
         if not 0 < abs(number) <= width:

@@ -2,9 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -12,11 +10,10 @@ import pandas as pd
 from raymeta.errors import UserError
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import read_frame
-from raymeta.reading.formats.streams import split_at
+from raymeta.reading.formats.streams import TextBlocks
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table, Text
 
-START = re.compile(r"(?:\s*+%.*+)*+\s*@relation", re.IGNORECASE)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _COMMENT = re.compile(rf"({_QUOTED})|%.*")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -59,11 +56,13 @@ class _Attribute:
         return word
 
 
-def read_arff(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
+def read_arff(blocks: TextBlocks, request: Request) -> Table:
     """The implied target is the attribute called `class` or else, if it is nominal, the last."""
-    header, rest = split_at(blocks, _DATA, "This ARFF file has no @data line. Check that it is whole.")
+    header = blocks.read_through(_DATA)
+    if header is None:
+        raise UserError("This ARFF file has no @data line. Check that it is whole.")
     attributes = [_attribute(line) for line in _lines(header) if line.lower().startswith("@attribute")]
-    numbers, words = _read_rows(chain([rest], blocks), attributes, share_read)
+    numbers, words = _read_rows(blocks, attributes)
     frame = pd.DataFrame(numbers, copy=False)
     for position, cells in words.items():
         frame[position] = cells
@@ -102,7 +101,7 @@ def _attribute(line: str) -> _Attribute:
 
 
 def _read_rows(
-    blocks: Iterator[str], attributes: list[_Attribute], share_read: Callable[[], float]
+    blocks: TextBlocks, attributes: list[_Attribute]
 ) -> tuple[np.ndarray, dict[int, list[str | None]]]:
     """The (n, p) numbers, and the cells of each attribute that is not numeric."""
     words: dict[int, list[str | None]] = {
@@ -111,7 +110,7 @@ def _read_rows(
     rows: list[np.ndarray] = []
     for block in blocks:
         lines = _lines(block)
-        limits.check_shape((len(rows) + len(lines)) / share_read(), len(attributes))
+        limits.check_shape((len(rows) + len(lines)) / blocks.share_read(), len(attributes))
         for line in lines:
             try:
                 numbers, row_words = _read_row(line, attributes, list(words))

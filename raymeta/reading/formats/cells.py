@@ -1,6 +1,7 @@
 """Blocks of text cells to a `Table`. The work is done on whole blocks, never on a column at a time."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,25 @@ from raymeta.reading.request import Request
 from raymeta.reading.table import Column, Table, Text
 
 
+class _TextBlock(NamedTuple):
+    first_row: int
+    columns: np.ndarray  # those that have any text in this block
+    codes: np.ndarray  # (rows, columns) indices into the words of all blocks; -1 is no text
+
+
 class CellParser:
     """Collects rows of `len(names)` cells. The `spelled` columns keep the text of their numbers too."""
 
     def __init__(self, names: list[str], request: Request, spelled: Iterable[int] = ()) -> None:
-        self.names, self.request, self.decimal, self.rows = names, request, request.decimal, 0
+        self.names = names
+        self.request = request
+        self.decimal = request.decimal
+        self.rows = 0
         self._spelled = np.zeros(len(names), dtype=bool)
         self._spelled[list(spelled)] = True
         self._wordy = self._spelled.copy()  # columns known to hold more than plain numbers
         self._numbers = bytearray()  # grows in place, where a list of blocks would need a second copy
-        self._texts: list[tuple[int, np.ndarray, np.ndarray]] = []  # first row, columns, their codes
+        self._texts: list[_TextBlock] = []
         self._words: list[pa.Array] = []
 
     def add(self, cells: pa.Array) -> None:
@@ -33,6 +43,7 @@ class CellParser:
             self.decimal = spelling.decimal_mark(cells, len(self.names), self.request.usual_decimal)
         shape = (len(cells) // len(self.names), len(self.names))
         numbers = np.empty(shape)
+        # Most cells are plain numbers, which Arrow converts at once. The others are read once for each word.
         plain = _end_in_digit(cells).reshape(shape) & ~self._wordy
         self._read_plain(cells, plain, numbers)
         if not plain.all():
@@ -56,6 +67,7 @@ class CellParser:
         numbers[plain] = values.to_numpy()
 
     def _read_others(self, cells: pa.Array, others: np.ndarray, numbers: np.ndarray) -> None:
+        """Fill `numbers` where `others`, and keep the text of the words and of the spelled numbers."""
         encoded = pc.dictionary_encode(cells.filter(others.ravel()))
         words = pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0"))
         codes = encoded.indices.to_numpy()
@@ -66,11 +78,12 @@ class CellParser:
         if not kept.any():
             return
         used = np.bincount(codes[kept], minlength=len(words)) > 0
-        renumbered = np.cumsum(used, dtype=np.int32) + np.int32(sum(map(len, self._words)) - 1)
+        earlier_words = sum(map(len, self._words))
+        renumbered = np.cumsum(used, dtype=np.int32) + np.int32(earlier_words - 1)
         grid = np.full(others.shape, -1, dtype=np.int32)
         grid[others] = np.where(kept, renumbered[codes], -1)
         columns = np.flatnonzero(grid.max(axis=0) >= 0)
-        self._texts.append((self.rows, columns, grid[:, columns]))
+        self._texts.append(_TextBlock(self.rows, columns, grid[:, columns]))
         self._words.append(words.filter(used))
 
     def table(self) -> Table:
@@ -83,16 +96,18 @@ class CellParser:
         return table
 
     def _gather_texts(self) -> dict[int, Text]:
+        """Each column's text from all blocks, with levels of its own."""
         if not self._texts:
             return {}
         vocabulary = pc.dictionary_encode(pa.concat_arrays(self._words))
         word_of = np.append(vocabulary.indices.to_numpy(), np.int32(-1))
         words = vocabulary.dictionary.to_numpy(zero_copy_only=False)
-        columns = np.unique(np.concatenate([block[1] for block in self._texts]))
+        columns = np.unique(np.concatenate([block.columns for block in self._texts]))
         codes = np.full((len(columns), self.rows), -1, dtype=np.int32)
-        while self._texts:
-            start, present, grid = self._texts.pop()
-            codes[np.searchsorted(columns, present), start : start + len(grid)] = word_of[grid].T
+        while self._texts:  # frees each block as it goes
+            block = self._texts.pop()
+            rows = slice(block.first_row, block.first_row + len(block.codes))
+            codes[np.searchsorted(columns, block.columns), rows] = word_of[block.codes].T
         texts = {}
         for position, column in zip(columns.tolist(), codes, strict=True):
             filled = column >= 0
@@ -117,6 +132,7 @@ def without_blank_rows(cells: pa.Array, width: int) -> pa.Array:
 
 
 def _end_in_digit(cells: pa.Array) -> np.ndarray:
+    """Read from Arrow's own buffers, which is much faster than a pattern."""
     if not len(cells):
         return np.zeros(0, dtype=bool)
     _, offsets, data = cells.buffers()
@@ -124,7 +140,8 @@ def _end_in_digit(cells: pa.Array) -> np.ndarray:
     if ends[-1] == ends[0]:
         return np.zeros(len(cells), dtype=bool)
     last = np.frombuffer(data, dtype=np.uint8)[ends[1:] - 1]
-    return (last - np.uint8(ord("0")) < 10) & (ends[1:] > ends[:-1])
+    is_digit = last - np.uint8(ord("0")) < 10  # what lies below "0" wraps round
+    return is_digit & (ends[1:] > ends[:-1])
 
 
 def parse_column(name: str, strings: Sequence[str]) -> Column:

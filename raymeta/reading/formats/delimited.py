@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,12 +19,16 @@ from raymeta.errors import UserError
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.cells import CellParser, without_blank_rows
 from raymeta.reading.formats.header import HEAD_ROWS, find_layout
+from raymeta.reading.formats.streams import TextBlocks
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table
 from raymeta.wording import counted
 
 SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
 QUOTE = '"'
+SNIFFED_LINES = (3, 50)  # the fewest and the most
+SNIFFED_CHARACTERS = 1 << 20
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
 _COMMENTS = re.compile(r"(?:#.*\n)+(?=#.*\n#)")  # all but the last two, which may be the header
 
 
@@ -32,7 +37,8 @@ class Dialect:
     separator: str  # " " is any run of spaces
 
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        lines = map(str.strip, lines) if self.separator == " " else lines
+        if self.separator == " ":
+            lines = map(str.strip, lines)
         try:
             yield from csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         except csv.Error as error:
@@ -41,7 +47,7 @@ class Dialect:
             ) from None
 
     def split(self, block: str) -> pa.Array:
-        """The list of cells on each row of `block`."""
+        """The list of cells on each row of `block`. Only real quoting needs Python's slower reader."""
         if QUOTE in block:
             quoted = "".join(block.split(QUOTE)[1::2])
             if self.separator in quoted or "\n" in quoted or QUOTE * 2 in block:
@@ -55,24 +61,35 @@ class Dialect:
         return pc.split_pattern(lines, self.separator)
 
 
-def read_delimited(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
-    first = next(blocks, "")
-    hint = re.match(r'"?sep=(.)"?[,;\t]*\n', first)  # Excel's
+class _Block(NamedTuple):
+    rows: pa.Array  # of lists of cells
+    lines: int  # more than the rows, if a quoted cell holds line breaks
+    share_read: float  # of the file, up to this block's end
+
+
+def read_delimited(blocks: TextBlocks, request: Request) -> Table:
+    first = blocks.peek()
+    hint = _EXCEL_HINT.match(first)
     top = hint.end() if hint else 0
     if comments := _COMMENTS.match(first, top):
         top = comments.end()
     dialect = Dialect(hint[1]) if hint else _sniff(first[top:])
-    if dialect.separator == ";":
+    if dialect.separator == ";":  # which spreadsheets write where the comma is the decimal mark
         request = replace(request, usual_decimal="comma")
-    stream, head, offsets = io.StringIO(first), [], [top]
+
+    stream = io.StringIO(first)
     stream.seek(top)
+    head = []
+    row_starts = [top]
     for row in islice(dialect.rows(stream), HEAD_ROWS):
         head.append(row)
-        offsets.append(stream.tell())
+        row_starts.append(stream.tell())
     layout = find_layout(head, request)
-    parser, start = CellParser(layout.names, request, layout.spelled), offsets[layout.start]
-    body = chain([first[start:]], blocks)
-    return layout.describe(read_rows(body, dialect, parser, share_read, line=first.count("\n", 0, start) + 1))
+
+    start = row_starts[layout.start]
+    blocks.skip(start)
+    parser = CellParser(layout.names, request, layout.spelled)
+    return layout.describe(read_rows(blocks, dialect, parser, line=first.count("\n", 0, start) + 1))
 
 
 def _sniff(block: str) -> Dialect:
@@ -82,62 +99,56 @@ def _sniff(block: str) -> Dialect:
     and dates at their spaces, and fails on some numbers such as `1 995,2`.
     """
     lines = [line for line in block.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip() and line[0] != "#"]
-    lines = [
-        line[: 1 << 20] for line in lines[-max(3, min(50, (1 << 20) * len(lines) // (len(block) + 1))) :]
-    ]
-    bare = [re.sub(r'"[^"]*"', "_", line) for line in lines]
+    affordable = SNIFFED_CHARACTERS * len(lines) // (len(block) + 1)
+    lines = [line[:SNIFFED_CHARACTERS] for line in lines[-np.clip(affordable, *SNIFFED_LINES) :]]
+    unquoted = [re.sub(r'"[^"]*"', "_", line) for line in lines]
 
-    scores = {each: _agreement([line.count(each) + 1 for line in bare]) for each in SEPARATORS}
+    scores = {mark: _agreement([line.count(mark) + 1 for line in unquoted]) for mark in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return Dialect(best)
+    if not _agreement([len(line.split()) for line in unquoted]):
+        return Dialect(",")
     # A few words on each line may be one label, such as "Luminal A". IDs and numbers show otherwise.
-    words = [line.split() for line in lines]
-    starts = [line[0] for line in words[1:]]
-    several = len(set(starts)) == len(starts) or all(re.match(r'["\d.-]', start) for start in starts)
-    spaced = _agreement([len(line.split()) for line in bare]) and (several or len(words[-1]) > 3)
-    return Dialect(" " if spaced else ",")
+    starts = [line.split()[0] for line in lines[1:]]
+    start_with_ids = len(set(starts)) == len(starts)
+    start_with_values = all(re.match(r'["\d.-]', start) for start in starts)
+    has_columns = start_with_ids or start_with_values or len(lines[-1].split()) > 3
+    return Dialect(" " if has_columns else ",")
 
 
 def _agreement(widths: list[int]) -> int:
     """How many lines have the width that is usual at the end, or one cell less, as R's header has."""
-    usual = Counter(widths[-15:][::-1]).most_common(1)[0][0] if widths else 0
+    if not widths:
+        return 0
+    [(usual, _)] = Counter(reversed(widths[-15:])).most_common(1)
     return sum(max(2, usual - 1) <= width <= usual for width in widths)
 
 
-def read_rows(
-    blocks: Iterable[str], dialect: Dialect, parser: CellParser, share_read: Callable[[], float], line: int
-) -> Table:
+def read_rows(blocks: TextBlocks, dialect: Dialect, parser: CellParser, line: int) -> Table:
     """The table of the rows in `blocks`, the first of which is on `line` of the file."""
-    width, short = len(parser.names), 0
-    with closing(_split_ahead(iter(blocks), dialect, share_read)) as split:
-        for rows, lines, share in split:
-            limits.check_shape((line + lines) / share, width)
+    width = len(parser.names)
+    short_rows = 0
+    with closing(_split_ahead(blocks, dialect)) as split:
+        for rows, lines, share_read in split:
+            limits.check_shape((line + lines) / share_read, width)
             lengths = pc.list_value_length(rows).to_numpy()
             cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
             parser.add(without_blank_rows(cells, width))
-            short += int(np.count_nonzero((lengths > 1) & (lengths < width)))
+            short_rows += int(np.count_nonzero((lengths > 1) & (lengths < width)))
             if len(rows) < lines:
                 _check_quotes(rows, dialect, width, line)
             line += lines
     table = parser.table()
-    if short:
-        table.decide(
-            "format",
-            "short_rows",
-            f"{counted(short, 'row')} ended early; the cells left out count as missing.",
-        )
+    if short_rows:
+        summary = f"{counted(short_rows, 'row')} ended early; the cells left out count as missing."
+        table.decide("format", "short_rows", summary)
     return table
 
 
-def _split_ahead(
-    blocks: Iterator[str], dialect: Dialect, share_read: Callable[[], float]
-) -> Generator[tuple[pa.Array, int, float], None, None]:
-    """Each block's rows, its count of lines, and the share of the file up to its end.
-
-    Arrow releases the GIL, so a thread reads and splits the next block while the caller parses this one.
-    """
-    split = ((dialect.split(block), block.count("\n"), share_read()) for block in blocks)
+def _split_ahead(blocks: TextBlocks, dialect: Dialect) -> Generator[_Block, None, None]:
+    """Arrow releases the GIL, so a thread reads and splits the next block while the caller parses this."""
+    split = (_Block(dialect.split(block), block.count("\n"), blocks.share_read()) for block in blocks)
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, split, None)
         while current := coming.result():
@@ -147,18 +158,20 @@ def _split_ahead(
 
 def _squared(rows: pa.Array, lengths: np.ndarray, width: int, line: int) -> pa.Array:
     """The cells of `rows`, each row padded or cut to `width`. Only empty cells may be cut."""
-    cells, starts = rows.flatten(), np.cumsum(lengths) - lengths
-    row_of = np.repeat(np.arange(len(lengths)), lengths)
-    beyond = np.flatnonzero(np.arange(len(cells)) - starts[row_of] >= width)
-    filled = pc.binary_length(pc.utf8_trim_whitespace(cells.take(beyond))).to_numpy() > 0
-    if filled.any():
-        row = row_of[beyond[filled.argmax()]]
+    cells = rows.flatten()
+    starts = np.cumsum(lengths) - lengths
+    row_of_cell = np.repeat(np.arange(len(lengths)), lengths)
+    beyond = np.flatnonzero(np.arange(len(cells)) - starts[row_of_cell] >= width)
+    is_filled = pc.binary_length(pc.utf8_trim_whitespace(cells.take(beyond))).to_numpy() > 0
+    if is_filled.any():
+        row = row_of_cell[beyond[is_filled.argmax()]]
         raise UserError(
             f"Line {line + row:,} has {lengths[row]:,} cells, but the table has {counted(width, 'column')}. "
             "Put quotation marks around text or numbers that hold the separator, or name every column."
         )
-    places = np.arange(width)
-    index = pa.array((starts[:, None] + places).ravel(), mask=(places >= lengths[:, None]).ravel())
+    columns = np.arange(width)
+    is_padding = columns >= lengths[:, None]
+    index = pa.array((starts[:, None] + columns).ravel(), mask=is_padding.ravel())
     return cells.take(index).fill_null("")
 
 
@@ -166,10 +179,8 @@ def _check_quotes(rows: pa.Array, dialect: Dialect, width: int, line: int) -> No
     """Refuse a cell that has swallowed whole rows."""
     cells = rows.flatten()
     for index in np.flatnonzero(pc.match_substring(cells, "\n").to_numpy(zero_copy_only=False)):
-        if any(
-            part.count(dialect.separator) >= max(2, width - 1)
-            for part in cells[index].as_py().split("\n")[1:]
-        ):
+        _, *later_lines = cells[index].as_py().split("\n")
+        if any(later.count(dialect.separator) >= max(2, width - 1) for later in later_lines):
             row = pc.list_parent_indices(rows)[index].as_py()
             raise UserError(
                 f"A quotation mark near line {line + row:,} is not closed. Close it or remove it."

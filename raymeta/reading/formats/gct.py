@@ -1,58 +1,58 @@
 """GenePattern's GCT matrices and CLS label files."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from raymeta.errors import UserError, listing
 from raymeta.reading.formats.cells import CellParser, parse_column
 from raymeta.reading.formats.delimited import Dialect, read_rows
-from raymeta.reading.formats.streams import whole_text
+from raymeta.reading.formats.streams import TextBlocks
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table
 
-GCT = re.compile(r"#1\.[23][ \t]*\n(\d+)\s+(\d+)(?:\t(\d+)\t(\d+))?[ \t]*\n")
-CLS = re.compile(r"\d+[ \t]+\d+[ \t]+1[ \t]*\n#|#numeric\s*\n#")
+_SIZES = re.compile(r".*\n(\d+)\s+(\d+)(?:\t(\d+)\t(\d+))?[ \t]*\n")
+_TABS = Dialect("\t")
 
 
-def read_gct(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
+def read_gct(blocks: TextBlocks, request: Request) -> Table:
     """Samples as rows. Version 1.3 has any number of columns about the rows, and rows about the samples."""
-    first, tabs = next(blocks), Dialect("\t")
-    sizes = GCT.match(first)
+    first = blocks.peek()
+    sizes = _SIZES.match(first)
     assert sizes is not None
-    rows, samples, about_rows, about_samples = map(int, (sizes[1], sizes[2], sizes[3] or 1, sizes[4] or 0))
-    *top, body = first[sizes.end() :].split("\n", 1 + about_samples)
-    header, *annotations = list(tabs.rows(top)) or [[]]
-    start, width = 1 + about_rows, 1 + about_rows + samples
+    rows, samples = int(sizes[1]), int(sizes[2])
+    start = 1 + int(sizes[3] or 1)  # of the samples' columns
+    width = start + samples
+    annotation_rows = int(sizes[4] or 0)
+
+    *top, body = first[sizes.end() :].split("\n", 1 + annotation_rows)
+    header, *annotations = list(_TABS.rows(top)) or [[]]
     names = [name.strip() for name in header[:width]]
-    probes = read_rows(
-        chain([body], blocks), tabs, CellParser(names or [""], request, [0]), share_read, 4 + about_samples
-    )
+    blocks.skip(len(first) - len(body))
+    parser = CellParser(names or [""], request, spelled=[0])
+    probes = read_rows(blocks, _TABS, parser, line=4 + annotation_rows)
     if (len(probes), len(names)) != (rows, width):
         raise UserError(
             f"This GCT file declares {rows:,} rows and {samples:,} samples, but holds {len(probes):,} and "
             f"{max(0, len(names) - start):,}. Check that it is whole, or correct its second line."
         )
     table = probes.turned(list(range(start, width)), [probes.column(0)])
-    cells = [(row[0], (row + [""] * width)[start:width]) for row in annotations if row]
-    return replace(table, annotations=[parse_column(*each) for each in cells])
+    padded = [row + [""] * width for row in annotations if row]
+    table.annotations = [parse_column(row[0], row[start:width]) for row in padded]
+    return table
 
 
-def read_cls(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
+def read_cls(blocks: TextBlocks, request: Request) -> Table:
     """One column, `class`; or after `#numeric`, a column for each profile."""
-    first, second, *rest = [
-        line.strip() for line in whole_text(blocks, share_read).split("\n") if line.strip()
-    ]
+    first, second, *rest = [line.strip() for line in blocks.read().split("\n") if line.strip()]
     if first == "#numeric":
         profiles = [part.partition("\n") for part in "\n".join([second, *rest]).split("#")[1:]]
         columns = [parse_column(name.strip(), values.split()) for name, _, values in profiles]
         if len({len(column.numbers) for column in columns}) > 1:
             raise UserError("The profiles of this CLS file differ in length. Give one value a sample.")
     else:
-        labels, declared = " ".join(rest).split(), int(first.split()[0])
+        labels = " ".join(rest).split()
+        declared = int(first.split()[0])
         if len(labels) != declared:
             raise UserError(f"This CLS file declares {declared:,} samples, but has {len(labels):,} labels.")
         columns = [parse_column("class", _class_names(labels, second.removeprefix("#").split()))]

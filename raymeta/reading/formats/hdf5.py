@@ -1,8 +1,6 @@
 """AnnData's .h5ad files and BIOM tables. Both are HDF5, but for the first version of BIOM, which is JSON."""
 
 import json
-import re
-from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import IO, Any
 
@@ -13,13 +11,10 @@ from raymeta.extras import import_optional, require
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import as_annotations
 from raymeta.reading.formats.libraries import dense, reading
-from raymeta.reading.formats.streams import whole_text
+from raymeta.reading.formats.streams import TextBlocks
 from raymeta.reading.request import Request
 from raymeta.reading.spelling import are_counts
 from raymeta.reading.table import Column, Table
-
-START = re.compile(rb"\x89HDF\r\n\x1a\n")
-JSON = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
 
 
 def read_hdf5(stream: IO[bytes], request: Request) -> Table:
@@ -95,9 +90,9 @@ def _read_biom(file: Any, request: Request) -> Table:
     return _from_biom(biom.Table.from_hdf5(file), request)
 
 
-def read_json(blocks: Iterator[str], share_read: Callable[[], float], request: Request) -> Table:
+def read_json(blocks: TextBlocks, request: Request) -> Table:
     """The only JSON that is read is BIOM's."""
-    text = whole_text(blocks, share_read)
+    text = blocks.read()
     if '"matrix_element_type"' not in text:
         raise UserError("This is JSON, and no BIOM table. Save the table as CSV.")
     biom = import_optional("biom", "Reading a BIOM file")

@@ -5,21 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_high
+from typing import NamedTuple
 
 from raymeta.data.names import name_key
 from raymeta.errors import UserError
 from raymeta.reading.formats import limits
-from raymeta.reading.request import Request
+from raymeta.reading.request import EDGE, Request
 from raymeta.reading.spelling import MISSING_MARKS, WEAK_MARKS
 from raymeta.reading.table import Table, position_name
 from raymeta.wording import counted
 
 HEAD_ROWS = 300
 HEADER_CANDIDATES = 12
-COLUMNS_JUDGED = 120
 ROWS_JUDGED = 40
+COLUMNS_JUDGED = 120  # spread over the width
+END_COLUMNS = 4  # at each end, which are always judged
 _NUMBER = re.compile(r"[-+\u2212(<>]?[\d.,'\s]*\d\.?([eE][-+]?\d+)?[)%-]?|[-+]?[iI]nf")
 _CODE = re.compile(r"0\d+|\d{6,}")
+_NO_VALUE = MISSING_MARKS | WEAK_MARKS
 
 Row = list[str]
 
@@ -36,34 +39,41 @@ class Layout:
         """`table`, with what was found here."""
         table.has_header = self.has_header
         if self.skipped:
-            table.decide(
-                "format", "titles", f"Skipped {counted(self.skipped, 'line')} of text above the table."
-            )
+            lines = counted(self.skipped, "line")
+            table.decide("format", "titles", f"Skipped {lines} of text above the table.")
         if not self.has_header:
-            table.decide(
-                "format",
-                "no_header",
-                "The table has no header, so columns are named by position, from 1.",
-                option="header",
-            )
+            summary = "The table has no header, so columns are named by position, from 1."
+            table.decide("format", "no_header", summary, option="header")
         return table
+
+
+class _Numbers(NamedTuple):
+    """A column of numbers, whose top cell may yet be its name."""
+
+    top: str
+    below: list[str]
 
 
 def find_layout(head: Sequence[Sequence[str]], request: Request) -> Layout:
     """The layout of a table whose first rows are `head`."""
-    rows = [_trimmed(row) for row in head]
+    rows = []
+    for cells in head:
+        row = list(map(str.strip, cells))
+        while row and not row[-1]:
+            row.pop()
+        rows.append(row)
     filled = {index: len(row) - row.count("") for index, row in enumerate(rows) if row}
     if not filled:
         raise UserError("The file is empty.")
-    typical = median_high(list(filled.values())[len(filled) // 2 :][-15:])
-    # Titles have few cells. A header may lack its first.
-    wide = [i for i, count in filled.items() if count + (rows[i][0] == "") > typical / 2]
-    header = None if request.header == "no" else _find_header(rows, wide, typical, request)
-    if header is None:
-        data = (i for i in filled if i in wide or len(rows[i]) >= typical or _NUMBER.fullmatch(rows[i][0]))
-        top = start = next((i for i in data if not rows[i][0].startswith("#")), wide[0])
-    else:
-        top, start = header, header + 1
+    later_half = list(filled.values())[len(filled) // 2 :]
+    usual_width = median_high(later_half[-15:])
+    # Titles have few cells. A header may lack its first, which then counts all the same.
+    widths = {index: count if rows[index][0] else count + 1 for index, count in filled.items()}
+    wide = [index for index, width in widths.items() if width > usual_width / 2]
+
+    header = None if request.header == "no" else _find_header(rows, wide, usual_width, request)
+    top = _first_data_row(rows, wide, usual_width) if header is None else header
+    start = top if header is None else top + 1
     body = [row for row in rows[start:] if row]
     if not body:
         raise UserError("The table has a header but no rows of data.")
@@ -72,15 +82,23 @@ def find_layout(head: Sequence[Sequence[str]], request: Request) -> Layout:
     else:
         names = _names(rows[header], len(head[header]), body, request)
     limits.check_shape(0, len(names))
-    skipped = sum(index < top for index in filled)
-    return Layout(names, header is not None, start, skipped, _spelled(names, body, request))
+    return Layout(
+        names=names,
+        has_header=header is not None,
+        start=start,
+        skipped=sum(index < top for index in filled),
+        spelled=sorted({*request.spelled(names), *_code_columns(body, len(names))}),
+    )
 
 
-def _trimmed(row: Sequence[str]) -> Row:
-    cells = list(map(str.strip, row))
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def _first_data_row(rows: list[Row], wide: list[int], usual_width: int) -> int:
+    """Of a table without a header. A row of data may have many gaps, but a title starts with no number."""
+    for index, row in enumerate(rows):
+        if not row or row[0].startswith("#"):
+            continue
+        if index in wide or len(row) >= usual_width or _NUMBER.fullmatch(row[0]):
+            return index
+    return wide[0]
 
 
 def _names(header: Row, fields: int, body: list[Row], request: Request) -> list[str]:
@@ -90,110 +108,118 @@ def _names(header: Row, fields: int, body: list[Row], request: Request) -> list[
     names[0] = names[0].removeprefix("# ")
     if width == len(names) + 1 and names[0]:
         # R writes no name over its row names. A spreadsheet then pads the header at the wrong end.
-        first = [row[0] for row in body]
-        row_names = len(set(first)) == len(first) and (
-            not _are_numbers(first) or first[:3] == ["1", "2", "3"]
-        )
-        if fields < width or (row_names and not request.is_key(names[0])):
+        first_cells = [row[0] for row in body]
+        are_distinct = len(set(first_cells)) == len(first_cells)
+        are_row_names = are_distinct and (not _are_numbers(first_cells) or first_cells[:3] == ["1", "2", "3"])
+        if fields < width or (are_row_names and not request.is_key(names[0])):
             return ["", *names]
     return names + [""] * (width - len(names))
 
 
-def _find_header(rows: list[Row], wide: list[int], typical: int, request: Request) -> int | None:
+def _find_header(rows: list[Row], wide: list[int], usual_width: int, request: Request) -> int | None:
     """Of the rows above the data, the one with the most names: not group names, units or classes."""
     above = []
     for place, index in enumerate(wide[:HEADER_CANDIDATES]):
-        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:]]
-        body = [row for row in body if len(row) < 3 or row != rows[index]]  # a header may be repeated
-        if _holds_names(rows[index], body, request) or (request.header == "yes" and not place):
-            above.append(index)
-        elif len(rows[index]) >= typical and not rows[index][0].startswith("#"):
-            break
-        if len(wide) - place == 2 and above:
-            break  # the last row is data
-
-    # R's header lacks the name of its first column, which a later row that starts with `sample` does not.
-    may_lack_first = not any(rows[i][0][:1].isalpha() and request.is_key(rows[i][0]) for i in above[1:])
-
-    def richness(index: int) -> tuple[int, bool, int]:
         row = rows[index]
-        names = len(set(row[1:]) - {""}) + (may_lack_first and len(row) == typical - 1 and index == above[0])
-        return names, not row[0].startswith("#"), -index
+        body = [rows[later] for later in wide[place + 1 :][-ROWS_JUDGED:]]
+        body = [later for later in body if len(later) < 3 or later != row]  # a header may be repeated
+        if _holds_names(row, body, request) or (request.header == "yes" and place == 0):
+            above.append(index)
+        elif len(row) >= usual_width and not row[0].startswith("#"):
+            break
+        if above and place == len(wide) - 2:
+            break  # the last row is data
+    if len(above) < 2:
+        return above[0] if above else None
 
-    return max(above, key=richness, default=None)
+    names = {index: len(set(rows[index][1:]) - {""}) for index in above}
+    # R's header lacks the name of its first column, which a later row that starts with `sample` does not.
+    later_starts = [rows[index][0] for index in above[1:]]
+    has_key = any(start[:1].isalpha() and request.is_key(start) for start in later_starts)
+    if len(rows[above[0]]) == usual_width - 1 and not has_key:
+        names[above[0]] += 1
+    return max(above, key=lambda index: (names[index], not rows[index][0].startswith("#")))
 
 
 def _holds_names(row: Row, body: list[Row], request: Request) -> bool:
-    if body and median_high(map(len, body)) == len(row) + 1 and all(row) and len(row) > 1:
-        return _vote(["", *row], body, request) and _vote(row, [each[1:] for each in body], request)
-    return _vote(row, body, request)
+    is_one_short = bool(body) and median_high(map(len, body)) == len(row) + 1
+    if is_one_short and all(row) and len(row) > 1:  # as R's header is
+        without_row_names = [later[1:] for later in body]
+        return _stands_out(["", *row], body, request) and _stands_out(row, without_row_names, request)
+    return _stands_out(row, body, request)
 
 
-def _vote(row: Row, body: list[Row], request: Request) -> bool:
+def _stands_out(row: Row, body: list[Row], request: Request) -> bool:
     """Whether more cells of `row` stand out from their columns than fit in."""
+    # An odd step meets both kinds of column where two alternate, as a value and its flag do.
     step = max(1, len(row) // COLUMNS_JUDGED) | 1
-    votes, numeric = 0, []
-    for position in sorted({*range(0, len(row), step), *range(len(row))[:4], *range(len(row))[-4:]}):
+    positions = range(len(row))
+    votes = 0
+    numeric = []
+    for position in sorted({*positions[::step], *positions[:END_COLUMNS], *positions[-END_COLUMNS:]}):
         cell = row[position]
-        below = [each[position] for each in body if position < len(each) and _has_value(each[position])]
-        distinct = {each.casefold() for each in below}
-        if not below or (position and not _has_value(cell)):
+        below = [later[position] for later in body if position < len(later)]
+        below = [value for value in below if value.casefold() not in _NO_VALUE]
+        has_value = cell.casefold() not in _NO_VALUE
+        if not below or (position > 0 and not has_value):
             continue
+        distinct = set(map(str.casefold, below))
         if _NUMBER.fullmatch(cell):
-            numeric += [(cell, below)] if _are_numbers(below) else []
+            if _are_numbers(below):
+                numeric.append(_Numbers(cell, below))
         elif not cell:
-            votes += len(distinct) == len(body) > 2
+            if len(distinct) == len(body) > 2:  # the empty corner above row names
+                votes += 1
         elif cell.casefold() in distinct:
             votes -= 1
-        elif _is_usual_name(cell, request):
+        elif name_key(cell) in request.wanted or request.is_key(cell):
             return True
-        else:
-            votes += _has_value(cell) and (_are_numbers(below) or len(distinct) <= len(below) / 2)
+        elif has_value and (_are_numbers(below) or len(distinct) <= len(below) / 2):
+            votes += 1
     if _numbers_are_names(numeric):
         return True
     votes -= len(numeric)
     return votes > 0 or (votes == 0 and not any(map(_NUMBER.fullmatch, row)))
 
 
-def _has_value(cell: str) -> bool:
-    return cell.casefold() not in MISSING_MARKS and cell.casefold() not in WEAK_MARKS
-
-
 def _are_numbers(cells: Row) -> bool:
-    return sum(_NUMBER.fullmatch(cell) is not None for cell in cells) > len(cells) / 2
+    return sum(map(bool, map(_NUMBER.fullmatch, cells))) > len(cells) / 2
 
 
-def _is_usual_name(cell: str, request: Request) -> bool:
-    return name_key(cell) in request.wanted or request.is_key(cell)
-
-
-def _numbers_are_names(columns: list[tuple[str, Row]]) -> bool:
+def _numbers_are_names(columns: list[_Numbers]) -> bool:
     """Numbers head columns when they count them, run along an axis or are whole above fractions."""
-    cells = [cell for cell, _ in columns]
-    if len(cells) < 5 or len(set(cells)) < len(cells):
+    tops = [column.top for column in columns]
+    if len(tops) < 5 or len(set(tops)) < len(tops):
         return False
-    if all(map(str.isdecimal, cells)):
-        fractional = sum(not each.lstrip("-").isdecimal() for _, below in columns for each in below)
-        if fractional > 0.7 * sum(len(below) for _, below in columns):
+    if all(map(str.isdecimal, tops)):
+        below = [cell for column in columns for cell in column.below]
+        fractions = sum(not cell.lstrip("-").isdecimal() for cell in below)
+        if fractions > 0.7 * len(below):
             return True
-    last_row = [below[-1] for _, below in columns]
-    return (len(cells) >= 10 or cells[:5] == list("01234")) and _ordered(cells) and not _ordered(last_row)
+    is_no_accident = len(tops) >= 10 or tops[:5] == list("01234")
+    last_row = [column.below[-1] for column in columns]
+    return is_no_accident and _are_ordered(tops) and not _are_ordered(last_row)
 
 
-def _ordered(cells: Row) -> bool:
+def _are_ordered(cells: Row) -> bool:
     try:
-        steps = [float(b.replace(",", ".")) - float(a.replace(",", ".")) for a, b in pairwise(cells)]
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
         return False
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
     return min(steps) > 0 or max(steps) < 0
 
 
-def _spelled(names: list[str], body: list[Row], request: Request) -> list[int]:
-    def has_codes(position: int) -> bool:
+def _code_columns(body: list[Row], width: int) -> list[int]:
+    """The columns of whole numbers that could be IDs, and would not survive single precision."""
+    positions = range(width)
+    columns = []
+    for position in {*positions[:EDGE], *positions[-END_COLUMNS:]}:
         cells = [row[position] for row in body if position < len(row) and row[position]]
-        codes = [cell for cell in cells if _CODE.fullmatch(cell)]
-        inexact = any(code[0] == "0" or len(code) > 7 for code in codes)
-        return inexact or (bool(codes) and (position == 0 or len(codes) == len(cells)))
-
-    edges = {*range(len(names))[:COLUMNS_JUDGED], *range(len(names))[-4:]}
-    return sorted({*request.spelled(names), *filter(has_codes, edges)})
+        codes = list(filter(_CODE.fullmatch, cells))
+        if not codes:
+            continue
+        would_change = any(code[0] == "0" or len(code) > 7 for code in codes)
+        if would_change or position == 0 or len(codes) == len(cells):
+            columns.append(position)
+    return columns

@@ -5,16 +5,15 @@ import re
 from typing import IO, Any
 
 import numpy as np
+from scipy.io.matlab import loadmat, matfile_version, whosmat
 
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.cells import parse_column
 from raymeta.reading.formats.libraries import dense, reading
-from raymeta.reading.request import Request
+from raymeta.reading.request import TARGET_NAMES, Request
 from raymeta.reading.table import Table, position_name
 
-START = re.compile(b"MATLAB ")
-TARGET_NAMES = ("y", "label", "labels", "class", "classes", "gnd", "target")
 _NUMBER_CLASS = re.compile(r"double|single|u?int\d+|logical|sparse")
 
 
@@ -43,9 +42,6 @@ def read_matlab(stream: IO[bytes], request: Request) -> Table:
 
 def _load(stream: IO[bytes], request: Request) -> tuple[str, np.ndarray, dict[str, list[str]]]:
     """The chosen matrix with its name, and the vectors as long as one of its sides. Nothing else is read."""
-    from scipy.io import loadmat, whosmat
-    from scipy.io.matlab import matfile_version
-
     if matfile_version(stream)[0] == 2:
         raise UserError("MATLAB 7.3 files are not read. Save it again with save(..., '-v7').")
     variables = whosmat(stream)

@@ -1,9 +1,9 @@
 """Parquet files."""
 
-import re
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import NO_CELLS, read_frame
@@ -11,13 +11,10 @@ from raymeta.reading.formats.libraries import reading
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table
 
-START = re.compile(b"PAR1")
 BATCH_ROWS = 256
 
 
 def read_parquet(stream: IO[bytes], request: Request) -> Table:
-    from pyarrow.parquet import ParquetFile
-
     with reading("Parquet"):
         file = ParquetFile(stream)
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
@@ -30,11 +27,13 @@ def read_parquet(stream: IO[bytes], request: Request) -> Table:
     return table
 
 
-def _check_size(file: Any, columns: list[str]) -> None:
+def _check_size(file: ParquetFile, columns: list[str]) -> None:
     """Text and lists may be of any length, which the file does not declare. So they are read in steps."""
+    if not columns:
+        return
     rows = 0
     size = 0
-    for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False) if columns else ():
+    for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
         rows += batch.num_rows
         size += batch.get_total_buffer_size()
         limits.check_bytes(size * file.metadata.num_rows / rows, limits.MOST_PACKED_BYTES)

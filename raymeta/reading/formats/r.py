@@ -15,12 +15,10 @@ from raymeta.extras import import_optional
 from raymeta.reading.formats import limits
 from raymeta.reading.formats.frames import NO_CELLS, as_annotations, read_frame
 from raymeta.reading.formats.libraries import dense, reading
-from raymeta.reading.formats.matlab import TARGET_NAMES
 from raymeta.reading.formats.r_values import CELL_KINDS, RValue
-from raymeta.reading.request import Request
+from raymeta.reading.request import TARGET_NAMES, Request
 from raymeta.reading.table import Table, position_name
 
-START = re.compile(rb"(RD[XBA][23]\r?\n)?(X\n\0\0\0[\x02\x03]|B\n[\x02\x03]\0\0\0|A\r?\n[23]\r?\n\d{6}\r?\n)")
 # How a string starts in a binary file: in ASCII, in UTF-8, and missing.
 STRING_STARTS = (b"\0\x04\0\x09\0\0", b"\0\0\x80\x09\0\0", b"\0\0\0\x09\xff\xff\xff\xff")
 # The general matrices of the package Matrix: of doubles, logicals or a bare pattern, sparse or dense.

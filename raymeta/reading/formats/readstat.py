@@ -1,6 +1,5 @@
 """Stata, SPSS and SAS files, through the library ReadStat."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from types import ModuleType
@@ -72,10 +71,8 @@ def _check_size(read: Callable[..., Any]) -> None:
         limits.check_bytes(characters * rows / ROWS_MEASURED, limits.MOST_PACKED_BYTES)
 
 
-READERS = {  # by a file's first bytes. Before version 13, Stata's are its release, the byte order and 1.
-    re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01"): partial(_read, "Stata", "read_dta"),
-    re.compile(rb"\$FL[23]"): partial(_read, "SPSS", "read_sav"),
-    re.compile(rb"(?s).{200,480}SPSSPORT"): partial(_read, "SPSS", "read_por"),
-    re.compile(rb"\0{12}\xc2\xea\x81\x60"): partial(_read, "SAS", "read_sas7bdat"),
-    re.compile(rb"HEADER RECORD\*{7}LIB"): partial(_read, "SAS", "read_xport"),
-}
+read_stata = partial(_read, "Stata", "read_dta")
+read_spss = partial(_read, "SPSS", "read_sav")
+read_spss_portable = partial(_read, "SPSS", "read_por")
+read_sas = partial(_read, "SAS", "read_sas7bdat")
+read_sas_transport = partial(_read, "SAS", "read_xport")

@@ -24,7 +24,6 @@ from raymeta.reading.formats.header import HEAD_ROWS, HEADER_CANDIDATES, find_la
 from raymeta.reading.request import Request
 from raymeta.reading.table import Table, number_text
 
-START = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0")
 BLOCK_CELLS = 500_000
 PROCESS = Path(__file__).with_name("workbook_process.py")
 # What Rust and Python say when they run out of memory, and the library when a sheet is past its own limit.

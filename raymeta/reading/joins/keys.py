@@ -16,8 +16,10 @@ from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table
 from raymeta.reading.vocabulary import describes_features
 
-EDGE = 6  # columns at each end of a table whose whole numbers are tried as IDs
-MOST, NEARLY_ALL = 0.7, 0.9
+END_COLUMNS = 6  # at each end of a table, whose whole numbers are tried as IDs
+MOST_TRIED = 100  # of the columns that both tables have, and of those of words
+MOST = 0.7
+NEARLY_ALL = 0.9
 _SAVED_INDEX = re.compile(r"(unnamed|index|idx|rows?|rownames?|no|nr|x|v|column|level|n|obs|s[lr]?no|#)?\d*")
 
 
@@ -48,7 +50,9 @@ class Key:
     @cached_property
     def like_row_numbers(self) -> bool:
         """Whether these are small numbers with few gaps, which match other small numbers by chance."""
-        values = np.unique(self.numbers) if self.numbers is not None else np.empty(0)
+        if self.numbers is None:
+            return False
+        values = np.unique(self.numbers)
         return len(values) > 1 and values[0] <= len(values) and np.mean(np.diff(values) == 1) > 0.4
 
     @cached_property
@@ -62,23 +66,26 @@ class Key:
     @property
     def rules_out_position(self) -> bool:
         """Whether this is so like an ID that, unmatched, it shows the files to hold different samples."""
+        if self.is_id:
+            return True
+        if self.counts_rows:
+            return False
         levels = self.column.cells.levels[:999]
-        if self.is_id or self.counts_rows:
-            return self.is_id
         if self.numbers is None:
-            return all(level.count(" ") < 3 for level in levels)
-        return self.is_saved_index or (len(set(map(len, levels))) == 1 and len(levels[0]) >= 4)
+            return all(level.count(" ") < 3 for level in levels)  # and so no comments
+        have_one_length = len(set(map(len, levels))) == 1
+        return self.is_saved_index or (have_one_length and len(levels[0]) >= 4)
 
 
 def find_keys(table: Table, other: Table, skip: frozenset[int] = frozenset()) -> list[Key]:
     """The identifiers of `table`, then its other columns of words or whole numbers that hardly repeat."""
     identifiers = find_identifiers(table, skip)
-    keys = [Key(each.column, each.kind not in ("row", "text")) for each in identifiers]
-    everything = range(len(table.names))
-    in_both = [found[0] for found in match_names(other.names[:100], table.names[:100]) if found]
+    keys = [Key(found.column, is_id=found.kind not in ("row", "text")) for found in identifiers]
+    positions = range(len(table.names))
+    in_both = [found[0] for found in match_names(other.names[:MOST_TRIED], table.names[:MOST_TRIED]) if found]
     worded = [position for position, text in table.text.items() if len(text.levels) > len(table) / 2]
-    known = {each.column.position for each in identifiers} | skip
-    for position in sorted({*everything[:EDGE], *everything[-EDGE:], *in_both, *worded[:100]} - known):
+    tried = {*positions[:END_COLUMNS], *positions[-END_COLUMNS:], *in_both, *worded[:MOST_TRIED]}
+    for position in sorted(tried - skip - {key.column.position for key in keys}):
         column = table.column(position)
         if has_fractions(column.numbers) or (column.text is None and len(pd.unique(column.numbers)) < 3):
             continue
@@ -89,7 +96,8 @@ def find_keys(table: Table, other: Table, skip: frozenset[int] = frozenset()) ->
 
 def header_key(names: list[str]) -> Key:
     """The column names as sample IDs. pandas numbers the columns that have none, from 0."""
-    return Key(Column.of_text("", names), names != list(map(str, range(len(names)))), is_header=True)
+    are_numbered = names == list(map(str, range(len(names))))
+    return Key(Column.of_text("", names), is_id=not are_numbered, is_header=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +116,7 @@ class Match:
         level_of, cut = match_ids(wanted.levels.tolist(), available.levels.tolist())
         row_of = np.full(len(available.levels) + 1, -1)
         row_of[available.codes] = np.arange(len(available.codes))
-        row_of[-1] = -1
+        row_of[-1] = -1  # an empty cell matches nothing
         return cls(ours, theirs, row_of[wanted.spread(level_of, -1)], cut)
 
     @property
@@ -128,7 +136,8 @@ class Match:
     @property
     def weight(self) -> float:
         """Of equally trusted matches, the best tells the most samples apart, under one name in both files."""
-        return self.used * len(self.theirs.column.cells.levels) * (1.5 if self.same_name else 1)
+        samples = self.used * len(self.theirs.column.cells.levels)
+        return 1.5 * samples if self.same_name else samples
 
     @cached_property
     def trust(self) -> Trust:
@@ -153,20 +162,21 @@ class Match:
         if ours.numbers is None or theirs.numbers is None:  # 1 to 30 may only count the rows of S01 to S30
             unsure = self._as_long and not self._in_order
         else:  # 0 to 29 against 1 to 30
-            common = [len(np.intersect1d(ours.numbers + shift, theirs.numbers)) for shift in (-1, 0, 1)]
-            unsure = max(common) > common[1] and (self._as_long or not self.same_name)
+            shared = {step: len(np.intersect1d(ours.numbers + step, theirs.numbers)) for step in (-1, 0, 1)}
+            unsure = max(shared.values()) > shared[0] and (self._as_long or not self.same_name)
         return Trust.DOUBTFUL if unsure else Trust.COUNTER
 
     def _trust_in_index(self) -> Trust:
         ours, theirs = self.ours, self.theirs
         if theirs.numbers is None or (ours.counts_rows and theirs.counts_rows):
             return Trust.NONE
-        fresh = any(key.counts_rows and key.is_saved_index for key in (ours, theirs))
-        if self.share == self.used == 1 and not fresh:
+        was_reset = any(key.counts_rows and key.is_saved_index for key in (ours, theirs))
+        if self.share == self.used == 1 and not was_reset:
             return Trust.INDEX
         # Some of the labels file's rows. Its index from 0 is no ID, but may be the same index as ours.
-        some = self.share == 1 and theirs.is_saved_index and not (self._as_long or ours.counts_rows)
-        if some and (ours.is_saved_index or (ours.is_id and theirs.numbers.min() > 0)):
+        is_filtered = self.share == 1 and theirs.is_saved_index and not (self._as_long or ours.counts_rows)
+        could_be_ours = ours.is_saved_index or (ours.is_id and theirs.numbers.min() > 0)
+        if is_filtered and could_be_ours:
             return Trust.INDEX
         return Trust.DOUBTFUL if min(self.share, self.used) >= NEARLY_ALL else Trust.NONE
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, product
+from itertools import chain, islice, product
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ TCGA = re.compile(r"(TCGA[-._]\w\w[-._][a-z0-9]{4})(?:[-._](\d\d).*)?", re.IGNOR
 _PRIMARY = (None, "01", "03", "09")  # TCGA's sample types: solid tumour, and cancers in blood and in marrow
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)")
 _PLAIN_NUMBER = re.compile(r"0|[1-9]\d*")
+_SEPARATOR = re.compile(r"[\W_]+")
 _FILE = re.compile(r".+\.[^\W\d_]\w{1,7}")
 
 
@@ -31,19 +32,26 @@ def match_ids(ours: Sequence[str], theirs: Sequence[str]) -> tuple[np.ndarray, b
     if _is_complete(found, theirs, 0.9):
         return found, False
     best, cut = found, False
-    # A prefix comes off one side only: T_01 is not N_01.
-    our_files, their_files = [ours, *_file_names(ours)], [theirs, *_file_names(theirs)]
-    for left, right in [
-        *list(product(our_files, their_files))[1:],
-        *((core, theirs) for names in our_files for core in _cores(names)),
-        *((ours, core) for names in their_files for core in _cores(names)),
-    ]:
-        trial = _one_to_one(left, right)
-        if (trial >= 0).sum() > (best >= 0).sum() and ((trial == found) | (found < 0)).all():
-            best, cut = trial, left is not ours
+    for our_form, their_form in _shortened(ours, theirs):
+        trial = _one_to_one(our_form, their_form)
+        keeps_matches = ((trial == found) | (found < 0)).all()
+        if keeps_matches and (trial >= 0).sum() > (best >= 0).sum():
+            best, cut = trial, our_form is not ours
             if _is_complete(best, theirs):
                 break
     return best, cut
+
+
+def _shortened(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """Both lists, in each way of cutting them down."""
+    our_files = [ours, *_file_names(ours)]
+    their_files = [theirs, *_file_names(theirs)]
+    yield from islice(product(our_files, their_files), 1, None)
+    # A prefix comes off one side only: T_01 is not N_01.
+    for names in our_files:
+        yield from ((core, theirs) for core in _cores(names))
+    for names in their_files:
+        yield from ((ours, core) for core in _cores(names))
 
 
 def _is_complete(found: np.ndarray, theirs: Sequence[str], share: float = 1) -> bool:
@@ -60,16 +68,16 @@ def _respelt(ours: Sequence[str], theirs: Sequence[str], found: np.ndarray) -> n
         free = np.setdiff1d(np.arange(len(theirs)), found).tolist()
         if rest and free:
             matches = match_names(
-                [spell(ours[each]) for each in rest], [spell(theirs[each]) for each in free]
+                [spell(ours[index]) for index in rest], [spell(theirs[index]) for index in free]
             )
-            found[rest] = [free[each[0]] if len(each) == 1 else -1 for each in matches]
+            found[rest] = [free[places[0]] if len(places) == 1 else -1 for places in matches]
     return found
 
 
 def _one_to_one(ours: Sequence[str], theirs: Sequence[str]) -> np.ndarray:
     found = _respelt(ours, theirs, np.full(len(ours), -1))
     uses = Counter(found.tolist())
-    return np.array([each if uses[each] == 1 else -1 for each in found.tolist()], dtype=int)
+    return np.array([index if uses[index] == 1 else -1 for index in found.tolist()], dtype=int)
 
 
 def _without_padding(name: str) -> str:
@@ -99,10 +107,13 @@ def file_stems(paths: Sequence[str]) -> list[str]:
 
 def _file_names(ids: Sequence[str]) -> list[list[str]]:
     """If `ids` are paths or names of files: their stems, whole and up to the first dot or underscore."""
-    if sum("/" in each or "\\" in each or bool(_FILE.fullmatch(each)) for each in ids) <= len(ids) / 2:
+    files = [name for name in ids if "/" in name or "\\" in name or _FILE.fullmatch(name)]
+    if len(files) <= len(ids) / 2:
         return []
     stems = file_stems(ids)
-    return [stems, *([re.split(mark, stem)[0] for stem in stems] for mark in (r"\.(?=\D)", r"[._]"))]
+    to_dot = [re.split(r"\.(?=\D)", stem)[0] for stem in stems]
+    to_dot_or_underscore = [re.split(r"[._]", stem)[0] for stem in stems]
+    return [stems, to_dot, to_dot_or_underscore]
 
 
 def _cores(ids: Sequence[str]) -> Iterator[list[str]]:
@@ -110,13 +121,15 @@ def _cores(ids: Sequence[str]) -> Iterator[list[str]]:
     if len(ids) < 2:
         return
     start, end = _shared_start(ids), _shared_ending(ids)
-    heads = {0, *(mark.end() for mark in re.finditer(r"[\W_]+", start))}
-    if letters := re.fullmatch(r"(.*[^\W\d_])\d*", start):  # the S of S01, if a number follows
-        heads |= {letters.end(1)} if ids[0][letters.end(1) :][:1].isdecimal() else set()
-    tails = {0, *(len(end) - mark.start() for mark in re.finditer(r"[\W_]+", end))}
-    for head, tail in product(sorted({0, *sorted(heads)[-3:]}), sorted({0, *sorted(tails)[-2:]})):
+    heads = {mark.end() for mark in _SEPARATOR.finditer(start)}
+    letters = re.fullmatch(r"(.*[^\W\d_])\d*", start)
+    if letters and ids[0][letters.end(1) :][:1].isdecimal():  # the S of S01
+        heads.add(letters.end(1))
+    tails = {len(end) - mark.start() for mark in _SEPARATOR.finditer(end)}
+    # Each try is slow, and the longest cuts are the likeliest.
+    for head, tail in product([0, *sorted(heads)[-3:]], [0, *sorted(tails)[-2:]]):
         if head or tail:
-            yield [each[head : len(each) - tail] for each in ids]
+            yield [name[head : len(name) - tail] for name in ids]
 
 
 def _shared_start(names: Sequence[str]) -> str:

@@ -56,8 +56,10 @@ class Wells:
     ranges: np.ndarray
 
     @classmethod
-    def of(cls, values: Column, places: np.ndarray, shape: tuple[int, int], *, are_cycles: bool) -> "Wells":
-        """`places` has each well's flat index in the table of samples by targets."""
+    def of(cls, values: Column, samples: np.ndarray, targets: np.ndarray, *, are_cycles: bool) -> "Wells":
+        """`samples` and `targets` number each well's, from 0."""
+        shape = (samples.max() + 1, targets.max() + 1)
+        places = np.ravel_multi_index((samples, targets), shape)
         numbers = read_measurements(values).numbers
         valid = _amplified(numbers) if are_cycles else np.isfinite(numbers)
         size = shape[0] * shape[1]

@@ -21,7 +21,7 @@ from scipy.sparse import csc_matrix
 
 from raymeta.data import read_table, read_text
 from raymeta.errors import UserError
-from raymeta.reading.formats import limits, streams
+from raymeta.reading.formats import streams
 
 
 def text(frame, **options):
@@ -304,7 +304,9 @@ def test_inspect_imports_nothing_heavy(clinic, write):
     done = subprocess.run(
         [sys.executable, "-c", script, write(text(clinic))], capture_output=True, check=True
     )
-    assert not {b"sklearn", b"torch", b"ray", b"scipy.stats"} & set(done.stdout.split())
+    assert not {b"sklearn", b"torch", b"ray", b"scipy.stats", b"pyreadstat", b"python_calamine"} & set(
+        done.stdout.split()
+    )
 
 
 def test_without_a_header_no_row_and_no_digit_is_lost(write, load):
@@ -355,7 +357,7 @@ def test_old_excel_and_opendocument(name, load):
     assert dataset.dropped["seen"] == "dates"
 
 
-def test_the_readers_of_formats_know_nothing_of_the_later_stage():
-    shared = {"formats", "decisions", "names", "request", "spelling", "table", "tidy"}
-    for file in Path(limits.__file__).parent.glob("*.py"):
-        assert set(re.findall(r"from raymeta\.data(?:\.| import )(\w+)", file.read_text())) <= shared, file
+def test_the_readers_of_formats_know_nothing_of_the_later_stages():
+    for file in Path(streams.__file__).parent.glob("*.py"):
+        used = set(re.findall(r"from raymeta\.reading\.(\w+)", file.read_text()))
+        assert used <= {"formats", "request", "spelling", "table", "tidy"}, file
