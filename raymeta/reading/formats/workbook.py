@@ -183,10 +183,11 @@ def _read_sheet(rows: Rows, request: Request) -> Table:
 
 
 def _texts(cells: Iterable[Any]) -> list[str]:
-    return [_text(cell) for cell in cells]
+    # Most cells are fractions, which are spared a call.
+    return [repr(cell) if type(cell) is float and not cell.is_integer() else _text(cell) for cell in cells]
 
 
 def _text(cell: Any) -> str:
     if type(cell) is float:
-        return number_text(cell) if cell.is_integer() else repr(cell)
+        return number_text(cell)
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
