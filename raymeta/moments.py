@@ -7,9 +7,9 @@ import numpy as np
 CHUNK_CELLS = 1 << 19
 
 
-def row_chunks(values: np.ndarray) -> Iterator[slice]:
-    """Slices of rows small enough for their temporaries to stay in the cache."""
-    step = max(1, CHUNK_CELLS // max(1, values.shape[1]))
+def row_chunks(values: np.ndarray, cells: int | None = None) -> Iterator[slice]:
+    """Slices of rows small enough for their temporaries, of so many `cells` a row, to stay in the cache."""
+    step = max(1, CHUNK_CELLS // max(1, cells or values.shape[1]))
     return (slice(start, start + step) for start in range(0, len(values), step))
 
 

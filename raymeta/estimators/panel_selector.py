@@ -26,12 +26,10 @@ from raymeta.search.evaluator import Evaluator
 from raymeta.search.generations import search
 from raymeta.seeds import derive_seed, seed_from
 from raymeta.selection.arguments import check_suits, look_up
-from raymeta.selection.filters import FILTERS, ranked
+from raymeta.selection.filters import FILTERS, ranked, smoothed
 from raymeta.selection.fitness import Fitness, UserFitness, fitness_maker, own_function
-from raymeta.selection.greedy import smoothed
 from raymeta.selection.objective import PanelObjective, empty_history
-from raymeta.selection.pairs import find_pairs
-from raymeta.selection.pool import Pool
+from raymeta.selection.pool import Pool, find_pairs
 from raymeta.selection.training_set import TrainingSet
 from raymeta.spaces import panel_space
 from raymeta.targets import TARGETS, task_of

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from raymeta.selection.batches import in_batches
+from raymeta.moments import row_chunks
 from raymeta.selection.training_set import TrainingSet
 
 VARIANCE_FLOOR = 1e-9  # as in scikit-learn's GaussianNB
@@ -43,7 +43,7 @@ class NaiveBayes:
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, self.unseen.size)
+        return np.concatenate([self._losses(masks[some]) for some in row_chunks(masks, self.unseen.size)])
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
         costs = np.tile(self.unseen, (len(masks), 1, 1))

@@ -6,8 +6,7 @@ The error is relative to that of a model without features, so a useless panel sc
 
 import numpy as np
 
-from raymeta.moments import CHUNK_CELLS
-from raymeta.selection.batches import in_batches, padded_columns, widest, with_blank_column
+from raymeta.moments import CHUNK_CELLS, row_chunks
 from raymeta.selection.training_set import TrainingSet
 
 
@@ -18,7 +17,10 @@ class RidgeLeaveOut:
         # Sorted like this, the groups of one size reshape into a stack.
         sizes = np.bincount(data.groups)[data.groups]
         order = np.lexsort((data.groups, sizes))
-        self.columns = with_blank_column(data.weighted(order) / np.sqrt(penalties))
+        self.columns = np.zeros(
+            (len(penalties) + 1, len(order))
+        )  # the last is the blank that padding points to
+        self.columns[:-1] = (data.weighted(order) / np.sqrt(penalties)).T
         self.residuals = data.residuals[order]
         # Columns and residuals are orthogonal to the intercept, which therefore adds to H on its own.
         intercept = np.sqrt(data.weights[order] / len(order))
@@ -31,10 +33,11 @@ class RidgeLeaveOut:
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, 4 * widest(masks) * len(self.residuals))
+        cells = 4 * np.count_nonzero(masks, axis=1).max() * len(self.residuals)
+        return np.concatenate([self._losses(masks[some]) for some in row_chunks(masks, cells)])
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
-        left, right = _hat_factors(self.columns[padded_columns(masks)])
+        left, right = _hat_factors(self.columns[_padded_columns(masks)])
         errors = self.residuals - left.mT @ (right @ self.residuals)
         losses = np.zeros(len(masks))
         for rows, without_features in self.stacks:
@@ -84,12 +87,13 @@ class RidgeFolds:
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
         """Masks (n, columns) -> losses (n,)."""
-        return in_batches(self._losses, masks, 2 * len(self.held) * widest(masks) ** 2)
+        cells = 2 * len(self.held) * np.count_nonzero(masks, axis=1).max() ** 2
+        return np.concatenate([self._losses(masks[some]) for some in row_chunks(masks, cells)])
 
     def _losses(self, masks: np.ndarray) -> np.ndarray:
         folds, width, _ = self.held.shape
         intercept = np.full(len(masks), masks.shape[1] + 1)
-        inputs = np.column_stack([padded_columns(masks), intercept])
+        inputs = np.column_stack([_padded_columns(masks), intercept])
         cells = inputs[:, :, None] * width + inputs[:, None, :]  # of each panel, in a flattened Gram matrix
         outputs = slice(-self.outputs, None)
         train = self.train.reshape(folds, -1).take(cells, axis=1)
@@ -99,3 +103,11 @@ class RidgeFolds:
         held = self.held.reshape(folds, -1).take(cells, axis=1)
         change = held @ weights - 2 * self.held[:, inputs, outputs]
         return 1 + np.einsum("fpkc,fpkc->p", weights, change) / self.null_error
+
+
+def _padded_columns(masks: np.ndarray) -> np.ndarray:
+    """Each mask's column numbers (masks, widest mask), filled up with the number after the last column."""
+    sizes = np.count_nonzero(masks, axis=1)
+    columns = np.full((len(masks), sizes.max()), masks.shape[1])
+    columns[np.arange(sizes.max()) < sizes[:, None]] = np.flatnonzero(masks) % masks.shape[1]
+    return columns

@@ -6,9 +6,9 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import scale
 
 from raymeta import UserError
-from raymeta.selection import greedy
+from raymeta.selection import filters
 from raymeta.selection.filters import FILTERS, rank_features
-from raymeta.selection.pairs import find_pairs
+from raymeta.selection.pool import find_pairs
 from raymeta.selection.training_set import TrainingSet
 
 
@@ -84,8 +84,8 @@ def test_preconditioned_leaves_out_copies_and_ranks_past_its_limits(monkeypatch)
     order = rank_features(X, y, method="preconditioned", count=25)
     copied = np.column_stack([X, 3 - 2 * X[:, order[0]]])
     assert len(set(rank_features(copied, y, method="preconditioned", count=26)) & {order[0], 25}) == 1
-    monkeypatch.setattr(greedy, "SHORTLIST", 15)
-    monkeypatch.setattr(greedy, "MAX_STEPS", 3)
+    monkeypatch.setattr(filters, "SHORTLIST", 15)
+    monkeypatch.setattr(filters, "MAX_STEPS", 3)
     limited = rank_features(X, y, method="preconditioned", count=25)
     assert sorted(limited) == list(range(25))
     assert np.array_equal(limited[:3], order[:3])

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 from sklearn.utils.class_weight import compute_sample_weight
 
 from raymeta import UserError
-from raymeta.selection import batches, fitness
+from raymeta.selection import fitness
 from raymeta.selection.ridge import RidgeFolds, RidgeLeaveOut
 from raymeta.selection.training_set import TrainingSet
 
@@ -88,7 +88,7 @@ def test_classifiers_match_scikit_learn(name, classes, monkeypatch):
     expected = [1 - balanced_accuracy_score(y, predicted) for predicted in predictions]
     score = fitness.fitness_maker(name, {"folds": folds})(TrainingSet.of(X, y), 0)
     assert score(masks) == pytest.approx(expected)
-    monkeypatch.setattr(batches, "BATCH_CELLS", 1)
+    monkeypatch.setattr("raymeta.moments.CHUNK_CELLS", 1)
     assert score(masks) == pytest.approx(expected)
 
 
