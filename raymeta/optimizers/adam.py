@@ -12,7 +12,9 @@ class Adam:
     """Kingma and Ba (2015), with their default decay rates."""
 
     def __init__(self, dim: int) -> None:
-        self.mean, self.square, self.steps = np.zeros(dim), np.zeros(dim), 0
+        self.mean = np.zeros(dim)
+        self.square = np.zeros(dim)
+        self.steps = 0
 
     def step(self, gradient: Array, rate: float) -> Array:
         """The change to add to the point."""

@@ -18,9 +18,8 @@ class ShrinkingDE(Optimizer):
         return min(self.agents_per_dimension * self.dim, USUAL_CELLS // self.dim)
 
     def current_population(self) -> int:
-        return round(
-            self.population - (self.population - self.min_population) * self.spent / self.evaluations
-        )
+        dropped = (self.population - self.min_population) * self.spent / self.evaluations
+        return round(self.population - dropped)
 
 
 @helper
@@ -30,5 +29,6 @@ def lehmer_mean(settings: Array, before: Array, after: Array, undefined: float) 
     for i in range(len(after)):
         if after[i] < before[i]:
             weighted = min(before[i] / 2 - after[i] / 2, HUGE) * settings[i]  # halves cannot overflow
-            squares, total = squares + weighted * settings[i], total + weighted
+            squares += weighted * settings[i]
+            total += weighted
     return squares / total if total > 0 else undefined

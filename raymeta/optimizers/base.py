@@ -92,13 +92,15 @@ class Optimizer(Proposer):
         **parameters: Any,
     ) -> None:
         self.box = Box(bounds)
-        self.bounds, self.dim = self.box.bounds, self.box.dim
+        self.bounds = self.box.bounds
+        self.dim = self.box.dim
         self.evaluations = check_budget("evaluations", evaluations)
         self.population = max(self.min_population, self.usual_population())
         if population is not None:
             parameters["population"] = population
         defaults = {name: each.default for name, each in self.declared_parameters().items()}
         settings = defaults | self.check_parameters(parameters)
+        # A class that declares a `transfer` of its own keeps the name for itself.
         self._transfer = None if "transfer" in defaults else settings.pop("transfer", None)
         for name, value in settings.items():
             setattr(self, name, value)
@@ -121,11 +123,12 @@ class Optimizer(Proposer):
         self.best_point: Array = (self._x0 if len(self._x0) else self.box.sample(self.rng, 1))[0].copy()
         self.agents: Array | None = None  # (N, dim); `start` sets it, and a search keeps it up to date
         self._batches = self._all_batches()
-        self._next: Array | None = None
-        self._last = self._corners = np.empty((0, self.dim))
-        self._asked = False
-        self._told = 0
-        self._iterations: int | None = None
+        self._next: Array | None = None  # the batch that waits for its values
+        self._asked = False  # whether the caller has seen it
+        self._last = np.empty((0, self.dim))  # the batch before
+        self._corners = self._last  # under a transfer function, the last batch as it was evaluated
+        self._told = 0  # batches
+        self._iterations: int | None = None  # None until the search calls `schedule`
 
     # What a subclass writes and uses
 
@@ -196,25 +199,32 @@ class Optimizer(Proposer):
         if points is None or not self._asked:
             raise UserError("There are no points to tell values for. Call ask() before each tell().")
         count = len(points)
-        if constraints is None and self._front is None and getattr(values, "shape", None) == (count,):
+        is_plain = constraints is None and self._front is None and getattr(values, "shape", None) == (count,)
+        if is_plain:  # the usual case, in which every microsecond shows beside a cheap function
             fitness = leading = np.array(values, float)
         else:
             fitness = np.array(self._as_values(values, count), float)
             if constraints is not None:
                 fitness = self.feasibility.fitness(fitness, constraints)
             leading = fitness if fitness.ndim == 1 else self._extend_front(points, fitness)
+
         best = leading.argmin() if count > 1 else 0
-        if math.isnan(lowest := leading.item(best)):  # argmin finds a NaN if there is one
+        lowest = leading.item(best)
+        if math.isnan(lowest):  # argmin finds a NaN if there is one
             leading[np.isnan(leading)] = math.inf
-            lowest = leading.item(best := leading.argmin())
+            best = leading.argmin()
+            lowest = leading.item(best)
         if lowest < self.best_fitness or not self.spent:
             self.best_fitness = self.best_value = lowest
             self.best_point = points[best].copy()
             if constraints is not None:
                 self._keep_unscaled(int(best))
+
         self.spent += count
         self._told += 1
-        self._asked, self._last, self._next = False, points, None
+        self._asked = False
+        self._last = points
+        self._next = None  # and so it stays if the search raises
         if self.spent < self.evaluations:
             self._next = self._batches.send(fitness)
         else:
@@ -237,7 +247,9 @@ class Optimizer(Proposer):
     @property
     def iterations(self) -> int:
         """Iterations completed, the last of a run included. Without `schedule`, a batch counts as one."""
-        return self._told if self._iterations is None else self._iterations + self.done
+        if self._iterations is None:
+            return self._told
+        return self._iterations + 1 if self.done else self._iterations
 
     @classmethod
     def as_optimizer(cls) -> type["Optimizer"]:
@@ -248,7 +260,8 @@ class Optimizer(Proposer):
     def _first_batch(self) -> Array:
         if self.done:
             raise UserError(f"All {self.evaluations:,} evaluations are spent. Ask only until `done` is true.")
-        if (points := next(self._batches, None)) is None:
+        points = next(self._batches, None)
+        if points is None:
             raise UserError("This optimizer's search has stopped on an error. Create a new optimizer.")
         return points
 
@@ -263,7 +276,9 @@ class Optimizer(Proposer):
             raise ShapeError(f"tell() takes {self._front.objectives} objectives for each point, as before.")
         if objectives > 1 and self.multi_objective:
             return rows
-        cure = f"{type(self).__name__} minimises one objective; nsga2 takes several." * (objectives > 1)
+        cure = (
+            f"{type(self).__name__} minimises one objective; nsga2 takes several." if objectives > 1 else ""
+        )
         return one_each(given, count, "tell() takes", cure)
 
     def _extend_front(self, points: Array, fitness: Array) -> Array:
@@ -293,29 +308,36 @@ class Optimizer(Proposer):
 
     def _all_batches(self) -> Search:
         """The search's batches, clipped and cut to the budget, with x0 first whether it takes them or not."""
-        search, values, empty = self._new_search(), None, 0
+        search = self._new_search()
+        values = None
+        empty_batches = 0
         trusted = vars(type(self)).get("_keeps_in_box") and not self._transfer
-        while empty < MAX_EMPTY_BATCHES:
+        while empty_batches < MAX_EMPTY_BATCHES:
             try:
                 points = search.send(values)
             except StopIteration:
-                search, values, empty = self._new_search(), None, empty + 1
+                search = self._new_search()
+                values = None
+                empty_batches += 1
                 continue
-            if trusted and 0 < self.spent <= self.evaluations - len(points):
+            if trusted and 0 < self.spent <= self.evaluations - len(points):  # neither the first nor too long
                 values = yield points
                 continue
+
             points = self._as_points(points)
             if len(self._x0):
                 yield self._take_x0()[: self.evaluations]
-            if len(points):
-                left = self.evaluations - self.spent
-                batch = self.box.clip(points if len(points) <= left else points[:left])
-                if self._transfer:
-                    to_corners(self._transfer, self.rng, self.box, batch, self._origins(points, len(batch)))
-                    self._corners = batch.copy()
-                values, empty = (yield batch), 0
-            else:
-                values, empty = np.empty(0), empty + 1
+            if not len(points):
+                values = np.empty(0)
+                empty_batches += 1
+                continue
+            left = self.evaluations - self.spent
+            batch = self.box.clip(points if len(points) <= left else points[:left])
+            if self._transfer:
+                to_corners(self._transfer, self.rng, self.box, batch, self._origins(points, len(batch)))
+                self._corners = batch.copy()
+            empty_batches = 0
+            values = yield batch
         raise UserError(f"{type(self).__name__}.search() proposes no points. It must yield (n, dim) arrays.")
 
     def _origins(self, points: Array, count: int) -> Array | None:
@@ -329,7 +351,8 @@ class Optimizer(Proposer):
         return self._corners[:count] if moved_in_place and len(self._corners) >= count else agents[:count]
 
     def _take_x0(self) -> Array:
-        x0, self._x0 = self._x0, self._x0[:0]
+        x0 = self._x0
+        self._x0 = self._x0[:0]
         return x0
 
     def _new_search(self) -> Generator[Array, Any, None]:

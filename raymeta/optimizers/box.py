@@ -20,13 +20,14 @@ class Box:
         # NumPy is several times as quick with one number as with a short row, so a cube keeps just that.
         is_cube = (self.bounds == self.bounds[0]).all()
         limits = self.bounds[0] if is_cube else self.bounds.T
-        self._low, self._high = np.array(limits[0]), np.array(limits[1])
+        self._low = np.array(limits[0])
+        self._high = np.array(limits[1])
         self._span = np.array(self._high - self._low)
         self._floor = self._low if self.dim < LONG_ROW else self.bounds[:, 0].copy()
         self._ceiling = self._high if self.dim < LONG_ROW else self.bounds[:, 1].copy()
-        self.low, self.high, self.span = (
-            np.broadcast_to(each, self.dim) for each in (self._low, self._high, self._span)
-        )
+        self.low = np.broadcast_to(self._low, self.dim)
+        self.high = np.broadcast_to(self._high, self.dim)
+        self.span = np.broadcast_to(self._span, self.dim)
         self.unit = np.where(self.span > 0, self.span, 1)  # the span, safe to divide by
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:

@@ -32,15 +32,16 @@ class FeasibilityRule:
     def __init__(self) -> None:
         self.values = self.violations = self.weights = np.empty(0)
         self.constraints = np.empty((0, 0))
-        self._unscaled = np.empty(0, np.intp)
+        self._unscaled = np.empty(0, np.intp)  # the constraints that have shown no usable size yet
 
     def fitness(self, values: Array, constraints: ArrayLike) -> Array:
         """What a search is sent for `values`, (n,) or (n, objectives). NaN and infinity stay the worst."""
-        self.values, self.constraints = values, self._checked(constraints, len(values))
+        self.values = values
+        self.constraints = self._checked(constraints, len(values))
         if len(self._unscaled):
             self._learn_scales()
         self.violations = total_violation(self.constraints * self.weights)
-        if not len(self.weights) and np.size(constraints):
+        if not len(self.weights) and np.size(constraints):  # every constraint so far was undefined
             self.violations[:] = np.inf
         violations = self.violations if values.ndim == 1 else self.violations[:, None]
         behind = INFEASIBLE + _PER_VIOLATION * np.minimum(violations, _MOST_VIOLATION)
@@ -63,7 +64,8 @@ class FeasibilityRule:
                     f"There were {len(self.weights)} constraints, and now there are {constraints.shape[1]}. "
                     "Give the same ones for every point."
                 )
-            self.weights, self._unscaled = np.ones(constraints.shape[1]), np.arange(constraints.shape[1])
+            self.weights = np.ones(constraints.shape[1])
+            self._unscaled = np.arange(constraints.shape[1])
         return constraints
 
     def _learn_scales(self) -> None:

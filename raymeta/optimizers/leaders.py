@@ -33,7 +33,9 @@ def _challenge(leaders: Array, held: Array, x: Array, f: Array) -> None:
 @compiled
 def encircle(x: Array, leaders: Array, prey: Array, a: float, key: float) -> Array:
     """The mean over leaders g of g - a (2U - 1) |2U p - x|, where `prey` holds p: (3, dim) or (1, dim)."""
-    y, (count, dim), share = np.zeros(x.shape), x.shape, 1 / len(leaders)
+    y = np.zeros(x.shape)
+    count, dim = x.shape
+    share = 1 / len(leaders)
     for i in range(count):
         for g in range(len(leaders)):
             at, p = (i * len(leaders) + g) * dim, g % len(prey)

@@ -12,6 +12,8 @@ from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled, helper
 from raymeta.optimizers.draws import LEVY_SIGMA
 
+TIES_WIN, TIES_LOSE = True, False  # for `keep_better`, as compiled functions take no keywords
+
 
 @helper
 def bits(key: float, counter: int) -> np.uint64:
@@ -76,10 +78,12 @@ def cross(y: Array, row: int, x: Array, parent: int, rate: float, key: float, co
 
     Returns how many coordinates are the mutant's.
     """
-    dim, taken = y.shape[1], 0
+    dim = y.shape[1]
+    taken = 0
     certain = index(key, counter + dim, dim)
     for j in range(dim):
-        mutant, own, take = y[row, j], x[parent, j], (uniform(key, counter + j) < rate) | (j == certain)
+        mutant, own = y[row, j], x[parent, j]
+        take = (uniform(key, counter + j) < rate) | (j == certain)  # without a branch, the loop vectorises
         y[row, j] = mutant if take else own
         taken += take
     return taken
@@ -116,12 +120,17 @@ def keep_better(x: Array, f: Array, y: Array, values: Array, ties: bool) -> None
 @compiled
 def merged(x: Array, f: Array, y: Array, values: Array, rows: Array, size: int) -> tuple[Array, Array]:
     """The best `size` of the sorted agents x and the sorted `rows` of y; of equals, the agent."""
-    top, top_values, old, new = np.empty((size, x.shape[1])), np.empty(size), 0, 0
+    top = np.empty((size, x.shape[1]))
+    top_values = np.empty(size)
+    old = 0
+    new = 0
     for i in range(size):
         if new < len(rows) and values[rows[new]] < f[old]:
             copy_row(top, i, y, rows[new])
-            top_values[i], new = values[rows[new]], new + 1
+            top_values[i] = values[rows[new]]
+            new += 1
         else:
             copy_row(top, i, x, old)
-            top_values[i], old = f[old], old + 1
+            top_values[i] = f[old]
+            old += 1
     return top, top_values

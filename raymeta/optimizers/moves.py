@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from raymeta.optimizers.box import Array, Box
+from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices
 
 Step = Generator[Array, Array, Array]
@@ -78,7 +78,8 @@ def finite(f: Array) -> Array:
 def inflation_rates(f: Array) -> Array:
     """q = f / ||f||, after lifting negative values to 0."""
     f = finite(f)
-    if (lowest := f[f.argmin()]) < 0:
+    lowest = f[f.argmin()]  # quicker than `min` on a small array
+    if lowest < 0:
         f = f - lowest
     return f / (np.sqrt(f.dot(f)) or 1.0)
 
@@ -103,12 +104,6 @@ def follower_chain(count: int) -> Array:
     chain = np.where((behind >= 0) & (behind < 64), 0.5 ** (behind.clip(0, 64) + 1), 0.0)  # 2^-64 is rounding
     chain[:, 0] *= 2
     return chain
-
-
-def hawk_dive(rng: np.random.Generator, box: Box, best: Array, x: Array, count: int) -> Array:
-    """`count` points b - m - u (lb + u R), the exploration of Harris hawks."""
-    reach, along = rng.random((2, count, 1))
-    return best - centre(x) - reach * (box.low + along * box.span)
 
 
 def whale_spiral(u: Array, tau: float) -> Array:

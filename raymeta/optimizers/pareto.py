@@ -1,7 +1,5 @@
 """Several objectives, all minimised: fronts, crowding and hypervolume. Values are (n, objectives)."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -41,7 +39,8 @@ def crowding(values: Array, dropped: int = 0) -> Array:
 @compiled
 def _crowding(values: Array, order: Array, dropped: int) -> Array:
     count, objectives = values.shape
-    below, above = np.empty(order.shape, np.intp), np.empty(order.shape, np.intp)  # neighbours, or -1
+    below = np.empty(order.shape, np.intp)  # each row's neighbour in each objective, or -1
+    above = np.empty(order.shape, np.intp)
     extents, distances = np.empty(objectives), np.empty(count)
     for k in range(objectives):
         extents[k] = values[order[count - 1, k], k] - values[order[0, k], k]
@@ -84,8 +83,9 @@ def spread_out(values: Array, count: int) -> Array:
         return np.arange(len(values))
     extent = np.ptp(values, axis=0)
     scaled = np.ascontiguousarray((values / np.where(extent > 0, extent, 1)).T)
-    ends, nearest = list(dict.fromkeys(scaled.argmin(axis=1))), np.full(len(values), np.inf)
-    chosen: list[Any] = []
+    ends = list(dict.fromkeys(scaled.argmin(axis=1)))
+    nearest = np.full(len(values), np.inf)
+    chosen: list[np.intp] = []
     while len(chosen) < count:
         chosen.append(ends.pop() if ends else nearest.argmax())
         np.minimum(nearest, np.square(scaled - scaled[:, chosen[-1], None]).sum(axis=0), out=nearest)
@@ -126,7 +126,8 @@ class Front:
 
     def __init__(self, dim: int, objectives: int) -> None:
         self.objectives = objectives
-        self._points, self._values = [np.empty((0, dim))], [np.empty((0, objectives))]
+        self._points = [np.empty((0, dim))]
+        self._values = [np.empty((0, objectives))]
         self._waiting = 0
 
     def add(self, points: Array, values: Array) -> None:
@@ -142,6 +143,7 @@ class Front:
             values = np.concatenate(self._values)
             kept = nondominated(values).nonzero()[0]
             kept = kept[values[kept, 0].argsort(kind="stable")]
-            self._points, self._values = [np.concatenate(self._points)[kept]], [values[kept]]
+            self._points = [np.concatenate(self._points)[kept]]
+            self._values = [values[kept]]
             self._waiting = 0
         return self._points[0], self._values[0]

@@ -141,12 +141,16 @@ def create(
     resolved = resolve(spec, **parameters)
     if resolved.name == "auto":
         resolved = choose(resolved, _needs_of(problem, evaluations, Box(bounds).dim))
-    cls, options = resolved.cls.as_optimizer(), dict(resolved.parameters)
+    cls = resolved.cls.as_optimizer()
+    options = dict(resolved.parameters)
     if problem is not None and getattr(cls, "takes_problem", False):
         options["problem"] = problem
     if default_population is not None:
         options.setdefault("population", min(max(default_population, cls.min_population), cls.max_population))
-    options |= {name: value for name, value in (("x0", x0), ("gradient", gradient)) if value is not None}
+    if x0 is not None:  # a class with a constructor of its own need not take these
+        options["x0"] = x0
+    if gradient is not None:
+        options["gradient"] = gradient
     return cls(bounds, evaluations=evaluations, seed=seed, **options)
 
 
@@ -220,7 +224,9 @@ def builtin(name: str) -> type[Proposer]:
 def _parse(text: str) -> OptimizerSpec:
     head, *rest = (part.strip() for part in text.split(":"))
     name = head.lower().replace("_", "-")
-    if rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper()):
+    # In "ga:Mine" the head is a module, whereas "ga:population" is a slip.
+    names_a_class = rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper())
+    if names_a_class:
         name = f"{head}:{rest.pop(0)}"
         cls = _from_class(load_object(name)).cls
     elif name in CLASSES or name in ELSEWHERE:

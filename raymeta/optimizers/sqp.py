@@ -4,6 +4,7 @@ SciPy's SLSQP calls its function itself, so it can neither pause for a batch nor
 """
 
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,31 +14,36 @@ from raymeta.optimizers.moves import HUGE
 
 PROBE = 1e-8  # the length of a finite difference; all lengths here are shares of the box
 MARGIN = 1e-13  # steps aim this far inside a constraint, so that rounding leaves them feasible
+SHORTEST_STEP = 1e-11
 BACKTRACKS = 12
+
+
+class _Step(NamedTuple):
+    step: Array
+    multipliers: Array  # of the constraints
+    slopes: Array  # at its start
 
 
 def descend(optimizer: Optimizer, start: Array, evaluations: int) -> Search:
     """Go from `start` to a local minimum within the constraints, for about `evaluations` at most.
 
     It ends early where the functions are flat, rough or undefined. The optimizer notes the best point.
+    Throughout, a point's measures are its value and then its constraints.
     """
-    box, limit = optimizer.box, optimizer.spent + evaluations
-
-    def measure(points: Array) -> Generator[Array, Array, Array]:
-        """A row a point: its value, then its constraints. NaN where unusable."""
-        fitness = yield box.low + points * box.span
-        rule = optimizer.feasibility
-        rows = np.column_stack([rule.values, rule.constraints]) if len(rule.weights) else fitness[:, None]
-        return np.where((fitness[:, None] < np.inf) & (np.abs(rows) < HUGE), rows, np.nan)
-
-    x, curvature, last = (start - box.low) / box.unit, np.eye(box.dim), None
-    (here,) = yield from measure(x[None])
-    scale, penalties = np.ones(len(here)), np.zeros(len(here) - 1)
+    dim = optimizer.dim
+    limit = optimizer.spent + evaluations
+    x = (start - optimizer.box.low) / optimizer.box.unit
+    (here,) = yield from _measure(optimizer, x[None])
     if np.isnan(here).any():
         return
-    while optimizer.spent + box.dim < limit:
+    curvature = np.eye(dim)
+    scale = np.ones(len(here))
+    penalties = np.zeros(len(here) - 1)
+    last: _Step | None = None
+    while optimizer.spent + dim < limit:
         probes = np.where(x > 1 - PROBE, -PROBE, PROBE)
-        slopes = ((yield from measure(x + np.diag(probes))) - here).T / probes
+        probed = yield from _measure(optimizer, x + np.diag(probes))
+        slopes = (probed - here).T / probes
         if np.isnan(slopes).any():
             return
         if last is None:  # no unit matters: each function starts with a slope of 1
@@ -45,34 +51,58 @@ def descend(optimizer: Optimizer, start: Array, evaluations: int) -> Search:
             scale = np.where(steepest > 0, steepest, np.where(here == 0, 1, np.abs(here)))
         slopes /= scale[:, None]
         if last is not None:
-            step, multipliers, before = last
-            curvature = _updated(curvature, step, np.append(1, multipliers) @ (slopes - before))
-        if (solution := _newton_step(curvature, slopes, here[1:] / scale[1:] + MARGIN, x)) is None:
+            change = np.append(1, last.multipliers) @ (slopes - last.slopes)  # of the Lagrangian's slope
+            curvature = _updated(curvature, last.step, change)
+
+        solution = _newton_step(curvature, slopes, here[1:] / scale[1:] + MARGIN, x)
+        if solution is None:
             return
         step, multipliers = solution
         penalties = np.maximum(1.5 * multipliers, (penalties + multipliers) / 2)
-        for _ in range(BACKTRACKS):
-            (there,) = yield from measure((x + step).clip(0, 1)[None])
-            excess = (np.maximum(there[1:], 0) - np.maximum(here[1:], 0)) / scale[1:]
-            if (there[0] - here[0]) / scale[0] + penalties @ excess < 0:
-                break
-            step = step * 0.3
-        else:
+        accepted = yield from _backtrack(optimizer, x, step, here, scale, penalties)
+        if accepted is None:
             break
-        x, here, last = (x + step).clip(0, 1), there, (step, multipliers, slopes)
-        if np.abs(step).max() < 1e-11:
+        step, here = accepted
+        x = (x + step).clip(0, 1)
+        last = _Step(step, multipliers, slopes)
+        if np.abs(step).max() < SHORTEST_STEP:
             break
+    if last is not None:
+        yield from _step_inside(optimizer, x, here, slopes, scale)
 
-    if last is None:
-        return
-    for margin in MARGIN * 10.0 ** np.arange(6):  # steps along a curved constraint end just outside it
+
+def _measure(optimizer: Optimizer, points: Array) -> Generator[Array, Array, Array]:
+    """A row of measures for each point of the unit box. NaN where unusable."""
+    fitness = yield optimizer.box.low + points * optimizer.box.span
+    rule = optimizer.feasibility
+    rows = np.column_stack([rule.values, rule.constraints]) if len(rule.weights) else fitness[:, None]
+    return np.where((fitness[:, None] < np.inf) & (np.abs(rows) < HUGE), rows, np.nan)
+
+
+def _backtrack(
+    optimizer: Optimizer, x: Array, step: Array, here: Array, scale: Array, penalties: Array
+) -> Generator[Array, Array, tuple[Array, Array] | None]:
+    """Shorten the step until it lowers the value plus the penalties. Returns it, and the measures there."""
+    for _ in range(BACKTRACKS):
+        (there,) = yield from _measure(optimizer, (x + step).clip(0, 1)[None])
+        excess = (np.maximum(there[1:], 0) - np.maximum(here[1:], 0)) / scale[1:]
+        if (there[0] - here[0]) / scale[0] + penalties @ excess < 0:
+            return step, there
+        step = step * 0.3
+    return None
+
+
+def _step_inside(optimizer: Optimizer, x: Array, here: Array, slopes: Array, scale: Array) -> Search:
+    """Steps along a curved constraint end just outside it, so aim ever further inside, whatever the value."""
+    slopes[0] = 0
+    for margin in MARGIN * 10.0 ** np.arange(6):
         if not (here[1:] > 0).any() or np.isnan(here).any():
             return
-        slopes[0] = 0
-        if (solution := _newton_step(np.eye(box.dim), slopes, here[1:] / scale[1:] + margin, x)) is None:
+        solution = _newton_step(np.eye(len(x)), slopes, here[1:] / scale[1:] + margin, x)
+        if solution is None:
             return
         x = (x + solution[0]).clip(0, 1)
-        (here,) = yield from measure(x[None])
+        (here,) = yield from _measure(optimizer, x[None])
 
 
 def _updated(curvature: Array, step: Array, change: Array) -> Array:
@@ -97,7 +127,8 @@ def _newton_step(curvature: Array, slopes: Array, constraints: Array, x: Array) 
     dim = len(x)
     try:
         root = np.linalg.inv(np.linalg.cholesky(curvature))
-        normals, pull = root @ np.vstack([slopes[1:], np.eye(dim), -np.eye(dim)]).T, root @ slopes[0]
+        normals = root @ np.vstack([slopes[1:], np.eye(dim), -np.eye(dim)]).T
+        pull = root @ slopes[0]
         for share in (1, 0.3, 0.03):
             room = np.concatenate([-np.minimum(constraints, share * constraints), 1 - x, x])
             matrix = -np.vstack([normals, room + pull @ normals])

@@ -23,15 +23,18 @@ class BBOBProblem(Problem):
         if not 1 <= instance <= MOST_INSTANCES:
             raise UserError(f"bbob's instances run from i1 to i{MOST_INSTANCES}, not i{instance}.")
         function = _function(number, instance, dim)
+        family = f"bbob-f{number}"
         super().__init__(
             partial(_evaluate, number, instance, dim),
             [(-5, 5)] * dim,
-            name=f"bbob-f{number}" + f"-i{instance}" * (instance > 1),
+            name=family if instance == 1 else f"{family}-i{instance}",
             optimum=function.optimum.y,
             tolerance=SOLVED,
-            family=f"bbob-f{number}",
+            family=family,
         )
-        self.number, self.instance, self.title = number, instance, function.meta_data.name
+        self.number = number
+        self.instance = instance
+        self.title = function.meta_data.name
 
 
 @cache

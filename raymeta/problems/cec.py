@@ -79,7 +79,8 @@ def _terms(function: Function, dim: int) -> np.ndarray:
     for component in function:
         stop = 0
         for base, tenths in component.tenths:
-            start, stop = stop, stop + tenths * dim // 10
+            start = stop
+            stop = stop + tenths * dim // 10
             rows.append([base, start, stop, *component[1:]])
     return np.array(rows, float)
 

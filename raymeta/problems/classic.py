@@ -150,7 +150,8 @@ def classic_problem(number: int, dim: int, *, shifted: bool = False) -> Problem:
     if isinstance(box, list):
         bounds = np.array(box, float)
     else:
-        bounds, optimum = np.tile([-box, box], (dim, 1)).astype(float), optimum * dim
+        bounds = np.tile([-box, box], (dim, 1)).astype(float)
+        optimum = optimum * dim
     stochastic = function is quartic
     if shifted:
         shift = _shift(number, bounds)
@@ -160,7 +161,7 @@ def classic_problem(number: int, dim: int, *, shifted: bool = False) -> Problem:
     return Problem(
         function,
         bounds,
-        name=f"classic{'-shifted' * shifted}-f{number}",
+        name=f"classic-shifted-f{number}" if shifted else f"classic-f{number}",
         optimum=optimum,
         tolerance=SOLVED if optimum else 0,  # beside any other optimum, smaller errors are rounding
         stochastic=stochastic,

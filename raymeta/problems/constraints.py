@@ -54,7 +54,7 @@ def as_rows(returned: Any, count: int, who: str, vectorized: bool) -> np.ndarray
         by_column = rows.shape[1] == count and all(hasattr(each, "shape") for each in returned)
         rows = rows.T if by_column else rows
     if rows.dtype.kind not in "fiub" or rows.ndim not in (1, 2) or len(rows) != count:
-        cure = " If it takes one point at a time, pass vectorized=False." * vectorized
+        cure = " If it takes one point at a time, pass vectorized=False." if vectorized else ""
         raise ShapeError(
             f"{who} must return a number or a row of numbers for each point, not {rows.dtype} of shape "
             f"{rows.shape} for {count} points.{cure}"

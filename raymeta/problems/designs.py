@@ -41,7 +41,8 @@ def spring_limits(x: np.ndarray) -> np.ndarray:
     wire, coil, turns = x.T
     with np.errstate(divide="ignore"):
         shear = coil * (4 * coil - wire) / (12566 * wire**3 * (coil - wire)) + 1 / (5108 * wire**2)
-    deflection, surge = 71785 * wire**4 / (coil**3 * turns), coil**2 * turns / (140.45 * wire)
+    deflection = 71785 * wire**4 / (coil**3 * turns)
+    surge = coil**2 * turns / (140.45 * wire)
     return _limits(deflection, shear, surge, (wire + coil) / 1.5)
 
 
@@ -54,9 +55,11 @@ def beam_limits(x: np.ndarray) -> np.ndarray:
     weld, joint, height, width = x.T
     arm = np.hypot(joint, weld + height) / 2
     inertia = 2 * ROOT_2 * weld * joint * (joint**2 / 12 + (weld + height) ** 2 / 4)
-    direct, twisting = 6000 / (ROOT_2 * weld * joint), 6000 * (14 + joint / 2) * arm / inertia
+    direct = 6000 / (ROOT_2 * weld * joint)
+    twisting = 6000 * (14 + joint / 2) * arm / inertia
     shear = np.sqrt(direct**2 + direct * twisting * joint / arm + twisting**2)
-    bending, deflection = 504_000 / (width * height**2), 2.1952 / (height**3 * width)
+    bending = 504_000 / (width * height**2)
+    deflection = 2.1952 / (height**3 * width)
     buckling = 4.013 * 30e6 * height * width**3 * (1 - height * math.sqrt(0.625) / 28) / (196 * 6)
     return _limits(shear / 13_600, bending / 30_000, weld / width, deflection / 0.25, 6000 / buckling)
 

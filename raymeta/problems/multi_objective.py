@@ -12,7 +12,8 @@ REFERENCE = 1.1  # in each objective: a tenth beyond the worst value on the true
 
 
 def _zdt(shape: Callable[[np.ndarray, np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
-    first, g = x[:, 0], 1 + 9 * x[:, 1:].mean(axis=1)
+    first = x[:, 0]
+    g = 1 + 9 * x[:, 1:].mean(axis=1)
     return np.column_stack([first, g * shape(first / g, first)])
 
 

@@ -83,7 +83,8 @@ def _instance(name: str, dim: int | None) -> Any:
         try:
             function = cls()
             if dim not in (None, function.ndim) and function.dim_changeable:
-                if (supported := getattr(function, "dim_supported", None)) and dim not in supported:
+                supported = getattr(function, "dim_supported", None)
+                if supported and dim not in supported:
                     raise ValueError(f"it has {', '.join(map(str, supported))}")
                 function = cls(ndim=dim)
             function.evaluate(np.mean(function.bounds, axis=1))

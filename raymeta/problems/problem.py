@@ -106,7 +106,8 @@ class Problem:
         costly: bool = False,
         family: str | None = None,
     ) -> None:
-        self.constraints, self.equalities = as_tuple(constraints), as_tuple(equalities)
+        self.constraints = as_tuple(constraints)
+        self.equalities = as_tuple(equalities)
         if not all(map(callable, (function, *self.constraints, *self.equalities))):
             raise UserError(
                 "A Problem's function and constraints must be callable: Problem(function, bounds)."
@@ -136,7 +137,7 @@ class Problem:
         self.stochastic = stochastic
         self.costly = costly
         self._stepped = bool(self.steps.any())
-        self._noise = (np.random.default_rng(0),) if stochastic else ()
+        self._noise = (np.random.default_rng(0),) if stochastic else ()  # the function's further arguments
 
     def __repr__(self) -> str:
         return f"Problem({self.name!r}, dim={self.dim})"
@@ -151,7 +152,9 @@ class Problem:
             (value,) = self(points[None])
             return float(value) if self.objectives == 1 else value
         values, constraints = self.evaluate(points)
-        return values if constraints is None else (values.T + self.penalty * total_violation(constraints)).T
+        if constraints is None:
+            return values
+        return (values.T + self.penalty * total_violation(constraints)).T  # on every objective
 
     def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray | None]:
         """Compute what `Optimizer.tell` takes.

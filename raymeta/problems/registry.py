@@ -79,26 +79,27 @@ def expand(name: str, *, dim: int | None = None) -> list[Problem]:
     18
     """
     dim = None if dim is None else check_count("The dimension", dim, 1, MOST_DIMENSIONS)
-    if name.lower().startswith("opfunu:"):
+    key = name.lower()
+    if key.startswith("opfunu:"):
         return opfunu_problems(name.partition(":")[2], dim, DEFAULT_DIM)
+    if key == "designs" or key in DESIGNS:
+        return [design_problem(each) for each in DESIGNS if key in (each, "designs")]
+    if key in multi_objective.DEFINITIONS:
+        return [multi_objective.multi_objective_problem(key, dim)]
+    dim = dim or DEFAULT_DIM
     if ":" in name:
-        return _users_problems(name, dim or DEFAULT_DIM)
-    if name.lower() == "designs" or name.lower() in DESIGNS:
-        return [design_problem(each) for each in DESIGNS if name.lower() in (each, "designs")]
-    if name.lower() in multi_objective.DEFINITIONS:
-        return [multi_objective.multi_objective_problem(name.lower(), dim)]
-    instance = re.fullmatch(r"(bbob.*)-i(\d+)", name.lower())
-    suite, numbers = _members(instance[1] if instance else name)
+        return _users_problems(name, dim)
+
+    with_instance = re.fullmatch(r"(bbob.*)-i(\d+)", key)
+    suite, numbers = _members(with_instance[1] if with_instance else name)
     if suite in cec_suites.SUITES:
         from raymeta.problems.cec import cec_problem  # loads numba
 
-        return [cec_problem(suite, number, dim or DEFAULT_DIM) for number in numbers]
+        return [cec_problem(suite, number, dim) for number in numbers]
     if suite == "bbob":
-        return [
-            bbob.BBOBProblem(number, int(instance[2]) if instance else 1, dim or DEFAULT_DIM)
-            for number in numbers
-        ]
-    return [classic_problem(number, dim or DEFAULT_DIM, shifted=suite != "classic") for number in numbers]
+        instance = int(with_instance[2]) if with_instance else 1
+        return [bbob.BBOBProblem(number, instance, dim) for number in numbers]
+    return [classic_problem(number, dim, shifted=suite != "classic") for number in numbers]
 
 
 def _members(name: str) -> tuple[str, list[int]]:
@@ -106,7 +107,8 @@ def _members(name: str) -> tuple[str, list[int]]:
     key = name.lower()
     if key in SIZES:
         return key, [number for number in range(1, SIZES[key] + 1) if (key, number) != WITHDRAWN]
-    if (plain := key.removesuffix("-shifted")) in NUMBERS:
+    plain = key.removesuffix("-shifted")
+    if plain in NUMBERS:
         return "classic" if plain == key else "classic-shifted", [NUMBERS[plain]]
     match = re.fullmatch(r"(.+)-f(\d+)", key)
     if not match or match[1] not in SIZES:

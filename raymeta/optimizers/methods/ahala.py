@@ -3,7 +3,7 @@
 from raymeta.optimizers.base import Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import clipped, keep_better, redrawn, uniform
+from raymeta.optimizers.loops import TIES_LOSE, clipped, keep_better, redrawn, uniform
 from raymeta.optimizers.methods.ala import ALA
 from raymeta.optimizers.methods.hill_climbing import HillClimbing
 from raymeta.optimizers.parameters import parameter
@@ -23,7 +23,8 @@ class AHALA(ALA, HillClimbing):
         for tau in self.schedule():
             y = self.move(x, tau)
             _repair(y, self.bounds, self.rng.random())
-            keep_better(x, f, y, (yield y), False)
+            values = yield y
+            keep_better(x, f, y, values, TIES_LOSE)
             if self.iterations % self.every == 0:
                 yield from self.climb()  # improves b, but no agent
 
@@ -31,9 +32,11 @@ class AHALA(ALA, HillClimbing):
 @compiled
 def _repair(y: Array, bounds: Array, key: float) -> None:
     """By a coin, an agent's violating coordinates are redrawn or clipped."""
-    count, dim = len(y), min(y.shape[1], len(bounds))
+    count = len(y)
+    dim = min(y.shape[1], len(bounds))
     for i in range(count):
         redraws = uniform(key, i) < 0.5
         for j in range(dim):
-            inside, anew = clipped(y[i, j], bounds, j), redrawn(bounds, j, key, count + i * dim + j)
+            inside = clipped(y[i, j], bounds, j)
+            anew = redrawn(bounds, j, key, count + i * dim + j)
             y[i, j] = anew if redraws & (inside != y[i, j]) else inside

@@ -15,7 +15,9 @@ class BASAdam(Optimizer):
 
     def search(self) -> Search:
         yield from self.start()
-        x, adam, scale = self.best_point, Adam(self.dim), float(self.box.span.mean())
+        x = self.best_point
+        adam = Adam(self.dim)
+        scale = float(self.box.span.mean())
         for tau in self.schedule():
             step = scale * self.first_step * (self.last_step / self.first_step) ** tau
             slope = yield from probe_slope(self.rng, x, step)

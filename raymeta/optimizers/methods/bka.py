@@ -16,7 +16,8 @@ class BKA(Optimizer):
         x, f = yield from self.start()
         rng = self.rng
         for tau in self.schedule():
-            b, k = self.best_point, 0.05 * math.exp(-2 * tau**2)
+            b = self.best_point
+            k = 0.05 * math.exp(-2 * tau**2)
             r = rng.random()  # the authors' code draws it once a run
             attack = k * (1 + math.sin(r)) if r > 0.9 else signed(rng, x.shape, k)
             yield from greedy(x, f, x * (1 + attack))

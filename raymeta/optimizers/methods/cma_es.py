@@ -21,7 +21,8 @@ class CMAES(Optimizer):
     def search(self) -> Search:
         yield from self.start()
         self.agents = None
-        low, width = self.box.low.copy(), 2 * self.box.span
+        low = self.box.low.copy()
+        width = 2 * self.box.span
         normal = SearchDistribution((self.best_point - low) / self.box.unit, self.sigma, self.population)
         for _tau in self.schedule():
             # The distribution is unbounded, in a space of mirror images of the unit box.
@@ -31,7 +32,8 @@ class CMAES(Optimizer):
             values = yield points
             if points.tobytes() != proposed:  # some were overwritten: take their images nearest the mean
                 rows = (points != np.frombuffer(proposed).reshape(points.shape)).any(axis=1)
-                units, centre = (points[rows] - low) / self.box.unit, 2 * np.rint(normal.mean / 2)
+                units = (points[rows] - low) / self.box.unit
+                centre = 2 * np.rint(normal.mean / 2)
                 normal.inject(rows, centre + np.copysign(units, normal.mean - centre))
             normal.update(values)
             if normal.converged:

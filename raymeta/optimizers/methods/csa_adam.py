@@ -22,7 +22,8 @@ class CSAAdam(Optimizer):
 
     def search(self) -> Search:
         x, f = yield from self.start()
-        rng, adam = self.rng, Adam(self.dim)
+        rng = self.rng
+        adam = Adam(self.dim)
         others = partners(rng, len(x), 2)
         reach = PROBE * float(self.box.span.mean())
         for _tau in self.schedule():

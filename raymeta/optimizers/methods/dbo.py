@@ -18,7 +18,8 @@ class DBO(Optimizer):
     def search(self) -> Search:
         x, f = yield from self.start()
         first, second, third = (round(len(x) * end) for end in GROUP_ENDS)
-        p, own_value, earlier = x.copy(), f.copy(), x.copy()  # personal bests, now and an iteration ago
+        p, own_value = x.copy(), f.copy()  # the personal bests
+        earlier = x.copy()  # those of an iteration ago
         for tau in self.schedule():
             b = self.best_point
             f[:first] = yield from always(x[:first], self.roll(p[:first], earlier[:first], x[f.argmax()]))
@@ -29,7 +30,8 @@ class DBO(Optimizer):
                 self.steal(p[third:], b, c),
             )
             f[first:] = yield from always(x[first:], np.concatenate(moved))
-            earlier, p = p, np.where((f < own_value)[:, None], x, p)
+            earlier = p
+            p = np.where((f < own_value)[:, None], x, p)
             np.minimum(own_value, f, out=own_value)
 
     def roll(self, p: Array, earlier: Array, worst: Array) -> Array:
@@ -37,7 +39,8 @@ class DBO(Optimizer):
             deviation = np.where(self.rng.random((len(p), 1)) < 0.9, 0.1, -0.1)
             return p + 0.3 * np.abs(p - worst) + deviation * earlier
         degrees = 1 + indices(self.rng, 180, (len(p), 1))  # blocked, they dance
-        return p + np.tan(np.radians(degrees)) * (degrees % 90 > 0) * np.abs(p - earlier)
+        slopes = np.where(degrees % 90 > 0, np.tan(np.radians(degrees)), 0)  # at a right angle they stay
+        return p + slopes * np.abs(p - earlier)
 
     def region(self, around: Array, tau: float) -> Array:
         """(2, dim): the two ends of an area that closes in on a point."""

@@ -5,7 +5,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import clipped, cross, keep_better, three_others
+from raymeta.optimizers.loops import TIES_WIN, clipped, cross, keep_better, three_others
 from raymeta.optimizers.parameters import parameter
 
 
@@ -21,13 +21,15 @@ class DE(Optimizer):
         x, f = yield from self.start()
         for _tau in self.schedule():
             y = _trials(x, self.weight, self.crossover, self.bounds, self.rng.random())
-            keep_better(x, f, y, (yield y), True)
+            values = yield y
+            keep_better(x, f, y, values, TIES_WIN)
 
 
 @compiled
 def _trials(x: Array, weight: float, rate: float, bounds: Array, key: float) -> Array:
     """x1 + F (x2 - x3) of three distinct other agents, crossed with x."""
-    y, (count, dim) = np.empty(x.shape), x.shape
+    y = np.empty(x.shape)
+    count, dim = x.shape
     for i in range(count):
         at = i * (dim + 4)
         a, b, c = three_others(key, at, count, i)

@@ -16,7 +16,8 @@ class EnhancedTWO(Optimizer):
     max_population = PAIRWISE_POPULATION
 
     def search(self) -> Search:
-        rng, mirror = self.rng, self.box.low + self.box.high
+        rng = self.rng
+        mirror = self.box.low + self.box.high
         drawn = self.box.sample(rng, self.population)
         x, f = yield from self.start(np.concatenate([drawn, mirror - drawn]))
         for _tau in self.schedule():

@@ -40,15 +40,20 @@ class GA(Optimizer):
 @compiled
 def _breed(x: Array, tournament: int, crossover: float, rate: float, bounds: Array, key: float) -> Array:
     """As many children as there are agents, which are sorted best first."""
-    (count, dim), at = x.shape, 0
+    count, dim = x.shape
+    at = 0  # the next unused random number
     y = np.empty((count + count % 2, dim))
     for i in range(0, count, 2):
         a = b = count
         for _ in range(tournament):
-            a, b, at = min(a, index(key, at, count)), min(b, index(key, at + 1, count)), at + 2
+            a = min(a, index(key, at, count))  # the earlier agent is the better
+            b = min(b, index(key, at + 1, count))
+            at += 2
         share = 0.5 if uniform(key, at) < crossover else 0.0
         for j in range(dim):
-            first, second, swapped = x[a, j], x[b, j], uniform(key, at + 1 + j) < share
+            first = x[a, j]
+            second = x[b, j]
+            swapped = uniform(key, at + 1 + j) < share
             y[i, j], y[i + 1, j] = (second, first) if swapped else (first, second)
         at += dim + 1
     # The gaps between mutated genes are geometric, which saves a draw for each gene.
@@ -58,5 +63,6 @@ def _breed(x: Array, tournament: int, crossover: float, rate: float, bounds: Arr
         if gene >= x.size:
             break
         i, j = divmod(int(gene), dim)
-        y[i, j], at = redrawn(bounds, j, key, at + 1), at + 2
+        y[i, j] = redrawn(bounds, j, key, at + 1)
+        at += 2
     return y[:count]

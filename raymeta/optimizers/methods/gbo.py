@@ -32,7 +32,9 @@ class GBO(Optimizer):
         u = self.rng.random((14, len(x), 1))
         n = self.rng.standard_normal((4, len(x), 1))
         p1, p2 = (2 * alpha) * (u[:2] - 0.5)
-        eps, r, s = 0.005 * u[2], u[3], u[4]
+        eps = 0.005 * u[2]
+        r = u[3]
+        s = u[4]
         apart = four[0] - four[1]
 
         # The gradient search rule is G(e) = 2 n d x / (e + eps).

@@ -28,7 +28,8 @@ class HillClimbing(Optimizer):
 
     def climb(self) -> Search:
         """Trials around the best point, one after another. Each climb starts with the full step."""
-        key, step = self.rng.random(), self.step
+        key = self.rng.random()
+        step = self.step
         reach = self.box.unit if self.relative else np.ones(self.dim)
         for trial in range(self.trials):
             before = self.best_fitness
@@ -40,7 +41,8 @@ class HillClimbing(Optimizer):
 @compiled
 def _neighbors(b: Array, step: float, reach: Array, count: int, bounds: Array, key: float, t: int) -> Array:
     """The `count` points of trial t: b + step (2U - 1) reach."""
-    y, dim = np.empty((count, len(b))), len(b)
+    y = np.empty((count, len(b)))
+    dim = len(b)
     for i in range(count):
         for j in range(dim):
             direction = 2 * uniform(key, (t * count + i) * dim + j) - 1

@@ -25,17 +25,18 @@ class LSHADE(ShrinkingDE):
     def search(self) -> Search:
         x, f = yield from self.start()
         x, f = fittest(x, f, len(x))
-        memory, turn = np.full((2, self.memory), 0.5), 0
-        archive, stored = np.empty((round(self.archive * len(x)), self.dim)), 0
+        memory = np.full((2, self.memory), 0.5)  # F and CR
+        turn = 0  # the slot that learns next
+        archive = np.empty((round(self.archive * len(x)), self.dim))
+        stored = 0
         for _tau in self.schedule():
             elite = max(2, round(self.elite * len(x)))
             y, settings = _trials(x, archive[:stored], memory, elite, self.bounds, self.rng.random())
             values = yield y
             size = self.current_population()
             archive = archive[: round(self.archive * size)]
-            stored, turn = _select(
-                x, f, y, values, settings, memory, turn, archive, stored, self.rng.random()
-            )
+            key = self.rng.random()
+            stored, turn = _select(x, f, y, values, settings, memory, turn, archive, stored, key)
             x, f = fittest(x, f, size)
             self.agents = x
 
@@ -45,7 +46,9 @@ def _trials(
     x: Array, archive: Array, memory: Array, elite: int, bounds: Array, key: float
 ) -> tuple[Array, Array]:
     """A trial for each of the agents, which are sorted best first; and its F and CR, as (2, N)."""
-    y, settings, (count, dim) = np.empty(x.shape), np.empty((2, len(x))), x.shape
+    y = np.empty(x.shape)
+    settings = np.empty((2, len(x)))
+    count, dim = x.shape
     # Inverting the Cauchy distribution over its positive part is the same as redrawing while F <= 0.
     arcs = np.empty(memory.shape[1])
     for slot in range(len(arcs)):
@@ -57,7 +60,8 @@ def _trials(
         settings[0, i] = weight = min(memory[0, slot] + 0.1 * math.tan(angle), 1)
         settings[1, i] = rate = min(max(memory[1, slot] + 0.1 * normal_pair(key, at + 2)[0], 0), 1)
 
-        p, a = index(key, at + 4, elite), index(key, at + 5, count - 1)
+        p = index(key, at + 4, elite)
+        a = index(key, at + 5, count - 1)
         b = index(key, at + 6, count + len(archive) - 2)
         b += b >= a  # as in `draws.partners`: three distinct agents
         a, b = a + (a >= i), b + (b >= i)
@@ -87,7 +91,8 @@ def _select(
     weight = lehmer_mean(settings[0], f, values, memory[0, turn])
     # Minus infinity gives CR = 0: in the paper for good, in the authors' code until the slot's next turn.
     rate = lehmer_mean(settings[1], f, values, -math.inf)
-    stored, improved = min(stored, len(archive)), False
+    stored = min(stored, len(archive))
+    improved = False
     for i in range(len(x)):
         improved |= values[i] < f[i]
         if values[i] < f[i] and len(archive):
@@ -98,4 +103,5 @@ def _select(
             copy_row(x, i, y, i)
     if improved:
         memory[0, turn], memory[1, turn] = weight, rate
-    return stored, (turn + improved) % memory.shape[1]
+        turn = (turn + 1) % memory.shape[1]
+    return stored, turn

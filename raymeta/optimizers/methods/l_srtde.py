@@ -46,7 +46,8 @@ class LSRTDE(ShrinkingDE):
         x, f = yield from self.start()
         top, top_values = fittest(x, f, len(x))
         x, f = top.copy(), top_values.copy()  # the recent successes, which are replaced in rotation
-        memory, slot = np.ones(self.memory), 0
+        memory = np.ones(self.memory)
+        slot = 0
         success_rate, cursor = 0.5, 0
         for _tau in self.schedule():
             count = min(len(x), self.evaluations - self.spent)
@@ -65,26 +66,31 @@ class LSRTDE(ShrinkingDE):
             if size < count:
                 kept = f.argsort(kind="stable")[:size]
                 kept.sort()
-                x, f = x.take(kept, axis=0), f[kept]
+                x = x.take(kept, axis=0)
+                f = f[kept]
             self.agents = x
 
 
 @compiled
 def _draw(count: int, order: Array, memory: Array, success_rate: float, key: float) -> Array:
     """The picks and settings of `count` trials. `order` lists the places of the recent agents, best first."""
-    trials, agents = np.zeros(count, TRIAL), len(order)
+    trials = np.zeros(count, TRIAL)
+    agents = len(order)
     elite = max(2, int(0.7 * agents * math.exp(-7 * success_rate)))
     usual_weight = 0.4 + 0.25 * math.tanh(5 * success_rate)
     for i in range(count):
-        trial, at = trials[i], 8 * i
+        trial = trials[i]
+        at = 8 * i
         trial.parent = index(key, at, agents)
         trial.guide = index(key, at + 1, elite - (trial.parent < elite))
-        trial.guide += trial.guide >= trial.parent
-        trial.first, counter = trial.guide, at + 2
+        trial.guide += trial.guide >= trial.parent  # here and below, step over the numbers already taken
+        trial.first = trial.guide
+        counter = at + 2
         while trial.first == trial.guide:
             # Inverts the distribution of the ranks, whose weights are exp(-3 rank / N).
             rank = math.log(1 + uniform(key, counter) * math.expm1(-3)) * (-agents / 3)
-            trial.first, counter = order[min(int(rank), agents - 1)], counter + 8 * count
+            trial.first = order[min(int(rank), agents - 1)]
+            counter += 8 * count
         trial.second = index(key, at + 3, agents - 2)
         trial.second += trial.second >= min(trial.guide, trial.first)
         trial.second += trial.second >= max(trial.guide, trial.first)
@@ -111,31 +117,38 @@ def _advance(
 
     y has a row for each trial, and `cursor` is the place of the generation's first success.
     """
-    agents, row, ready = len(x), 0, 0
+    agents = len(x)
+    row = 0
+    ready = 0
     in_doubt = 0  # how many places from the cursor on the trials so far may yet replace
     for i in range(len(trials)):
         trial = trials[i]
         if trial.state == RUNNING:
             copy_row(y, i, ran, row)  # the caller may have moved the point
-            trial.value, row = values[row], row + 1
+            trial.value = values[row]
+            row += 1
             trial.state = WON if trial.value <= trial.to_beat else LOST
         if trial.state == WON and not in_doubt:
             copy_row(x, cursor, y, i)
-            f[cursor], trial.state = trial.value, ENTERED
+            f[cursor] = trial.value
+            trial.state = ENTERED
         if trial.state == WAITING:
             nearest = min(_ahead(trial.parent, cursor, agents), _ahead(trial.first, cursor, agents))
             if nearest >= in_doubt:
-                trial.state, ready = RUNNING, ready + 1
+                trial.state = RUNNING
+                ready += 1
         if trial.state == ENTERED:
             cursor = cursor + 1 if cursor + 1 < agents else 0
         elif trial.state != LOST:
             in_doubt += 1
 
-    batch, row = np.empty((ready, x.shape[1])), 0
+    batch = np.empty((ready, x.shape[1]))
+    row = 0
     for trial in trials:
         if trial.state == RUNNING:
             _make(batch, row, trial, x, top, bounds)
-            trial.to_beat, row = f[trial.parent], row + 1
+            trial.to_beat = f[trial.parent]
+            row += 1
     return batch
 
 
@@ -148,7 +161,9 @@ def _ahead(place: int, cursor: int, agents: int) -> int:
 @helper
 def _make(batch: Array, row: int, trial: np.record, x: Array, top: Array, bounds: Array) -> None:
     """x + F (p - x) + F (x_1 - x_2), crossed with x. A coordinate that leaves the box is redrawn."""
-    dim, parent, first, guide, second = x.shape[1], trial.parent, trial.first, trial.guide, trial.second
+    dim = x.shape[1]
+    parent, first = trial.parent, trial.first
+    guide, second = trial.guide, trial.second
     weight, key = trial.weight, trial.key
     for j in range(dim):
         mutant = x[parent, j] + weight * (top[guide, j] - x[parent, j] + x[first, j] - top[second, j])

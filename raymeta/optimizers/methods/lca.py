@@ -25,7 +25,8 @@ class LCA(Optimizer):
 @compiled
 def _dive(x: Array, mean: Array, b: Array, bounds: Array, key: float) -> Array:
     """b - m - u (lb + u R) for each agent in turn. The mean m follows each move, which needs no value."""
-    y, (count, dim) = np.empty(x.shape), x.shape
+    y = np.empty(x.shape)
+    count, dim = x.shape
     for i in range(count):
         reach, along = uniform(key, 2 * i), uniform(key, 2 * i + 1)
         for j in range(dim):

@@ -8,7 +8,7 @@ from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.draws import indices, levy
 from raymeta.optimizers.leaders import Leaders, encircle
-from raymeta.optimizers.moves import Step, hawk_dive
+from raymeta.optimizers.moves import Step, centre
 from raymeta.optimizers.parameters import parameter
 
 
@@ -23,7 +23,8 @@ class LGWO(Optimizer):
         leaders = Leaders(x, f, 3)
         nobody = np.zeros(len(x), bool)
         for tau in self.schedule():
-            w, s = self.weight(tau), float(levy(self.rng, ()))
+            w = self.weight(tau)
+            s = float(levy(self.rng, ()))
             if self.iterations and self.full_surveys:
                 yield from self.survey(x, f, leaders, nobody)
             # The wolf move is not evaluated, so f still describes the old positions.
@@ -51,11 +52,8 @@ class LGWO(Optimizer):
     def try_leader(self, leaders: Leaders, worst: Array, w: float, s: float) -> Search:
         """A Levy step away from the worst agent, then the opposite point."""
         b = leaders.points[0]  # a view, so the second trial sees the outcome of the first
-        for trial in (lambda: b + w * s * (b - worst), lambda: self.box.low + self.box.high - s * b):
-            y = trial()
-            (value,) = yield y
-            if value < leaders.values[0]:
-                b[:], leaders.values[0] = y, value
+        yield from _try_first_leader(leaders, b + w * s * (b - worst))
+        yield from _try_first_leader(leaders, self.box.low + self.box.high - s * b)
 
     def try_pairs(self, x: Array, f: Array, to_beat: Array, b: Array, w: float, s: float) -> Step:
         return (yield from _better_of_two(x, f, to_beat, np.arange(len(x)), x + s * (b - x), w * x))
@@ -65,9 +63,16 @@ class LGWO(Optimizer):
         perch, other = x.take(indices(self.rng, len(x), (2, len(rows))), axis=0)
         reach, pull = self.rng.random((2, len(rows), 1))
         perched = perch - reach * np.abs(other - 2 * pull * x.take(rows, axis=0))
-        yield from _better_of_two(
-            x, f, f[rows], rows, perched, hawk_dive(self.rng, self.box, b, x, len(rows))
-        )
+        reach, along = self.rng.random((2, len(rows), 1))
+        dived = b - centre(x) - reach * (self.box.low + along * self.box.span)
+        yield from _better_of_two(x, f, f[rows], rows, perched, dived)
+
+
+def _try_first_leader(leaders: Leaders, y: Array) -> Search:
+    (value,) = yield y
+    if value < leaders.values[0]:
+        leaders.points[0] = y
+        leaders.values[0] = value
 
 
 def _better_of_two(x: Array, f: Array, to_beat: Array, rows: Array, first: Array, second: Array) -> Step:
@@ -75,8 +80,10 @@ def _better_of_two(x: Array, f: Array, to_beat: Array, rows: Array, first: Array
     trials = np.concatenate([first, second])
     values = yield trials
     count = len(rows)
-    better = np.arange(count) + count * (values[count:] < values[:count])
+    better = np.arange(count)  # the row of each agent's better trial
+    better[values[count:] < values[:count]] += count
     won = values[better] < to_beat
     winners, chosen = rows[won], better[won]
-    x[winners], f[winners] = trials.take(chosen, axis=0), values[chosen]
+    x[winners] = trials.take(chosen, axis=0)
+    f[winners] = values[chosen]
     return won

@@ -28,9 +28,9 @@ class MVO(Optimizer):
         wormhole = self.min_wormhole + (1 - self.min_wormhole) * tau
         # One draw decides all three things. Below P a coordinate jumps, with the sign of its half of that
         # interval; in a share q of the rest it is copied; otherwise it stays.
-        luck = self.rng.random((len(x) - 1, self.dim))
-        jumps = self.jumps(x, 1 - tau ** (1 / self.accuracy), luck - wormhole / 2)
-        return _travel(x, jumps, luck, wormhole, inflation_rates(f))
+        draws = self.rng.random((len(x) - 1, self.dim))
+        jumps = self.jumps(x, 1 - tau ** (1 / self.accuracy), draws - wormhole / 2)
+        return _travel(x, jumps, draws, wormhole, inflation_rates(f))
 
     def jumps(self, x: Array, distance: float, signs: Array) -> Array:
         """+- v (lb + U R)."""
@@ -39,7 +39,8 @@ class MVO(Optimizer):
 
 @compiled
 def _signed_steps(u: Array, bounds: Array, distance: float, signs: Array) -> Array:
-    low, span = bounds[:, 0].copy(), bounds[:, 1] - bounds[:, 0]
+    low = bounds[:, 0].copy()
+    span = bounds[:, 1] - bounds[:, 0]
     for i in range(len(u)):
         for j in range(len(low)):
             u[i, j] = math.copysign((u[i, j] * span[j] + low[j]) * distance, signs[i, j])
@@ -47,11 +48,12 @@ def _signed_steps(u: Array, bounds: Array, distance: float, signs: Array) -> Arr
 
 
 @compiled
-def _travel(x: Array, jumps: Array, luck: Array, wormhole: float, rates: Array) -> Array:
-    """Overwrite `luck` with the candidates."""
-    for i in range(len(luck)):
+def _travel(x: Array, jumps: Array, draws: Array, wormhole: float, rates: Array) -> Array:
+    """Overwrite `draws` with the candidates."""
+    for i in range(len(draws)):
         stays_from = wormhole + (1 - wormhole) * rates[i + 1]
         for j in range(x.shape[1]):
-            own, moved = x[i + 1, j], x[0, j] + jumps[i, j] * (luck[i, j] < wormhole)
-            luck[i, j] = own if luck[i, j] >= stays_from else moved
-    return luck
+            own = x[i + 1, j]
+            moved = x[0, j] + jumps[i, j] * (draws[i, j] < wormhole)
+            draws[i, j] = own if draws[i, j] >= stays_from else moved
+    return draws

@@ -1,5 +1,7 @@
 """Deb, Pratap, Agarwal and Meyarivan (2002), with the bounded operators of the authors' code."""
 
+import math
+
 import numpy as np
 
 from raymeta.optimizers.base import Optimizer, Search
@@ -34,13 +36,16 @@ class NSGA2(Optimizer):
     def survivors(self, x: Array, f: Array) -> tuple[Array, Array, Array]:
         """The best fronts, and of the last the least crowded: points, values and crowding distances."""
         f = f.clip(-HUGE, HUGE)
-        fronts, room = front_numbers(f), np.full(len(f), np.inf)
+        fronts = front_numbers(f)
+        room = np.full(len(f), np.inf)
         space = self.population
         for number, size in enumerate(np.bincount(fronts).tolist()):
             if size > 1:
                 members = (fronts == number).nonzero()[0]
-                room[members] = crowding(f.take(members, axis=0), max(size - space, 0) * self.stepwise)
-            if (space := space - size) <= 0:
+                surplus = max(size - space, 0) if self.stepwise else 0
+                room[members] = crowding(f.take(members, axis=0), surplus)
+            space -= size
+            if space <= 0:
                 break
         order = np.lexsort((-room, fronts))[: self.population]
         return x.take(order, axis=0), f.take(order, axis=0), room[order]
@@ -50,8 +55,10 @@ class NSGA2(Optimizer):
 
         To compare their fronts instead, as the paper's text does, loses the parts of a front that lag.
         """
-        count, parents = len(f), len(f) + len(f) % 2
-        entries = np.concatenate([self.rng.permutation(count) for _ in range(-(-2 * parents // count))])
+        count = len(f)
+        parents = len(f) + len(f) % 2
+        rounds = math.ceil(2 * parents / count)  # every agent enters once in each
+        entries = np.concatenate([self.rng.permutation(count) for _ in range(rounds)])
         a, b = entries[: 2 * parents : 2], entries[1 : 2 * parents : 2]
         gaps = f.take(a, axis=0) - f.take(b, axis=0)
         better, worse = (gaps < 0).any(axis=1), (gaps > 0).any(axis=1)
@@ -67,11 +74,14 @@ class NSGA2(Optimizer):
 
     def cross(self, first: Array, second: Array) -> Array:
         """Simulated binary crossover of half of the genes, in place. Returns which pairs it changed."""
-        rng, power = self.rng, self.crossover_index + 1
+        rng = self.rng
+        power = self.crossover_index + 1
         genes = coins(rng, first.shape) & (rng.random((len(first), 1)) < self.crossover)
         genes &= np.abs(first - second) > 1e-14 * self.box.span
         cells = genes.ravel().nonzero()[0]
-        a, b, columns = first.take(cells), second.take(cells), cells % self.dim
+        a = first.take(cells)
+        b = second.take(cells)
+        columns = cells % self.dim
         middle, half = (a + b) / 2, np.abs(a - b) / 2
         reach = np.stack([middle - self.box.low[columns], self.box.high[columns] - middle]) / half
         u = rng.random(len(cells)) * (2 - np.maximum(reach, 1) ** -power)  # no child leaves the box
@@ -83,13 +93,16 @@ class NSGA2(Optimizer):
 
     def mutate(self, y: Array, copies: Array) -> None:
         """Polynomial mutation, in place. A child that is a copy of its parent mutates at least one gene."""
-        rng, power = self.rng, self.mutation_index + 1
+        rng = self.rng
+        power = self.mutation_index + 1
         genes = rng.random(y.shape) < min(self.mutations / self.dim, 0.5)
         rows = (copies & ~genes.any(axis=1)).nonzero()[0]
         genes[rows, rng.integers(self.dim, size=len(rows))] = True
         cells = genes.ravel().nonzero()[0]
-        old, columns = y.take(cells), cells % self.dim
+        old = y.take(cells)
+        columns = cells % self.dim
         place = ((old - self.box.low[columns]) / self.box.unit[columns]).clip(0, 1)
-        u, up = rng.random(len(cells)), coins(rng, cells.shape)
+        u = rng.random(len(cells))
+        up = coins(rng, cells.shape)
         step = 1 - (u + (1 - u) * np.where(up, place, 1 - place) ** power) ** (1 / power)
         y.put(cells, old + np.where(up, step, -step) * self.box.span[columns])

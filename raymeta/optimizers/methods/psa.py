@@ -17,9 +17,12 @@ class PSA(Optimizer):
     def search(self) -> Search:
         x, _ = yield from self.start()
         total = max(2.0, self.evaluations / len(x))  # T
-        previous, e1 = x, self.best_point - x
+        previous = x
+        e1 = self.best_point - x
         for tau in self.schedule():
-            e, e1, e2 = self.best_point - x, self.best_point - previous, e1
+            e2 = e1  # the gaps of two iterations ago, of the last one, and of now
+            e1 = self.best_point - previous
+            e = self.best_point - x
             u = self.rng.random((4, len(x), 1))
             control = (
                 (self.proportional * u[0]) * (e - e1)
@@ -29,6 +32,7 @@ class PSA(Optimizer):
             reach = (math.log(total * (1 - tau) + 2) / math.log(total)) ** 2
             zero_output = (math.cos(1 - tau) + reach * self.rng.random(x.shape) * levy(self.rng, x.shape)) * e
             share = math.cos(tau) * u[3]
-            previous, x = x, x + zero_output + share * (control - zero_output)
+            previous = x
+            x = x + zero_output + share * (control - zero_output)
             yield x
             self.agents = x

@@ -5,7 +5,7 @@ import numpy as np
 from raymeta.optimizers.base import Optimizer, Search
 from raymeta.optimizers.box import Array
 from raymeta.optimizers.compiled import compiled
-from raymeta.optimizers.loops import clipped, keep_better, uniform
+from raymeta.optimizers.loops import TIES_LOSE, clipped, keep_better, uniform
 from raymeta.optimizers.parameters import parameter
 
 
@@ -21,12 +21,15 @@ class PSO(Optimizer):
 
     def search(self) -> Search:
         x, own_value = yield from self.start()
-        own_best, v = x.copy(), np.zeros_like(x)
+        own_best = x.copy()
+        v = np.zeros_like(x)
         limits = np.column_stack([self.bounds, self.max_velocity * self.box.span])
         for tau in self.schedule():
-            key, w = self.rng.random(), self.inertia(tau)
+            key = self.rng.random()
+            w = self.inertia(tau)
             x = _fly(x, v, own_best, self.best_point, w, self.cognitive, self.social, limits, key)
-            keep_better(own_best, own_value, x, (yield x), False)
+            values = yield x
+            keep_better(own_best, own_value, x, values, TIES_LOSE)
             self.agents = x
 
     def inertia(self, tau: float) -> float:
@@ -41,10 +44,12 @@ def _fly(
 
     `limits` is (dim, 3): the bounds, and the greatest speed.
     """
-    moved, (count, dim) = np.empty(x.shape), x.shape
+    moved = np.empty(x.shape)
+    count, dim = x.shape
     for i in range(count):
         for j in range(dim):
-            u1, u2 = uniform(key, 2 * i * dim + j), uniform(key, (2 * i + 1) * dim + j)
+            u1 = uniform(key, 2 * i * dim + j)
+            u2 = uniform(key, (2 * i + 1) * dim + j)
             speed = w * v[i, j] + c1 * u1 * (p[i, j] - x[i, j]) + c2 * u2 * (b[j] - x[i, j])
             v[i, j] = speed = max(min(speed, limits[j, 2]), -limits[j, 2])
             moved[i, j] = clipped(x[i, j] + speed, limits, j)

@@ -21,7 +21,8 @@ class QLESCA(Optimizer):
 
     def search(self) -> Search:
         x, f = yield from self.start()
-        rng, everyone = self.rng, np.arange(len(x))
+        rng = self.rng
+        everyone = np.arange(len(x))
         tables = np.zeros((9, len(x), 9))  # state, agent, action
         diagonal = math.hypot(*self.box.span)
         for _tau in self.schedule():

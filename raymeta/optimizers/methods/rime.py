@@ -19,9 +19,10 @@ class RIME(Optimizer):
             k *= 1 - round(self.stages * tau) / self.stages
             hard = inflation_rates(f)[:, None]
             # One draw decides both: a coordinate is copied below q, and jumps in sqrt(tau) of the rest.
-            luck = self.rng.random(x.shape)
+            draws = self.rng.random(x.shape)
             y = self.box.sample(self.rng, len(x))
             y *= k
-            y *= luck >= hard
+            y *= draws >= hard
             y += self.best_point
-            yield from greedy(x, f, pick(luck < hard + (1 - hard) * math.sqrt(tau), y, x))
+            changed = draws < hard + (1 - hard) * math.sqrt(tau)
+            yield from greedy(x, f, pick(changed, y, x))

@@ -12,10 +12,12 @@ class ROA(Optimizer):
 
     def search(self) -> Search:
         x, _ = yield from self.start()
-        rng, count = self.rng, len(x)
+        rng = self.rng
+        count = len(x)
         on_whale = coins(rng, (count, 1))
         for tau in self.schedule():
-            b, other = self.best_point, x.take(indices(rng, count, count), axis=0)
+            b = self.best_point
+            other = x.take(indices(rng, count, count), axis=0)
             sailing = (b + other) * (1 - rng.random(x.shape) / 2)
             spiralling = b + np.abs(b - x) * whale_spiral(rng.random((count, 1)), tau)
             z = self.box.clip(np.where(on_whale, spiralling, sailing))

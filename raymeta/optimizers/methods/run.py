@@ -40,7 +40,8 @@ class RUN(Optimizer):
         x, f = yield from self.start()
         steps = np.empty(x.shape)  # d
         for tau in self.schedule():
-            turns, key = np.zeros(len(x), TURN), self.rng.random()
+            turns = np.zeros(len(x), TURN)
+            key = self.rng.random()
             yield from take_turns(_advance, turns, steps, x, f, centre(x), tau, self.bounds, self.batch, key)
 
 
@@ -63,25 +64,27 @@ def _advance(
     for i in range(len(x)):
         turn = turns[i]
         if WAITING < turn.state < DONE:
-            turn.row, turn.won = row, values[row] < f[i]
+            turn.row = row
+            turn.won = values[row] < f[i]
             if turn.won:
                 copy_row(x, i, ran, row)
                 f[i] = values[row]
             row += 1
 
     b = x[f.argmin()]  # every move is greedy, so an agent holds the best point
-    y, made = np.empty((min(batch, len(x)), x.shape[1])), 0
+    y = np.empty((min(batch, len(x)), x.shape[1]))
+    made = 0
     for i in range(len(x)):
         turn = turns[i]
         if turn.state == DONE or made == len(y):
             continue
         own_key = uniform(key, DONE * i + turn.state)
-        luck = uniform(own_key, 0)
+        draw = uniform(own_key, 0)
         if turn.state == WAITING:
             _move(y[made], turn, steps[i], x, f, i, b, mean, tau, bounds, own_key)
-        elif turn.state == MOVING and luck < 0.5:
+        elif turn.state == MOVING and draw < 0.5:
             _enhance(y[made], turn, x, i, b, tau, own_key)
-        elif turn.state == ENHANCING and not turn.won and luck < turn.weight:
+        elif turn.state == ENHANCING and not turn.won and draw < turn.weight:
             _retry(y[made], turn, steps[i], x[i], ran[turn.row], b, own_key)
         else:
             turn.state = DONE
@@ -109,7 +112,8 @@ def _move(
 ) -> None:
     """The first trial: a Runge-Kutta step from near the agent or from b. It sets S, and d in `step`."""
     turn.size = size = 20 * (2 * uniform(key, 1) - 1) * math.exp(-12 * tau)
-    pull, drift = uniform(key, 2), uniform(key, 3) * math.exp(-4 * tau)
+    pull = uniform(key, 2)
+    drift = uniform(key, 3) * math.exp(-4 * tau)
     for j in range(len(y)):
         at = 16 + 8 * j
         wander = x[i, j] - uniform(key, at) * (bounds[j, 1] - bounds[j, 0])
@@ -123,7 +127,8 @@ def _move(
     better, worse = (i, rival) if f[i] < f[rival] else (rival, i)
     _runge_kutta(y, x[better], x[worse], step, uniform(key, 7))
 
-    near_own, stretch = uniform(key, 8) < 0.5, 2 * uniform(key, 9) * size
+    near_own = uniform(key, 8) < 0.5
+    stretch = 2 * uniform(key, 9) * size
     for j in range(len(y)):
         at = 16 + 8 * j
         mixed = x[i, j] if uniform(key, at + 3) < 0.5 else x[first, j]
@@ -136,10 +141,12 @@ def _move(
 def _enhance(y: Array, turn: np.record, x: Array, i: int, b: Array, tau: float, key: float) -> None:
     """The second trial, "enhanced solution quality": about a point between b and the mean of three agents."""
     first, second, third = three_others(key, 1, len(x), i)
-    widest, direction = 2 * math.exp(-5 * tau * uniform(key, 4)), index(key, 5, 3) - 1
+    widest = 2 * math.exp(-5 * tau * uniform(key, 4))
+    direction = index(key, 5, 3) - 1
     for j in range(len(y)):
         at = 16 + 4 * j
-        w, z = widest * uniform(key, at), normal_pair(key, at + 1)[0]
+        w = widest * uniform(key, at)
+        z = normal_pair(key, at + 1)[0]
         c = (x[first, j] + x[second, j] + x[third, j]) / 3
         g = c + uniform(key, at + 2) * (b[j] - c)
         if w < 1:
@@ -161,10 +168,14 @@ def _retry(y: Array, turn: np.record, step: Array, own: Array, failed: Array, b:
 @helper
 def _runge_kutta(slope: Array, p: Array, q: Array, d: Array, key: float) -> None:
     """(K1 + 2 K2 + 2 K3 + K4) / 6, with K = (u (q + h W d K') - C p - h V d K') / 2 after K'."""
-    u1, u2, u3, u4 = uniform(key, 0), uniform(key, 1), uniform(key, 2), uniform(key, 3)
+    u1 = uniform(key, 0)
+    u2 = uniform(key, 1)
+    u3 = uniform(key, 2)
+    u4 = uniform(key, 3)
     c = uniform(key, 4) * (1 + index(key, 5, 2))
     for j in range(len(slope)):
-        v, w = uniform(key, 6 + 2 * j) * d[j], uniform(key, 7 + 2 * j) * d[j]
+        v = uniform(key, 6 + 2 * j) * d[j]
+        w = uniform(key, 7 + 2 * j) * d[j]
         k1 = (u1 * q[j] - c * p[j]) / 2
         k2 = (u2 * (q[j] + w * k1 / 2) - c * p[j] - v * k1 / 2) / 2
         k3 = (u3 * (q[j] + w * k2 / 2) - c * p[j] - v * k2 / 2) / 2

@@ -15,7 +15,8 @@ class RWGWO(Optimizer):
         x, f = yield from self.start()
         x, f = fittest(x, f, len(x))
         for tau in self.schedule():
-            a, b = 2 * (1 - tau), self.best_point
+            a = 2 * (1 - tau)
+            b = self.best_point
             leaders, values = x[:3].copy(), f[:3].copy()
             yield from greedy(leaders, values, leaders + a * cauchy(self.rng, leaders.shape))
             yield from greedy(x, f, encircle(x, leaders, b[None], a, self.rng.random()))

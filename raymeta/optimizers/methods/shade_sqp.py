@@ -30,7 +30,9 @@ class SHADESQP(LSHADE):
         return min(super().usual_population(), max(20, int(self.evaluations**0.5 / 1.5)))
 
     def search(self) -> Search:
-        evolution, used, polished = super().search(), 0, False
+        evolution = super().search()
+        used = 0
+        polished = False
         points = next(evolution)
         while True:
             points = evolution.send((yield points))
@@ -51,6 +53,7 @@ class SHADESQP(LSHADE):
         stepped = self.steps.nonzero()[0]
         if not len(stepped) or self.rng.random() > 2 * self.spent / self.evaluations:
             return agents[self.rng.integers(len(agents))]
-        point, moved = self.best_point.copy(), self.rng.choice(stepped, self.rng.integers(1, 3))
+        point = self.best_point.copy()
+        moved = self.rng.choice(stepped, self.rng.integers(1, 3))
         point[moved] += self.steps[moved] * self.rng.choice([-1, 1], len(moved))
         return self.box.clip(point)

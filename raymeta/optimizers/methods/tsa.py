@@ -15,7 +15,8 @@ class TSA(Optimizer):
         x, _ = yield from self.start()
         chain = follower_chain(len(x))
         for _tau in self.schedule():
-            b, social = self.best_point, 1 + int(3 * self.rng.random())
+            b = self.best_point
+            social = 1 + int(3 * self.rng.random())
             c1, c2, c3, reach = self.rng.random((4, *x.shape))
             z = b + (c2 + c3 - 2 * c1) / social * np.abs(b - reach * x)
             yield from always(x, chain @ z)

@@ -14,8 +14,8 @@ class WOA(Optimizer):
         x, _ = yield from self.start()
         rng = self.rng
         for tau in self.schedule():
-            luck, a, c, turn = rng.random((4, len(x), 1))
-            spirals = luck < 0.5
+            coin, a, c, turn = rng.random((4, len(x), 1))
+            spirals = coin < 0.5
             # Both moves have the form g + step |C g - x|; the spiral is the one with C = 1.
             step = np.where(spirals, whale_spiral(turn, tau), (4 * (1 - tau)) * (0.5 - a))
             prey = self.best_point[None].repeat(len(x), axis=0)
