@@ -69,7 +69,8 @@ class Course:
     history : every trial, by number.
     issued : those that count towards the budget, in the order in which they were first handed out.
     queued : starting points that have not been handed out.
-    owners : who runs each running trial, by its number. None if it has been released.
+    owners : who runs each running trial, by its number.
+    released : the numbers of those that their owner has given back.
     rounds : how each round started.
     round : the last one, unless this process cannot follow its sampler.
     objectives, constraints : their numbers, once a result has shown them.
@@ -81,7 +82,8 @@ class Course:
         self.history = Log()
         self.issued: list[Trial] = []
         self.queued: deque[Trial] = deque()
-        self.owners: dict[int, str | None] = {}
+        self.owners: dict[int, str] = {}
+        self.released: set[int] = set()
         self.rounds: list[events.RoundStarted] = []
         self.round: Round | None = None
         self.objectives: int | None = None
@@ -108,6 +110,7 @@ class Course:
     def hand_out(self, trial: Trial, owner: str) -> None:
         """Note who runs a trial: a new one, the next in the queue, or one that another gave up."""
         if trial.number in self.owners:
+            self.released.discard(trial.number)
             trial.curve = {}
         else:
             if trial.number < len(self.history):
@@ -122,6 +125,7 @@ class Course:
 
     def end(self, event: events.Told) -> None:
         del self.owners[event.number]
+        self.released.discard(event.number)
         trial = _with_result(self.history[event.number], event)
         if trial.values:
             self.objectives, self.constraints = len(trial.values), len(trial.constraints)
@@ -145,7 +149,7 @@ class Course:
         elif isinstance(event, events.Queued):
             self.add(self._restored(event.number, event.parameters))
         elif isinstance(event, events.Released):
-            self.owners[event.number] = None
+            self.released.add(self.history[event.number].number)
 
     def _proposed(self, event: events.Asked) -> Trial:
         """The sampler proposes the trial again. If it has changed it is dropped, and the record stands."""

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -193,7 +193,7 @@ class Search:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Search({self.strategy.spec.label!r}, {len(self._course.history):,} trials)"
+        return f"Search({self.strategy.label!r}, {len(self._course.history):,} trials)"
 
     # Driving it
 
@@ -279,26 +279,16 @@ class Search:
         """
         with self._turn():
             own = self._running(trial)
-            ended = trial.copy()
-            if error is not None:
-                ended.fail(error if isinstance(error, str) else describe_error(error))
-            elif value is not None or trial.state == State.RUNNING:
-                if value is None and not own.curve:
-                    raise UserError(f"Trial {own.number} has reported nothing. Tell its value, or an error.")
-                is_pruned = own.number in self._told_to_stop if pruned is None else pruned
-                _finish(
-                    ended,
-                    next(reversed(own.curve.values())) if value is None else value,
-                    constraints,
-                    is_pruned,
-                )
+            has_result = trial.state != State.RUNNING and value is None and error is None
+            ended = trial if has_result else self._ended(trial, value, constraints, error, pruned)
             if ended.fidelity is None and own.curve:
                 ended.fidelity = max(own.curve)
             if not ended.seconds and own.number in self._asked_at:
                 ended.seconds = time.perf_counter() - self._asked_at[own.number]
             self._check_widths(ended)
             self._end(ended)
-            vars(trial).update(vars(ended))
+            if ended is not trial:
+                vars(trial).update(vars(ended))
 
     def release(self, trial: Trial) -> None:
         """Give a trial back without a result, so that `ask` hands it out again.
@@ -310,7 +300,7 @@ class Search:
         """
         with self._turn():
             self._store(events.Released(self._running(trial).number))
-            self._course.owners[trial.number] = None
+            self._course.released.add(trial.number)
 
     def add(self, parameters: Any, value: Any, *, constraints: Any = ()) -> None:
         """Learn of a result from elsewhere. It costs none of the budget, and is not tried again.
@@ -405,14 +395,15 @@ class Search:
 
     def _abandoned(self, or_forgotten: bool = False) -> Trial | None:
         """The oldest running trial that nobody runs."""
-        owners, storage = self._course.owners, self.storage
-        gone: set[str | None] = {None}
+        course, storage = self._course, self.storage
+        if storage is None and not course.released:
+            return None
+        numbers = set(course.released)
         if storage is not None:
             is_gone = storage.is_forgotten if or_forgotten else storage.is_dead
-            gone.update(owner for owner in set(owners.values()) if owner and is_gone(owner))
-        if gone.isdisjoint(owners.values()):
-            return None
-        for number in [number for number, owner in owners.items() if owner in gone]:
+            gone = set(filter(is_gone, set(course.owners.values())))
+            numbers.update(number for number, owner in course.owners.items() if owner in gone)
+        for number in sorted(numbers):
             trial = self._course.history[number]
             if self._allows(trial):
                 logger.info("Trial %d did not end, and is handed out again: %s", number, trial.parameters)
@@ -446,7 +437,7 @@ class Search:
         return current.is_outdated or last.end < least_end or not self._is_own(last)
 
     def _is_own(self, started: events.RoundStarted) -> bool:
-        return (started.optimizer, started.waits) == (self.strategy.spec.label, self.strategy.waits)
+        return (started.optimizer, started.waits) == (self.strategy.label, self.strategy.waits)
 
     def _start_round(self) -> None:
         course, strategy = self._course, self.strategy
@@ -462,9 +453,7 @@ class Search:
         end = self.evaluations or end
         known = len(course.history) - len(course.queued)
         sampler = replace(strategy, objectives=objectives).chosen(known + end - start).label
-        event = events.RoundStarted(
-            strategy.spec.label, sampler, seed, objectives, strategy.waits, start, end
-        )
+        event = events.RoundStarted(strategy.label, sampler, seed, objectives, strategy.waits, start, end)
         new = self._round_of(event)
         self._store(event)
         course.start_round(event, new)
@@ -487,6 +476,21 @@ class Search:
         if trial.number not in self._course.owners:
             raise UserError(f"Trial {trial.number} is not running: it has been told, or is not from ask.")
         return self._course.history[trial.number]
+
+    def _ended(self, trial: Trial, value: Any, constraints: Any, error: Any, pruned: bool | None) -> Trial:
+        """A copy with the result, so that a call of `tell` which fails changes nothing."""
+        if error is not None:
+            return trial.copy().fail(
+                describe_error(error) if isinstance(error, BaseException) else str(error)
+            )
+        if value is None:
+            curve = self._course.history[trial.number].curve
+            if not curve:
+                raise UserError(f"Trial {trial.number} has reported nothing. Tell its value, or an error.")
+            value = next(reversed(curve.values()))
+        if pruned is None:
+            pruned = trial.number in self._told_to_stop
+        return _finish(trial.copy(), value, constraints, pruned)
 
     def _check_widths(self, trial: Trial) -> None:
         course = self._course
@@ -532,24 +536,24 @@ class Search:
 
     # Storage
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _turn(self) -> AbstractContextManager[Any]:
         """Within the block, no other thread or process changes the search, and the course is up to date."""
+        return self._threads if self.storage is None else self._stored_turn(self.storage)
+
+    @contextmanager
+    def _stored_turn(self, storage: Storage) -> Iterator[None]:
         with self._threads:
-            if self.storage is None:
-                yield
-                return
-            self.storage.lock()
+            storage.lock()
             try:
                 if self._is_stale:
-                    self.storage.rewind()
+                    storage.rewind()
                     self._course = Course(self.space, self.mode, self.steps)
                 self._is_stale = True
-                self._catch_up(self.storage)
+                self._catch_up(storage)
                 yield
                 self._is_stale = False
             finally:
-                self.storage.unlock()
+                storage.unlock()
 
     def _catch_up(self, storage: Storage) -> None:
         new, course = storage.read(), self._course

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -75,10 +75,10 @@ class MinimizeResult:
 
 
 class ByTrials:
-    """Runs a `Search` under the rules for stopping, which have seen `earlier` evaluations already."""
+    """Runs a `Search` under the rules for stopping."""
 
-    def __init__(self, search: Search, evaluator: Evaluator, stopping: Stopping, earlier: int = 0) -> None:
-        self._search, self._stopping, self._earlier = search, stopping, earlier
+    def __init__(self, search: Search, evaluator: Evaluator, stopping: Stopping) -> None:
+        self._search, self._stopping = search, stopping
         self._run = Run(search, evaluator, _candidates, self._observe)
         self._stored = {trial.number for trial in search.issued if trial.state != State.RUNNING}
         self._seen: set[int] = set()
@@ -95,14 +95,13 @@ class ByTrials:
             history = Log.of(t for t in history if t.number in self._seen or t.number not in issued)
         if not history:
             return history, Trial(0, None), 0
-        return history, history.best(), self._earlier + sum(trial.number in issued for trial in history)
+        return history, history.best(), sum(trial.number in issued for trial in history)
 
     def _observe(self, trials: list[Trial]) -> bool:
         for trial in trials:
             self._seen.add(trial.number)
-            spent = self._earlier + len(self._seen)
-            self._stopping.see(trial, spent, is_new=trial.number not in self._stored)
-        return self._stopping.is_met(spent)
+            self._stopping.see(trial, len(self._seen), is_new=trial.number not in self._stored)
+        return self._stopping.is_met(len(self._seen))
 
 
 class ByGenerations:
@@ -116,34 +115,32 @@ class ByGenerations:
         evaluator: Evaluator,
         stopping: Stopping,
     ) -> None:
-        self._strategy, self._evaluator, self._stopping = strategy, evaluator, stopping
+        self._strategy, self._evaluations = strategy, evaluations
+        self._evaluator, self._stopping = evaluator, stopping
         self._optimizer = strategy.optimizer(evaluations, x0=[trial.point for trial in starts] or None)
         self._unseen = Unseen(strategy.space, strategy.seed) if strategy.distinct else None
         self.history = Log(strategy.space.decode)
-        self.has_more_objectives = False  # than the optimizer was chosen for
         # The optimizer remembers the best point, but only of one objective and of generations that ended.
-        stops_within = stopping.may_stop and evaluator.batch is not None
+        self._may_stop = stopping.may_stop
+        stops_within = self._may_stop and evaluator.batch is not None
         keeps_all = strategy.objectives > 1 or stops_within or stopping.callback is not None
         self._kept = math.inf if keeps_all else KEPT_CELLS // self._optimizer.dim
 
     def run(self) -> None:
-        optimizer, objectives, constrained = (
-            self._optimizer,
-            self._strategy.objectives,
-            self._strategy.constrained,
-        )
-        while not optimizer.done:
-            points = optimizer.ask()
-            new_points = points if self._unseen is None else self._without_repeats(points, self._unseen)
-            scores = self._evaluate(new_points) if len(new_points) else None
-            if scores is None or len(new_points) < len(points):
+        known: list[Trial] = []  # the first rows of the next generation
+        while not self._optimizer.done:
+            scores = self._generation(self._optimizer.ask(), known)
+            if scores is None:
                 return
-            if scores.values.ndim > 1 and objectives == 1:
-                self.has_more_objectives = True
-                return
-            if objectives > 1 or constrained:
-                scores = scores.shaped(objectives, constrained)
-            optimizer.tell(scores.values, scores.constraints)
+            strategy, known = self._strategy, []
+            if scores.values.ndim > 1 and strategy.objectives == 1:
+                if len(self.history) == self._evaluations:
+                    return
+                known = self._start_again(scores.values.shape[1])
+                continue
+            if strategy.objectives > 1 or strategy.constrained:
+                scores = scores.shaped(strategy.objectives, strategy.constrained)
+            self._optimizer.tell(scores.values, scores.constraints)
 
     def outcome(self) -> tuple[Log, Trial, int]:
         """As that of `ByTrials`."""
@@ -155,9 +152,45 @@ class ByGenerations:
             best.constraints, best.values = (optimizer.best_violation,), (optimizer.best_value,)
         return self.history, best, len(self.history)
 
-    def _without_repeats(self, points: np.ndarray, unseen: Unseen) -> np.ndarray:
-        """The points, with repeats moved to new ones nearby. They are fewer if the space has run out."""
-        for row, parameters in enumerate(self._strategy.space.decode(points)):
+    def _start_again(self, objectives: int) -> list[Trial]:
+        """After a tuple from the function, another optimizer takes over. Gives the trials it starts from."""
+        strategy = replace(self._strategy, objectives=objectives)
+        strategy = replace(strategy, spec=strategy.chosen(self._evaluations))
+        left = self._evaluations - len(self.history)
+        tried = [trial for trial in self.history if trial.point is not None]
+        best = sorted((trial for trial in tried if trial.values), key=lambda trial: trial.standing)
+        best = best[: strategy.optimizer(left).population]
+        x0 = [trial.point for trial in best] or None
+        self._optimizer = strategy.optimizer(left, evaluations=left + len(best), x0=x0)
+        self._strategy, self._kept = strategy, math.inf
+        if self._unseen is not None:
+            self._unseen = Unseen(strategy.space, strategy.seed)
+            for trial in tried:
+                self._unseen.add(trial.parameters)
+        return best
+
+    def _generation(self, points: np.ndarray, known: list[Trial]) -> Scores | None:
+        """The scores of all the points. None if a rule for stopping is met, or the space runs out."""
+        count = len(points)
+        if self._unseen is not None:
+            points = self._without_repeats(points, self._unseen, len(known))
+        scores = [Scores.of(known)] if known else []
+        new = points[len(known) :] if known else points
+        if self._evaluator.batch is None and len(new):
+            batches = [new]
+        else:
+            batches = [new[cut] for cut in self._evaluator.cuts(len(new))]
+        for batch in batches:
+            if self._may_stop and self.history and self._stopping.is_over():
+                return None
+            scores.append(self._call(batch))
+        if len(points) < count:
+            return None
+        return scores[0] if len(scores) == 1 else Scores.joined(scores)
+
+    def _without_repeats(self, points: np.ndarray, unseen: Unseen, first: int) -> np.ndarray:
+        """The points, with repeats from row `first` on moved nearby. Fewer if the space has run out."""
+        for row, parameters in enumerate(self._strategy.space.decode(points[first:]), first):
             if not unseen.add(parameters):
                 moved = unseen.trial(row, parameters, points[row])
                 if moved is None:
@@ -165,19 +198,6 @@ class ByGenerations:
                 points[row] = moved.point
                 self._optimizer.overwrite(row, points[row])
         return points
-
-    def _evaluate(self, points: np.ndarray) -> Scores | None:
-        """None if a rule for stopping is met on the way."""
-        evaluator, may_stop = self._evaluator, self._stopping.may_stop
-        batches = (
-            [points] if evaluator.batch is None else [points[cut] for cut in evaluator.cuts(len(points))]
-        )
-        scores = []
-        for batch in batches:
-            if may_stop and self.history and self._stopping.is_over():
-                return None
-            scores.append(self._call(batch))
-        return Scores.joined(scores)
 
     def _call(self, points: np.ndarray) -> Scores:
         try:
@@ -188,7 +208,7 @@ class ByGenerations:
                 self.history.add_batch(points, ended)
             raise
         self.history.add_batch(points if self._optimizer.spent < self._kept else None, scores)
-        if self._stopping.is_set:
+        if self._may_stop and self._stopping.is_set:
             self._watch(scores)
         return scores
 

@@ -3,8 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -168,31 +168,36 @@ def minimize(
         timeout=trial_timeout,
     )
     first = _first_trials(strategy.space, x0, evaluations)
-    course: ByTrials | ByGenerations | None = None
-    with ExitStack() as cleanup:
-        try:
-            if here and out is None and _suits_arrays(strategy, evaluations, first):
-                # Each call is made and timed on its own where it may be costly, or may be the last.
-                singly = (distinct or stopping.may_stop) and not vectorized
-                direct = evaluator if singly else replace(evaluator, batch=batch)
-                course = ByGenerations(strategy, evaluations, first, direct, stopping)
-                course.run()
-                # Its optimizer was chosen for one objective, so for more another search takes over.
-                first = list(course.history) if course.has_more_objectives else []
-            earlier = 0 if course is None else len(first)
-            if course is None or (0 < earlier < evaluations and not stopping.is_over()):
-                storage = None if out is None else FolderStorage(out)
-                search = Search.of(strategy, evaluations - earlier, storage=storage, first=first)
-                course = ByTrials(cleanup.enter_context(search), evaluator, stopping, earlier)
-                if here:
-                    run_inline(course.plan())
-                else:
-                    run_plan(course.plan(), workers=workers, address=address)
-        except KeyboardInterrupt:
-            stopping.reason = "interrupted"
-            if course is None or not course.outcome()[1].values:
-                raise
-        return result_of(course, strategy.space, evaluations, stopping)
+    if here and out is None and _suits_arrays(strategy, evaluations, first):
+        # Each call is made and timed on its own where it may be costly, or may be the last.
+        singly = (distinct or stopping.may_stop) and not vectorized
+        evaluator = evaluator if singly else replace(evaluator, batch=batch)
+        generations = ByGenerations(strategy, evaluations, first, evaluator, stopping)
+        with _keeping_results(generations, stopping):
+            generations.run()
+        return result_of(generations, strategy.space, evaluations, stopping)
+
+    storage = None if out is None else FolderStorage(out)
+    with Search.of(strategy, evaluations, storage=storage, first=first) as search:
+        trials = ByTrials(search, evaluator, stopping)
+        with _keeping_results(trials, stopping):
+            if here:
+                run_inline(trials.plan())
+            else:
+                run_plan(trials.plan(), workers=workers, address=address)
+        return result_of(trials, strategy.space, evaluations, stopping)
+
+
+@contextmanager
+def _keeping_results(course: ByTrials | ByGenerations, stopping: Stopping) -> Iterator[None]:
+    """Ctrl-C ends the block quietly, if there is a result to return."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        stopping.reason = "interrupted"
+        _, best, _ = course.outcome()
+        if not best.values:
+            raise
 
 
 def _strategy_for(problem: Problem, bounds: Any, spec: OptimizerSpec, seed: int, here: bool) -> Strategy:

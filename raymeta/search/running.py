@@ -48,16 +48,20 @@ class Run:
         """Go on until no trial is left, `observe` returns true, or `time.monotonic()` is `deadline`."""
         while time.monotonic() < deadline:
             has_asked = self._ask()
-            while self._calls and self._evaluator.spreads:
-                self._futures.append((yield from start(self._task(*self._calls.popleft()))))
+            if self._evaluator.spreads:
+                while self._calls:
+                    self._futures.append((yield from start(self._task(*self._calls.popleft()))))
             batch = self._ended_batch()
+            if batch is None and self._calls:
+                trials, arguments = self._calls.popleft()
+                self._tell(trials, self._evaluator.here(*arguments))
+                batch = self._ended_batch()
+                if batch is None:
+                    continue
             if batch is not None:
                 self._seen += len(batch)
                 if self._observe(batch):
                     return
-            elif self._calls:
-                trials, arguments = self._calls.popleft()
-                self._tell(trials, self._evaluator.here(*arguments))
             elif self._futures:
                 # Without an order, trials are proposed as workers have room, to use the latest results.
                 asks_again = has_asked and not self._in_order
@@ -76,19 +80,22 @@ class Run:
             self._held.append(trial)
             asked += 1
 
-        ready = [trial for trial in self._held if self._is_due(trial)]
-        if ready:
-            self._held = [trial for trial in self._held if not self._is_due(trial)]
-            for cut in self._evaluator.cuts(len(ready)):
-                self._calls.append((ready[cut], self._inputs(ready[cut])))
+        known = self._seen if self._in_order else math.inf
+        ready = [trial for trial in self._held if trial.basis <= known]
+        self._held = (
+            [trial for trial in self._held if trial.basis > known] if len(ready) < len(self._held) else []
+        )
+        for trials in self._in_batches(ready):
+            self._calls.append((trials, self._inputs(trials)))
 
         issued, first = self._search.issued, self._batched
-        while self._batched < len(issued) and self._is_due(issued[self._batched]):
+        while self._batched < len(issued) and issued[self._batched].basis <= known:
             self._batched += 1
-        if self._batched > first:
-            due = list(issued[first : self._batched])
-            self._unseen.extend(due[cut] for cut in self._evaluator.cuts(len(due)))
+        self._unseen.extend(self._in_batches(list(issued[first : self._batched])))
         return asked > 0
+
+    def _in_batches(self, trials: list[Trial]) -> list[list[Trial]]:
+        return [trials] if len(trials) == 1 else [trials[cut] for cut in self._evaluator.cuts(len(trials))]
 
     def _room(self) -> float:
         """How many trials to take now. Those that are left can go to other processes."""
@@ -99,9 +106,6 @@ class Run:
             return math.inf
         has_work = self._calls or self._held or self._has_ended_batch()
         return 0 if has_work else batch or 1
-
-    def _is_due(self, trial: Trial) -> bool:
-        return trial.basis <= self._seen or not self._in_order
 
     def _has_ended_batch(self) -> bool:
         return bool(self._unseen) and _have_ended(self._unseen[0])
@@ -124,4 +128,4 @@ class Run:
 
 
 def _have_ended(trials: list[Trial]) -> bool:
-    return all(trial.state != State.RUNNING for trial in trials)
+    return State.RUNNING not in [trial.state for trial in trials]

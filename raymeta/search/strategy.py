@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from raymeta import optimizers
@@ -54,7 +54,11 @@ class Strategy:
                 f"allowed must be a function that takes a trial's settings, not {self.allowed!r}."
             )
 
-    @property
+    @cached_property
+    def label(self) -> str:
+        return self.spec.label
+
+    @cached_property
     def waits(self) -> bool:
         """Whether results are used in a fixed order, so that the seed alone fixes the trials."""
         if self.asynchronous is None:
