@@ -1,4 +1,4 @@
-"""A stored search: its cost beside Optuna's journal file, reopening it, killing it, and its recommendation."""
+"""A stored search: its cost beside Optuna's journal, reopening it, killing it, and its recommendation."""
 
 import multiprocessing
 import tempfile

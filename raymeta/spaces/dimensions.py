@@ -11,6 +11,7 @@ import numpy as np
 
 from raymeta.errors import UserError, listing
 
+ROUNDING = 1e-9  # of a step, so that 0.3 / 0.1 counts as three steps
 NUMBERS = (float, int, numbers.Real)  # the first two are quicker to test for
 
 
@@ -75,19 +76,24 @@ class Real(Dimension):
     def size(self) -> float:
         if self.step is None:
             return math.inf if self.low < self.high else 1
-        return math.floor((self.high - self.low) / self.step + 1e-9) + 1
+        return math.floor((self.high - self.low) / self.step + ROUNDING) + 1
 
-    def _ends(self) -> tuple[float, float]:
+    def searched_ends(self) -> tuple[float, float]:
         """The ends on the searched scale, widened so that the first and last step get a whole share."""
         low, high = self.low, self.high
         if self.step is not None:
             high = low + (self.size - 0.5) * self.step
-            low = max(low - self.step / 2, low / 2) if self.log else low - self.step / 2
+            low = low - self.step / 2
+            if self.log:
+                low = max(low, self.low / 2)  # half a step down may not be positive
         return (math.log(low), math.log(high)) if self.log else (low, high)
 
     def _units(self, values: Any) -> Any:
-        low, high = self._ends()
-        return ((np.log(values) if self.log else values) - low) / (high - low) if high > low else 0.5
+        start, end = self.searched_ends()
+        if end <= start:
+            return 0.5
+        scaled = np.log(values) if self.log else values
+        return (scaled - start) / (end - start)
 
     def decode(self, units: np.ndarray) -> list[Any]:
         return self.listed(Reals([self]).values(units[:, None])[:, 0])
@@ -139,17 +145,21 @@ class Reals:
     """Several ranges, a column each, so that one pass over an array serves them all."""
 
     def __init__(self, ranges: Sequence[Real]) -> None:
-        rows = [(r.low, r.high, r.step or 0, r.size - 1 if r.step else 0, r.log, *r._ends()) for r in ranges]
-        table = np.array(rows, float).reshape(-1, 7).T.copy()
-        self._low, self._high, steps, self._last, logs, self._start, end = table
-        self._log, self._stepped, self._width = logs > 0, steps > 0, end - self._start
-        self._step = np.where(self._stepped, steps, 1)
+        self._low = np.array([each.low for each in ranges], float)
+        self._high = np.array([each.high for each in ranges], float)
+        self._log = np.array([each.log for each in ranges], bool)
+        self._stepped = np.array([each.step is not None for each in ranges], bool)
+        self._step = np.array([each.step or 1 for each in ranges], float)
+        self._last_step = np.array([each.size - 1 if each.step else 0 for each in ranges], float)
+        ends = np.array([each.searched_ends() for each in ranges], float).reshape(-1, 2)
+        self._start, self._width = ends[:, 0].copy(), ends[:, 1] - ends[:, 0]
 
     def values(self, units: np.ndarray) -> np.ndarray:
         """The values at positions (n, ranges) in [0, 1]."""
         values = self._start + units * self._width
         np.exp(values, out=values, where=self._log)
-        steps = np.minimum(np.maximum(np.rint((values - self._low) / self._step), 0), self._last)
+        steps = np.rint((values - self._low) / self._step)
+        steps = np.minimum(np.maximum(steps, 0), self._last_step)  # quicker than `clip` on small arrays
         values = np.where(self._stepped, self._low + steps * self._step, values)
         return np.minimum(np.maximum(values, self._low), self._high)
 
@@ -157,7 +167,8 @@ class Reals:
         """One position for all those that give the same value."""
         values = self.values(units)
         np.log(values, out=values, where=self._log)
-        return np.divide(values - self._start, self._width, np.full(units.shape, 0.5), where=self._width > 0)
+        snapped = np.full(units.shape, 0.5)  # stays so for a range of no width
+        return np.divide(values - self._start, self._width, out=snapped, where=self._width > 0)
 
 
 @dataclass(frozen=True)
@@ -190,16 +201,14 @@ class Categorical(Dimension):
 
     @cached_property
     def ordered(self) -> bool:
+        """Whether all the choices are numbers."""
         return all(
             isinstance(each, numbers.Real) and not isinstance(each, bool) and not math.isnan(each)
             for each in self.choices
         )
 
-    def indices(self, units: np.ndarray) -> np.ndarray:
-        return np.minimum((units * self.size).astype(int), self.size - 1)
-
     def decode(self, units: np.ndarray) -> list[Any]:
-        return [self.choices[index] for index in self.indices(units).tolist()]
+        return [self.choices[index] for index in chosen_indices(units, self.size).tolist()]
 
     def encode(self, value: Any) -> float:
         # 1, 1.0 and True are equal, yet mean different things to scikit-learn: the closest match wins.
@@ -211,6 +220,11 @@ class Categorical(Dimension):
 
     def position(self, index: int) -> float:
         return (index + 0.5) / self.size
+
+
+def chosen_indices(units: np.ndarray, sizes: Any) -> np.ndarray:
+    """Which of `sizes` equal shares of [0, 1] each position lies in."""
+    return np.minimum((units * sizes).astype(int), sizes - 1)
 
 
 def equal(a: Any, b: Any) -> bool:
@@ -235,4 +249,7 @@ def _alike(a: Any, b: Any, typed: bool) -> bool:
     if getattr(a, "ndim", 0) or getattr(b, "ndim", 0):
         return np.array_equal(a, b)
     same = a == b
-    return isinstance(same, bool | np.bool_) and bool(same or (a != a and b != b))
+    if not isinstance(same, bool | np.bool_):  # as from an object that compares item by item
+        return False
+    are_nan = a != a and b != b
+    return bool(same or are_nan)

@@ -40,8 +40,9 @@ class SlotSpace:
     def decode(self, points: np.ndarray) -> np.ndarray:
         """Points (n, size) -> boolean masks (n, features)."""
         named = ((points - self.bounds[:, 0]) * (self.features / FILLED_SHARE)).astype(int)
-        named[named.min(axis=1) >= self.features, 0] %= self.features
-        masks = np.zeros((len(points), self.features + 1), dtype=bool)
+        is_empty = named.min(axis=1) >= self.features
+        named[is_empty, 0] %= self.features  # a panel needs one feature
+        masks = np.zeros((len(points), self.features + 1), dtype=bool)  # the last column takes empty slots
         np.put_along_axis(masks, named.clip(0, self.features), True, axis=1)
         return masks[:, :-1]
 

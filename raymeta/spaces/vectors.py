@@ -23,8 +23,9 @@ class VectorSpace:
         self.bounds = self._box.bounds
         self._steps = np.zeros(self._box.dim) if steps is None else steps
         self._is_stepped = bool(self._steps.any())
-        finite = np.all((self._steps > 0) | (self._box.span == 0))
-        self.size = math.prod(each.size for each in self.named_dimensions().values()) if finite else math.inf
+        self.size = math.inf
+        if np.all((self._steps > 0) | (self._box.span == 0)):
+            self.size = math.prod(each.size for each in self.named_dimensions().values())
 
     def decode(self, points: np.ndarray) -> np.ndarray:
         return snapped(points, self.bounds, self._steps) if self._is_stepped else points.copy()

@@ -189,8 +189,9 @@ def _classifier(settings: Mapping[str, Any]) -> "NetworkClassifier":
     from raymeta.estimators.network_classifier import NetworkClassifier
 
     known = NetworkClassifier().get_params()
-    if unknown := [name for name in settings if name not in known]:
-        raise unknown_name("network setting", unknown[0], known)
+    for name in settings:
+        if name not in known:
+            raise unknown_name("network setting", name, known)
     return NetworkClassifier(**settings)
 
 
