@@ -3,13 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr, ndtri, stdtr
+from scipy.stats import rankdata
 
 from raymeta.analysis.estimates import as_counts, divide
+from raymeta.analysis.fdr import benjamini_hochberg
+from raymeta.analysis.intervals import normal_interval
 from raymeta.analysis.limma import Contrasts, centred_within, complete_blocks, moderated_t
-from raymeta.analysis.survival import risk_sets, standardised
-from raymeta.models import cox
+from raymeta.analysis.survival import (
+    above_median,
+    cox,
+    hazard_ratios,
+    kaplan_meier,
+    log_rank,
+    risk_sets,
+    standardised,
+)
+from raymeta.data.outcome_arrays import survival_array
+from raymeta.models.cox import effects
+from raymeta.models.risk_sets import RiskSets, StratifiedRiskSets
 
 _CELLS_AT_ONCE = 1_000_000
 _NOT_NORMAL = 9.2  # Jarque and Bera's statistic at p = 0.01
@@ -60,15 +74,25 @@ def with_number(
         block = np.column_stack([y[rows], values[:, columns][rows]]).astype(float)
         residuals, rank = _unit_residuals(block, terms[rows], absorbed)
         df = len(codes) - (absorbed.max() + 1) - rank - 1
-        if df >= 1 and codes.any():
-            found[:, columns] = _correlation_test(residuals[:, :1], residuals[:, 1:], codes, df, rank)
+        if df < 1 or not codes.any():
+            continue
+        outcome, features = residuals[:, :1], residuals[:, 1:]
+        tests = _correlation_test(outcome, features, codes, df)
+        # The t test is exact if either side is normal. If neither is, one patient who is extreme in both
+        # makes a correlation, so the outcome's normal scores must bear it out.
+        if _is_far_from_normal(outcome)[0]:
+            scores = ndtri(rankdata(outcome.round(12), axis=0) / (len(outcome) + 1))
+            ranked = _correlation_test(_unit_residuals(scores, terms[rows], absorbed)[0], features, codes, df)
+            doubtful = _is_far_from_normal(features) & (ranked[2] > tests[2])
+            tests[1:, doubtful] = ranked[1:, doubtful]
+        found[:, columns] = tests
     return found
 
 
 def with_survival(
     values: np.ndarray, y: np.ndarray, covariates: np.ndarray, *, sites: np.ndarray | None = None
 ) -> np.ndarray:
-    """(3, features): each column's log hazard ratio for a standard deviation, Wald's z and its p.
+    """(3, features): each column's log hazard ratio for a standard deviation, its z and its p.
 
     Each column gets a Cox regression of its own, beside the `covariates` (n, terms) and within `sites`. A row
     is a patient. NaN: no estimate.
@@ -77,19 +101,80 @@ def with_survival(
     for rows, columns in complete_blocks(values):
         if not y["event"][rows].any() or len(y[rows]) <= 2:
             continue
-        sets, terms = (
-            risk_sets(y[rows], None if sites is None else sites[rows]),
-            standardised(covariates[rows]),
-        )
-        numbers = np.arange(values.shape[1])[columns]
+        sets = risk_sets(y[rows], None if sites is None else sites[rows])
+        terms, numbers = standardised(covariates[rows]), np.arange(values.shape[1])[columns]
         width = max(1, _CELLS_AT_ONCE // (len(sets.event) * (1 + len(terms))))
         for some in np.split(numbers, range(width, len(numbers), width)):
-            own = standardised(values[:, some][rows])[:, None]
-            shared = np.broadcast_to(terms, (len(own), *terms.shape))
-            fitted = cox.effects(sets, np.concatenate([own, shared], axis=1))
-            found[:, some] = fitted.coefficients[:, 0], fitted.errors[:, 0]
-    z = found[0] / found[1]
-    return np.array([found[0], z, 2 * ndtr(-np.abs(z))])
+            found[:, some] = _cox_tests(sets, standardised(values[:, some][rows]), terms)
+    return np.vstack([found, 2 * ndtr(-np.abs(found[1]))])
+
+
+def survival_tables(
+    features: pd.DataFrame,
+    time: np.ndarray,
+    event: np.ndarray,
+    covariates: np.ndarray | None = None,
+    sites: np.ndarray | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tests of each column of `features` (a row a patient), and its curves above and below the median.
+
+    Hazard ratios are for one standard deviation. `covariates` (n, terms) add the adjusted model, which leaves
+    out the patients who lack one. With `sites` (n,), the medians and the tests are within sites.
+    """
+    sites = np.zeros(len(time), dtype=int) if sites is None else sites
+    y = survival_array(event, time)
+
+    def hazard(terms: np.ndarray, prefix: str = "") -> dict[str, float]:
+        rows = ~np.isnan(terms).any(axis=1)
+        coefficient, error, _ = cox(time[rows], event[rows], terms[rows], sites[rows])
+        p = (
+            with_survival(terms[rows, :1], y[rows], terms[rows, 1:], sites=sites[rows])[2, 0]
+            if rows.any()
+            else np.nan
+        )
+        ratio, low, high = hazard_ratios(normal_interval(coefficient, error))
+        return {
+            f"{prefix}hazard_ratio": ratio,
+            f"{prefix}low": low,
+            f"{prefix}high": high,
+            f"{prefix}cox_p": p,
+        }
+
+    tests, curves = [], []
+    for name, column in features.items():
+        known = np.flatnonzero(column.notna())
+        row = {"feature": name, "patients": len(known), "events": int(event[known].sum())}
+        if column.nunique() > 1:
+            values = column.to_numpy(dtype=float)
+            high = above_median(values[known], sites[known])
+            row["median"] = np.median(values[known])
+            row["log_rank_p"] = log_rank(time[known], event[known], high, sites[known])
+            scaled = (values / values[known].std(ddof=1))[:, None]
+            row |= hazard(scaled)
+            if covariates is not None:
+                row |= hazard(np.hstack([scaled, covariates]), "adjusted_")
+            for group, rows in (("low", known[~high]), ("high", known[high])):
+                curves.append(kaplan_meier(time[rows], event[rows]).assign(feature=name, group=group))
+        tests.append(row)
+    table = pd.DataFrame(tests)
+    for name in [name for name in table if name.endswith("_p")]:
+        table.insert(table.columns.get_loc(name) + 1, name[:-1] + "fdr", benjamini_hochberg(table[name]))
+    columns = ["feature", "group", "time", "at_risk", "events", "censored", "survival"]
+    return table, pd.concat(curves, ignore_index=True)[columns] if curves else pd.DataFrame(columns=columns)
+
+
+def _cox_tests(sets: RiskSets | StratifiedRiskSets, features: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """(2, features): the coefficient and z of each of the standardised `features`, beside the `terms`."""
+    shared = np.broadcast_to(terms, (len(features), *terms.shape))
+    fitted = effects(sets, np.concatenate([features[:, None], shared], axis=1))
+    coefficients = fitted.coefficients[:, 0]
+    wald = coefficients / fitted.errors[:, 0]
+    # One patient with an extreme value and an early event makes Wald's z large, but not the likelihood ratio.
+    without = effects(sets, np.zeros((1, 1, features.shape[1])) if not len(terms) else terms[None]).losses
+    ratio = np.sqrt(2 * np.maximum(without - fitted.losses, 0))
+    return np.array(
+        [coefficients, np.where(_is_far_from_normal(features.T), np.clip(wald, -ratio, ratio), wald)]
+    )
 
 
 def _site_terms(sites: np.ndarray | None, rows: int) -> np.ndarray:
@@ -123,30 +208,27 @@ def _unit_residuals(block: np.ndarray, terms: np.ndarray, absorbed: np.ndarray) 
 
 
 def _correlation_test(
-    outcome: np.ndarray, features: np.ndarray, patients: np.ndarray, df: float, rank: int
+    outcome: np.ndarray, features: np.ndarray, patients: np.ndarray, df: float
 ) -> np.ndarray:
-    """(3, features), from unit residuals. The variance is the largest of those that apply."""
-    rows, count = len(patients), patients.max() + 1
+    """(3, features), from unit residuals. With repeated patients, the larger of two variances counts."""
     products = outcome * features
     correlation = np.clip(products.sum(axis=0), -1, 1)
     variance = (1 - correlation**2) / df
-    if count < rows:  # the cluster-robust variance, with Stata's correction
-        by_patient = _sums_by(patients, products - correlation * features**2)
-        robust = (by_patient**2).sum(axis=0) * count / (count - 1) * (rows - 1) / (rows - rank - 2)
-        effective = as_counts(np.bincount(patients)).sum()
-        variance, df = np.maximum(variance, robust), min(df, max(effective - 1, 1))
-    # The t test is exact if either side is normal. If neither is, one patient who is extreme in both makes a
-    # correlation. The variance of the products about 0 shows that, where the residuals' would hide it.
-    doubtful = _is_far_from_normal(outcome) & _is_far_from_normal(features)
-    about_zero = (_sums_by(patients, products[:, doubtful]) ** 2).sum(axis=0)
-    variance[doubtful] = np.maximum(variance[doubtful], about_zero)
+    if patients.max() + 1 < len(patients):
+        # The jackknife over patients. The usual cluster-robust variance is too small if they differ in size.
+        leverage = _sums_by(patients, features**2)
+        moves = (_sums_by(patients, products) - correlation * leverage) / np.maximum(1 - leverage, 1e-9)
+        variance = np.maximum(variance, (moves**2).sum(axis=0))
+        df = min(df, max(as_counts(np.bincount(patients)).sum() - 1, 1))
     with np.errstate(divide="ignore"):
         t = correlation / np.sqrt(variance)
     return np.array([correlation, t, 2 * stdtr(df, -np.abs(t))])
 
 
-def _is_far_from_normal(residuals: np.ndarray) -> np.ndarray:
-    """(columns,), for centred columns of length 1: whether they are skewed or have long tails."""
-    rows, squares = len(residuals), residuals**2
-    skewness, kurtosis = np.sqrt(rows) * (squares * residuals).sum(axis=0), rows * (squares**2).sum(axis=0)
-    return rows / 6 * (skewness**2 + np.maximum(kurtosis - 3, 0) ** 2 / 4) > _NOT_NORMAL
+def _is_far_from_normal(centred: np.ndarray) -> np.ndarray:
+    """(columns,): whether they are skewed or have long tails."""
+    squares = centred**2
+    variance = squares.mean(axis=0)
+    skewness = divide((squares * centred).mean(axis=0), variance**1.5, 0)
+    kurtosis = divide((squares**2).mean(axis=0), variance**2, 0)
+    return len(centred) / 6 * (skewness**2 + np.maximum(kurtosis - 3, 0) ** 2 / 4) > _NOT_NORMAL

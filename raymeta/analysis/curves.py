@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raymeta.analysis.intervals import wilson
+
 _POINTS = 200
 _ROWS_A_BIN = 20
 
@@ -16,7 +18,8 @@ class Curve(NamedTuple):
 class Bins(NamedTuple):
     predicted: np.ndarray
     observed: np.ndarray
-    rows: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 def _thresholds(scores: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,11 +46,12 @@ def precision_recall(scores: np.ndarray, member: np.ndarray) -> Curve:
     return Curve(np.append(0, hits / max(hits[-1], 1)), np.append(precision[0], precision))
 
 
-def calibration(scores: np.ndarray, member: np.ndarray) -> Bins:
+def calibration(scores: np.ndarray, member: np.ndarray, patients: float) -> Bins:
     """The share of members against the mean probability, in up to ten bins of neighbouring probabilities.
 
     Bins are equally wide; one with few rows joins the next, so that no point rests on a handful. If nearly
-    all probabilities are small, as for a rare class, the bins span those.
+    all probabilities are small, as for a rare class, the bins span those. Wilson's intervals count the
+    `patients` behind the rows.
     """
     top = np.quantile(scores, 0.99)
     bins = np.minimum(scores * 10 / (top if 0 < top < 0.5 else 1), 9).astype(int)
@@ -62,4 +66,5 @@ def calibration(scores: np.ndarray, member: np.ndarray) -> Bins:
         rest = merged.pop()
         merged[-1] += rest
     rows, probability, members = np.transpose(merged)
-    return Bins(probability / rows, members / rows, rows)
+    observed = members / rows
+    return Bins(probability / rows, observed, *wilson(observed, rows * patients / len(member)))

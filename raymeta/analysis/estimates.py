@@ -31,6 +31,7 @@ class Estimate:
     influence: np.ndarray  # (..., rows)
     weights: np.ndarray  # (..., rows) how much each row counts; their sum is a site's say among others
     scale: Scale = Scale.SHARE
+    step: float = 0.5  # a large difference between two models, in the score of one patient
     lower_is_better: bool = False  # of a share
     unseen: float = 0.0  # what an error too rare to have been seen would add to an error
 

@@ -15,7 +15,7 @@ Z = float(ndtri(1 - ALPHA / 2))
 # are correlated, and where the model has learned only noise, that doubles the variance of a score. A call
 # keeps only the sign of that noise, and so adds a little over 2/pi of the variance and not all of it.
 SHARED_TRAINING, SHARED_BY_CALLS = 1.0, 0.7
-# The final model learns from more patients than a fold's, so it tends to be better than they score. A share's
+# The final model learns from more patients than a fold's, so it tends to be better than they score. A score's
 # interval leans that way by so many standard errors: the most that leaves each end a one-sided 95% bound.
 LEAN = 0.3
 _LARGEST_LOG_FACTOR = 10  # keeps the interval of an error finite
@@ -148,22 +148,16 @@ class Sampling:
             case Scale.LOSS:
                 return score_of(*np.minimum([value, *self._error(estimate, value)], 1))
             case Scale.EXPLAINED:
-                low, high = self._error(estimate, 1 - value)
+                # It is a lead over the mean, which a model that has learned little hardly differs from.
+                low, high = self._error(estimate, 1 - value, self._disagreement(estimate) * (1 - value) ** 2)
                 return score_of(value, 1 - high, 1 - low)
 
-    def difference(self, estimate: Estimate, step: float | None = None) -> Difference:
-        """The interval of a paired difference, and its test against 0.
-
-        Two models that call every patient alike may yet differ. So if one patient's score can differ by
-        `step`, one more such patient is counted each way (Bonett and Price 2012). For calls it is 1.
-        """
+    def difference(self, estimate: Estimate) -> Difference:
+        """The interval of a paired difference, and its test against 0."""
         value = float(estimate.value)
         if np.isnan(value):
             return Difference(**undefined(), p=None)
-        if step is None:
-            step = 1.0 if estimate.scale is Scale.CALLS else 0.0
-        unseen = 2 * (step / max(self._trials(estimate), 1)) ** 2
-        error = self._standard_error(estimate, unseen=unseen)
+        error = self._standard_error(estimate, added=self._disagreement(estimate))
         reach = error.reach()
         return Difference(**score_of(value, value - reach, value + reach), p=error.p(value))
 
@@ -190,19 +184,27 @@ class Sampling:
             low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])
         return lowest + span * share, lowest + span * float(low), lowest + span * float(high)
 
-    def _error(self, estimate: Estimate, error: float) -> tuple[float, float]:
+    def _error(self, estimate: Estimate, error: float, added: float = 0.0) -> tuple[float, float]:
         """Errors are skewed, so their interval is even on a log scale."""
-        reach = self._standard_error(estimate).reach()
-        factor = np.exp(min(reach / error, _LARGEST_LOG_FACTOR)) if error > 0 else 1
-        return error / factor, (error + estimate.unseen) * factor
+        spread = self._standard_error(estimate, added=added)
+        if not error > 0:
+            return error, error
+        reach = min(spread.reach() / error, _LARGEST_LOG_FACTOR)
+        lean = 0 if self.is_cohort else LEAN * reach / Z
+        return error * np.exp(-reach - lean), (error + estimate.unseen) * np.exp(reach)
+
+    def _disagreement(self, estimate: Estimate) -> float:
+        """The variance of one more patient each way on whom two models differ by a large step.
+
+        Models that predict every patient here alike may yet differ (Bonett and Price 2012).
+        """
+        return 2 * (estimate.step / max(self._trials(estimate), 1)) ** 2
 
     def _trials(self, estimate: Estimate) -> float:
         """The patients behind an estimate: for a sensitivity, those of the class."""
         return float(as_counts(np.bincount(self.groups, estimate.weights) / self._group_sizes).sum())
 
-    def _standard_error(
-        self, estimate: Estimate, *, least: float = 0.0, unseen: float = 0.0
-    ) -> StandardError:
+    def _standard_error(self, estimate: Estimate, *, least: float = 0.0, added: float = 0.0) -> StandardError:
         """That between patients, or between held-out sites if that leaves more doubt.
 
         What the folds share is reckoned on at `least` that variance, as a few patients can hide theirs.
@@ -210,7 +212,7 @@ class Sampling:
         variance, df = _variance_between(self.groups, estimate)
         if not self.is_cohort:
             variance += self._shared_training(estimate.scale) * max(variance, least)
-        errors = [StandardError(np.sqrt(variance + unseen), df)]
+        errors = [StandardError(np.sqrt(variance + added), df)]
         if self.holds_out_sites:
             variance, df = _variance_between(self.sites, estimate)
             errors.append(StandardError(np.sqrt(variance), df))

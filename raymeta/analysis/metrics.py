@@ -63,7 +63,9 @@ def one_against_rest(metric: str, calls: Calls) -> Estimate:
         case "balanced_accuracy":
             found, cleared = _share(called, among=member), _share(~called, among=~member)
             influence = (found.influence + cleared.influence) / 2
-            return Estimate((found.value + cleared.value) / 2, influence, _balanced(member), Scale.CALLS)
+            return Estimate(
+                (found.value + cleared.value) / 2, influence, _balanced(member), Scale.CALLS, step=1
+            )
         case "precision":
             return _share(member, among=called, otherwise=0)
         case "sensitivity":
@@ -80,7 +82,7 @@ def one_against_rest(metric: str, calls: Calls) -> Estimate:
         case "auc":
             return stacked([_auc(*each, calls.folds) for each in zip(member, calls.probability, strict=True)])
         case "brier":
-            return replace(mean_of(((calls.probability - member) ** 2).mean(axis=1)), lower_is_better=True)
+            return brier_score(((calls.probability - member) ** 2).mean(axis=1))
     raise ValueError(f"No metric is called {metric!r}.")
 
 
@@ -94,7 +96,12 @@ def multiclass_mcc(calls: Calls) -> Estimate:
 def share_of_calls(hits: np.ndarray, among: np.ndarray | None = None, otherwise: float = np.nan) -> Estimate:
     """Both are (..., rows). By default the share is among all rows."""
     share = ratio_of_sums(hits, np.ones(hits.shape) if among is None else among, otherwise)
-    return replace(share, scale=Scale.CALLS)
+    return replace(share, scale=Scale.CALLS, step=1)
+
+
+def brier_score(squared_errors: np.ndarray) -> Estimate:
+    """A large step is that from a sure and right probability to a half."""
+    return replace(mean_of(squared_errors), step=0.25, lower_is_better=True)
 
 
 def _share(cells: np.ndarray, among: np.ndarray, otherwise: float = np.nan) -> Estimate:

@@ -5,8 +5,6 @@ import pandas as pd
 from scipy.special import ndtr
 
 from raymeta.analysis.estimates import divide, rows_by_code
-from raymeta.analysis.fdr import benjamini_hochberg
-from raymeta.analysis.intervals import normal_interval
 from raymeta.data.outcome_arrays import SURVIVAL
 from raymeta.models.cox import effects
 from raymeta.models.risk_sets import RiskSets, StratifiedRiskSets
@@ -87,51 +85,3 @@ def standardised(values: np.ndarray) -> np.ndarray:
     """(columns, rows). A constant column is 0."""
     spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, ddof=1, dtype=float), np.inf)
     return ((values - values.mean(axis=0, dtype=float)) / spread).T
-
-
-def survival_tables(
-    features: pd.DataFrame,
-    time: np.ndarray,
-    event: np.ndarray,
-    covariates: np.ndarray | None = None,
-    sites: np.ndarray | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tests of each column of `features` (a row a patient), and its curves above and below the median.
-
-    Hazard ratios are for one standard deviation. `covariates` (n, terms) add the adjusted model, which leaves
-    out the patients who lack one. With `sites` (n,), the medians and the tests are within sites.
-    """
-    sites = np.zeros(len(time), dtype=int) if sites is None else sites
-
-    def hazard(terms: np.ndarray, prefix: str = "") -> dict[str, float]:
-        rows = ~np.isnan(terms).any(axis=1)
-        coefficient, error, p = cox(time[rows], event[rows], terms[rows], sites[rows])
-        ratio, low, high = hazard_ratios(normal_interval(coefficient, error))
-        return {
-            f"{prefix}hazard_ratio": ratio,
-            f"{prefix}low": low,
-            f"{prefix}high": high,
-            f"{prefix}cox_p": p,
-        }
-
-    tests, curves = [], []
-    for name, column in features.items():
-        known = np.flatnonzero(column.notna())
-        row = {"feature": name, "patients": len(known), "events": int(event[known].sum())}
-        if column.nunique() > 1:
-            values = column.to_numpy(dtype=float)
-            high = above_median(values[known], sites[known])
-            row["median"] = np.median(values[known])
-            row["log_rank_p"] = log_rank(time[known], event[known], high, sites[known])
-            scaled = (values / values[known].std(ddof=1))[:, None]
-            row |= hazard(scaled)
-            if covariates is not None:
-                row |= hazard(np.hstack([scaled, covariates]), "adjusted_")
-            for group, rows in (("low", known[~high]), ("high", known[high])):
-                curves.append(kaplan_meier(time[rows], event[rows]).assign(feature=name, group=group))
-        tests.append(row)
-    table = pd.DataFrame(tests)
-    for name in [name for name in table if name.endswith("_p")]:
-        table.insert(table.columns.get_loc(name) + 1, name[:-1] + "fdr", benjamini_hochberg(table[name]))
-    columns = ["feature", "group", "time", "at_risk", "events", "censored", "survival"]
-    return table, pd.concat(curves, ignore_index=True)[columns] if curves else pd.DataFrame(columns=columns)

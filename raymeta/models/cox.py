@@ -28,6 +28,7 @@ class Effects(NamedTuple):
 
     coefficients: np.ndarray
     errors: np.ndarray
+    losses: np.ndarray  # (models,) minus the log partial likelihood
 
 
 def effects(sets: RiskSets | StratifiedRiskSets, columns: np.ndarray) -> Effects:
@@ -41,13 +42,13 @@ def effects(sets: RiskSets | StratifiedRiskSets, columns: np.ndarray) -> Effects
     )
     covariance = np.linalg.pinv(information, rtol=1e-10, hermitian=True)
     variances = np.diagonal(covariance, axis1=1, axis2=2)
-    has_converged = (
-        np.abs(last_steps) < 1e-3
-    )  # one without a finite estimate keeps moving, for ever less gain
+    # A coefficient without a finite estimate keeps moving, for ever less gain.
+    has_converged = np.abs(last_steps) < 1e-3
     # This fails for a column that repeats others.
     is_identified = np.abs(np.diagonal(covariance @ information, axis1=1, axis2=2) - 1) < 1e-3
     known = has_converged & is_identified & (variances > 0) & (variances < LARGEST_VARIANCE)
-    return Effects(np.where(known, coefficients, np.nan), np.sqrt(np.where(known, variances, np.nan)))
+    losses = sets.derivatives(columns[:, :0], _scores(columns, coefficients)).loss
+    return Effects(np.where(known, coefficients, np.nan), np.sqrt(np.where(known, variances, np.nan)), losses)
 
 
 def ridge_path(X: np.ndarray, sets: RiskSets, penalties: Sequence[float]) -> list[Linear]:

@@ -7,8 +7,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from raymeta.analysis.estimates import Estimate, Scale, concordant_share, mean_of, rows_by_code
+from raymeta.analysis.estimates import Estimate, Scale, concordant_share, rows_by_code
 from raymeta.analysis.intervals import Score, normal_interval, score_of, undefined, wilson
+from raymeta.analysis.metrics import brier_score
 from raymeta.analysis.survival import above_median, cox, hazard_ratios, kaplan_meier, log_rank
 from raymeta.analysis.survival_metrics import AtHorizon, pairs_of, uno_weights
 from raymeta.targets.scorer import Scorer, Scores, Tested
@@ -79,14 +80,12 @@ class SurvivalScorer(Scorer):
 
     def summarize(self, models: Mapping[str, np.ndarray]) -> SurvivalScores:
         summary, ours = super().summarize(models), next(iter(models.values()))[0]
-        # Other folds mix the sites as new patients would, so there calibration is that of all rows.
-        strata = self.sampling.sites if self.sampling.holds_out_sites else None
         return SurvivalScores(
             **summary,
             horizon=self.horizons[self.main],
             by_horizon=[self._at_horizon(place, models) for place in range(len(self.horizons))],
-            calibration_slope=score_of(*self._log_hazard_ratio(ours[:, RISK], strata)),
-            risk_groups=self._risk_groups(ours),
+            calibration_slope=self.calibration_slope(ours),
+            risk_groups=self.risk_groups(ours),
         )
 
     def _measure_at(
@@ -101,7 +100,7 @@ class SurvivalScorer(Scorer):
         state = AtHorizon.of(y, horizon)
         if metric == "auc":
             return concordant_share(folds, lambda rows: state.take(rows).pairs(risks[rows]))
-        brier = mean_of(state.squared_errors(predictions[:, FIRST_CHANCE + place]))
+        brier = brier_score(state.squared_errors(predictions[:, FIRST_CHANCE + place]))
         last = y["time"].max()
         followed = last > horizon or y["event"][y["time"] == last].all()
         return replace(brier, value=brier.value if followed else np.array(np.nan), scale=Scale.LOSS)
@@ -120,24 +119,29 @@ class SurvivalScorer(Scorer):
                 model: {metric: score(metric, predictions) for metric in TIMED_METRICS}
                 for model, predictions in models.items()
             },
-            calibration=calibration_bins(self.y, ours[:, FIRST_CHANCE + place], horizon, self._design_effect),
+            calibration=calibration_bins(self.y, ours[:, FIRST_CHANCE + place], horizon, self.design_effect),
         )
 
     @property
-    def _design_effect(self) -> float:
+    def design_effect(self) -> float:
         """How many times too small the variance is that takes the rows as independent."""
         return len(self.y) / self.sampling.effective_patients
 
     def _log_hazard_ratio(self, term: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
         """The Cox coefficient of one term, with the ends of Wald's interval."""
         coefficient, error, _ = cox(self.y["time"], self.y["event"], term[:, None].astype(float), strata)
-        return normal_interval(coefficient, error * np.sqrt(self._design_effect))
+        return normal_interval(coefficient, error * np.sqrt(self.design_effect))
 
-    def _risk_groups(self, predictions: np.ndarray) -> RiskGroups:
+    def calibration_slope(self, predictions: np.ndarray) -> Score:
+        """Within held-out sites. Other folds mix the sites as new patients would."""
+        strata = self.sampling.sites if self.sampling.holds_out_sites else None
+        return score_of(*self._log_hazard_ratio(predictions[:, RISK], strata))
+
+    def risk_groups(self, predictions: np.ndarray) -> RiskGroups:
         """A new site's risks may all lie on one side of the training cut, so it is cut at its own median."""
         sites, by_site = self.sampling.sites, self.sampling.holds_out_sites
         high = above_median(predictions[:, RISK], sites) if by_site else predictions[:, GROUP] == 1
-        p = log_rank(self.y["time"], self.y["event"], high, sites, self._design_effect)
+        p = log_rank(self.y["time"], self.y["event"], high, sites, self.design_effect)
         low_group, high_group = (
             RiskGroup(samples=int(rows.sum()), events=int(self.y["event"][rows].sum()))
             for rows in (~high, high)

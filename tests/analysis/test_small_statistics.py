@@ -70,4 +70,4 @@ def test_curves_keep_their_area_with_few_points():
     area = np.diff(precision.x) @ precision.y[1:]
     assert area == pytest.approx(metrics.average_precision_score(member, probability), abs=5e-3)
     observed, predicted = calibration_curve(member, probability, n_bins=10)
-    np.testing.assert_allclose(curves.calibration(probability, member)[:2], [predicted, observed])
+    np.testing.assert_allclose(curves.calibration(probability, member, 100_000)[:2], [predicted, observed])

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight, survdiff
 
-from raymeta.analysis.survival import cox, kaplan_meier, log_rank, survival_tables
+from raymeta.analysis.association import survival_tables
+from raymeta.analysis.survival import cox, kaplan_meier, log_rank
 
 
 def cohort(seed, size=80):

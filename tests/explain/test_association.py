@@ -36,10 +36,10 @@ def test_a_patients_samples_count_together():
     y = rng.normal(size=30)[patients] + (drift := rng.normal(0, 0.2, ROWS))
     values[:, 0] += drift
     between, within = (with_number(values, y, NOTHING, patients, each) for each in (False, True))
-    fitted = sm.OLS(y, sm.add_constant(values[:, 1])).fit(
-        cov_type="cluster", cov_kwds={"groups": patients}, use_t=True
-    )
-    assert between[1:, 1] == pytest.approx((fitted.tvalues[1], fitted.pvalues[1]))
+    fitted = sm.OLS(y, sm.add_constant(values[:, 1])).fit()
+    centred, outcome = values[:, 1] - values[:, 1].mean(), y - y.mean()
+    without = [sm.OLS(outcome[patients != n], centred[patients != n]).fit().params[0] for n in range(30)]
+    assert between[1, 1] == pytest.approx(fitted.params[1] / np.linalg.norm(without - fitted.params[1]))
     naive = with_number(values, y, NOTHING, np.arange(ROWS), False)
     assert max(np.mean(between[2] < 0.05), np.mean(within[2] < 0.05)) < 0.1 < 0.2 < np.mean(naive[2] < 0.05)
     assert within[2].argmin() == 0 and within[0, 0] > 0.6

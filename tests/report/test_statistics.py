@@ -78,5 +78,5 @@ def test_the_band_is_that_of_the_leukaemia_trial():
 def test_a_rare_class_gets_several_bins():
     rng = np.random.default_rng(0)
     probability = expit(rng.normal(logit(0.02), 0.5, 20_000))
-    bins = curves.calibration(probability, rng.random(20_000) < probability)
-    assert len(bins.rows) > 5 and np.abs(bins.predicted - bins.observed).max() < 0.03
+    bins = curves.calibration(probability, rng.random(20_000) < probability, 20_000)
+    assert len(bins.observed) > 5 and np.abs(bins.predicted - bins.observed).max() < 0.03

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from raymeta.analysis import curves
-from raymeta.analysis.intervals import wilson
 from raymeta.analysis.utility import logistic_slope
 from raymeta.report.figures import (
     COLOURS,
@@ -127,11 +126,10 @@ def calibration(lines: list[Line], subject: str, patients: float, sites: np.ndar
     else:
         figure, grid = _class_grid(lines, **labels)
     for index, (axes, line) in enumerate(zip(grid, lines, strict=True)):
-        bins = curves.calibration(line.probability, line.member)
-        low, high = wilson(bins.observed, bins.rows * patients / len(line.member))
-        observed = pd.DataFrame({"mean": bins.observed, "low": low, "high": high})
+        bins = curves.calibration(line.probability, line.member, patients)
+        observed = pd.DataFrame({"mean": bins.observed, "low": bins.low, "high": bins.high})
         draw_bars(axes, bins.predicted, observed, COLOURS[index])
-        top = min(1, 1.3 * max(high.max(), bins.predicted.max()))
+        top = min(1, 1.3 * max(bins.high.max(), bins.predicted.max()))
         axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
         draw_diagonal(axes)
         slope = Estimate.of(logistic_slope(line.probability, line.member, patients, sites), ".2f")

@@ -98,7 +98,7 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
         ]
     found = yield from gather(
         call(
-            _harms,
+            harms_of,
             fold.held,
             fold.split.valid,
             held_out.explainer,
@@ -128,7 +128,7 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
     return frames | {"importance": ranked}
 
 
-def _harms(
+def harms_of(
     values: np.ndarray,
     rows: np.ndarray,
     explainer: Explainer,

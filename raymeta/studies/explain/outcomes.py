@@ -1,7 +1,7 @@
 """What `explain` does differently for each target: the errors that it measures, and its test of a feature."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -37,11 +37,11 @@ class Explainer(ABC):
 
     def importance(self, harm: np.ndarray) -> Rows:
         """From what shuffling one feature adds to the errors: (kinds, rows)."""
-        return {"importance": [self._rise(mean_of(harm[0]))]}
+        return {"importance": [self._rise(replace(mean_of(harm[0]), step=0))]}
 
-    def _rise(self, estimate: Estimate, step: float | None = None) -> dict[str, object]:
+    def _rise(self, estimate: Estimate) -> dict[str, object]:
         """The held-out rows had a say in the final panel, so the low end allows for that choice."""
-        rise = self.sampling.difference(estimate, step)
+        rise = self.sampling.difference(estimate)
         if rise["mean"] is None or rise["low"] is None:
             return {"mean": rise["mean"], "low": None, "high": None}
         low = min(rise["low"], rise["mean"] - self.sampling.selected_reach(estimate, self.share_selected))
@@ -79,7 +79,7 @@ class ClassesExplainer(Explainer):
                 f"{accuracy}_low": ends["low"],
                 f"{accuracy}_high": ends["high"],
             }
-            return self._rise(rise, step=largest) | fallen
+            return self._rise(replace(rise, step=largest)) | fallen
 
         equal = np.full(len(self.classes), 1 / len(self.classes))
         return {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from raymeta.analysis.survival import survival_tables
+from raymeta.analysis.association import survival_tables
 from raymeta.data.dataset import Dataset
 from raymeta.data.names import fold
 from raymeta.errors import UserError, listing, unknown_name
