@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.data.outcome_arrays import survival_array
+from raymeta.data.outcome_arrays import strata_of, survival_array
 from raymeta.models.risk_sets import RiskSets
 from raymeta.targets.class_scores import ClassScorer
 from raymeta.targets.number_scores import NumberScorer
@@ -17,6 +17,7 @@ from raymeta.targets.survival_scores import SurvivalScorer
 
 OUTCOMES = ("classes", "number", "survival")
 FOLDS, PANEL, MARKERS, HORIZON = 5, 10, 3, 1.0
+CHANCE = {"balanced_accuracy": 0.5, "auc": 0.5, "mcc": 0, "c_index": 0.5, "uno_c": 0.5}
 NEW_PATIENTS = 4_000  # on which a model's true score is taken
 
 
@@ -61,7 +62,7 @@ class Model(NamedTuple):
         centred = X - X.mean(axis=0)
         panel = np.argsort(-np.abs(values @ centred) / X.std(axis=0))[:size]
         chosen = centred[:, panel]
-        coefficients = np.linalg.solve(chosen.T @ chosen + 40 * np.eye(len(panel)), values @ chosen)
+        coefficients = np.linalg.solve(chosen.T @ chosen + len(y) / 2 * np.eye(len(panel)), values @ chosen)
         return cls(outcome, panel, X[:, panel].mean(axis=0), coefficients, level)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -78,7 +79,8 @@ class Study(NamedTuple):
     table: Table
     scorer: Scorer
     predictions: dict[str, np.ndarray]  # (repeats, rows, width) of each model
-    finals: dict[str, Model]  # fitted on every training row
+    final: Model  # fitted on every training row
+    models: dict[str, list[Model]]  # those that made the predictions
     shifts: np.ndarray  # (sites, features)
 
 
@@ -121,7 +123,7 @@ def site_shifts(world: World, rng: np.random.Generator) -> np.ndarray:
 
 def stratified_folds(table: Table, rng: np.random.Generator) -> np.ndarray:
     y = table.y[np.unique(table.patients, return_index=True)[1]]
-    strata = y["event"] if y.dtype.names else y > np.quantile(y, 0.5, method="lower")
+    strata = y if y.dtype == int else strata_of(y)
     order = np.lexsort((rng.random(len(y)), strata))
     return (np.argsort(order) % FOLDS)[table.patients]
 
@@ -131,43 +133,62 @@ def simulate(world: World, outcome: str, rng: np.random.Generator) -> Study:
     table = draw(world, outcome, rng, shifts)
     while outcome == "classes" and np.bincount(table.y, minlength=2).min() < FOLDS:  # `fit` refuses these
         table = draw(world, outcome, rng, shifts)
-    finals = {name: Model.fit(outcome, table.X, table.y, size) for name, size in SIZES.items()}
+    final = Model.fit(outcome, table.X, table.y)
     if world.held_out == "cohort":
+        models = {name: [Model.fit(outcome, table.X, table.y, size)] for name, size in SIZES.items()}
         table, folds = draw(world, outcome, rng, shifts), None
-        predictions = {name: model.predict(table.X)[None] for name, model in finals.items()}
+        predictions = {name: each[0].predict(table.X)[None] for name, each in models.items()}
     else:
-        by_site = world.held_out == "sites"
+        by_site, models, predictions = world.held_out == "sites", {}, {}
         folds = np.array(
             [table.sites if by_site else stratified_folds(table, rng) for _ in range(world.repeats)]
         )
-        predictions = {name: _cross_validate(outcome, table, folds, size) for name, size in SIZES.items()}
+        for name, size in SIZES.items():
+            models[name], predictions[name] = _cross_validate(outcome, table, folds, size)
     sampling = Sampling.of(table.patients, folds, sites=table.sites)
-    return Study(table, scorer_of(outcome, table.y, sampling), predictions, finals, shifts)
+    return Study(table, scorer_of(outcome, table.y, sampling), predictions, final, models, shifts)
 
 
-def _cross_validate(outcome: str, table: Table, folds: np.ndarray, size: int) -> np.ndarray:
-    predictions = np.empty((*folds.shape, 1 if outcome == "number" else 3))
+def _cross_validate(
+    outcome: str, table: Table, folds: np.ndarray, size: int
+) -> tuple[list[Model], np.ndarray]:
+    models, predictions = [], np.empty((*folds.shape, 1 if outcome == "number" else 3))
     for repeat, numbers in enumerate(folds):
         for fold in np.unique(numbers):
             held = numbers == fold
-            model = Model.fit(outcome, table.X[~held], table.y[~held], size)
-            predictions[repeat, held] = model.predict(table.X[held])
-    return predictions
+            models.append(Model.fit(outcome, table.X[~held], table.y[~held], size))
+            predictions[repeat, held] = models[-1].predict(table.X[held])
+    return models, predictions
 
 
 @cache
-def _new_patients(world: World, outcome: str, draw_number: int) -> tuple[Table, Scorer]:
+def _new_patients(world: World, outcome: str, draw_number: int) -> Table:
     # Log-normal errors need far more, or the truth would be as uncertain as the estimate.
-    count = NEW_PATIENTS * (25 if world.skewed and outcome == "number" else 1) // world.most_samples
+    count = NEW_PATIENTS * (25 if world.skewed and outcome == "number" else 1) * 2 // (1 + world.most_samples)
     rng, no_shifts = np.random.default_rng([1, draw_number]), np.zeros((world.sites, world.features))
     table = draw(world, outcome, rng, no_shifts, count)
-    return table, scorer_of(outcome, table.y, Sampling.of(table.patients))
+    return table
 
 
-def true_scores(world: World, study: Study, name: str, metrics: list[str], number: int) -> dict[str, float]:
-    """The scores of the final model `name` on new patients of the same sites."""
-    model = study.finals[name]
-    table, scorer = _new_patients(world, model.outcome, number % 8)  # so that their own noise averages out
+def true_scores(
+    world: World, study: Study, models: list[Model], metrics: list[str], number: int
+) -> dict[str, float]:
+    """The mean scores of `models` on new patients of the same sites, of whom each predicts a share."""
+    ranks_by_chance = not len(models[0].panel) or (not world.signal and world.sites == 1)
+    known = {metric: CHANCE[metric] for metric in metrics if ranks_by_chance and metric in CHANCE}
+    if len(known) == len(metrics):
+        return known
+    outcome = study.final.outcome
+    table = _new_patients(world, outcome, number % 8)  # several, so that their own noise averages out
     X = table.X + study.shifts[table.sites] if world.sites > 1 else table.X
-    predictions = model.predict(X)[None]
-    return {metric: float(scorer.estimate(metric, predictions).value) for metric in metrics}
+    parts = np.array_split(X, len(models))
+    predictions = np.concatenate([model.predict(part) for model, part in zip(models, parts, strict=True)])
+    folds = np.repeat(np.arange(len(models)), [len(part) for part in parts])
+    others = [metric for metric in metrics if metric not in known]
+    return known | {
+        metric: float(study.scorer.measure(metric, table.y, predictions, folds).value) for metric in others
+    }
+
+
+def new_outcomes(world: World, outcome: str) -> np.ndarray:
+    return _new_patients(world, outcome, 0).y
