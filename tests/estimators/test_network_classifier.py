@@ -6,7 +6,6 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from safetensors.numpy import load, save
@@ -127,6 +126,7 @@ def test_folds_may_differ_in_rows_and_columns(wdbc):
 
 
 def test_a_seed_fixes_the_fit_and_no_global_generator_moves(wdbc):
+    torch = pytest.importorskip("torch")
     X, _, y, _ = wdbc
     states = np.random.get_bit_generator().state["state"]["pos"], torch.get_rng_state()
     fits = [
@@ -228,7 +228,8 @@ def test_bad_settings_are_named(wdbc, settings, message):
         NetworkClassifier(**settings).fit(wdbc[0], wdbc[2])
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_a_missing_gpu_is_named(wdbc):
+    if pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a machine without a GPU")
     with pytest.raises(UserError, match="no GPU"):
         NetworkClassifier(device="cuda").fit(wdbc[0], wdbc[2])
