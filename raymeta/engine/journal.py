@@ -1,12 +1,16 @@
 """Finished tasks, kept on disk so that a study resumes by replaying them."""
 
 import hashlib
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from raymeta.errors import UserError
+
+JOURNAL = "journal.sqlite"  # in a results folder
 
 
 class Journal:
@@ -42,6 +46,11 @@ class Journal:
         with self._explaining_failures():
             self._database.execute("INSERT INTO tasks VALUES (?, ?, ?)", (key, _digest(signature), packed))
 
+    def entries(self) -> Iterator[tuple[str, bytes]]:
+        """The key and packed result of each task, in the order in which they finished."""
+        with self._explaining_failures():
+            yield from self._database.execute("SELECT key, result FROM tasks ORDER BY rowid")
+
     def forget(self, path: str, step: int) -> None:
         """Drop the tasks of the plan at `path` from `step` on, with all that those steps start."""
         with self._explaining_failures():
@@ -67,6 +76,15 @@ class Journal:
             else:
                 cure = "Check that you may write to it."
             raise UserError(f"Cannot use the journal {self._path}: {error}. {cure}") from error
+
+
+def read_entries(path: Path) -> Iterator[tuple[str, bytes]]:
+    """A journal's entries, read from a copy: opening the journal itself would write to it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for file in path.parent.glob(f"{path.name}*"):  # with its write-ahead log
+            shutil.copyfile(file, Path(scratch, file.name))
+        with closing(Journal(Path(scratch, path.name))) as journal:
+            yield from journal.entries()
 
 
 def _digest(signature: str) -> bytes:

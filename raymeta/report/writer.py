@@ -51,8 +51,11 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
     kind = folder.study["kind"]
     if kind not in _BUILDERS:
         raise UserError(f"{folder.path} holds a study of kind {kind!r}, which has no report.")
+    builder = _BUILDERS[kind]
+    if kind == "compare" and folder.earlier_release and not folder.has("summary.json"):
+        builder = "raymeta.report.unfinished"  # it cannot be resumed, so this is all that there will be
     with style():
-        page = import_module(_BUILDERS[kind]).build(folder)
+        page = import_module(builder).build(folder)
     return write_page(page, folder.path / REPORT, pool=pool)
 
 

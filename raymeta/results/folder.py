@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import raymeta
 from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import replacing
-from raymeta.results.migration import FORMAT, upgrade
+from raymeta.results.migration import FORMAT, finished_runs, upgrade
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +48,21 @@ class ResultsFolder:
     def study(self) -> dict[str, Any]:
         """The contents of study.json: the study's `kind`, its `settings` and the libraries' `versions`."""
         return self.read_json(STUDY)
+
+    @property
+    def earlier_release(self) -> str | None:
+        """The release that began the study, if its methods differ from this one's, which cannot resume it."""
+        release = self.study["versions"]["raymeta"]
+        return None if release.split(".")[:2] == raymeta.__version__.split(".")[:2] else release
+
+    def how_to_go_on(self) -> str:
+        """What to do about the study, if it has stopped."""
+        if self.earlier_release is None:
+            return "Run the same command again to resume."
+        return (
+            f"Only raymeta {self.earlier_release}, which began it, can resume it. "
+            "With this release, run its command again with another results folder."
+        )
 
     def has(self, name: str) -> bool:
         """Whether the folder holds a file of this name."""
@@ -107,6 +123,10 @@ class ResultsFolder:
         """
         from raymeta.results.tables import read_csv
 
+        if name == "runs.csv" and not self.has(name) and self.has(STUDY):
+            runs = finished_runs(self.path, self.study)
+            if runs is not None:
+                return runs
         return self._upgraded(name, read_csv(self._existing(name), text_columns))
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
@@ -131,7 +151,8 @@ class ResultsFolder:
 
     def _existing(self, name: str) -> Path:
         if not self.has(name):
-            raise UserError(f"{self.path} has no {name}. If its study is unfinished, run its command again.")
+            cure = self.how_to_go_on() if name != STUDY and self.has(STUDY) else ""
+            raise UserError(f"{self.path} has no {name}, so its study may be unfinished. {cure}".rstrip())
         return self.path / name
 
 

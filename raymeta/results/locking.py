@@ -121,14 +121,14 @@ def _acquired(path: Path, timeout: float) -> BaseFileLock:
 
 
 def _refuse_other_study(path: Path, identity: Identity) -> None:
-    study = open_results(path).study
-    release = study["versions"]["raymeta"]
-    if release.split(".")[:2] != raymeta.__version__.split(".")[:2]:
+    folder = open_results(path)
+    if folder.earlier_release:
         raise UserError(
-            f"{path} holds a study by raymeta {release}, whose methods differ from this release's. It still "
-            "opens, but cannot be resumed or extended. Choose another `--out`."
+            f"{path} holds a study by raymeta {folder.earlier_release}, whose methods differ from this "
+            "release's. What it finished still opens, but it cannot be resumed or extended. "
+            "Choose another `--out`."
         )
-    changes = identity.changes_from(study)
+    changes = identity.changes_from(folder.study)
     if changes:
         raise UserError(
             f"{path} holds another study, and is never overwritten. What differs: {'; '.join(changes)}. "

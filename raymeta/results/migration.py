@@ -6,10 +6,18 @@ that it reads and a pattern of the file's name. A later command may add files of
 folder, so each function must leave those as they are.
 """
 
+import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT = 3
 
@@ -50,6 +58,73 @@ def _upgrades(source_format: int, pattern: str, kind: str | None = None) -> Call
         return change
 
     return register
+
+
+# Unfinished comparisons of formats 1 and 2
+
+_LITERAL = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_TASK_OF_A_RUN = re.compile(rf"/1/0/1/(?P<problem>{_LITERAL})/1/(?P<run>{_LITERAL})/")
+_EVALUATIONS_A_DIMENSION = 10_000
+
+
+def finished_runs(path: Path, study: dict[str, Any]) -> "pd.DataFrame | None":
+    """The runs that an interrupted comparison had finished, from its journal. None if there are none."""
+    import pandas as pd
+
+    is_old_comparison = study["kind"] == "compare" and study.get("migrated_from") in (1, 2)
+    if not is_old_comparison:
+        return None
+    rows = []
+    for (case, name), results in _results_by_run(path).items():
+        problem, _, dim = case.removesuffix(")").rpartition(" (D=")
+        optimizer, _, run = name.rpartition("/")
+        outcome = _outcome_of_run(results, study, int(dim))
+        if outcome is not None:
+            rows.append(
+                {"optimizer": optimizer, "problem": problem, "dim": int(dim), "run": int(run)} | outcome
+            )
+    if not rows:
+        return None
+    return pd.DataFrame(rows).sort_values(["problem", "dim", "optimizer", "run"], ignore_index=True)
+
+
+def _results_by_run(path: Path) -> dict[tuple[str, str], list[Any]]:
+    """The results of each run's tasks, under keys such as ("sphere (D=10)", "de/0")."""
+    from raymeta.engine.journal import JOURNAL, read_entries
+    from raymeta.engine.packing import unpack
+
+    results = defaultdict(list)
+    for key, packed in read_entries(path / JOURNAL):
+        task = _TASK_OF_A_RUN.match(key)
+        if task:
+            run = ast.literal_eval(task["problem"]), ast.literal_eval(task["run"])
+            results[run].append(unpack(packed))
+    return results
+
+
+def _outcome_of_run(results: list[Any], study: dict[str, Any], dim: int) -> dict[str, Any] | None:
+    """A run was one task, or else one for each candidate. None if it had not finished."""
+    first = results[0]
+    if isinstance(first, dict) and "row" in first:
+        return first["row"] | {"solution": first["solution"]}
+    if study["data_hash"]:  # the held-out score of a run on data was not journalled
+        return None
+    budget = study["settings"]["evaluations"] or _EVALUATIONS_A_DIMENSION * dim
+    candidates = [each for each in results if isinstance(each, list)]
+    has_one_objective = bool(candidates) and np.size(candidates[0][0]) == 1
+    if len(results) < budget or not has_one_objective:
+        return None
+    return {"evaluations": budget} | _best_candidate(candidates)
+
+
+def _best_candidate(candidates: list[list[Any]]) -> dict[str, float]:
+    """Each holds its value, and in format 2 then its constraints. Format 1 added a penalty to the value."""
+    scored = []
+    for value, constraints, *_ in candidates:
+        violation = np.maximum(constraints, 0).sum() if isinstance(constraints, np.ndarray) else 0.0
+        scored.append((float(violation), float(np.ravel(value)[0])))
+    violation, best = min((each for each in scored if not np.isnan(each).any()), default=(np.nan, np.nan))
+    return {"best": best, "violation": violation}
 
 
 # Format 1 to format 2

@@ -4,6 +4,7 @@ import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn
@@ -15,6 +16,19 @@ from raymeta.results.folder import ResultsFolder
 PROGRESS = "progress.json"
 SECONDS_BETWEEN_SAVES = 1
 SECONDS_BETWEEN_LINES = 15
+
+
+class SavedProgress(NamedTuple):
+    finished: bool = False
+    share: float = 0.0
+    seconds_left: float | None = None
+
+    def write(self, folder: ResultsFolder) -> None:
+        folder.write_json(PROGRESS, self._asdict())
+
+
+def read_progress(folder: ResultsFolder) -> SavedProgress:
+    return SavedProgress(**folder.read_json(PROGRESS)) if folder.has(PROGRESS) else SavedProgress()
 
 
 class Progress:
@@ -68,7 +82,7 @@ class Progress:
         share, left = self.share, self._seconds_left(now)
         self._bar.update(self._row, completed=share, description=describe_time_left(left))
         with suppress(UserError):  # a full disk is the journal's to report
-            self._folder.write_json(PROGRESS, {"finished": False, "share": share, "seconds_left": left})
+            SavedProgress(False, share, left).write(self._folder)
         if self._prints_lines and now - self._printed >= SECONDS_BETWEEN_LINES:
             self._printed = now
             print(f"{self._title}: {share:.0%} done, {describe_time_left(left)}", file=sys.stderr, flush=True)

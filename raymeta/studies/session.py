@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from raymeta.engine.cluster import outside_working_copy
-from raymeta.engine.journal import Journal
+from raymeta.engine.journal import JOURNAL, Journal
 from raymeta.engine.plan import Plan
 from raymeta.engine.pools import open_workers
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Workers
 from raymeta.results.folder import ResultsFolder
 from raymeta.results.locking import Identity, open_for_study
-from raymeta.studies.progress import PROGRESS, Progress
+from raymeta.studies.progress import Progress, SavedProgress, read_progress
 
 T = TypeVar("T")
-JOURNAL = "journal.sqlite"
 DRAWING = "raymeta.report.writer"  # takes half a second to import, which need not be at the very end
 UNDER_WAY = 0.15  # the share of a study by which the workers have started, and have tasks queued
 
@@ -35,7 +34,7 @@ class Session:
     @property
     def finished(self) -> bool:
         """Whether an earlier run completed this folder."""
-        return self.folder.has(PROGRESS) and self.folder.read_json(PROGRESS)["finished"]
+        return read_progress(self.folder).finished
 
     def run(self, plan: Plan[T], *, total: float, counting: Literal["tasks", "manual"] = "tasks") -> T:
         """Run the study's one plan. Progress counts up to `total`: a step a task, or as `advance` says."""
@@ -89,6 +88,6 @@ def study_session(
             if progress:
                 print(f"\nStopped. Finished work is in {path}; the same command resumes.", file=sys.stderr)
             raise
-        folder.write_json(PROGRESS, {"finished": True, "share": 1.0, "seconds_left": 0})
+        SavedProgress(finished=True, share=1.0, seconds_left=0).write(folder)
         if not keep_journal:
             (folder.path / JOURNAL).unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from raymeta.results.folder import open_results
 from raymeta.results.locking import is_locked
-from raymeta.studies.progress import PROGRESS, describe_time_left
+from raymeta.studies.progress import describe_time_left, read_progress
 
 
 @dataclass(frozen=True)
@@ -18,23 +18,26 @@ class Status:
     kind : {"fit", "compare", "paper"}
         The kind of study.
     state : {"running", "stopped", "finished"}
-        A stopped study resumes when its command is run again.
+        A stopped study resumes when the release that began it runs its command again.
     share : float
         How much of the work is done, from 0 to 1.
     seconds_left : float or None
         An estimate. It is None while the study is stopped, or has only just begun.
+    advice : str
+        What to do about a stopped study.
     """
 
     kind: str
     state: Literal["running", "stopped", "finished"]
     share: float
     seconds_left: float | None
+    advice: str = ""
 
     def __str__(self) -> str:
         if self.state == "finished":
             return f"{self.kind}: finished"
         if self.state == "stopped":
-            return f"{self.kind}: stopped at {self.share:.0%}. Run the same command again to resume."
+            return f"{self.kind}: stopped at {self.share:.0%}. {self.advice}"
         return f"{self.kind}: running, {self.share:.0%} done, {describe_time_left(self.seconds_left)}"
 
 
@@ -59,9 +62,13 @@ def status(results: str | Path) -> Status:
     compare: finished
     """
     folder = open_results(results)
-    saved = folder.read_json(PROGRESS) if folder.has(PROGRESS) else {}
-    if saved.get("finished"):
-        return Status(folder.study["kind"], "finished", 1.0, 0)
+    kind = folder.study["kind"]
+    saved = read_progress(folder)
+    if saved.finished:
+        return Status(kind, "finished", 1.0, 0)
     if is_locked(folder.path):
-        return Status(folder.study["kind"], "running", saved.get("share", 0.0), saved.get("seconds_left"))
-    return Status(folder.study["kind"], "stopped", saved.get("share", 0.0), None)
+        return Status(kind, "running", saved.share, saved.seconds_left)
+    advice = folder.how_to_go_on()
+    if kind == "compare" and folder.earlier_release:
+        advice += " `raymeta report` shows any runs that it finished."
+    return Status(kind, "stopped", saved.share, None, advice)
