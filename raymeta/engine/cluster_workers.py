@@ -1,6 +1,7 @@
 """Workers on the user's Ray: the one that this process has, or a cluster. Public interfaces only."""
 
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack
 from queue import SimpleQueue
@@ -25,6 +26,7 @@ class ClusterWorkers:
 
     def __init__(self, workers: int | None, address: str | None) -> None:
         self._workers = workers
+        self._resources: Mapping[str, float] = {}  # of the latest task
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
         is_one_machine = ray.is_initialized() and has_started_ray()
         with ExitStack() as cleanup:
@@ -40,6 +42,9 @@ class ClusterWorkers:
 
     def submit(self, ticket: Any, task: Task) -> None:
         self._tasks.send(ticket, task)
+        if task.resources != self._resources:
+            self._resources = task.resources
+            self._measure_capacity()
 
     def collect(self) -> list[Outcome]:
         if time.monotonic() - self._measured >= POLL_SECONDS:
@@ -55,6 +60,11 @@ class ClusterWorkers:
 
     def _measure_capacity(self) -> None:
         self._measured = time.monotonic()
+        if self._resources:
+            demand = 1 if self._tasks.can_grow else 0  # more would be trials proposed before their time
+            places = max(self._tasks.places(self._resources) + demand, 1)
+            self._capacity = min(places, self._workers or places)
+            return
         cores = self._tasks.cores()
         if self._workers is not None and (self._workers < cores or self._tasks.can_grow):
             self._capacity = self._workers

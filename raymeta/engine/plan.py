@@ -29,6 +29,16 @@ class Shared(Generic[T]):
     value: T
 
 
+@dataclass(frozen=True, eq=False)
+class Callback:
+    """A task argument that stays with the driver. The task receives a function that calls `function` there.
+
+    That call waits for the answer. A task that loses its worker starts again, and so repeats its calls.
+    """
+
+    function: Callable[..., Any]
+
+
 @dataclass(frozen=True)
 class Task:
     """One call of a function. `call` explains the fields."""
@@ -47,8 +57,14 @@ class Task:
         return max(1, math.ceil(self.resources.get("CPU", 1)))
 
     def arguments(self) -> list[Any]:
-        """What `function` receives."""
-        return [arg.value if isinstance(arg, Shared) else arg for arg in self.args]
+        """What `function` receives in the driver's process."""
+        return [_unwrapped(arg) for arg in self.args]
+
+
+def _unwrapped(arg: Any) -> Any:
+    if isinstance(arg, Shared):
+        return arg.value
+    return arg.function if isinstance(arg, Callback) else arg
 
 
 @dataclass(frozen=True)
@@ -92,7 +108,8 @@ def call(
     With a `timeout` in seconds it runs on Ray, even with one worker: only another process can be ended.
 
     A task has one core. `gpus` is the share of a GPU for one of raymeta's own networks. `resources` is what a
-    user's function asks for, by Ray's names: {"CPU": 4, "GPU": 0.5}.
+    user's function asks for, by Ray's names: {"CPU": 4, "GPU": 0.5}. Such a task is taken to be long, so
+    the workers have room only for as many as can start at once.
 
     `retry` tells a result that reports a failure which the user may have mended since. A resumed plan runs
     that task again and, if it now succeeds, also everything that came after it.
@@ -102,7 +119,8 @@ def call(
 
 def start(plan: Plan[T]) -> Plan[Future[T]]:
     """Let a plan run beside this one. What is still running when the outermost plan ends is abandoned."""
-    yield (future := Future(plan))
+    future = Future(plan)
+    yield future
     return future
 
 

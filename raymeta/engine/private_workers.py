@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from raymeta.engine.cluster import available_cores
 from raymeta.engine.driver_thread import DriverThread
-from raymeta.engine.plan import Task
+from raymeta.engine.plan import Callback, Task
 from raymeta.engine.private_ray import NotPrivate, cores_beside_driver, private_ray
 from raymeta.engine.workers import POLL_SECONDS, TASKS_PER_CORE, Outcome, compute, drain
 from raymeta.errors import UserError
@@ -36,7 +36,9 @@ class PrivateWorkers:
         self.computes_here = not isolated and _can_run_here(first)
         self._ray_cores = cores_beside_driver(cores) if self.computes_here else cores
         self._driver_stays = self._ray_cores < cores
-        self._capacity = cores * TASKS_PER_CORE
+        self._workers = workers
+        self._resources = first.resources
+        self._capacity = 1 if first.resources else cores * TASKS_PER_CORE  # only Ray knows its GPUs
         self._in_flight = 0
         self._for_either: SimpleQueue[Any] = SimpleQueue()  # the driver or Ray, whichever is free first
         self._for_ray: deque[tuple[Any, Task]] = deque()
@@ -100,6 +102,9 @@ class PrivateWorkers:
         self._cleanup.enter_context(users_modules_by_value())
         self._tasks = RayTasks(self._ended.put, is_one_machine=True)
         self._cleanup.callback(self._tasks.cancel)
+        if self._resources:
+            places = max(self._tasks.places(self._resources), 1)
+            self._capacity = min(places, self._workers or places)
         if self.computes_here:  # the driver is quicker than a worker that is still importing
             self._tasks.send(_PROBE, Task(int))
         else:
@@ -149,4 +154,5 @@ def say_runs_alone(reason: str) -> None:
 
 
 def _can_run_here(task: Task) -> bool:
-    return task.timeout is None and not task.gpus and not task.resources
+    calls_back = any(isinstance(arg, Callback) for arg in task.args)  # which the main thread must answer
+    return task.timeout is None and not (task.gpus or task.resources or calls_back)

@@ -5,6 +5,7 @@ import threading
 import time
 import weakref
 from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ from threadpoolctl import threadpool_info
 
 import raymeta
 from raymeta import UserError
+from raymeta.engine.cluster_workers import ClusterWorkers
 from raymeta.engine.journal import Journal
-from raymeta.engine.plan import Shared, TaskTimeout, WorkerCrashed, call, gather
+from raymeta.engine.plan import Callback, Shared, Task, TaskTimeout, WorkerCrashed, call, gather
 from raymeta.engine.runner import run_plan
 
 pytestmark = pytest.mark.ray
@@ -96,6 +98,39 @@ class TestOnARunningRay:
             return ray.get_runtime_context().get_assigned_resources()["CPU"], threads
 
         assert run_plan(call(look, resources={"CPU": 2}), workers=2) == (2, 2)
+
+    @pytest.mark.parametrize(("cores", "workers", "places"), [(2, None, 1), (0.5, None, 4), (0.5, 3, 3)])
+    def test_tasks_with_resources_are_not_taken_before_they_can_start(self, cores, workers, places):
+        with closing(ClusterWorkers(workers, None)) as pool:
+            taken = 0
+            while pool.has_room():
+                pool.submit(taken, Task(int, resources={"CPU": cores}))
+                taken += 1
+            ended = 0
+            while ended < taken:
+                ended += len(pool.collect())
+        assert taken == places
+
+    @pytest.mark.parametrize("workers", [1, 2])
+    def test_a_running_task_calls_back_and_a_lost_one_starts_again(self, workers, tmp_path):
+        def count(go_on, mark):
+            step = 0
+            while go_on(step):
+                step += 1
+                if os.getpid() != driver and not mark.exists():
+                    mark.touch()
+                    os._exit(1)
+            return step
+
+        def up_to(limit, step):
+            heard[limit].append(step)
+            return step < limit
+
+        driver, heard = os.getpid(), {2: [], 3: []}
+        calls = [call(count, Callback(partial(up_to, limit)), tmp_path / str(limit)) for limit in heard]
+        assert run_plan(gather(calls), workers=workers) == [2, 3]
+        lost = [0] if workers == 2 else []
+        assert heard == {2: [*lost, 0, 1, 2], 3: [*lost, 0, 1, 2, 3]}
 
     def test_studies_inside_tasks_that_hold_every_core_both_finish(self, tmp_path):
         @ray.remote
