@@ -28,6 +28,9 @@ EXTRAS = {
     "skorch": Extra("papers", ("skorch>=1.1", "torch>=2.6")),
     "torch": Extra("torch", ("torch>=2.6",)),
 }
+# Other libraries' optimizers, with what pip needs to be told. They are in no extra, as their pins would bind
+# everyone. mealpy asks for NumPy 1.26, which raymeta cannot use, but it runs on NumPy 2.
+RIVALS = {"cma": ("cma",), "mealpy": ("--no-deps", "mealpy"), "nevergrad": ("nevergrad",)}
 
 
 def import_optional(module: str, purpose: str) -> ModuleType:
@@ -63,12 +66,15 @@ def require(module: str, purpose: str) -> None:
 
 def _missing(module: str, purpose: str, cause: str) -> UserError:
     library = module.partition(".")[0]
-    extra = EXTRAS[library]
     # The command names the libraries, since an index may hold a stranger's package called raymeta.
     if find_spec("pip") is None:
         installer = ["uv", "pip", "install", "--python", sys.executable]
     else:
         installer = [sys.executable, "-m", "pip", "install"]
+    if library in RIVALS:
+        command = shlex.join([*installer, *RIVALS[library]])
+        return UserError(f"{purpose} needs {library}, which {cause}. Run: {command}")
+    extra = EXTRAS[library]
     command = shlex.join([*installer, *extra.requirements])
     return UserError(
         f"{purpose} needs {library}, which {cause}. "

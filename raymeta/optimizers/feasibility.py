@@ -17,6 +17,11 @@ def total_violation(constraints: Array) -> Array:
     return total
 
 
+def violation_of(fitness: Array) -> Array:
+    """The scaled violation behind the fitness of each infeasible point, and 0 for the others."""
+    return np.maximum(fitness - INFEASIBLE, 0) / _PER_VIOLATION
+
+
 class FeasibilityRule:
     """Feasible points rank by value, ahead of infeasible ones, which rank by violation.
 

@@ -14,6 +14,7 @@ from raymeta.optimizers.auto import Needs, automatic
 from raymeta.optimizers.base import Optimizer
 from raymeta.optimizers.box import Array, Box
 from raymeta.optimizers.parameters import Proposer
+from raymeta.optimizers.rivals import LIBRARIES, rival_class
 from raymeta.plugins import load_object
 
 METHODS = "raymeta.optimizers.methods"
@@ -114,7 +115,7 @@ def create(
     Parameters
     ----------
     spec : str, Optimizer subclass or OptimizerSpec
-        A name such as "gwo" or "de:population=20", "module:Class", or a class.
+        A name such as "gwo", "de:population=20" or "scipy:dual_annealing", "module:Class", or a class.
     bounds : array-like of shape (dim, 2)
         A (low, high) pair for each dimension.
     evaluations : int
@@ -226,7 +227,12 @@ def _parse(text: str) -> OptimizerSpec:
     name = head.lower().replace("_", "-")
     # In "ga:Mine" the head is a module, whereas "ga:population" is a slip.
     names_a_class = rest and "=" not in rest[0] and (name not in CLASSES or rest[0][:1].isupper())
-    if names_a_class:
+    is_rival = name in LIBRARIES and (names_a_class or name != "cma")  # "cma" alone may mean our cma-es
+    cls: type[Proposer]
+    if is_rival:
+        cls = rival_class(name, rest.pop(0) if names_a_class else "")
+        name = cls.__name__
+    elif names_a_class:
         name = f"{head}:{rest.pop(0)}"
         cls = _from_class(load_object(name)).cls
     elif name in CLASSES or name in ELSEWHERE:
