@@ -19,13 +19,9 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-# Okabe and Ito's colours, then Tol's: told apart with any common colour blindness.
-COLOURS = (
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9",
-    "#332288", "#882255", "#999933", "#44aa99", "#661100", "#555555",
-)  # fmt: skip
-INK, GREY, PALE = "#1f2933", "#7b8794", "#cbd2d9"
-HALF, FULL = 4.8, 9.8  # inches: two figures of the first width share a row of the page
+from raymeta.report.style import COLOURS, FULL, GREY, GRID, HALF, INK, shortened
+from raymeta.report.style import PALE as PALE
+
 DIVERGING = "RdBu_r"
 SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}  # for long tick labels
 
@@ -39,7 +35,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titley": 1.0,  # a fixed place saves measuring every tick label again
     "font.sans-serif": ["DejaVu Sans"],
     "font.size": 9,
-    "grid.color": "#e4e7eb",
+    "grid.color": GRID,
     "legend.fontsize": 8.5,
     "legend.edgecolor": "none",
     "legend.framealpha": 0.85,
@@ -52,7 +48,6 @@ _STYLE: dict[Any, Any] = {
     "ytick.color": GREY,
     "ytick.labelcolor": INK,
 }
-_NOT_IN_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -90,9 +85,7 @@ def colour(index: int) -> str:
 
 def safe_text(name: object, limit: int = 28) -> str:
     """A user's name as matplotlib must be given it to show it as typed, shortened to `limit` characters."""
-    text = _NOT_IN_XML.sub(" ", str(name))
-    if len(text) > limit:  # names often differ only at their end
-        text = text[: limit - limit // 3 - 1] + "…" + text[-(limit // 3) :]
+    text = shortened(name, limit)
     hidden_from_legends = text.startswith("_")
     return "\N{ZERO WIDTH SPACE}" * hidden_from_legends + text.replace("$", r"\$")
 

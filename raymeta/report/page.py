@@ -2,14 +2,17 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from raymeta.report.figures import FULL, HALF
+from raymeta.report.style import FULL, HALF
+
+if TYPE_CHECKING:  # a page of drawings does without matplotlib, which is slow to import
+    from matplotlib.figure import Figure
 
 MISSING = "\N{EN DASH}"
 
@@ -83,12 +86,22 @@ class Chart:
     """A figure, also saved as figures/<name>.svg. Never take `name` from a user's text."""
 
     name: str
-    figure: Figure
+    figure: "Figure"
     caption: str
 
     @property
     def wide(self) -> bool:
         return self.figure.get_figwidth() > (HALF + FULL) / 2.5
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """As a `Chart`, for a figure that is SVG already."""
+
+    name: str
+    svg: str
+    caption: str
+    wide: bool = True
 
 
 @dataclass(frozen=True)
@@ -122,7 +135,7 @@ class Details:
     blocks: Sequence["Block"]
 
 
-Block = str | PageTable | Chart | Facts | Notes | Quote | Details  # a string is a paragraph
+Block = str | PageTable | Chart | Drawing | Facts | Notes | Quote | Details  # a string is a paragraph
 
 
 @dataclass(frozen=True)
@@ -145,6 +158,10 @@ class Page:
     @property
     def charts(self) -> list[Chart]:
         return [block for block in _unfolded(self.sections) if isinstance(block, Chart)]
+
+    @property
+    def drawings(self) -> list[Drawing]:
+        return [block for block in _unfolded(self.sections) if isinstance(block, Drawing)]
 
     @property
     def files(self) -> dict[str, str]:
@@ -180,6 +197,11 @@ def render(page: Page, svgs: Mapping[str, str], figures: str = "figures") -> str
 
     `figures` is the folder beside the page in which those are saved.
     """
+    return _template().render(page=page, svgs=svgs, figures=figures)
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("raymeta.report"),
         autoescape=True,
@@ -188,4 +210,4 @@ def render(page: Page, svgs: Mapping[str, str], figures: str = "figures") -> str
         lstrip_blocks=True,
     )
     environment.filters.update(cell=cell_text, kind=lambda block: type(block).__name__)
-    return environment.get_template("page.html").render(page=page, svgs=svgs, figures=figures)
+    return environment.get_template("page.html")

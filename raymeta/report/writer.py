@@ -15,6 +15,8 @@ from raymeta.errors import UserError
 from raymeta.report.figures import style, to_svg
 from raymeta.report.page import Page, render
 from raymeta.results.folder import ResultsFolder, open_results
+from raymeta.search.live_report import WRITER as SEARCH_WRITER
+from raymeta.search.storage import is_search
 
 REPORT = "report.html"
 # By kind of study, the module with its `build(folder) -> Page`.
@@ -47,6 +49,8 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
     >>> write_report("de").name
     'report.html'
     """
+    if is_search(path):
+        return import_module(SEARCH_WRITER).write_search_report(Path(path).expanduser())
     folder = open_results(Path(path))
     kind = folder.study["kind"]
     if kind not in _BUILDERS:

@@ -74,6 +74,7 @@ class Course:
     rounds : how each round started.
     round : the last one, unless this process cannot follow its sampler.
     objectives, constraints : their numbers, once a result has shown them.
+    finished : why the search ended, unless a trial has been handed out since.
     """
 
     def __init__(self, space: Space, mode: Mode, steps: int | None) -> None:
@@ -88,6 +89,7 @@ class Course:
         self.round: Round | None = None
         self.objectives: int | None = None
         self.constraints: int | None = None
+        self.finished: str | None = None
         self.pruner = None if steps is None else RankPruner(steps)
 
     def add(self, trial: Trial) -> None:
@@ -122,6 +124,7 @@ class Course:
             if self.round is not None:
                 self.round.note_start(trial)
         self.owners[trial.number] = owner
+        self.finished = None
 
     def end(self, event: events.Told) -> None:
         del self.owners[event.number]

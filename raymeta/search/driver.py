@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Any, Self
 import raymeta
 from raymeta import optimizers
 from raymeta.engine.failures import describe_error
-from raymeta.errors import UserError, check_budget
+from raymeta.errors import UserError, check_budget, check_count
 from raymeta.optimizers import OptimizerLike
 from raymeta.search import events
 from raymeta.search.course import Course, Round
+from raymeta.search.live_report import LiveReport
 from raymeta.search.log import Log
 from raymeta.search.samplers.base import Allowed
-from raymeta.search.storage import FolderStorage, MemoryStorage, Storage, stored_events, stored_seed
+from raymeta.search.storage import FolderStorage, Snapshot, Storage, stored_seed
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import SIGNS, Mode, State, Trial, copied
 from raymeta.seeds import derive_seed, seed_from
@@ -137,16 +138,10 @@ class Search:
         Search
             It hands out no trials. A choice that JSON cannot hold, such as an estimator, is given by name.
         """
-        return cls.replayed(stored_events(out))
-
-    @classmethod
-    def replayed(cls, stored: Sequence[dict[str, Any]]) -> Self:
-        """The same, from a list of events."""
-        (started,) = MemoryStorage(stored[:1]).read()
-        assert isinstance(started, events.Started)
+        storage = Snapshot(out)
+        started = storage.started
         space = space_from_data(started.space, seed=started.seed)
         strategy = Strategy(optimizers.resolve("auto"), space, started.seed)
-        storage = MemoryStorage(stored)
         return cls.of(
             strategy, 0, mode=started.mode, steps=started.steps, storage=storage, about=started.about
         )
@@ -170,6 +165,7 @@ class Search:
         self.steps = None if steps is None else check_budget("steps", steps)
         self.storage, self.about = storage, dict(about)
         self._course = Course(self.space, self.mode, self.steps)
+        self._report = LiveReport(storage.path) if isinstance(storage, FolderStorage) else None
         self._threads = threading.RLock()
         self._is_stale = False  # whether a call was cut short, so that the course may differ from the events
         self._has_run_out = False
@@ -179,6 +175,8 @@ class Search:
             if not self._course.rounds:
                 for trial in first[len(self._course.history) :]:
                     self._add(trial.copy())
+        if self._report is not None:
+            self._report.note_change()  # an earlier process may have died before it wrote the report
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_threads": None, "_asked_at": {}}
@@ -207,16 +205,10 @@ class Search:
         """
         with self._turn():
             trial = self._abandoned() or self._next() or self._abandoned(or_forgotten=True)
-            if trial is None:
-                return None
-            owner = "" if self.storage is None else self.storage.owner()
-            if self.storage is not None:
-                self.storage.append(self._asked(trial, owner))
-            self._course.hand_out(trial, owner)
-            self._asked_at[trial.number] = time.perf_counter()
-            lent = trial.copy()  # the caller may change it
-            lent.parameters, lent.curve, lent.details = copied(trial.parameters), {}, {}
-            return lent
+            if trial is not None:
+                return self._hand_out(trial)
+        self._keep_report()
+        return None
 
     def report(self, trial: Trial, value: float, step: float | None = None) -> bool:
         """Note how a trial is doing, and learn whether it should go on.
@@ -238,6 +230,8 @@ class Search:
         numbers = as_numbers(value)
         if len(numbers) != 1:
             raise UserError(f"report takes one number, not {value!r}.")
+        if self._report is not None:
+            self._report.refresh()
         with self._turn():
             own = self._running(trial)
             step = len(own.curve) + 1 if step is None else step
@@ -289,6 +283,7 @@ class Search:
             self._end(ended)
             if ended is not trial:
                 vars(trial).update(vars(ended))
+        self._keep_report()
 
     def release(self, trial: Trial) -> None:
         """Give a trial back without a result, so that `ask` hands it out again.
@@ -338,10 +333,28 @@ class Search:
                     return
             self._add(trial)
 
+    def finish(self, reason: str) -> None:
+        """Record that a stored search has come to its end, and write its report. A later call may extend it.
+
+        Parameters
+        ----------
+        reason : str
+            Such as "target". A search whose budget or space is used up records that by itself.
+        """
+        if self._report is None:
+            return
+        with self._turn():
+            if self._course.finished != reason:
+                self._store(events.Finished(reason))
+                self._course.finished = reason
+        self._report.refresh(at_once=True)
+
     def close(self) -> None:
-        """Give up the trials that are running here, as the end of the process does."""
+        """Give up the trials that are running here and write the report, as the end of the process does."""
         if self.storage is not None:
             self.storage.close()
+        if self._report is not None:
+            self._report.refresh(at_once=True)
 
     # Reading it
 
@@ -368,6 +381,52 @@ class Search:
         best = self.best
         return None if best is None else recommend(self.space, self._course.history, best)
 
+    def importances(self, objective: int = 0) -> dict[str, float]:
+        """How much each setting moves the value across the whole space, its interactions included.
+
+        Parameters
+        ----------
+        objective : int, default=0
+            Which one, if there are several.
+
+        Returns
+        -------
+        dict
+            A share for each setting, the largest first. They sum to 1. It is empty until two results differ,
+            and for more than 200 settings.
+        """
+        from raymeta.search.importance import Surrogate  # SciPy takes a while to import
+
+        trials = list(self.history)
+        check_count("objective", objective, 0, (self._course.objectives or math.inf) - 1)
+        surrogate = Surrogate.of(self.space, trials, objective)
+        return {} if surrogate is None else surrogate.importances()
+
+    def to_optuna(self, storage: Any = None, study_name: str | None = None) -> Any:
+        """Copy the trials into a study of Optuna's, for its plots and its dashboard.
+
+        Parameters
+        ----------
+        storage : str or optuna.storages.BaseStorage, optional
+            Such as "sqlite:///study.db", which `optuna-dashboard` opens. By default it is in memory.
+        study_name : str, optional
+            One that the storage does not hold yet.
+
+        Returns
+        -------
+        optuna.Study
+            With each trial's state and reports. A nested setting is named as in "solver/momentum".
+        """
+        from raymeta.search.optuna_study import as_study
+
+        return as_study(self.space, list(self.history), self.mode, storage, study_name)
+
+    @property
+    def finished(self) -> str | None:
+        """Why a stored search has ended. None while it runs, and if it was interrupted."""
+        with self._turn():
+            return self._course.finished
+
     @property
     def done(self) -> bool:
         """Whether the budget or the space is used up, and no trial is still running."""
@@ -392,6 +451,16 @@ class Search:
 
     def _left(self) -> float:
         return math.inf if self.evaluations is None else self.evaluations - len(self._course.issued)
+
+    def _hand_out(self, trial: Trial) -> Trial:
+        owner = "" if self.storage is None else self.storage.owner()
+        if self.storage is not None:
+            self._store(self._asked(trial, owner))
+        self._course.hand_out(trial, owner)
+        self._asked_at[trial.number] = time.perf_counter()
+        lent = trial.copy()  # the caller may change it
+        lent.parameters, lent.curve, lent.details = copied(trial.parameters), {}, {}
+        return lent
 
     def _abandoned(self, or_forgotten: bool = False) -> Trial | None:
         """The oldest running trial that nobody runs."""
@@ -453,7 +522,9 @@ class Search:
         end = self.evaluations or end
         known = len(course.history) - len(course.queued)
         sampler = replace(strategy, objectives=objectives).chosen(known + end - start).label
-        event = events.RoundStarted(strategy.label, sampler, seed, objectives, strategy.waits, start, end)
+        event = events.RoundStarted(
+            strategy.label, sampler, seed, objectives, strategy.waits, start, end, self.evaluations
+        )
         new = self._round_of(event)
         self._store(event)
         course.start_round(event, new)
@@ -569,6 +640,8 @@ class Search:
                 # Only the last sampler is needed, and only by a process that may ask it.
                 is_needed = event is rounds[-1] and self._is_own(event) and self._left() > 0
                 course.start_round(event, self._round_of(event) if is_needed else None)
+            elif isinstance(event, events.Finished):
+                course.finished = event.reason
             else:
                 try:
                     course.follow(event)
@@ -595,6 +668,16 @@ class Search:
     def _store(self, event: events.Event) -> None:
         if self.storage is not None:
             self.storage.append(event)
+        if self._report is not None:
+            self._report.note_change()
+
+    def _keep_report(self) -> None:
+        if self._report is None:
+            return
+        if self.done:
+            self.finish("evaluations" if self._left() <= 0 else "exhausted")
+        else:
+            self._report.refresh()
 
 
 def seed_for(seed: Any, out: str | os.PathLike[str] | None) -> int:

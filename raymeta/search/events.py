@@ -54,6 +54,7 @@ class RoundStarted:
     waits: bool
     start: int  # the trials that had been handed out before
     end: int  # and those that will have been when its budget is spent
+    budget: int | None = None  # of the whole search, if it has one
 
 
 @dataclass
@@ -109,7 +110,14 @@ class Added(Told):
     parameters: Any = None
 
 
-Event = Started | RoundStarted | Queued | Asked | Released | Reported | Told
+@dataclass
+class Finished:
+    """The search came to its end. It may still be extended."""
+
+    reason: str  # as `MinimizeResult.stopped` gives it
+
+
+Event = Started | RoundStarted | Queued | Asked | Released | Reported | Told | Finished
 NAMES: dict[type, str] = {
     Started: "started",
     RoundStarted: "round",
@@ -119,6 +127,7 @@ NAMES: dict[type, str] = {
     Reported: "reported",
     Told: "told",
     Added: "added",
+    Finished: "finished",
 }
 KINDS = {name: kind for kind, name in NAMES.items()}
 

@@ -185,7 +185,10 @@ def minimize(
                 run_inline(trials.plan())
             else:
                 run_plan(trials.plan(), workers=workers, address=address)
-        return result_of(trials, strategy.space, evaluations, stopping)
+        result = result_of(trials, strategy.space, evaluations, stopping)
+        if result.stopped != "interrupted" and not search.done:
+            search.finish(result.stopped)
+        return result
 
 
 @contextmanager

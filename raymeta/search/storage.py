@@ -9,8 +9,8 @@ import secrets
 import threading
 import time
 import weakref
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 EVENTS = "events.jsonl"
 OWNERS = ".owners"  # a locked file for each process that has asked for a trial
+REPORT_LOCK = ".report-lock"
 OTHER_RESULTS = ("study.json", "summary.json", "trials.csv", "report.html")
 SYNC_SECONDS = 1.0  # only a power cut loses what is not yet synced
 
@@ -93,6 +94,19 @@ class MemoryStorage:
         pass
 
 
+class Snapshot(MemoryStorage):
+    """The events that a folder held when it was read."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        super().__init__()
+        self.name = str(path)
+        self.started, self._stored = stored_events(path)
+
+    def read(self) -> list[Event]:
+        first, self._read = self._read, len(self._stored)
+        return self._stored[first:]
+
+
 class FolderStorage:
     """A line of JSON for each event, in a file that only grows.
 
@@ -134,7 +148,7 @@ class FolderStorage:
         self._file.seek(self._offset)
         content = self._file.readall()
         whole = _whole_lines(content)
-        lines = whole.decode(errors="replace").split("\n")[:-1]
+        lines = _lines(whole)
         events = _parsed(lines, str(self.path / EVENTS), self._lines)
         self._offset += len(whole)
         self._lines += len(lines)
@@ -217,16 +231,21 @@ class FolderStorage:
         return UserError(f"Cannot write to {self.path}: {error.strerror}. {cure}")
 
 
-def stored_events(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
-    """A folder's events so far, as plain data. This takes no lock and writes nothing."""
+def is_search(path: str | os.PathLike[str]) -> bool:
+    return (Path(path).expanduser() / EVENTS).is_file()
+
+
+def stored_events(path: str | os.PathLike[str]) -> tuple[Started, list[Event]]:
+    """A folder's first event, and all so far. This takes no lock and writes nothing."""
     file = Path(path).expanduser() / EVENTS
     try:
-        lines = _whole_lines(file.read_bytes()).decode(errors="replace").split("\n")[:-1]
+        events = _parsed(_lines(_whole_lines(file.read_bytes())), str(file), 0)
     except OSError as error:
         raise UserError(f"Cannot read a search from {file}: {error.strerror}.") from error
-    if not _parsed(lines, str(file), 0):
+    if not events:
         raise UserError(f"The search in {file} has not started.")
-    return list(map(json.loads, lines))
+    assert isinstance(events[0], Started)
+    return events[0], events
 
 
 def stored_seed(path: str | os.PathLike[str]) -> int | None:
@@ -243,8 +262,24 @@ def is_running(path: str | os.PathLike[str]) -> bool:
     return any(map(_is_held, (Path(path).expanduser() / OWNERS).glob("*")))
 
 
+@contextmanager
+def sole_reporter(path: Path) -> Iterator[None]:
+    """Within the block, no other process writes this search's report. The trials go on meanwhile."""
+    try:
+        file = FileIO(path / REPORT_LOCK, "a")
+    except OSError as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}. Mend that, or use a copy.") from error
+    with file:
+        _flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def _whole_lines(content: bytes) -> bytes:
     return content[: content.rfind(b"\n") + 1]
+
+
+def _lines(whole: bytes) -> list[str]:
+    return whole.decode(errors="replace").split("\n")[:-1]
 
 
 def _parsed(lines: Iterable[str], source: str, lines_before: int) -> list[Event]:

@@ -36,14 +36,16 @@ def store_experiment(experiment: Path, out: Path, metric: str | None = None, mod
     objectives = _objectives(folder, saved, metric, mode)
     rows = varying_settings([trial.config for trial in folder.trials])
     space = observed_space(rows, _known_ranges(saved))
-    about = {SOURCE: str(experiment.resolve()), "metric": ", ".join(objectives.metrics)}
-    _check_out(out, about[SOURCE])
+    about = {SOURCE: str(experiment.resolve()), "metric": objectives.metrics}
+    _check_out(out, str(experiment.resolve()))
 
     log: list[events.Event] = [
         events.Started(space.to_data(), objectives.mode, 0, None, about, raymeta.__version__)
     ]
     for number, (trial, settings) in enumerate(zip(folder.trials, rows, strict=True)):
         log += _events(number, trial, settings, space, objectives)
+    if all(trial.has_ended for trial in folder.trials):
+        log.append(events.Finished("read"))
     try:
         out.mkdir(parents=True, exist_ok=True)
         draft = out / f".{EVENTS}.part"
@@ -56,7 +58,8 @@ def store_experiment(experiment: Path, out: Path, metric: str | None = None, mod
 def _check_out(out: Path, source: str) -> None:
     """Only an earlier reading of the same experiment may be replaced."""
     if (out / EVENTS).exists():
-        is_free = stored_events(out)[0]["about"].get(SOURCE) == source
+        started, _ = stored_events(out)
+        is_free = started.about.get(SOURCE) == source
     else:
         is_free = not any(out.glob("[!.]*"))
     if not is_free:
