@@ -123,23 +123,6 @@ def survival_tables(
     """
     sites = np.zeros(len(time), dtype=int) if sites is None else sites
     y = survival_array(event, time)
-
-    def hazard(terms: np.ndarray, prefix: str = "") -> dict[str, float]:
-        rows = ~np.isnan(terms).any(axis=1)
-        coefficient, error, _ = cox(time[rows], event[rows], terms[rows], sites[rows])
-        p = (
-            with_survival(terms[rows, :1], y[rows], terms[rows, 1:], sites=sites[rows])[2, 0]
-            if rows.any()
-            else np.nan
-        )
-        ratio, low, high = hazard_ratios(normal_interval(coefficient, error))
-        return {
-            f"{prefix}hazard_ratio": ratio,
-            f"{prefix}low": low,
-            f"{prefix}high": high,
-            f"{prefix}cox_p": p,
-        }
-
     tests, curves = [], []
     for name, column in features.items():
         known = np.flatnonzero(column.notna())
@@ -150,9 +133,10 @@ def survival_tables(
             row["median"] = np.median(values[known])
             row["log_rank_p"] = log_rank(time[known], event[known], high, sites[known])
             scaled = (values / values[known].std(ddof=1))[:, None]
-            row |= hazard(scaled)
+            row |= _hazard_ratio(y, scaled, sites)
             if covariates is not None:
-                row |= hazard(np.hstack([scaled, covariates]), "adjusted_")
+                adjusted = _hazard_ratio(y, np.hstack([scaled, covariates]), sites)
+                row |= {f"adjusted_{key}": value for key, value in adjusted.items()}
             for group, rows in (("low", known[~high]), ("high", known[high])):
                 curves.append(kaplan_meier(time[rows], event[rows]).assign(feature=name, group=group))
         tests.append(row)
@@ -163,6 +147,17 @@ def survival_tables(
     return table, pd.concat(curves, ignore_index=True)[columns] if curves else pd.DataFrame(columns=columns)
 
 
+def _hazard_ratio(y: np.ndarray, terms: np.ndarray, sites: np.ndarray) -> dict[str, float]:
+    """That of the first of `terms`, among the patients who have them all."""
+    complete = ~np.isnan(terms).any(axis=1)
+    y, terms, sites = y[complete], terms[complete], sites[complete]
+    coefficient, error, p = cox(y["time"], y["event"], terms, sites)
+    if not np.isnan(p):
+        p = with_survival(terms[:, :1], y, terms[:, 1:], sites=sites)[2, 0]
+    ratio, low, high = hazard_ratios(normal_interval(coefficient, error))
+    return {"hazard_ratio": ratio, "low": low, "high": high, "cox_p": p}
+
+
 def _cox_tests(sets: RiskSets | StratifiedRiskSets, features: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """(2, features): the coefficient and z of each of the standardised `features`, beside the `terms`."""
     shared = np.broadcast_to(terms, (len(features), *terms.shape))
@@ -170,11 +165,10 @@ def _cox_tests(sets: RiskSets | StratifiedRiskSets, features: np.ndarray, terms:
     coefficients = fitted.coefficients[:, 0]
     wald = coefficients / fitted.errors[:, 0]
     # One patient with an extreme value and an early event makes Wald's z large, but not the likelihood ratio.
-    without = effects(sets, np.zeros((1, 1, features.shape[1])) if not len(terms) else terms[None]).losses
-    ratio = np.sqrt(2 * np.maximum(without - fitted.losses, 0))
-    return np.array(
-        [coefficients, np.where(_is_far_from_normal(features.T), np.clip(wald, -ratio, ratio), wald)]
-    )
+    others = terms if len(terms) else np.zeros_like(features[:1])
+    ratio = np.sqrt(2 * np.maximum(effects(sets, others[None]).losses - fitted.losses, 0))
+    z = np.where(_is_far_from_normal(features.T), np.clip(wald, -ratio, ratio), wald)
+    return np.array([coefficients, z])
 
 
 def _site_terms(sites: np.ndarray | None, rows: int) -> np.ndarray:
@@ -210,19 +204,33 @@ def _unit_residuals(block: np.ndarray, terms: np.ndarray, absorbed: np.ndarray) 
 def _correlation_test(
     outcome: np.ndarray, features: np.ndarray, patients: np.ndarray, df: float
 ) -> np.ndarray:
-    """(3, features), from unit residuals. With repeated patients, the larger of two variances counts."""
+    """(3, features), from unit residuals. With repeated patients, the largest of three variances counts."""
     products = outcome * features
     correlation = np.clip(products.sum(axis=0), -1, 1)
     variance = (1 - correlation**2) / df
     if patients.max() + 1 < len(patients):
-        # The jackknife over patients. The usual cluster-robust variance is too small if they differ in size.
-        leverage = _sums_by(patients, features**2)
-        moves = (_sums_by(patients, products) - correlation * leverage) / np.maximum(1 - leverage, 1e-9)
-        variance = np.maximum(variance, (moves**2).sum(axis=0))
+        by_patient = _variances_by_patient(outcome - correlation * features, features, patients)
+        variance = np.maximum(variance, np.maximum(*by_patient))
         df = min(df, max(as_counts(np.bincount(patients)).sum() - 1, 1))
     with np.errstate(divide="ignore"):
         t = correlation / np.sqrt(variance)
     return np.array([correlation, t, 2 * stdtr(df, -np.abs(t))])
+
+
+def _variances_by_patient(
+    residuals: np.ndarray, features: np.ndarray, patients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the slopes on `features` of length 1: the jackknife's, and Moulton's for equally correlated samples.
+
+    The first assumes nothing, but is so noisy that among many features some get a far too small one.
+    """
+    leverage = _sums_by(patients, features**2)
+    moves = _sums_by(patients, residuals * features) / np.maximum(1 - leverage, 1e-9)
+    sizes, squares = np.bincount(patients), (residuals**2).sum(axis=0)
+    covariance = ((_sums_by(patients, residuals) ** 2).sum(axis=0) - squares) / (sizes @ (sizes - 1))
+    moulton = squares / sizes.sum() + covariance * ((_sums_by(patients, features) ** 2).sum(axis=0) - 1)
+    effective = as_counts(sizes).sum()
+    return (moves**2).sum(axis=0), moulton * effective / max(effective - 2, 1)
 
 
 def _is_far_from_normal(centred: np.ndarray) -> np.ndarray:

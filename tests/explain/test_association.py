@@ -39,7 +39,8 @@ def test_a_patients_samples_count_together():
     fitted = sm.OLS(y, sm.add_constant(values[:, 1])).fit()
     centred, outcome = values[:, 1] - values[:, 1].mean(), y - y.mean()
     without = [sm.OLS(outcome[patients != n], centred[patients != n]).fit().params[0] for n in range(30)]
-    assert between[1, 1] == pytest.approx(fitted.params[1] / np.linalg.norm(without - fitted.params[1]))
+    jackknifed = fitted.params[1] / np.linalg.norm(without - fitted.params[1])
+    assert 0.7 < between[1, 1] / jackknifed < 1 + 1e-9
     naive = with_number(values, y, NOTHING, np.arange(ROWS), False)
     assert max(np.mean(between[2] < 0.05), np.mean(within[2] < 0.05)) < 0.1 < 0.2 < np.mean(naive[2] < 0.05)
     assert within[2].argmin() == 0 and within[0, 0] > 0.6
@@ -64,3 +65,21 @@ def test_features_without_an_estimate_get_none(table):
     values = np.column_stack([np.full(ROWS, 0.1), covariates[:, 0], np.full(ROWS, np.nan), time])
     assert np.isnan(with_survival(values, survival_array(time > 0, time), covariates)).all()
     assert np.isnan(with_number(values[:, :3], time, covariates, np.arange(ROWS), False)).all()
+
+
+def test_patients_of_unequal_size_give_no_tiny_p_values_on_noise():
+    rng, smallest = np.random.default_rng(0), []
+    for _ in range(100):
+        patients = np.repeat(np.arange(40), rng.integers(1, 9, 40))
+        values = rng.normal(size=(40, 200))[patients] + rng.normal(0, 0.4, (len(patients), 200))
+        p = with_number(values, rng.normal(size=40)[patients], np.empty((len(patients), 0)), patients)[2]
+        smallest.append(p.min())
+    assert np.mean(np.array(smallest) < 0.05 / 200) <= 0.07
+
+
+def test_one_patient_who_is_extreme_in_both_makes_no_finding():
+    rng = np.random.default_rng(0)
+    values, y, none = rng.normal(size=(60, 1)), rng.normal(size=60), np.empty((60, 0))
+    values[0], y[0] = 30, 30
+    correlation, _, p = with_number(values, y, none, np.arange(60))[:, 0]
+    assert correlation > 0.9 and p > 0.005
