@@ -28,8 +28,7 @@ def test_the_report_is_rebuilt(released, kind, tmp_path):
 def test_the_model_predicts_as_it_did(released):
     now = raymeta.predict(released / "fit", released / "samples.csv")
     then = pd.read_csv(released / "predicted.csv", dtype={"sample": str})
-    values = ["feature", "folds", "mean", "balanced_accuracy"]  # their intervals are made anew
-    pd.testing.assert_frame_equal(now[values], then[values], check_dtype=False, atol=1e-6)
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-6)
 
 
 def test_a_study_of_an_earlier_release_is_not_mixed_with_new_runs(tmp_path):
@@ -45,8 +44,7 @@ def test_the_models_of_other_outcomes_predict_as_they_did(outcome):
     """Between them they hold every kind of member: linear, trees and networks."""
     now = raymeta.predict(FORMAT_2 / outcome, FORMAT_2 / "samples.csv")
     then = pd.read_csv(FORMAT_2 / f"{outcome}-predicted.csv")
-    values = ["feature", "folds", "mean", "balanced_accuracy"]  # their intervals are made anew
-    pd.testing.assert_frame_equal(now[values], then[values], check_dtype=False, atol=1e-5)
+    pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-5)
 
 
 @pytest.mark.slow
