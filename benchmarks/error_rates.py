@@ -28,15 +28,16 @@ from benchmarks.null_studies import (
 )
 from raymeta.analysis import curves
 from raymeta.analysis.association import with_classes, with_number, with_survival
+from raymeta.analysis.calibration import linear_slope, logistic_slope
 from raymeta.analysis.confounding import batch_confounding
 from raymeta.analysis.enrichment import gene_enrichment, target_enrichment
 from raymeta.analysis.fdr import benjamini_hochberg
-from raymeta.analysis.intervals import ALPHA, Sampling, Score
+from raymeta.analysis.intervals import ALPHA, Sampling, Score, wilson
 from raymeta.analysis.pairwise import holm
 from raymeta.analysis.ranks import rank_over_problems
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.survival import above_median, kaplan_meier, log_rank
-from raymeta.analysis.utility import linear_slope, logistic_slope, predictive_values
+from raymeta.analysis.utility import predictive_values
 from raymeta.analysis.verdict import BETTER
 from raymeta.analysis.wilcoxon import rank_sum, signed_rank
 from raymeta.models.risk_sets import RiskSets
@@ -44,6 +45,7 @@ from raymeta.report.outcomes.kaplan_meier import band
 from raymeta.studies.explain.models import harms_of
 from raymeta.studies.explain.outcomes import ClassesExplainer, NumbersExplainer, SurvivalExplainer
 from raymeta.studies.fit.permutations import shuffled
+from raymeta.targets.classes import Classes
 from raymeta.targets.survival_scores import calibration_bins
 
 NULL = {
@@ -62,9 +64,13 @@ SCORED = NULL | {
     "learning": World(features=200, signal=1.2),  # the final model is clearly better than a fold's
     "strong": World(patients=40, signal=4),
     "signal, skewed": World(signal=1, skewed=True),
-    "cohort": World(signal=1, held_out="cohort"),
+    "strong, wide": World(features=200, signal=2),
 }
-STUDIES, QUICK_STUDIES, FEATURES, SHUFFLES = 600, 40, 200, 19
+COHORTS = {name: replace(world, held_out="cohort") for name, world in NULL.items()} | {
+    "signal": World(signal=1, held_out="cohort"),
+    "signal, skewed": World(signal=1, skewed=True, held_out="cohort"),
+}
+STUDIES, FEATURES, SHUFFLES = 600, 200, 19
 TARGET = 7  # percent
 
 Errors = Iterator[tuple[str, float]]  # each statistic, and whether it erred or how often; NaN if undefined
@@ -79,7 +85,7 @@ def misses(score: Score, truth: float) -> float:
 def scores(outcome: str, world: World, rng: np.random.Generator, number: int) -> Errors:
     study = simulate(world, outcome, rng)
     scorer, ours = study.scorer, study.predictions["raymeta"]
-    if world.held_out == "sites":  # the other metrics depend on which sites the new patients come from
+    if scorer.sampling.within_sites:  # the other metrics depend on which sites the new patients come from
         truth = {metric: CHANCE[metric] for metric in scorer.metrics if metric in CHANCE}
         better = scorer.lead(ours, study.predictions["guess"])["outcome"] == BETTER
         yield f"{outcome}: better than guessing", better
@@ -104,7 +110,17 @@ def scores(outcome: str, world: World, rng: np.random.Generator, number: int) ->
         true_value = predictive_values(*exact, 0.1)[0]["mean"]
         value = predictive_values(found["sensitivity"], found["specificity"], 0.1)[0]
         yield "classes: predictive value", np.nan if true_value is None else misses(value, true_value)
-    if not world.signal:
+    if scorer.primary in truth:
+        subgroup = study.table.patients % 3 == 0
+        score = scorer.among(subgroup).score(scorer.primary, ours[:, subgroup])
+        if len(np.unique(study.table.y[subgroup])) > 1:
+            yield f"{outcome}: a subgroup's {scorer.primary}", misses(score, truth[scorer.primary])
+    if world.held_out == "cohort":
+        (line,), true_line = scorer.calibration(ours[0]), null_studies.true_calibration(world, study, number)
+        yield f"{outcome}: calibration intercept", misses(line["intercept"], true_line["intercept"]["mean"])
+        slope = true_line["slope"]["mean"] if world.signal else 0
+        yield f"{outcome}: calibration slope", misses(line["slope"], slope)
+    elif not world.signal:
         yield from FIGURES[outcome](world, study)
 
 
@@ -138,7 +154,7 @@ def _survival_figures(world: World, study: Study) -> Errors:
     yield "survival: log-rank test of the risk groups", (groups["log_rank_p"] or 1) < ALPHA
     yield "survival: hazard ratio of the risk groups", misses(groups["hazard_ratio"], 1)
     if world.sites == 1 or scorer.sampling.holds_out_sites:
-        yield "survival: calibration slope", misses(scorer.calibration_slope(ours), 0)
+        yield "survival: calibration slope", misses(scorer.calibration(ours)[0]["slope"], 0)
     if world.sites == 1:
         new = null_studies.new_outcomes(world, "survival")
         survival = kaplan_meier(new["time"], new["event"]).query(f"time <= {HORIZON}")["survival"].iloc[-1]
@@ -250,23 +266,26 @@ def resplits(world: World, rng: np.random.Generator, number: int) -> Errors:
     X, y, patients, _ = draw(
         world, "classes", rng, null_studies.site_shifts(world, rng)[:, :5].repeat(2, axis=1)
     )
-    leads = []
+    halves = []
     for _ in range(10):
         held = null_studies.stratified_folds(null_studies.Table(X, y, patients, patients), rng) == 0
         scorer = null_studies.scorer_of("classes", y[held], Sampling.of(patients[held]))
-        first, second = (
-            scorer.value(
-                scorer.primary, Model.fit("classes", half[~held], y[~held]).predict(half[held])[None]
-            )
-            for half in (X[:, ::2], X[:, 1::2])
+        models = [(Model.fit("classes", half[~held], y[~held]), half) for half in (X[:, ::2], X[:, 1::2])]
+        halves.append(
+            [scorer.value(scorer.primary, model.predict(half[held])[None]) for model, half in models]
         )
-        leads.append(first - second)
-    yield "corrected resampled t-test", corrected_t_test(leads, 1 / null_studies.FOLDS).p < ALPHA
+    first, second = np.transpose(halves)
+    yield "corrected resampled t-test", corrected_t_test(first - second, 1 / null_studies.FOLDS).p < ALPHA
+    if world.sites == 1:  # otherwise the site is a true signal
+        test = corrected_t_test(first, 1 / null_studies.FOLDS)
+        low, high = wilson(test.mean, Classes(["a", "b"]).effective_patients(y, patients))
+        yield "mean score over resplits", not min(test.low, low) <= 0.5 <= max(test.high, high)
 
 
 Simulation = Callable[[World, np.random.Generator, int], Errors]
 PARTS: dict[str, tuple[list[Simulation], dict[str, World]]] = {
     **{outcome: ([partial(scores, outcome)], SCORED) for outcome in OUTCOMES},
+    "cohorts": ([partial(scores, outcome) for outcome in OUTCOMES], COHORTS),
     "features": ([partial(features, outcome) for outcome in OUTCOMES], NULL),
     "importance": ([partial(importance, outcome) for outcome in OUTCOMES], NULL),
     "permutations": ([permutations], NULL),
@@ -285,24 +304,27 @@ def rates(simulation: Simulation, world: World, studies: int, seed: int = 0) -> 
     return {statistic: 100 * float(np.nanmean(each)) for statistic, each in errors.items()}
 
 
-def table_of(part: str, studies: int) -> pd.DataFrame:
-    """A row a statistic, and a column for each kind of table."""
+def table_of(part: str, studies: int, kinds: int | None = None) -> pd.DataFrame:
+    """A row a statistic, and a column for each of the first `kinds` of table."""
     simulations, worlds = PARTS[part]
     columns: dict[str, dict[str, float]] = defaultdict(dict)
     for simulation in simulations:
-        for name, world in worlds.items():
+        for name, world in list(worlds.items())[:kinds]:
             if name != "rare" or part == "classes":
                 columns[name] |= rates(simulation, world, studies)
     return pd.DataFrame(columns)
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    """The quick form has too few studies for single kinds of table, so it judges their mean."""
+    """The quick form only shows that it runs: its studies are too few for a rate."""
     for part in PARTS:
-        for statistic, row in table_of(part, QUICK_STUDIES if quick else STUDIES).iterrows():
+        table = table_of(part, studies=3, kinds=2) if quick else table_of(part, STUDIES)
+        for statistic, row in table.iterrows():
             each = ", ".join(f"{name} {rate:.1f}" for name, rate in row.dropna().items())
-            rate, which = (row.mean(), "mean") if quick else (row.max(), "worst")
-            yield Row(f"Errors of {statistic}, {which}", rate, "%", target=f"at most {TARGET}", quality=each)
+            target = "" if quick else f"at most {TARGET}"
+            yield Row(
+                f"Errors of {statistic} ({part}), at worst", row.max(), "%", target=target, quality=each
+            )
 
 
 if __name__ == "__main__":

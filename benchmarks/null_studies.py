@@ -12,7 +12,7 @@ from raymeta.data.outcome_arrays import strata_of, survival_array
 from raymeta.models.risk_sets import RiskSets
 from raymeta.targets.class_scores import ClassScorer
 from raymeta.targets.number_scores import NumberScorer
-from raymeta.targets.scorer import Scorer
+from raymeta.targets.scorer import CalibrationLine, Scorer
 from raymeta.targets.survival_scores import SurvivalScorer
 
 OUTCOMES = ("classes", "number", "survival")
@@ -166,8 +166,7 @@ def _new_patients(world: World, outcome: str, draw_number: int) -> Table:
     # Log-normal errors need far more, or the truth would be as uncertain as the estimate.
     count = NEW_PATIENTS * (25 if world.skewed and outcome == "number" else 1) * 2 // (1 + world.most_samples)
     rng, no_shifts = np.random.default_rng([1, draw_number]), np.zeros((world.sites, world.features))
-    table = draw(world, outcome, rng, no_shifts, count)
-    return table
+    return draw(world, outcome, rng, no_shifts, count)
 
 
 def true_scores(
@@ -188,6 +187,14 @@ def true_scores(
     return known | {
         metric: float(study.scorer.measure(metric, table.y, predictions, folds).value) for metric in others
     }
+
+
+def true_calibration(world: World, study: Study, number: int) -> CalibrationLine:
+    """That of the final model on new patients of the same sites."""
+    outcome = study.final.outcome
+    table = _new_patients(world, outcome, number % 8)
+    scorer = scorer_of(outcome, table.y, Sampling.of(np.arange(len(table.y))))
+    return scorer.calibration(study.final.predict(table.X + study.shifts[table.sites]))[0]
 
 
 def new_outcomes(world: World, outcome: str) -> np.ndarray:

@@ -77,7 +77,7 @@ class Sampling:
     groups: np.ndarray  # (rows,) the independent units: patients, joined where their samples are copies
     folds: np.ndarray  # (repeats, rows); a cohort is one fold, as one model scored it all
     sites: np.ndarray  # (rows,)
-    patients: int
+    patients: np.ndarray  # (rows,) only to be counted
 
     @classmethod
     def of(
@@ -88,14 +88,19 @@ class Sampling:
         sites: np.ndarray | None = None,
         patients: np.ndarray | None = None,
     ) -> Self:
-        """From codes of any kind. `patients` are only counted, and by default they are the `groups`."""
+        """From codes of any kind. By default the `patients` are the `groups`."""
 
         def numbered(codes: np.ndarray | None) -> np.ndarray:
             return np.zeros(len(groups), int) if codes is None else np.unique(codes, return_inverse=True)[1]
 
         repeats = [numbered(None)] if folds is None else [numbered(repeat) for repeat in folds]
-        count = len(np.unique(groups if patients is None else patients))
-        return cls(numbered(groups), np.array(repeats), numbered(sites), count)
+        patients = groups if patients is None else patients
+        return cls(numbered(groups), np.array(repeats), numbered(sites), numbered(patients))
+
+    def among(self, rows: np.ndarray) -> Self:
+        return self.of(
+            self.groups[rows], self.folds[:, rows], sites=self.sites[rows], patients=self.patients[rows]
+        )
 
     @cached_property
     def is_cohort(self) -> bool:
@@ -103,8 +108,13 @@ class Sampling:
 
     @cached_property
     def holds_out_sites(self) -> bool:
-        """Whether each fold is a site. Scores are then formed within sites, and stand for a new one."""
+        """Whether each fold is a site. Scores then stand for a new one."""
         return not self.is_cohort and bool((self.folds == self.sites).all())
+
+    @cached_property
+    def within_sites(self) -> bool:
+        """Whether scores are formed site by site. Otherwise the folds mix the sites as new patients would."""
+        return self.holds_out_sites or (self.is_cohort and bool(self.sites.any()))
 
     def in_words(self) -> str:
         """How the intervals of a cross-validation are made, for the methods of a paper."""
@@ -117,7 +127,11 @@ class Sampling:
     @cached_property
     def effective_patients(self) -> float:
         """The independent rows that these are worth at least, for a formula that assumes such rows."""
-        return float(as_counts(self._group_sizes).sum()) / (1 + self._shared_training(Scale.SHARE))
+        return self._independent_rows / (1 + self._shared_training(Scale.SHARE))
+
+    @cached_property
+    def _independent_rows(self) -> float:
+        return float(as_counts(self._group_sizes).sum())
 
     @cached_property
     def _group_sizes(self) -> np.ndarray:
@@ -186,10 +200,14 @@ class Sampling:
 
     def _error(self, estimate: Estimate, error: float, added: float = 0.0) -> tuple[float, float]:
         """Errors are skewed, so their interval is even on a log scale."""
-        spread = self._standard_error(estimate, added=added)
         if not error > 0:
             return error, error
-        reach = min(spread.reach() / error, _LARGEST_LOG_FACTOR)
+        reach = self._standard_error(estimate, added=added).reach() / error
+        if estimate.scale is Scale.ERROR:
+            # A sample that lacks large errors also hides how much they vary, so normal ones set a floor.
+            df = max(self._independent_rows - 1, 1)
+            reach = max(reach, StandardError(1 / np.sqrt(2 * df), df).reach())
+        reach = min(reach, _LARGEST_LOG_FACTOR)
         lean = 0 if self.is_cohort else LEAN * reach / Z
         return error * np.exp(-reach - lean), (error + estimate.unseen) * np.exp(reach)
 

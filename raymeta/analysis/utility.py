@@ -1,68 +1,11 @@
-"""What predictions are worth in use: their calibration slope, predictive values and net benefit."""
+"""What predictions are worth in use: their predictive values and net benefit."""
 
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
 
 from raymeta.analysis.estimates import divide
-from raymeta.analysis.intervals import Score, StandardError, normal_interval, score_of, undefined
-from raymeta.analysis.limma import centred_within
-
-_CERTAIN = 1e-7  # probabilities nearer to 0 or 1 count as this near
-
-
-def logistic_slope(
-    probability: np.ndarray, member: np.ndarray, patients: float, sites: np.ndarray | None = None
-) -> Score:
-    """The coefficient of the predicted log odds in a logistic regression of `member` (rows,) on them.
-
-    Wald's interval counts the `patients` behind the rows. Each of the `sites` (rows,) has an intercept of its
-    own. There is no slope if the classes do not overlap.
-    """
-    design_effect, sites = len(member) / patients, np.zeros(len(member)) if sites is None else sites
-    mixed = np.intersect1d(sites[member], sites[~member])
-    rows = np.isin(sites, mixed)
-    odds, member = logit(np.clip(probability[rows], _CERTAIN, 1 - _CERTAIN)), member[rows]
-    intercepts = sites[rows, None] == mixed
-    inside = [odds[site & member] for site in intercepts.T]
-    outside = [odds[site & ~member] for site in intercepts.T]
-    if not (_overlap(inside, outside) and _overlap(outside, inside)):
-        return undefined()
-    terms, sign = np.column_stack([(odds - odds.mean()) / odds.std(), intercepts]), 2 * member - 1
-    point = np.zeros(terms.shape[1])
-    for _ in range(100):  # Newton's method with step halving
-        fitted, likelihood = expit(terms @ point), log_expit(sign * (terms @ point)).sum()
-        covariance = np.linalg.pinv(terms.T * (fitted * (1 - fitted)) @ terms)
-        step = covariance @ ((member - fitted) @ terms)
-        while log_expit(sign * (terms @ (point + step))).sum() < likelihood - 1e-9:
-            step /= 2
-        point += step
-        if np.abs(step).max() < 1e-8:
-            break
-    return score_of(*normal_interval(point[0], np.sqrt(covariance[0, 0] * design_effect)) / odds.std())
-
-
-def _overlap(lower: list[np.ndarray], upper: list[np.ndarray]) -> bool:
-    """Whether at some site one of `lower` lies below one of `upper`."""
-    return any(first.min() < second.max() for first, second in zip(lower, upper, strict=True))
-
-
-def linear_slope(
-    predicted: np.ndarray, observed: np.ndarray, patients: float, sites: np.ndarray | None = None
-) -> Score:
-    """The least-squares slope of `observed` on `predicted`, within `sites` (rows,) numbered from 0.
-
-    Its error is White's (HC1), for `patients` units.
-    """
-    sites = np.zeros(len(observed), dtype=int) if sites is None else sites
-    said, seen = centred_within(np.column_stack([predicted, observed]), sites).T
-    if patients < 3 or np.ptp(said) <= 1e-12 * np.abs(predicted).max():
-        return undefined()
-    slope = said @ seen / (said @ said)
-    error = np.linalg.norm(said * (seen - slope * said)) / (said @ said) * np.sqrt(len(said) / (patients - 2))
-    reach = StandardError(error, patients - 2).reach()
-    return score_of(slope, slope - reach, slope + reach)
+from raymeta.analysis.intervals import Score, score_of
 
 
 def predictive_values(

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from raymeta.analysis.calibration import logistic_intercept, logistic_slope
 from raymeta.analysis.estimates import Estimate, stacked
 from raymeta.analysis.intervals import Score
 from raymeta.analysis.metrics import (
@@ -17,7 +18,7 @@ from raymeta.analysis.metrics import (
     share_of_calls,
 )
 from raymeta.errors import listing
-from raymeta.targets.scorer import Scorer, Scores
+from raymeta.targets.scorer import CalibrationLine, Scorer, Scores
 
 
 class ClassScores(Scores):
@@ -31,6 +32,11 @@ class ClassScorer(Scorer):
     classes: Sequence[str]
     positive: int | None = None
 
+    @property
+    def headline(self) -> Sequence[str]:
+        calls = ["accuracy"] if self.positive is None else ["sensitivity", "specificity"]
+        return [self.primary, "auc", *calls]
+
     def measure(self, metric: str, y: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> Estimate:
         """What the metric's plain name means: see docs/scores.md."""
         calls = Calls.of(y, predictions, folds)
@@ -43,6 +49,19 @@ class ClassScorer(Scorer):
         if self.positive is None:
             return self._macro(one_against_rest(metric, calls), y)
         return one_against_rest(metric, calls.only(self.positive))[0]
+
+    def calibration(self, predictions: np.ndarray) -> list[CalibrationLine]:
+        """That of the positive class, or else of each class against the rest."""
+        codes = range(len(self.classes)) if self.positive is None else [self.positive]
+        patients = self.sampling.effective_patients
+        return [
+            CalibrationLine(
+                label=self.classes[code],
+                intercept=logistic_intercept(predictions[:, code], self.y == code, patients),
+                slope=logistic_slope(predictions[:, code], self.y == code, patients, self.strata),
+            )
+            for code in codes
+        ]
 
     def summarize(self, models: Mapping[str, np.ndarray]) -> ClassScores:
         summary = ClassScores(**super().summarize(models), per_class={})
@@ -76,7 +95,7 @@ class ClassScorer(Scorer):
         """The mean over the classes that are present."""
         present = self._sizes(y) > 0
         mean = each.average(present / present.sum())
-        if self.sampling.holds_out_sites and present.sum() == 1:
+        if self.sampling.within_sites and present.sum() == 1:
             # Here a model that calls everyone that class is perfect, so such a site gets no say.
             return replace(mean, weights=np.zeros(len(y)))
         return mean

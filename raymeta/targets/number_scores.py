@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from raymeta.analysis.calibration import linear_slope
 from raymeta.analysis.estimates import Estimate, Scale, divide, mean_of, ratio_of_sums
-from raymeta.targets.scorer import Scorer
+from raymeta.analysis.intervals import Score
+from raymeta.targets.scorer import CalibrationLine, Scorer
 
 # Most samples of heavy-tailed errors lack the rare large ones that make up much of the true mean square. So
 # the worse end of an interval allows for one more patient, who is off by up to this many RMSEs. It is the
 # least that covered log-normal errors in samples of 30 to 400; normal errors get next to none of it.
 UNSEEN_ERROR = 12
+UNSEEN_IN_MEAN = 4  # the same for the mean error, which such a patient moves far less
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,16 @@ class NumberScorer(Scorer):
         deviations = y - y.mean() if np.ptp(y) else np.zeros(len(y))
         unexplained = ratio_of_sums(errors**2, deviations**2)
         return Estimate(1 - unexplained.value, -unexplained.influence, unexplained.weights, Scale.EXPLAINED)
+
+    def calibration(self, predictions: np.ndarray) -> list[CalibrationLine]:
+        """The intercept is the mean of observed less predicted, in the outcome's unit."""
+        predicted = predictions[:, 0]
+        errors = self.y - predicted
+        unseen = UNSEEN_IN_MEAN * _tail_weight(errors) * errors.std()
+        bias = self.sampling.difference(replace(mean_of(errors), step=unseen))
+        intercept = Score(mean=bias["mean"], low=bias["low"], high=bias["high"])
+        slope = linear_slope(predicted, self.y, self.sampling.effective_patients, self.strata)
+        return [CalibrationLine(label=None, intercept=intercept, slope=slope)]
 
     def estimate(self, metric: str, predictions: np.ndarray) -> Estimate:
         estimate = super().estimate(metric, predictions)

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, TypedDict
+from typing import ClassVar, Self, TypedDict
 
 import numpy as np
 
@@ -21,6 +21,12 @@ class Tested(TypedDict):
     patients: int
 
 
+class CalibrationLine(TypedDict):
+    label: str | None  # the class whose probability it is of
+    intercept: Score
+    slope: Score
+
+
 class Scores(TypedDict):
     """What summary.json says of the scores of any outcome."""
 
@@ -28,7 +34,7 @@ class Scores(TypedDict):
     comparisons: dict[str, Lead]  # of the first model over each other one
     verdict: str
     tested: Tested
-    within_sites: bool  # whether each score is the mean of the held-out sites' own
+    within_sites: bool  # whether each score is the mean of the sites' own
     effective_patients: float  # for the intervals that the report draws
 
 
@@ -48,9 +54,26 @@ class Scorer(ABC):
     def measure(self, metric: str, y: np.ndarray, predictions: np.ndarray, folds: np.ndarray) -> Estimate:
         """A `Measure` of the metric."""
 
+    @abstractmethod
+    def calibration(self, predictions: np.ndarray) -> list[CalibrationLine]:
+        """Of one repeat's predictions (rows, width)."""
+
+    @property
+    def headline(self) -> Sequence[str]:
+        """The metrics of a short table, the primary one first."""
+        return self.metrics
+
     @property
     def tested(self) -> Tested:
-        return Tested(samples=len(self.y), patients=self.sampling.patients)
+        return Tested(samples=len(self.y), patients=int(self.sampling.patients.max()) + 1)
+
+    @property
+    def strata(self) -> np.ndarray | None:
+        """The sites, if scores are formed within them."""
+        return self.sampling.sites if self.sampling.within_sites else None
+
+    def among(self, rows: np.ndarray) -> Self:
+        return replace(self, y=self.y[rows], sampling=self.sampling.among(rows))
 
     def estimate(self, metric: str, predictions: np.ndarray) -> Estimate:
         return self._over_sites_and_repeats(partial(self.measure, metric), predictions)
@@ -86,7 +109,7 @@ class Scorer(ABC):
             comparisons=leads,
             verdict=verdict(primary, leads, title=self.title, rows=self._rows_in_words(), guess=self.guess),
             tested=self.tested,
-            within_sites=self.sampling.holds_out_sites,
+            within_sites=self.sampling.within_sites,
             effective_patients=self.sampling.effective_patients,
         )
 
@@ -96,9 +119,9 @@ class Scorer(ABC):
         return "held-out sites" if self.sampling.holds_out_sites else "held-out samples"
 
     def _over_sites_and_repeats(self, measure: Measure, predictions: np.ndarray) -> Estimate:
-        """Held-out sites are scored one by one: together, telling them apart would pass for skill."""
-        if self.sampling.holds_out_sites:
-            sites = self.sampling.sites
+        """New sites are scored one by one: together, telling them apart would pass for skill."""
+        sites = self.strata
+        if sites is not None:
             return within(sites, lambda rows: measure(self.y[rows], predictions[0, rows], sites[rows]))
         repeats = zip(predictions, self.sampling.folds, strict=True)
         return over_repeats([measure(self.y, each, folds) for each, folds in repeats])

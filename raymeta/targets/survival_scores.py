@@ -7,12 +7,13 @@ from typing import TypedDict
 
 import numpy as np
 
+from raymeta.analysis.calibration import cox_slope, hazard_intercept
 from raymeta.analysis.estimates import Estimate, Scale, concordant_share, rows_by_code
 from raymeta.analysis.intervals import Score, normal_interval, score_of, undefined, wilson
 from raymeta.analysis.metrics import brier_score
 from raymeta.analysis.survival import above_median, cox, hazard_ratios, kaplan_meier, log_rank
 from raymeta.analysis.survival_metrics import AtHorizon, pairs_of, uno_weights
-from raymeta.targets.scorer import Scorer, Scores, Tested
+from raymeta.targets.scorer import CalibrationLine, Scorer, Scores, Tested
 
 RISK, GROUP, FIRST_CHANCE = 0, 1, 2  # the columns of a prediction
 RISK_GROUPS = ("low", "high")
@@ -84,7 +85,7 @@ class SurvivalScorer(Scorer):
             **summary,
             horizon=self.horizons[self.main],
             by_horizon=[self._at_horizon(place, models) for place in range(len(self.horizons))],
-            calibration_slope=self.calibration_slope(ours),
+            calibration_slope=self.calibration(ours)[0]["slope"],
             risk_groups=self.risk_groups(ours),
         )
 
@@ -127,21 +128,20 @@ class SurvivalScorer(Scorer):
         """How many times too small the variance is that takes the rows as independent."""
         return len(self.y) / self.sampling.effective_patients
 
-    def _log_hazard_ratio(self, term: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
-        """The Cox coefficient of one term, with the ends of Wald's interval."""
-        coefficient, error, _ = cox(self.y["time"], self.y["event"], term[:, None].astype(float), strata)
-        return normal_interval(coefficient, error * np.sqrt(self.design_effect))
-
-    def calibration_slope(self, predictions: np.ndarray) -> Score:
-        """Within held-out sites. Other folds mix the sites as new patients would."""
-        strata = self.sampling.sites if self.sampling.holds_out_sites else None
-        return score_of(*self._log_hazard_ratio(predictions[:, RISK], strata))
+    def calibration(self, predictions: np.ndarray) -> list[CalibrationLine]:
+        """The intercept is at the main horizon. The slope is the Cox coefficient of the risk score."""
+        observed = _observed_risk(self.y, self.horizons[self.main], self.design_effect)
+        intercept = hazard_intercept(predictions[:, FIRST_CHANCE + self.main], observed)
+        slope = cox_slope(predictions[:, RISK], self.y, self.sampling.effective_patients, self.strata)
+        return [CalibrationLine(label=None, intercept=intercept, slope=slope)]
 
     def risk_groups(self, predictions: np.ndarray) -> RiskGroups:
         """A new site's risks may all lie on one side of the training cut, so it is cut at its own median."""
         sites, by_site = self.sampling.sites, self.sampling.holds_out_sites
         high = above_median(predictions[:, RISK], sites) if by_site else predictions[:, GROUP] == 1
         p = log_rank(self.y["time"], self.y["event"], high, sites, self.design_effect)
+        coefficient, error, _ = cox(self.y["time"], self.y["event"], high[:, None].astype(float), sites)
+        ratio = hazard_ratios(normal_interval(coefficient, error * np.sqrt(self.design_effect)))
         low_group, high_group = (
             RiskGroup(samples=int(rows.sum()), events=int(self.y["event"][rows].sum()))
             for rows in (~high, high)
@@ -150,7 +150,7 @@ class SurvivalScorer(Scorer):
             low=low_group,
             high=high_group,
             stratified=bool(sites.any()),
-            hazard_ratio=score_of(*hazard_ratios(self._log_hazard_ratio(high, sites))),
+            hazard_ratio=score_of(*ratio),
             log_rank_p=None if np.isnan(p) else p,
         )
 

@@ -6,9 +6,16 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 from raymeta.analysis import curves
+from raymeta.analysis.calibration import (
+    cox_slope,
+    hazard_intercept,
+    linear_slope,
+    logistic_intercept,
+    logistic_slope,
+)
 from raymeta.analysis.survival import kaplan_meier
 from raymeta.analysis.survival_metrics import AtHorizon
-from raymeta.analysis.utility import linear_slope, logistic_slope, net_benefit, predictive_values
+from raymeta.analysis.utility import net_benefit, predictive_values
 from raymeta.data.outcome_arrays import survival_array
 from raymeta.report.outcomes.kaplan_meier import band
 
@@ -31,15 +38,44 @@ def test_classes_that_do_not_overlap_have_no_slope(probability):
     assert logistic_slope(np.array(probability), np.array([0, 0, 1, 1], bool), 4)["mean"] is None
 
 
+def test_the_calibration_intercept_is_that_of_statsmodels_with_an_offset():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(size=400)
+    member = rng.random(400) < expit(1.5 * odds - 0.7)
+    fitted = sm.GLM(1 * member, np.ones(400), sm.families.Binomial(), offset=odds).fit()
+    expected = [fitted.params[0], *fitted.conf_int()[0]]
+    assert list(logistic_intercept(expit(odds), member, 400).values()) == pytest.approx(expected, rel=1e-4)
+    assert logistic_intercept(expit(odds), np.zeros(400, bool), 400)["mean"] is None
+
+
+def test_twice_the_predicted_hazard_is_an_intercept_of_log_two():
+    survival = np.array([0.9, 0.5, 0.7])
+    observed = {"mean": 1 - np.mean(survival**2), "low": 1 - survival.mean(), "high": 1.0}
+    found = hazard_intercept(survival, observed)
+    assert found == pytest.approx({"mean": np.log(2), "low": 0, "high": None}, abs=1e-9)
+
+
 def test_the_slope_of_a_number_is_that_of_statsmodels():
     rng = np.random.default_rng(0)
     predicted = rng.normal(5, 2, 60)
     observed = 0.7 * predicted + rng.normal(size=60) * predicted
-    fitted = sm.OLS(observed, sm.add_constant(predicted)).fit(cov_type="HC1", use_t=True)
+    fitted = sm.OLS(observed, sm.add_constant(predicted)).fit(cov_type="HC3", use_t=True)
     expected = [fitted.params[1], *fitted.conf_int()[1]]
     for copies in (1, 3):
         found = linear_slope(np.tile(predicted, copies), np.tile(observed, copies), 60)
         assert list(found.values()) == pytest.approx(expected)
+
+
+def test_the_slope_of_survival_has_lin_and_weis_error_where_that_is_larger():
+    rng = np.random.default_rng(0)
+    risks = rng.lognormal(size=200)
+    y = survival_array(rng.random(200) < 0.8, rng.lognormal(-np.log(risks)))
+    model = sm.PHReg(y["time"], risks[:, None], y["event"], ties="efron")
+    fitted = model.fit()
+    robust = np.sqrt(np.nansum(model.score_residuals(fitted.params) ** 2)) * fitted.bse[0] ** 2
+    found = cox_slope(risks, y, 200)
+    assert found["mean"] == pytest.approx(fitted.params[0]) and robust > fitted.bse[0]
+    assert found["high"] - found["mean"] == pytest.approx(1.96 * robust, rel=0.01)
 
 
 def test_predictive_values_follow_the_counts_of_a_population():

@@ -261,3 +261,12 @@ def test_one_more_patient_in_every_fold_is_no_clear_win():
         for name, each in (("raymeta", labels), ("logistic", other))
     }
     assert summary_of(labels, models)["comparisons"]["logistic"]["outcome"] == "no clear difference"
+
+
+def test_a_cohort_of_several_sites_gets_no_credit_for_telling_them_apart():
+    sites = np.repeat([0, 1], 100)
+    labels = 1 * (np.arange(200) % 10 < np.where(sites, 8, 2))
+    knows_the_site = Predictions(np.eye(2)[sites][None] * 0.6 + 0.2, sites[None])
+    summary = summary_of(labels, {"raymeta": knows_the_site}, folds=None, positive=1, sites=sites)
+    score = summary["scores"]["raymeta"]["balanced_accuracy"]
+    assert score["mean"] == pytest.approx(0.5) and score["high"] - score["low"] < 0.25

@@ -70,9 +70,11 @@ class View(ABC):
         """The independent rows that the scored ones are worth, for the intervals in figures."""
         return self.summary["effective_patients"]
 
-    def held_out_sites(self, predictions: pd.DataFrame) -> np.ndarray | None:
-        """The site of each row, if the scores were formed within held-out sites."""
-        return predictions["fold"].to_numpy() if self.summary["within_sites"] else None
+    def sites(self, predictions: pd.DataFrame) -> np.ndarray | None:
+        """The site of each row, if the scores were formed within sites. A held-out site is a fold."""
+        if not self.summary["within_sites"]:
+            return None
+        return pd.factorize(predictions["fold" if "fold" in predictions else "site"])[0]
 
     def tiles(self) -> dict[str, object]:
         ours = self.summary["scores"][MODEL]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from raymeta.analysis import curves
-from raymeta.analysis.utility import logistic_slope
+from raymeta.analysis.calibration import logistic_slope
 from raymeta.report.figures import (
     COLOURS,
     FULL,

@@ -82,7 +82,7 @@ class ClassesView(View):
         return [by_class, by_model] if len(scores) > 1 else [by_class]
 
     def predictions(self, tables: Tables) -> list[Block]:
-        ours, patients, sites = tables[MODEL], self.effective_patients, self.held_out_sites(tables[MODEL])
+        ours, patients, sites = tables[MODEL], self.effective_patients, self.sites(tables[MODEL])
         blocks: list[Block] = [self._decision_rule("fold" in ours), charts.confusion(ours, self.classes)]
         shares = ours["label"].value_counts(normalize=True)
         if len(shares) < 2:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from raymeta.analysis.utility import linear_slope
+from raymeta.analysis.calibration import linear_slope
 from raymeta.analysis.verdict import MODEL
 from raymeta.report.figures import GREY, draw_diagonal, draw_points, new_figure, whole_name, write_corner
 from raymeta.report.outcomes.base import Tables, View
@@ -44,7 +44,7 @@ class NumbersView(View):
     def predictions(self, tables: Tables) -> list[Block]:
         ours = tables[MODEL]
         observed, predicted = (ours[name].to_numpy(dtype=float) for name in ("observed", "predicted"))
-        sites = self.held_out_sites(ours)
+        sites = self.sites(ours)
         slope = Estimate.of(linear_slope(predicted, observed, self.effective_patients, sites), ".2f")
         first = np.flatnonzero(ours["repeat"] == 0)
         drawn = np.random.default_rng(0).permutation(first)[:_POINTS]

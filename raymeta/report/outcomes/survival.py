@@ -84,7 +84,8 @@ class SurvivalView(View):
         return blocks
 
     def _risk_groups(self, rows: pd.DataFrame) -> Chart:
-        found, sites = self.summary["risk_groups"], self.held_out_sites(rows)
+        found = self.summary["risk_groups"]
+        sites = self.sites(rows) if "fold" in rows else None
         time, event = rows["time"].to_numpy(dtype=float), rows["event"].to_numpy() == 1
         if sites is None:
             high = (rows["risk_group"] == "high").to_numpy(dtype=bool)
