@@ -14,10 +14,11 @@ def _option(metavar: str, text: str, kind: Any = str) -> Any:
 
 
 Data = Annotated[
-    Path,
+    list[str],
     typer.Argument(
-        metavar="DATA",
-        help="CSV, Excel, Parquet, Stata, SPSS, SAS, R, AnnData, ARFF, MATLAB, GCT or GEO file.",
+        metavar="DATA...",
+        help="CSV, Excel, Parquet, Stata, SPSS, SAS, R, AnnData, ARFF, MATLAB, GCT or GEO file. Several are "
+        "joined by ID; NAME=FILE names a block.",
     ),
 ]
 READING = {
@@ -42,14 +43,25 @@ READING = {
     ),
     "features": _option("FILE", "Evaluate this fixed panel: one feature name a line.", Path),
     "batch": _option("COLUMN", "Column naming the batch or site, to check it against the class."),
+    "align": _option("HOW", "standardize: turn the assays' values into z-scores within each --batch."),
+    "where": _option(
+        "CONDITION",
+        "Use only such rows: visit=baseline, 'site!=A,B' or 'age>=50'. Repeat for more.",
+        list[str],
+    ),
+    "validate_on": _option(
+        "CONDITION", "Keep such rows out of the study, and score the final model on them.", list[str]
+    ),
+    "subgroups": _option("COLUMN", "Also score within this column's values. Repeat for more.", list[str]),
     "sheet": _option("NAME", "Sheet, file in a zip, MATLAB or R variable, or AnnData layer."),
     "values": _option("COLUMN", "The measurements of a long table, or a quantity of MaxQuant."),
     "transform": _option(
         "KIND",
         "auto (default), none, log, counts (brought to one sequencing depth, then log) or cpm (library "
-        "size alone, then log).",
+        "size alone, then log). BLOCK=KIND sets one block's.",
+        list[str],
     ),
-    "orientation": _option("WAY", "auto (default), samples-in-rows or samples-in-columns."),
+    "orientation": _option("WAY", "auto (default), samples-in-rows or samples-in-columns.", list[str]),
     "header": _option("WHETHER", "Whether the table has column names: auto (default), yes or no."),
     "decimal": _option("MARK", "Decimal mark: auto (default), point or comma."),
 }

@@ -33,6 +33,10 @@ def _as_text(found: dict[str, Any]) -> str:
     for name, count in found["classes"].items():
         line = f"{name if name.isprintable() else repr(name)}: {count:,}"
         classes.append(f"{line} (positive)" if name == found["positive"] else line)
+    blocks = [
+        "{name}: {features:,} features of {samples:,} samples, transform {transform}".format(**block)
+        for block in found["blocks"]
+    ]
     sections = {
         "Samples": [f"{found['samples']:,}, named by {named_by}"],
         "Features": [f"{found['features']:,} ({kinds})"],
@@ -41,7 +45,8 @@ def _as_text(found: dict[str, Any]) -> str:
         "Classes": classes,
         "Missing": [missing if found["missing_values"] else "none"],
         "Groups": [f"{found['groups']:,}, the largest of {found['largest_group']:,}"],
-        "Transform": [found["transform"]],
+        "Blocks": blocks if len(blocks) > 1 else [],
+        "Transform": [found["transform"]] if len(blocks) == 1 else [],
         "Dropped": [f"{listing(each['columns'], 40)}: {each['reason']}" for each in left_out],
         "Notes": found["notes"],
     }

@@ -1,6 +1,6 @@
 """A table's features in blocks, each with one origin, one transform and one role."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -18,10 +18,15 @@ class Block(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    origin: str  # a table. Its blocks have at most one transform other than none
+    origin: str  # a table, or one assay of it. Its blocks have at most one transform other than none
     role: Role = "candidates"
     columns: list[int]
     transform: Transform = Transform()
+
+
+def qualified(origin: str, name: str) -> str:
+    """What a column is called if another table has one of its name."""
+    return f"{origin}:{name}"
 
 
 class Assay(NamedTuple):
@@ -31,20 +36,25 @@ class Assay(NamedTuple):
     columns: np.ndarray  # (features,) bool
 
 
-def split_into_blocks(assay: Assay, keep: Sequence[int], origin: str = ONE_TABLE) -> list[Block]:
-    """The blocks of one file, of which the features `keep` are covariates, in that order."""
+def split_into_blocks(
+    origins: Mapping[str, np.ndarray], assays: Mapping[str, Assay], keep: Sequence[int]
+) -> list[Block]:
+    """Each origin has its (features,) columns and its assay. `keep` lists the covariates, in their order."""
+    kinds: list[Block] = []
+    kind_of = np.zeros(len(next(iter(origins.values()))), dtype=int)
+    for name, columns in origins.items():
+        assay = assays[name]
+        for members, transform in ((assay.columns, assay.transform), (columns & ~assay.columns, Transform())):
+            kind_of[members] = len(kinds)
+            kinds.append(Block(origin=name, columns=[], transform=transform))
 
-    def block(in_assay: bool, role: Role, columns: Iterable[int]) -> Block:
-        transform = assay.transform if in_assay else Transform()
-        return Block(origin=origin, role=role, columns=list(columns), transform=transform)
-
-    is_candidate = ~np.isin(np.arange(len(assay.columns)), keep)
+    is_candidate = ~np.isin(np.arange(len(kind_of)), keep)
     blocks = [
-        block(in_assay, "candidates", np.flatnonzero(is_candidate & (assay.columns == in_assay)).tolist())
-        for in_assay in (True, False)
+        block.model_copy(update={"columns": np.flatnonzero(is_candidate & (kind_of == kind)).tolist()})
+        for kind, block in enumerate(kinds)
     ]
-    for in_assay, columns in groupby(keep, key=lambda column: bool(assay.columns[column])):
-        blocks.append(block(in_assay, "covariates", columns))
+    for kind, covariates in groupby(keep, key=kind_of.__getitem__):
+        blocks.append(kinds[kind].model_copy(update={"columns": list(covariates), "role": "covariates"}))
     return [each for each in blocks if each.columns]
 
 

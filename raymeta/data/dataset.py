@@ -44,6 +44,8 @@ class Dataset:
         The samples' IDs, or their row numbers.
     groups : ndarray of int
         Rows with the same number are one patient or copies, and no split may part them.
+    characteristics : DataFrame
+        Clinical columns in the file's units, features or not, with a row for each sample.
     dropped : dict
         Maps each column that is no feature to the reason.
     decisions : list of Decision
@@ -72,6 +74,8 @@ class Dataset:
     source: str = ""
     dropped: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
+    held_out: int = 0  # rows that `--validate-on` keeps out
+    characteristics: pd.DataFrame = field(default_factory=pd.DataFrame)
     decisions: list[Decision] = field(default_factory=list)
 
     @property
@@ -81,6 +85,14 @@ class Dataset:
     @property
     def blocks(self) -> list[Block]:
         return self.schema.blocks
+
+    @property
+    def origins(self) -> dict[str, list[int]]:
+        """The columns of each table or assay, whatever their roles."""
+        columns: dict[str, list[int]] = {}
+        for block in self.blocks:
+            columns.setdefault(block.origin, []).extend(block.columns)
+        return {origin: sorted(own) for origin, own in columns.items()}
 
     @property
     def keep(self) -> list[int]:
@@ -126,17 +138,23 @@ class Dataset:
             batch=None if self.batch is None else self.batch[rows],
             fixed_panel=self.fixed_panel and [place[column] for column in self.fixed_panel],
             patient_names=None if self.patient_names is None else self.patient_names[rows],
+            characteristics=self.characteristics.reindex(np.arange(len(self.y))[rows]).reset_index(drop=True),
         )
 
     def briefing(self) -> list[str]:
         """Lines to show before a study starts: the decisions that could change a score."""
         size = f"{'Data:':<11}{len(self.values):,} samples of {len(self.names):,} features."
+        if len(self.origins) > 1:
+            sizes = ", ".join(f"{name} ({len(columns):,})" for name, columns in self.origins.items())
+            size += f" Blocks: {sizes}."
         return [size, *briefing(self.decisions)]
 
     @cached_property
     def hash(self) -> str:
         """A digest of the samples as a study sees them, whatever the file's name or format."""
         prefix = self.annotations() + self.file_rows.astype(np.int64).tobytes()
+        if len(self.origins) > 1:
+            prefix += json.dumps(self.origins).encode()
         return digest(self.values, prefix + (self.input_hash.encode() if self.counts else b"")).hex()
 
     def annotations(self) -> bytes:
@@ -170,9 +188,21 @@ class Dataset:
             "features_with_missing_values": int(np.count_nonzero(missing)),
             "unlabelled": self.unlabelled,
             "transform": next((assay.transform.kind for assay in self.schema.assays), "none"),
+            "blocks": [self._describe_origin(*each) for each in self.origins.items()],
             "dropped": dict(self.dropped),
             "notes": self.notes,
             "decisions": [each.model_dump() for each in self.decisions],
+        }
+
+    def _describe_origin(self, name: str, columns: list[int]) -> dict[str, Any]:
+        kinds = [block.transform.kind for block in self.blocks if block.origin == name]
+        empty = np.flatnonzero(np.isnan(self.values[:, columns[0]]))
+        lacking = np.isnan(self.values[np.ix_(empty, columns)]).all(axis=1).sum()
+        return {
+            "name": name,
+            "features": len(columns),
+            "samples": len(self.values) - int(lacking),
+            "transform": next((kind for kind in kinds if kind != "none"), "none"),
         }
 
     def _describe_outcome(self) -> dict[str, Any]:
@@ -197,6 +227,9 @@ class NewSamples:
     groups: np.ndarray  # (n,)
     unmeasured: np.ndarray  # (features,) bool: absent from the file, so that their NaN is no finding
     fingerprints: dict[str, np.ndarray]  # to recognise training samples by
+    batch: np.ndarray  # (n,) codes of the training sites; -1 for another or an unknown one
+    sites: np.ndarray | None  # (n,) str, if a column names them
+    characteristics: pd.DataFrame  # those of `Dataset.characteristics` that the files have
     decisions: list[Decision]
 
     @property

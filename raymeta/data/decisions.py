@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from raymeta.errors import listing
 
-Topic = Literal["format", "layout", "join", "outcome", "patients", "columns", "missing", "transform"]
-_CHANGE_SCORES = ("outcome", "join", "patients", "columns", "missing", "transform")
+Topic = Literal["format", "layout", "join", "rows", "outcome", "patients", "columns", "missing", "transform"]
+_CHANGE_SCORES = ("outcome", "join", "rows", "patients", "columns", "missing", "transform")
+_KINDS = ("none", "log", "counts", "cpm")
 
 
 class Decision(BaseModel):
@@ -18,7 +19,7 @@ class Decision(BaseModel):
 
     Attributes
     ----------
-    topic : {"format", "layout", "join", "outcome", "patients", "columns", "missing", "transform"}
+    topic : {"format", "layout", "join", "rows", "outcome", "patients", "columns", "missing", "transform"}
         What it is about.
     choice : str
         A fixed word for what was decided, such as "by_id", "near_copies" or "left_out".
@@ -39,6 +40,11 @@ class Decision(BaseModel):
     option: str | None = None
     details: dict[str, Any] = {}
 
+    def about(self, block: str) -> "Decision":
+        """The same, said of one among several blocks."""
+        update = {"summary": f"{block}: {self.summary}", "details": self.details | {"block": block}}
+        return self.model_copy(update=update)
+
     def __str__(self) -> str:
         override = f"--{self.option.replace('_', '-')} overrides this." if self.option else ""
         return " ".join(filter(None, (self.summary, self.evidence, override)))
@@ -53,13 +59,13 @@ class EarlierReading:
     positive: str | None
     class_of_blanks: str | None  # the class that rows without a label had, if they were not left out
     dropped: dict[str, str]
-    transform: Decision | None
+    transform: Decision | None  # of the only assay; with several, their values decide again
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "EarlierReading":
         """From `Dataset.describe()`."""
         decisions = [Decision(**each) for each in reading["decisions"]]
-        transforms = [each for each in decisions if each.topic == "transform" and each.choice != "note"]
+        transforms = [each for each in decisions if each.topic == "transform" and each.choice in _KINDS]
         blanks = [each.details["name"] for each in decisions if each.choice == "class_of_blanks"]
         return cls(
             task=reading["task"],
@@ -67,7 +73,7 @@ class EarlierReading:
             positive=reading["positive"],
             class_of_blanks=blanks[0] if blanks else None,
             dropped=reading["dropped"],
-            transform=transforms[0] if transforms else None,
+            transform=transforms[0] if transforms and "block" not in transforms[0].details else None,
         )
 
 

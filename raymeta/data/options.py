@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 
-from raymeta.errors import UserError, unknown_name
+from raymeta.errors import UserError, listing, unknown_name
 
 
 def _as_text(value: Any) -> Any:
@@ -28,6 +28,20 @@ def as_texts(value: Any) -> Any:
 
 Text = Annotated[str | None, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_texts)]
+ByBlock = Annotated[str, BeforeValidator(lambda value: ",".join(as_texts(value)))]
+
+_CHOICES = {
+    "transform": ("auto", "none", "log", "counts", "cpm"),
+    "orientation": ("auto", "samples-in-rows", "samples-in-columns"),
+    "header": ("auto", "yes", "no"),
+    "decimal": ("auto", "point", "comma"),
+}
+
+
+def _by_block(text: str) -> dict[str, str]:
+    """`rna=counts,none` as a mapping, in which "" stands for any other block."""
+    entries = [entry.rpartition("=") for entry in text.split(",")]
+    return {block.strip(): choice.strip() for block, _, choice in entries}
 
 
 class DataOptions(BaseModel):
@@ -35,7 +49,8 @@ class DataOptions(BaseModel):
 
     Each is also the command-line option of the same name, with hyphens for underscores. A column is given by
     its name (case and punctuation do not matter), by its position from 1, or as "first" or "last". None
-    leaves a field at its default.
+    leaves a field at its default. Among several tables, the last four may be set for each block, as in
+    `transform={"rna": "counts"}`.
 
     Attributes
     ----------
@@ -70,6 +85,14 @@ class DataOptions(BaseModel):
         A fixed panel: its names, a file with one name a line, or the panel.csv of an earlier fit.
     batch : str, optional
         The column of batches or sites. It is no feature, and is checked against the outcome.
+    align : {"standardize"}, optional
+        Turns the assays' values into z-scores within each batch. `predict` then does the same.
+    where : str or list of str, optional
+        Conditions that a row must meet, such as "visit=baseline", "site!=A,B" or "age>=50".
+    validate_on : str or list of str, optional
+        Conditions that mark a cohort to keep out of the study, on which the final model is scored.
+    subgroups : str or list of str, optional
+        Columns within whose values the scores are also given.
     sheet : str, optional
         The sheet of a workbook, the file in a zip, the MATLAB or R variable, or the AnnData layer.
     values : str, optional
@@ -106,12 +129,16 @@ class DataOptions(BaseModel):
     allow: Texts = ()
     features: Texts = ()
     batch: Text = None
+    align: Literal["standardize"] | None = None
+    where: Texts = ()
+    validate_on: Texts = ()
+    subgroups: Texts = ()
     sheet: Text = None
     values: Text = None
-    transform: Literal["auto", "none", "log", "counts", "cpm"] = "auto"
-    orientation: Literal["auto", "samples-in-rows", "samples-in-columns"] = "auto"
-    header: Literal["auto", "yes", "no"] = "auto"
-    decimal: Literal["auto", "point", "comma"] = "auto"
+    transform: ByBlock = "auto"
+    orientation: ByBlock = "auto"
+    header: ByBlock = "auto"
+    decimal: ByBlock = "auto"
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -125,6 +152,25 @@ class DataOptions(BaseModel):
                 f"`--{name.replace('_', '-')}` cannot be {fields.get(name)!r}. {first['msg']}."
             ) from None
         self._check_outcome()
+        for name, choices in _CHOICES.items():
+            for choice in _by_block(getattr(self, name)).values():
+                if choice not in choices:
+                    raise UserError(f"`--{name}` cannot be {choice!r}. Choose from {listing(choices)}.")
+
+    def for_block(self, name: str) -> "DataOptions":
+        """The options with one choice each, for the block of this `name`."""
+        given = {option: _by_block(getattr(self, option)) for option in _CHOICES}
+        chosen = {option: choices.get(name, choices.get("", "auto")) for option, choices in given.items()}
+        return self.model_copy(update=chosen)
+
+    def blocks_named_by(self, option: str) -> set[str]:
+        return _by_block(getattr(self, option)).keys() - {""}
+
+    def check_blocks(self, options: Iterable[str], names: Collection[str]) -> None:
+        """Refuse a choice of one of these `options` for a block that is not among the `names`."""
+        for option in options:
+            for name in sorted(self.blocks_named_by(option) - set(names)):
+                raise UserError(f"`--{option}`: {unknown_name('block', name, names)}")
 
     def _check_outcome(self) -> None:
         unfitting = {"classes": bool(self.classes), "positive": bool(self.positive)}

@@ -35,15 +35,28 @@ class Schema(BaseModel):
     target: str | None  # for survival, the event column
     target_position: int | None
     other_positions: list[int]  # of the columns that were not features, the target among them
-    sample_column: str | None
+    sample_column: str | None = None
     classes: list[str]
     class_of: dict[str, str | None]  # each label of the training file: its class, or None if left out
-    decimal: Literal["auto", "point", "comma"]
+    decimal: str
     values: str | None = None  # which measurement was read, of a format that holds several
     task: Task = "classification"
     time: str | None = None
     event_values: list[str] = []
     censored_values: list[str] = []
+    tables: dict[str, list[str]] = {}  # if there were several: each one's name, and columns to know it by
+    beside: list[str] = []  # the features that are no assay's, which alignment leaves alone
+    aligned: bool = False  # whether the others were standardised within each site
+    batch_column: str | None = None
+    batch_names: list[str] = []
+    characteristics: list[str] = []  # the columns that describe the patients
+    subgroups: list[str] = []  # those of them that `--subgroups` named
+
+    @property
+    def measured(self) -> np.ndarray:
+        """(features,): which are an assay's."""
+        others = {*self.beside, *self.categories}
+        return np.array([name not in others for name in self.features], dtype=bool)
 
     @property
     def assays(self) -> list[Assay]:
@@ -69,4 +82,6 @@ class Schema(BaseModel):
         for field in ("categories", "missing_codes"):
             by_name = getattr(self, field)
             update[field] = {name: by_name[name] for name in names if name in by_name}
+        beside = set(self.beside)
+        update["beside"] = [name for name in names if name in beside]
         return self.model_copy(update=update)

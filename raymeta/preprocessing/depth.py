@@ -60,7 +60,7 @@ def fit_counts(
         dispersions=_dispersions(values, columns, sizes, shares).tolist() if level else [],
         floored=bool(level and np.quantile(read, 0.95) > UNEVEN * np.quantile(read, 0.05)),
         shallowest=read.min(),
-        most_lacking=lacking.max(),
+        most_lacking=lacking[sizes > 0].max(initial=0),
     )
     return transform, sizes
 

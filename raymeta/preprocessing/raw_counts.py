@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raymeta.moments import row_chunks
+from raymeta.preprocessing.align import standardize_sites
 from raymeta.preprocessing.depth import fit_counts, library_shares, library_sizes, to_one_depth
 from raymeta.preprocessing.logs import take_logs
 from raymeta.preprocessing.transform import Transform
@@ -29,6 +30,7 @@ class RawCounts:
     rows: np.ndarray  # (n,) each sample's row of `reads`
     places: np.ndarray  # (p,) each feature's column of `reads`, or -1 beside the assay
     level: bool  # whether to bring them to one depth, or only to scale them
+    sites: np.ndarray | None = None  # (samples,) codes, if each site is then standardised
 
     @classmethod
     def of(cls, values: np.ndarray, columns: np.ndarray, level: bool) -> "RawCounts":
@@ -49,3 +51,5 @@ class RawCounts:
             reads = self.reads[self.rows[rows]].take(self.places, axis=1)
             np.copyto(values[rows], reads, where=self.places >= 0)
         log_counts(values, self.places, sizes[self.rows], transform)
+        if self.sites is not None:
+            standardize_sites(values, self.places >= 0, self.sites[self.rows])

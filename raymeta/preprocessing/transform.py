@@ -18,4 +18,5 @@ class Transform(BaseModel):
     floored: bool = False  # counts: stray reads of sparse genes count as 0
     shallowest: float = 0  # counts: the smallest training library
     most_lacking: float = 0  # counts: the largest share of reads that a training sample's empty cells hid
+    usual_log: float | None = None  # the median feature's mean, if sites were standardised afterwards
     zero_is_missing: bool = False  # log: zero means not detected

@@ -26,6 +26,7 @@ class Features:
     values: np.ndarray  # (n, p)
     names: list[str]
     positions: list[int]  # in the table; -1 for an annotation
+    tables: np.ndarray  # (p,) which of the table's parts each is in; for an annotation, one past the last
     categories: dict[int, list[str]] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -62,6 +63,7 @@ def build_features(table: Table, rows: np.ndarray, roles: Roles, guesses: dict[i
         np.take(table.numbers, positions + [0] * len(annotations), axis=1),
         make_unique(own_names + [column.name for column in annotations]) if annotations else own_names,
         positions + [-1] * len(annotations),
+        np.append(table.part_numbers()[positions], np.full(len(annotations), len(table.parts))),
         dropped={names[position]: reason for position, reason in sorted(reasons.items()) if reason},
     )
     features.vouched = _find_vouched(roles, positions, features.dropped)
@@ -114,9 +116,11 @@ def _unusable(table: Table) -> dict[int, str]:
             reasons[position] = "dates"
         elif len(text.levels) == 1 and (text.codes == 0).all() and np.isnan(table.numbers[0, position]):
             reasons[position] = "the same text in every row"
-    for position in named_like(table.names, "date|dob|timestamp") if len(table.names) < NARROW else ():
-        if is_date(table.names[position]) and np.fmin.reduce(table.numbers[:, position]) > 9999:
-            reasons[position] = "dates"  # as a spreadsheet counts them
+    for columns in (part.columns for part in table.parts if len(part.columns) < NARROW):
+        for place in named_like(table.names[columns.start : columns.stop], "date|dob|timestamp"):
+            position = columns[place]
+            if is_date(table.names[position]) and np.fmin.reduce(table.numbers[:, position]) > 9999:
+                reasons[position] = "dates"  # as a spreadsheet counts them
     for position, (name, cells) in enumerate(zip(table.names, filled.tolist(), strict=True)):
         if not cells:
             reasons[position] = "no values" if name else ""

@@ -1,13 +1,12 @@
-"""A file to a `Dataset`."""
+"""Files to a `Dataset`."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from raymeta.data.blocks import split_into_blocks
 from raymeta.data.dataset import Dataset, digest
@@ -17,8 +16,10 @@ from raymeta.data.order import canonical_order, reordered
 from raymeta.data.schema import Schema
 from raymeta.errors import UserError
 from raymeta.moments import column_moments
+from raymeta.reading.alignment import align_training, beside_assays, sites_of
+from raymeta.reading.characteristics import find_characteristics
 from raymeta.reading.features import Features, build_features
-from raymeta.reading.files import TableSource
+from raymeta.reading.inference.absence import check_absences
 from raymeta.reading.inference.copies import group_copies
 from raymeta.reading.inference.identifiers import REASONS, Identifier, find_identifiers
 from raymeta.reading.inference.leaks import check_no_leak
@@ -26,19 +27,21 @@ from raymeta.reading.inference.outcome import Outcome, read_outcome
 from raymeta.reading.inference.patients import Patients, find_patients
 from raymeta.reading.inference.siblings import Siblings, find_siblings
 from raymeta.reading.inference.transform import Transformed, transform_features
-from raymeta.reading.kinds import as_categories
+from raymeta.reading.origins import find_landmarks
 from raymeta.reading.panel_file import find_panel
 from raymeta.reading.request import Request
-from raymeta.reading.roles import Roles, assign_roles, target_advice
+from raymeta.reading.roles import Roles, allowed_names, assign_roles, target_advice
 from raymeta.reading.samples import read_samples, sample_names
-from raymeta.reading.table import Column, Table
+from raymeta.reading.selection import training_rows
+from raymeta.reading.sources import Sources, named_sources
+from raymeta.reading.table import Table
 from raymeta.reading.vocabulary import find_diagnostics
 
 DIAGNOSTICS = "pyradiomics' record of the scan and the software"
 
 
 def load_dataset(
-    source: TableSource | Dataset,
+    source: Sources | Dataset,
     options: DataOptions | None = None,
     *,
     canonical: bool = False,
@@ -50,8 +53,8 @@ def load_dataset(
 
     Parameters
     ----------
-    source : path, DataFrame or Dataset
-        A Dataset, being read already, is not read again.
+    source : path, DataFrame, list, dict or Dataset
+        Several tables, in a list or by name, are joined by ID. A Dataset is not read again.
     options : DataOptions, optional
         The outcome's column, and whatever else cannot be inferred.
     canonical : bool
@@ -88,23 +91,45 @@ def load_dataset(
     if roles.target is None and need_target:
         raise UserError(target_advice(table))
 
-    found = _examine(table, roles, options, before)
+    # A row number is known by all of its rows. The rest is inferred from the study's rows alone.
+    identifiers = find_identifiers(table, roles.not_identifiers)
+    samples, named_by = sample_names(identifiers, len(table))
+    selection = training_rows(table, identifiers, roles, options)
+    table = table.take(selection.rows)
+    roles = assign_roles(table, options)
+    identifiers = [each.take(selection.rows) for each in identifiers]
+
+    found = _examine(table, identifiers, roles, options, before)
     outcome, patients, rows = found.outcome, found.patients, found.outcome.rows
+    samples = samples[selection.rows[rows]]
+    has_ids = named_by is not None and named_by.kind != "row"
     table = table.take(rows)
     features = build_features(table, rows, roles, found.guesses)
-    table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
+    absences = check_absences(table.parts, outcome, allowed_names(table, options)) if roles.target else []
     if roles.target and not before:
         check_no_leak(features, outcome, roles, found.siblings)
+    characteristics = find_characteristics(table, assign_roles(table, options), features)
+    table = replace(table, numbers=table.numbers[:0].copy())  # frees the largest array but one
 
     # These look at the values as the file has them, which the transform changes in place.
     groups, copies = group_copies(features.values, patients.codes)
-    ids = found.samples if found.has_ids else None
+    ids = samples if has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
-    repeated = before.transform if before else None
-    transformed = transform_features(features, options.transform, repeated, table.measure)
+    transformed = transform_features(features, table.parts, options, before.transform if before else None)
+    beside = beside_assays(features, transformed)
+    sites = sites_of(roles.batch.take(rows)) if roles.batch else None
+    if options.align:
+        transformed = align_training(features.values, transformed, ~beside, sites)
 
-    batch, batch_names = _batches(roles.batch, rows)
+    schema = _schema(features, transformed, table, roles, outcome, options).model_copy(
+        update={
+            "sample_column": named_by.column.name if named_by else None,
+            "beside": [features.names[column] for column in np.flatnonzero(beside)],
+            "batch_names": [] if sites is None else sites.levels.tolist(),
+            "characteristics": list(characteristics),
+        }
+    )
     dropped = table.dropped | features.dropped
     dataset = Dataset(
         values=features.values,
@@ -113,27 +138,31 @@ def load_dataset(
         y=outcome.y,
         classes=outcome.classes,
         positive=outcome.positive,
-        samples=found.samples,
+        samples=samples,
         groups=groups,
         patients=patients.codes,
-        schema=_schema(features, transformed, found, roles, len(table.names), options),
+        schema=schema,
         file_rows=np.arange(len(rows)),
         file_columns=list(range(len(features.names))),
-        counts=transformed.counts,
-        batch=batch,
-        batch_names=batch_names,
+        counts=tuple(transformed.counts),
+        batch=None if sites is None else sites.codes,
+        batch_names=schema.batch_names,
         fixed_panel=find_panel(options.features, features) if options.features else None,
-        has_ids=found.has_ids,
+        has_ids=has_ids,
         patient_names=patients.names,
-        source=Path(source).name if isinstance(source, str | os.PathLike) else "DataFrame",
+        source=_describe_sources(source),
         dropped=dropped,
         unlabelled=outcome.unlabelled,
+        held_out=selection.held_out,
+        characteristics=characteristics,
         decisions=[
             *table.decisions,
+            *selection.decisions,
             *outcome.decisions,
             *columns_left_out(dropped, guesses=set(found.guesses.values())),
             *found.siblings.decisions,
             *as_decisions(features.notes, "columns"),
+            *absences,
             *transformed.decisions,
             *patients.decisions,
             *copies,
@@ -147,21 +176,19 @@ class _Findings(NamedTuple):
     """What a table says beside its features."""
 
     outcome: Outcome
-    samples: np.ndarray  # the names of the outcome's rows
-    named_by: Identifier | None
     siblings: Siblings
     patients: Patients
     guesses: dict[int, str]  # a column's position -> why it seems to be no feature
 
-    @property
-    def has_ids(self) -> bool:
-        return self.named_by is not None and self.named_by.kind != "row"
 
-
-def _examine(table: Table, roles: Roles, options: DataOptions, earlier: EarlierReading | None) -> _Findings:
+def _examine(
+    table: Table,
+    identifiers: list[Identifier],
+    roles: Roles,
+    options: DataOptions,
+    earlier: EarlierReading | None,
+) -> _Findings:
     outcome = read_outcome(table, roles, options, earlier)
-    identifiers = find_identifiers(table, roles.not_identifiers)
-    samples, named_by = sample_names(identifiers, len(table))
     siblings = find_siblings(table, outcome, roles)
     diagnostics = dict.fromkeys(find_diagnostics(table.names), DIAGNOSTICS)
     left_out = [table.column(position) for position in siblings.reasons | diagnostics]
@@ -176,7 +203,15 @@ def _examine(table: Table, roles: Roles, options: DataOptions, earlier: EarlierR
         guesses = siblings.reasons | dict.fromkeys(patients.columns, REASONS["patient"])
         guesses |= {each.column.position: REASONS[each.kind] for each in identifiers}
         guesses |= diagnostics
-    return _Findings(outcome, samples[outcome.rows], named_by, siblings, patients, guesses)
+    return _Findings(outcome, siblings, patients, guesses)
+
+
+def _describe_sources(data: Sources) -> str:
+    return (
+        "DataFrame"
+        if isinstance(data, pd.DataFrame)
+        else ", ".join(each.title for each in named_sources(data))
+    )
 
 
 def _canonical_copy(dataset: Dataset) -> Dataset:
@@ -185,24 +220,15 @@ def _canonical_copy(dataset: Dataset) -> Dataset:
     return reordered(replace(dataset, values=dataset.values.copy()), order)
 
 
-def _batches(batch: Column | None, rows: np.ndarray) -> tuple[np.ndarray | None, list[str]]:
-    """Each row's batch, and each batch's name. Rows without a batch form one of their own."""
-    if batch is None:
-        return None, []
-    text = as_categories(batch)
-    present, codes = np.unique(text.codes[rows], return_inverse=True)
-    return codes, [str(text.levels[each]) if each >= 0 else "" for each in present]
-
-
 def _schema(
     features: Features,
     transformed: Transformed,
-    found: _Findings,
+    table: Table,
     roles: Roles,
-    width: int,
+    outcome: Outcome,
     options: DataOptions,
 ) -> Schema:
-    target, outcome, named_by = roles.target, found.outcome, found.named_by
+    target, width = roles.target, len(table.names)
     mean, spread = column_moments(features.values)
     return Schema(
         features=features.names,
@@ -214,18 +240,21 @@ def _schema(
         categories={features.names[column]: levels for column, levels in features.categories.items()},
         samples=len(features.values),
         missing_codes=transformed.missing_codes,
-        blocks=split_into_blocks(transformed.assay, features.keep),
+        blocks=split_into_blocks(transformed.origins, transformed.assays, features.keep),
         width=width,
         target=target.name if target else None,
         target_position=target.position if target and target.position >= 0 else None,
         other_positions=sorted(set(range(width)) - set(features.positions)),
-        sample_column=named_by.column.name if named_by else None,
         classes=outcome.classes,
         class_of=outcome.class_of,
         task=outcome.task,
         time=roles.time.name if roles.time else None,
         event_values=outcome.event_values,
         censored_values=outcome.censored_values,
-        decimal=options.decimal,
+        decimal=options.for_block(table.parts[0].name).decimal if len(table.parts) == 1 else "auto",
         values=options.values,
+        tables=find_landmarks(table),
+        aligned=options.align is not None,
+        batch_column=roles.batch.name if roles.batch else None,
+        subgroups=[column.name for column in roles.subgroups],
     )

@@ -20,6 +20,10 @@ def with_training_names(table: Table, schema: Schema) -> Table:
     """A table without a header has the training file's columns: all, all but the target, or the features."""
     if table.has_header:
         return table
+    if schema.tables:
+        raise UserError(
+            f"The model was fitted on several tables. Add a header with {listing(schema.features, 4)}."
+        )
     layouts: dict[int, list[int]] = {}
     for absent in (set(), {schema.target_position}, set(schema.other_positions)):
         layout = [position for position in range(schema.width) if position not in absent]
@@ -118,6 +122,9 @@ def _unmeasured(values: np.ndarray, absent: np.ndarray, schema: Schema, fill: bo
             if unmeasured.all()
             else "Add them, or fill them from the training data with `--fill-missing`."
         )
+        if schema.tables:
+            needed = dict.fromkeys(block.origin for block in schema.blocks if unmeasured[block.columns].any())
+            cure = f"They belong to {listing(needed)}; NAME=FILE says which table a file holds. {cure}"
         raise UserError(
             f"The data {'has no values for' if empty.any() else 'lacks'} {len(names):,} of the model's "
             f"{len(absent):,} features: {listing(names, 40)}. {cure}"

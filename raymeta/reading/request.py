@@ -40,8 +40,6 @@ class Request:
                 positions.add(number - 1 if number > 0 else number)
         return cls(
             sheet=options.sheet,
-            header=options.header,
-            decimal=options.decimal,
             wanted=frozenset(wanted),
             positions=frozenset(positions),
             dtype=dtype,

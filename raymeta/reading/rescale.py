@@ -29,7 +29,7 @@ def apply_transform(
     if align == "log":
         if schema.assays:
             raise UserError("This model takes raw values and logs them itself. Leave out `--align log`.")
-        take_logs(values, np.array([name not in schema.categories for name in schema.features]))
+        take_logs(values, schema.measured)
     decisions = []
     if align != "logged":
         for assay in schema.assays:
@@ -41,28 +41,35 @@ def _transform_assay(
     values: np.ndarray, assay: Assay, table: Table, schema: Schema, align: str | None, samples: np.ndarray
 ) -> list[Decision]:
     transform, columns = assay
-    if _looks_logged(values[:, columns], np.array(schema.mean)[columns]):
-        if align is None:
+    usual_log = transform.usual_log or float(np.median(np.array(schema.mean)[columns]))
+    if _looks_logged(values[:, columns], usual_log):
+        if align is None and not schema.aligned:
             raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
-        if align == "standardize":
+        if align in (None, "standardize"):
             return []
     if align is None:
         _check_signs(values, assay, schema, samples)
     if transform.kind != "counts":
         take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
         return []
-    sizes, decisions = _library_sizes(table, transform, samples, align)
+    rows, sizes = np.arange(len(table)), np.zeros(len(table))
+    if len(table.parts) > 1 or len({block.origin for block in schema.blocks}) > 1 or schema.tables:
+        # A sample that lacks the whole assay has no size, which leaves its counts missing.
+        rows = np.flatnonzero(~np.isnan(values[:, columns]).all(axis=1))
+    if not len(rows):
+        return []
+    sizes[rows], decisions = _library_sizes(table.take(rows), transform, samples[rows], align)
     place = {name: index for index, name in enumerate(transform.library)}
     places = [place[name] if gene else -1 for name, gene in zip(schema.features, columns, strict=True)]
     log_counts(values, np.array(places), sizes, transform)
     return decisions
 
 
-def _looks_logged(values: np.ndarray, training_logs: np.ndarray) -> bool:
+def _looks_logged(values: np.ndarray, usual_log: float) -> bool:
     """Small fractions, where the training values were large."""
     present = values[~np.isnan(values)]
     small = bool(len(present)) and np.abs(present).max() <= LARGEST_LOG and has_fractions(present)
-    return bool(small and np.median(training_logs) > np.log2(LARGEST_LOG))
+    return bool(small and usual_log > np.log2(LARGEST_LOG))
 
 
 def _check_signs(values: np.ndarray, assay: Assay, schema: Schema, samples: np.ndarray) -> None:

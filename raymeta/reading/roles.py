@@ -8,6 +8,7 @@ import numpy as np
 
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError, listing
+from raymeta.reading.conditions import parse_condition
 from raymeta.reading.table import Column, Table
 
 MOST_SUGGESTED_LEVELS = 10
@@ -25,6 +26,9 @@ class Roles:
     keep: list[Column] = field(default_factory=list)
     allow: list[Column] = field(default_factory=list)
     drop: list[Column] = field(default_factory=list)
+    subgroups: list[Column] = field(default_factory=list)
+    holding_out: list[Column] = field(default_factory=list)  # those that `--validate-on` looks at
+    twins: list[int] = field(default_factory=list)  # the table's columns that repeat a named annotation
 
     @property
     def outcomes(self) -> list[Column]:
@@ -42,7 +46,11 @@ class Roles:
     @property
     def excluded(self) -> dict[int, str]:
         """Maps a column's position to why it is no feature. The outcome needs no reason."""
-        reasons = {column.position: "named by --drop" for column in self.drop}
+        reasons = dict.fromkeys(self.twins, "also in the labels file")
+        reasons |= {column.position: "named by --drop" for column in self.drop}
+        for column in self.holding_out:
+            if _key(column) not in map(_key, self.vouched):
+                reasons[column.position] = "named by --validate-on"
         if self.batch and _key(self.batch) not in map(_key, self.vouched):
             reasons[self.batch.position] = "the batch"
         if self.group:
@@ -58,15 +66,26 @@ def assign_roles(table: Table, options: DataOptions) -> Roles:
     target, time = outcome_columns(table, options)
     group = group_column(table, options)
     batch = table.find(options.batch, "`--batch`") if options.batch else None
-    keep = _several(table, options.keep, "`--keep`")
-    allow = _several(table, options.allow, "`--allow`")
-    drop = _several(table, options.drop, "`--drop`")
+    keep = find_several(table, options.keep, "`--keep`")
+    allow = find_several(table, options.allow, "`--allow`")
+    allow = [column for column in allow if column.name not in {part.flag for part in table.parts}]
+    drop = find_several(table, options.drop, "`--drop`")
 
     as_features = {"keep": keep, "allow": allow}
     _check_apart(as_features, {"group": [group], "drop": drop})
     as_outcomes = {"event" if time else "target": [target], "time": [time]}
     _check_apart(as_outcomes, {**as_features, "batch": [batch], "drop": drop})
-    return Roles(target, time, group, batch, keep, allow, drop)
+    subgroups = find_several(table, options.subgroups, "`--subgroups`")
+    _check_apart(as_outcomes, {"subgroups": subgroups})
+    holding_out = [parse_condition(table, text, "validate-on").column for text in options.validate_on]
+    named = [target, time, group, batch, *keep, *allow, *drop, *holding_out]
+    annotations = {column.name for column in named if column and column.position < 0}
+    twins = [position for position, name in enumerate(table.names) if name in annotations]
+    return Roles(target, time, group, batch, keep, allow, drop, subgroups, holding_out, twins)
+
+
+def allowed_names(table: Table, options: DataOptions) -> set[str]:
+    return {column.name for column in find_several(table, options.allow, "`--allow`")}
 
 
 def outcome_columns(table: Table, options: DataOptions) -> tuple[Column | None, Column | None]:
@@ -85,7 +104,7 @@ def group_column(table: Table, options: DataOptions) -> Column | None:
     return table.find(options.group, "`--group`")
 
 
-def _several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:
+def find_several(table: Table, names: tuple[str, ...], option: str) -> list[Column]:
     """An option may be repeated, or may list names with commas."""
     parts = []
     for name in names:

@@ -1,4 +1,4 @@
-"""A file, and perhaps a labels file, to a table whose rows are samples."""
+"""One file or several, and perhaps a labels file, to a table whose rows are samples."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +8,19 @@ import numpy as np
 
 from raymeta.data.names import count_found
 from raymeta.data.options import DataOptions
-from raymeta.reading.files import TableSource, open_table
+from raymeta.data.schema import Schema
+from raymeta.errors import UserError
+from raymeta.reading.files import open_table
 from raymeta.reading.inference.identifiers import Identifier
 from raymeta.reading.joins.labels import join_labels
+from raymeta.reading.joins.tables import Member, join_tables
 from raymeta.reading.layouts.long import read_long
 from raymeta.reading.layouts.orientation import oriented
 from raymeta.reading.layouts.programs import is_maxquant, read_program_output
+from raymeta.reading.origins import names_in_files, recognised_names, with_training_spelling
 from raymeta.reading.request import Request
-from raymeta.reading.table import Table
+from raymeta.reading.sources import Source, Sources, as_source, named_sources
+from raymeta.reading.table import Part, Table
 from raymeta.reading.tidy import note_dated_names, without_heading_rows
 
 LONGEST_ID = 200
@@ -23,22 +28,61 @@ LONGEST_TEXT_AS_ID = 40  # longer text that differs in most rows is a comment
 
 
 def read_samples(
-    source: TableSource, options: DataOptions, request: Request, features: Sequence[str] = ()
+    data: Sources, options: DataOptions, request: Request, schema: Schema | None = None
 ) -> Table:
-    """Samples as rows. The names of `features`, where known, tell which way the file lies."""
-    if options.labels:  # the columns that the user named are in that file
-        table = open_table(source, replace(request, wanted=frozenset(), positions=frozenset()))
+    """Samples as rows. The `schema` of a model tells which way its new files lie, and which is which."""
+    sources = named_sources(data)
+    options.check_blocks(("orientation", "header", "decimal"), [source.name for source in sources])
+    labels = as_source(options.labels) if options.labels else None
+    if labels and len(sources) > 1 and any(_are_same(labels, source) for source in sources):
+        labels, options = None, options.model_copy(update={"labels": None})
+    tables = [_read_table(source, options, request, schema, alone=len(sources) == 1) for source in sources]
+    names = [source.name for source in sources]
+    if schema and schema.tables:
+        names = recognised_names(names, tables, schema)
+    labels_table = labels and _read_labels(labels, request)
+
+    if len(sources) > 1:
+        titles = [source.title for source in sources]
+        table = join_tables(list(map(Member, names, titles, tables)), labels_table, options)
     else:
-        table = open_table(source, request)
-    if not table.oriented:
-        table = _in_its_layout(table, options, request.usual_values, features)
-    table = without_heading_rows(table)
-    if options.labels:
-        table = join_labels(table, _read_labels(options.labels, request), options.target, options.time)
-    else:
-        table = replace(table, target=options.target or table.target)
+        if labels_table is None:
+            table = replace(tables[0], target=options.target or tables[0].target)
+        else:
+            table = join_labels(tables[0], labels_table, options)
+        table.parts = [Part(names[0], range(len(table.names)), np.ones(len(table), bool), table.measure)]
     note_dated_names(table)
-    return table
+    return with_training_spelling(table, schema) if schema and schema.tables else table
+
+
+def _are_same(one: Source, other: Source) -> bool:
+    if not (isinstance(one.content, str) and isinstance(other.content, str)):
+        return False
+    return Path(one.content).resolve() == Path(other.content).resolve() and one.sheet == other.sheet
+
+
+def _read_table(
+    source: Source, options: DataOptions, request: Request, schema: Schema | None, *, alone: bool
+) -> Table:
+    options = options.for_block(source.name)
+    request = replace(
+        request, sheet=source.sheet or request.sheet, header=options.header, decimal=options.decimal
+    )
+    if options.labels:  # the columns that the user named are in that file
+        request = replace(request, wanted=frozenset(), positions=frozenset())
+    try:
+        table = open_table(source.content, request)
+        if not alone and options.values and not (table.lookup(options.values) or is_maxquant(table)):
+            options = options.model_copy(update={"values": None})
+        if not table.oriented:
+            table = _in_its_layout(
+                table, options, request.usual_values, names_in_files(schema) if schema else ()
+            )
+    except UserError as error:
+        if alone:
+            raise
+        raise UserError(f"{source.title}: {error}") from None
+    return without_heading_rows(table)
 
 
 def _in_its_layout(
@@ -54,12 +98,8 @@ def _in_its_layout(
     return known or oriented(table, options, features)
 
 
-def _read_labels(name: str, request: Request) -> Table:
-    """`book.xlsx:Sheet` names a sheet."""
-    path, _, sheet = name.rpartition(":")
-    if Path(name).exists() or not Path(path).is_file():
-        path, sheet = name, ""
-    labels = open_table(path, Request(sheet or None, wanted=request.wanted, spell_all=True))
+def _read_labels(source: Source, request: Request) -> Table:
+    labels = open_table(source.content, Request(source.sheet, wanted=request.wanted, spell_all=True))
     return without_heading_rows(labels)
 
 

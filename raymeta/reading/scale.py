@@ -148,15 +148,3 @@ def _off_in_few(values: np.ndarray, schema: Schema, judged: np.ndarray) -> np.nd
     least_share = np.select([_away_from_zero(schema), low >= 10], [0.62, 0.2], default=0)
     shrunk = judged & (median > 0) & (median < low * least_share)
     return far | (strays & stray_together) | (shrunk & (shrunk.sum() > 1))
-
-
-def standardize(values: np.ndarray, schema: Schema, numeric: np.ndarray) -> None:
-    """In place: give each numeric feature its training mean and spread. No label is used."""
-    if len(values) < COHORT:
-        raise UserError(
-            f"`--align standardize` needs at least {COHORT} samples to measure their scale, "
-            f"not {len(values)}. Predict the whole cohort at once."
-        )
-    mean, spread = column_moments(values)
-    aligned = (values - mean) * (schema.spread / np.where(spread > 0, spread, 1)) + schema.mean
-    np.copyto(values, aligned, where=numeric, casting="same_kind")

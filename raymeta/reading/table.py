@@ -1,7 +1,7 @@
 """Cells as they lie in a file, before anything is called a feature or a label."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -98,6 +98,24 @@ class Column:
         return replace(self, position=-1)
 
 
+# What the program that wrote a file says its values are. An intensity of zero means not detected.
+Measure = Literal["counts", "intensities", "logged"]
+
+
+class Part(NamedTuple):
+    """The columns of a table that came from one file."""
+
+    name: str
+    columns: range
+    present: np.ndarray  # (n,) which samples the file has
+    measure: Measure | None
+
+    @property
+    def flag(self) -> str:
+        """The name of the annotation that says which samples it has."""
+        return f"has_{self.name}"
+
+
 @dataclass(eq=False)
 class Table:
     """A cell is a number or a word, so a column may have entries in both `numbers` and `text`."""
@@ -112,8 +130,8 @@ class Table:
     ids: Column | None = None  # sample names that are not among the columns
     annotations: list[Column] = field(default_factory=list)  # about the samples; features only on request
     dropped: dict[str, str] = field(default_factory=dict)
-    # What the program that wrote the file says its values are. An intensity of zero means not detected.
-    measure: Literal["counts", "intensities", "logged"] | None = None
+    measure: Measure | None = None
+    parts: list[Part] = field(default_factory=list)  # set once the samples are rows
     decisions: list[Decision] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -143,28 +161,46 @@ class Table:
                 is_numeric[position] = numbers[position] >= self.column(position).is_word.sum()
         return is_numeric
 
+    def part_numbers(self) -> np.ndarray:
+        """(p,): which of the parts each column is in."""
+        return np.searchsorted([part.columns.stop for part in self.parts], range(len(self.names)), "right")
+
     def take(self, rows: np.ndarray) -> "Table":
         """The table with only `rows`, which ascend."""
-        if len(rows) == len(self):
-            return self
+        return self if len(rows) == len(self) else self.at(rows)
+
+    def at(self, rows: np.ndarray) -> "Table":
+        """A copy of these `rows`, where -1 gives an empty one."""
+        numbers = self.numbers[rows]
+        numbers[rows < 0] = np.nan
         return replace(
             self,
-            numbers=self.numbers[rows],
+            numbers=numbers,
             text={position: text.take(rows) for position, text in self.text.items()},
             ids=self.ids and self.ids.take(rows),
             annotations=[column.take(rows) for column in self.annotations],
+            parts=[part._replace(present=part.present[rows]) for part in self.parts],
         )
 
-    def select(self, positions: range) -> "Table":
-        """The table with only a run of its columns."""
-        first = positions.start
+    def without(self, positions: Collection[int]) -> "Table":
+        """The table without these columns."""
+        if not positions:
+            return self
+        kept = [position for position in range(len(self.names)) if position not in positions]
+        is_run = bool(kept) and kept[-1] - kept[0] + 1 == len(kept)
         return replace(
             self,
-            names=self.names[first : positions.stop],
-            numbers=self.numbers[:, first : positions.stop],
-            text={position - first: text for position, text in self.text.items() if position in positions},
-            nominal={position - first for position in self.nominal if position in positions},
+            names=[self.names[position] for position in kept],
+            numbers=self.numbers[:, kept[0] : kept[-1] + 1] if is_run else self.numbers.take(kept, axis=1),
+            text={place: self.text[position] for place, position in enumerate(kept) if position in self.text},
+            nominal={place for place, position in enumerate(kept) if position in self.nominal},
         )
+
+    def put(self, column: Column) -> None:
+        """Overwrite the column at the position of `column`."""
+        self.numbers[:, column.position] = column.numbers
+        if column.text:
+            self.text[column.position] = column.text
 
     def turned(self, samples: list[int], naming: Sequence[Column]) -> "Table":
         """The `samples` columns as rows. A row's first cell among the `naming` columns is its new name."""

@@ -41,7 +41,7 @@ def without_margins(table: Table) -> Table:
     for margin in range(width):
         if table.names[margin] or margin in table.text or not np.isnan(table.numbers[:, margin]).all():
             break
-    return table.select(range(margin, width)) if margin else table
+    return table.without(range(margin))
 
 
 def _only_word(table: Table, row: int) -> str | None:

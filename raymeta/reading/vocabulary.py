@@ -28,9 +28,8 @@ _FEATURE_ANNOTATION = re.compile(
     r"( ?(gene|ids?|names?|symbol|description|title|accession|number|length|type|biotype))*"
     r"|id ref|symbol|description|chr|chrom|chromosome|start|end|strand|length|width|position"
 )
-_COVARIATE = re.compile(
-    r"\b(age|sex|gender|bmi|weight|height|stage|grade|years?|months?|days?|time|size|smoking|race|rin)\b"
-)
+_COVARIATES = "age|sex|gender|bmi|weight|height|stage|grade|years?|months?|days?|time|size|smoking|race|rin"
+_COVARIATE = re.compile(rf"\b({_COVARIATES})\b")
 _UNKNOWN = re.compile(
     r"not (available|applicable|reported|evaluated|done|known|specified|collected|provided|assessed)"
     r"|unknown|unk|unavailable|discrepancy|pending|n a|n d|--|\*"
@@ -104,6 +103,11 @@ def describes_features(name: str) -> bool:
 def is_covariate(name: str) -> bool:
     """Whether this is a usual clinical variable, and so in another unit than the assay beside it."""
     return not _ENDS_IN_NUMBER.search(name) and _COVARIATE.search(phrase(name)) is not None
+
+
+def find_covariates(names: list[str]) -> list[int]:
+    """The positions of the usual clinical variables."""
+    return [position for position in named_like(names, _COVARIATES) if is_covariate(names[position])]
 
 
 def is_date(name: str) -> bool:

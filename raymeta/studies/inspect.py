@@ -5,16 +5,16 @@ from typing import Any
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.splits import check_splittable
 from raymeta.errors import UserError, check_count
-from raymeta.reading.files import TableSource
+from raymeta.reading.sources import Sources
 
 
-def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, Any]:
+def inspect(data: Sources, *, folds: int = 5, **options: Any) -> dict[str, Any]:
     """What `fit` would make of a table, without fitting anything.
 
     Parameters
     ----------
-    data : path or DataFrame
-        The samples.
+    data : path, DataFrame, list or dict
+        The samples. Several tables, in a list or by name, are joined by ID.
     folds : int, default=5
         The outer folds that the outcome must be able to fill. If it cannot, a note says so.
     **options
@@ -24,8 +24,8 @@ def inspect(data: TableSource, *, folds: int = 5, **options: Any) -> dict[str, A
     -------
     dict
         The counts `samples`, `features`, `patients` and `groups`; the `task`; `classes` (name to count) or
-        `outcome` (its range, and the number of events); `dropped` (column to reason); `decisions`; and
-        `notes`. There are no classes if no target is named or implied.
+        `outcome` (its range, and the number of events); `blocks`; `dropped` (column to reason);
+        `decisions`; and `notes`. There are no classes if no target is named or implied.
 
     Examples
     --------

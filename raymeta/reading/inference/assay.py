@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from raymeta.data.blocks import qualified
 from raymeta.reading.features import Features
-from raymeta.reading.vocabulary import is_covariate
+from raymeta.reading.table import Part
+from raymeta.reading.vocabulary import find_covariates
 
 WIDE = 50  # features
 LARGEST_LOG = 40  # no logged assay reaches this
@@ -28,23 +30,31 @@ class Finding(NamedTuple):
     evidence: str  # empty if the table is too narrow to hold an assay
 
 
-def assay_candidates(features: Features) -> np.ndarray:
-    """(p,): the file's own columns of numbers, less the usual clinical variables if there are many."""
-    columns = features.own_numbers()
+def assay_candidates(features: Features, within: np.ndarray) -> np.ndarray:
+    """(p,): the file's own numbers `within` (p,), less the usual clinical variables if there are many."""
+    columns = features.own_numbers() & within
     if columns.sum() >= WIDE:
-        columns &= [not is_covariate(name) for name in features.names]
+        columns[find_covariates(features.names)] = False
     return columns
 
 
-def find_assay(features: Features, kind: Kind | None = None) -> Finding:
-    """The assay among `features`, of the given `kind` or of the kind that its values show."""
-    values, columns = features.values, assay_candidates(features)
+def sampled_rows(features: Features, present: np.ndarray) -> np.ndarray:
+    """The values of a few hundred of the rows that are `present` (n,)."""
+    rows = np.flatnonzero(present)
+    step = 1 + len(rows) // 300
+    return features.values[::step] if present.all() else features.values[rows[::step]]
+
+
+def find_assay(features: Features, within: np.ndarray, part: Part, kind: Kind | None = None) -> Finding:
+    """The assay `within` (p,) the features of `part`: of the given `kind`, or of the kind that it shows."""
+    columns = assay_candidates(features, within)
     chosen = np.flatnonzero(columns)
-    wide = len(chosen) >= max(WIDE, min(len(values) / 20, 10 * WIDE))
+    wide = len(chosen) >= max(WIDE, min(part.present.sum() / 20, 10 * WIDE))
     if kind == "none" or not (wide or kind) or len(chosen) < WIDE:
         return Finding(kind or "none", columns, "")
-    names = [features.names[column] for column in chosen]
-    rows, odd = values[:: 1 + len(values) // 300], _named_apart(names)
+    prefix = qualified(part.name, "")
+    names = [features.names[column].removeprefix(prefix) for column in chosen]
+    rows, odd = sampled_rows(features, part.present), _named_apart(names)
     evidence = ""
     if kind is None:
         core = chosen[~odd]

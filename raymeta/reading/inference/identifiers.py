@@ -44,6 +44,10 @@ class Identifier:
     column: Column
     kind: str  # a key of REASONS
 
+    def take(self, rows: np.ndarray) -> "Identifier":
+        is_whole = len(rows) == len(self.column.numbers)
+        return self if is_whole else Identifier(self.column.take(rows), self.kind)
+
 
 def find_identifiers(table: Table, skip: frozenset[int] = frozenset()) -> list[Identifier]:
     """The identifiers among the columns that are not in `skip`, the best names for the samples first."""
@@ -108,7 +112,8 @@ def _is_gene(column: Column, table: Table) -> bool:
         return True
     if not column.name.isalpha() or column.position in (0, len(table.names) - 1):
         return False
-    return column.name == "Ids" or bool(Peers(table.numbers, table.names, {}).follows_depth(column.position))
+    peers = Peers(table.numbers, table.names, {}, table.part_numbers())
+    return column.name == "Ids" or bool(peers.follows_depth(column.position))
 
 
 def _enough(distinct: int, rows: int, kind: str) -> bool:

@@ -85,7 +85,7 @@ class _Search:
 
     def __init__(self, features: Features) -> None:
         self.features, self.values = features, features.values
-        self.peers = Peers(features.values, features.names, features.categories)
+        self.peers = Peers(features.values, features.names, features.categories, features.tables)
         self.combinations = Combinations(features, self.peers)
 
     def clues(self, outcome: Outcome, roles: Roles, siblings: Siblings) -> Iterator[tuple[str, Clue]]:

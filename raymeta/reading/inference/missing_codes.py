@@ -25,11 +25,12 @@ MANY_COLUMNS = 50  # among so many, some column's one outlier is 999 by chance
 CLEAR_TOP = 20
 
 
-def clear_missing_codes(features: Features) -> tuple[dict[str, list[float]], list[Decision]]:
-    """Make codes missing, in place. Returns each column's codes."""
-    by_column = _clear(features.values, skip=list(features.categories))
-    found = {features.names[column]: codes for column, codes in by_column.items()}
-    return found, [describe_codes(found)] if found else []
+def clear_missing_codes(features: Features, table: int) -> dict[str, list[float]]:
+    """Make the codes among the features of one `table` missing, in place. Returns each column's codes."""
+    start, stop = np.searchsorted(features.tables, [table, table + 1])
+    categories = [column - start for column in features.categories if start <= column < stop]
+    by_column = _clear(features.values[:, start:stop], skip=categories) if stop > start else {}
+    return {features.names[start + column]: codes for column, codes in by_column.items()}
 
 
 def without_codes(column: Column, meant: Iterable[str] = ()) -> tuple[Column, list[Decision]]:

@@ -297,8 +297,10 @@ def _cohort_classes(target: Column, schema: Schema, specs: tuple[str, ...]) -> O
     given = class_levels(target, known_labels)
     class_of: dict[str, str | None] = dict.fromkeys(given.levels)
     strange = []
-    for label, name in parse_classes(specs, given.levels.tolist()).items():
-        if name is None or (is_unknown(label) and label not in known):
+    # `--classes` may be the fit's own, and name a label that this cohort lacks.
+    absent = [label for label in schema.class_of if find_label(label, given.levels.tolist()) is None]
+    for label, name in parse_classes(specs, [*given.levels, *absent]).items():
+        if name is None or label in absent or (is_unknown(label) and label not in known):
             continue
         index = find_label(name, known_labels)
         if index is None:

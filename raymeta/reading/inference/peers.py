@@ -17,9 +17,12 @@ SHARED_DEPTH = 0.4  # the correlation of a typical marker with the total, from w
 
 
 class Peers:
-    """The columns of (n, p) `values`, compared on a sample of the rows."""
+    """The columns of (n, p) `values`, compared on a sample of the rows. Peers are in one of the `tables`."""
 
-    def __init__(self, values: np.ndarray, names: list[str], categories: Mapping[int, list[str]]) -> None:
+    def __init__(
+        self, values: np.ndarray, names: list[str], categories: Mapping[int, list[str]], tables: np.ndarray
+    ) -> None:
+        self._tables = tables
         rows = np.clip(SAMPLED_CELLS // values.shape[1], FEWEST_SAMPLED, MOST_SAMPLED)
         self._sample = values[:: 1 + len(values) // rows].astype(np.float32)
         self._names = names
@@ -64,7 +67,7 @@ class Peers:
 
     def is_coded(self, column: int) -> bool:
         """Whether `column` holds categories or small whole numbers, as flags, grades and genotypes do."""
-        return column in self._categories or bool(self._coded[column])
+        return column in self._categories or bool(self.coded[column])
 
     def oddest(self, most: int) -> np.ndarray:
         """The `most` columns whose kind is rarest. What lies beside an assay is among them."""
@@ -73,7 +76,7 @@ class Peers:
         with np.errstate(invalid="ignore", divide="ignore"):
             scale = np.log2(self._spreads) / 2
             offset = np.log2(1 + np.abs(self._low) / self._spreads)
-        kinds = self._styles
+        kinds = self._styles + 12 * self._tables
         for trait in (scale, offset):
             kinds = kinds * 64 + np.clip(np.nan_to_num(trait) + 32, 0, 63).astype(int)
         sizes = np.bincount(kinds)[kinds]
@@ -95,10 +98,10 @@ class Peers:
         if is_count:  # the counts of one assay may be of any size
             alike = self._whole & (spreads > own / 8)
         else:
-            ratio = 2 if self._coded[column] else 8
-            alike = (spreads > own / ratio) & (spreads < own * ratio) & (self._coded == self._coded[column])
+            ratio = 2 if self.coded[column] else 8
+            alike = (spreads > own / ratio) & (spreads < own * ratio) & (self.coded == self.coded[column])
         alike[list(self._categories)] = False
-        return alike
+        return alike & (self._tables == self._tables[column])
 
     @cached_property
     def _low(self) -> np.ndarray:
@@ -121,7 +124,8 @@ class Peers:
         return np.count_nonzero(np.floor(self._sample) < self._sample, axis=0) == 0
 
     @cached_property
-    def _coded(self) -> np.ndarray:
+    def coded(self) -> np.ndarray:
+        """(p,): which columns hold small whole numbers."""
         with np.errstate(invalid="ignore"):
             return self._whole & (self._high - self._low <= FEW_LEVELS)
 

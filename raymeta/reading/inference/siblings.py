@@ -122,7 +122,7 @@ def _markers(table: Table, outcome: Outcome, roles: Roles, named: list[int]) -> 
     """Which of the columns `named` like outcomes are part of an assay; and which of those are in doubt."""
     if not named or len(table.names) < ASSAY:
         return [], []
-    peers = Peers(table.numbers, table.names, {})
+    peers = Peers(table.numbers, table.names, {}, table.part_numbers())
     names = [table.names[position] for position in named] + [column.name for column in roles.outcomes]
     uses = Counter(word for name in set(names) for word in name_words(name))
     courses = []

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.data.blocks import Assay
+from raymeta.data.blocks import ONE_TABLE, Assay
 from raymeta.data.decisions import Decision
+from raymeta.data.names import make_unique
+from raymeta.data.options import DataOptions
 from raymeta.errors import UserError, listing
 from raymeta.moments import row_chunks
 from raymeta.preprocessing.depth import fit_counts
@@ -13,8 +15,11 @@ from raymeta.preprocessing.logs import take_logs
 from raymeta.preprocessing.raw_counts import RawCounts, library_places, log_counts
 from raymeta.preprocessing.transform import Transform
 from raymeta.reading.features import Features
-from raymeta.reading.inference.assay import LARGEST_LOG, Finding, Kind, assay_candidates, find_assay
-from raymeta.reading.inference.missing_codes import clear_missing_codes
+from raymeta.reading.inference.assay import LARGEST_LOG, WIDE, Finding, Kind, assay_candidates, find_assay
+from raymeta.reading.inference.missing_codes import clear_missing_codes, describe_codes
+from raymeta.reading.inference.origins import Origin, split_into_assays
+from raymeta.reading.sources import as_source
+from raymeta.reading.table import Part
 from raymeta.wording import counted
 
 STRAY_SHARE = 0.02  # of the cells: more negative counts than this are no slips
@@ -23,10 +28,11 @@ _DECLARED: dict[str, Kind] = {"logged": "none", "intensities": "log", "counts": 
 
 
 class Transformed(NamedTuple):
-    assay: Assay
+    origins: dict[str, np.ndarray]  # the (p,) columns of each
+    assays: dict[str, Assay]  # of each origin
     missing_codes: dict[str, list[float]]
     decisions: list[Decision]
-    counts: tuple[RawCounts, ...]
+    counts: list[RawCounts]
 
 
 class _Settings(NamedTuple):
@@ -57,53 +63,95 @@ class _Settings(NamedTuple):
 
 
 def transform_features(
-    features: Features, asked: str, earlier: Decision | None = None, measure: str | None = None
+    features: Features, parts: list[Part], options: DataOptions, earlier: Decision | None = None
 ) -> Transformed:
-    """Transform `features.values` in place: as `asked`, or as the format's `measure` or the values say.
+    """Transform each assay of `features.values` in place: as asked, or as its format or its values say.
 
     No label has a say. The `earlier` decision of a fit on this table is repeated.
     """
-    settings = _Settings.of(asked, earlier)
-    codes: dict[str, list[float]] = {}
-    decisions: list[Decision] = []
-    if not settings.whole_table and measure not in ("counts", "intensities"):
-        codes, decisions = clear_missing_codes(features)
+    done = Transformed({}, {}, {}, [], [])
+    origins: list[Origin] = []
+    for number, part in enumerate(parts):
+        whole = Origin(part.name, features.tables == number, part)
+        settings = _Settings.of(options.for_block(part.name).transform, earlier)
+        if not settings.whole_table and part.measure not in ("counts", "intensities"):
+            done.missing_codes.update(clear_missing_codes(features, number))
+        may_split = settings.kind is None and part.measure is None
+        if whole.columns.any():
+            origins += split_into_assays(features, whole) if may_split else [whole]
+    if not _Settings.of("auto", earlier).whole_table:
+        done.missing_codes.update(clear_missing_codes(features, len(parts)))
+    if done.missing_codes:
+        done.decisions.append(describe_codes(done.missing_codes))
 
-    found = _find(features, settings, measure)
+    labels = as_source(options.labels).name if options.labels else "annotations"
+    *names, labels = make_unique([*(origin.name for origin in origins), labels])
+    options.check_blocks(["transform"], [*names, *(part.name for part in parts)])
+    has_wide = any(origin.columns.sum() >= WIDE for origin in origins)
+    for name, origin in zip(names, origins, strict=True):
+        asked = options.for_block(name).transform
+        if has_wide and origin.columns.sum() < WIDE and name not in options.blocks_named_by("transform"):
+            asked = "auto"  # a choice for all blocks means the assays, and no table of clinical columns
+        assay, counts, decisions = _transform_origin(features, origin, _Settings.of(asked, earlier))
+        done.origins[name], done.assays[name] = origin.columns, assay
+        done.counts.extend(counts)
+        done.decisions.extend(each.about(name) if len(origins) > 1 else each for each in decisions)
+
+    from_labels = features.tables == len(parts)
+    if from_labels.any():
+        done.origins[labels], done.assays[labels] = from_labels, Assay(Transform(), from_labels & False)
+    if len(done.origins) > 1:
+        return done
+    [name] = done.origins
+    return done._replace(origins={ONE_TABLE: done.origins[name]}, assays={ONE_TABLE: done.assays[name]})
+
+
+def _transform_origin(
+    features: Features, origin: Origin, settings: _Settings
+) -> tuple[Assay, list[RawCounts], list[Decision]]:
+    found = _find(features, origin, settings)
     columns = found.columns & (found.kind != "none")
-    counts: tuple[RawCounts, ...] = ()
+    counts, decisions = [], []
+    if origin.evidence:
+        summary = f"{counted(int(origin.columns.sum()), 'column')} are an assay of their own."
+        decisions.append(
+            Decision(
+                topic="columns", choice="split", summary=summary, evidence=origin.evidence, option="transform"
+            )
+        )
     if not columns.any():
         transform = Transform()
     elif found.kind == "log":
-        transform = Transform(
-            kind="log", zero_is_missing=measure == "intensities" and not settings.whole_table
-        )
-        take_logs(features.values, columns, zero_is_missing=transform.zero_is_missing)
+        zero_is_missing = origin.part.measure == "intensities" and not settings.whole_table
+        transform = Transform(kind="log", zero_is_missing=zero_is_missing)
+        take_logs(features.values, columns, zero_is_missing=zero_is_missing)
     else:
         decisions += _negative_counts(features.values, columns)
         if settings.in_folds:
-            counts = (RawCounts.of(features.values, columns, settings.level),)
+            counts.append(RawCounts.of(features.values, columns, settings.level))
         transform, unread = _transform_counts(features, columns, settings)
+        unread -= int(np.count_nonzero(~origin.part.present))
         if unread:
             summary = f"The counts of {counted(unread, 'sample')} without any read count as missing."
             decisions.append(Decision(topic="missing", choice="no_reads", summary=summary))
 
     assay = Assay(transform, columns)
     if columns.any() or found.evidence:
-        decisions.append(_decision(features, assay, found.evidence, settings.asked))
-    return Transformed(assay, codes, decisions, counts)
+        decisions.append(_decision(features, origin, assay, found.evidence, settings.asked))
+    return assay, counts, decisions
 
 
-def _find(features: Features, settings: _Settings, measure: str | None) -> Finding:
+def _find(features: Features, origin: Origin, settings: _Settings) -> Finding:
+    measure = origin.part.measure
     if settings.whole_table and settings.kind:
-        return Finding(settings.kind, assay_candidates(features), "")
+        return Finding(settings.kind, assay_candidates(features, origin.columns), "")
     if settings.asked != "auto" or measure is None:
-        return find_assay(features, settings.kind)
-    kind = _DECLARED[measure]
-    if kind == "log" and np.fmax.reduce(features.values, axis=None) <= LARGEST_LOG:
-        return Finding("none", features.own_numbers(), "They are logged already.")
+        return find_assay(features, origin.columns, origin.part, settings.kind)
+    kind, columns = _DECLARED[measure], features.own_numbers() & origin.columns
+    if kind == "log" and np.fmax.reduce(np.fmax.reduce(features.values)[columns], initial=0) <= LARGEST_LOG:
+        return Finding("none", columns, "They are logged already.")
     evidence = f"The file's format holds {'logs' if measure == 'logged' else measure}."
-    return Finding(kind, features.own_numbers(), evidence)
+    return Finding(kind, columns, evidence)
 
 
 def _transform_counts(features: Features, columns: np.ndarray, settings: _Settings) -> tuple[Transform, int]:
@@ -115,10 +163,10 @@ def _transform_counts(features: Features, columns: np.ndarray, settings: _Settin
     return transform, int(np.count_nonzero(sizes == 0))
 
 
-def _decision(features: Features, assay: Assay, evidence: str, asked: str) -> Decision:
+def _decision(features: Features, origin: Origin, assay: Assay, evidence: str, asked: str) -> Decision:
     transform, beside = assay.transform, []
     if assay.columns.any():
-        others = np.flatnonzero(~assay.columns)
+        others = np.flatnonzero(origin.columns & ~assay.columns)
         beside = [features.names[column] for column in others if column not in features.categories]
     if beside:
         evidence += f" Columns beside the assay keep their values: {listing(beside, 8)}."

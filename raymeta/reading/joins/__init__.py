@@ -1,1 +1,1 @@
-"""Joining a labels file to the samples."""
+"""Joining a labels file to the samples, and several tables to each other."""

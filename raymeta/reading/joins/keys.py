@@ -77,12 +77,12 @@ class Key:
         return self.is_saved_index or (have_one_length and len(levels[0]) >= 4)
 
 
-def find_keys(table: Table, other: Table, skip: frozenset[int] = frozenset()) -> list[Key]:
+def find_keys(table: Table, other_names: list[str], skip: frozenset[int] = frozenset()) -> list[Key]:
     """The identifiers of `table`, then its other columns of words or whole numbers that hardly repeat."""
     identifiers = find_identifiers(table, skip)
     keys = [Key(found.column, is_id=found.kind not in ("row", "text")) for found in identifiers]
     positions = range(len(table.names))
-    in_both = [found[0] for found in match_names(other.names[:MOST_TRIED], table.names[:MOST_TRIED]) if found]
+    in_both = [found[0] for found in match_names(other_names[:MOST_TRIED], table.names[:MOST_TRIED]) if found]
     worded = [position for position, text in table.text.items() if len(text.levels) > len(table) / 2]
     tried = {*positions[:END_COLUMNS], *positions[-END_COLUMNS:], *in_both, *worded[:MOST_TRIED]}
     for position in sorted(tried - skip - {key.column.position for key in keys}):

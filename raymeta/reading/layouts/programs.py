@@ -68,7 +68,7 @@ def _mothur(table: Table, label: str | None) -> Table:
     code = labels.codes[0] if label is None else labels.levels.tolist().index(label)
     table = table.take(np.flatnonzero(labels.codes == code))
     table = replace(
-        table.select(range(3, len(table.names))),
+        table.without(range(3)),
         oriented=True,
         ids=table.column(1).as_annotation(),
         dropped=dict.fromkeys([table.names[0], table.names[2]], "mothur's description of the table"),

@@ -130,7 +130,7 @@ def prefixed(prefix):
         (measurements(id=SHUFFLED + 1), sheet().to_csv(), "may only count the rows"),
         (measurements().iloc[SHUFFLED].to_csv(), sheet().to_csv(), "may only count the rows"),
         (shuffled(measurements(sample=NAMES)), sheet(id=range(1, N + 1)), "may only count the rows"),
-        (measurements()[:30].to_csv(), sheet().to_csv(), "40 rows, but the data has 30"),
+        (measurements()[:30].to_csv(), sheet().to_csv(), "40 rows in the labels file, but the data has 30"),
         (measurements(sample=NAMES, twin_id=NAMES[::-1]), sheet(id=NAMES), "with different labels"),
     ],
     ids=range(10),

@@ -61,7 +61,7 @@ def test_ids_join_as_programs_respell_them(ours, theirs, assay, write, load):
     ("change", "message"),
     [
         (lambda sheet: sheet.assign(sample="Z" + sheet["sample"]), r"\('ZS00'.*do not match.*\('S00'"),
-        (lambda sheet: sheet[["label"]][:25], "25 rows, but the data has 30 rows"),
+        (lambda sheet: sheet[["label"]][:25], "25 rows in the labels file, but the data has 30 rows"),
         (lambda sheet: pd.concat([sheet, sheet[:1].assign(label="normal")]), "'S00' more than one 'label'"),
         (lambda sheet: sheet.assign(stage=[1, 2] * 15), "`target`: one of"),
     ],
