@@ -197,7 +197,7 @@ class Dataset:
     def _describe_origin(self, name: str, columns: list[int]) -> dict[str, Any]:
         kinds = [block.transform.kind for block in self.blocks if block.origin == name]
         empty = np.flatnonzero(np.isnan(self.values[:, columns[0]]))
-        lacking = np.isnan(self.values[np.ix_(empty, columns)]).all(axis=1).sum()
+        lacking = np.isnan(self.values[np.ix_(empty, np.array(columns))]).all(axis=1).sum()
         return {
             "name": name,
             "features": len(columns),
@@ -230,6 +230,7 @@ class NewSamples:
     batch: np.ndarray  # (n,) codes of the training sites; -1 for another or an unknown one
     sites: np.ndarray | None  # (n,) str, if a column names them
     characteristics: pd.DataFrame  # those of `Dataset.characteristics` that the files have
+    subgroups: list[str]  # those of them to score within: named now, or else in the fit
     decisions: list[Decision]
 
     @property

@@ -10,7 +10,7 @@ from raymeta.data.schema import Schema
 from raymeta.reading.features import Features
 from raymeta.reading.inference.identifiers import annotation_kind
 from raymeta.reading.kinds import as_categories, as_measurements, holds_dates
-from raymeta.reading.roles import Roles, find_several
+from raymeta.reading.roles import Roles
 from raymeta.reading.table import Column, Table
 from raymeta.reading.vocabulary import find_covariates
 
@@ -29,11 +29,11 @@ def find_characteristics(table: Table, roles: Roles, features: Features) -> pd.D
     return as_frame(asked + others[:MOST_UNASKED], len(table))
 
 
-def new_characteristics(table: Table, schema: Schema, subgroups: tuple[str, ...]) -> pd.DataFrame:
+def new_characteristics(table: Table, schema: Schema, subgroups: list[Column]) -> pd.DataFrame:
     """Those of the training columns that `table` has, under their training names, and the `subgroups`."""
     found = {name: table.lookup(name) for name in schema.characteristics}
     columns = [replace(column, name=name) for name, column in found.items() if column]
-    return as_frame(columns + find_several(table, subgroups, "`--subgroups`"), len(table))
+    return as_frame(columns + subgroups, len(table))
 
 
 def _clinical_features(table: Table, features: Features) -> list[int]:

@@ -23,7 +23,7 @@ from raymeta.reading.origins import names_in_files
 from raymeta.reading.reference import fingerprints
 from raymeta.reading.request import Request
 from raymeta.reading.rescale import apply_transform
-from raymeta.reading.roles import Roles, group_column, outcome_columns
+from raymeta.reading.roles import Roles, find_several, group_column, outcome_columns
 from raymeta.reading.samples import read_samples, sample_names
 from raymeta.reading.scale import ALIGNMENTS, check_scale
 from raymeta.reading.selection import select_rows
@@ -62,7 +62,8 @@ def load_new_samples(
     rows = outcome.rows if outcome else np.arange(len(table))
     target, time = outcome_columns(table, options) if outcome else (None, None)
     roles = Roles(target, time, group_column(table, options), _batch_column(table, options, schema))
-    characteristics = new_characteristics(table, schema, options.subgroups)
+    subgroups = find_several(table, options.subgroups, "`--subgroups`")
+    characteristics = new_characteristics(table, schema, subgroups)
 
     table = with_training_names(table, schema)
     values, unmeasured, used, notes = gather_features(table, schema, fill_missing=fill_missing)
@@ -97,6 +98,7 @@ def load_new_samples(
         batch=np.full(len(rows), -1) if sites is None else _training_sites(sites, schema)[rows],
         sites=site_names,
         characteristics=characteristics.iloc[rows].reset_index(drop=True),
+        subgroups=[each.name for each in subgroups] or list(characteristics.filter(items=schema.subgroups)),
         decisions=[
             *_unused(options),
             *table.decisions,
@@ -109,13 +111,20 @@ def load_new_samples(
     )
 
 
-def load_held_out(source: Sources, options: DataOptions, schema: Schema) -> NewSamples:
-    """The rows that `options.validate_on` kept out of a fit, as its model's `schema` reads them."""
+def load_held_out(
+    source: Sources, options: DataOptions, schema: Schema, *, strict: bool = True
+) -> NewSamples:
+    """The rows that `options.validate_on` kept out of a fit, as its model's `schema` reads them.
+
+    Unless `strict`, values on another scale are taken as they are, and empty features are filled.
+    """
     reading = options.model_dump(exclude={*_SETTLED, "align"})
     reading["where"] = options.where + options.validate_on
     if not (options.target or options.event or options.labels):
         reading["target"] = schema.target
-    return load_new_samples(source, schema, **reading)
+    return load_new_samples(
+        source, schema, align=None if strict else "none", fill_missing=not strict, **reading
+    )
 
 
 def _batch_column(table: Table, options: DataOptions, schema: Schema) -> Column | None:

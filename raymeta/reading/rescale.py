@@ -45,7 +45,7 @@ def _transform_assay(
     if _looks_logged(values[:, columns], usual_log):
         if align is None and not schema.aligned:
             raise UserError(f"The model was trained on raw values, but these look logged or scaled. {CURE}")
-        if align in (None, "standardize"):
+        if schema.aligned or align == "standardize":
             return []
     if align is None:
         _check_signs(values, assay, schema, samples)

@@ -185,7 +185,7 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
     theirs = (
         [Key(table.find(id_column, "`--clinical-id`"), is_id=True)]
         if id_column
-        else find_keys(table, table, measured)
+        else find_keys(table, table.names, measured)
     )
     joins = [join for key in theirs if (join := _join(ours, key, bool(id_column)))]
     if not joins:
