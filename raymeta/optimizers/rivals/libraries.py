@@ -5,6 +5,7 @@ Each keeps its own defaults, but for the limits that would end a search before i
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from types import ModuleType
 from typing import Any, ClassVar
@@ -57,16 +58,26 @@ class Mealpy(Solver):
             evaluations += 1
             return 1 + float(np.sum((point - start.point) ** 2))
 
-        agents = self._run(bowl, start, options | {"epoch": self.PILOT_EPOCHS}).pop_size
+        # It is cut short, as some methods refuse to be given so few epochs.
+        pilot = self._run(
+            bowl, start, options | {"epoch": self.MOST_EPOCHS}, {"max_epoch": self.PILOT_EPOCHS}
+        )
+        agents = pilot.pop_size
         cost = max(evaluations - agents, 1) / self.PILOT_EPOCHS
         epochs = math.ceil((start.evaluations - agents) / cost)
-        return min(max(epochs, self.PILOT_EPOCHS), self.MOST_EPOCHS)
+        return min(max(epochs, 2), self.MOST_EPOCHS)
 
-    def _run(self, function: Callable[[Array], float], start: Start, options: dict[str, Any]) -> Any:
+    def _run(
+        self,
+        function: Callable[[Array], float],
+        start: Start,
+        options: dict[str, Any],
+        termination: Any = None,
+    ) -> Any:
         bounds = self._library().FloatVar(lb=start.low.tolist(), ub=start.high.tolist())
         model = self._class(**options)
         problem = {"obj_func": function, "bounds": bounds, "minmax": "min", "log_to": None}
-        model.solve(problem, seed=start.seed)
+        model.solve(problem, termination=termination, seed=start.seed)
         return model
 
     def _library(self) -> ModuleType:
@@ -100,11 +111,12 @@ class Pycma(Solver):
         span = start.high - start.low
         options = {
             "bounds": [start.low, start.high],
-            "CMA_stds": span / span.max(),
             "seed": start.seed,
             "verbose": -9,
             "signals_filename": "",
         }
+        if span.min() < span.max():
+            options["CMA_stds"] = span / span.max()
         if start.population is not None:
             options["popsize"] = start.population
         options |= start.options
@@ -153,6 +165,8 @@ class Nevergrad(Solver):
         make = self._optimizer()
         if options:
             make = type(make)(**make.config() | options)
+        # Its CMA makes pycma give this warning in most generations.
+        warnings.filterwarnings("ignore", "orphanated injected solution")
         box = self._library().p.Array(init=start.point, lower=start.low, upper=start.high)
         box.random_state = np.random.RandomState(start.seed)
         optimizer = make(parametrization=box, budget=start.evaluations)
