@@ -18,6 +18,7 @@ def pytest_collection_modifyitems(items):
 def undrawn(monkeypatch):
     """Reports get empty figures. Drawing takes a second or two a study, and tests/report checks it."""
     monkeypatch.setattr("raymeta.report.writer.to_svg", lambda figure, name: "<svg></svg>")
+    monkeypatch.setattr("raymeta.report.writer.to_pdf", lambda figure: b"")
 
 
 @pytest.fixture

@@ -107,6 +107,7 @@ class Design(NamedTuple):
     bounds: list[tuple[float, float]]
     best: float
     formulation: str
+    variables: tuple[str, ...]
     steps: dict[int, float] | None = None
 
 
@@ -117,6 +118,7 @@ DESIGNS = {
         [(PLATE, 99 * PLATE)] * 2 + [(10, 200)] * 2,
         6059.714335048,
         "Both thicknesses are multiples of 0.0625, and the length is at most 200",
+        ("shell thickness", "head thickness", "radius", "length"),
         {0: PLATE, 1: PLATE},
     ),
     "spring": Design(
@@ -125,6 +127,7 @@ DESIGNS = {
         [(0.05, 2), (0.25, 1.3), (2, 15)],
         0.012665232788,
         "Tension and compression spring, with a continuous number of coils",
+        ("wire diameter", "coil diameter", "coils"),
     ),
     "welded-beam": Design(
         beam_cost,
@@ -132,6 +135,7 @@ DESIGNS = {
         [(0.125, 2), (0.1, 10), (0.1, 10), (0.1, 2)],
         1.7248523086,
         "Polar moment 2 sqrt(2) h l (l^2/12 + (h + t)^2/4), and deflection 2.1952/(t^3 b)",
+        ("weld h", "length l", "height t", "width b"),
     ),
     "speed-reducer": Design(
         reducer_weight,
@@ -139,6 +143,7 @@ DESIGNS = {
         [(2.6, 3.6), (0.7, 0.8), (17, 28), (7.3, 8.3), (7.3, 8.3), (2.9, 3.9), (5, 5.5)],
         2994.4710661,
         "A whole number of teeth, both shafts 7.3 to 8.3 long, and the constants 7.4777 and 16.9e6",
+        ("face width", "module", "teeth", "length 1", "length 2", "diameter 1", "diameter 2"),
         {2: 1},
     ),
     "three-bar-truss": Design(
@@ -147,6 +152,7 @@ DESIGNS = {
         [(0, 1)] * 2,
         263.89584338,
         "Length 100, a load equal to the allowed stress, and areas from 0 to 1",
+        ("outer area", "middle area"),
     ),
 }
 
@@ -163,4 +169,5 @@ def design_problem(name: str) -> Problem:
         steps=design.steps,
     )
     problem.formulation = f"{design.formulation}. The best known value is {design.best}."
+    problem.variable_names = design.variables
     return problem

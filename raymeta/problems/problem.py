@@ -82,6 +82,7 @@ class Problem:
     measure = "value"
     negated = False
     formulation = ""  # for the report: which of several published variants this is
+    variable_names: tuple[str, ...] = ()  # for the report; without them, x1, x2 and so on
     caution = ""  # for the report: what a reader could take amiss
 
     def __init__(

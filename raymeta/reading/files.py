@@ -92,7 +92,7 @@ def _call_reader(reader: str, content: Any, request: Request) -> Table:
     return table
 
 
-def read_table(source: TableSource, sheet: str | None = None) -> pd.DataFrame:
+def read_table(source: TableSource, sheet: str | None = None, decimal: str = "auto") -> pd.DataFrame:
     """Read any supported file as a plain table, without looking for samples, features or an outcome.
 
     Parameters
@@ -100,13 +100,15 @@ def read_table(source: TableSource, sheet: str | None = None) -> pd.DataFrame:
     source : path or DataFrame
     sheet : str, optional
         The sheet of a workbook, the file in a zip, the MATLAB or R variable, or the AnnData layer.
+    decimal : {"auto", "point", "comma"}, default="auto"
+        The decimal mark of a text file.
 
     Returns
     -------
     DataFrame
         Columns of numbers are float64. The others, and IDs, are text, with None for a missing cell.
     """
-    table = without_heading_rows(open_table(source, Request(sheet=sheet, dtype=np.float64)))
+    table = without_heading_rows(open_table(source, Request(sheet=sheet, decimal=decimal, dtype=np.float64)))
     columns = [*table.annotations, *table.columns()]
     if table.ids:
         columns.insert(0, table.ids)

@@ -40,6 +40,7 @@ _STYLE: dict[Any, Any] = {
     "legend.edgecolor": "none",
     "legend.framealpha": 0.85,
     "lines.linewidth": 1.6,
+    "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
     "savefig.dpi": 300,
     "svg.fonttype": "none",  # text stays text: editable, searchable and in any script
     "text.color": INK,
@@ -195,3 +196,10 @@ def to_svg(figure: Figure, name: str) -> str:
     svg = text.getvalue()
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     return re.sub(r"\s*\n\s*", "\n", svg)
+
+
+def to_pdf(figure: Figure) -> bytes:
+    """Call it after `to_svg`, whose layout it keeps. The same figure gives the same bytes."""
+    stream = io.BytesIO()
+    figure.savefig(stream, format="pdf", metadata={"CreationDate": None})
+    return stream.getvalue()

@@ -154,6 +154,8 @@ class Page:
     tiles: Mapping[str, object] = field(default_factory=dict)
     tone: Literal["neutral", "good", "warning"] = "neutral"
     footer: str = ""
+    attachments: Mapping[str, str] = field(default_factory=dict)  # further text files, by their paths
+    with_pdf: bool = False  # whether each figure is saved as PDF too
 
     @property
     def charts(self) -> list[Chart]:
@@ -166,7 +168,7 @@ class Page:
     @property
     def files(self) -> dict[str, str]:
         quotes = (block for block in _unfolded(self.sections) if isinstance(block, Quote))
-        return {quote.file: quote.text + "\n" for quote in quotes if quote.file}
+        return {**self.attachments, **{quote.file: quote.text + "\n" for quote in quotes if quote.file}}
 
 
 def _unfolded(parents: Sequence[Section | Details]) -> Iterator[Block]:

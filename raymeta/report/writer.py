@@ -5,6 +5,7 @@ import re
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -12,7 +13,7 @@ from raymeta.engine.plan import call, gather
 from raymeta.engine.runner import run_plan
 from raymeta.engine.workers import Workers
 from raymeta.errors import UserError
-from raymeta.report.figures import style, to_svg
+from raymeta.report.figures import style, to_pdf, to_svg
 from raymeta.report.page import Page, render
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.search.live_report import WRITER as SEARCH_WRITER
@@ -65,33 +66,47 @@ def write_report(path: str | PathLike[str], *, pool: Workers | None = None) -> P
 
 def write_page(page: Page, report: Path, figures: str = "figures", pool: Workers | None = None) -> Path:
     """Write `page` as the file `report`, and its figures into the folder `figures` beside it."""
-    drawings = {chart.name: call(_draw, chart.figure, chart.name) for chart in page.charts}
-    svgs, folder = run_plan(gather(drawings), pool=pool), ResultsFolder(report.parent)
-    outdated = _figures_of(report) - set(svgs)
+    plans = {chart.name: call(_draw, chart.figure, chart.name, page.with_pdf) for chart in page.charts}
+    drawings = run_plan(gather(plans), pool=pool)
+    folder = ResultsFolder(report.parent)
+    outdated = _figures_of(report) - set(drawings)
     for name, text in page.files.items():
         folder.write_text(name, text)
-    for name, svg in svgs.items():
-        folder.write_text(f"{figures}/{name}.svg", svg)
+    for name, drawing in drawings.items():
+        folder.write_text(f"{figures}/{name}.svg", drawing.svg)
+        if drawing.pdf is not None:
+            folder.write_bytes(f"{figures}/{name}.pdf", drawing.pdf)
+    svgs = {name: drawing.svg for name, drawing in drawings.items()}
     folder.write_text(report.name, render(page, svgs, figures))
-    for name in outdated:
-        (folder.path / figures / f"{name}.svg").unlink(missing_ok=True)
+    _remove_figures(folder.path / figures, outdated)
     return report
 
 
 def remove_page(report: Path, figures: str) -> None:
     """Undo `write_page`."""
     folder = report.parent / figures
-    for name in _figures_of(report):
-        (folder / f"{name}.svg").unlink(missing_ok=True)
+    _remove_figures(folder, _figures_of(report))
     report.unlink(missing_ok=True)
     if folder.is_dir() and not any(folder.iterdir()):
         folder.rmdir()
 
 
-def _draw(figure: Figure, name: str) -> str:
-    arrived_read_only = not figure.bbox_inches.get_points().flags.writeable  # as arrays do from Ray
+class _Drawing(NamedTuple):
+    svg: str
+    pdf: bytes | None
+
+
+def _draw(figure: Figure, name: str, with_pdf: bool) -> _Drawing:
+    if not figure.bbox_inches.get_points().flags.writeable:  # as arrays arrive from Ray
+        figure = copy.deepcopy(figure)
     with style():
-        return to_svg(copy.deepcopy(figure) if arrived_read_only else figure, name)
+        return _Drawing(to_svg(figure, name), to_pdf(figure) if with_pdf else None)
+
+
+def _remove_figures(folder: Path, names: set[str]) -> None:
+    for name in names:
+        for suffix in ("svg", "pdf"):
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)
 
 
 def _figures_of(report: Path) -> set[str]:

@@ -26,7 +26,10 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "imbalanced-learn", "to
 
 @dataclass(frozen=True)
 class Identity:
-    """All that decides a study's results. An `extendable` setting is a count or list that may grow."""
+    """All that decides a study's results. An `extendable` setting is a count that may grow, or a list.
+
+    A list may lose entries too, since the journal keeps what was computed for them.
+    """
 
     kind: str
     settings: Mapping[str, Any]
@@ -64,9 +67,7 @@ class Identity:
 def _extends(old: Any, new: Any) -> bool:
     if old is None or new is None:
         return False
-    if isinstance(old, list | dict):
-        return all(item in new for item in old)
-    return new >= old
+    return isinstance(old, list) or new >= old
 
 
 @contextmanager

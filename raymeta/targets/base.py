@@ -9,7 +9,7 @@ predictions  (rows, width): calibrated, as they are scored and written. Only the
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
@@ -118,6 +118,8 @@ class Target(ABC):
     ranking_metrics: ClassVar[Sequence[str]]
     error_metrics: ClassVar[Sequence[str]] = ()
     linear_baselines: ClassVar[Sequence[str]]
+    univariate_filter: ClassVar[str] = "f-test"  # which narrows the features of its networks
+    balanced_settings: ClassVar[Mapping[str, Any]] = {}  # make a network use `weights`
 
     @classmethod
     @abstractmethod
@@ -157,6 +159,10 @@ class Target(ABC):
     def resample(self, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows to train on. Without resampling they are the same objects."""
         return X, y
+
+    def uncalibrated(self, raw: np.ndarray, training: np.ndarray | None = None) -> np.ndarray:
+        """Raw as predictions to score. With `training`, the model did not weigh the rows of that y."""
+        return raw
 
     # The outcome as least squares, by which features are selected and trees are grown
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -50,6 +51,8 @@ class Classes(Target):
     gains = ("auc", "brier")
     ranking_metrics = (primary, "accuracy", "auc", "f1", "mcc", "sensitivity", "specificity", "precision")
     linear_baselines = ("logistic", "filter-logistic")
+    univariate_filter = "class-f-test"
+    balanced_settings = MappingProxyType({"class_weight": "balanced"})
     size_rule = SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     classes: list[str]
@@ -105,6 +108,11 @@ class Classes(Target):
 
     def resample(self, X: np.ndarray, y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
         return resample(X, y, self.balance, seed)
+
+    def uncalibrated(self, raw: np.ndarray, training: np.ndarray | None = None) -> np.ndarray:
+        """Adds the predicted class. Dividing by the classes' sizes makes up for a lack of weights."""
+        support = raw if training is None else raw / np.bincount(training)
+        return np.column_stack([raw, support.argmax(axis=1)])
 
     def weights(self, y: np.ndarray) -> np.ndarray:
         """They make the classes count equally, unless `balance` is "none"."""
