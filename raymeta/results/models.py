@@ -17,6 +17,7 @@ from raymeta.estimators.named_models import NETWORKS
 from raymeta.extras import import_library
 from raymeta.models.linear import Linear
 from raymeta.models.trees import Forest
+from raymeta.preprocessing import scales  # noqa: F401  # a saved step is found only once it is imported
 from raymeta.preprocessing.step import Preprocessing
 from raymeta.results.folder import ResultsFolder
 from raymeta.targets import Target, target_from_dict
