@@ -102,8 +102,8 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
     allowed : callable, optional
         Takes a dict of settings. Those for which it is false are never fitted, and cost none of the budget.
     out : path, optional
-        A folder that keeps every candidate's scores. The same search goes on with it, and a larger budget
-        extends it.
+        A folder that keeps every candidate's scores, and a report. The same search goes on with it, and a
+        larger budget extends it.
     trial_timeout : float, optional
         The seconds after which a candidate is ended and has failed. Each is then a Ray task.
     error_score : float or "raise", default=nan
@@ -278,6 +278,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
                 if search.best is None:
                     _check_numbers(X, self.estimator)
                 raise
+            search.finish(search.finished or "evaluations", chosen=self.best_index_)
         failures = failures_of(self.trials_)
         if failures.failed:
             warnings.warn(str(failures), FitFailedWarning, stacklevel=2)

@@ -17,6 +17,7 @@ def identity_of(search: Any, folds: CutFolds, metadata: Metadata) -> dict[str, A
         if name.split("__")[-1] not in WITHOUT_EFFECT
     }
     return parameters | {
+        "metric": "mean_test_score",
         "the estimator": _outline(search.estimator),
         "the data": fingerprint([folds.X, folds.y, folds.groups, metadata.fit, metadata.score]),
         "the folds": fingerprint(folds.splits),

@@ -128,8 +128,11 @@ class SettingsRun:
         self._search: Search | None = None
 
     def open(self, storage: Storage | None, about: Mapping[str, Any]) -> Search:
-        """The search that `plan` will run, for a caller that stores it or needs it after an interruption."""
-        self._search = Search.of(self._strategy, self._evaluations, storage=storage, about=about)
+        """The search that `plan` will run, for a caller that stores it or needs it after an interruption.
+
+        Its values are scores, as a user reads them. All else here works with losses.
+        """
+        self._search = Search.of(self._strategy, self._evaluations, mode="max", storage=storage, about=about)
         return self._search
 
     def plan(self) -> Plan[list[CrossValidatedTrial]]:
@@ -148,7 +151,9 @@ class SettingsRun:
             details = dict(trial.details)
             refit = self._seeds | self._seeded(settings, trial.number) | details.pop("refit", {})
             own = {"number": len(trials), "parameters": settings, "state": State(trial.state), "details": {}}
-            trials.append(CrossValidatedTrial(**vars(trial) | own | details, refit_settings=refit))
+            trials.append(
+                CrossValidatedTrial(**vars(trial.minimized()) | own | details, refit_settings=refit)
+            )
         for beaten in best_trials(trials, len(trials))[self._request.ensemble :]:
             beaten.probabilities = None
         return trials
@@ -177,7 +182,7 @@ class SettingsRun:
 
     def _plan_plain(self) -> Plan[list[Trial]]:
         """The trials as a journal can keep them: their points stand for their settings."""
-        search = self._search or Search.of(self._strategy, self._evaluations)
+        search = self._search or Search.of(self._strategy, self._evaluations, mode="max")
         epochs = getattr(self._network, "epochs", None)
         pruner = RankPruner(int(epochs) if isinstance(epochs, Integral) else RUNG_EPOCHS)
         kept = max(self._request.ensemble, self._finalists)
@@ -187,7 +192,8 @@ class SettingsRun:
             to_lead = leaders[-1].value if len(leaders) == kept else math.inf
             return [self._seeded(t.parameters, t.number) for t in trials], to_lead, pruner.thresholds(to_lead)
 
-        def observe(trials: list[Trial]) -> None:
+        def observe(scored: list[Trial]) -> None:
+            trials = [trial.minimized() for trial in scored]
             lowest = leaders[0].value if leaders else math.inf
             for trial in trials:
                 if self._request.verbose > (0 if trial.value < lowest else 1):
@@ -199,7 +205,7 @@ class SettingsRun:
             while len(leaders) > kept:
                 leaders.pop().details["probabilities"] = None
 
-        yield from Run(search, self._evaluator, inputs, observe).plan()
+        yield from Run(search, self._evaluator, inputs, observe, negate=True).plan()
         if self._finalists and len(leaders) > 1 and all("curves" in trial.details for trial in leaders):
             yield from rerun_best(
                 [(self._seeded(trial.parameters, trial.number), trial.details) for trial in leaders],
@@ -207,7 +213,7 @@ class SettingsRun:
                 self._prefix,
                 self._request.seed,
             )
-        return [replace(trial, parameters=None) for trial in search.history.ended()]
+        return [replace(trial.minimized(), parameters=None) for trial in search.history.ended()]
 
     def _seeded(self, settings: dict[str, Any], index: int) -> dict[str, Any]:
         """Seeds for the estimators among the settings, and a network's own, so that ensembles differ."""

@@ -74,7 +74,7 @@ class Course:
     rounds : how each round started.
     round : the last one, unless this process cannot follow its sampler.
     objectives, constraints : their numbers, once a result has shown them.
-    finished : why the search ended, unless a trial has been handed out since.
+    finished : how the search ended, unless a trial has been handed out since.
     """
 
     def __init__(self, space: Space, mode: Mode, steps: int | None) -> None:
@@ -89,7 +89,7 @@ class Course:
         self.round: Round | None = None
         self.objectives: int | None = None
         self.constraints: int | None = None
-        self.finished: str | None = None
+        self.finished: events.Finished | None = None
         self.pruner = None if steps is None else RankPruner(steps)
 
     def add(self, trial: Trial) -> None:

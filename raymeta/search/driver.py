@@ -118,10 +118,12 @@ class Search:
         """The search inside `minimize` or another shell.
 
         `about` is plain data on whatever else decides the values, which a stored search must match. A new
-        search starts from the trials in `first`: known results, and running ones to try first.
+        search starts from the trials in `first`: known results, and running ones to try first. One that
+        finished with nothing but failures begins anew, since the user will have mended their cause.
         """
         search = cls.__new__(cls)
-        search._open(strategy, evaluations, mode, steps, storage, about or {}, first)
+        retries = isinstance(storage, FolderStorage)
+        search._open(strategy, evaluations, mode, steps, storage, about or {}, first, retries)
         return search
 
     @classmethod
@@ -155,6 +157,7 @@ class Search:
         storage: Storage | None,
         about: Mapping[str, Any],
         first: Sequence[Trial],
+        retries: bool = False,
     ) -> None:
         self.mode = _checked_mode(mode, strategy.objectives)
         if not isinstance(self.mode, str):
@@ -172,6 +175,9 @@ class Search:
         self._asked_at: dict[int, float] = {}  # of the trials that this object has handed out
         self._told_to_stop: set[int] = set()
         with self._turn():
+            if retries and self._course.finished and self._course.objectives is None:
+                self._store(events.Restarted())
+                self._restart()
             if not self._course.rounds:
                 for trial in first[len(self._course.history) :]:
                     self._add(trial.copy())
@@ -333,20 +339,24 @@ class Search:
                     return
             self._add(trial)
 
-    def finish(self, reason: str) -> None:
+    def finish(self, reason: str, chosen: int | None = None) -> None:
         """Record that a stored search has come to its end, and write its report. A later call may extend it.
 
         Parameters
         ----------
         reason : str
             Such as "target". A search whose budget or space is used up records that by itself.
+        chosen : int, optional
+            The number of the trial that was put to use. The report shows it beside the best.
         """
         if self._report is None:
             return
         with self._turn():
-            if self._course.finished != reason:
-                self._store(events.Finished(reason))
-                self._course.finished = reason
+            is_best = chosen is None or chosen == self._course.history.best().number
+            event = events.Finished(reason, None if is_best else chosen)
+            if self._course.finished != event:
+                self._store(event)
+                self._course.finished = event
         self._report.refresh(at_once=True)
 
     def close(self) -> None:
@@ -425,7 +435,16 @@ class Search:
     def finished(self) -> str | None:
         """Why a stored search has ended. None while it runs, and if it was interrupted."""
         with self._turn():
-            return self._course.finished
+            return None if self._course.finished is None else self._course.finished.reason
+
+    @property
+    def chosen(self) -> Trial | None:
+        """The trial that `finish` was given, if that is not the best."""
+        with self._turn():
+            finished = self._course.finished
+            return (
+                None if finished is None or finished.chosen is None else self._course.history[finished.chosen]
+            )
 
     @property
     def done(self) -> bool:
@@ -627,12 +646,13 @@ class Search:
                 storage.unlock()
 
     def _catch_up(self, storage: Storage) -> None:
-        new, course = storage.read(), self._course
-        if course.started is None and not new:
+        new = storage.read()
+        if self._course.started is None and not new:
             new = [self._started()]
             storage.append(new[0])
         rounds = [event for event in new if isinstance(event, events.RoundStarted)]
         for event in new:
+            course = self._course
             if isinstance(event, events.Started):
                 event.refuse_other(self._started(), storage.name)
                 course.started = event
@@ -640,8 +660,10 @@ class Search:
                 # Only the last sampler is needed, and only by a process that may ask it.
                 is_needed = event is rounds[-1] and self._is_own(event) and self._left() > 0
                 course.start_round(event, self._round_of(event) if is_needed else None)
+            elif isinstance(event, events.Restarted):
+                self._restart()
             elif isinstance(event, events.Finished):
-                course.finished = event.reason
+                course.finished = event
             else:
                 try:
                     course.follow(event)
@@ -650,6 +672,11 @@ class Search:
                         f"{storage.name} is damaged: an event of trial {event.number} does not fit those "
                         "before it. Restore it from a copy."
                     ) from error
+
+    def _restart(self) -> None:
+        started = self._course.started
+        self._course = Course(self.space, self.mode, self.steps)
+        self._course.started = started
 
     def _started(self) -> events.Started:
         mode = self.mode if isinstance(self.mode, str) else list(self.mode)
@@ -674,10 +701,10 @@ class Search:
     def _keep_report(self) -> None:
         if self._report is None:
             return
-        if self.done:
+        is_done = self.done
+        if is_done and not self._course.finished:
             self.finish("evaluations" if self._left() <= 0 else "exhausted")
-        else:
-            self._report.refresh()
+        self._report.refresh(at_once=is_done)
 
 
 def seed_for(seed: Any, out: str | os.PathLike[str] | None) -> int:

@@ -115,9 +115,15 @@ class Finished:
     """The search came to its end. It may still be extended."""
 
     reason: str  # as `MinimizeResult.stopped` gives it
+    chosen: int | None = None  # the number of the trial that was put to use, if that is not the best
 
 
-Event = Started | RoundStarted | Queued | Asked | Released | Reported | Told | Finished
+@dataclass
+class Restarted:
+    """The search begins anew, as all its trials had failed. The events before this no longer count."""
+
+
+Event = Started | RoundStarted | Queued | Asked | Released | Reported | Told | Finished | Restarted
 NAMES: dict[type, str] = {
     Started: "started",
     RoundStarted: "round",
@@ -128,6 +134,7 @@ NAMES: dict[type, str] = {
     Told: "told",
     Added: "added",
     Finished: "finished",
+    Restarted: "restarted",
 }
 KINDS = {name: kind for kind, name in NAMES.items()}
 

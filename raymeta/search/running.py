@@ -27,6 +27,7 @@ class Run:
     ----------
     inputs : gives the evaluator's arguments for the trials of one call.
     observe : is shown those trials when they have ended, the stored ones too. Returning true ends the run.
+    negate : whether the search is told minus the evaluator's values: scores in place of losses.
     """
 
     def __init__(
@@ -35,8 +36,10 @@ class Run:
         evaluator: Evaluator,
         inputs: Callable[[list[Trial]], tuple[Any, ...]],
         observe: Callable[[list[Trial]], Any],
+        negate: bool = False,
     ) -> None:
         self._search, self._evaluator, self._inputs, self._observe = search, evaluator, inputs, observe
+        self._negate = negate
         self._in_order = search.strategy.waits
         self._held: list[Trial] = []  # asked for, until their basis has been seen
         self._calls: deque[Call] = deque()  # that are ready to be made
@@ -123,6 +126,8 @@ class Run:
         self._tell(trials, (yield from self._evaluator(*arguments)))
 
     def _tell(self, trials: list[Trial], scores: Scores) -> None:
+        if self._negate:
+            scores = scores._replace(values=-scores.values)
         for row, trial in enumerate(trials):
             self._search.tell(scores.enter(row, trial))
 

@@ -17,7 +17,17 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.svm import SVC
 
-from raymeta import Categorical, Integer, Real, Search, minimize, status, write_report
+from raymeta import (
+    Categorical,
+    Integer,
+    MetaSearchCV,
+    NetworkClassifier,
+    Real,
+    Search,
+    minimize,
+    status,
+    write_report,
+)
 from raymeta.cli import main
 from raymeta.report.drawing import Scale
 from raymeta.search import live_report
@@ -205,3 +215,15 @@ def test_ticks_lie_on_their_axis_and_differ(low, width, log):
     shares, texts = zip(*scale.ticks(), strict=True)
     assert all(0 < share < 1 for share in shares)
     assert len(set(texts)) == len(texts) <= 12
+
+
+def test_a_search_of_networks_shows_its_scores_curves_and_choice(tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    space = {"learning_rate": Real(1e-3, 0.1, log=True)}
+    search = MetaSearchCV(
+        NetworkClassifier(epochs=5), space, evaluations=4, cv=2, random_state=0, out=tmp_path
+    )
+    search.set_params(refit=lambda results: results["mean_test_score"].argmin()).fit(X, X[:, 0] > 0)
+    assert summary_of(tmp_path)["best"]["value"] == search.cv_results_["mean_test_score"].max()
+    assert f"Refitted: trial {search.best_index_}" in text_of(tmp_path)
+    assert "curves" in figures_of(tmp_path)

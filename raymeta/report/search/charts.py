@@ -114,20 +114,21 @@ def parallel_coordinates(found: Findings) -> Drawing:
 
 def curves(found: Findings) -> Drawing | None:
     """None unless a trial has reported more than once."""
-    trials = [trial for trial in found.trials if len(trial.curve) > 1]
+    trials = [trial for trial in found.trials if len(_curve(trial)) > 1]
     drawn = at_most(MOST_LINES, [trial for trial in trials if trial is not found.best])
     drawn.sort(key=lambda trial: trial.state != State.PRUNED)  # the others lie on top
     drawn += [trial for trial in trials if trial is found.best]
-    values = [value for trial in drawn for value in trial.curve.values()]
+    values = [value for trial in drawn for value in _curve(trial).values()]
     if not np.isfinite(values).any():
         return None
-    steps = [step for trial in drawn for step in trial.curve]
+    steps = [step for trial in drawn for step in _curve(trial)]
     across = Scale("Step", min(steps), max(steps), whole=all(step == int(step) for step in steps))
     canvas = Canvas(FULL, 3.6)
-    plot = Plot(canvas, across, _scale(found.metrics[0], values, found.modes[0]))
+    title, mode = (found.metrics[0], found.modes[0]) if drawn[0].curve else ("validation loss", "min")
+    plot = Plot(canvas, across, _scale(title, values, mode))
     colours = {State.COMPLETE: BLUE, State.PRUNED: GREY, State.FAILED: PINK, State.RUNNING: GREEN}
     for trial in drawn:
-        x, y = zip(*at_most(MOST_STEPS, sorted(trial.curve.items())), strict=True)
+        x, y = zip(*at_most(MOST_STEPS, sorted(_curve(trial).items())), strict=True)
         if trial is found.best:
             plot.line(x, y, ORANGE, 2.5, tip=_tip(trial))
         else:
@@ -154,6 +155,14 @@ def front(found: Findings) -> Drawing:
             plot.dots(x, y, colour, list(map(_tip, trials)))
     caption = "Orange trials are on the front: no other is as good in all objectives and better in one."
     return Drawing("front", canvas.svg(), caption)
+
+
+def _curve(trial: Trial) -> dict[float, float]:
+    """What it reported or, for a network of `MetaSearchCV`, its validation loss in each epoch."""
+    losses = trial.details.get("curves")
+    if trial.curve or not (isinstance(losses, np.ndarray) and losses.ndim == 2):
+        return trial.curve
+    return dict(enumerate(losses[-1].tolist(), 1))
 
 
 def _draw_trials(plot: Plot, found: Findings, places: np.ndarray) -> None:

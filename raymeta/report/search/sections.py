@@ -89,8 +89,10 @@ def _best(found: Findings, best: Trial) -> list[Block]:
     picks = {"Best": best}
     if recommended.number != best.number:
         picks["Recommended"] = found.trials[recommended.number]
+    if found.search.chosen is not None:
+        picks["Refitted"] = found.search.chosen
     blocks: list[Block] = [Notes(_edge_notes(found, best), warning=True), _picks_table(found, picks)]
-    if len(picks) > 1:
+    if "Recommended" in picks:
         blocks.append(
             f"The best value may be partly luck. A model of all the results expects more of trial "
             f"{recommended.number} if it is run again: {value_text(recommended.value)}. It gave "
