@@ -65,7 +65,7 @@ class Model(NamedTuple):
         coefficients = np.linalg.solve(chosen.T @ chosen + len(y) / 2 * np.eye(len(panel)), values @ chosen)
         return cls(outcome, panel, X[:, panel].mean(axis=0), coefficients, level)
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
+    def predict(self, X: np.ndarray, batch: None = None) -> np.ndarray:
         score = (X[:, self.panel] - self.centre) @ self.coefficients
         if self.outcome == "number":
             return (self.level + score)[:, None]

@@ -1,5 +1,6 @@
 """Folders that releases wrote, from simulated data and without their reports. Never regenerate them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -83,3 +84,18 @@ def test_a_fit_on_counts_beside_a_covariate_predicts_and_is_explained_as_it_was(
     then = folder.read_table("explain/importance.csv")[columns]
     now = raymeta.explain(folder, FORMAT_2 / "reads.csv", workers=1).tables["importance"][columns]
     pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["fit", "number", "survival"])
+def test_data_that_are_now_grouped_otherwise_are_known_by_their_predictions(name, tmp_path, undrawn):
+    folder = raymeta.open_results(shutil.copytree(FORMAT_2 / name, tmp_path / name))
+    summary = json.loads((folder.path / "summary.json").read_text(encoding="utf-8"))
+    summary["input_hash"] = "of another grouping"
+    summary["reading"]["groups"] -= 1
+    folder.write_json("summary.json", summary)
+    table = pd.read_csv(FORMAT_2 / "patients.csv")
+    assert "reads the data differently" in " ".join(raymeta.explain(folder, table, workers=1).notes)
+    feature = summary["panel"][0]
+    with pytest.raises(raymeta.UserError, match="not the data"):
+        raymeta.explain(folder, table.assign(**{feature: table[feature].to_numpy()[::-1]}), workers=1)

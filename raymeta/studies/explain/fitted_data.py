@@ -11,7 +11,7 @@ from raymeta.reading.load import load_dataset
 from raymeta.results.folder import ResultsFolder
 
 _COUNTS = ("samples", "features", "groups", "patients", "missing_values", "sample_column")
-_TOLERANCE = 1e-4  # of a probability, between processors
+_TOLERANCE = 1e-4  # of the largest prediction, between processors
 
 
 def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> tuple[Dataset, list[str]]:
@@ -24,9 +24,9 @@ def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) 
     try:
         dataset = load_dataset(data, options, dtype=np.float64, earlier=was)
     except UserError as error:
-        hint = " If the fit's `--labels` or `--features` file has moved, give it again." * bool(
-            options.labels or options.features
-        )
+        hint = ""
+        if options.labels or options.features:
+            hint = " If the fit's `--labels` or `--features` file has moved, give it again."
         raise UserError(f"`--data` cannot be read as the fit read its data. {error}{hint}") from None
     if dataset.input_hash == summary.get("input_hash"):
         return dataset, []
@@ -55,11 +55,11 @@ def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) 
 
 
 def _gives_saved_predictions(folder: ResultsFolder, dataset: Dataset) -> bool:
-    """Whether the labels agree, and each fold's model gives its held-out rows their saved probabilities."""
+    """Whether the outcomes agree, and each fold's model gives its held-out rows their saved predictions."""
     from raymeta.results.models import load_model  # slow to import
 
-    saved = folder.read_table("predictions.csv", ["label"]).query("repeat == 0")
-    if saved["label"].tolist() != [dataset.classes[label] for label in dataset.labels]:
+    saved = folder.read_table("predictions.csv").query("repeat == 0")
+    if len(saved) != len(dataset.y) or dataset.classes != folder.read_json("summary.json").get("classes", []):
         return False
     for fold in saved["fold"].unique():
         model = load_model(folder.path / f"model/repeat-0-fold-{fold}")
@@ -67,10 +67,12 @@ def _gives_saved_predictions(folder: ResultsFolder, dataset: Dataset) -> bool:
         columns = pd.Index(dataset.names).get_indexer(model.features)
         if (columns < 0).any():
             return False
-        now = model.target.prediction_columns(
-            model.predict(dataset.values[np.ix_(rows, columns)].astype(np.float32))
-        )
-        names = [name for name in now if name.startswith("probability_")]
-        if not all(np.allclose(now[name], saved.loc[rows, name], atol=_TOLERANCE) for name in names):
+        predictions = model.predict(dataset.values[np.ix_(rows, columns)].astype(np.float32))
+        outcomes = model.target.outcome_columns(dataset.y[rows])
+        if any(saved.loc[rows, name].tolist() != each.tolist() for name, each in outcomes.items()):
             return False
+        for name, now in model.target.prediction_columns(predictions).items():
+            is_number = now.dtype.kind == "f"  # a call may flip with the last bit
+            if is_number and not np.allclose(now, saved.loc[rows, name], atol=_TOLERANCE * np.abs(now).max()):
+                return False
     return True

@@ -38,6 +38,7 @@ class _Fold(NamedTuple):
     columns: np.ndarray  # the model's features, in the data set
     examined: np.ndarray  # those of `columns` that the training rows rank best
     held: Shared[np.ndarray]  # the held-out rows of `columns`, as the fit gave them to the model
+    batch: np.ndarray | None  # of those rows
     table: Shared[StudyData]  # `HeldOut.rows` of the `examined`
 
 
@@ -60,6 +61,7 @@ class HeldOut:
         strata = target_of(dataset).strata(dataset.y) * (every_fold.max() + 1) + every_fold[0]
         rows = subsample(strata, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
         names, whole, folds = pd.Index(dataset.names), StudyData.of(dataset), []
+        sites = None if dataset.batch is None else dataset.batch[rows]
         # Only batches can part a patient. Other folds stay as they were, even if format 1 grouped otherwise.
         groups = dataset.groups if folder.study["settings"]["folds"] == "batch" else np.arange(len(dataset.y))
         for repeat, numbers in enumerate(every_fold):
@@ -67,12 +69,16 @@ class HeldOut:
                 model = load_model(folder.path / "model" / fold_name(repeat, number))
                 columns = names.get_indexer(model.features)
                 data = whole.narrowed(columns).for_fold(Split.holding_out(numbers == number, groups).train)
-                data = replace(data, values=data.values[rows], y=data.y[rows], groups=data.groups[rows])
+                data = replace(
+                    data, values=data.values[rows], y=data.y[rows], groups=data.groups[rows], batch=sites
+                )
                 split = Split.holding_out(numbers[rows] == number, groups[rows])
                 best = strongest(data, split.train, np.arange(len(columns)), dataset.task)
                 held, table = Shared(data.values[split.valid].astype(np.float32)), Shared(data.narrowed(best))
-                folds.append(_Fold(repeat, number, split, Shared(model), columns, columns[best], held, table))
-        sites = None if dataset.batch is None else dataset.batch[rows]
+                batch = None if sites is None else sites[split.valid]
+                folds.append(
+                    _Fold(repeat, number, split, Shared(model), columns, columns[best], held, batch, table)
+                )
         sampling = Sampling.of(dataset.groups[rows], every_fold[:, rows], sites=sites)
         share_selected = examined / len(dataset.fixed_panel or dataset.names)
         explainer = EXPLAINERS[dataset.task](dataset.y[rows], dataset.classes, sampling, share_selected)
@@ -106,6 +112,7 @@ def importance(held_out: HeldOut, features: list[int]) -> Plan[dict[str, pd.Data
             pd.Index(fold.columns).get_indexer(some),
             fold.table.value.values[:, pd.Index(fold.examined).get_indexer(some)],
             derive_seed(held_out.seed, "shuffles", fold.repeat, fold.number),
+            fold.batch,
         )
         for fold, some in tasks
     )
@@ -136,15 +143,16 @@ def harms_of(
     columns: np.ndarray,
     donors: np.ndarray,
     seed: int,
+    batch: np.ndarray | None = None,
 ) -> np.ndarray:
     """(columns, kinds, rows): what shuffling each of `columns` adds to the errors of the held-out `rows`.
 
-    `values` are the model's features in those rows, and `donors` are the `columns` in every row.
+    The model is given `values` and `batch` for those rows. `donors` are the `columns` in every row.
     """
     y = explainer.y[rows]
 
     def errors(table: np.ndarray) -> np.ndarray:
-        predictions = model.predict(table)
+        predictions = model.predict(table, None if batch is None else np.resize(batch, len(table)))
         return explainer.errors(y, predictions.reshape(-1, len(y), predictions.shape[1]))
 
     shuffles = int(np.clip(_CELLS_A_FEATURE // values.size, 1, _MOST_SHUFFLES))
