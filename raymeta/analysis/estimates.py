@@ -102,7 +102,8 @@ def concordant_share(folds: np.ndarray, pairs_among: Callable[[np.ndarray], Pair
     concordant, comparable = np.zeros((2, len(folds)))
     for rows in rows_by_code(folds):
         pairs = pairs_among(rows)
-        if total := pairs.comparable.sum():
+        total = pairs.comparable.sum()
+        if total:
             concordant[rows], comparable[rows] = pairs.concordant / total, pairs.comparable / total
     if not comparable.any():
         concordant, comparable = pairs_among(np.arange(len(folds)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from raymeta.analysis.intervals import Difference, Score
 from raymeta.wording import in_words
 
-MODEL = "raymeta"
+MODEL, FORMULA = "raymeta", "formula"
 KEPT_ONLY, BATCH_ONLY = "kept-only", "batch-only"  # baselines
 BETTER, WORSE, UNCLEAR = "better", "worse", "no clear difference"
 

@@ -73,9 +73,10 @@ def _volcanoes(table: pd.DataFrame, classes: list[str]) -> Chart:
         axes.set_xlabel("Difference of means (log fold change)")
     for axes in grid[::3]:
         axes.set_ylabel(Y_LABEL)
-    cut = f" The first {len(drawn)} of {len(contrasts)} pairs are drawn." * (len(drawn) < len(contrasts))
     caption = "Volcano plots. Orange: higher in the first class. Blue: lower. Rings: the panel."
-    return Chart("volcano", figure, caption + cut)
+    if len(drawn) < len(contrasts):
+        caption += f" The first {len(drawn)} of {len(contrasts)} pairs are drawn."
+    return Chart("volcano", figure, caption)
 
 
 def _violins(values: pd.DataFrame, labels: np.ndarray, classes: list[str], unit: str) -> Chart:
@@ -116,7 +117,9 @@ def _violins(values: pd.DataFrame, labels: np.ndarray, classes: list[str], unit:
     if not named:
         class_legend(figure, classes)
     caption = "The most important features in each class: every sample, the median and the quartiles."
-    return Chart("violins", figure, caption + f" The first {len(classes)} classes are drawn." * cut)
+    if cut:
+        caption += f" The first {len(classes)} classes are drawn."
+    return Chart("violins", figure, caption)
 
 
 def _outline(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

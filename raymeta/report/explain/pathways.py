@@ -37,7 +37,7 @@ def section(folder: ResultsFolder, about: Mapping[str, Any], view: View) -> Sect
 
 def _first_genes(genes: str) -> str:
     names = genes.split(" ")
-    return ", ".join(names[:_GENES_LISTED]) + ", …" * (len(names) > _GENES_LISTED)
+    return ", ".join(names if len(names) <= _GENES_LISTED else [*names[:_GENES_LISTED], "…"])
 
 
 def _dot_plot(best: pd.DataFrame, found: int) -> Chart:

@@ -66,7 +66,9 @@ def _hazard_ratios(tests: pd.DataFrame, adjusted: bool) -> Chart:
     plain_log_ticks(axes.xaxis)
     name_ticks(axes.yaxis, list(tests["feature"]))
     axes.set_xlabel("Hazard ratio for one standard deviation")
-    caption = "Cox regression with 95% intervals." + " Blue: each feature alone. Orange: adjusted." * adjusted
+    caption = "Cox regression with 95% intervals."
+    if adjusted:
+        caption += " Blue: each feature alone. Orange: adjusted."
     return Chart("hazard-ratios", figure, caption)
 
 

@@ -42,7 +42,8 @@ def draw_volcano(axes: Axes, rows: pd.DataFrame, inches: tuple[float, float], na
     for index in picked:
         name = safe_text(rows["feature"].iloc[index], 24)
         half = np.array([_LETTER * len(name), _LINE]) / 2
-        if (centre := _free_place(spots[index], half, spots[picked], taken, inches)) is not None:
+        centre = _free_place(spots[index], half, spots[picked], taken, inches)
+        if centre is not None:
             taken.append((centre, half))
             x, y = centre / scale + corner
             axes.text(x, y, name, ha="center", va="center", size=_FONT, in_layout=False)

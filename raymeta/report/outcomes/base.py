@@ -42,6 +42,7 @@ class View(ABC):
     penalised: ClassVar[str]  # the linear model, in words
     strata: ClassVar[str]  # what the folds are stratified by
     calibration: ClassVar[str]  # how predictions were calibrated: a clause of the methods
+    intercept: ClassVar[str]  # what the calibration's intercept is
     meanings: ClassVar[Mapping[str, str]]  # of the metrics
     harm: ClassVar[str]  # what the importance of a feature is
 

@@ -87,14 +87,18 @@ def _unit_square(
     return figure, axes
 
 
+def _curves(lines: list[Line]) -> str:
+    return "curves" if len(lines) > 1 else "curve"
+
+
 def roc(lines: list[Line], subject: str, folds: bool) -> Chart:
     labels = [f"{whole_name(line.name, 30)} ({line.auc:.3f})" for line in lines]
     figure, axes = _unit_square(lines, curves.roc, labels)
     draw_diagonal(axes)
     axes.set(xlabel="False-positive rate (1 \N{MINUS SIGN} specificity)", ylabel="Sensitivity")
     axes.legend(loc="lower right", title="AUC", title_fontsize=8.5)
-    pooled = ", all folds together. AUC is the folds' mean" * folds
-    return Chart("roc", figure, f"ROC curve{'s' * (len(lines) > 1)} for {subject}{pooled}.")
+    pooled = ", all folds together. AUC is the folds' mean" if folds else ""
+    return Chart("roc", figure, f"ROC {_curves(lines)} for {subject}{pooled}.")
 
 
 def precision_recall(lines: list[Line], subject: str) -> Chart:
@@ -102,7 +106,7 @@ def precision_recall(lines: list[Line], subject: str) -> Chart:
     figure, axes = _unit_square(lines, curves.precision_recall, labels, drawstyle="steps-pre")
     axes.set(xlabel="Sensitivity (recall)", ylabel="Precision (positive predictive value)")
     axes.legend(loc="upper right" if np.mean(lines[0].member) < 0.3 and lines[0].auc < 0.75 else "lower left")
-    return Chart("precision-recall", figure, f"Precision-recall curve{'s' * (len(lines) > 1)} for {subject}.")
+    return Chart("precision-recall", figure, f"Precision-recall {_curves(lines)} for {subject}.")
 
 
 def _class_grid(lines: list[Line], xlabel: str, ylabel: str) -> tuple[Figure, list[Axes]]:
@@ -134,8 +138,10 @@ def calibration(lines: list[Line], subject: str, patients: float, sites: np.ndar
         draw_diagonal(axes)
         slope = Estimate.of(logistic_slope(line.probability, line.member, patients, sites), ".2f")
         text = f"Slope {slope.value} ({slope.interval})" if slope.interval else "Slope undefined"
-        title = axes.get_title() + "\n" * (len(lines) > 1) + text
-        axes.set_title(title, fontsize=8.5 if len(lines) > 1 else 9)
+        if len(lines) > 1:
+            axes.set_title(f"{axes.get_title()}\n{text}", fontsize=8.5)
+        else:
+            axes.set_title(text, fontsize=9)
     caption = (
         f"Calibration for {subject}, with 95% intervals. On the diagonal, probabilities mean what they say. "
         "A calibration slope below 1 shows probabilities that are too extreme, and above 1 too timid."

@@ -30,6 +30,7 @@ _BALANCE = {
 class ClassesView(View):
     primary, guess, penalised, strata = PRIMARY, "majority", "penalised logistic regression", "class"
     calibration = "probabilities were calibrated by a temperature and an offset for each class"
+    intercept = "the shift in log odds that makes the mean probability the observed share"
     harm = "Rise in Brier score"
     meanings: ClassVar[Mapping[str, str]] = {
         "Balanced accuracy": "the share of a class that is recognised, averaged over the classes",
@@ -118,10 +119,13 @@ class ClassesView(View):
 
     def _decision_rule(self, folds: bool) -> str:
         if self.summary["threshold"] is not None:
-            return (
+            rule = (
                 f"A new sample is predicted to be {self.positive} when that probability reaches the "
                 f"threshold {self.summary['threshold']:.3g}, set for the sensitivity that was asked for."
-            ) + " For the predictions here, each fold set its own threshold on its training samples." * folds
+            )
+            if folds:
+                rule += " For the predictions here, each fold set its own threshold on its training samples."
+            return rule
         return (
             "The predicted class maximises the probability divided by the class's share of the training "
             "samples. It need not be the most probable class: that rule would overlook rare classes."
@@ -153,7 +157,8 @@ class ClassesView(View):
         return PageTable(pd.DataFrame(rows), caption, half=len(rows) <= _CURVES)
 
     def sum_of(self, output: str) -> str:
-        return f"log odds of {output}" + f" against {self._reference}" * (self.positive is None)
+        against = f" against {self._reference}" if self.positive is None else ""
+        return f"log odds of {output}{against}"
 
     @property
     def _reference(self) -> str:
@@ -166,7 +171,8 @@ class ClassesView(View):
                 "total of that over all classes."
             )
         use = f"The probability of {self.positive} is 1 / (1 + exp(\N{MINUS SIGN}sum))."
-        if (threshold := self.summary["formula"]["threshold"]) is None:
+        threshold = self.summary["formula"]["threshold"]
+        if threshold is None:
             counts = self.summary["reading"]["classes"]
             threshold = counts[self.positive] / sum(counts.values())
         return f"{use} A sample is called {self.positive} from a probability of {threshold:.3g}."
@@ -176,7 +182,11 @@ class ClassesView(View):
         classes = (
             f"The classes were {in_words(sizes)}" if len(sizes) <= 12 else f"There were {len(sizes)} classes"
         )
-        return classes + f", with {self.positive} as the positive class" * (self.positive is not None) + "."
+        return (
+            f"{classes}."
+            if self.positive is None
+            else f"{classes}, with {self.positive} as the positive class."
+        )
 
     def method_sentences(self, settings: Mapping[str, Any]) -> list[str]:
         if settings.get("sensitivity") is None:

@@ -17,6 +17,7 @@ _POINTS = 20_000
 class NumbersView(View):
     primary, guess, penalised, strata = "r2", "mean", "ridge regression", "quantiles of the outcome"
     calibration = "predictions were calibrated by a slope about the training mean"
+    intercept = "the mean of observed less predicted values"
     harm = "Fall in R²"
     meanings: ClassVar[Mapping[str, str]] = {
         "R²": "the share of the outcome's variance that the predictions explain; 0 is guessing the mean",
@@ -48,8 +49,11 @@ class NumbersView(View):
         slope = Estimate.of(linear_slope(predicted, observed, self.effective_patients, sites), ".2f")
         first = np.flatnonzero(ours["repeat"] == 0)
         drawn = np.random.default_rng(0).permutation(first)[:_POINTS]
-        which = " The points are those of the first repeat." * (len(first) < len(ours))
-        which += f" A random {_POINTS:,} are drawn." * (len(drawn) < len(first))
+        which = ""
+        if len(first) < len(ours):
+            which += " The points are those of the first repeat."
+        if len(drawn) < len(first):
+            which += f" A random {_POINTS:,} are drawn."
         if sites is not None:
             which += " The points pool the sites, while R² and the slope are within them."
         errors = observed - predicted

@@ -38,6 +38,7 @@ class SurvivalView(View):
     primary, guess = "c_index", "kaplan-meier"
     penalised, strata = "penalised Cox regression", "event and time"
     calibration = "the risk score's scale and the baseline hazard were estimated"
+    intercept = "the shift in log hazard that makes the mean risk at the main horizon the observed one"
     harm = "Fall in Harrell's C"
     meanings: ClassVar[Mapping[str, str]] = {
         "Harrell's C": "of the pairs whose order of events is known, the share that the risk puts in that "
@@ -108,7 +109,7 @@ class SurvivalView(View):
         ]
         figure.legend(handles=keys, loc="upper center", ncols=2)
         ratio, p = Estimate.of(found["hazard_ratio"], ".2f"), found["log_rank_p"]
-        facts = [f"Hazard ratio {ratio}"] * bool(ratio.interval)
+        facts = [f"Hazard ratio {ratio}"] if ratio.interval else []
         facts += [] if p is None else [f"Log-rank {p_text(p)}"]
         early = [curve["survival"][curve["time"] <= 0.6 * time.max()] for curve in curves.values()]
         falls_low = any((survival < 0.15).any() for survival in early)

@@ -26,7 +26,8 @@ def correlations(
     patients = (dataset.patients if patient_term else dataset.groups)[rows]
     if patient_term:
         notes.append("The model has a term for each patient, so the correlations are within patients.")
-    if repeated := int((np.bincount(patients) > 1).sum()):
+    repeated = int((np.bincount(patients) > 1).sum())
+    if repeated:
         notes.append(f"The tests allow for the {counted(repeated, 'patient')} with several samples.")
     given = dataset.y[rows], terms, patients, patient_term
     found = yield from _tested(shared, rows, ("correlation", "t", "p"), notes, with_number, given)

@@ -149,7 +149,8 @@ def _our_keys(dataset: Dataset) -> Iterator[tuple[bool, Key]]:
 
     if dataset.has_ids:
         yield False, key(dataset.samples)
-        if any(barcodes := list(map(TCGA.fullmatch, dataset.samples))):
+        barcodes = list(map(TCGA.fullmatch, dataset.samples))
+        if any(barcodes):
             yield True, key(barcode[1] if barcode else "" for barcode in barcodes)
     if dataset.patient_names is not None:
         yield True, key(dataset.patient_names)
@@ -181,13 +182,13 @@ def _choose_join(table: Table, dataset: Dataset, id_column: str | None, needed: 
             "The data have no sample IDs to join the clinical table by. Put its columns in the data file, "
             "`--drop` them in `fit`, and leave out `--clinical`."
         )
-    measured = frozenset(column.position for name in needed if (column := table.lookup(name)))
+    measured = frozenset(column.position for column in map(table.lookup, needed) if column)
     theirs = (
         [Key(table.find(id_column, "`--clinical-id`"), is_id=True)]
         if id_column
         else find_keys(table, table.names, measured)
     )
-    joins = [join for key in theirs if (join := _join(ours, key, bool(id_column)))]
+    joins = list(filter(None, (_join(ours, key, bool(id_column)) for key in theirs)))
     if not joins:
         raise UserError(
             "No ID in the clinical table matches the samples, which are named like "

@@ -35,7 +35,8 @@ def differential(dataset: Dataset, patient_term: bool, covariates: pd.DataFrame 
         notes.append(f"The model has terms for {listing(covariates.columns)}.")
         if not known.all():
             notes.append(f"Left out for lack of a covariate: {counted(int((~known).sum()), 'sample')}.")
-    if lost := [name for code, name in enumerate(dataset.classes) if code not in dataset.labels[known]]:
+    lost = [name for code, name in enumerate(dataset.classes) if code not in dataset.labels[known]]
+    if lost:
         raise UserError(
             f"No sample of {listing(lost)} has every `--covariate`. Give a table that covers them."
         )
@@ -77,9 +78,10 @@ def _design_notes(dataset: Dataset, patient_term: bool) -> Iterator[str]:
     in_class = np.unique(np.column_stack([dataset.groups, dataset.labels]), axis=0)
     if len(in_class) < len(dataset.labels):
         yield "A patient's samples of one class are averaged, so that each patient counts once."
+    paired = int((np.bincount(in_class[:, 0]) > 1).sum())
     if patient_term:
         yield "The model has a term for each patient, so classes are compared within patients."
-    elif paired := int((np.bincount(in_class[:, 0]) > 1).sum()):
+    elif paired:
         yield (
             f"limma takes the classes as independent, though {counted(paired, 'patient')} gave samples of "
             "several. --patient-term compares the classes within patients, and may find more."
@@ -98,6 +100,8 @@ def with_values(
     table = pd.DataFrame(dataset.values[rows[:, None], columns].astype(np.float32), columns=names)
     table = table.rename(columns={heading: f"{heading} (feature)"})
     table.insert(0, heading, shown[rows])
-    notes = [f"The figures of single samples show a random {len(rows):,}."] * (len(rows) < len(dataset.y))
+    notes = []
+    if len(rows) < len(dataset.y):
+        notes.append(f"The figures of single samples show a random {len(rows):,}.")
     about = analysis.about | {"features": names, "notes": analysis.about["notes"] + notes}
     return Analysis(about, analysis.tables | {"values": table})

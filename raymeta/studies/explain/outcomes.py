@@ -119,7 +119,8 @@ class SurvivalExplainer(Explainer):
         terms = np.zeros((1, len(y)))
         for risks in predictions[..., 0]:
             pairs = pairs_of(y, risks)
-            if total := pairs.comparable.sum() / 2:
+            total = pairs.comparable.sum() / 2
+            if total:
                 influence = (pairs.concordant - pairs.share * pairs.comparable) / total
                 terms += 1 - pairs.share - len(y) * influence
         return terms / len(predictions)

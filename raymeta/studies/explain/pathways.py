@@ -36,7 +36,8 @@ class Pathways:
             return cls(sets, _genes_of(features, genes, gene_sets), None)
         known = read_targets(targets, genes)
         keys = {feature: name_key(feature) for feature in features}
-        reach = {keys[feature]: found for feature in features if (found := _targets_of(feature, known))}
+        found = {feature: _targets_of(feature, known) for feature in features}
+        reach = {keys[feature]: genes for feature, genes in found.items() if genes}
         if not reach:
             raise UserError(
                 f"No feature is a miRNA with a target in {targets}. The features are named like "
@@ -66,7 +67,8 @@ class Pathways:
             method,
             "Pathways with {} to {} genes that a panel could reach are tested.".format(*SET_SIZES),
         ]
-        if unknown := [feature for feature in panel if feature not in self.stands_for]:
+        unknown = [feature for feature in panel if feature not in self.stands_for]
+        if unknown:
             notes.append(f"Left out, as they lead to no gene set: {listing(unknown)}.")
         return Analysis({"notes": notes}, {"pathways": table})
 
@@ -145,7 +147,8 @@ def _genes_of(features: list[str], genes: set[str], path: Path) -> dict[str, str
         spellings = (
             each for name in names for each in (name, _VERSION.sub("", name), name.replace(".", "-"))
         )
-        if gene := next((each for each in spellings if each in genes), None):
+        gene = next((each for each in spellings if each in genes), None)
+        if gene:
             stands_for[feature] = gene
     if len(stands_for) < SET_SIZES[0]:
         cure = (

@@ -146,7 +146,8 @@ def explain(
     dataset, changes = fitted_data(folder, data, options)
 
     outcomes = terms = table = None
-    if needed := [name for name in (time, event, *adjusted, *covariates) if name]:
+    needed = [name for name in (time, event, *adjusted, *covariates) if name]
+    if needed:
         if clinical is None:
             table = Clinical.of_data(data, dataset, options)
         else:

@@ -61,7 +61,8 @@ class Outcomes:
             used += f" ({', '.join(f'{size:,} of class {name}' for name, size in classes.items())})"
         notes = [*clinical.notes, f"{used}, with {count:,} events."]
         notes += [decision.summary for decision in follow_up.decisions]
-        if unknown := int((listed & ~known).sum()):
+        unknown = int((listed & ~known).sum())
+        if unknown:
             notes.append(
                 f"Left out for a missing status, or a missing or negative time: {counted(unknown, 'sample')}."
             )
@@ -122,9 +123,8 @@ class Outcomes:
 
 def _sample_types(dataset: Dataset) -> np.ndarray:
     """TCGA's code of each sample, or 0."""
-    return np.array(
-        [int(match[2] or 0) if (match := TCGA.fullmatch(each)) else 0 for each in dataset.samples]
-    )
+    barcodes = map(TCGA.fullmatch, dataset.samples)
+    return np.array([int(barcode[2] or 0) if barcode else 0 for barcode in barcodes])
 
 
 def one_sample_each(dataset: Dataset, usable: np.ndarray) -> np.ndarray:
