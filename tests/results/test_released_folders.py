@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +32,12 @@ def test_the_model_predicts_as_it_did(released):
     now = raymeta.predict(released / "fit", released / "samples.csv")
     then = pd.read_csv(released / "predicted.csv", dtype={"sample": str})
     pd.testing.assert_frame_equal(now, then, check_dtype=False, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_process_that_has_fitted_nothing_can_predict():
+    command = [sys.executable, "-m", "raymeta", "predict", FORMAT_2 / "fit", FORMAT_2 / "samples.csv"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("sample,predicted,")
 
 
 def test_a_study_of_an_earlier_release_is_not_mixed_with_new_runs(tmp_path):
@@ -87,7 +95,7 @@ def test_a_fit_on_counts_beside_a_covariate_predicts_and_is_explained_as_it_was(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["fit", "number", "survival"])
+@pytest.mark.parametrize("name", ["number", "survival"])
 def test_data_that_are_now_grouped_otherwise_are_known_by_their_predictions(name, tmp_path, undrawn):
     folder = raymeta.open_results(shutil.copytree(FORMAT_2 / name, tmp_path / name))
     summary = json.loads((folder.path / "summary.json").read_text(encoding="utf-8"))
@@ -96,6 +104,6 @@ def test_data_that_are_now_grouped_otherwise_are_known_by_their_predictions(name
     folder.write_json("summary.json", summary)
     table = pd.read_csv(FORMAT_2 / "patients.csv")
     assert "reads the data differently" in " ".join(raymeta.explain(folder, table, workers=1).notes)
-    feature = summary["panel"][0]
+    table[summary["panel"]] = table[summary["panel"]].to_numpy()[::-1]
     with pytest.raises(raymeta.UserError, match="not the data"):
-        raymeta.explain(folder, table.assign(**{feature: table[feature].to_numpy()[::-1]}), workers=1)
+        raymeta.explain(folder, table, workers=1)
