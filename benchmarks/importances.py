@@ -1,4 +1,4 @@
-"""How truly `Search.importances` ranks the settings of planted functions, beside Optuna's default.
+"""How truly `Search.importances` ranks the settings of planted functions, beside Optuna.
 
 Both see the same trials. The truth is each setting's total effect, from 20,000 draws of the function itself.
 """
@@ -6,6 +6,7 @@ Both see the same trials. The truth is each setting's total effect, from 20,000 
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from itertools import combinations
 from typing import Any
@@ -95,17 +96,20 @@ def share_in_order(found: Settings, true: Settings) -> float:
     return float((np.sign(gaps).mean() + 1) / 2)
 
 
-def by_optuna(search: raymeta.Search) -> Settings:
+def by_optuna(search: raymeta.Search, fanova: bool = False) -> Settings:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return optuna.importance.get_param_importances(search.to_optuna())
+        evaluator = optuna.importance.FanovaImportanceEvaluator(seed=0) if fanova else None
+        return optuna.importance.get_param_importances(search.to_optuna(), evaluator=evaluator)
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    judges = [raymeta.Search.importances, *([by_optuna] if find_spec("optuna") else [])]
+    judges = [raymeta.Search.importances]
+    if find_spec("optuna") and not quick:
+        judges += [by_optuna, partial(by_optuna, fanova=True)]
     for name, (ranges, f) in list(FUNCTIONS.items())[: 1 if quick else None]:
         true, deviation = total_effects(ranges, f, 500 if quick else 20_000)
         for optimizer in ("gp", "random"):
@@ -117,5 +121,5 @@ def measure(quick: bool) -> Iterator[Row]:
                     search.tell(trial, f(trial.parameters) + rng.normal(0, NOISE * deviation))
                 shares.append([100 * share_in_order(judge(search), true) for judge in judges])
             ours, *theirs = np.mean(shares, axis=0)
-            peer = f"Optuna's default: {theirs[0]:.0f}%" if theirs else ""
+            peer = f"Optuna's default: {theirs[0]:.0f}%, its fANOVA: {theirs[1]:.0f}%" if theirs else ""
             yield Row(f"Pairs in order: {name}, 60 trials of `{optimizer}`", ours, "%", quality=peer)

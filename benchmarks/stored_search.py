@@ -5,12 +5,11 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import raymeta
 from benchmarks.harness import DATA, Row
@@ -19,7 +18,7 @@ from benchmarks.samplers import settings_space
 
 NAMES = [f"x{index}" for index in range(8)]
 SPACE = dict.fromkeys(NAMES, raymeta.Real(0, 1))
-TRIAL_SECONDS, LONGEST_LIFE = 0.01, 0.08  # in the searches that are killed
+TRIAL_SECONDS, MOST_CALLS = 0.005, 4  # of a process that is killed
 
 
 def loss(settings: dict[str, float]) -> float:
@@ -40,25 +39,36 @@ def spend(search: raymeta.Search, trials: int) -> None:
 
 
 def by_raymeta(trials: int, folder: str) -> None:
+    """The last trial also writes the report."""
     spend(raymeta.Search(SPACE, evaluations=trials, out=folder), trials)
 
 
+def without_report(trials: int, folder: str) -> None:
+    spend(raymeta.Search(SPACE, evaluations=trials + 1, out=folder), trials)
+
+
 def by_optuna(trials: int, folder: str) -> None:
+    import optuna
+    from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     storage = JournalStorage(JournalFileBackend(f"{folder}/journal.log"))
     study = optuna.create_study(storage=storage, sampler=optuna.samplers.TPESampler(seed=0))
     study.optimize(lambda trial: loss({name: trial.suggest_float(name, 0, 1) for name in NAMES}), trials)
 
 
-def cost_row(trials: int, repeats: int) -> Row:
+def cost_rows(trials: int, repeats: int) -> Iterator[Row]:
     """The searchers take turns, and the median counts. The objective takes no time."""
-    times: dict[Any, list[np.ndarray]] = {by_raymeta: [], by_optuna: []}
+    times: dict[Any, list[np.ndarray]] = {without_report: [], by_raymeta: [], by_optuna: []}
     for _ in range(repeats):
         for searcher, measured in times.items():
             with tempfile.TemporaryDirectory() as folder:
                 measured.append(clocks(lambda run=searcher, out=folder: run(trials, out)))
-    ours, theirs = (np.median(each, axis=0) * 1000 / trials for each in times.values())
-    work, quality = f"A stored trial, of {trials:,}", f"processor: {ours[1]:.2f} and {theirs[1]:.2f} ms"
-    return Row(work, ours[0], "ms", "Optuna's TPE with its journal file", theirs[0], 2, quality)
+    *ours, theirs = (np.median(each, axis=0) * 1000 / trials for each in times.values())
+    for own, ending in zip(ours, ["", ", with its share of the final report"], strict=True):
+        work = f"A stored trial, of {trials:,}{ending}"
+        quality = f"processor: {own[1]:.2f} and {theirs[1]:.2f} ms"
+        yield Row(work, own[0], "ms", "Optuna's TPE with its journal file", theirs[0], 2, quality)
 
 
 def reopening_row(optimizer: str, trials: int) -> Row:
@@ -100,18 +110,21 @@ def kills_row(optimizer: str, kills: int, rng: np.random.Generator) -> Row:
                 process = multiprocessing.get_context("fork").Process(
                     target=logged_search, args=(folder, optimizer, trials)
                 )
+                wanted = len(calls_in(folder)) + rng.integers(MOST_CALLS + 1)
                 process.start()
-                process.join(rng.uniform(0, LONGEST_LIFE))
+                while process.is_alive() and len(calls_in(folder)) < wanted:  # a busy machine starts it late
+                    time.sleep(TRIAL_SECONDS / 5)
+                process.join(rng.uniform(0, 3 * TRIAL_SECONDS))
                 process.kill()
                 process.join()
                 if process.exitcode == 0:
                     break
                 done += 1
-                calls = Counter((folder / "calls.txt").read_text().splitlines())
+                calls = Counter(calls_in(folder))
                 for settings in ended_in(folder / "study"):
                     calls_when_ended.setdefault(settings, calls[settings])
             result = logged_search(folder, optimizer, trials)
-            calls = Counter((folder / "calls.txt").read_text().splitlines())
+            calls = Counter(calls_in(folder))
             none_repeated = all(calls[settings] == count for settings, count in calls_when_ended.items())
             only_in_flight = calls.total() - trials <= done - before
             if result.history.parameters == unbroken and none_repeated and only_in_flight:
@@ -122,9 +135,13 @@ def kills_row(optimizer: str, kills: int, rng: np.random.Generator) -> Row:
     return Row(work, clean, f"of {kills}", target="all")
 
 
+def calls_in(folder: Path) -> list[str]:
+    return (folder / "calls.txt").read_text().splitlines()
+
+
 def ended_in(study: Path) -> list[str]:
     events = study / "events.jsonl"
-    if not events.exists() or not events.stat().st_size:
+    if not events.exists() or b"\n" not in events.read_bytes():
         return []
     return [str(trial.parameters) for trial in raymeta.Search.read(study).history.ended()]
 
@@ -161,12 +178,15 @@ def recommendation_row(title: str, picks: np.ndarray) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    cost_row(12, 1)  # pays for the imports
-    yield cost_row(100, 5)
-    yield cost_row(200 if quick else 1000, 1)
-    yield reopening_row("gp", 200 if quick else 1000)
-    yield reopening_row("de", 2000 if quick else 10_000)
-    for optimizer in ("gp", "de"):
-        yield kills_row(optimizer, 10 if quick else 100, np.random.default_rng(0))
-    yield from recommendation_rows(3 if quick else 50)
+    with tempfile.TemporaryDirectory() as folder:
+        by_raymeta(12, folder)  # pays for the imports
+    if find_spec("optuna"):
+        list(cost_rows(12, 1))
+        for trials, repeats in [(20, 1)] if quick else [(100, 5), (1000, 1)]:
+            yield from cost_rows(trials, repeats)
+    yield reopening_row("gp", 20 if quick else 1000)
+    yield reopening_row("de", 200 if quick else 10_000)
+    for optimizer in ("de",) if quick else ("gp", "de"):
+        yield kills_row(optimizer, 3 if quick else 100, np.random.default_rng(0))
+    if not quick and DATA.is_dir():
+        yield from recommendation_rows(50)

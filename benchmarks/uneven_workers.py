@@ -1,7 +1,9 @@
 """Sixteen workers and trials of uneven length: a real Tuner beside OptunaSearch, and `minimize`.
 
 Trials sleep, so the workers are logical. Starting their processes takes cores, so use an idle machine.
-`python -m benchmarks.uneven_workers [--quick]` runs the Tuners alone, with any release of raymeta.
+To time one pair of Tuners with any release, run this in that release's checkout:
+
+    PYTHONPATH=. python -P PATH/benchmarks/uneven_workers.py [MAX_CONCURRENT_TRIALS [SEED]]
 """
 
 import math
@@ -9,16 +11,15 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
-import optuna
 import ray
 from ray import tune
 from ray.tune.search import Searcher
-from ray.tune.search.optuna import OptunaSearch
 
 import raymeta
 from benchmarks.harness import Row, timed
@@ -26,8 +27,18 @@ from raymeta.tune import MetaSearch, connected_ray
 
 WORKERS, SIGMA = 16, 0.8
 SPACE = {"x": tune.uniform(-5, 5), "y": tune.uniform(-5, 5), "rate": tune.loguniform(1e-5, 1)}
+
+
+def optuna_search(seed: int) -> Searcher:
+    import optuna
+    from ray.tune.search.optuna import OptunaSearch
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    return OptunaSearch(seed=seed)
+
+
 SEARCHERS: dict[str, Callable[[int], Searcher]] = {
-    "OptunaSearch": lambda seed: OptunaSearch(seed=seed),
+    "OptunaSearch": optuna_search,
     "MetaSearch()": lambda seed: MetaSearch(seed=seed),
     'MetaSearch("gmvo", asynchronous=True)': lambda seed: MetaSearch("gmvo", asynchronous=True, seed=seed),
     'MetaSearch("gmvo", population=16)': lambda seed: MetaSearch("gmvo", population=WORKERS, seed=seed),
@@ -70,10 +81,10 @@ def tuned(searcher: Searcher, seconds: np.ndarray, concurrency: int | None) -> R
     return Run(wall, len({each["process"] for each in metrics}), min(each["loss"] for each in metrics))
 
 
-def tuner_rows(names: list[str], trials: int, seeds: int, concurrency: int | None) -> Iterator[Row]:
+def tuner_rows(names: list[str], trials: int, seeds: Sequence[int], concurrency: int | None) -> Iterator[Row]:
     """The first of the names is the peer. The searchers take turns, so a drift in load meets them all."""
     runs: dict[str, list[Run]] = {name: [] for name in names}
-    for seed in range(seeds):
+    for seed in seeds:
         for name in names:
             runs[name].append(tuned(SEARCHERS[name](seed), lengths(trials, seed, mean=1), concurrency))
     theirs = summary(runs[names[0]])
@@ -81,7 +92,7 @@ def tuner_rows(names: list[str], trials: int, seeds: int, concurrency: int | Non
         ours = summary(runs[name])
         yield Row(
             f"{name}, max_concurrent_trials={concurrency}: {trials} trials of about 1 s "
-            f"on {WORKERS} workers, mean of {seeds}",
+            f"on {WORKERS} workers, mean of {len(seeds)}",
             ours.seconds,
             peer=names[0],
             theirs=theirs.seconds,
@@ -114,23 +125,28 @@ def minimize_rows(evaluations: int, mean: float) -> Iterator[Row]:
         yield Row(work, 100 * busy, "%", quality=f"best value {result.fun:.2g}")
 
 
-def searcher_rows(quick: bool) -> Iterator[Row]:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    tuned(OptunaSearch(), np.zeros(2), None)  # pays for the imports, and for the first use of the Ray
-    names = list(SEARCHERS)[:2] if quick else list(SEARCHERS)
-    for concurrency in (None, WORKERS):
-        yield from tuner_rows(names, trials=100, seeds=1 if quick else 3, concurrency=concurrency)
+def warm_up() -> None:
+    """Pays for the imports, and for the first use of the Ray."""
+    tuned(optuna_search(0), np.zeros(1), None)
 
 
 def measure(quick: bool) -> Iterator[Row]:
+    if quick or not find_spec("optuna"):
+        with connected_ray(workers=1):
+            yield Row("MetaSearch(): 4 trials on one worker", tuned(MetaSearch(), np.zeros(4), None).seconds)
+        return
     with connected_ray(workers=WORKERS):
         assert ray.cluster_resources()["CPU"] == WORKERS
-        yield from searcher_rows(quick)
-        for evaluations in (100,) if quick else (100, 300):
-            yield from minimize_rows(evaluations, mean=0.5 if quick else 1)
+        warm_up()
+        for concurrency in (None, WORKERS):
+            yield from tuner_rows(list(SEARCHERS), trials=100, seeds=range(3), concurrency=concurrency)
+        for evaluations in (100, 300):
+            yield from minimize_rows(evaluations, mean=1)
 
 
 if __name__ == "__main__":
+    limit, seed = [*map(int, sys.argv[1:]), 0, 0][:2]
     with connected_ray(workers=WORKERS):
-        for row in searcher_rows(quick="--quick" in sys.argv):
-            print("|", " | ".join(row.cells()), "|", flush=True)
+        warm_up()
+        for row in tuner_rows(list(SEARCHERS)[:2], trials=100, seeds=[seed], concurrency=limit or None):
+            print(raymeta.__version__, "|", " | ".join(row.cells()), "|", flush=True)

@@ -21,10 +21,10 @@ def command(
     ] = None,
     mode: Annotated[
         str | None,
-        Option(metavar="min|max", help="Needed if neither MetaSearch nor the metric's name tells."),
+        Option(metavar="min|max", help="Which is better. Default: what the experiment's files say."),
     ] = None,
 ) -> None:
-    """Rebuild report.html and figures/ from a results folder, or report on a Tune experiment."""
+    """Rebuild the report of a study or a search, or report on a Tune experiment."""
     if out is not None:
         from raymeta.tune.stored import store_experiment  # imports Ray
 

@@ -1,4 +1,4 @@
-"""The trials in the folder of a Tune experiment, of any searcher. Only JSON is read, never a pickle."""
+"""The trials in the folder of a Tune experiment, of any searcher. No pickle is ever loaded."""
 
 import json
 import re
@@ -11,10 +11,12 @@ from raymeta.errors import UserError, listing
 from raymeta.search.trial import Trial
 from raymeta.spaces.nesting import is_container, items_of, with_items
 from raymeta.tune.objectives import Objectives
+from raymeta.tune.pickled_modes import modes_in
 from raymeta.tune.saved import SavedExperiment
 
 STATE_FILES = "experiment_state-*.json"  # one for each time that the experiment was run, named by the time
 SEARCHER_FILES = "searcher-state-*"
+TUNER_FILE = "tuner.pkl"
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -53,6 +55,13 @@ class TuneFolder:
     path: Path
     metric: str | None  # of its `TuneConfig`
     trials: list[TuneTrial]
+
+    def modes(self) -> dict[str, str]:
+        """Of the metrics that its Tuner, scheduler or searcher followed. The first of those decides."""
+        modes: dict[str, str] = {}
+        for file in [self.path / TUNER_FILE, *sorted(self.path.glob(SEARCHER_FILES))[-1:]]:
+            modes = modes_in(file) | modes
+        return modes
 
     def meta_search(self) -> SavedExperiment | None:
         """The state of its searcher, if that is a `MetaSearch` that this release can read."""

@@ -20,7 +20,7 @@ from raymeta.tune.saved import SavedExperiment
 logger = logging.getLogger(__name__)
 
 SOURCE = "tune_experiment"  # the key of `about` that holds its folder
-# Tune keeps the mode only in a pickle. These words of a metric's name leave no doubt about it.
+# Where no file tells the mode, as after `tune.run`, these words of a metric's name leave no doubt about it.
 LOWER_IS_BETTER = {"loss", "logloss", "error", "mse", "rmse", "mae", "mape", "nll", "perplexity", "wer"}
 HIGHER_IS_BETTER = {"acc", "accuracy", "auc", "auroc", "f1", "r2", "reward", "bleu", "iou", "dice"}
 REVERSING = {"neg", "negative", "minus", "inverse", "inv", "1"}
@@ -74,8 +74,9 @@ def _events(
     for step, value in own.curve.items():
         yield events.Reported(number, step, value)
     if trial.has_ended:
+        details = own.details | {"config": trial.config}
         outcome = str(own.state), own.values, own.constraints
-        yield events.Told(number, *outcome, own.fidelity, own.seconds, own.error, own.details)
+        yield events.Told(number, *outcome, own.fidelity, own.seconds, own.error, details)
 
 
 def _known_ranges(saved: SavedExperiment | None) -> dict[str, Real]:
@@ -91,10 +92,11 @@ def _objectives(
     own = None if saved is None else Objectives(**saved.objectives)
     if own is not None and metric is None:
         return own if mode is None else replace(own, modes=[mode] * len(own.metrics))
-    metric = _checked_metric(folder, metric or folder.metric)
+    modes = folder.modes()
+    metric = _checked_metric(folder, metric or folder.metric or next(iter(modes), None))
     if own is not None and metric in own.metrics:
         return replace(own, metrics=[metric], modes=[mode or own.modes[own.metrics.index(metric)]])
-    return Objectives([metric], [mode or _mode_of(metric)], [])
+    return Objectives([metric], [mode or modes.get(metric) or _mode_of(metric)], [])
 
 
 def _checked_metric(folder: TuneFolder, metric: str | None) -> str:

@@ -7,8 +7,11 @@ import pickle
 import numpy as np
 import pytest
 from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
 
 from raymeta import Categorical, Integer, Real, Search, UserError
+from raymeta.cli import main
 from raymeta.tune import MetaSearch
 from raymeta.tune.observed_space import observed_space, varying_settings
 from raymeta.tune.stored import store_experiment
@@ -97,6 +100,35 @@ def test_the_metric_and_its_mode(tmp_path, names, metric, options, best):
 def test_a_doubt_about_the_metric_is_asked(tmp_path, names, metric, message):
     with pytest.raises(UserError, match=message):
         stored(simple(tmp_path, names, metric))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        tune.TuneConfig(metric="loss", mode="max"),
+        tune.TuneConfig(scheduler=ASHAScheduler(metric="loss", mode="max")),
+        tune.TuneConfig(
+            search_alg=Searcher("loss", "max"), scheduler=ASHAScheduler(metric="other", mode="min")
+        ),
+    ],
+)
+def test_the_mode_is_read_from_the_tuners_pickle_without_loading_it(tmp_path, config):
+    class Trap:
+        def __reduce__(self):
+            return pytest.fail, ("The pickle was loaded.",)
+
+    experiment = simple(tmp_path, ["loss", "other"], config.metric)
+    (experiment / "tuner.pkl").write_bytes(pickle.dumps([Trap(), {"mode": "min", "x": "max"}, config]))
+    assert stored(experiment).best.value == 0.75
+
+
+def test_the_report_gives_the_whole_config(tmp_path):
+    trials = [({"net": {"x": x}, "epochs": 2}, [{"loss": x}], "TERMINATED") for x in (0.5, 0.25, 0.75)]
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(write_experiment(tmp_path / "tuned", trials)), "--out", str(tmp_path / "study")])
+    summary = json.loads((tmp_path / "study" / "summary.json").read_text())
+    assert summary["best"] == {"parameters": {"net": {"x": 0.25}, "epochs": 2}, "value": 0.25}
+    assert summary["importances"] == {"net/x": 1}
 
 
 def test_meta_search_tells_its_mode_and_ranges(tmp_path):

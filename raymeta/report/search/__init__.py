@@ -39,9 +39,11 @@ def write_search_report(path: Path) -> Path:
 
 
 def _summary(found: Findings) -> dict[str, Any]:
-    summary: dict[str, Any] = {}
+    summary: dict[str, Any] = {"best": None, "recommended": None}
     for name, pick in {"best": found.best, "recommended": found.recommended}.items():
-        summary[name] = pick and {"parameters": describe(_named(pick.parameters)), "value": pick.value}
+        if pick is not None:
+            parameters = describe(_named(found.whole_parameters(pick.number)))
+            summary[name] = {"parameters": parameters, "value": pick.value}
     return summary | {"importances": found.importances}
 
 

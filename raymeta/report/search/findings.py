@@ -43,6 +43,11 @@ class Findings:
     def with_state(self, state: State) -> list[Trial]:
         return [trial for trial in self.trials if trial.state == state]
 
+    def whole_parameters(self, number: int) -> Any:
+        """A trial's parameters or, of a Tune experiment, its config: nested, and with its constants."""
+        trial = self.trials[number]
+        return trial.details["config"] if "tune_experiment" in self.search.about else trial.parameters
+
     def best_row(self, setting: Setting) -> int | None:
         """The row in the table of the best trial in which the setting has an effect."""
         trials = self.table.trials

@@ -105,7 +105,8 @@ def _best(found: Findings, best: Trial) -> list[Block]:
             line = command if isinstance(command, str) else shlex.join(map(str, command))
             blocks += [f"To run the {title.lower()} trial again:", Quote(line)]
         else:
-            blocks += [f"The {title.lower()} settings, with every digit:", Quote(_literal(trial.parameters))]
+            literal = _literal(found.whole_parameters(trial.number))
+            blocks += [f"The {title.lower()} settings, in full:", Quote(literal)]
     return blocks
 
 
@@ -130,7 +131,9 @@ def _range_text(setting: Setting) -> str:
     if numbers is None:
         shown = ", ".join(map(value_text, setting.choices[:MOST_COLUMNS]))
         return shown + (", …" if len(setting.choices) > MOST_COLUMNS else "")
-    return f"{numbers.low:g} to {numbers.high:g}{', on a log scale' if numbers.log else ''}"
+    return (
+        f"{value_text(numbers.low)} to {value_text(numbers.high)}{', on a log scale' if numbers.log else ''}"
+    )
 
 
 def _edge_notes(found: Findings, best: Trial) -> list[str]:
