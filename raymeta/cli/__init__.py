@@ -13,7 +13,7 @@ import typer
 import raymeta
 from raymeta.errors import UserError, command_line
 
-COMMANDS = ("demo", "inspect", "fit", "predict", "explain", "compare", "report", "status", "list")
+COMMANDS = ("demo", "inspect", "fit", "predict", "explain", "tune", "compare", "report", "status", "list")
 
 
 def _show_version(asked: bool) -> None:

@@ -41,6 +41,7 @@ class Progress:
         self._pace_from: tuple[float, float] | None = None
         self._saved = 0.0
         self._printed = time.monotonic()
+        self._visible = visible
         self._prints_lines = visible and not sys.stderr.isatty()
         self._bar = Bar(
             TextColumn(title, markup=False),
@@ -72,6 +73,11 @@ class Progress:
     def note_new_work(self) -> None:
         """Start-up and replayed work say nothing about the pace, so it is measured from the first call."""
         self._pace_from = self._pace_from or (time.monotonic(), self._done)
+
+    def say(self, line: str) -> None:
+        """Print a line above the bar."""
+        if self._visible:
+            self._bar.console.out(line, highlight=False)
 
     def advance(self, amount: float) -> None:
         self._done += amount

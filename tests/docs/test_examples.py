@@ -1,6 +1,6 @@
 """The manual's Python examples and `raymeta` commands run, each page from top to bottom.
 
-The tutorials run exactly as printed. In the guides, which show the commands of a real study, `fit` and
+The tutorials run as printed. In the guides, which show the commands of a real study, `fit` and
 `compare` get smaller budgets and leave their figures undrawn. The commands of `jobs/` are run by
 tests/papers, and those of Ray by tests/cluster.
 """
@@ -29,6 +29,11 @@ assert len(open("predictions.csv").readlines()) == 41
 assert (len(results), results.num_errors) == (15, 0)
 assert model(best).fit(X_train, y_train).score(X_test, y_test) > 0.9
 """,
+    "scripts.md": """
+from raymeta import Search
+search = Search.read("tuned")
+assert search.best.value < 1 and len(search.best.curve) == 20
+""",
     "tutorials/compare.md": """
 assert study.read_table("tables/ranks.csv")["optimizer"].tolist()[-1] == "random"
 assert study.has("figures/critical-difference.svg")
@@ -48,6 +53,8 @@ def steps(text):
 
 def run(step, names):
     if isinstance(step, list):
+        if step[0] == "tune":  # each trial spends seconds on importing torch
+            step[step.index("--evaluations") + 1] = "2"
         with pytest.raises(SystemExit) as ended:
             main(step)
         assert ended.value.code == 0, f"raymeta {shlex.join(step)}"

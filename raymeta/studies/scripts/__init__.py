@@ -1,0 +1,1 @@
+"""`raymeta tune`: a search whose trials are runs of a command."""
