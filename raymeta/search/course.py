@@ -1,16 +1,22 @@
 """Where a search stands: its trials, who runs which, and what its sampler has been told."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from raymeta.search import events
+from raymeta.search.events import Finished, RoundStarted
 from raymeta.search.log import Log
 from raymeta.search.pruners import RankPruner
-from raymeta.search.samplers.base import Sampler, Space
+from raymeta.search.samplers.base import Sampler
+from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Mode, State, Trial
+from raymeta.seeds import derive_seed
+from raymeta.values import ShapeError
+
+FIRST_ROUND = 100  # trials, in a search without a budget. Each later round is twice as long
 
 
 class Round:
@@ -62,10 +68,11 @@ class Round:
 
 
 class Course:
-    """All that follows from the events of a search.
+    """The state of a search that lives in this process alone. `StoredCourse` also keeps it as events.
 
     Attributes
     ----------
+    strategy, budget : how this process goes on. Another may have searched otherwise.
     history : every trial, by number.
     issued : those that count towards the budget, in the order in which they were first handed out.
     queued : starting points that have not been handed out.
@@ -77,20 +84,51 @@ class Course:
     finished : how the search ended, unless a trial has been handed out since.
     """
 
-    def __init__(self, space: Space, mode: Mode, steps: int | None) -> None:
-        self._space, self._mode = space, mode
-        self.started: events.Started | None = None
+    def __init__(self, strategy: Strategy, budget: int | None, mode: Mode, steps: int | None) -> None:
+        self.strategy, self.budget, self.mode, self.steps = strategy, budget, mode, steps
+        self._threads = threading.RLock()
+        self._clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_threads": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _threads=threading.RLock())
+
+    def _clear(self) -> None:
         self.history = Log()
         self.issued: list[Trial] = []
         self.queued: deque[Trial] = deque()
         self.owners: dict[int, str] = {}
         self.released: set[int] = set()
-        self.rounds: list[events.RoundStarted] = []
+        self.rounds: list[RoundStarted] = []
         self.round: Round | None = None
         self.objectives: int | None = None
         self.constraints: int | None = None
-        self.finished: events.Finished | None = None
-        self.pruner = None if steps is None else RankPruner(steps)
+        self.finished: Finished | None = None
+        self.pruner = None if self.steps is None else RankPruner(self.steps)
+        self._has_run_out = False
+
+    def turn(self) -> AbstractContextManager[Any]:
+        """Within the block, nobody else changes the search, and the course is up to date."""
+        return self._threads
+
+    @property
+    def has_budget_left(self) -> bool:
+        return self.budget is None or len(self.issued) < self.budget
+
+    @property
+    def done(self) -> bool:
+        if self.owners:
+            return False
+        is_exhausted = self._has_run_out or (self.round is not None and self.round.sampler.exhausted)
+        return not self.has_budget_left or (is_exhausted and not self.queued)
+
+    def abandoned(self, or_forgotten: bool) -> set[int]:
+        """The numbers of the running trials that nobody runs."""
+        return self.released
+
+    # What changes it
 
     def add(self, trial: Trial) -> None:
         """Take in a trial from outside. If it has no result yet it is handed out next."""
@@ -102,15 +140,15 @@ class Course:
         if self.round is not None:
             self.round.tell(trial)
 
-    def start_round(self, event: events.RoundStarted, new: Round | None) -> None:
-        self.rounds.append(event)
+    def start_round(self, started: RoundStarted, new: Round | None) -> None:
+        self.rounds.append(started)
         self.round = new
         if new is not None:
             for trial in self.history:
                 new.tell(trial)
 
-    def hand_out(self, trial: Trial, owner: str) -> None:
-        """Note who runs a trial: a new one, the next in the queue, or one that another gave up."""
+    def hand_out(self, trial: Trial) -> None:
+        """Note that a trial runs: a new one, the next in the queue, or one that another gave up."""
         if trial.number in self.owners:
             self.released.discard(trial.number)
             trial.curve = {}
@@ -118,18 +156,28 @@ class Course:
             if trial.number < len(self.history):
                 self.queued.remove(trial)
             else:
-                trial.mode = self._mode
+                trial.mode = self.mode
                 self.history.add(trial)
             self.issued.append(trial)
             if self.round is not None:
                 self.round.note_start(trial)
-        self.owners[trial.number] = owner
+        self.owners[trial.number] = ""
         self.finished = None
 
-    def end(self, event: events.Told) -> None:
-        del self.owners[event.number]
-        self.released.discard(event.number)
-        trial = _with_result(self.history[event.number], event)
+    def report(self, number: int, step: float, value: float) -> None:
+        self.history[number].curve[step] = value
+
+    def release(self, number: int) -> None:
+        self.released.add(number)
+
+    def end(self, ended: Trial) -> None:
+        """Enter the result of a copy of a running trial."""
+        del self.owners[ended.number]
+        self.released.discard(ended.number)
+        trial = self.history[ended.number]
+        trial.state, trial.error = ended.state, ended.error
+        trial.values, trial.constraints = ended.values, ended.constraints
+        trial.fidelity, trial.seconds, trial.details = ended.fidelity, ended.seconds, ended.details
         if trial.values:
             self.objectives, self.constraints = len(trial.values), len(trial.constraints)
         if self.pruner is not None and trial.values and trial.curve:
@@ -137,49 +185,73 @@ class Course:
         if self.round is not None:
             self.round.note_end(trial)
 
-    def follow(self, event: events.Event) -> None:
-        """Do what another process, or an earlier one, did."""
-        if isinstance(event, events.Added):
-            self.add(_with_result(self._restored(event.number, event.parameters), event))
-        elif isinstance(event, events.Told):
-            self.end(event)
-        elif isinstance(event, events.Asked):
-            trial = self.history[event.number] if event.parameters is None else self._proposed(event)
-            trial.basis = event.basis
-            self.hand_out(trial, event.owner)
-        elif isinstance(event, events.Reported):
-            self.history[event.number].curve[event.step] = event.value
-        elif isinstance(event, events.Queued):
-            self.add(self._restored(event.number, event.parameters))
-        elif isinstance(event, events.Released):
-            self.released.add(self.history[event.number].number)
+    def finish(self, finished: Finished) -> None:
+        self.finished = finished
 
-    def _proposed(self, event: events.Asked) -> Trial:
-        """The sampler proposes the trial again. If it has changed it is dropped, and the record stands."""
-        if self.round is not None and event.number == len(self.history):
-            try:
-                trial = self.round.propose(lambda sampler: sampler.replay(event.number, event.memo))
-            except (LookupError, TypeError, ValueError):  # the memo of another release
-                trial = None
-            if trial is not None and self._space.dump(trial.parameters) == event.parameters:
-                return trial
-            self.round = None
-        return self._restored(event.number, event.parameters, event.point)
+    def restart(self) -> None:
+        self._clear()
 
-    def _restored(self, number: int, dumped: Any, point: Any = None) -> Trial:
-        if number != len(self.history):
-            raise KeyError(number)
-        space = self._space
-        parameters = space.load(dumped)
-        # Many points may give these parameters. The sampler's own serves as long as it still does.
-        fits = point is not None and len(point) == len(space.bounds)
-        if not (fits and space.dump(space.decode(np.array([point]))[0]) == dumped):
-            point = space.encode([parameters])[0]
-        return Trial(number, parameters, point=np.array(point), mode=self._mode)
+    def check_widths(self, trial: Trial) -> None:
+        """Refuse a result that has other objectives or constraints than the earlier ones."""
+        objectives = self.objectives if isinstance(self.mode, str) else len(self.mode)
+        if trial.values and objectives not in (None, len(trial.values)):
+            numbers = "one number" if objectives == 1 else f"{objectives} numbers"
+            raise ShapeError(f"The objective must return {numbers} for each trial, not {len(trial.values)}.")
+        if trial.values and self.constraints not in (None, len(trial.constraints)):
+            raise ShapeError(
+                f"Each result needs {self.constraints} constraints, as the first had, not "
+                f"{len(trial.constraints)}."
+            )
 
+    # The next trial
 
-def _with_result(trial: Trial, event: events.Told) -> Trial:
-    trial.state, trial.error = State(event.state), event.error
-    trial.values, trial.constraints = tuple(event.values), tuple(event.constraints)
-    trial.fidelity, trial.seconds, trial.details = event.fidelity, event.seconds, event.details
-    return trial
+    def propose(self) -> Trial | None:
+        """A starting point, or the sampler's next trial. None if there is none, or none for now."""
+        if not self.has_budget_left:
+            return None
+        if self.round is None or self._needs_round(self.round):
+            if self.strategy.waits and self.owners:
+                return None
+            started = self._next_round()
+            self.start_round(started, self._round_of(started))
+        current, number = self.round, len(self.history)
+        assert current is not None
+        trial = self.queued[0] if self.queued else current.propose(lambda sampler: sampler.ask(number))
+        if trial is None and current.is_outdated:
+            return self.propose()
+        self._has_run_out = trial is None and not self.owners
+        if trial is not None:
+            trial.basis = current.basis(len(self.issued))
+        return trial
+
+    def _needs_round(self, current: Round) -> bool:
+        last = self.rounds[-1]
+        least_end = self.budget or len(self.issued) + 1
+        return current.is_outdated or last.end < least_end or not self._is_own(last)
+
+    def _is_own(self, started: RoundStarted) -> bool:
+        return (started.optimizer, started.waits) == (self.strategy.label, self.strategy.waits)
+
+    def _next_round(self) -> RoundStarted:
+        strategy, start = self.strategy, len(self.issued)
+        objectives = self.objectives or strategy.objectives
+        if self.rounds:
+            last = self.rounds[-1]
+            # With the same seed, a new sampler would draw what the last one drew.
+            seed = derive_seed(strategy.seed, "round", len(self.rounds))
+            seed = seed if last.objectives == objectives else last.seed
+            end = last.end if start < last.end else start + 2 * (last.end - last.start)
+        else:
+            seed, end = strategy.seed, start + FIRST_ROUND
+        end = self.budget or end
+        known = len(self.history) - len(self.queued)
+        sampler = replace(strategy, objectives=objectives).chosen(known + end - start).label
+        return RoundStarted(
+            strategy.label, sampler, seed, objectives, strategy.waits, start, end, self.budget
+        )
+
+    def _round_of(self, started: RoundStarted) -> Round:
+        starts = len(self.queued)
+        strategy = replace(self.strategy, seed=started.seed, objectives=started.objectives)
+        sampler, lag = strategy.sampler(started.end - started.start, starts, len(self.history) - starts)
+        return Round(sampler, lag, started.objectives)

@@ -3,36 +3,32 @@
 import logging
 import math
 import os
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import raymeta
 from raymeta import optimizers
 from raymeta.engine.failures import describe_error
 from raymeta.errors import UserError, check_budget, check_count
 from raymeta.optimizers import OptimizerLike
 from raymeta.search import events
-from raymeta.search.course import Course, Round
+from raymeta.search.course import FIRST_ROUND, Course
 from raymeta.search.live_report import LiveReport
 from raymeta.search.log import Log
 from raymeta.search.samplers.base import Allowed
 from raymeta.search.storage import FolderStorage, Snapshot, Storage, stored_seed
+from raymeta.search.stored_course import StoredCourse
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import SIGNS, Mode, State, Trial, copied
-from raymeta.seeds import derive_seed, seed_from
+from raymeta.seeds import seed_from
 from raymeta.spaces import as_space, space_from_data
-from raymeta.values import NoNumber, ShapeError, as_numbers
+from raymeta.values import NoNumber, as_numbers
 
 if TYPE_CHECKING:
     from raymeta.search.recommendation import Recommendation
 
 logger = logging.getLogger(__name__)
-
-FIRST_ROUND = 100  # trials, in a search without a budget. Each later round is twice as long
 
 
 class Search:
@@ -61,11 +57,6 @@ class Search:
         also gives None while it waits for one.
     **parameters
         The optimizer's own, such as `population`.
-
-    Attributes
-    ----------
-    evaluations : int or None
-        The budget. Raise it to go on.
 
     Examples
     --------
@@ -122,8 +113,7 @@ class Search:
         finished with nothing but failures begins anew, since the user will have mended their cause.
         """
         search = cls.__new__(cls)
-        retries = isinstance(storage, FolderStorage)
-        search._open(strategy, evaluations, mode, steps, storage, about or {}, first, retries)
+        search._open(strategy, evaluations, mode, steps, storage, about or {}, first, retries=True)
         return search
 
     @classmethod
@@ -164,31 +154,26 @@ class Search:
             strategy = replace(strategy, objectives=len(self.mode))
         if evaluations != 0:
             strategy.width(evaluations or FIRST_ROUND)  # refuses now what it cannot search
-        self.strategy, self.space, self.evaluations = strategy, strategy.space, evaluations
         self.steps = None if steps is None else check_budget("steps", steps)
-        self.storage, self.about = storage, dict(about)
-        self._course = Course(self.space, self.mode, self.steps)
-        self._report = LiveReport(storage.path) if isinstance(storage, FolderStorage) else None
-        self._threads = threading.RLock()
-        self._is_stale = False  # whether a call was cut short, so that the course may differ from the events
-        self._has_run_out = False
+        self.space, self.storage, self.about = strategy.space, storage, dict(about)
+        course: Course
+        if storage is None:
+            course = Course(strategy, evaluations, self.mode, self.steps)
+        else:
+            course = StoredCourse(strategy, evaluations, self.mode, self.steps, storage, self.about)
+        self._course = course
         self._asked_at: dict[int, float] = {}  # of the trials that this object has handed out
         self._told_to_stop: set[int] = set()
-        with self._turn():
-            if retries and self._course.finished and self._course.objectives is None:
-                self._store(events.Restarted())
-                self._restart()
-            if not self._course.rounds:
-                for trial in first[len(self._course.history) :]:
+        self._report = LiveReport(storage.path) if isinstance(storage, FolderStorage) else None
+        with course.turn():
+            has_only_failed = course.finished is not None and course.objectives is None
+            if retries and has_only_failed and self._report is not None:
+                course.restart()
+            if not course.rounds:
+                for trial in first[len(course.history) :]:
                     self._add(trial.copy())
         if self._report is not None:
             self._report.note_change()  # an earlier process may have died before it wrote the report
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_threads": None, "_asked_at": {}}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _threads=threading.RLock())
 
     def __enter__(self) -> Self:
         return self
@@ -209,11 +194,18 @@ class Search:
         Trial or None
             Its `parameters` are the settings to try. None once the budget or the space is used up.
         """
-        with self._turn():
-            trial = self._abandoned() or self._next() or self._abandoned(or_forgotten=True)
+        course = self._course
+        with course.turn():
+            trial = self._abandoned() or course.propose() or self._abandoned(or_forgotten=True)
             if trial is not None:
-                return self._hand_out(trial)
-        self._keep_report()
+                course.hand_out(trial)
+                self._asked_at[trial.number] = time.perf_counter()
+                lent = trial.copy()  # the caller may change it
+                lent.parameters, lent.curve, lent.details = copied(trial.parameters), {}, {}
+                return lent
+        if not course.history and course.has_budget_left and self.strategy.allowed is not None:
+            raise UserError("allowed is false for all the settings that were drawn. Check it, and the space.")
+        self._keep_report(has_changed=False)
         return None
 
     def report(self, trial: Trial, value: float, step: float | None = None) -> bool:
@@ -237,12 +229,13 @@ class Search:
         if len(numbers) != 1:
             raise UserError(f"report takes one number, not {value!r}.")
         if self._report is not None:
+            self._report.note_change()
             self._report.refresh()
-        with self._turn():
+        with self._course.turn():
             own = self._running(trial)
             step = len(own.curve) + 1 if step is None else step
-            self._store(events.Reported(own.number, step, numbers[0]))
-            own.curve[step] = trial.curve[step] = numbers[0]
+            self._course.report(own.number, step, numbers[0])
+            trial.curve[step] = numbers[0]
             self._told_to_stop.discard(own.number)
             if self._course.pruner is None or self.steps is None:
                 return True
@@ -277,7 +270,7 @@ class Search:
         pruned : bool, optional
             Whether it was stopped early. By default that is so if its last `report` stopped it.
         """
-        with self._turn():
+        with self._course.turn():
             own = self._running(trial)
             has_result = trial.state != State.RUNNING and value is None and error is None
             ended = trial if has_result else self._ended(trial, value, constraints, error, pruned)
@@ -285,11 +278,12 @@ class Search:
                 ended.fidelity = max(own.curve)
             if not ended.seconds and own.number in self._asked_at:
                 ended.seconds = time.perf_counter() - self._asked_at[own.number]
-            self._check_widths(ended)
-            self._end(ended)
+            self._course.check_widths(ended)
+            self._course.end(ended)
+            self._asked_at.pop(own.number, None)
             if ended is not trial:
                 vars(trial).update(vars(ended))
-        self._keep_report()
+        self._keep_report(has_changed=True)
 
     def release(self, trial: Trial) -> None:
         """Give a trial back without a result, so that `ask` hands it out again.
@@ -299,9 +293,8 @@ class Search:
         trial : Trial
             As `ask` gave it.
         """
-        with self._turn():
-            self._store(events.Released(self._running(trial).number))
-            self._course.released.add(trial.number)
+        with self._course.turn():
+            self._course.release(self._running(trial).number)
 
     def add(self, parameters: Any, value: Any, *, constraints: Any = ()) -> None:
         """Learn of a result from elsewhere. It costs none of the budget, and is not tried again.
@@ -333,11 +326,12 @@ class Search:
         A repeat of one that the search holds is dropped, so that a program can be run again as it is.
         """
         trial = self._placed(trial.copy())
-        with self._turn():
+        with self._course.turn():
             for held in self._course.history.at(trial.point):
                 if trial.state == State.RUNNING or (held.state, held.values) == (trial.state, trial.values):
                     return
             self._add(trial)
+        self._keep_report(has_changed=True)
 
     def finish(self, reason: str, chosen: int | None = None) -> None:
         """Record that a stored search has come to its end, and write its report. A later call may extend it.
@@ -351,12 +345,12 @@ class Search:
         """
         if self._report is None:
             return
-        with self._turn():
+        with self._course.turn():
             is_best = chosen is None or chosen == self._course.history.best().number
-            event = events.Finished(reason, None if is_best else chosen)
-            if self._course.finished != event:
-                self._store(event)
-                self._course.finished = event
+            before = self._course.finished
+            self._course.finish(events.Finished(reason, None if is_best else chosen))
+            if self._course.finished != before:
+                self._report.note_change()
         self._report.refresh(at_once=True)
 
     def close(self) -> None:
@@ -371,7 +365,7 @@ class Search:
     @property
     def history(self) -> Log:
         """Every trial so far, by number, the running ones included."""
-        with self._turn():
+        with self._course.turn():
             return self._course.history
 
     @property
@@ -434,13 +428,13 @@ class Search:
     @property
     def finished(self) -> str | None:
         """Why a stored search has ended. None while it runs, and if it was interrupted."""
-        with self._turn():
+        with self._course.turn():
             return None if self._course.finished is None else self._course.finished.reason
 
     @property
     def chosen(self) -> Trial | None:
         """The trial that `finish` was given, if that is not the best."""
-        with self._turn():
+        with self._course.turn():
             finished = self._course.finished
             return (
                 None if finished is None or finished.chosen is None else self._course.history[finished.chosen]
@@ -449,12 +443,8 @@ class Search:
     @property
     def done(self) -> bool:
         """Whether the budget or the space is used up, and no trial is still running."""
-        with self._turn():
-            course = self._course
-            if course.owners:
-                return False
-            is_exhausted = self._has_run_out or (course.round is not None and course.round.sampler.exhausted)
-            return self._left() <= 0 or (is_exhausted and not course.queued)
+        with self._course.turn():
+            return self._course.done
 
     @property
     def issued(self) -> Sequence[Trial]:
@@ -466,98 +456,36 @@ class Search:
         """Which sampler proposed which of the `issued` trials."""
         return self._course.rounds
 
-    # The next trial
+    @property
+    def evaluations(self) -> int | None:
+        """The budget. Raise it to go on."""
+        return self._course.budget
 
-    def _left(self) -> float:
-        return math.inf if self.evaluations is None else self.evaluations - len(self._course.issued)
+    @evaluations.setter
+    def evaluations(self, budget: int | None) -> None:
+        self._course.budget = budget
 
-    def _hand_out(self, trial: Trial) -> Trial:
-        owner = "" if self.storage is None else self.storage.owner()
-        if self.storage is not None:
-            self._store(self._asked(trial, owner))
-        self._course.hand_out(trial, owner)
-        self._asked_at[trial.number] = time.perf_counter()
-        lent = trial.copy()  # the caller may change it
-        lent.parameters, lent.curve, lent.details = copied(trial.parameters), {}, {}
-        return lent
+    @property
+    def strategy(self) -> Strategy:
+        """How the trials from now on are proposed."""
+        return self._course.strategy
+
+    @strategy.setter
+    def strategy(self, strategy: Strategy) -> None:
+        self._course.strategy = strategy
 
     def _abandoned(self, or_forgotten: bool = False) -> Trial | None:
         """The oldest running trial that nobody runs."""
-        course, storage = self._course, self.storage
-        if storage is None and not course.released:
-            return None
-        numbers = set(course.released)
-        if storage is not None:
-            is_gone = storage.is_forgotten if or_forgotten else storage.is_dead
-            gone = set(filter(is_gone, set(course.owners.values())))
-            numbers.update(number for number, owner in course.owners.items() if owner in gone)
-        for number in sorted(numbers):
+        for number in sorted(self._course.abandoned(or_forgotten)):
             trial = self._course.history[number]
             if self._allows(trial):
                 logger.info("Trial %d did not end, and is handed out again: %s", number, trial.parameters)
                 return trial
-            self._end(trial.copy().fail("It did not end, and is no longer allowed."))
+            self._course.end(trial.copy().fail("It did not end, and is no longer allowed."))
         return None
-
-    def _next(self) -> Trial | None:
-        course, number = self._course, len(self._course.history)
-        if self._left() <= 0:
-            return None
-        if course.round is None or self._needs_round(course.round):
-            if self.strategy.waits and course.owners:
-                return None
-            self._start_round()
-        current = course.round
-        assert current is not None
-        trial = course.queued[0] if course.queued else current.propose(lambda sampler: sampler.ask(number))
-        if trial is None and current.is_outdated:
-            return self._next()
-        self._has_run_out = trial is None and not course.owners
-        if trial is not None:
-            trial.basis = current.basis(len(course.issued))
-        elif not course.history and self.strategy.allowed is not None:
-            raise UserError("allowed is false for all the settings that were drawn. Check it, and the space.")
-        return trial
-
-    def _needs_round(self, current: Round) -> bool:
-        last = self._course.rounds[-1]
-        least_end = self.evaluations or len(self._course.issued) + 1
-        return current.is_outdated or last.end < least_end or not self._is_own(last)
-
-    def _is_own(self, started: events.RoundStarted) -> bool:
-        return (started.optimizer, started.waits) == (self.strategy.label, self.strategy.waits)
-
-    def _start_round(self) -> None:
-        course, strategy = self._course, self.strategy
-        start, last = len(course.issued), course.rounds[-1] if course.rounds else None
-        objectives = course.objectives or strategy.objectives
-        if last is None:
-            seed, end = strategy.seed, start + FIRST_ROUND
-        else:
-            # With the same seed, a new sampler would draw what the last one drew.
-            seed = derive_seed(strategy.seed, "round", len(course.rounds))
-            seed = seed if last.objectives == objectives else last.seed
-            end = last.end if start < last.end else start + 2 * (last.end - last.start)
-        end = self.evaluations or end
-        known = len(course.history) - len(course.queued)
-        sampler = replace(strategy, objectives=objectives).chosen(known + end - start).label
-        event = events.RoundStarted(
-            strategy.label, sampler, seed, objectives, strategy.waits, start, end, self.evaluations
-        )
-        new = self._round_of(event)
-        self._store(event)
-        course.start_round(event, new)
-
-    def _round_of(self, event: events.RoundStarted) -> Round:
-        starts = len(self._course.queued)
-        strategy = replace(self.strategy, seed=event.seed, objectives=event.objectives)
-        sampler, lag = strategy.sampler(event.end - event.start, starts, len(self._course.history) - starts)
-        return Round(sampler, lag, event.objectives)
 
     def _allows(self, trial: Trial) -> bool:
         return self.strategy.allowed is None or bool(self.strategy.allowed(copied(trial.parameters)))
-
-    # Results
 
     def _running(self, trial: Trial) -> Trial:
         """The search's own record of a trial that it has handed out."""
@@ -582,24 +510,6 @@ class Search:
             pruned = trial.number in self._told_to_stop
         return _finish(trial.copy(), value, constraints, pruned)
 
-    def _check_widths(self, trial: Trial) -> None:
-        course = self._course
-        objectives = course.objectives if isinstance(self.mode, str) else len(self.mode)
-        if trial.values and objectives not in (None, len(trial.values)):
-            numbers = "one number" if objectives == 1 else f"{objectives} numbers"
-            raise ShapeError(f"The objective must return {numbers} for each trial, not {len(trial.values)}.")
-        if trial.values and course.constraints not in (None, len(trial.constraints)):
-            raise ShapeError(
-                f"Each result needs {course.constraints} constraints, as the first had, not "
-                f"{len(trial.constraints)}."
-            )
-
-    def _end(self, trial: Trial) -> None:
-        event = events.Told(*_result_of(trial))
-        self._store(event)
-        self._course.end(event)
-        self._asked_at.pop(trial.number, None)
-
     def _placed(self, trial: Trial) -> Trial:
         """The trial with its point in the space, which also checks that it lies there."""
         if trial.point is None:
@@ -615,95 +525,18 @@ class Search:
         trial.number, trial.mode = len(self._course.history), self.mode
         if trial.state == State.RUNNING and not self._allows(trial):
             raise UserError(f"allowed is false for {trial.parameters}, so those settings cannot be tried.")
-        self._check_widths(trial)
-        if self.storage is not None:
-            dumped = self.space.dump(trial.parameters)
-            is_known = trial.state != State.RUNNING
-            self._store(
-                events.Added(*_result_of(trial), dumped) if is_known else events.Queued(trial.number, dumped)
-            )
+        self._course.check_widths(trial)
         self._course.add(trial)
 
-    # Storage
-
-    def _turn(self) -> AbstractContextManager[Any]:
-        """Within the block, no other thread or process changes the search, and the course is up to date."""
-        return self._threads if self.storage is None else self._stored_turn(self.storage)
-
-    @contextmanager
-    def _stored_turn(self, storage: Storage) -> Iterator[None]:
-        with self._threads:
-            storage.lock()
-            try:
-                if self._is_stale:
-                    storage.rewind()
-                    self._course = Course(self.space, self.mode, self.steps)
-                self._is_stale = True
-                self._catch_up(storage)
-                yield
-                self._is_stale = False
-            finally:
-                storage.unlock()
-
-    def _catch_up(self, storage: Storage) -> None:
-        new = storage.read()
-        if self._course.started is None and not new:
-            new = [self._started()]
-            storage.append(new[0])
-        rounds = [event for event in new if isinstance(event, events.RoundStarted)]
-        for event in new:
-            course = self._course
-            if isinstance(event, events.Started):
-                event.refuse_other(self._started(), storage.name)
-                course.started = event
-            elif isinstance(event, events.RoundStarted):
-                # Only the last sampler is needed, and only by a process that may ask it.
-                is_needed = event is rounds[-1] and self._is_own(event) and self._left() > 0
-                course.start_round(event, self._round_of(event) if is_needed else None)
-            elif isinstance(event, events.Restarted):
-                self._restart()
-            elif isinstance(event, events.Finished):
-                course.finished = event
-            else:
-                try:
-                    course.follow(event)
-                except (LookupError, TypeError, ValueError) as error:
-                    raise UserError(
-                        f"{storage.name} is damaged: an event of trial {event.number} does not fit those "
-                        "before it. Restore it from a copy."
-                    ) from error
-
-    def _restart(self) -> None:
-        started = self._course.started
-        self._course = Course(self.space, self.mode, self.steps)
-        self._course.started = started
-
-    def _started(self) -> events.Started:
-        mode = self.mode if isinstance(self.mode, str) else list(self.mode)
-        return events.Started(
-            self.space.to_data(), mode, self.strategy.seed, self.steps, self.about, raymeta.__version__
-        )
-
-    def _asked(self, trial: Trial, owner: str) -> events.Asked:
-        event, course = events.Asked(trial.number, owner, trial.basis), self._course
-        if trial.number == len(course.history):
-            assert course.round is not None and trial.point is not None
-            event.parameters, event.point = self.space.dump(trial.parameters), trial.point.tolist()
-            event.memo = course.round.sampler.memo()
-        return event
-
-    def _store(self, event: events.Event) -> None:
-        if self.storage is not None:
-            self.storage.append(event)
-        if self._report is not None:
-            self._report.note_change()
-
-    def _keep_report(self) -> None:
+    def _keep_report(self, has_changed: bool) -> None:
         if self._report is None:
             return
-        is_done = self.done
-        if is_done and not self._course.finished:
-            self.finish("evaluations" if self._left() <= 0 else "exhausted")
+        if has_changed:
+            self._report.note_change()
+        course = self._course
+        is_done = course.done  # as the turn that has just ended left it
+        if is_done and not course.finished:
+            self.finish("exhausted" if course.has_budget_left else "evaluations")
         self._report.refresh(at_once=is_done)
 
 
@@ -719,12 +552,6 @@ def _finish(trial: Trial, value: Any, constraints: Any, pruned: bool) -> Trial:
         return trial.finish(*as_numbers(value), constraints=as_numbers(constraints), pruned=pruned)
     except NoNumber as error:
         return trial.fail(describe_error(error))
-
-
-def _result_of(trial: Trial) -> tuple[int, str, Any, Any, Any, float, str | None, dict[str, Any]]:
-    """The fields of `events.Told`."""
-    outcome = str(trial.state), trial.values, trial.constraints
-    return trial.number, *outcome, trial.fidelity, trial.seconds, trial.error, trial.details
 
 
 def _checked_mode(mode: Any, objectives: int) -> Mode:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from raymeta.errors import UserError
+from raymeta.search.trial import State, Trial
 
 FORMAT = 1
 NUMBER, ARRAY = "$number", "$array"  # mark what JSON has no form for
@@ -101,6 +102,17 @@ class Told:
     seconds: float = 0.0
     error: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(trial: Trial) -> "Told":
+        outcome = str(trial.state), trial.values, trial.constraints
+        return Told(trial.number, *outcome, trial.fidelity, trial.seconds, trial.error, trial.details)
+
+    def enter(self, trial: Trial) -> Trial:
+        trial.state, trial.error = State(self.state), self.error
+        trial.values, trial.constraints = tuple(self.values), tuple(self.constraints)
+        trial.fidelity, trial.seconds, trial.details = self.fidelity, self.seconds, self.details
+        return trial
 
 
 @dataclass

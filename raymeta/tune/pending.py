@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import ray
 
-from raymeta.search.driver import FIRST_ROUND
+from raymeta.search.course import FIRST_ROUND
 
 VARIABLE = "TUNE_MAX_PENDING_TRIALS_PG"  # Tune reads it between `set_search_properties` and the first trial
 BUDGET_SHARE = 0.1

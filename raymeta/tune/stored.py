@@ -9,6 +9,7 @@ from pathlib import Path
 import raymeta
 from raymeta.errors import UserError, listing, unknown_name
 from raymeta.search import events
+from raymeta.search.directions import mode_by_name
 from raymeta.search.storage import EVENTS, stored_events
 from raymeta.spaces import Real, SettingsSpace
 from raymeta.spaces.nesting import flattened, name_of
@@ -20,10 +21,6 @@ from raymeta.tune.saved import SavedExperiment
 logger = logging.getLogger(__name__)
 
 SOURCE = "tune_experiment"  # the key of `about` that holds its folder
-# Where no file tells the mode, as after `tune.run`, these words of a metric's name leave no doubt about it.
-LOWER_IS_BETTER = {"loss", "logloss", "error", "mse", "rmse", "mae", "mape", "nll", "perplexity", "wer"}
-HIGHER_IS_BETTER = {"acc", "accuracy", "auc", "auroc", "f1", "r2", "reward", "bleu", "iou", "dice"}
-REVERSING = {"neg", "negative", "minus", "inverse", "inv", "1"}
 TUNES_OWN = re.compile(r"config/|time_.*_s$|.*_since_restore$|(pid|timestamp|training_iteration)$")
 
 
@@ -74,9 +71,7 @@ def _events(
     for step, value in own.curve.items():
         yield events.Reported(number, step, value)
     if trial.has_ended:
-        details = own.details | {"config": trial.config}
-        outcome = str(own.state), own.values, own.constraints
-        yield events.Told(number, *outcome, own.fidelity, own.seconds, own.error, details)
+        yield events.Told.of(replace(own, number=number, details=own.details | {"config": trial.config}))
 
 
 def _known_ranges(saved: SavedExperiment | None) -> dict[str, Real]:
@@ -119,12 +114,12 @@ def _checked_metric(folder: TuneFolder, metric: str | None) -> str:
 
 
 def _mode_of(metric: str) -> str:
-    words = set(re.split(r"[^a-z0-9]+", metric.lower()))
-    is_low, is_high = bool(words & LOWER_IS_BETTER), bool(words & HIGHER_IS_BETTER)
-    if is_low == is_high or words & REVERSING:
+    """Where no file tells it, as after `tune.run`, the name may."""
+    mode = mode_by_name(metric)
+    if mode is None:
         raise UserError(
             f"Tune's files do not say whether {metric!r} should be low or high. "
             "Give `--mode min` or `--mode max`."
         )
-    logger.info("A %s %r is taken to be better, as its name says.", "low" if is_low else "high", metric)
-    return "min" if is_low else "max"
+    logger.info("The mode of %r is taken to be %s, as its name says.", metric, mode)
+    return mode
