@@ -70,10 +70,9 @@ def _passing_groups(
     estimator: Any, groups: Any, params: Mapping[str, Any], routed: bool
 ) -> Iterator[dict[str, Any]]:
     """The keyword arguments of the estimator's `fit`, with routing on or off as they need it."""
-    # Only routing can reach a splitter at any depth.
-    routed = routed or (
-        groups is not None and not params and any(map(_splits_by_group, estimators_in(estimator)))
-    )
+    splitting = [each for each in estimators_in(estimator) if _splits_by_group(each)]
+    if groups is not None and splitting and not params:
+        routed = all(map(_is_reached_by_routing, splitting))  # only routing finds a splitter at any depth
     with config_context(enable_metadata_routing=routed):
         takers: Iterable[str] = ()
         if groups is not None and routed:
@@ -117,6 +116,15 @@ def is_known(estimator: Any) -> bool:
 def _splits_by_group(estimator: Any) -> bool:
     splitter = getattr(estimator, "cv", None)
     return hasattr(splitter, "split") and bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def _is_reached_by_routing(estimator: Any) -> bool:
+    """In older releases of scikit-learn, a pipeline routes nothing to an RFECV."""
+    if not hasattr(estimator, "fit_transform"):
+        return True
+    with config_context(enable_metadata_routing=True):
+        routing = get_routing_for_object(request_groups(estimator))
+    return bool(routing.consumes("fit_transform", ["groups"]))
 
 
 def _group_takers(estimator: Any) -> list[str]:

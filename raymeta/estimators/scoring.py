@@ -78,7 +78,12 @@ def takes_weights(scorer: Any) -> bool:
     """Whether it takes `sample_weight`. The signature of scikit-learn's own scorers does not tell."""
     if hasattr(scorer, "_accept_sample_weight"):
         return scorer._accept_sample_weight()
-    return scorer is None or "sample_weight" in signature(scorer).parameters
+    # scikit-learn 1.6 lacks that method, so its scorers are looked into.
+    if hasattr(scorer, "_scorers"):
+        return all(map(takes_weights, scorer._scorers.values()))
+    wrapped = getattr(scorer, "_estimator", None)
+    function = getattr(scorer, "_score_func", scorer) if wrapped is None else wrapped.score
+    return function is None or "sample_weight" in signature(function).parameters
 
 
 def by_metric(scores: Any) -> Mapping[str, Any]:

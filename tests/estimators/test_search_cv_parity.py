@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from scipy.stats import rv_discrete
 from sklearn import config_context
@@ -132,6 +133,8 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_it_gives_what_randomized_search_gives(case):
+    if "sample_weight" in CASES[case][-1] and sklearn.__version__.startswith("1.6."):
+        pytest.skip("its own searches weigh their scores from 1.7 on")
     assert_same(*CASES[case])
 
 
@@ -275,7 +278,7 @@ def test_an_ensemble_of_several_outputs_votes_on_each():
 @pytest.mark.ray
 @pytest.mark.slow
 def test_n_jobs_spreads_the_folds_to_the_same_result_and_a_hung_candidate_is_ended():
-    from raymeta.engine.ray_connection import connected_ray
+    from tests.engine.any_ray import running_ray
 
     class Sleeper(BaseEstimator):
         def __init__(self, seconds=0):
@@ -287,7 +290,7 @@ def test_n_jobs_spreads_the_folds_to_the_same_result_and_a_hung_candidate_is_end
         def score(self, X):
             return self.seconds
 
-    with connected_ray(workers=2):
+    with running_ray():
         with config_context(enable_metadata_routing=True), pytest.warns(FitFailedWarning):
             model = SVC().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
             search = MetaSearchCV(model, {"C": [-1.0, 0.1, 1.0]}, return_train_score=True, random_state=0)

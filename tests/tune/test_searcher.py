@@ -155,7 +155,8 @@ def test_tune_may_start_several_trials_at_once(monkeypatch, make, resources, sam
 def test_a_limiter_and_a_repeater_work_around_it():
     limited = started(ConcurrencyLimiter(MetaSearch("pso", evaluations=50), max_concurrent=2))
     assert [limited.suggest(trial) is None for trial in "abc"] == [False, False, True]
-    repeated = drive(started(Repeater(MetaSearch("pso", evaluations=20), repeat=2, set_index=False)))
+    repeater = started(Repeater(MetaSearch("pso", evaluations=20), repeat=2, set_index=False))
+    repeated = drive(repeater, limit=40)  # an older Repeater fails on any searcher's FINISHED
     assert repeated[::2] == repeated[1::2] == drive(started(MetaSearch("pso", evaluations=20)))
 
 
