@@ -192,7 +192,8 @@ class Sampling:
         if spread and patients:
             error = self._standard_error(estimate, least=span**2 * spread / patients)
             trials = min(patients, spread / (error.reach() / Z / span) ** 2) if error.size else patients
-            lean = 0 if self.is_cohort or not trials else LEAN * np.sqrt(spread / trials)
+            is_guess = share == 0.5 and not estimate.influence.any()  # which more patients do not improve
+            lean = 0 if self.is_cohort or is_guess or not trials else LEAN * np.sqrt(spread / trials)
             centre = share - lean if estimate.lower_is_better else share + lean
             ends = wilson(float(np.clip(centre, 0, 1)), trials)
             low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])

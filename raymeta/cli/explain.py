@@ -1,10 +1,11 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import raymeta
 from raymeta.cli.options import Address, Results, Workers
+from raymeta.errors import UserError
 
 _FEATURES_SHOWN = 5
 
@@ -15,7 +16,10 @@ def _option(metavar: str, text: str) -> Any:
 
 def command(
     results: Results,
-    data: Annotated[Path, _option("FILE", "The data that the study was fitted on.")],
+    files: Annotated[
+        list[str] | None, Argument(metavar="[DATA]...", help="The files that were fitted, in the same order.")
+    ] = None,
+    data: Annotated[list[str] | None, _option("FILE", "The same as DATA.")] = None,
     labels: Annotated[Path | None, _option("FILE", "The fit's --labels file, if it has moved.")] = None,
     features: Annotated[Path | None, _option("FILE", "The fit's --features file, if it has moved.")] = None,
     patient_term: Annotated[
@@ -52,7 +56,11 @@ def command(
     address: Address = None,
 ) -> None:
     """Add importance, tests of each feature, survival and pathways to a fit's report."""
-    found = raymeta.explain(**locals())
+    options = dict(locals())
+    options["data"] = [*(data or ()), *(options.pop("files") or ())]
+    if not options["data"]:
+        raise UserError(f"Name the files that were fitted: raymeta explain {results} DATA.")
+    found = raymeta.explain(**options)
     from raymeta.analysis.fdr import LEVEL  # which loads SciPy, so not for --help
 
     for note in found.notes:

@@ -14,9 +14,10 @@ _ALIGN = (
     "the training transform) or none (use as is)."
 )
 _OUTCOME = ("target", "time", "event", "event_value", "labels", "classes", "group", "group_pattern")
+_SAMPLES = ("where", "batch", "subgroups")
 
 
-@reads_data(*_OUTCOME, "sheet", "values", "orientation", "header", "decimal")
+@reads_data(*_OUTCOME, *_SAMPLES, "sheet", "values", "orientation", "header", "decimal")
 def command(
     results: Results,
     data: Data,

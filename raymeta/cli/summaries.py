@@ -30,6 +30,10 @@ def print_scores(summary: dict[str, Any], stream: TextIO | None = None) -> None:
     ]
     print_table(rows, stream)
     print(f"\n{summary['verdict']}", file=stream)
+    for line in summary.get("calibration", {}).get("raymeta", ()):
+        of = "" if line["label"] is None else f" for {line['label']!r}"
+        intercept, slope = _estimate(line["intercept"]), _estimate(line["slope"])
+        print(f"Calibration{of}: intercept {intercept}, slope {slope}.", file=stream)
     if "horizon" in summary:
         print(
             f"Uno's C, AUC and the Brier score are at {summary['time']} = {summary['horizon']:g}.",
@@ -42,11 +46,23 @@ def print_scores(summary: dict[str, Any], stream: TextIO | None = None) -> None:
             f"{_estimate(ours['sensitivity'])} and specificity {_estimate(ours['specificity'])}.",
             file=stream,
         )
+    if summary["subgroups"]:
+        primary = summary["metric"]
+        rows = [["Subgroup", "samples", metrics[primary]]]
+        for part in summary["subgroups"]:
+            rows.append(
+                [f"{part['column']}: {part['level']}", f"{part['samples']:,}", _estimate(part[primary])]
+            )
+        print(file=stream)
+        print_table(rows, stream)
 
 
 def print_fit(result: "FitResult") -> None:
     summary = result.summary
     print_scores(summary)
+    if summary["validation"]:
+        print(f"\nValidation on {summary['validation']['tested']['samples']:,} samples that were kept out:")
+        print_scores(summary["validation"])
     for note in summary["notes"]:
         print(f"Note: {note}")
     panel = summary["panel"]

@@ -239,6 +239,22 @@ def _ranks(ranks: Any, read_json: ReadJson) -> Any:
     return ranks.assign(**absent)
 
 
+@_upgrades(2, "study.json", "fit")
+def _every_row(study: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
+    """No row was filtered or kept for validation, and no site was aligned."""
+    study["settings"]["data"] |= {"where": [], "validate_on": [], "align": None}
+    return study
+
+
+@_upgrades(2, "summary.json", "fit")
+def _one_cohort(summary: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
+    """There was one table, and nothing was said of its patients."""
+    reading = summary["reading"]
+    block = {"name": "table"} | {key: reading[key] for key in ("features", "samples", "transform")}
+    reading.setdefault("blocks", [block])
+    return {"validation": None, "subgroups": [], "patients_table": []} | summary
+
+
 @_upgrades(2, "model/recipe.json")
 def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """There was one transform, and a flag for each feature. No role was saved, and `predict` needs none."""

@@ -115,7 +115,7 @@ class Scorer(ABC):
 
     def _rows_in_words(self) -> str:
         if self.sampling.is_cohort:
-            return "this cohort"
+            return "the validation cohort"
         return "held-out sites" if self.sampling.holds_out_sites else "held-out samples"
 
     def _over_sites_and_repeats(self, measure: Measure, predictions: np.ndarray) -> Estimate:

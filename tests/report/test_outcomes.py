@@ -110,12 +110,14 @@ def test_a_cohort_gets_a_report_of_its_new_samples(study, tmp_path):
     report = tmp_path / "new.report.html"
     assert table.attrs["report"] == str(report) and drawn(tmp_path / "new.figures") == FIGURES[name]
     score = table.attrs["summary"]["scores"]["raymeta"][result.summary["metric"]]["mean"]
-    assert f"this cohort 60 {score:.3f}" in text_of(report) and "Not scored: 20 samples" in text_of(report)
+    assert f"the final model 60 {score:.3f}" in text_of(report) and "Not scored: 20 samples" in text_of(
+        report
+    )
     raymeta.predict(result, new, out=out)
     assert [path.name for path in tmp_path.iterdir()] == ["new.csv"]
     report.write_text("mine")
     notes = raymeta.predict(result, new, out=out, **OUTCOMES[name][0]).attrs["notes"]
-    assert report.read_text() == "mine" and "No report was written" in notes[-1]
+    assert report.read_text() == "mine" and "left alone" in notes[-1]
 
 
 @pytest.mark.parametrize("study", ["numbers", "survival"], indirect=True)

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
 from raymeta.report import explain
-from raymeta.report.fit import checks, formula, methods, panel, reading, scores, search
-from raymeta.report.outcomes import view_of
+from raymeta.report.fit import checks, formula, methods, panel, patients, reading, scores, search, validation
+from raymeta.report.outcomes import View, view_of
 from raymeta.report.outcomes.base import Tables
 from raymeta.report.page import Page, Section
 from raymeta.results.folder import ResultsFolder
@@ -19,6 +19,8 @@ def build(folder: ResultsFolder) -> Page:
     view = view_of(summary)
     sections = [
         scores.section(view),
+        *_validation(folder, view),
+        *patients.sections(view, "patients.csv"),
         reading.section(summary["reading"]),
         Section("Held-out predictions", view.predictions(_predictions(folder))),
         *checks.sections(view, study["settings"]),
@@ -31,7 +33,7 @@ def build(folder: ResultsFolder) -> Page:
     versions = ", ".join(f"{name} {version}" for name, version in study["versions"].items())
     return Page(
         title=f"A panel to {view.aim}",
-        lead=summary["verdict"],
+        lead=" ".join(each["verdict"] for each in (summary, summary["validation"]) if each),
         sections=sections,
         tiles=view.tiles() | {"Features in the panel": len(summary["panel"])},
         tone=_tone(summary["comparisons"], view.guess),
@@ -39,10 +41,17 @@ def build(folder: ResultsFolder) -> Page:
     )
 
 
-def _predictions(folder: ResultsFolder) -> Tables:
-    tables = {MODEL: folder.read_table("predictions.csv")}
-    if len(tables[MODEL]) <= _ROWS_WITH_BASELINES and folder.has("baselines.csv"):
-        tables |= dict(iter(folder.read_table("baselines.csv").groupby("model", sort=False)))
+def _validation(folder: ResultsFolder, view: View) -> list[Section]:
+    if not view.summary["validation"]:
+        return []
+    conditions = folder.study["settings"]["data"]["validate_on"]
+    return [validation.section(view, _predictions(folder, "validation/"), conditions)]
+
+
+def _predictions(folder: ResultsFolder, inside: str = "") -> Tables:
+    tables = {MODEL: folder.read_table(f"{inside}predictions.csv")}
+    if len(tables[MODEL]) <= _ROWS_WITH_BASELINES and folder.has(f"{inside}baselines.csv"):
+        tables |= dict(iter(folder.read_table(f"{inside}baselines.csv").groupby("model", sort=False)))
     return tables
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from raymeta.report.fit import patients, validation
 from raymeta.report.fit.scores import BASELINES
-from raymeta.report.outcomes import View
+from raymeta.report.outcomes import View, view_of
 from raymeta.report.outcomes.base import spoken
 from raymeta.report.page import Quote, Section
 from raymeta.results.folder import SCHEMA, ResultsFolder
@@ -34,11 +35,11 @@ _MODELS = {
     "svm": "a support vector machine",
 }
 _TRANSFORMS = {
-    "log": "Values were log-transformed.",
-    "counts": "Counts were normalised for library size and log-transformed.",
+    "log": "values were log-transformed.",
+    "counts": "counts were normalised for library size and log-transformed.",
 }
 _ONE_DEPTH = (
-    "Counts were moved to the same quantile of each gene's negative binomial distribution at a common "
+    "counts were moved to the same quantile of each gene's negative binomial distribution at a common "
     "sequencing depth, and log-transformed. That depth and each gene's mean and dispersion were estimated "
     "from {}, without their outcomes."
 )
@@ -46,7 +47,10 @@ _ONE_DEPTH = (
 
 def section(folder: ResultsFolder, view: View) -> Section:
     advice = "This paragraph describes what ran. Add how the samples were collected and measured."
-    return Section("Methods", [advice, Quote(paragraph(folder, view), FILE)])
+    text = paragraph(folder, view)
+    if view.summary["validation"]:
+        text += "\n\n" + " ".join(validation.method_sentences(view_of(view.summary["validation"])))
+    return Section("Methods", [advice, Quote(text, FILE)])
 
 
 def model_name(view: View, model: str) -> str:
@@ -58,8 +62,9 @@ def paragraph(folder: ResultsFolder, view: View) -> str:
     study = folder.study
     settings, versions = study["settings"], study["versions"]
     sentences = [
-        *_data(folder, view),
-        *_validation(view, settings),
+        *_samples(view, settings["data"]),
+        *_values(folder, view, settings["data"]),
+        *_folds(view, settings),
         *_choices(folder, view, settings),
         *view.method_sentences(settings),
         *_scoring(view, settings),
@@ -69,18 +74,46 @@ def paragraph(folder: ResultsFolder, view: View) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _data(folder: ResultsFolder, view: View) -> Iterator[str]:
+def _samples(view: View, data: Mapping[str, Any]) -> Iterator[str]:
     reading = view.summary["reading"]
-    samples, features = reading["samples"], reading["numeric_features"] + reading["categorical_features"]
-    patients = f" from {reading['patients']:,} patients" * (reading["patients"] < samples)
-    yield f"We analysed {samples:,} samples{patients}, with {counted(features, 'candidate feature')}."
+    if data["where"]:
+        yield f"Samples were included if {in_words(data['where'])}."
+    if data["validate_on"]:
+        yield (
+            f"Those with {in_words(data['validate_on'])} were set aside for validation, and neither they nor "
+            "other samples of their patients had any part in the development of the model."
+        )
+    samples = counted(reading["samples"], "sample")
+    if reading["patients"] < reading["samples"]:
+        samples += f" from {counted(reading['patients'], 'patient')}"
+    features = reading["numeric_features"] + reading["categorical_features"]
+    yield f"We analysed {samples}, with {counted(features, 'candidate feature')}."
     yield view.outcome_sentence(reading)
     if reading["unlabelled"]:
         yield f"We excluded {counted(reading['unlabelled'], 'sample')} without an outcome."
-    if (transform := reading["transform"]) != "none":
-        in_folds = any(each["details"].get("in_folds") for each in reading["decisions"])
-        one_depth = _ONE_DEPTH.format("the training samples of each fold" if in_folds else "all samples")
-        yield one_depth if _at_one_depth(folder, reading) else _TRANSFORMS[transform]
+
+
+def _values(folder: ResultsFolder, view: View, data: Mapping[str, Any]) -> Iterator[str]:
+    reading = view.summary["reading"]
+    blocks = reading["blocks"]
+    if len(blocks) > 1:
+        sizes = (f"{each['name']} ({each['features']:,} in {each['samples']:,} samples)" for each in blocks)
+        yield f"The features came in {len(blocks)} blocks: {in_words(sizes)}."
+        if any(block["samples"] < reading["samples"] for block in blocks):
+            yield "Samples that lacked a block were kept."
+    for kind, clause in _TRANSFORMS.items():
+        names = [block["name"] for block in blocks if block["transform"] == kind]
+        if not names:
+            continue
+        if kind == "counts" and _at_one_depth(folder, reading):
+            in_folds = any(each["details"].get("in_folds") for each in reading["decisions"])
+            clause = _ONE_DEPTH.format("the training samples of each fold" if in_folds else "all samples")
+        yield f"In {in_words(names)}, {clause}" if len(blocks) > 1 else clause[0].upper() + clause[1:]
+    if data["align"]:
+        yield (
+            f"Each assay's features were standardised within each value of {data['batch']}, a held-out or "
+            "new one too, by its own samples and without their outcomes."
+        )
     if reading["missing_values"]:
         yield f"Missing values ({reading['missing_values']:,}) were imputed from training samples only."
 
@@ -94,13 +127,14 @@ def _at_one_depth(folder: ResultsFolder, reading: Mapping[str, Any]) -> bool:
     return "auto" in asked or "counts" in asked
 
 
-def _validation(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
+def _folds(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
     reading, sites = view.summary["reading"], view.summary["batches"]
     if sites:
         design = f"holding out each of the {len(sites)} values of {settings['data']['batch']} in turn"
     else:
-        repeats = f", repeated {settings['repeats']} times" * (settings["repeats"] > 1)
-        design = f"with {settings['folds']} outer folds stratified by {view.strata}{repeats}"
+        design = f"with {settings['folds']} outer folds stratified by {view.strata}"
+        if settings["repeats"] > 1:
+            design += f", repeated {settings['repeats']} times"
     yield f"Performance was estimated by nested cross-validation, {design}."
     if reading["groups"] < reading["samples"]:
         yield (
@@ -135,7 +169,7 @@ def _choices(folder: ResultsFolder, view: View, settings: Mapping[str, Any]) -> 
             f"{name.replace('_', ' ')}: {value}" for name, value in given.items() if value is not None
         )
         how = "a filter" if given.get("evaluations") == 0 else ROUTES["search"]
-        yield f"A panel{most} was chosen by {how}{f' ({named})' * bool(named)}."
+        yield f"A panel{most} was chosen by {how}" + (f" ({named})." if named else ".")
     if data["keep"]:
         yield f"Every panel included {in_words(data['keep'])}."
     if len(scales) > 1:
@@ -153,15 +187,17 @@ def _models(view: View, settings: Mapping[str, Any], trials: pd.DataFrame) -> It
         yield f"The inner folds chose the model among {kinds}."
     else:
         yield f"The model was {model_name(view, model)}."
-    if (count := 0 if trials.empty else trials.groupby("part").size().max()) > 1:
+    count = 0 if trials.empty else trials.groupby("part").size().max()
+    if count > 1:
         whose = "The networks'" if model in ("auto", "network", "average") else "Its"
-        optimizer = f" by the optimizer {settings['optimizer']}" * bool(settings["optimizer"])
+        optimizer = f" by the optimizer {settings['optimizer']}" if settings["optimizer"] else ""
         yield f"{whose} hyperparameters were tuned on the inner folds{optimizer}, over {count:,} candidates."
-    if fixed := settings["classifier"]:
+    fixed = settings["classifier"]
+    if fixed:
         yield f"We fixed {in_words(f'{name} = {value}' for name, value in fixed.items())}."
-    if optimizer := settings["weight_optimizer"]:
-        trained = fixed.get("epochs") != 0
-        yield f"Weights were searched by the optimizer {optimizer}{' before back-propagation' * trained}."
+    if settings["weight_optimizer"]:
+        then = "" if fixed.get("epochs") == 0 else " before back-propagation"
+        yield f"Weights were searched by the optimizer {settings['weight_optimizer']}{then}."
 
 
 def _scoring(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
@@ -171,7 +207,10 @@ def _scoring(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
     if summary["within_sites"]:
         yield "Scores were computed within each held-out site, and averaged by the sites' sizes."
     yield f"{summary['intervals']}; differences between models are paired, and not adjusted for multiplicity."
-    if test := summary["permutations"]:
+    if summary["subgroups"]:
+        yield f"Scores were also computed within subgroups of {patients.subgroup_columns(view)}."
+    test = summary["permutations"]
+    if test:
         within = f", within each value of {settings['data']['batch']}" if test["within_sites"] else ""
         yield (
             f"The whole procedure was repeated on {counted(len(test['scores']), 'permutation')} of the "

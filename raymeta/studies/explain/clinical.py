@@ -17,6 +17,7 @@ from raymeta.reading.joins.spellings import TCGA
 from raymeta.reading.kinds import as_categories, as_measurements
 from raymeta.reading.request import Request
 from raymeta.reading.samples import read_samples
+from raymeta.reading.sources import Sources
 from raymeta.reading.table import Column, Table
 from raymeta.reading.tidy import without_heading_rows
 
@@ -57,7 +58,7 @@ class Clinical:
         return cls(table, join.rows, join)
 
     @classmethod
-    def of_data(cls, source: TableSource, dataset: Dataset, options: DataOptions) -> "Clinical":
+    def of_data(cls, source: Sources, dataset: Dataset, options: DataOptions) -> "Clinical":
         """The data file's own columns, those that the fit dropped too."""
         options = options.with_event_as_target()
         table = read_samples(source, options, Request.of(options, np.float64))

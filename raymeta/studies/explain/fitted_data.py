@@ -6,15 +6,15 @@ import pandas as pd
 from raymeta.data.dataset import Dataset
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError
-from raymeta.reading.files import TableSource
 from raymeta.reading.load import load_dataset
+from raymeta.reading.sources import Sources
 from raymeta.results.folder import ResultsFolder
 
 _COUNTS = ("samples", "features", "groups", "patients", "missing_values", "sample_column")
 _TOLERANCE = 1e-4  # of the largest prediction, between processors
 
 
-def fitted_data(folder: ResultsFolder, data: TableSource, options: DataOptions) -> tuple[Dataset, list[str]]:
+def fitted_data(folder: ResultsFolder, data: Sources, options: DataOptions) -> tuple[Dataset, list[str]]:
     """`data` as the fit read them, and notes on what this release reads differently.
 
     Every digit is kept, which limma needs to agree with R to 1e-6.

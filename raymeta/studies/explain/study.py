@@ -18,6 +18,7 @@ from raymeta.engine.pools import open_workers
 from raymeta.engine.runner import run_plan
 from raymeta.errors import UserError
 from raymeta.reading.files import TableSource
+from raymeta.reading.sources import Sources
 from raymeta.report.writer import write_report
 from raymeta.results.folder import ResultsFolder, open_results
 from raymeta.results.locking import locked
@@ -54,7 +55,7 @@ class Explanation:
 
 def explain(
     results: str | Path | ResultsFolder,
-    data: TableSource,
+    data: Sources,
     *,
     labels: str | Path | None = None,
     features: str | Path | None = None,
@@ -83,7 +84,7 @@ def explain(
     ----------
     results : path or FitResult
         The fit's results folder.
-    data : path or DataFrame
+    data : path, DataFrame, or a list or dict of them
         The data that were fitted, unchanged.
     labels, features : path, optional
         The fit's files of these names, if they have moved.

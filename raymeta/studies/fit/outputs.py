@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.verdict import MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.procedure.learning import Learned
@@ -19,6 +20,8 @@ from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
 from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
+from raymeta.studies.fit.validation import ValidationCohort
+from raymeta.studies.patients import DEVELOPMENT, PATIENTS, patients_table, subgroup_scores
 from raymeta.targets import Target
 
 _TRIAL = ("part", "trial", "loss", "error")
@@ -63,7 +66,12 @@ class FitResult(ResultsFolder):
 
 
 def write_outputs(
-    folder: ResultsFolder, dataset: Dataset, target: Target, method: Method, found: Evaluated
+    folder: ResultsFolder,
+    dataset: Dataset,
+    target: Target,
+    method: Method,
+    found: Evaluated,
+    validation: ValidationCohort | None,
 ) -> None:
     _write_models(folder, dataset, found.ours)
     _write_searches(folder, found.ours)
@@ -74,7 +82,24 @@ def write_outputs(
             folder.write_table("formula.csv" if name == FINAL else f"model/{name}/formula.csv", table)
     final, *outer = (names_of(each.panel, dataset) for each in found.ours.values())
     folder.write_table("panel.csv", _panel_table(outer, final))
-    folder.write_json("summary.json", summary_of(dataset, target, method, found))
+
+    summary = summary_of(dataset, target, method, found) | _patients(dataset, target, found)
+    if validation is not None:
+        summary = validation.score(folder, summary)
+    folder.write_table(PATIENTS, pd.DataFrame(summary["patients_table"]))
+    folder.write_json("summary.json", summary)
+
+
+def _patients(dataset: Dataset, target: Target, found: Evaluated) -> dict[str, Any]:
+    """What summary.json says of who was studied."""
+    schema, characteristics = dataset.schema, dataset.characteristics
+    sampling = Sampling.of(dataset.groups, found.numbers, sites=dataset.batch, patients=dataset.patients)
+    scorer = target.scorer(dataset.y, sampling)
+    return {
+        "patients_table": patients_table(DEVELOPMENT, schema, dataset.y, dataset.patients, characteristics),
+        "subgroups": subgroup_scores(scorer, found.predictions[MODEL], characteristics[schema.subgroups]),
+        "validation": None,
+    }
 
 
 def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, Learned]) -> None:

@@ -16,6 +16,8 @@ from raymeta.procedure.folds import CrossValidation, Split
 from raymeta.procedure.method import Method
 from raymeta.studies.fit.evaluation import Evaluation
 from raymeta.studies.fit.outputs import FitResult, write_outputs
+from raymeta.studies.fit.validation import ValidationCohort
+from raymeta.studies.patients import check_subgroups
 from raymeta.studies.session import study_session
 from raymeta.targets import Target, target_of
 
@@ -72,7 +74,7 @@ def fit(
         Whether to show how the data were read, and a progress bar.
     **options
         The fields of `Method` (`max_features`, `model`, `optimizer`, ...) and of `DataOptions` (`labels`,
-        `group`, `drop`, `classes`, `keep`, ...).
+        `group`, `drop`, `classes`, `keep`, `batch`, `validate_on`, `subgroups`, ...).
 
     Returns
     -------
@@ -95,6 +97,8 @@ def fit(
         cv = _cross_validation(dataset, outcome, folds, repeats, permutations, seed)
         for each in methods.values():
             each.check(dataset, outcome)
+        check_subgroups(dataset.characteristics[dataset.schema.subgroups])
+        validation = ValidationCohort.of(data, data_options, dataset) if data_options.validate_on else None
 
         described = {name: each.describe() for name, each in methods.items()}
         settings = described.pop(MODEL) | {"folds": folds, "repeats": repeats, "permutations": permutations}
@@ -103,7 +107,7 @@ def fit(
             out,
             kind="fit",
             settings=settings | {"rivals": described, "data": data_options.model_dump()},
-            data_hash=dataset.hash,
+            data_hash=dataset.hash if validation is None else validation.hash,
             sources={name: digest for each in methods.values() for name, digest in each.sources().items()},
             workers=workers,
             address=address,
@@ -116,7 +120,7 @@ def fit(
                     print(*dataset.briefing(), sep="\n", file=sys.stderr)
                 evaluation = Evaluation(dataset, outcome, methods, cv)
                 found = session.run(evaluation.plan(), total=evaluation.task_count())
-                write_outputs(session.folder, dataset, outcome, method, found)
+                write_outputs(session.folder, dataset, outcome, method, found, validation)
                 session.write_report()
     return FitResult(session.folder.path)
 

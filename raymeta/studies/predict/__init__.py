@@ -1,0 +1,5 @@
+"""A fit's final model on new samples."""
+
+from raymeta.studies.predict.study import predict
+
+__all__ = ["predict"]
