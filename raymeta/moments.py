@@ -39,3 +39,19 @@ def column_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         squares += np.einsum("ij,ij->j", chunk, chunk)
     count = np.maximum(count, 1)
     return origin + total / count, np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+
+
+def column_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and greatest value in each column of (n, p), skipping NaN."""
+    rows, width = values.shape
+    # NumPy reduces row by row, so short rows are laid end to end first.
+    together = 4096 // max(1, width) if values.flags.c_contiguous else 0
+    if together < 2 or rows < 2 * together:
+        return np.fmin.reduce(values), np.fmax.reduce(values)
+    end = rows - rows % together
+    long_rows = values[:end].reshape(-1, together * width)
+    low, high = (
+        extreme.reduce(np.vstack([extreme.reduce(long_rows).reshape(together, width), values[end:]]))
+        for extreme in (np.fmin, np.fmax)
+    )
+    return low, high

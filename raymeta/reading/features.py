@@ -27,6 +27,7 @@ class Features:
     names: list[str]
     positions: list[int]  # in the table; -1 for an annotation
     tables: np.ndarray  # (p,) which of the table's parts each is in; for an annotation, one past the last
+    declared: np.ndarray  # (p,) which are of a table whose format says that it holds one assay
     categories: dict[int, list[str]] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -59,11 +60,13 @@ def build_features(table: Table, rows: np.ndarray, roles: Roles, guesses: dict[i
             "No column is left to be a feature. Check the separator, `--drop` and `--orientation`."
         )
     own_names = [names[position] for position in positions]
+    tables = np.append(table.part_numbers()[positions], np.full(len(annotations), len(table.parts)))
     features = Features(
         np.take(table.numbers, positions + [0] * len(annotations), axis=1),
         make_unique(own_names + [column.name for column in annotations]) if annotations else own_names,
         positions + [-1] * len(annotations),
-        np.append(table.part_numbers()[positions], np.full(len(annotations), len(table.parts))),
+        tables,
+        np.isin(tables, [number for number, part in enumerate(table.parts) if part.measure]),
         dropped={names[position]: reason for position, reason in sorted(reasons.items()) if reason},
     )
     features.vouched = _find_vouched(roles, positions, features.dropped)

@@ -15,7 +15,7 @@ from raymeta.data.options import DataOptions
 from raymeta.data.order import canonical_order, reordered
 from raymeta.data.schema import Schema
 from raymeta.errors import UserError
-from raymeta.moments import column_moments
+from raymeta.moments import column_moments, column_range
 from raymeta.reading.alignment import align_training, beside_assays, sites_of
 from raymeta.reading.characteristics import find_characteristics
 from raymeta.reading.features import Features, build_features
@@ -230,13 +230,14 @@ def _schema(
 ) -> Schema:
     target, width = roles.target, len(table.names)
     mean, spread = column_moments(features.values)
+    low, high = np.nan_to_num(column_range(features.values))
     return Schema(
         features=features.names,
         positions=features.positions,
         mean=mean.tolist(),
         spread=spread.tolist(),
-        low=np.nan_to_num(np.fmin.reduce(features.values)).tolist(),
-        high=np.nan_to_num(np.fmax.reduce(features.values)).tolist(),
+        low=low.tolist(),
+        high=high.tolist(),
         categories={features.names[column]: levels for column, levels in features.categories.items()},
         samples=len(features.values),
         missing_codes=transformed.missing_codes,

@@ -28,6 +28,7 @@ class CellParser:
         self.request = request
         self.decimal = request.decimal
         self.rows = 0
+        self.plain_columns: np.ndarray | None = None  # (p,) which began with plain numbers, if most did
         self._spelled = np.zeros(len(names), dtype=bool)
         self._spelled[list(spelled)] = True
         self._wordy = self._spelled.copy()  # columns known to hold more than plain numbers
@@ -41,18 +42,49 @@ class CellParser:
             return
         if self.decimal == "auto":
             self.decimal = spelling.decimal_mark(cells, len(self.names), self.request.usual_decimal)
-        shape = (len(cells) // len(self.names), len(self.names))
-        numbers = np.empty(shape)
-        # Most cells are plain numbers, which Arrow converts at once. The others are read once for each word.
-        plain = _end_in_digit(cells).reshape(shape) & ~self._wordy
-        self._read_plain(cells, plain, numbers)
-        if not plain.all():
-            self._read_others(cells, ~plain, numbers)
-        with np.errstate(over="ignore"):
-            self._numbers += numbers.astype(self.request.dtype).data
-        self.rows += shape[0]
+        numbers = self._read(cells, np.arange(len(self.names)))
+        if not self.rows and self.decimal == "point":
+            is_plain = ~self._wordy
+            for block in self._texts:
+                is_plain[block.columns] = False
+            self.plain_columns = is_plain if is_plain.mean() > 0.5 else None
+        self._append(numbers)
 
-    def _read_plain(self, cells: pa.Array, plain: np.ndarray, numbers: np.ndarray) -> None:
+    def add_columns(self, columns: pa.Table) -> bool:
+        """Take rows whose `plain_columns` are numbers already. Declines them if one could be blank."""
+        assert self.plain_columns is not None
+        plain, others = np.flatnonzero(self.plain_columns), np.flatnonzero(~self.plain_columns)
+        numbers = np.full((len(self.names), len(columns)), np.nan, dtype=self.request.dtype)
+        with np.errstate(over="ignore"):
+            for position in plain.tolist():
+                numbers[position] = columns[position].to_numpy()
+        if not len(columns) or np.isnan(np.fmax.reduce(numbers)).any():
+            return False
+        if len(others):
+            cells = pa.concat_arrays([chunk for each in others.tolist() for chunk in columns[each].chunks])
+            by_row = np.arange(len(cells)).reshape(len(others), -1).T.ravel()
+            numbers[others] = self._read(cells.take(by_row), others).T
+        self._append(numbers.T)
+        return True
+
+    def _append(self, numbers: np.ndarray) -> None:
+        self._numbers += np.ascontiguousarray(numbers).data
+        self.rows += len(numbers)
+
+    def _read(self, cells: pa.Array, columns: np.ndarray) -> np.ndarray:
+        """The numbers in rows of the `cells` of these `columns`. Their text is kept."""
+        numbers = np.empty((len(cells) // len(columns), len(columns)), dtype=self.request.dtype)
+        # Most cells are plain numbers, which Arrow converts at once. The others are read once for each word.
+        plain = _end_in_digit(cells).reshape(numbers.shape) & ~self._wordy[columns]
+        with np.errstate(over="ignore"):
+            self._read_plain(cells, columns, plain, numbers)
+            if not plain.all():
+                self._read_others(cells, columns, ~plain, numbers)
+        return numbers
+
+    def _read_plain(
+        self, cells: pa.Array, columns: np.ndarray, plain: np.ndarray, numbers: np.ndarray
+    ) -> None:
         """Fill `numbers` where `plain`, after clearing it for cells that turn out to be something else."""
         if self.decimal == "comma":
             plain &= ~pc.match_substring(cells, ".").to_numpy(zero_copy_only=False).reshape(plain.shape)
@@ -61,19 +93,21 @@ class CellParser:
             values = pc.cast(cells if plain.all() else cells.filter(plain.ravel()), pa.float64())
         except pa.ArrowInvalid:
             failed = plain & ~spelling.matching(cells, spelling.NUMBER).reshape(plain.shape)
-            self._wordy |= failed.any(axis=0)
+            self._wordy[columns] |= failed.any(axis=0)
             plain &= ~failed
             values = pc.cast(cells.filter(plain.ravel()), pa.float64())
         numbers[plain] = values.to_numpy()
 
-    def _read_others(self, cells: pa.Array, others: np.ndarray, numbers: np.ndarray) -> None:
+    def _read_others(
+        self, cells: pa.Array, columns: np.ndarray, others: np.ndarray, numbers: np.ndarray
+    ) -> None:
         """Fill `numbers` where `others`, and keep the text of the words and of the spelled numbers."""
         encoded = pc.dictionary_encode(cells.filter(others.ravel()))
         words = pc.utf8_trim_whitespace(pc.utf8_rtrim(encoded.dictionary, "\0"))
         codes = encoded.indices.to_numpy()
         values = spelling.read_numbers(words, self.decimal)
         numbers[others] = values[codes]
-        spelled = np.broadcast_to(self._spelled, others.shape)[others]
+        spelled = np.broadcast_to(self._spelled[columns], others.shape)[others]
         kept = ~spelling.is_missing(words)[codes] & (spelled | np.isnan(values)[codes])
         if not kept.any():
             return
@@ -82,8 +116,8 @@ class CellParser:
         renumbered = np.cumsum(used, dtype=np.int32) + np.int32(earlier_words - 1)
         grid = np.full(others.shape, -1, dtype=np.int32)
         grid[others] = np.where(kept, renumbered[codes], -1)
-        columns = np.flatnonzero(grid.max(axis=0) >= 0)
-        self._texts.append(_TextBlock(self.rows, columns, grid[:, columns]))
+        has_text = grid.max(axis=0) >= 0
+        self._texts.append(_TextBlock(self.rows, columns[has_text], grid[:, has_text]))
         self._words.append(words.filter(used))
 
     def table(self) -> Table:
@@ -139,7 +173,7 @@ def _end_in_digit(cells: pa.Array) -> np.ndarray:
     ends = np.frombuffer(offsets, dtype=np.int32)[cells.offset : cells.offset + len(cells) + 1]
     if ends[-1] == ends[0]:
         return np.zeros(len(cells), dtype=bool)
-    last = np.frombuffer(data, dtype=np.uint8)[ends[1:] - 1]
+    last = np.frombuffer(data, dtype=np.uint8).take(ends[1:] - 1)
     is_digit = last - np.uint8(ord("0")) < 10  # what lies below "0" wraps round
     return is_digit & (ends[1:] > ends[:-1])
 

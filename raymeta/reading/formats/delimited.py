@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from raymeta.errors import UserError
 from raymeta.reading.formats import limits
@@ -28,6 +29,8 @@ SEPARATORS = "\t;|,"  # a comma is last because it may also be the decimal mark
 QUOTE = '"'
 SNIFFED_LINES = (3, 50)  # the fewest and the most
 SNIFFED_CHARACTERS = 1 << 20
+MOST_COLUMNS_FOR_ARROW = 500  # its reader works by column, and loses on short ones
+_USUAL_GAPS = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "?", "."]
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
 _COMMENTS = re.compile(r"(?:#.*\n)+(?=#.*\n#)")  # all but the last two, which may be the header
 
@@ -46,23 +49,48 @@ class Dialect:
                 f"A cell runs on ({error}). Look for a quotation mark that is not closed."
             ) from None
 
-    def split(self, block: str) -> pa.Array:
-        """The list of cells on each row of `block`. Only real quoting needs Python's slower reader."""
+    def unquoted(self, block: str) -> str | None:
+        """`block` without quotation marks and padding; None if a cell needs its marks."""
         if QUOTE in block:
             quoted = "".join(block.split(QUOTE)[1::2])
             if self.separator in quoted or "\n" in quoted or QUOTE * 2 in block:
-                return pa.array(list(self.rows(io.StringIO(block))), pa.list_(pa.string()))
+                return None
             block = block.replace(QUOTE, "")
         if self.separator != " " and " " in block:
             block = block.replace(self.separator + " ", self.separator)
-        lines = pa.array(block.removesuffix("\n").split("\n"), pa.string())
+        return block
+
+    def split(self, block: str) -> pa.Array:
+        """The list of cells on each row of `block`. Only real quoting needs Python's slower reader."""
+        text = self.unquoted(block)
+        if text is None:
+            return pa.array(list(self.rows(io.StringIO(block))), pa.list_(pa.string()))
+        lines = pa.array(text.removesuffix("\n").split("\n"), pa.string())
         if self.separator == " ":
             return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
         return pc.split_pattern(lines, self.separator)
 
+    def columns(self, block: str, is_numeric: np.ndarray) -> pa.Table | None:
+        """`block` by Arrow's CSV reader; None unless its rows are whole and its numbers are plain."""
+        text = self.unquoted(block)
+        if text is None or self.separator == " ":
+            return None
+        types = {str(place): pa.float64() if each else pa.string() for place, each in enumerate(is_numeric)}
+        try:
+            return arrow_csv.read_csv(
+                pa.py_buffer(text.encode()),
+                arrow_csv.ReadOptions(column_names=list(types), use_threads=False),
+                arrow_csv.ParseOptions(delimiter=self.separator, quote_char=False),
+                arrow_csv.ConvertOptions(column_types=types, null_values=_USUAL_GAPS, check_utf8=False),
+            )
+        except pa.ArrowInvalid:
+            return None
+
 
 class _Block(NamedTuple):
-    rows: pa.Array  # of lists of cells
+    text: str
+    columns: pa.Table | None  # if Arrow could read it
+    rows: pa.Array | None  # otherwise: the lists of cells
     lines: int  # more than the rows, if a quoted cell holds line breaks
     share_read: float  # of the file, up to this block's end
 
@@ -126,18 +154,30 @@ def _agreement(widths: list[int]) -> int:
 
 
 def read_rows(blocks: TextBlocks, dialect: Dialect, parser: CellParser, line: int) -> Table:
-    """The table of the rows in `blocks`, the first of which is on `line` of the file."""
+    """The table of the rows in `blocks`, the first of which is on `line` of the file.
+
+    The first block shows which columns hold plain numbers. Later blocks that keep to that are read faster.
+    """
     width = len(parser.names)
     short_rows = 0
-    with closing(_split_ahead(blocks, dialect)) as split:
-        for rows, lines, share_read in split:
+
+    def prepare(text: str) -> _Block:
+        is_numeric = parser.plain_columns if width <= MOST_COLUMNS_FOR_ARROW else None
+        columns = None if is_numeric is None else dialect.columns(text, is_numeric)
+        rows = dialect.split(text) if columns is None else None
+        return _Block(text, columns, rows, text.count("\n"), blocks.share_read())
+
+    with closing(_one_ahead(map(prepare, blocks))) as prepared:
+        for text, columns, rows, lines, share_read in prepared:
             limits.check_shape((line + lines) / share_read, width)
-            lengths = pc.list_value_length(rows).to_numpy()
-            cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
-            parser.add(without_blank_rows(cells, width))
-            short_rows += int(np.count_nonzero((lengths > 1) & (lengths < width)))
-            if len(rows) < lines:
-                _check_quotes(rows, dialect, width, line)
+            if columns is None or not parser.add_columns(columns):
+                rows = dialect.split(text) if rows is None else rows
+                lengths = pc.list_value_length(rows).to_numpy()
+                cells = rows.flatten() if (lengths == width).all() else _squared(rows, lengths, width, line)
+                parser.add(without_blank_rows(cells, width))
+                short_rows += int(np.count_nonzero((lengths > 1) & (lengths < width)))
+                if len(rows) < lines:
+                    _check_quotes(rows, dialect, width, line)
             line += lines
     table = parser.table()
     if short_rows:
@@ -146,13 +186,12 @@ def read_rows(blocks: TextBlocks, dialect: Dialect, parser: CellParser, line: in
     return table
 
 
-def _split_ahead(blocks: TextBlocks, dialect: Dialect) -> Generator[_Block, None, None]:
-    """Arrow releases the GIL, so a thread reads and splits the next block while the caller parses this."""
-    split = (_Block(dialect.split(block), block.count("\n"), blocks.share_read()) for block in blocks)
+def _one_ahead(blocks: Iterator[_Block]) -> Generator[_Block, None, None]:
+    """Arrow releases the GIL, so a thread prepares the next block while the caller parses this."""
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, split, None)
+        coming = thread.submit(next, blocks, None)
         while current := coming.result():
-            coming = thread.submit(next, split, None)
+            coming = thread.submit(next, blocks, None)
             yield current
 
 

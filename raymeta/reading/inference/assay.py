@@ -38,13 +38,6 @@ def assay_candidates(features: Features, within: np.ndarray) -> np.ndarray:
     return columns
 
 
-def sampled_rows(features: Features, present: np.ndarray) -> np.ndarray:
-    """The values of a few hundred of the rows that are `present` (n,)."""
-    rows = np.flatnonzero(present)
-    step = 1 + len(rows) // 300
-    return features.values[::step] if present.all() else features.values[rows[::step]]
-
-
 def find_assay(features: Features, within: np.ndarray, part: Part, kind: Kind | None = None) -> Finding:
     """The assay `within` (p,) the features of `part`: of the given `kind`, or of the kind that it shows."""
     columns = assay_candidates(features, within)
@@ -54,7 +47,8 @@ def find_assay(features: Features, within: np.ndarray, part: Part, kind: Kind | 
         return Finding(kind or "none", columns, "")
     prefix = qualified(part.name, "")
     names = [features.names[column].removeprefix(prefix) for column in chosen]
-    rows, odd = sampled_rows(features, part.present), _named_apart(names)
+    present = np.flatnonzero(part.present)
+    rows, odd = features.values[present[:: 1 + len(present) // 300]], _named_apart(names)
     evidence = ""
     if kind is None:
         core = chosen[~odd]
@@ -68,6 +62,13 @@ def find_assay(features: Features, within: np.ndarray, part: Part, kind: Kind | 
             _not_reads(sample, odd, wordy) if kind == "counts" else _not_intensities(sample, wordy)
         )
     return Finding(kind, columns, evidence)
+
+
+def kind_of(values: np.ndarray) -> Kind:
+    """The transform that some rows of an assay's `values` call for."""
+    return _judge(values[:, :: 1 + values.shape[1] // 1000].astype(np.float64), values.shape[1], words=False)[
+        0
+    ]
 
 
 def _named_apart(names: list[str]) -> np.ndarray:

@@ -132,7 +132,8 @@ class Combinations:
         return np.where((values < low - reach) | (values > high + reach), np.nan, values).astype(np.float64)
 
     def _in_assay(self, columns: list[int]) -> bool:
-        return all(map(self.peers.in_assay, columns))
+        """However few its targets: in qPCR, a difference of two cycles is the very measurement."""
+        return bool(self.features.declared[columns].all()) or all(map(self.peers.in_assay, columns))
 
     def _beyond_chance(self, correlation: float, rows: int) -> bool:
         """Whether the best of all pairs would seldom fit so well by chance: an F-test with two terms."""

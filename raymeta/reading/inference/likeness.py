@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from raymeta.data.order import scrambled_bits
-from raymeta.moments import CHUNK_CELLS
+from raymeta.moments import CHUNK_CELLS, column_range
 from raymeta.reading.inference.association import standard_ranks
 from raymeta.reading.table import Table
 
@@ -25,7 +25,7 @@ class Profiles:
     """The numbers that describe each of a table's `rows`, without the columns at the positions in `skip`."""
 
     def __init__(self, table: Table, rows: np.ndarray, skip: set[int]) -> None:
-        low, high = np.fmin.reduce(table.numbers), np.fmax.reduce(table.numbers)
+        low, high = column_range(table.numbers)
         with np.errstate(invalid="ignore", over="ignore"):
             span = np.nan_to_num(high.astype(np.float32) - low.astype(np.float32), posinf=1)
         span[[position for position in skip if position >= 0]] = 0

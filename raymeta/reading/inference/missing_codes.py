@@ -8,6 +8,7 @@ import numpy as np
 
 from raymeta.data.decisions import Decision
 from raymeta.errors import listing
+from raymeta.moments import column_range
 from raymeta.reading.features import Features
 from raymeta.reading.kinds import read_measurements
 from raymeta.reading.spelling import has_fractions
@@ -61,8 +62,7 @@ def describe_codes(found: Mapping[str, Iterable[float]]) -> Decision:
 
 def _clear(values: np.ndarray, skip: Collection[int] = ()) -> dict[int, list[float]]:
     """Make the codes in (n, p) `values` missing, in place. Returns those of each column that has any."""
-    low = np.fmin.reduce(values).astype(np.float32)
-    high = np.fmax.reduce(values).astype(np.float32)
+    low, high = np.array(column_range(values), dtype=np.float32)
     ends = np.array([low, high])
     is_code = np.isin(ends, CODES)
     is_code[:, list(skip)] = False

@@ -361,3 +361,22 @@ def test_the_readers_of_formats_know_nothing_of_the_later_stages():
     for file in Path(streams.__file__).parent.glob("*.py"):
         used = set(re.findall(r"from raymeta\.reading\.(\w+)", file.read_text()))
         assert used <= {"formats", "request", "spelling", "table", "tidy"}, file
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_file_reads_the_same_in_one_block_and_in_many(seed, write, monkeypatch):
+    """Later blocks take a faster way, unless they hold a surprise."""
+    rng = np.random.default_rng(seed)
+    cells = rng.normal(size=(400, 6)).round(3).astype(str).astype(object)
+    cells[:, 0] = [f"{row:04d}" for row in range(400)]
+    cells[:, 1] = rng.choice(["a", "b", "NA", '"c"'], 400)
+    for surprise in ["", "NA", "n/a", "<0.5", " 7 ", "1e3", "+2", "inf", '"1,5 kg"', "high"]:
+        cells[rng.integers(100, 400), rng.integers(2, 6)] = surprise
+    lines = ["id,kind,w,x,y,z", *map(",".join, cells)]
+    for line in ["", ",,,,,", "NA,NA,NA,NA,NA,NA", "0999,a,1.5"]:
+        lines.insert(rng.integers(100, 400), line)
+    path = write("\n".join(lines))
+    whole = read_table(path)
+    monkeypatch.setattr(streams, "BLOCK", 500)
+    pd.testing.assert_frame_equal(read_table(path), whole)
+    assert len(whole) == 402

@@ -92,3 +92,11 @@ def test_visits_are_not_averaged(second_visits, target, load):
 def test_an_outcome_called_target_beside_chest_pain_makes_no_long_table(load):
     frame = wells([0]).assign(Ct=[0, 1, 2, 3, 1, 2] * 7).rename(columns={"Ct": "cp"})
     assert load(frame, target="state").names == ["Target", "cp"]
+
+
+def test_a_difference_of_cycles_that_tells_the_classes_apart_is_a_marker_and_no_leak(load):
+    rng = np.random.default_rng(0)
+    ill, loading = np.arange(40) % 2, rng.normal(0, 3, (40, 1))
+    cycles = pd.DataFrame(loading + rng.normal([18, 25, 28], 0.2, (40, 3)), columns=TARGETS)
+    cycles = cycles.assign(IL6=cycles["IL6"] - 2 * ill, Patient=[f"P{row}" for row in range(40)], state=ill)
+    assert load(cycles.melt(["Patient", "state"], TARGETS, "Target", "Ct"), target="state").names == TARGETS
