@@ -33,6 +33,7 @@ class Estimate:
     scale: Scale = Scale.SHARE
     step: float = 0.5  # a large difference between two models, in the score of one patient
     lower_is_better: bool = False  # of a share
+    chance: float = 0.5  # what guessing scores, as a share of the range
     unseen: float = 0.0  # what an error too rare to have been seen would add to an error
 
     def __getitem__(self, index: int | np.ndarray) -> Self:

@@ -192,12 +192,23 @@ class Sampling:
         if spread and patients:
             error = self._standard_error(estimate, least=span**2 * spread / patients)
             trials = min(patients, spread / (error.reach() / Z / span) ** 2) if error.size else patients
-            is_guess = share == 0.5 and not estimate.influence.any()  # which more patients do not improve
-            lean = 0 if self.is_cohort or is_guess or not trials else LEAN * np.sqrt(spread / trials)
-            centre = share - lean if estimate.lower_is_better else share + lean
-            ends = wilson(float(np.clip(centre, 0, 1)), trials)
+            ends = self._leaning(estimate, share, trials)
             low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])
         return lowest + span * share, lowest + span * float(low), lowest + span * float(high)
+
+    def _leaning(self, estimate: Estimate, share: float, trials: float) -> tuple[np.ndarray, np.ndarray]:
+        """Wilson's interval, moved towards the score of a final model that more patients have improved."""
+        upright = wilson(share, trials)
+        is_guess = share == estimate.chance and not estimate.influence.any()
+        if self.is_cohort or is_guess or not trials:
+            return upright
+        lean = LEAN * np.sqrt(share * (1 - share) / trials)
+        centre = share - lean if estimate.lower_is_better else share + lean
+        low, high = wilson(float(np.clip(centre, 0, 1)), trials)
+        # A model that has learned nothing does not improve, so the lean is no ground to rule that out.
+        if upright[0] <= estimate.chance:
+            low = np.minimum(low, estimate.chance)
+        return low, high
 
     def _error(self, estimate: Estimate, error: float, added: float = 0.0) -> tuple[float, float]:
         """Errors are skewed, so their interval is even on a log scale."""

@@ -45,7 +45,8 @@ class ClassScorer(Scorer):
         if metric == "mcc":
             return multiclass_mcc(calls)
         if metric == "balanced_accuracy":
-            return self._macro(one_against_rest("sensitivity", calls), y)
+            mean = self._macro(one_against_rest("sensitivity", calls), y)
+            return replace(mean, chance=1 / len(self.classes))
         if self.positive is None:
             return self._macro(one_against_rest(metric, calls), y)
         return one_against_rest(metric, calls.only(self.positive))[0]

@@ -270,3 +270,13 @@ def test_a_cohort_of_several_sites_gets_no_credit_for_telling_them_apart():
     summary = summary_of(labels, {"raymeta": knows_the_site}, folds=None, positive=1, sites=sites)
     score = summary["scores"]["raymeta"]["balanced_accuracy"]
     assert score["mean"] == pytest.approx(0.5) and score["high"] - score["low"] < 0.25
+
+
+@pytest.mark.parametrize("right", range(44, 56))
+def test_an_interval_rules_out_chance_no_sooner_than_a_one_sided_test_at_two_and_a_half_percent(right):
+    labels = np.arange(80) % 2
+    called = np.where(np.arange(80) < right, labels, 1 - labels)
+    summary = summary_of(labels, {"raymeta": Predictions(np.eye(2)[called][None], called[None])}, positive=1)
+    score = summary["scores"]["raymeta"]["balanced_accuracy"]
+    z = (score["mean"] - 0.5) / np.sqrt(1.7 * 0.25 / 80)  # the variance that cross-validation has on noise
+    assert score["low"] <= 0.5 if z < 1.96 else z < 2.2 or score["low"] > 0.5

@@ -42,7 +42,7 @@ class ValidationCohort:
         if tables:
             others = pd.concat(tables, names=["model"]).reset_index("model")
             folder.write_table("validation/baselines.csv", others)
-        validation = cohort.scored.summary | {"notes": cohort.notes}
+        validation: dict[str, Any] = cohort.scored.summary | {"notes": cohort.notes}
         patients = side_by_side(summary["patients_table"], validation.pop("patients_table"))
         return summary | {"validation": validation, "patients_table": patients}
 
