@@ -59,6 +59,7 @@ nav:
       - search.md
   - Searching:
       - minimize.md
+      - stored.md
       - scripts.md
       - tune.md
       - gp.md

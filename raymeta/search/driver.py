@@ -49,7 +49,8 @@ class Search:
     seed : int or None, default=0
         Fixes the trials, given the order of the calls. None takes the stored seed, or else fresh entropy.
     out : path, optional
-        A folder that keeps every trial. The same call goes on with it, also in several processes at once.
+        A folder that keeps every trial, and a report. The same call goes on with it, also in several
+        processes at once.
     allowed : callable, optional
         Takes settings. Those for which it is false are never handed out, and cost nothing.
     asynchronous : bool, default=True

@@ -105,7 +105,8 @@ def minimize(
         If True, a population method never repeats a candidate. That is the default with a budget under 900,
         in a space that the budget covers, and on a costly `Problem`.
     out : path, optional
-        A folder that keeps every trial. The same call goes on with it, and a larger budget extends it.
+        A folder that keeps every trial, and a report. The same call goes on with it, and a larger budget
+        extends it.
     workers : int or None, default=1
         With more than one, each call of `f` is a Ray task. None is every core.
     address : str, optional

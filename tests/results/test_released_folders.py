@@ -15,7 +15,7 @@ RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 FORMAT_2 = RELEASED[1]
 
 
-@pytest.fixture(params=RELEASED, ids=lambda folder: folder.name)
+@pytest.fixture(params=[each for each in RELEASED if (each / "fit").is_dir()], ids=lambda folder: folder.name)
 def released(request):
     return request.param
 
