@@ -10,8 +10,8 @@ from scipy.special import expit
 from raymeta.engine.workers import on_one_thread
 from raymeta.search.gp.features import Features, NamedSpace
 from raymeta.search.gp.model import GaussianProcess
-from raymeta.search.gp.sampler import KNEE, GPSampler
-from raymeta.search.gp.targets import objective_targets, penalties
+from raymeta.search.gp.sampler import GPSampler
+from raymeta.search.gp.targets import KNEE, objective_targets, penalties
 from raymeta.search.log import Log
 from raymeta.search.trial import State, Trial
 
@@ -83,9 +83,7 @@ def _predicted(features: Features, x: np.ndarray, targets: np.ndarray) -> np.nda
     for rough in (True, False):
         model = GaussianProcess(features)
         model.expect_noise(rough)
-        for _ in range(FITS):
-            model.fit(x, targets)
-        evidence.append(-model.loss(model.logs, x, features.effects(x), model.gaps(x), targets)[0])
+        evidence.append(max(model.fit(x, targets) for _ in range(FITS)))
         means.append(model.posterior(x, targets, x[:0]).means)
     weight = expit((evidence[0] - evidence[1]) / EVIDENCE_SCALE)
     return weight * means[0] + (1 - weight) * means[1]

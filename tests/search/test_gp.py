@@ -3,8 +3,8 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
-from scipy.stats import norm
+from scipy.optimize import approx_fprime, minimize
+from scipy.stats import norm, zscore
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
@@ -19,7 +19,7 @@ from raymeta.search.gp.acquisition import (
     plateau_radius,
 )
 from raymeta.search.gp.features import Features
-from raymeta.search.gp.model import SHARED, GaussianProcess, Kernel, Posterior
+from raymeta.search.gp.model import SHARED, GaussianProcess, Kernel, Likelihood, Posterior, Sample
 from raymeta.search.gp.targets import penalties
 from raymeta.search.trial import State, Trial
 from raymeta.spaces import SettingsSpace
@@ -76,13 +76,21 @@ def test_the_posterior_agrees_with_scikit_learn_and_pending_points_only_shrink_i
 def test_the_gradient_of_the_fit_matches_finite_differences():
     space, rng = SettingsSpace(MIXED, seed=0), np.random.default_rng(0)
     features = Features(space)
-    model, x = GaussianProcess(features), features(space.snap(rng.random((15, 4))))
-    data, logs = (
-        (x, features.effects(x), model.gaps(x), rng.normal(size=15)),
-        rng.normal(size=SHARED + features.settings) / 2,
-    )
-    expected = approx_fprime(logs, lambda at: model.loss(at, *data)[0], 1e-7)
-    assert model.loss(logs, *data)[1] == pytest.approx(expected, abs=1e-4)
+    sample = Sample(features, features(space.snap(rng.random((15, 4)))), rng.normal(size=15))
+    model, logs = GaussianProcess(features), rng.normal(size=SHARED + features.settings) / 2
+    expected = approx_fprime(logs, lambda at: Likelihood(sample, model.kernel(at)).value, 1e-7)
+    assert Likelihood(sample, model.kernel(logs)).derivatives()[0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_fits_come_near_the_mode_that_scipy_finds(seed):
+    space, rng = SettingsSpace(MIXED, seed=seed), np.random.default_rng(seed)
+    features, units = Features(space), space.snap(rng.random((40, 4)))
+    y = zscore([mixed_loss(config) + rng.normal() / 5 for config in space.from_units(units)])
+    model, sample = GaussianProcess(features), Sample(features, features(units), y)
+    reached = max(model.fit(features(units), y) for _ in range(3))
+    mode = minimize(lambda at: -Likelihood(sample, model.kernel(at)).value - model.log_prior(at), model.logs)
+    assert reached == pytest.approx(-mode.fun, abs=0.3)
 
 
 def test_expected_improvement_matches_its_closed_form_and_never_underflows():

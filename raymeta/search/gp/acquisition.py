@@ -32,10 +32,10 @@ def plateau_radius(x: np.ndarray, outcomes: np.ndarray) -> float:
     """
     values = outcomes[:, 0]
     ordered = np.sort(values)
-    good = np.flatnonzero((values <= ordered[len(values) // 2]) & (values < ordered[-1]))
-    good = good[good > 0]
     if not (ordered[1:] == ordered[:-1]).any():
         return 0.0
+    good = np.flatnonzero((values <= ordered[len(values) // 2]) & (values < ordered[-1]))
+    good = good[good > 0]
     distances = np.where(np.arange(len(x)) < good[:, None], cdist(x[good], x), np.inf)
     ties = np.count_nonzero((outcomes[good] == outcomes[distances.argmin(axis=1)]).all(axis=1))
     return float(np.sort(distances.min(axis=1))[ties - 1]) if ties else 0.0

@@ -30,6 +30,12 @@ class NamedSpace:
         """Configs of `settings`, in the form that the space's own trials have."""
         return configs if self._space is self.settings else list(map(self._space.from_settings, configs))
 
+    def point(self, units: np.ndarray) -> np.ndarray:
+        """Where one config lies in the box of the space itself."""
+        if self._space is self.settings:
+            return units + self.settings.bounds[:, 0]
+        return self._space.encode(self.parameters(self.settings.from_units(units[None])))[0]
+
     def units(self, parameters: Sequence[Any]) -> np.ndarray:
         """The snapped units (n, dim) of trials' parameters."""
         if self._space is not self.settings:
@@ -49,6 +55,8 @@ class Features:
     settings : the number of settings. Each has one length scale.
     setting_of : for each feature, its setting.
     setting_of_effect : the same for each column of `effects`.
+    first_of_setting : for each setting, its first feature.
+    effects_of_setting : (settings, effects), 1 where an effect belongs to a setting and else 0.
     """
 
     def __init__(self, space: SettingsSpace) -> None:
@@ -70,16 +78,19 @@ class Features:
         choices = np.repeat(np.arange(self.ordered, self.settings), sizes)
         self.setting_of = np.concatenate([numbers, choices])
         self.setting_of_effect = np.concatenate([np.tile(numbers, DEGREE), choices])
+        self.first_of_setting = np.searchsorted(self.setting_of, np.arange(self.settings))
+        self.effects_of_setting = np.equal.outer(np.arange(self.settings), self.setting_of_effect) * 1.0
 
     def __call__(self, units: np.ndarray) -> np.ndarray:
         """The features (n, f) of snapped units (n, dim)."""
+        positions = (units - 0.5) @ self._ordered
+        if self.settings == self.ordered:
+            return positions
         taken = units[:, self._columns] == self._positions
-        return np.hstack([(units - 0.5) @ self._ordered, (taken - self._shares) / math.sqrt(2)])
+        return np.concatenate([positions, (taken - self._shares) / math.sqrt(2)], axis=1)
 
     def effects(self, features: np.ndarray) -> np.ndarray:
         """A basis for the effect of each setting alone: Legendre polynomials, and the categories."""
-        x = 2 * features[:, : self.ordered]
-        square = x * x
-        return np.hstack(
-            [1.5 * x, 1.5 * square - 0.5, x * (1.5 * square - 0.9), 1.4 * features[:, self.ordered :]]
-        )
+        x, categories = features[:, : self.ordered], features[:, self.ordered :]
+        square = 6 * x * x
+        return np.concatenate([3 * x, square - 0.5, x * (2 * square - 1.8), 1.4 * categories], axis=1)

@@ -5,24 +5,36 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist
 
 from raymeta.search.gp.features import Features
 
-# For the logarithm of each hyperparameter: the mean and deviation of its normal prior, and its bounds.
-JOINT_VARIANCE = (-0.7, 1.0, -5.0, 6.0)
-EFFECTS_VARIANCE = (0.0, 1.0, -8.0, 6.0)
-NOISE_VARIANCE = (-4.0, 3.0, -16.0, 1.0)
-ROUGH_VARIANCE = (-2.5, 1.0, -16.0, 2.0)
-ROUGH_DECAY = (1.0, 0.5, -2.0, 4.0)
-LENGTH = (-0.45, 0.9, -4.0, 5.0)
+
+class Prior(NamedTuple):
+    """A normal prior for the logarithm of a hyperparameter, and its bounds."""
+
+    mean: float
+    deviation: float
+    low: float
+    high: float
+
+
+# The places of the hyperparameters that all settings share. A length for each setting follows them.
+JOINT, EFFECTS, NOISE, ROUGH, DECAY, SHARED = range(6)
+SHARED_PRIORS = (
+    Prior(-0.7, 1.0, -5.0, 6.0),  # the variance of the Matérn part
+    Prior(0.0, 1.0, -8.0, 6.0),  # of the settings' own effects
+    Prior(-4.0, 3.0, -16.0, 1.0),  # of the noise
+    Prior(-2.5, 1.0, -16.0, 2.0),  # of the rough part
+    Prior(1.0, 0.5, -2.0, 4.0),  # how fast the rough part decays
+)
+LENGTH_PRIOR = Prior(-0.45, 0.9, -4.0, 5.0)
 USUAL_SETTINGS = 8  # with more, the prior lengths grow as the distances do (Hvarfner and others, 2024)
 BROAD_EFFECTS, BROAD_LENGTH = 1.5, 0.45  # added to the means of those priors
-SHARED = 5  # the hyperparameters that come before the lengths
-NOISE, ROUGH = 2, 3  # the places of those variances among them
 NOISY_START = -2.0
-FIT_STEPS = 8  # few will do, since each fit starts from the last
+FIT_STEPS, HALVINGS = 8, 3  # the most in one fit, and of one step that overshoots
+ENOUGH_GAIN = 1.0  # in log posterior. A step that gains less is the last
+ROOT_5 = math.sqrt(5)
 
 
 class Kernel(NamedTuple):
@@ -44,88 +56,142 @@ class GaussianProcess:
     differ from it in little that matters. The targets should be standardised.
 
     A `broad` one expects trends across the whole space more than local detail, as suits a search for a front.
+
+    Attributes
+    ----------
+    logs : the logarithms of the hyperparameters.
     """
 
     def __init__(self, features: Features, broad: bool = False) -> None:
         self._features = features
-        shared = [JOINT_VARIANCE, EFFECTS_VARIANCE, NOISE_VARIANCE, ROUGH_VARIANCE, ROUGH_DECAY]
-        self._priors = np.array(shared + [LENGTH] * features.settings)
-        self._priors[SHARED:, 0] += math.log(max(features.settings / USUAL_SETTINGS, 1)) / 2
+        priors = np.array([*SHARED_PRIORS, *[LENGTH_PRIOR] * features.settings])
+        self._means, self._deviations, self._lows, self._highs = priors.T.copy()
+        self._means[SHARED:] += math.log(max(features.settings / USUAL_SETTINGS, 1)) / 2
         if broad:
-            self._priors[1, 0] += BROAD_EFFECTS
-            self._priors[SHARED:, 0] += BROAD_LENGTH
-        self.logs = self._priors[:, 0].copy()  # of the hyperparameters
+            self._means[EFFECTS] += BROAD_EFFECTS
+            self._means[SHARED:] += BROAD_LENGTH
+        self.logs = self._means.copy()
 
     def expect_noise(self, rough: bool) -> None:
         """Start the next fit from a noisy reading of the targets and, unless `rough`, drop the rough part."""
         self.logs[NOISE] = NOISY_START
         if not rough:
-            least = self._priors[ROUGH, 2]
-            self._priors[ROUGH] = least, 1.0, least, least
-            self.logs[ROUGH] = least
+            self.logs[ROUGH] = self._means[ROUGH] = self._highs[ROUGH] = self._lows[ROUGH]
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
-        """Move the hyperparameters towards the mode of their posterior."""
-        self.logs = minimize(
-            self.loss,
-            self.logs,
-            (x, self._features.effects(x), self.gaps(x), y),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=self._priors[:, 2:],
-            options={"maxiter": FIT_STEPS, "ftol": 1e-4},
-        ).x
+    def fit(self, x: np.ndarray, y: np.ndarray) -> float:
+        """Move the hyperparameters towards the mode of their posterior, and give its logarithm there.
 
-    def gaps(self, x: np.ndarray) -> np.ndarray:
-        """(settings, pairs of rows): the city-block distances in each setting alone."""
-        parts = (x[:, self._features.setting_of == each] for each in range(self._features.settings))
-        pairs = np.flatnonzero(~np.tri(len(x), dtype=bool))  # as in pdist, whose call alone takes longer
-        return np.array([cdist(part, part, "cityblock").take(pairs) for part in parts])
-
-    def loss(
-        self, logs: np.ndarray, x: np.ndarray, effects: np.ndarray, gaps: np.ndarray, y: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        """The negative log posterior of the hyperparameters (5.8), and its gradient (5.9)."""
-        kernel = self._kernel(logs)
-        x, effects = x * kernel.scales, effects * kernel.weights
-        distance = _distances(x, x)
-        decay = kernel.joint * np.exp(-distance)
-        slope = (1 + distance) * decay
-        matern = slope + distance * distance * decay / 3
-        rates = kernel.decay * np.exp(-logs[SHARED:])
-        rough = kernel.rough * np.exp(-rates @ gaps)
-        covariance = matern + effects @ effects.T + squareform(rough)
-        whitening = _inverse_cholesky(covariance, kernel.noise + kernel.rough)
-        inverse = whitening.T @ whitening
-        alpha = inverse @ y
-        inverse -= np.outer(alpha, alpha)  # now twice the loss's derivative by the kernel matrix
-
-        slope *= inverse
-        rough *= squareform(inverse, checks=False)
-        by_length = ((slope.sum(axis=1)[:, None] * x - slope @ x) * x).sum(axis=0) * (5 / 3)
-        by_effect = ((inverse @ effects) * effects).sum(axis=0)
-        by_gap, by_diagonal = rates * (gaps @ rough), inverse.trace() / 2
-        gradient = np.empty_like(logs)
-        gradient[:3] = np.vdot(inverse, matern) / 2, by_effect.sum() / 2, kernel.noise * by_diagonal
-        gradient[3:SHARED] = rough.sum() + kernel.rough * by_diagonal, -by_gap.sum()
-        gradient[SHARED:] = by_gap + np.bincount(self._features.setting_of, by_length)
-        gradient[SHARED:] -= np.bincount(self._features.setting_of_effect, by_effect)
-        surprise = (logs - self._priors[:, 0]) / self._priors[:, 1]
-        loss = (y @ alpha + surprise @ surprise) / 2 - np.log(whitening.diagonal()).sum()
-        return loss, gradient + surprise / self._priors[:, 1]
+        Each fit starts from the last, so one or two of Newton's steps mostly do.
+        """
+        sample = Sample(self._features, x, y)
+        likelihood = Likelihood(sample, self.kernel(self.logs))
+        value = likelihood.value + self.log_prior(self.logs)
+        for _ in range(FIT_STEPS):
+            step, before = self._newton_step(likelihood), value
+            for _ in range(HALVINGS):
+                logs = np.minimum(np.maximum(self.logs + step, self._lows), self._highs)
+                likelihood = Likelihood(sample, self.kernel(logs))
+                reached = likelihood.value + self.log_prior(logs)
+                if reached > value:
+                    self.logs, value = logs, reached
+                    break
+                step /= 2
+            if value - before < ENOUGH_GAIN:
+                break
+        return value
 
     def posterior(self, x: np.ndarray, y: np.ndarray, pending: np.ndarray) -> "Posterior":
-        return Posterior(self._features, self._kernel(self.logs), np.vstack([x, pending]), y)
+        return Posterior(self._features, self.kernel(self.logs), np.concatenate([x, pending]), y)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Features in units of their length scales."""
-        return x * self._kernel(self.logs).scales
+        return x * self.kernel(self.logs).scales
 
-    def _kernel(self, logs: np.ndarray) -> Kernel:
-        joint, effects, noise, rough, decay = np.exp(logs[:SHARED]).tolist()
-        relevance = np.exp(-logs[SHARED:])
+    def log_prior(self, logs: np.ndarray) -> float:
+        surprise = (logs - self._means) / self._deviations
+        return -float(surprise @ surprise) / 2
+
+    def _newton_step(self, likelihood: "Likelihood") -> np.ndarray:
+        gradient, curvature = likelihood.derivatives()
+        precisions = self._deviations**-2
+        gradient += precisions * (self._means - self.logs)
+        curvature.flat[:: len(curvature) + 1] += precisions
+        step = lapack.dposv(curvature, gradient)[1]
+        # The curvature holds only nearby.
+        return np.minimum(np.maximum(step, -self._deviations), self._deviations)
+
+    def kernel(self, logs: np.ndarray) -> Kernel:
+        values = np.exp(logs)
+        joint, effects, noise, rough, decay = values[:SHARED].tolist()
+        relevance = 1 / values[SHARED:]
         weights = math.sqrt(effects / len(relevance)) * relevance[self._features.setting_of_effect]
         return Kernel(relevance[self._features.setting_of], weights, joint, noise, rough, decay)
+
+
+class Sample:
+    """The data of a fit, with all that does not depend on the hyperparameters.
+
+    Attributes
+    ----------
+    gaps, squares : (settings, n, n), the city-block and the squared distances in each setting alone.
+    """
+
+    def __init__(self, features: Features, x: np.ndarray, y: np.ndarray) -> None:
+        self.features, self.y, self.effects = features, y, features.effects(x)
+        self.gaps, self.squares = np.empty((2, features.settings, len(x), len(x)))
+        ordered = x.T[: features.ordered].copy()
+        np.abs(ordered[:, :, None] - ordered[:, None], out=self.gaps[: features.ordered])
+        np.square(self.gaps[: features.ordered], out=self.squares[: features.ordered])
+        for setting in range(features.ordered, features.settings):
+            one_hot = x[:, features.setting_of == setting]
+            self.gaps[setting] = cdist(one_hot, one_hot, "cityblock")
+            self.squares[setting] = cdist(one_hot, one_hot, "sqeuclidean")
+
+
+class Likelihood:
+    """The log marginal likelihood of a kernel (5.8), up to a constant, as `value`."""
+
+    def __init__(self, sample: Sample, kernel: Kernel) -> None:
+        self._sample, self._kernel = sample, kernel
+        relevance = kernel.scales[sample.features.first_of_setting]
+        self._gap_factors, self._square_factors = kernel.decay * relevance, 5 * relevance * relevance
+        self._distance = np.sqrt(_weighted_sum(self._square_factors, sample.squares))
+        self._matern = _matern(self._distance, kernel.joint)
+        self._rough = np.exp(math.log(kernel.rough) - _weighted_sum(self._gap_factors, sample.gaps))
+        self._effects = sample.effects * kernel.weights
+        covariance = self._matern + self._rough + self._effects @ self._effects.T
+        self._factor = _cholesky(covariance, kernel.noise)
+        self._alpha = lapack.dpotrs(self._factor, sample.y, lower=1)[0]
+        self.value = float(-(sample.y @ self._alpha) / 2 - np.log(self._factor.diagonal()).sum())
+
+    def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """By the logarithms of the hyperparameters: the gradient (5.9), and about minus the Hessian.
+
+        That is the average information of Gilmour and others (1995), which costs no more than the gradient.
+        """
+        sample, alpha, effects, noise = self._sample, self._alpha, self._effects, self._kernel.noise
+        whitening = lapack.dtrtri(self._factor, lower=1)[0]
+        inverse = whitening.T @ whitening
+        slope = (1 + self._distance) * np.exp(math.log(self._kernel.joint / 3) - self._distance)
+        of_setting = sample.features.effects_of_setting
+
+        # For each hyperparameter, with D the covariance's derivative by it: D @ alpha.
+        by_gap = self._gap_factors[:, None] * np.vecdot(sample.gaps, self._rough * alpha)
+        by_square = self._square_factors[:, None] * np.vecdot(sample.squares, slope * alpha)
+        by_effect = (of_setting * (alpha @ effects)) @ effects.T
+        shared = [self._matern @ alpha, by_effect.sum(0), noise * alpha, self._rough @ alpha, -by_gap.sum(0)]
+        products = np.concatenate([shared, by_gap + by_square - 2 * by_effect])
+
+        # And the trace of inverse @ D.
+        rough = inverse * self._rough
+        by_gap = self._gap_factors * _inner_products(sample.gaps, rough)
+        by_square = self._square_factors * _inner_products(sample.squares, inverse * slope)
+        by_effect = of_setting @ np.vecdot(effects.T @ inverse, effects.T)
+        shared = [np.vdot(inverse, self._matern), by_effect.sum(), noise * inverse.trace(), rough.sum()]
+        traces = np.concatenate([shared, [-by_gap.sum()], by_gap + by_square - 2 * by_effect])
+
+        whitened = products @ whitening.T
+        return (products @ alpha - traces) / 2, whitened @ whitened.T / 2
 
 
 class Posterior:
@@ -133,48 +199,67 @@ class Posterior:
 
     The other rows are pending. They count as observed at their predicted mean, which moves no mean and
     shrinks the variance around them.
+
+    Attributes
+    ----------
+    means : at every row of `x`.
     """
 
     def __init__(self, features: Features, kernel: Kernel, x: np.ndarray, y: np.ndarray) -> None:
         self._features, self._kernel, self.noise = features, kernel, kernel.noise
-        self._x, self._effects = x * kernel.scales, features.effects(x) * kernel.weights
-        covariance, _ = self._covariance(x)
-        self._whitening = _inverse_cholesky(covariance, kernel.noise)
+        self._x, self._effects = self._scaled(x)
+        covariance = self._covariance(self._x, self._effects)
+        self._whitening = lapack.dtrtri(_cholesky(covariance, kernel.noise), lower=1, overwrite_c=1)[0]
         self._alpha = (self._whitening[: len(y), : len(y)] @ y) @ self._whitening[: len(y)]
-        self.means = covariance @ self._alpha  # at every row of x
+        self.means = covariance @ self._alpha
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean (2.25) and the standard deviation (2.26) of the function, without its noise."""
-        covariance, prior = self._covariance(x)
+        x, effects = self._scaled(x)
+        covariance = self._covariance(x, effects)
         whitened = covariance @ self._whitening.T
-        variance = prior - np.einsum("ij,ij->i", whitened, whitened)
+        prior = np.vecdot(effects, effects) + (self._kernel.joint + self._kernel.rough)
+        variance = prior - np.vecdot(whitened, whitened)
         return covariance @ self._alpha, np.sqrt(np.maximum(variance, 1e-14))
 
-    def _covariance(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Between the rows of x and those known, and of each row with itself."""
+    def _scaled(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return x * (ROOT_5 * self._kernel.scales), self._features.effects(x) * self._kernel.weights
+
+    def _covariance(self, x: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """Between these rows and those that are known."""
         kernel = self._kernel
-        x, effects = x * kernel.scales, self._features.effects(x) * kernel.weights
-        distance = _distances(x, self._x)
-        covariance = (distance * (distance + 3) + 3) * np.exp(math.log(kernel.joint / 3) - distance)
-        covariance += kernel.rough * np.exp(-kernel.decay * cdist(x, self._x, "cityblock"))
+        covariance = _matern(cdist(x, self._x), kernel.joint)
+        rough = cdist(x, self._x, "cityblock")
+        rough *= -kernel.decay / ROOT_5
+        covariance += kernel.rough * np.exp(rough, out=rough)
         covariance += effects @ self._effects.T
-        return covariance, kernel.joint + kernel.rough + np.einsum("ij,ij->i", effects, effects)
+        return covariance
 
 
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Between the rows of a and b, times the square root of 5 (4.17)."""
-    squares = a @ (-10 * b.T)
-    squares += 5 * np.einsum("ij,ij->i", a, a)[:, None]
-    squares += 5 * np.einsum("ij,ij->i", b, b)
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
+def _matern(distance: np.ndarray, variance: float) -> np.ndarray:
+    """(4.17), for distances in lengths that have been multiplied by the square root of 5."""
+    decay = math.log(variance / 3) - distance
+    matern = distance + 3  # in place from here on, as new arrays of this size are slow
+    matern *= distance
+    matern += 3
+    matern *= np.exp(decay, out=decay)
+    return matern
 
 
-def _inverse_cholesky(covariance: np.ndarray, noise: float) -> np.ndarray:
-    """The inverse of the lower Cholesky factor, with more noise if rounding leaves it undefined."""
+def _weighted_sum(weights: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    return (weights @ matrices.reshape(len(weights), -1)).reshape(matrices.shape[1:])
+
+
+def _inner_products(matrices: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return matrices.reshape(len(matrices), -1) @ other.ravel()
+
+
+def _cholesky(covariance: np.ndarray, noise: float) -> np.ndarray:
+    """The lower factor of the noisy covariance, with more noise if rounding leaves it undefined."""
     for attempt in range(10):
         noisy = covariance.copy()
         noisy.flat[:: len(noisy) + 1] += noise * 100.0**attempt
         factor, failed = lapack.dpotrf(noisy.T, lower=1, overwrite_a=1)
         if not failed:
-            return lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+            return factor
     raise np.linalg.LinAlgError("The covariance matrix is not finite.")

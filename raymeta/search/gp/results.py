@@ -8,6 +8,8 @@ import numpy as np
 from raymeta.search.gp.targets import penalties
 from raymeta.search.trial import State, Trial
 
+FIRST_ROWS = 64
+
 
 @dataclass(frozen=True)
 class Results:
@@ -30,29 +32,34 @@ class Results:
 
 
 class ResultsByNumber:
-    """Collects results. A later one for a number replaces the earlier."""
+    """Collects results in arrays that grow. A later one for a number replaces the earlier."""
 
-    def __init__(self, objectives: int) -> None:
+    def __init__(self, dim: int, objectives: int) -> None:
         self._objectives = objectives
-        self.units: dict[int, np.ndarray] = {}
-        self._rows: dict[int, tuple[float, ...]] = {}
+        self._rows: dict[int, int] = {}  # by number
+        self._units = np.empty((FIRST_ROWS, dim))
+        self._outcomes = np.empty((FIRST_ROWS, 1 + objectives))  # the fidelity, values and constraints
 
     def __len__(self) -> int:
-        return len(self.units)
+        return len(self._rows)
+
+    def units(self, number: int) -> np.ndarray | None:
+        return self._units[self._rows[number]].copy() if number in self._rows else None
 
     def add(self, trial: Trial, units: np.ndarray) -> None:
         fidelity = (trial.fidelity or 0) if trial.state == State.PRUNED else math.inf
-        self.units[trial.number] = units
-        self._rows[trial.number] = (
-            fidelity,
-            *(trial.values or [math.nan] * self._objectives),
-            *trial.constraints,
-        )
+        outcome = [fidelity, *(trial.values or [math.nan] * self._objectives), *trial.constraints]
+        row = self._rows.setdefault(trial.number, len(self._rows))
+        if row == len(self._units):
+            self._units, self._outcomes = np.tile(self._units, (2, 1)), np.tile(self._outcomes, (2, 1))
+        missing = self._outcomes.shape[1] - len(outcome)
+        if missing < 0:  # the first result with constraints
+            self._outcomes = np.pad(self._outcomes, [(0, 0), (0, -missing)], constant_values=math.nan)
+        self._units[row], self._outcomes[row] = units, outcome + [math.nan] * missing
 
     def arrays(self) -> Results:
-        width = max(map(len, self._rows.values()))
-        rows = np.array([row + (math.nan,) * (width - len(row)) for row in self._rows.values()])
-        split = 1 + self._objectives
-        values = rows[:, 1:split]
-        values[np.any([penalties(column) for column in values.T], axis=0)] = math.nan
-        return Results(np.array(list(self.units.values())), rows[:, 0], values, rows[:, split:])
+        outcomes, split = self._outcomes[: len(self)], 1 + self._objectives
+        values = outcomes[:, 1:split].copy()
+        for is_penalty in [penalties(column) for column in values.T]:
+            values[is_penalty] = math.nan
+        return Results(self._units[: len(self)], outcomes[:, 0], values, outcomes[:, split:])
