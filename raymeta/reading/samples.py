@@ -79,9 +79,9 @@ def _read_table(
                 table, options, request.usual_values, names_in_files(schema) if schema else ()
             )
     except UserError as error:
-        if alone:
+        if alone or source.title in str(error):
             raise
-        raise UserError(f"{source.title}: {error}") from None
+        raise UserError(f"{source.title}: {error.args[0]}") from None
     return without_heading_rows(table)
 
 

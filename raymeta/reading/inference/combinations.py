@@ -4,13 +4,17 @@ A model is meant to combine features, so a good fit is no evidence. The evidence
 that cancel and leave the outcome, a sum without error, or flags that each mark one class.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from raymeta.data.names import phrase
 from raymeta.reading.features import Features
 from raymeta.reading.inference.association import (
     BY_CHANCE,
@@ -35,9 +39,12 @@ GAIN = 0.25
 # mostly chance, and two rounded ages may explain little of a short one.
 PAIR_FIT, CLOSE_FIT = 0.9, 0.96
 PAIR_AREA = 0.95  # under the curve, of a difference that defines a class
+PERFECT, NEARLY_PERFECT = 0.9995, 0.99
+MOST_IN_TRIPLES, TRIPLE_FIT = 30, 0.8
 # The variance that a formula may miss through rounding: a sum, a product, or a mean of small whole numbers.
 SUM_ERROR, PRODUCT_ERROR, SCORE_ERROR = 0.0005, 0.005, 0.01
 FLAG_ERRORS = 0.2  # among the rows that a flag marks, as a share of those that chance would give
+_CYCLES = re.compile(r"\b(c[tq]|mi ?r|let)\d*\b")  # in the names of a wide table of qPCR
 
 
 class _Pair(NamedTuple):
@@ -79,6 +86,8 @@ class Combinations:
                 )
                 return
         yield from self._formula(values, y)
+        if is_time:
+            yield from self._triple(values, y)
 
     def giving_classes(self, labels: np.ndarray) -> Iterator[Clue]:
         """`labels` are codes, as floats."""
@@ -90,16 +99,22 @@ class Combinations:
         # Bands of a difference are ordered, so the classes' own order is not needed: one end gives it away.
         classes = np.unique(labels)
         for label in classes[1:] if len(classes) == 2 else classes[:4]:
-            for pair in self._best_pairs(values, (labels == label).astype(float)):
+            for pair in self._best_pairs(values, (labels == label).astype(float), least_gain=-1):
                 for word, combined in _contrasts(pair):
-                    area = area_under_curve(combined, pair.y == 1)
-                    if max(area, 1 - area) < PAIR_AREA or self._in_assay(pair.columns):
-                        continue
-                    correlation = rank_correlation(combined, pair.y)
-                    cancel = correlation**2 - sum(pair.alone) >= GAIN
-                    if cancel and self._beyond_chance(correlation, len(pair.y)):
+                    if self._defines_class(pair, combined) and not self._in_assay(pair.columns):
                         yield Clue(pair.columns, f"their {word} sets a class apart")
                         return
+
+    def _defines_class(self, pair: _Pair, combined: np.ndarray) -> bool:
+        """Whether the columns cancel and leave the class, or the class is a cut through their contrast."""
+        area = _area(combined, pair.y)
+        if area < PAIR_AREA:
+            return False
+        correlation = rank_correlation(combined, pair.y)
+        cancel = correlation**2 - sum(pair.alone) >= GAIN
+        needs_both = max(_area(pair.first, pair.y), _area(pair.second, pair.y)) < NEARLY_PERFECT
+        is_cut = area >= PERFECT and needs_both and _is_crowded_at_border(combined, pair.y)
+        return (cancel or is_cut) and self._beyond_chance(correlation, len(pair.y))
 
     def giving_follow_up(self, events: np.ndarray) -> Iterator[Clue]:
         """Two ages or dates that lie closer together in the rows that had the event."""
@@ -133,7 +148,11 @@ class Combinations:
 
     def _in_assay(self, columns: list[int]) -> bool:
         """However few its targets: in qPCR, a difference of two cycles is the very measurement."""
-        return bool(self.features.declared[columns].all()) or all(map(self.peers.in_assay, columns))
+        names = [self.features.names[column] for column in columns]
+        values = self.features.values[:MOST_ROWS, columns]
+        are_cycles = all(map(_CYCLES.search, map(phrase, names))) and not ((values < 5) | (values > 50)).any()
+        is_declared = bool(self.features.declared[columns].all())
+        return is_declared or are_cycles or all(map(self.peers.in_assay, columns))
 
     def _beyond_chance(self, correlation: float, rows: int) -> bool:
         """Whether the best of all pairs would seldom fit so well by chance: an F-test with two terms."""
@@ -167,6 +186,29 @@ class Combinations:
             columns = self._columns[used].tolist()
             if 1 < len(columns) <= 3 and error <= PRODUCT_ERROR and not self._in_assay(columns):
                 yield Clue(columns, "it is a product or a ratio of them")
+
+    def _triple(self, values: np.ndarray, y: np.ndarray) -> Iterator[Clue]:
+        """Three rounded columns that cancel, such as the age at entry and the years of birth and death."""
+        usable = np.flatnonzero((np.isnan(values).mean(axis=0) <= 0.2) & (np.fmax.reduce(values) > 12))
+        usable = usable[np.argsort(-np.nanstd(values[:, usable], axis=0))[:MOST_IN_TRIPLES]]
+        if len(usable) < 3:
+            return
+        moments = pd.DataFrame(np.column_stack([values[:, usable], y])).corr().fillna(0).to_numpy()
+        triples = np.array(list(combinations(range(len(usable)), 3)))
+        among = moments[triples[:, :, None], triples[:, None, :]] + 1e-9 * np.eye(3)
+        with_y = moments[triples, -1]
+        fits = np.sum(np.linalg.solve(among, with_y[..., None])[..., 0] * with_y, axis=1)
+        best = usable[triples[np.argmax(fits - (with_y**2).sum(axis=1))]]
+
+        # Correlations over different rows only propose it.
+        complete = ~np.isnan(values[:, best]).any(axis=1)
+        three, y = values[np.ix_(complete, best)], y[complete]
+        three = three - three.mean(axis=0)
+        correlation = rank_correlation(three @ np.linalg.lstsq(three, y - y.mean())[0], y)
+        alone = sum(rank_correlation(column, y) ** 2 for column in three.T)
+        if correlation**2 >= max(TRIPLE_FIT, alone + GAIN) and self._beyond_chance(correlation, len(y) - 1):
+            evidence = f"a combination of the three has a rank correlation of {correlation:.2f}"
+            yield Clue(sorted(self._columns[best].tolist()), evidence)
 
     def _flags(self, labels: np.ndarray) -> Iterator[Clue]:
         """Flags that each mark rows of one class, and leave few rows in doubt between them."""
@@ -218,6 +260,20 @@ def _contrasts(pair: _Pair) -> Iterator[tuple[str, np.ndarray]]:
     for numerator, denominator in ((pair.first, pair.second), (pair.second, pair.first)):
         if denominator.min() > 0:
             yield "ratio", numerator / denominator
+            yield "ratio", numerator / denominator**2  # as in the body-mass index
+
+
+def _area(values: np.ndarray, y: np.ndarray) -> float:
+    area = area_under_curve(values, y == 1)
+    return max(area, 1 - area)
+
+
+def _is_crowded_at_border(values: np.ndarray, y: np.ndarray) -> bool:
+    """A threshold leaves no room between the classes. Classes that biology sets apart thin out towards it."""
+    low, high = sorted((np.sort(values[y == label]) for label in (0, 1)), key=np.median)
+    if min(len(low), len(high)) < FEWEST_ROWS / 2:
+        return False
+    return bool(high[2] - low[-3] < values.std() / 3)
 
 
 def _pair_fits(values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

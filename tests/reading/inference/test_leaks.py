@@ -247,3 +247,32 @@ def test_an_endpoint_among_mutations_is_known_by_its_companion_or_its_course(loa
     frame = (assay(features=200) > 0).astype(int).assign(months=MONTHS, event=DIED)
     frame = frame.assign(DSS=DIED * (PATTERN > 1), PFI=ILL * 1, PFI_time=START)
     assert list(load(frame, **SURVIVAL).dropped) == ["DSS", "PFI", "PFI_time"]
+
+
+def beside_noise(rng, **columns):
+    return pd.DataFrame(rng.normal(size=(150, 120)).round(3)).add_prefix("g").assign(**columns)
+
+
+def test_three_rounded_columns_that_give_the_follow_up_stop_the_study(load):
+    rng = np.random.default_rng(0)
+    years, age, entry = rng.exponential(4, 150), rng.integers(35, 85, 150), rng.integers(1995, 2010, 150)
+    frame = beside_noise(rng, a=entry - age, b=age, c=(entry + years).round(), t=years, e=np.arange(150) % 2)
+    with pytest.raises(UserError, match="'a', 'b', 'c' together"):
+        load(frame, time="t", event="e", event_value=1)
+    assert "c" in load(frame.assign(c=rng.permutation(frame["c"])), time="t", event="e", event_value=1).names
+
+
+@pytest.mark.parametrize("rule", ["a / b ** 2 > 30", "a / b > 50", "a - b * 40 > 15"])
+def test_a_class_that_is_a_cut_through_two_columns_stops_the_study(load, rule):
+    rng = np.random.default_rng(0)
+    frame = beside_noise(rng, a=rng.normal(80, 15, 150).round(), b=rng.normal(1.7, 0.15, 150).round(2))
+    frame = frame.assign(y=frame.eval(rule), b=frame["b"] * 40)
+    with pytest.raises(UserError, match="'a', 'b' together"):
+        load(frame, target="y")
+
+
+def test_cycles_in_a_wide_table_may_differ_by_class(load):
+    rng = np.random.default_rng(0)
+    loading, ill = rng.normal(0, 2, 150), np.arange(150) % 2
+    frame = pd.DataFrame({"Ct_GAPDH": 18 + loading, "IL6 Cq": 25 + loading + rng.normal(ill, 0.2), "y": ill})
+    assert len(load(frame, target="y").names) == 2
