@@ -1,5 +1,6 @@
 """Kills studies at random moments, resumes them, and checks the results against unbroken ones."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from sklearn.datasets import load_wine
 from benchmarks.harness import Row, timed
 
 COMPARE = "compare --optimizers ahala,de --problems cec2021-f1,cec2021-f5 --runs 10 --evaluations 20000"
+SMALL = "compare --optimizers de --problems sphere --runs 2 --evaluations 200 --no-diagnostics"
 FIT = "fit wine.csv --target target --folds 3 --evaluations 15"
 
 
@@ -54,7 +56,11 @@ def kill_and_resume(command: str, workers: int, kills: int, rng: np.random.Gener
         length, _ = timed(lambda: run("unbroken"))
         expected, identical, journalled = tables(folder / "unbroken"), 0, 0
         for kill in range(kills):
-            while run(out := f"study-{kill}-{rng.integers(10**6)}", moment := rng.uniform(0, length)):
+            for attempt in itertools.count():
+                out = f"study-{kill}-{attempt}"
+                moment = rng.uniform(0, length)
+                if not run(out, moment):
+                    break
                 length = moment  # it had finished by then
             journalled += (folder / out / "journal.sqlite").exists()
             run(out)
@@ -67,6 +73,6 @@ def kill_and_resume(command: str, workers: int, kills: int, rng: np.random.Gener
 
 def measure(quick: bool) -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    plan = [(COMPARE, 1, 2)] if quick else [(COMPARE, 1, 12), (COMPARE, 2, 3), (FIT, 1, 4), (FIT, 2, 1)]
+    plan = [(SMALL, 1, 1)] if quick else [(COMPARE, 1, 12), (COMPARE, 2, 3), (FIT, 1, 4), (FIT, 2, 1)]
     for command, workers, kills in plan:
         yield kill_and_resume(command, workers, kills, rng)

@@ -114,11 +114,11 @@ def overheads() -> tuple[Overheads, Row]:
     )
 
 
-def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int], rounds: int) -> Iterator[Row]:
+def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int]) -> Iterator[Row]:
     """From the command's start to its report, as the median of rounds in which each count has one run."""
     seconds, predictions = defaultdict(list), set()
     FIGURES.mkdir(exist_ok=True)
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             (folder / "overheads.json").write_text(json.dumps(asdict(costs)))
@@ -126,7 +126,8 @@ def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int], r
             subprocess.run(replay, check=True, capture_output=True)
             (FIGURES / f"{name.replace(' ', '')}.svg").write_bytes((folder / "timeline.svg").read_bytes())
             for workers in (1, *counts):
-                command = ["fit", *arguments, "--workers", workers, "--out", out := folder / str(workers)]
+                out = folder / str(workers)
+                command = ["fit", *arguments, "--workers", workers, "--out", out]
                 seconds[workers, "workers"].append(run_command(command, memory=False)[0])
                 predictions.add((out / "predictions.csv").read_bytes())
             for workers, each in json.loads((folder / "timeline.json").read_text()).items():
@@ -140,8 +141,10 @@ def fits(name: str, arguments: list[Any], costs: Overheads, counts: list[int], r
         yield Row(work, np.median(times), "s", "one", np.median(ones), target, quality)
 
 
-def simulated_busy_share(workers: int, costs: Overheads, names: list[str], generations: int) -> Row:
-    """30 runs of each optimizer, whose trials take 10 s on average, through the real driver and journal."""
+def simulated_busy_share(
+    workers: int, costs: Overheads, names: list[str], runs: int, generations: int
+) -> Row:
+    """Runs of each optimizer, whose trials take 10 s on average, through the real driver and journal."""
     rng = np.random.default_rng(0)
 
     def run(ticket: Any, task: Task) -> tuple[Outcome, float]:
@@ -149,7 +152,7 @@ def simulated_busy_share(workers: int, costs: Overheads, names: list[str], gener
 
     pool = SimulatedWorkers(workers, run, Overheads(task=costs.task))
     optimizers = {name: f"{name}:population=50" for name in names}
-    on_simulated(pool, lambda: study(np.sum, optimizers, runs=30, evaluations=50 * generations, workers=2))
+    on_simulated(pool, lambda: study(np.sum, optimizers, runs=runs, evaluations=50 * generations, workers=2))
     trials = [span for span in pool.spans if span.name == pool.spans[0].name]
     share = 100 * sum(span.end - span.start for span in trials) / (workers * max(span.end for span in trials))
     work = f"Busy share of {workers:,} simulated workers, trials of 10 s, {len(names)} optimizers"
@@ -192,20 +195,23 @@ def memory_growth(evaluations: int) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
+    if quick:
+        yield simulated_busy_share(10, Overheads(task=0.001), ["de", "random"], runs=2, generations=2)
+        return
     cores = available_cores()
     counts = sorted({2, cores} - {1})
-    with tempfile.TemporaryDirectory() as folder:  # compiles the kernels, which happens once an install
-        run_command(["fit", *BRCA, "--folds", 2, "--workers", 1, "--out", folder], memory=False)
     yield machine_limit(cores)
+    with tempfile.TemporaryDirectory() as folder:  # compiles the kernels, which happens once an install
+        run_command(["demo", "--workers", 1, "--out", folder], memory=False)
     costs, row = overheads()
     yield row
-    yield from fits("BRCA", BRCA, costs, counts, 1 if quick else ROUNDS)
-    if not quick:
-        with tempfile.TemporaryDirectory() as folder:
-            write_wide(table := Path(folder) / "wide.csv", 6_000)
-            yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts, ROUNDS)
+    if BRCA[0].exists():
+        yield from fits("BRCA", BRCA, costs, counts)
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder) / "wide.csv"
+        write_wide(table, 6_000)
+        yield from fits("1,000 x 6,000", [table, "--target", "label"], costs, counts)
     for names in (["de", "random"], ["de", "pso", "gwo", "random"]):
-        yield simulated_busy_share(1_000, costs, names, 10 if quick else 20)
-    if not quick:
-        yield busy_share(48, 30, 3)
-        yield memory_growth(30_000)
+        yield simulated_busy_share(1_000, costs, names, runs=30, generations=20)
+    yield busy_share(48, 30, 3)
+    yield memory_growth(30_000)

@@ -37,9 +37,7 @@ class Span(NamedTuple):
 class Overheads:
     """What Ray costs, in seconds, as `benchmarks.scaling` measures it."""
 
-    start: float = (
-        0.0  # from Ray's launch until a worker has loaded the kernels. The driver computes meanwhile
-    )
+    start: float = 0.0  # from Ray's launch until a worker has the kernels. The driver computes meanwhile
     task: float = 0.0  # of the driver's time
     stop: float = 0.0
     drawing: float = 0.0  # importing what draws, in the driver and in each worker
@@ -58,7 +56,6 @@ class SimulatedWorkers:
         self._ending: list[tuple[float, int, Outcome]] = []
         self._order = count()
         self._left: float | None = None
-        self._has_imported = False
         self._have_drawn: set[int] = set()
 
     def has_room(self) -> bool:
@@ -72,6 +69,9 @@ class SimulatedWorkers:
         start = max(free, self.now)
         draws = getattr(task.function, "__module__", "").startswith("raymeta.report")
         if draws and worker not in self._have_drawn:
+            if not self._have_drawn:  # a replay finds imported what the driver would import now
+                self.now += self._overheads.drawing
+                start = max(start, self.now)
             self._have_drawn.add(worker)
             start += self._overheads.drawing
         heapq.heappush(self._free, (start + seconds, worker))
@@ -87,14 +87,6 @@ class SimulatedWorkers:
             ended.append(heapq.heappop(self._ending)[2])
         self._left = time.perf_counter()
         return ended
-
-    @property
-    def computes_here(self) -> bool:
-        """Asked once the study is under way. A replay finds imported what the driver then imports."""
-        if not self._has_imported:
-            self._has_imported = True
-            self.now += self._overheads.drawing
-        return False
 
     def close(self) -> None:
         self._enter()
@@ -138,7 +130,8 @@ def record_and_replay(folder: Path, arguments: list[str], overheads: Overheads) 
         return outcome, seconds
 
     def replay(ticket: Any, task: Task) -> tuple[Outcome, float]:
-        (same_place := recorded[ticket.key, name_of(task)]).rotate(-1)
+        same_place = recorded[ticket.key, name_of(task)]
+        same_place.rotate(-1)
         outcome, seconds = same_place[-1]
         return outcome._replace(ticket=ticket, result=copy.deepcopy(outcome.result)), seconds
 

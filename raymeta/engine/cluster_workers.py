@@ -22,8 +22,6 @@ DEMAND = 128  # further tasks queued on a cluster, which its autoscaler sees
 class ClusterWorkers:
     """Runs at most `workers` tasks at once. With None, it keeps every core busy and asks for more."""
 
-    computes_here = False
-
     def __init__(self, workers: int | None, address: str | None) -> None:
         self._workers = workers
         self._resources: Mapping[str, float] = {}  # of the latest task

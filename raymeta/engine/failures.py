@@ -32,9 +32,13 @@ def worth_retrying(errors: Iterable[str | None], *, all_failed: bool) -> bool:
     That is so if none has worked, or if an error (from `describe_error`) is about a file, a connection or a
     package.
     """
-    kinds = [getattr(builtins, error.partition(":")[0], None) for error in errors if error]
-    outside = (isinstance(kind, type) and issubclass(kind, OSError | ImportError) for kind in kinds)
-    return bool(kinds) and (all_failed or any(outside))
+    causes = [error for error in errors if error]
+    return bool(causes) and (all_failed or any(map(_has_outside_cause, causes)))
+
+
+def _has_outside_cause(error: str) -> bool:
+    kind = getattr(builtins, error.partition(":")[0], None)
+    return isinstance(kind, type) and issubclass(kind, OSError | ImportError)
 
 
 @dataclass

@@ -15,10 +15,13 @@ def open_workers(workers: int | None, address: str | None, *, isolated: bool = T
     crash a process need not be `isolated` from this one, which then computes while a private Ray starts.
     """
     check_workers(workers)
-    is_one_core = workers in (None, -1) and available_cores() == 1 and choose_ray(address) == PRIVATE
-    if is_one_core or (workers == 1 and address is None):
+    takes_every_core = workers in (None, -1)
+    has_one_core = takes_every_core and available_cores() == 1 and choose_ray(address) == PRIVATE
+    if has_one_core or (workers == 1 and address is None):
         return ThisProcess(RayWorkers(1, None))
-    return RayWorkers(None if workers in (1, -1) else workers, address, isolated=isolated)
+    # Beside an address, 1 is only the default of `minimize`, and no limit.
+    limit = None if takes_every_core or workers == 1 else workers
+    return RayWorkers(limit, address, isolated=isolated)
 
 
 class RayWorkers:
@@ -29,10 +32,6 @@ class RayWorkers:
         self._address = address
         self._isolated = isolated
         self._chosen: Workers | None = None
-
-    @property
-    def computes_here(self) -> bool:
-        return self._chosen is None or self._chosen.computes_here
 
     def has_room(self) -> bool:
         return self._chosen is None or self._chosen.has_room()

@@ -33,8 +33,8 @@ class PrivateWorkers:
 
     def __init__(self, workers: int | None, first: Task, *, isolated: bool) -> None:
         cores = available_cores() if workers is None else workers * first.threads
-        self.computes_here = not isolated and _can_run_here(first)
-        self._ray_cores = cores_beside_driver(cores) if self.computes_here else cores
+        self._driver_computes = not isolated and _can_run_here(first)
+        self._ray_cores = cores_beside_driver(cores) if self._driver_computes else cores
         self._driver_stays = self._ray_cores < cores
         self._workers = workers
         self._resources = first.resources
@@ -54,7 +54,7 @@ class PrivateWorkers:
             # its warning filters to the task's `catch_warnings`, and print what it meant to hide.
             import raymeta.engine.ray_tasks  # noqa: F401
 
-            if self.computes_here:
+            if self._driver_computes:
                 cleanup.enter_context(warnings.catch_warnings())  # two threads may leave filters behind
                 self._driver = DriverThread(self._for_either, self._ended.put)
                 cleanup.callback(self._driver.stop)
@@ -65,7 +65,7 @@ class PrivateWorkers:
 
     def submit(self, ticket: Any, task: Task) -> None:
         self._in_flight += 1
-        if self.computes_here and _can_run_here(task):
+        if self._driver_computes and _can_run_here(task):
             self._for_either.put((ticket, task))
         else:
             self._for_ray.append((ticket, task))
@@ -105,7 +105,7 @@ class PrivateWorkers:
         if self._resources:
             places = max(self._tasks.places(self._resources), 1)
             self._capacity = min(places, self._workers or places)
-        if self.computes_here:  # the driver is quicker than a worker that is still importing
+        if self._driver_computes:  # the driver is quicker than a worker that is still importing
             self._tasks.send(_PROBE, Task(int))
         else:
             self._is_ray_ready = True
@@ -144,7 +144,7 @@ class PrivateWorkers:
                 self._tasks.send(*self._for_either.get_nowait())
 
     def _relieve_driver(self) -> None:
-        self.computes_here = False
+        self._driver_computes = False
         self._for_ray.extend(drain(self._for_either, 0))
 
 

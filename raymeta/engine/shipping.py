@@ -53,12 +53,7 @@ def users_modules_by_value() -> Iterator[None]:
 def _users_modules() -> list[ModuleType]:
     libraries = [entry for entry in sys.path if entry and any(Path(entry).glob("*.dist-info"))]
     installed = tuple(entry + os.sep for entry in (*libraries, sysconfig.get_path("stdlib")))
-    files = {
-        name: file
-        for name, module in list(sys.modules.items())
-        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
-        and module.__name__ == name
-    }
+    files = dict(_module_files())
     # A package with compiled parts cannot travel by value, wherever it lies.
     compiled = {
         name.partition(".")[0] for name, file in files.items() if file.endswith(tuple(EXTENSION_SUFFIXES))
@@ -69,3 +64,11 @@ def _users_modules() -> list[ModuleType]:
         for name, file in files.items()
         if not file.startswith(installed) and skipped.isdisjoint((name, name.partition(".")[0]))
     ]
+
+
+def _module_files() -> Iterator[tuple[str, str]]:
+    """The name and file of each loaded module, without those that are a second name for another."""
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")  # asking a lazy module would load it
+        if isinstance(file, str) and module.__name__ == name:
+            yield name, file

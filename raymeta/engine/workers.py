@@ -25,10 +25,6 @@ class Outcome(NamedTuple):
 
 
 class Workers(Protocol):
-    @property
-    def computes_here(self) -> bool:
-        """Whether tasks run in this process. If not, it has time to spare while they run."""
-
     def has_room(self) -> bool: ...
 
     def submit(self, ticket: Any, task: Task) -> None: ...
@@ -84,8 +80,6 @@ def drain(queue: SimpleQueue[T], seconds: float) -> list[T]:
 
 class ThisProcess:
     """Runs one task at a time. Those with a timeout go to `elsewhere`, where they can be ended."""
-
-    computes_here = True
 
     def __init__(self, elsewhere: Workers) -> None:
         self._elsewhere = elsewhere

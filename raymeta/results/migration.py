@@ -158,7 +158,7 @@ def _recipe(recipe: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
 @_upgrades(1, "summary.json", "fit")
 def _fit_summary(summary: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
     """Format 1 knew only classes, searched no recipe and wrote no formula."""
-    absent = dict.fromkeys(["formula", "gain_over_kept", "batches", "permutations"])
+    absent = dict.fromkeys(["formula", "gain_over_kept", "batches", "permutations", "input_hash"])
     empty: dict[str, Any] = {"chosen": {}, "sizes": [], "stand_ins": {}}
     return {"task": "classification", "metric": "balanced_accuracy"} | empty | absent | summary
 

@@ -43,31 +43,40 @@ def holds_training_rows(files: Mapping[str, bytes]) -> bool:
 
 def model_files(model: PanelModel) -> dict[str, bytes]:
     """The contents of a model's folder, by file name."""
-    files, members = {}, []
+    files = {}
+    members = []
     for number, (member, weight) in enumerate(zip(model.members, model.weights, strict=True)):
-        name, kind, settings = f"member-{number}.safetensors", _kind(member, model.target), None
-        if kind == "network":
-            files[name], settings = safetensors.numpy.save(member.to_arrays()), _network_settings(member)
-        elif kind in ARRAYS:
-            files[name] = safetensors.numpy.save(
-                {key: np.ascontiguousarray(each) for key, each in member._asdict().items()}
-            )
-        else:
-            skops_io = import_library("skops.io")
-            name = f"member-{number}.skops"
-            files[name] = skops_io.dumps(member, compression=ZIP_DEFLATED)
+        kind = _kind(member, model.target)
+        suffix, content = _member_file(member, kind)
+        name = f"member-{number}.{suffix}"
+        files[name] = content
+        settings = _network_settings(member) if kind == "network" else None
         members.append({"file": name, "kind": kind, "weight": weight, "network": settings})
     description = {
         "features": model.features,
         "target": model.target.to_dict(),
-        "holds_training_rows": any(
-            hasattr(getattr(each, "regressor_", each), name) for each in model.members for name in ROW_HOLDERS
-        ),
+        "holds_training_rows": any(map(_is_made_of_rows, model.members)),
         "preprocessing": model.preprocessing.to_state(),
         "members": members,
         "calibration": asdict(model.calibration),
     }
-    return files | {MODEL: json.dumps(as_json(description), indent=1).encode()}
+    files[MODEL] = json.dumps(as_json(description), indent=1).encode()
+    return files
+
+
+def _member_file(member: Any, kind: str) -> tuple[str, bytes]:
+    """Its suffix and its content."""
+    if kind == "network":
+        return "safetensors", safetensors.numpy.save(member.to_arrays())
+    if kind in ARRAYS:
+        arrays = {name: np.ascontiguousarray(array) for name, array in member._asdict().items()}
+        return "safetensors", safetensors.numpy.save(arrays)
+    return "skops", import_library("skops.io").dumps(member, compression=ZIP_DEFLATED)
+
+
+def _is_made_of_rows(member: Any) -> bool:
+    estimator = getattr(member, "regressor_", member)  # a regressor is wrapped, to scale its target
+    return any(hasattr(estimator, name) for name in ROW_HOLDERS)
 
 
 def _kind(member: Any, target: Target) -> str:
@@ -86,24 +95,25 @@ def load_model(path: str | Path) -> PanelModel:
     results = ResultsFolder(path.parents[1])
     saved = results.read_json(f"{path.parent.name}/{path.name}/{MODEL}")
     try:
-        calibration: dict[str, Any] = {
-            name: np.array(value) if isinstance(value, list) else value
-            for name, value in saved["calibration"].items()
-        }
-        target = target_from_dict(saved["target"])
-        preprocessing = Preprocessing.from_state(saved["preprocessing"])
-        members = [
-            _load_member(path / each["file"], each, target, len(preprocessing.sources))
-            for each in saved["members"]
-        ]
-        weights = [each["weight"] for each in saved["members"]]
-        return PanelModel(
-            saved["features"], target, preprocessing, members, weights, target.calibration(**calibration)
-        )
+        return _model_from(saved, path)
     except (OSError, KeyError, TypeError, ValueError, BadZipFile, safetensors.SafetensorError) as error:
         raise UserError(
             f"Cannot load the model in {path}: {error}. Restore the folder from a copy."
         ) from error
+
+
+def _model_from(saved: Mapping[str, Any], path: Path) -> PanelModel:
+    target = target_from_dict(saved["target"])
+    preprocessing = Preprocessing.from_state(saved["preprocessing"])
+    columns = len(preprocessing.sources)
+    members = [_load_member(path / entry["file"], entry, target, columns) for entry in saved["members"]]
+    weights = [entry["weight"] for entry in saved["members"]]
+    fields: dict[str, Any] = {
+        name: np.array(value) if isinstance(value, list) else value
+        for name, value in saved["calibration"].items()
+    }
+    calibration = target.calibration(**fields)
+    return PanelModel(saved["features"], target, preprocessing, members, weights, calibration)
 
 
 def _load_member(path: Path, entry: Mapping[str, Any], target: Target, columns: int) -> Any:

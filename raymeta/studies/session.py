@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -18,8 +17,6 @@ from raymeta.results.locking import Identity, open_for_study
 from raymeta.studies.progress import Progress, SavedProgress, read_progress
 
 T = TypeVar("T")
-DRAWING = "raymeta.report.writer"  # takes half a second to import, which need not be at the very end
-UNDER_WAY = 0.15  # the share of a study by which the workers have started, and have tasks queued
 
 
 class Session:
@@ -44,8 +41,6 @@ class Session:
             if computed:  # after the step, whose own time the pace would lack
                 self._has_computed = True
                 self._progress.note_new_work()
-            if self._progress.share > UNDER_WAY and not self.workers.computes_here:
-                import_module(DRAWING)
 
         self._progress = Progress(self.folder, self.folder.study["kind"], total, self._visible)
         with self._progress, closing(Journal(self.folder.path / JOURNAL)) as journal:
@@ -53,7 +48,9 @@ class Session:
 
     def write_report(self) -> None:
         """Write the report, with its figures drawn by the workers."""
-        import_module(DRAWING).write_report(self.folder, pool=self.workers if self._has_computed else None)
+        from raymeta.report.writer import write_report  # Matplotlib is slow to import
+
+        write_report(self.folder, pool=self.workers if self._has_computed else None)
 
     def advance(self, amount: float = 1) -> None:
         self._progress.advance(amount)

@@ -103,7 +103,7 @@ class Machine:
         """With no package index, the node's environment starts with every dependency, but no raymeta."""
         self.run(f"{sys.executable} -m venv --without-pip raymeta-env")
         packages = next(self.home.glob("raymeta-env/lib/*/site-packages"))
-        (packages / "lent.pth").write_text(sysconfig.get_path("purelib"))
+        (packages / "lent.pth").write_text(str(Path(psutil.__file__).parents[1]))
         for tool in ("pip", "ray"):
             _, code = (Path(sysconfig.get_path("scripts")) / tool).read_text().split("\n", 1)
             script = self.home / "raymeta-env" / "bin" / tool
@@ -166,6 +166,8 @@ class Cluster:
             )
         for file in ("pyproject.toml", "constraints.txt", "README.md", "tests/engine/mine.py"):
             shutil.copy(PROJECT / file, self.project)
+        tutorial = re.search(r"# train\.py\n.*?(?=```)", (PROJECT / "docs/scripts.md").read_text(), re.DOTALL)
+        (self.project / "train.py").write_text(tutorial[0])
         config = yaml.safe_load((PROJECT / "cluster.yaml").read_text())
         config["cluster_name"] = f"test-{secrets.token_hex(4)}"
         config["provider"] |= provider

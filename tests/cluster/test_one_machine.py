@@ -5,6 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from raymeta import Search
+
 pytestmark = pytest.mark.ray
 SMALL = "--folds 2 --evaluations 4"
 COMPARE = "--optimizers mine:Walk --problems mine:bowl --runs 2 --evaluations 8"
@@ -24,6 +26,18 @@ def test_ray_submit_runs_fit_and_the_results_come_back(one_machine):
     summary = json.loads((one_machine.project / "fitted" / "summary.json").read_text())
     assert summary["scores"]["raymeta"]["balanced_accuracy"]["mean"] > 0.8
     assert (one_machine.project / "fitted" / "report.html").exists()
+
+
+def test_ray_submit_tunes_the_tutorials_script(one_machine):
+    one_machine.run(
+        "ray rsync-up cluster.yaml train.py train.py;"
+        """ray submit cluster.yaml jobs/tune.py -- --set "'lr=loguniform(0.1,1)'" --metric val_loss """
+        "--evaluations 2 --steps 20 --out tuned -- python train.py --lr {lr};"
+        "ray rsync-down cluster.yaml tuned/ tuned/"
+    )
+    search = Search.read(one_machine.project / "tuned")
+    assert search.best.value < 1 and len(search.best.curve) == 20
+    assert "epoch 19 val_loss" in (one_machine.project / "tuned" / search.best.details["output"]).read_text()
 
 
 def test_ray_submit_runs_a_papers_job(one_machine):

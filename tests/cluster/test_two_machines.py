@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
+from raymeta.engine.cluster import available_cores
+
 pytestmark = pytest.mark.ray
 SUBMIT = "RAY_API_SERVER_ADDRESS=http://127.0.0.1:8266 ray job submit --working-dir . -- python"
 STUDY = "--optimizers mine:Walk,de --problems mine:bowl --runs 3 --evaluations 20"
@@ -36,6 +38,21 @@ def test_a_job_runs_compare_and_a_relative_out_leaves_the_working_copy(cluster):
     cluster.run(f"{SUBMIT} jobs/compare.py {STUDY} --out studies/unbroken")
     assert len(pd.read_csv(cluster.head.home / "studies" / "unbroken" / "runs.csv")) == 9
     assert evaluations_on(cluster.head) + evaluations_on(cluster.worker) == EVALUATIONS
+
+
+def test_a_job_tunes_a_script_on_both_machines_and_the_head_keeps_all_output(cluster):
+    # Each trial holds a whole machine, and waits until the other has one too.
+    script = 'hostname; touch ~/started; until [ -e ~/go ]; do sleep 0.1; done; echo "loss: $1"'
+    (cluster.project / "wait.sh").write_text(script)
+    options = f"--set 'x=choice(1,2)' --metric loss --cpus {available_cores()} --out tuned"
+    job = cluster.start(f"{SUBMIT} jobs/tune.py {options} -- sh wait.sh {{x}}")
+    homes = [cluster.head.home, cluster.worker.home]
+    cluster.wait_until(lambda: all((home / "started").exists() for home in homes) or job.poll() is not None)
+    for home in homes:
+        (home / "go").touch()
+    assert "Best: loss 1," in cluster.laptop.finish(job)
+    logs = (cluster.head.home / "tuned" / "logs").iterdir()
+    assert sorted(log.read_text().split()[0] for log in logs) == ["head", "worker"]
 
 
 def test_the_worker_does_part_of_a_study_and_its_loss_costs_only_its_tasks(cluster):

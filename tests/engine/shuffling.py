@@ -10,8 +10,6 @@ from raymeta.engine.workers import compute
 class Shuffling:
     """Holds several tasks, and ends them in a random order."""
 
-    computes_here = True
-
     def __init__(self, room, seed):
         self.room, self.order, self.waiting, self.held = room, random.Random(seed), [], []
 

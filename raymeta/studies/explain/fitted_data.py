@@ -19,7 +19,7 @@ def fitted_data(folder: ResultsFolder, data: Sources, options: DataOptions) -> t
 
     Every digit is kept, which limma needs to agree with R to 1e-6.
     """
-    summary, study = folder.read_json("summary.json"), folder.study
+    summary = folder.read_json("summary.json")
     was = summary["reading"]
     try:
         dataset = load_dataset(data, options, dtype=np.float64, earlier=was)
@@ -28,7 +28,7 @@ def fitted_data(folder: ResultsFolder, data: Sources, options: DataOptions) -> t
         if options.labels or options.features:
             hint = " If the fit's `--labels` or `--features` file has moved, give it again."
         raise UserError(f"`--data` cannot be read as the fit read its data. {error}{hint}") from None
-    if dataset.input_hash == summary.get("input_hash"):
+    if dataset.input_hash == summary["input_hash"]:
         return dataset, []
 
     refusal = (
@@ -36,16 +36,17 @@ def fitted_data(folder: ResultsFolder, data: Sources, options: DataOptions) -> t
         f"samples, {was['features']:,} features). Give those, unchanged; to score other samples, use "
         "`raymeta predict`."
     )
-    if "migrated_from" not in study:
+    release = folder.earlier_release
+    if release is None:
         raise UserError(refusal)
-    now, release = dataset.describe(), study["versions"]["raymeta"]
+    now = dataset.describe()
     changes = ", ".join(
         f"{name.replace('_', ' ')}: {was[name]} then, {now[name]} now"
         for name in _COUNTS
         if was[name] != now[name]
     )
     # The hash covers the groups and every feature, so it cannot vouch for data that are now read otherwise.
-    if (changes or "input_hash" not in summary) and _gives_saved_predictions(folder, dataset):
+    if (changes or summary["input_hash"] is None) and _gives_saved_predictions(folder, dataset):
         note = f"This release reads the data differently from raymeta {release} ({changes}). Fit them again."
         return dataset, [note] if changes else []
     raise UserError(

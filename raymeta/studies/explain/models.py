@@ -62,7 +62,7 @@ class HeldOut:
         rows = subsample(strata, dataset.groups, _ROWS, derive_seed(seed, "explained rows"))
         names, whole, folds = pd.Index(dataset.names), StudyData.of(dataset), []
         sites = None if dataset.batch is None else dataset.batch[rows]
-        # Only batches can part a patient. Other folds stay as they were, even if format 1 grouped otherwise.
+        # Only batches can part a patient. Other folds stay as saved, however the rows are grouped now.
         groups = dataset.groups if folder.study["settings"]["folds"] == "batch" else np.arange(len(dataset.y))
         for repeat, numbers in enumerate(every_fold):
             for number in np.unique(numbers[rows]).tolist():
