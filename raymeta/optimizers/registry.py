@@ -30,6 +30,7 @@ CLASSES = {
     "dbo": "DBO",
     "de": "DE",
     "enhanced-two": "EnhancedTWO",
+    "es": "ES",
     "ga": "GA",
     "gbo": "GBO",
     "gjo": "GJO",
