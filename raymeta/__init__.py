@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # for editors, type checkers and the reference
     from raymeta.studies.compare import compare as compare
     from raymeta.studies.compare.data_tasks import DataTask as DataTask
     from raymeta.studies.demo import demo as demo
+    from raymeta.studies.evolve import evolve as evolve
     from raymeta.studies.explain import explain as explain
     from raymeta.studies.fit import Method as Method
     from raymeta.studies.fit import fit as fit
@@ -67,6 +68,7 @@ _EXPORTS = {
     "predict": "studies.predict",
     "compare": "studies.compare",
     "DataTask": "studies.compare.data_tasks",
+    "evolve": "studies.evolve",
     "explain": "studies.explain",
     "status": "studies.status",
 }

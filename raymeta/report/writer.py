@@ -24,6 +24,7 @@ REPORT = "report.html"
 _BUILDERS = {
     "fit": "raymeta.report.fit",
     "compare": "raymeta.report.compare",
+    "evolve": "raymeta.report.evolve",
     "paper": "raymeta.papers.report",
 }
 
