@@ -21,6 +21,9 @@ NEAR_TRIALS, FAR_TRIALS = 200, 100  # the most that the models hold
 FITS = 4
 # A search crowds its trials together, so they are less evidence than the likelihood takes them for.
 EVIDENCE_SCALE = 4.0
+# On a grid, a config has merits of its own that no neighbour shares, so its result gets this much weight.
+# In a range, close neighbours are as good as repeats.
+OWN_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ def _modelled(space: NamedSpace, trials: list[Trial]) -> Recommendation:
     fidelities = np.array([(t.fidelity or 0) if t.state == State.PRUNED else math.inf for t in trials], float)
     targets = objective_targets(losses, fidelities, KNEE)
     predicted = _predicted(features, x, targets)
+    if space.settings.size < math.inf:
+        predicted += OWN_SHARE * (targets - predicted)
 
     may_win = np.array([_may_win(trial) for trial in trials])
     row = np.flatnonzero(may_win)[predicted[may_win].argmin()]
