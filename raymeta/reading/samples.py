@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from raymeta.data.names import count_found
 from raymeta.data.options import DataOptions
@@ -45,6 +46,7 @@ def read_samples(
     if len(sources) > 1:
         titles = [source.title for source in sources]
         table = join_tables(list(map(Member, names, titles, tables)), labels_table, options)
+        _check_indexes(sources, table)
     else:
         if labels_table is None:
             table = replace(tables[0], target=options.target or tables[0].target)
@@ -53,6 +55,17 @@ def read_samples(
         table.parts = [Part(names[0], range(len(table.names)), np.ones(len(table), bool), table.measure)]
     note_dated_names(table)
     return with_training_spelling(table, schema) if schema and schema.tables else table
+
+
+def _check_indexes(sources: list[Source], table: Table) -> None:
+    """An index of unnamed numbers is no ID, but shows if DataFrames that were matched by position differ."""
+    indexes = [source.content.index for source in sources if isinstance(source.content, pd.DataFrame)]
+    by_position = any(each.choice == "by_position" for each in table.decisions)
+    if by_position and not all(index.equals(indexes[0]) for index in indexes):
+        raise UserError(
+            "The DataFrames have no IDs in common, and their indexes differ. To join them by the index, "
+            'name it in each, as with `rename_axis("id")`. To join them by position, reset it.'
+        )
 
 
 def _are_same(one: Source, other: Source) -> bool:

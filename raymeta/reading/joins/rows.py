@@ -124,8 +124,8 @@ class Join:
                 raise self._mismatch(other.ours, other.theirs)
 
     def _either_way(self, by_row: Match | None, by_column: Match | None) -> Match | None:
-        def rank(match: Match) -> tuple[bool, float]:
-            return match.trust > Trust.INDEX, match.share
+        def rank(match: Match) -> tuple[bool, float, bool]:
+            return match.trust > Trust.INDEX, match.share, not match.cut
 
         if by_row and by_column and rank(by_row) == rank(by_column):
             raise _unclear(f"The sample IDs match both the rows and the columns of {self.title}.")
@@ -219,4 +219,7 @@ def _pairs(name: str, ids: np.ndarray, occasion: Column) -> Column:
 
 
 def _unclear(problem: str) -> UserError:
-    return UserError(f"{problem} Add `--orientation samples-in-rows` or `--orientation samples-in-columns`.")
+    return UserError(
+        f"{problem} Add `--orientation samples-in-rows` or `--orientation samples-in-columns`; for one of "
+        "several tables, write BLOCK=WAY."
+    )

@@ -13,7 +13,7 @@ from raymeta.data.names import match_names
 from raymeta.data.options import DataOptions
 from raymeta.errors import UserError, listing
 from raymeta.reading.conditions import rows_not_ruled_out
-from raymeta.reading.inference.identifiers import REASONS, find_identifiers
+from raymeta.reading.inference.identifiers import REASONS, annotation_kind, find_identifiers
 from raymeta.reading.joins.keys import Key, find_keys
 from raymeta.reading.joins.labels import as_annotations, labels_roster, one_row_each
 from raymeta.reading.joins.rows import Join, Joined, Roster, possible_occasions
@@ -32,6 +32,7 @@ class Member:
     title: str  # for messages
     table: Table
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # for each sample, its row or -1
+    is_finer: bool = False  # whether it tells apart samples that the first table does not
     keys: set[int] = field(default_factory=set)  # the positions of the columns that it was joined by
 
 
@@ -91,7 +92,7 @@ class _Samples:
         self.members, self.roster = [first], roster
         self.decisions: list[Decision] = []
         self._used: list[int] = []  # places among the roster's keys
-        self._own_keys = len(roster.keys)
+        self._own_keys = len(roster.keys)  # the first member's. Any others tell a patient's samples apart
 
     def shares_ids_with(self, member: Member) -> bool:
         return Join.of(member.table, member.title, self.roster).by_id() is not None
@@ -125,28 +126,52 @@ class _Samples:
             self.members[0].keys.add(theirs.column.position)
 
         earlier, member.rows = _pair_rows(joined.key, joined.rows, member.title, self.roster.title)
-        self._take(earlier)
-        keys = list(self.roster.keys)
-        own_ids = ours.column.take(member.rows)
-        keys[place] = replace(keys[place], column=_filled(keys[place].column, own_ids))
-        occasions = self.roster.occasions
-        if np.bincount(earlier[earlier >= 0]).max() > 1:  # it has several samples of one patient
+        patients = earlier
+        by_sample = place >= self._own_keys or joined.key is not theirs.column
+        if by_sample and any(each.is_finer for each in self.members):
+            member.is_finer = True
+            earlier, patients = self._with_patients(member, earlier)
+        self._take(earlier, patients)
+
+        keys, occasions = list(self.roster.keys), self.roster.occasions
+        keys[place] = replace(keys[place], column=_filled(keys[place].column, ours.column.take(member.rows)))
+        if np.bincount(earlier[earlier >= 0]).max() > 1:
+            member.is_finer = True
             finer = [ours, *(key for key in other_keys if key.is_id and key is not ours)]
             keys += [Key(key.column.take(member.rows), key.is_id) for key in finer]
-            occasions = occasions + [each.take(member.rows) for each in possible_occasions(member.table)]
+        if member.is_finer:
+            own = [column.take(member.rows) for column in possible_occasions(member.table)]
+            occasions = _one_of_each_name(occasions + own)
         self.roster = replace(self.roster, keys=keys, occasions=occasions)
 
-    def _take(self, rows: np.ndarray) -> None:
-        """Only these samples, where -1 is a new one."""
+    def _with_patients(self, member: Member, earlier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`earlier`, and the same with a row of their patient for the samples that only `member` has."""
+        of_patients = replace(self.roster, keys=self.roster.keys[: self._own_keys])
+        match = Join.of(member.table, member.title, of_patients).by_id()
+        if match is None:
+            return earlier, earlier
+        patients = np.where(earlier >= 0, earlier, match.rows[member.rows])
+        # A patient without a sample so far needs no row of their own any more.
+        has_sample = np.any([each.rows >= 0 for each in self.members if each.is_finer], axis=0)
+        needed = (member.rows >= 0) | has_sample[earlier] | ~np.isin(earlier, patients[earlier < 0])
+        member.rows = member.rows[needed]
+        return earlier[needed], patients[needed]
+
+    def _take(self, rows: np.ndarray, patients: np.ndarray) -> None:
+        """Only these samples, where -1 is a new one. The tables of patients give their rows `patients`."""
         for member in self.members:
-            member.rows = np.where(rows >= 0, member.rows[rows], -1)
+            own = rows if member.is_finer else patients
+            member.rows = np.where(own >= 0, member.rows[own], -1)
         roster = self.roster
         self.roster = replace(
             roster,
             length=len(rows),
-            keys=[replace(key, column=key.column.take(rows)) for key in roster.keys],
+            keys=[
+                replace(key, column=key.column.take(patients if place < self._own_keys else rows))
+                for place, key in enumerate(roster.keys)
+            ],
             occasions=[column.take(rows) for column in roster.occasions],
-            outcome=roster.outcome and roster.outcome.take(rows),
+            outcome=roster.outcome and roster.outcome.take(patients),
         )
 
     def keep_measured(self, wanted: np.ndarray) -> None:
@@ -157,7 +182,8 @@ class _Samples:
         assert self.roster.outcome is not None
         ids = self.names() or self.roster.outcome
         chosen = one_row_each(samples, ids, self.roster.outcome, wanted[labels.rows])
-        self._take(np.sort(chosen[chosen >= 0]))
+        chosen = np.sort(chosen[chosen >= 0])
+        self._take(chosen, chosen)
 
     def names(self) -> Column | None:
         """The ID that tells the most samples apart."""
@@ -280,12 +306,12 @@ def _agree(one: Column, other: Column) -> bool:
 
 
 def _identifiers(member: Member) -> dict[int, str]:
-    """The columns that the joined table would no longer show to be IDs, each with the reason."""
-    found = dict.fromkeys(member.keys - {-1}, REASONS["sample"])
+    """The IDs that other tables may repeat, or that only their own table shows to be IDs; with the reason."""
+    found = dict.fromkeys(member.keys, REASONS["sample"])
     for each in find_identifiers(member.table):
-        position = each.column.position
-        if position in found or position == 0 or each.kind == "row":
-            found[position] = REASONS[each.kind]
+        column = each.column
+        if column.position in found or annotation_kind(column) or not column.is_word.any():
+            found[column.position] = REASONS[each.kind]
     return {position: why for position, why in found.items() if position >= 0}
 
 

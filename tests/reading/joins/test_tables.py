@@ -228,3 +228,36 @@ def test_a_new_sample_may_lack_a_table_of_counts(study, load):
     expected = as_frame(dataset, dataset.names)[panel]
     expected.iloc[:5, 0] = expected.iloc[-5:, 1] = np.nan
     pd.testing.assert_frame_equal(as_frame(new, panel), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("with_sample_ids", [False, True])
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_sample_that_one_table_lacks_has_its_patients_outcome(
+    study, load, save, with_sample_ids, as_labels
+):
+    def visits(frame):
+        return (
+            by_visit(frame).drop(columns="visit").join(frame["sample"])
+            if with_sample_ids
+            else by_visit(frame)
+        )
+
+    tables = [visits(study["rna"]).drop([0, 1, 4, 9]), visits(study["protein"]).drop([5, 20])]
+    patients = pd.DataFrame({"patient": IDS[:30], "state": ["ill", "well"] * 15})
+    if as_labels:
+        dataset = load(tables, labels=save(patients, "patients"), target="state")
+    else:
+        dataset = load([*tables, patients], target="state")
+    assert sorted(dataset.patient_names) == np.repeat(IDS[:30], 2).tolist()
+    assert dataset.y.tolist() == [int(name[1:]) % 2 for name in dataset.patient_names]
+    assert [np.isnan(dataset.values[:, dataset.names.index(name)]).sum() for name in ("G9", "P9")] == [4, 2]
+
+
+def test_frames_without_ids_are_matched_by_position_only_if_their_indexes_agree(study, load):
+    frames = {name: frame.drop(columns="sample") for name, frame in study.items()}
+    assert len(load(frames, target="state").y) == 60
+    frames["rna"] = shuffled(frames["rna"])
+    with pytest.raises(UserError, match="indexes differ"):
+        load(frames, target="state")
+    named = load({name: frame.rename_axis("id") for name, frame in frames.items()}, target="state")
+    np.testing.assert_allclose(named.values, load(study, target="state").values, rtol=1e-5)
