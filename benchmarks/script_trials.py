@@ -5,10 +5,11 @@ search's time is taken from a long one's, which leaves out the start and the rep
 """
 
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -70,8 +71,9 @@ def measure(quick: bool) -> Iterator[Row]:
         yield Row(f"A trial of `raymeta tune --workers 1`, {clock} time", ours, "ms")
     if quick:
         return
-    with connected_ray(workers=2):
+    with connected_ray(workers=2), redirect_stdout(sys.stderr):
         on_ray = milliseconds_a_trial(by_raymeta, 200, workers=2)
         in_tune = milliseconds_a_trial(by_tune, 100, workers=2)
-    for clock, ours, theirs in zip(CLOCKS, on_ray, in_tune, strict=True):
-        yield Row(f"A trial of `raymeta tune` on two cores, {clock} time", ours, "ms", "Tune", theirs, 1)
+    yield Row("A trial of `raymeta tune` on two cores, wall time", on_ray[0], "ms", "Tune", in_tune[0], 1)
+    # Tune's actors end with its experiment, and take their processor time with them.
+    yield Row("A trial of `raymeta tune` on two cores, processor time", on_ray[1], "ms")

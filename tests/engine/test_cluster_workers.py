@@ -61,6 +61,7 @@ def test_a_machine_outside_the_cluster_is_told_the_client_address(monkeypatch):
 
 @pytest.mark.usefixtures("any_ray")
 class TestOnARunningRay:
+    @pytest.mark.oldest
     def test_tasks_run_elsewhere_on_one_thread_with_shared_data(self):
         def look(table):
             return os.getpid(), table.sum(), max(pool["num_threads"] for pool in threadpool_info())
@@ -132,6 +133,7 @@ class TestOnARunningRay:
         lost = [0] if workers == 2 else []
         assert heard == {2: [*lost, 0, 1, 2], 3: [*lost, 0, 1, 2, 3]}
 
+    @pytest.mark.oldest
     def test_studies_inside_tasks_that_hold_every_core_both_finish(self, tmp_path):
         @ray.remote
         def study(number):
@@ -142,6 +144,7 @@ class TestOnARunningRay:
 
         assert ray.get([study.remote(1), study.remote(2)], timeout=120) == [[1] * 3, [2] * 3]
 
+    @pytest.mark.oldest
     def test_sklearns_config_reaches_the_workers_and_does_not_stay(self):
         def outputs():
             return set(run_plan(gather(call(output) for _ in range(4)), workers=2))

@@ -33,6 +33,7 @@ def ray_without(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("lacking", "isolated"), [("tokens", True), ("a patch's target", False)])
+@pytest.mark.oldest
 def test_a_study_runs_alone_and_says_how_to_use_ones_own_ray(ray_without, lacking, isolated, caplog):
     def plan():
         while not caplog.records:

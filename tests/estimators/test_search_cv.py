@@ -350,7 +350,7 @@ def test_bad_settings_are_named(options, message):
 
 @pytest.mark.ray
 def test_ray_gives_what_this_process_gives(monkeypatch):
-    from raymeta.engine.ray_connection import connected_ray
+    from tests.engine.any_ray import running_ray
 
     monkeypatch.setattr("raymeta.search.evaluator.TASK_COST", 300_000)
     data = make_classification(500, 8, random_state=0)
@@ -359,7 +359,7 @@ def test_ray_gives_what_this_process_gives(monkeypatch):
         NetworkClassifier((4,), optimizer="gwo", evaluations=120, epochs=2, random_state=0),
     ]
     assert estimators[1].fit(*data)._weight_searches(*data, 0)[0].pays_to_spread
-    with connected_ray(workers=2):
+    with running_ray():
         for each in estimators:
             here, there = (
                 clone(each).set_params(workers=n).fit(*data).predict_proba(data[0]) for n in (1, 2)

@@ -161,6 +161,7 @@ def test_metadata_goes_where_it_is_requested():
             MetaSearchCV(Ridge(), ALPHA).fit(X, y, sample_weight=WEIGHTS)
 
 
+@pytest.mark.oldest
 def test_weights_and_train_scores_apply_to_the_default_loss():
     ours, theirs = (
         MetaSearchCV(LogisticRegression(), C, cv=CV, scoring=each, return_train_score=True, random_state=0)
@@ -255,6 +256,7 @@ NETWORK = NetworkClassifier(epochs=2)
         (MetaSearchCV(Ridge(), ALPHA, cv=INNER), {"estimator__tol": [1e-3]}),
     ],
 )
+@pytest.mark.oldest
 def test_groups_reach_an_inner_splitter(model, space, routing):
     table = np.column_stack([X, GROUPS])
     with config_context(enable_metadata_routing=routing):

@@ -24,7 +24,7 @@ def test_text_round_trips_and_is_never_a_formula(tmp_path_factory, names):
     assert pd.to_numeric(pd.Series(risky)).notna().all()
 
 
-def test_a_study_grows_but_never_shrinks_or_changes(tmp_path):
+def test_a_study_grows_and_its_lists_change_but_nothing_else(tmp_path):
     def take(runs=2, optimizers=("a",), budget=10, source="x"):
         settings = {"runs": runs, "optimizers": optimizers, "budget": budget}
         with open_for_study(
@@ -35,9 +35,10 @@ def test_a_study_grows_but_never_shrinks_or_changes(tmp_path):
     take()
     take(runs=3, optimizers=("b", "a"))
     same = {"runs": 3, "optimizers": ("a", "b")}
-    for change, named in (("runs", 2), ("optimizers", ("a",)), ("budget", 11), ("source", "y")):
+    for change, named in (("runs", 2), ("budget", 11), ("source", "y")):
         with pytest.raises(UserError, match=change):
             take(**same | {change: named})
+    take(**same | {"optimizers": ("a",)})  # the journal keeps what the other had computed
     assert open_results(tmp_path).study["settings"]["runs"] == 3
 
 

@@ -190,6 +190,7 @@ def ran_alone(workers):
 
 
 @pytest.mark.ray
+@pytest.mark.oldest
 def test_on_ray_each_trial_has_its_cores_and_its_gpu_and_can_be_stopped():
     from tests.engine.any_ray import own_ray
 
