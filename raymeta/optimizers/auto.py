@@ -57,7 +57,9 @@ def automatic(given: dict[str, Any], needs: Needs) -> tuple[str, dict[str, Any]]
         # A descent needs each result before its next step, whereas CMA-ES takes late ones well.
         population = given.get("population")
         return "cma-es", {"population": population and max(population, LEAST_CMA_POPULATION)}
-    if needs.costly and not needs.constrained:
+    if needs.constrained:
+        return "shade-sqp", parameters
+    if needs.costly:
         # A descent keeps few workers busy, and costly functions are seldom smooth enough to repay it.
         return "shade-sqp", parameters | {"local": 0.0}
-    return "shade-sqp", parameters
+    return "portfolio", parameters

@@ -37,6 +37,13 @@ class Box:
         points += self._low
         return points
 
+    def to_unit(self, points: Array) -> Array:
+        """The points as shares of each range."""
+        return (points - self._low) / self.unit
+
+    def from_unit(self, shares: Array) -> Array:
+        return self._low + shares * self._span
+
     def clip(self, points: Array) -> Array:
         """Clip in place. A NaN coordinate goes to its lower bound."""
         return np.fmin(np.fmax(points, self._floor, points), self._ceiling, points)

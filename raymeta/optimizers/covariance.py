@@ -13,6 +13,8 @@ import numpy as np
 from raymeta.optimizers.box import Array
 
 FULL_COVARIANCE_DIM = 200  # beyond this, only the diagonal is learnt (Ros and Hansen 2008)
+WIDEST = 1 / 3  # the largest standard deviation of a coordinate: folded into the box, more would be noise
+FLAT_GENERATIONS = 2  # in a row, with three quarters of the values equal to the best: a plateau
 
 
 class Rates(NamedTuple):
@@ -69,6 +71,7 @@ class SearchDistribution:
         self.mean = mean
         self.sigma = sigma
         self.size = size
+        self._widest = max(sigma, WIDEST)
         self.converged = False
         n = self._dim = len(mean)
         self._full = n <= FULL_COVARIANCE_DIM
@@ -79,8 +82,9 @@ class SearchDistribution:
         self._covariance = np.eye(n) if self._full else np.ones(n)
         self._factor = self._covariance.copy()
         self._generation = 0
-        self._patience = 10 + math.ceil(30 * n / size)  # generations over which the values may stay flat
-        self._bests: deque[float] = deque(maxlen=self._patience)
+        self._flat_generations = 0
+        self.patience = 10 + math.ceil(30 * n / size)  # generations over which the values may stay flat
+        self._bests: deque[float] = deque(maxlen=self.patience)
 
     def sample(self, rng: np.random.Generator) -> Array:
         self._z = rng.standard_normal((self.size, self._dim))
@@ -134,14 +138,20 @@ class SearchDistribution:
         except np.linalg.LinAlgError:  # rounding has made it singular
             self.converged = True
 
-        self._bests.append(values.item(order[0]))
-        if self._generation % 5 == 0:
-            self.converged |= self._has_stalled(values.item(order[-1]))
+        variances = self._covariance.diagonal() if self._full else self._covariance
+        self.sigma = min(self.sigma, self._widest / math.sqrt(variances.item(variances.argmax())))
 
-    def _has_stalled(self, worst: float) -> bool:
+        self._bests.append(values.item(order[0]))
+        is_flat = values.item(order[3 * self.size // 4]) == self._bests[-1]
+        self._flat_generations = self._flat_generations + 1 if is_flat else 0
+        self.converged |= self._flat_generations == FLAT_GENERATIONS
+        if self._generation % 5 == 0:
+            self.converged |= self._has_stalled()
+
+    def _has_stalled(self) -> bool:
         """Whether the values have gone flat, or the steps have vanished, exploded or degenerated."""
         best = min(self._bests)
-        if self._generation >= self._patience and max(worst, *self._bests) <= best + 1e-13 * abs(best):
+        if self._generation >= self.patience and max(self._bests) <= best + 1e-13 * abs(best):
             return True
         scales = self._factor.diagonal() if self._full else self._factor
         longest = scales.max()

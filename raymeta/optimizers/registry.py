@@ -45,6 +45,7 @@ CLASSES = {
     "lgwo": "LGWO",
     "mvo": "MVO",
     "nsga2": "NSGA2",
+    "portfolio": "Portfolio",
     "psa": "PSA",
     "pso": "PSO",
     "qle-sca": "QLESCA",

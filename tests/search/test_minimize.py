@@ -104,7 +104,7 @@ def test_the_order_in_which_calls_end_changes_nothing(monkeypatch, options):
 def test_a_small_budget_gets_the_model_and_a_population_asks_for_a_population():
     assert raymeta.minimize(bowl, BOUNDS, evaluations=40).fun < 0.1
     by_auto, by_name = (
-        raymeta.minimize(bowl, BOUNDS, o, evaluations=40, population=8) for o in ("auto", "shade-sqp")
+        raymeta.minimize(bowl, BOUNDS, o, evaluations=40, population=8) for o in ("auto", "portfolio")
     )
     assert tried(by_auto) == tried(by_name)
 
