@@ -23,6 +23,11 @@ class Block(BaseModel):
     columns: list[int]
     transform: Transform = Transform()
 
+    @property
+    def table(self) -> str:
+        """Among several tables: the one that it is in. An assay in a table has the origin TABLE:ASSAY."""
+        return self.origin.partition(":")[0]
+
 
 def qualified(origin: str, name: str) -> str:
     """What a column is called if another table has one of its name."""

@@ -27,12 +27,12 @@ from raymeta.reading.inference.outcome import Outcome, read_outcome
 from raymeta.reading.inference.patients import Patients, find_patients
 from raymeta.reading.inference.siblings import Siblings, find_siblings
 from raymeta.reading.inference.transform import Transformed, transform_features
-from raymeta.reading.origins import find_landmarks
 from raymeta.reading.panel_file import find_panel
+from raymeta.reading.recognition import find_landmarks
 from raymeta.reading.request import Request
 from raymeta.reading.roles import Roles, allowed_names, assign_roles, target_advice
 from raymeta.reading.samples import read_samples, sample_names
-from raymeta.reading.selection import training_rows
+from raymeta.reading.selection import Selection, training_rows
 from raymeta.reading.sources import Sources, named_sources
 from raymeta.reading.table import Table
 from raymeta.reading.vocabulary import find_diagnostics
@@ -87,22 +87,14 @@ def load_dataset(
         options = options.model_copy(update={"task": before.task, "positive": before.positive})
     locating = options.with_event_as_target()
     table = read_samples(source, locating, Request.of(locating, dtype))
-    roles = assign_roles(table, options)
-    if roles.target is None and need_target:
+    if table.target is None and need_target:
         raise UserError(target_advice(table))
-
-    # A row number is known by all of its rows. The rest is inferred from the study's rows alone.
-    identifiers = find_identifiers(table, roles.not_identifiers)
-    samples, named_by = sample_names(identifiers, len(table))
-    selection = training_rows(table, identifiers, roles, options)
-    table = table.take(selection.rows)
+    table, chosen = _choose_rows(table, options)
     roles = assign_roles(table, options)
-    identifiers = [each.take(selection.rows) for each in identifiers]
-
-    found = _examine(table, identifiers, roles, options, before)
+    found = _examine(table, chosen.identifiers, roles, options, before)
     outcome, patients, rows = found.outcome, found.patients, found.outcome.rows
-    samples = samples[selection.rows[rows]]
-    has_ids = named_by is not None and named_by.kind != "row"
+    samples = chosen.samples[rows]
+
     table = table.take(rows)
     features = build_features(table, rows, roles, found.guesses)
     absences = check_absences(table.parts, outcome, allowed_names(table, options)) if roles.target else []
@@ -113,7 +105,7 @@ def load_dataset(
 
     # These look at the values as the file has them, which the transform changes in place.
     groups, copies = group_copies(features.values, patients.codes)
-    ids = samples if has_ids else None
+    ids = samples if chosen.has_ids else None
     order = canonical_order(features.values, features.names, ids, outcome.y) if canonical else None
     raw_digest = digest(features.values)
     transformed = transform_features(features, table.parts, options, before.transform if before else None)
@@ -124,7 +116,7 @@ def load_dataset(
 
     schema = _schema(features, transformed, table, roles, outcome, options).model_copy(
         update={
-            "sample_column": named_by.column.name if named_by else None,
+            "sample_column": chosen.named_by.column.name if chosen.named_by else None,
             "beside": [features.names[column] for column in np.flatnonzero(beside)],
             "batch_names": [] if sites is None else sites.levels.tolist(),
             "characteristics": list(characteristics),
@@ -148,16 +140,16 @@ def load_dataset(
         batch=None if sites is None else sites.codes,
         batch_names=schema.batch_names,
         fixed_panel=find_panel(options.features, features) if options.features else None,
-        has_ids=has_ids,
+        has_ids=chosen.has_ids,
         patient_names=patients.names,
         source=_describe_sources(source),
         dropped=dropped,
         unlabelled=outcome.unlabelled,
-        held_out=selection.held_out,
+        held_out=chosen.selection.held_out,
         characteristics=characteristics,
         decisions=[
             *table.decisions,
-            *selection.decisions,
+            *chosen.selection.decisions,
             *outcome.decisions,
             *columns_left_out(dropped, guesses=set(found.guesses.values())),
             *found.siblings.decisions,
@@ -170,6 +162,30 @@ def load_dataset(
     )
     dataset = replace(dataset, input_hash=hashlib.sha256(dataset.annotations() + raw_digest).hexdigest())
     return reordered(dataset, order) if order else dataset
+
+
+class _Chosen(NamedTuple):
+    """The rows of a study, with or without an outcome."""
+
+    selection: Selection
+    identifiers: list[Identifier]
+    samples: np.ndarray  # their names
+    named_by: Identifier | None
+
+    @property
+    def has_ids(self) -> bool:
+        return self.named_by is not None and self.named_by.kind != "row"
+
+
+def _choose_rows(table: Table, options: DataOptions) -> tuple[Table, _Chosen]:
+    """Identifiers are found first, since it takes all rows to tell a row number. No other inference does."""
+    roles = assign_roles(table, options)
+    identifiers = find_identifiers(table, roles.not_identifiers)
+    samples, named_by = sample_names(identifiers, len(table))
+    selection = training_rows(table, identifiers, roles, options)
+    rows = selection.rows
+    chosen = _Chosen(selection, [each.take(rows) for each in identifiers], samples[rows], named_by)
+    return table.take(rows), chosen
 
 
 class _Findings(NamedTuple):

@@ -123,7 +123,7 @@ def _unmeasured(values: np.ndarray, absent: np.ndarray, schema: Schema, fill: bo
             else "Add them, or fill them from the training data with `--fill-missing`."
         )
         if schema.tables:
-            needed = dict.fromkeys(block.origin for block in schema.blocks if unmeasured[block.columns].any())
+            needed = dict.fromkeys(block.table for block in schema.blocks if unmeasured[block.columns].any())
             cure = f"They belong to {listing(needed)}; NAME=FILE says which table a file holds. {cure}"
         raise UserError(
             f"The data {'has no values for' if empty.any() else 'lacks'} {len(names):,} of the model's "

@@ -19,7 +19,7 @@ from raymeta.reading.inference.outcome import read_cohort_outcome
 from raymeta.reading.inference.patients import find_patients
 from raymeta.reading.kinds import level_keys
 from raymeta.reading.matching import gather_features, with_training_names
-from raymeta.reading.origins import names_in_files
+from raymeta.reading.recognition import names_in_files
 from raymeta.reading.reference import fingerprints
 from raymeta.reading.request import Request
 from raymeta.reading.rescale import apply_transform

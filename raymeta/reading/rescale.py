@@ -53,7 +53,7 @@ def _transform_assay(
         take_logs(values, columns, zero_is_missing=transform.zero_is_missing)
         return []
     rows, sizes = np.arange(len(table)), np.zeros(len(table))
-    if len(table.parts) > 1 or len({block.origin for block in schema.blocks}) > 1 or schema.tables:
+    if schema.tables or len(table.parts) > 1:
         # A sample that lacks the whole assay has no size, which leaves its counts missing.
         rows = np.flatnonzero(~np.isnan(values[:, columns]).all(axis=1))
     if not len(rows):

@@ -18,7 +18,7 @@ from raymeta.reading.joins.tables import Member, join_tables
 from raymeta.reading.layouts.long import read_long
 from raymeta.reading.layouts.orientation import oriented
 from raymeta.reading.layouts.programs import is_maxquant, read_program_output
-from raymeta.reading.origins import names_in_files, recognised_names, with_training_spelling
+from raymeta.reading.recognition import names_in_files, recognised_names, with_training_spelling
 from raymeta.reading.request import Request
 from raymeta.reading.sources import Source, Sources, as_source, named_sources
 from raymeta.reading.table import Part, Table

@@ -36,6 +36,7 @@ def named_sources(data: Sources) -> list[Source]:
         sources = [as_source(content) for content in (data if isinstance(data, list | tuple) else [data])]
     if not 0 < len(sources) <= MOST_TABLES:
         raise UserError(f"Give 1 to {MOST_TABLES} tables, not {len(sources):,}.")
+    sources = [source._replace(name=source.name.replace(":", "_")) for source in sources]  # see `qualified`
     names = [source.name for source in sources]
     for place, source in enumerate(sources):
         if names.count(source.name) > 1:

@@ -76,7 +76,9 @@ def split_into_assays(features: Features, whole: Origin) -> list[Origin]:
     ]
     origins[0].columns[np.setdiff1d(places, varying.places)] = True
     others = whole.columns & ~np.isin(numbers, places)
-    return [*origins, Origin("clinical", others, whole.part)] if others.any() else origins
+    if others.any():
+        origins.append(Origin("clinical", others, whole.part))
+    return origins
 
 
 def _name(assay: _Columns, number: int) -> str:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from raymeta.data.blocks import ONE_TABLE, Assay
+from raymeta.data.blocks import ONE_TABLE, Assay, qualified
 from raymeta.data.decisions import Decision
 from raymeta.data.names import make_unique
 from raymeta.data.options import DataOptions
@@ -69,41 +69,65 @@ def transform_features(
 
     No label has a say. The `earlier` decision of a fit on this table is repeated.
     """
-    done = Transformed({}, {}, {}, [], [])
-    origins: list[Origin] = []
-    for number, part in enumerate(parts):
-        whole = Origin(part.name, features.tables == number, part)
-        settings = _Settings.of(options.for_block(part.name).transform, earlier)
-        if not settings.whole_table and part.measure not in ("counts", "intensities"):
-            done.missing_codes.update(clear_missing_codes(features, number))
-        may_split = settings.kind is None and part.measure is None
-        if whole.columns.any():
-            origins += split_into_assays(features, whole) if may_split else [whole]
-    if not _Settings.of("auto", earlier).whole_table:
-        done.missing_codes.update(clear_missing_codes(features, len(parts)))
-    if done.missing_codes:
-        done.decisions.append(describe_codes(done.missing_codes))
+    codes = _clear_codes(features, parts, _Settings.of("auto", earlier))
+    decisions = [describe_codes(codes)] if codes else []
+    origins = _origins(features, parts, options, earlier)
+    options.check_blocks(["transform"], [*(each.name for each in origins), *(part.name for part in parts)])
 
-    labels = as_source(options.labels).name if options.labels else "annotations"
-    *names, labels = make_unique([*(origin.name for origin in origins), labels])
-    options.check_blocks(["transform"], [*names, *(part.name for part in parts)])
-    has_wide = any(origin.columns.sum() >= WIDE for origin in origins)
-    for name, origin in zip(names, origins, strict=True):
-        asked = options.for_block(name).transform
-        if has_wide and origin.columns.sum() < WIDE and name not in options.blocks_named_by("transform"):
-            asked = "auto"  # a choice for all blocks means the assays, and no table of clinical columns
-        assay, counts, decisions = _transform_origin(features, origin, _Settings.of(asked, earlier))
-        done.origins[name], done.assays[name] = origin.columns, assay
-        done.counts.extend(counts)
-        done.decisions.extend(each.about(name) if len(origins) > 1 else each for each in decisions)
+    has_assay = any(origin.columns.sum() >= WIDE for origin in origins)
+    assays, counts = [], []
+    for origin in origins:
+        # A choice for all blocks means the assays, and no table of clinical columns beside them.
+        is_meant = origin.columns.sum() >= WIDE or origin.name in options.blocks_named_by("transform")
+        asked = options.for_block(origin.name).transform if is_meant or not has_assay else "auto"
+        assay, own_counts, own_decisions = _transform_origin(features, origin, _Settings.of(asked, earlier))
+        assays.append(assay)
+        counts += own_counts
+        decisions += [each.about(origin.name) if len(origins) > 1 else each for each in own_decisions]
 
+    names, columns = [origin.name for origin in origins], [origin.columns for origin in origins]
     from_labels = features.tables == len(parts)
     if from_labels.any():
-        done.origins[labels], done.assays[labels] = from_labels, Assay(Transform(), from_labels & False)
-    if len(done.origins) > 1:
-        return done
-    [name] = done.origins
-    return done._replace(origins={ONE_TABLE: done.origins[name]}, assays={ONE_TABLE: done.assays[name]})
+        names.append(as_source(options.labels).name if options.labels else "annotations")
+        columns.append(from_labels)
+        assays.append(Assay(Transform(), np.zeros_like(from_labels)))
+    names = make_unique(names) if len(names) > 1 else [ONE_TABLE]
+    return Transformed(
+        dict(zip(names, columns, strict=True)),
+        dict(zip(names, assays, strict=True)),
+        codes,
+        decisions,
+        counts,
+    )
+
+
+def _clear_codes(features: Features, parts: list[Part], settings: _Settings) -> dict[str, list[float]]:
+    """In each table, and in the annotations after them. A program's counts and intensities have no codes."""
+    codes: dict[str, list[float]] = {}
+    for number, measure in enumerate([*(part.measure for part in parts), None]):
+        if not settings.whole_table and measure not in ("counts", "intensities"):
+            codes |= clear_missing_codes(features, number)
+    return codes
+
+
+def _origins(
+    features: Features, parts: list[Part], options: DataOptions, earlier: Decision | None
+) -> list[Origin]:
+    """The tables, each split into its assays unless its format or the user says what it holds."""
+    origins = []
+    for number, part in enumerate(parts):
+        whole = Origin(part.name, features.tables == number, part)
+        is_known = _Settings.of(options.for_block(part.name).transform, earlier).kind or part.measure
+        if whole.columns.any():
+            origins += [whole] if is_known else split_into_assays(features, whole)
+    names = [origin.name for origin in origins]
+    if len(parts) > 1:
+        names = [
+            each.name if each.name == each.part.name else qualified(each.part.name, each.name)
+            for each in origins
+        ]
+    names = make_unique(names)
+    return [origin._replace(name=name) for origin, name in zip(origins, names, strict=True)]
 
 
 def _transform_origin(

@@ -261,3 +261,12 @@ def test_frames_without_ids_are_matched_by_position_only_if_their_indexes_agree(
         load(frames, target="state")
     named = load({name: frame.rename_axis("id") for name, frame in frames.items()}, target="state")
     np.testing.assert_allclose(named.values, load(study, target="state").values, rtol=1e-5)
+
+
+def test_one_of_several_tables_may_hold_two_assays(study, load):
+    merged = study["rna"].merge(study["protein"].drop(columns=GENES[:5]))
+    other = study["protein"][["sample", "G1"]]
+    dataset = load({"merged": merged, "other": other, "outcome": study["outcome"]}, target="state")
+    assert list(dataset.origins) == ["merged:assay1", "merged:assay2", "other"]
+    new = load_new_samples(merged, dataset.schema.for_features(["merged:G1"]))
+    np.testing.assert_allclose(new.values[:, 0], as_frame(dataset, dataset.names)["merged:G1"], rtol=1e-5)

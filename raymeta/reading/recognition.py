@@ -27,7 +27,7 @@ def names_in_files(schema: Schema) -> list[str]:
     """Names to tell a new file's layout by."""
     names = [name for landmarks in schema.tables.values() for name in landmarks]
     for block in schema.blocks:
-        prefix = qualified(block.origin, "") if schema.tables else ""
+        prefix = qualified(block.table, "") if schema.tables else ""
         names += [schema.features[column].removeprefix(prefix) for column in block.columns]
     return list(dict.fromkeys(names))
 
@@ -63,7 +63,7 @@ def with_training_spelling(table: Table, schema: Schema) -> Table:
     names = list(table.names)
     for part in table.parts:
         prefix = qualified(part.name, "")
-        blocks = [block for block in schema.blocks if block.origin == part.name]
+        blocks = [block for block in schema.blocks if block.table == part.name]
         known = {schema.features[column] for block in blocks for column in block.columns}
         wanted = sorted(known.union(*(block.transform.library for block in blocks)))
         given = [names[position].removeprefix(prefix) for position in part.columns]
