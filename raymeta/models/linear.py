@@ -1,19 +1,22 @@
-"""A fitted linear model of any outcome, and least squares along paths of penalties.
+"""A fitted linear model of any outcome, and least squares along a path of penalties.
 
-`logistic` and `cox` have the same two paths for their own likelihoods. A ridge penalty is added to the loss
-summed over rows, and the intercept has none. A lasso path comes a step at a time, so that it can be left
-once enough columns have entered.
+`logistic` and `cox` have the same path for their own likelihoods. A ridge penalty is added to the loss
+summed over rows, and the intercept has none.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-RANK_TOLERANCE = 1e-6  # of the largest eigenvalue: below it lies the rounding of single precision
+from raymeta.models.newton import Derivatives
+
+RANK_TOLERANCE = 1e-6  # of the longest row's square: below it lies the rounding of single precision
+FREE_PENALTY = 0.05  # is as good as none, but keeps finite the coefficient of a level that has only cases
 
 
 class Linear(NamedTuple):
@@ -46,29 +49,52 @@ def principal_axes(X: np.ndarray, tolerance: float | None = None) -> tuple[np.nd
 class RowSpace(NamedTuple):
     """A wide table in a basis of its rows. L2-penalised coefficients lie there, so no prediction changes."""
 
-    X: np.ndarray
+    spanning: np.ndarray  # (rank, columns): rows of the table that span the others
+    triangle: np.ndarray  # (rank, rank): their coordinates
     coordinates: np.ndarray  # (rows, rank)
-    mixture: np.ndarray  # (rows, rank): the basis is X.T @ mixture
 
     @classmethod
     def of(cls, X: np.ndarray) -> Self | None:
-        """None where there is nothing to gain: X is not wide, or is all zero."""
+        """By a pivoted Cholesky factorisation. None if X is not wide, or is all zero."""
         if not is_wide(X):
             return None
-        eigenvalues, axes = principal_axes(X, RANK_TOLERANCE)
-        if not len(eigenvalues):
+        gram = smaller_gram(X)
+        factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True, tol=RANK_TOLERANCE * gram.max())
+        if not rank:
             return None
-        lengths = np.sqrt(eigenvalues)
-        return cls(X, axes * lengths, axes / lengths)
+        order = pivots - 1  # LAPACK counts from 1
+        factor = np.tril(factor)[:, :rank]
+        return cls(X[order[:rank]], factor[:rank], factor[np.argsort(order)])
 
-    def project(self, X_new: np.ndarray) -> np.ndarray:
-        """The coordinates of other rows."""
-        return (X_new @ self.X.T) @ self.mixture
+    def on_columns(self, coefficients: np.ndarray) -> np.ndarray:
+        """Coefficients (rank, outputs) of the coordinates, as those of the table's own columns."""
+        row_weights = solve_triangular(self.triangle, coefficients, trans="T", lower=True, check_finite=False)
+        return self.spanning.T @ row_weights.astype(self.spanning.dtype)
 
-    def on_columns(self, model: Linear) -> Linear:
-        """A model of the coordinates, as one of the table's own columns."""
-        row_weights = (self.mixture @ model.coefficients).astype(self.X.dtype)
-        return Linear(self.X.T @ row_weights, model.intercepts)
+
+RidgePath = Callable[[np.ndarray, Sequence[float]], Iterable[Linear]]  # of a table, and its penalties
+
+
+def fit_path(
+    path: RidgePath, X: np.ndarray, penalties: Sequence[float], free: Sequence[int] = ()
+) -> Iterator[Linear]:
+    """What `path` gives for a table of any width, whose columns `free` have next to no penalty."""
+    free = list(free)
+    penalised = np.delete(np.arange(X.shape[1]), free)
+    design = X[:, penalised] if free else X
+    space = RowSpace.of(design)
+    if space is not None:
+        design = space.coordinates
+    width = design.shape[1]
+    # A column that is c times as large needs a coefficient c times as small, at 1 / c^2 of the penalty.
+    enlargement = max(1, max(penalties) / FREE_PENALTY) ** 0.5
+    if free:
+        design = np.column_stack([design, enlargement * X[:, free].astype(float)])
+    for fitted, intercepts in path(design, penalties):
+        coefficients = np.empty((X.shape[1], len(intercepts)))
+        coefficients[penalised] = fitted[:width] if space is None else space.on_columns(fitted[:width])
+        coefficients[free] = enlargement * fitted[width:]
+        yield Linear(coefficients, intercepts)
 
 
 def ridge_path(X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
@@ -102,19 +128,16 @@ def elastic_net_path(
         yield coefficients
 
 
-def lasso_path(X: np.ndarray, y: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    """Coefficients (columns,) for centred X and y.
+class Gaussian(NamedTuple):
+    """Half the squared error, as a likelihood."""
 
-    The penalties are falling `shares` of the least one that leaves every coefficient 0.
-    """
-    is_tall = len(X) > X.shape[1]
-    X = np.asfortranarray(X, float if is_tall else None)
-    y = y.astype(X.dtype)
-    products = y @ X
-    if not products.any():
-        return iter(())
-    largest = np.abs(products).max()
-    penalties = (share * largest / len(X) for share in shares)
-    if is_tall:
-        return elastic_net_path(X, y, penalties, l1_ratio=1, precompute=X.T @ X, Xy=products)
-    return elastic_net_path(X, y, penalties, l1_ratio=1, precompute=False)
+    y: np.ndarray
+
+    def residuals(self, scores: np.ndarray) -> np.ndarray:
+        return self.y - scores
+
+    def derivatives(self, columns: np.ndarray, scores: np.ndarray) -> Derivatives:
+        errors = scores - self.y
+        return Derivatives(
+            np.vecdot(errors, errors) / 2, np.vecdot(columns, errors[..., None, :]), columns @ columns.mT
+        )

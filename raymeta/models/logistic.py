@@ -2,17 +2,24 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
+from raymeta.models import newton
 from raymeta.models.linear import Linear
+from raymeta.models.newton import Derivatives
 
 MOST_NEWTON_WEIGHTS = 400  # a step's time grows with their square
 NEWTON_STEPS = 50
-NEWTON_TOLERANCE = 1e-5  # of the loss, for each row
+NEWTON_TOLERANCE = (
+    1e-3  # of the loss, for each row. Convergence is quadratic, so the last step leaves far less
+)
 INTERCEPT_PENALTY = 1e-8  # only keeps the Hessian invertible
 ABSENT_LOGIT = -1e3  # of a class without rows
 
@@ -37,60 +44,76 @@ def ridge_path(
 def _newton(
     X: np.ndarray, codes: np.ndarray, weights: np.ndarray, penalties: Sequence[float]
 ) -> Iterator[Linear]:
-    """Newton's method with step halving. `theta` has a row for each contrast of the classes."""
+    """Newton's method with step halving. `theta` has a row for each contrast of the classes.
+
+    Rows lie along the last axis, since NumPy is slow to sum over a short one.
+    """
     classes = codes.max() + 1
-    # With two classes the penalty falls on the difference of the outputs, as in scikit-learn.
-    contrasts = helmert(classes) / (2**0.5 if classes == 2 else 1)
-    design = np.column_stack([X, np.ones(len(X))])
-    indicators = np.eye(classes)[codes]
-    theta = np.zeros((len(contrasts), design.shape[1]))
+    contrasts = _contrasts(classes)
+    design = np.ones((X.shape[1] + 1, len(X)))
+    design[:-1] = X.T
+    observed = contrasts[:, codes]
+    theta = np.zeros((len(contrasts), len(design)))
 
-    def evaluate(theta: np.ndarray, ridge: np.ndarray) -> tuple[float, np.ndarray]:
-        """The penalised loss, and the (rows, classes) probabilities."""
-        logits = design @ theta.T @ contrasts
-        logits -= logits.max(axis=1, keepdims=True)
-        odds = np.exp(logits)
-        totals = odds.sum(axis=1)
-        losses = np.log(totals) - logits[np.arange(len(codes)), codes]
-        return weights @ losses + (ridge * theta**2).sum() / 2, odds / totals[:, None]
+    def evaluate(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss without its penalty, and the (classes, rows) probabilities."""
+        scores = theta @ design
+        logits = contrasts.T @ scores
+        highest = logits.max(axis=0)
+        odds = np.exp(logits - highest)
+        totals = odds.sum(axis=0)
+        return (np.log(totals) + highest - (observed * scores).sum(axis=0)) @ weights, odds / totals
 
+    loss, probabilities = evaluate(theta)
     for penalty in penalties:
-        ridge = np.append(np.full(X.shape[1], penalty), INTERCEPT_PENALTY)
-        loss, probabilities = evaluate(theta, ridge)
+        ridge = np.full(theta.shape, float(penalty))
+        ridge[:, -1] = INTERCEPT_PENALTY
         for _ in range(NEWTON_STEPS if classes > 1 else 0):
-            gradient = contrasts @ ((probabilities - indicators).T * weights) @ design + ridge * theta
-            hessian = _hessian(design, weights, probabilities, contrasts)
-            hessian += np.diag(np.tile(ridge, len(contrasts)))
+            expected = contrasts @ probabilities
+            gradient = ((expected - observed) * weights) @ design.T + ridge * theta
+            hessian = _hessian(design, weights, probabilities, contrasts, expected)
+            hessian.flat[:: len(hessian) + 1] += ridge.ravel()
             step = np.linalg.solve(hessian, gradient.ravel()).reshape(theta.shape)
             promised_gain = np.vdot(step, gradient)
-            highest_loss = loss + 1e-9  # a rise within rounding is none
-            loss, probabilities = evaluate(theta - step, ridge)
-            while loss > highest_loss:
+            highest_loss = loss + np.vdot(ridge * theta, theta) / 2 + 1e-9  # a rise within rounding is none
+            while True:
+                moved = theta - step
+                loss, probabilities = evaluate(moved)
+                if not loss + np.vdot(ridge * moved, moved) / 2 > highest_loss:
+                    break
                 step /= 2
-                loss, probabilities = evaluate(theta - step, ridge)
-            theta = theta - step
+            theta = moved
             if promised_gain < NEWTON_TOLERANCE * len(X):
                 break
         by_class = theta.T @ contrasts
         yield Linear(by_class[:-1], by_class[-1])
 
 
+@cache
+def _contrasts(classes: int) -> np.ndarray:
+    """(classes - 1, classes). With two, the penalty falls on the outputs' difference, as in scikit-learn."""
+    return helmert(classes) / (2**0.5 if classes == 2 else 1)
+
+
 def _hessian(
-    design: np.ndarray, weights: np.ndarray, probabilities: np.ndarray, contrasts: np.ndarray
+    design: np.ndarray,
+    weights: np.ndarray,
+    probabilities: np.ndarray,
+    contrasts: np.ndarray,
+    expected: np.ndarray,
 ) -> np.ndarray:
     """Of the loss without its penalty: a block for each pair of contrasts."""
-    count, columns = len(contrasts), design.shape[1]
-    means = probabilities @ contrasts.T
+    count, columns = len(contrasts), len(design)
     blocks = np.empty((count, columns, count, columns))
     for a in range(count):
         for b in range(a, count):
-            covariances = probabilities @ (contrasts[a] * contrasts[b]) - means[:, a] * means[:, b]
+            covariances = (contrasts[a] * contrasts[b]) @ probabilities - expected[a] * expected[b]
             curvatures = weights * covariances
             if a == b:  # NumPy multiplies a matrix by its own transpose in half the time
-                scaled = design * np.sqrt(np.maximum(curvatures, 0))[:, None]
-                blocks[a, :, a] = scaled.T @ scaled
+                scaled = design * np.sqrt(np.maximum(curvatures, 0))
+                blocks[a, :, a] = scaled @ scaled.T
             else:
-                blocks[a, :, b] = blocks[b, :, a] = (design.T * curvatures) @ design
+                blocks[a, :, b] = blocks[b, :, a] = (design * curvatures) @ design.T
     return blocks.reshape(count * columns, count * columns)
 
 
@@ -107,21 +130,37 @@ def _quasi_newton(
         yield Linear(model.coef_.T @ to_classes, model.intercept_ @ to_classes)
 
 
-def lasso_path(X: np.ndarray, labels: np.ndarray, shares: Sequence[float]) -> Iterator[np.ndarray]:
+class Binomial(NamedTuple):
+    """The weighted likelihood of belonging to one class."""
+
+    is_member: np.ndarray
+    weights: np.ndarray
+
+    def residuals(self, scores: np.ndarray) -> np.ndarray:
+        return self.weights * (self.is_member - expit(scores))
+
+    def derivatives(self, columns: np.ndarray, scores: np.ndarray) -> Derivatives:
+        chances = expit(scores)
+        loss = (np.logaddexp(0, scores) - self.is_member * scores) @ self.weights
+        slopes = self.weights * (chances - self.is_member)
+        curvatures = self.weights * chances * (1 - chances)
+        information = (columns * curvatures[..., None, :]) @ columns.mT
+        return Derivatives(loss, np.vecdot(columns, slopes[..., None, :]), information)
+
+
+def lasso_path(
+    X: np.ndarray, labels: np.ndarray, shares: Sequence[float], free: Sequence[int] = ()
+) -> Iterator[np.ndarray]:
     """Coefficients (models, columns) of each class against the rest, which counts as much as it does.
 
-    Two classes need one model. The penalties are falling `shares` of the least one that leaves every
-    coefficient 0.
+    Two classes need one model. Each model's penalties are `shares` of its own largest.
     """
-    classes = np.unique(labels)
-    members = [labels == each for each in (classes[-1:] if len(classes) == 2 else classes)]
-    widest_gap = max(np.abs(X[each].mean(axis=0) - X[~each].mean(axis=0)).max() for each in members)
-    largest = max(widest_gap * len(X) / 4, 1e-6)  # the steepest slope of the loss at zero
-    model = LogisticRegression(solver="liblinear", class_weight="balanced", tol=0.01, random_state=0)
-    # scikit-learn 1.8 replaced `penalty` by `l1_ratio`.
-    model.set_params(**({"penalty": "l1"} if model.get_params().get("penalty") == "l2" else {"l1_ratio": 1}))
-    for share in shares:
-        model.set_params(C=1 / (share * largest))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            coefficients = [model.fit(X, each).coef_[0] for each in members]
-        yield np.array(coefficients)
+    design = np.column_stack([X, np.ones(len(X), X.dtype)])
+    classes, paths = np.unique(labels), []
+    for label in classes[-1:] if len(classes) == 2 else classes:
+        is_member = labels == label
+        sides = np.bincount(is_member, minlength=2)
+        weights = len(labels) / 2 / sides[is_member.astype(int)]
+        paths.append(newton.lasso_path(design, Binomial(is_member, weights), shares, [*free, X.shape[1]]))
+    for coefficients in zip(*paths, strict=True):
+        yield np.array(coefficients)[:, :-1]

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from raymeta.models.newton import Derivatives
+
 LOWEST_LOG_RISK = -300.0  # relative to the highest: keeps sums, and their squared inverses, finite
 
 
@@ -24,14 +26,6 @@ class BaselineHazard(NamedTuple):
     def survival(self, risks: np.ndarray, times: np.ndarray) -> np.ndarray:
         """(rows, times) chances of no event up to and including each time, for log hazard ratios (rows,)."""
         return survival_chances(risks, self.at(times))
-
-
-class Derivatives(NamedTuple):
-    """Minus the log partial likelihood, and its derivatives in the coefficients."""
-
-    loss: np.ndarray  # (...)
-    gradient: np.ndarray  # (..., width)
-    information: np.ndarray  # (..., width, width) the Hessian
 
 
 class RiskSets:

@@ -14,7 +14,8 @@ class Samples(NamedTuple):
 
     values: np.ndarray  # (rows, columns) float32; NaN is missing
     categorical: tuple[int, ...] = ()  # the columns that hold codes of levels; `fit` is told of them
-    batch: np.ndarray | None = None  # (rows,) codes of sites
+    batch: np.ndarray | None = None  # (rows,) codes of sites; -1 is an unknown one
+    covariates: tuple[int, ...] = ()  # the columns that are in every panel; `fit` is told of them
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Term:
     column: int | None = None
     level: int | None = None
     shift: float | None = None  # of log2(x + shift)
+    margins: np.ndarray | None = None  # (outputs,) half the width of 95% intervals, for a covariate
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class Preprocessing:
 
     steps: tuple[Step, ...]
     inputs: int
+    free: tuple[int, ...] = ()  # the output columns of covariates, which a fit does not penalise; not saved
 
     @classmethod
     def fit(cls, kinds: Iterable[type[Step]], samples: Samples) -> tuple[Self, np.ndarray]:
@@ -81,9 +84,11 @@ class Preprocessing:
         samples = samples._replace(values=np.asarray(samples.values, dtype=np.float32))
         steps = []
         for kind in kinds:
-            steps.append(kind.fit(samples))
-            samples = steps[-1].apply(samples)
-        return cls(tuple(steps), inputs), samples.values
+            step = kind.fit(samples)
+            is_covariate = np.isin(step.sources(samples.values.shape[1]), samples.covariates)
+            samples = step.apply(samples)._replace(covariates=tuple(np.flatnonzero(is_covariate).tolist()))
+            steps.append(step)
+        return cls(tuple(steps), inputs, samples.covariates), samples.values
 
     def apply(self, values: np.ndarray, batch: np.ndarray | None = None, *, copy: bool = True) -> np.ndarray:
         """(rows, inputs) -> (rows, outputs). Without `copy`, `values` may be overwritten."""

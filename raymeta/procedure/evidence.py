@@ -13,7 +13,11 @@ from raymeta.targets.base import SizeRule
 K = TypeVar("K")
 
 # In standard errors of the paired difference in inner loss.
-ROUTE_EVIDENCE, MODEL_EVIDENCE = 2.0, 1.0
+ROUTE_EVIDENCE = 2.0
+SIZE_EVIDENCE = 1.5
+MODEL_EVIDENCE = 1.0
+
+SMALL_PANEL = 14  # a cap up to this is itself the usual size
 
 
 def lead(losses: np.ndarray, others: np.ndarray, groups: np.ndarray) -> float:
@@ -32,6 +36,18 @@ def default_unless_beaten(losses: Mapping[K, np.ndarray], groups: np.ndarray, ev
     default = next(iter(losses))
     ahead = {key: each for key, each in losses.items() if lead(each, losses[default], groups) > evidence}
     return best(ahead) if ahead else default
+
+
+def choose_size(
+    losses: Mapping[int, np.ndarray], groups: np.ndarray, rule: SizeRule, null_loss: float, kept: int = 0
+) -> int:
+    """The usual size, unless a larger one leads it, or a smaller one is shown to do as well. Sizes ascend."""
+    limit = max(kept + SMALL_PANEL, rule.usual_share * max(losses))
+    up_to_usual = {size: each for size, each in losses.items() if size <= limit} or losses
+    usual = max(up_to_usual)
+    from_usual = {size: each for size, each in losses.items() if size >= usual}
+    size = default_unless_beaten(from_usual, groups, SIZE_EVIDENCE)
+    return size if size > usual else smallest_noninferior(up_to_usual, groups, rule, null_loss)
 
 
 def smallest_noninferior(

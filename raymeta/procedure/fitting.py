@@ -47,7 +47,9 @@ def fit_model(
     """The model that these training rows give. Its features have no names yet."""
     preprocessing, X = data.prepare(rows, blueprint.panel, blueprint.scale)
     training = TrainingRows.of(data, target, X, rows, seed)
-    voters: list[list[Any]] = [[each.fit(target, training.X, training.y, seed)] for each in blueprint.quick]
+    voters: list[list[Any]] = [
+        [each.fit(target, training.X, training.y, preprocessing.free, seed)] for each in blueprint.quick
+    ]
     if blueprint.estimators:
         voters.append([fit_with_groups(each, *training) for each in blueprint.estimators])
     members = [member for voter in voters for member in voter]

@@ -11,7 +11,7 @@ from raymeta.data.dataset import Dataset
 from raymeta.data.splits import assign_folds, subsample
 from raymeta.engine.plan import Shared
 from raymeta.preprocessing.raw_counts import RawCounts
-from raymeta.preprocessing.scales import SCALES, STANDARD
+from raymeta.preprocessing.scales import STANDARD, steps_of
 from raymeta.preprocessing.step import Preprocessing, Samples
 from raymeta.results.folder import FINAL
 from raymeta.seeds import derive_seed
@@ -55,6 +55,7 @@ class StudyData:
     fixed_panel: tuple[int, ...] = ()
     counts: tuple[RawCounts, ...] = ()  # with any, `values` depend on every row: see `for_fold`
     batch: np.ndarray | None = None
+    origins: np.ndarray | None = None  # (features,) places in `candidate_origins`, if several; -1 if kept
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
@@ -67,6 +68,7 @@ class StudyData:
             tuple(dataset.fixed_panel or ()),
             dataset.counts,
             dataset.batch,
+            _origin_codes(dataset),
         )
 
     def for_fold(self, train: np.ndarray) -> "StudyData":
@@ -84,14 +86,8 @@ class StudyData:
         """A copy with only the features of a panel, none of them kept or fixed."""
         counts = tuple(each.take(slice(None), panel) for each in self.counts)
         return StudyData(
-            self.values[:, panel], self.y, self.groups, self._categorical_of(panel), counts=counts
+            self.values[:, panel], self.y, self.groups, _places(self.categorical, panel), counts=counts
         )
-
-    def _categorical_of(self, panel: Panel) -> tuple[int, ...]:
-        """The places in a panel of its categorical features."""
-        if panel is None:
-            return self.categorical
-        return tuple(np.flatnonzero(np.isin(panel, self.categorical)).tolist())
 
     def width(self, panel: Panel) -> int:
         return self.values.shape[1] if panel is None else len(panel)
@@ -107,8 +103,9 @@ class StudyData:
         self, rows: np.ndarray, panel: Panel = None, scale: str = STANDARD
     ) -> tuple[Preprocessing, np.ndarray]:
         """Preprocessing fitted on these rows alone, and what it makes of them."""
-        samples = Samples(self.cut(rows, panel), self._categorical_of(panel), self.batch_of(rows))
-        return Preprocessing.fit(SCALES[scale], samples)
+        categorical, covariates = _places(self.categorical, panel), _places(self.keep, panel)
+        samples = Samples(self.cut(rows, panel), categorical, self.batch_of(rows), covariates)
+        return Preprocessing.fit(steps_of(scale, has_sites=self.batch is not None), samples)
 
     def prepare_split(
         self, split: Split, panel: Panel = None, scale: str = STANDARD
@@ -117,6 +114,29 @@ class StudyData:
         preprocessing, X = self.prepare(split.train, panel, scale)
         X_valid = preprocessing.apply(self.cut(split.valid, panel), self.batch_of(split.valid), copy=False)
         return preprocessing, X, X_valid
+
+
+def _places(features: tuple[int, ...], panel: Panel) -> tuple[int, ...]:
+    """Where some features stand in a panel."""
+    if panel is None or not features:
+        return features
+    return tuple(np.flatnonzero(np.isin(panel, features)).tolist())
+
+
+def candidate_origins(dataset: Dataset) -> list[str]:
+    """The tables that compete for the panel."""
+    return list(dict.fromkeys(block.origin for block in dataset.blocks if block.role == "candidates"))
+
+
+def _origin_codes(dataset: Dataset) -> np.ndarray | None:
+    names = candidate_origins(dataset)
+    if len(names) < 2:
+        return None
+    codes = np.full(len(dataset.names), -1)
+    for block in dataset.blocks:
+        if block.role == "candidates":
+            codes[block.columns] = names.index(block.origin)
+    return codes
 
 
 class FoldTables:

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from raymeta.engine.plan import Plan, Shared, call
 from raymeta.preprocessing.scales import LOGGED, STANDARD
 from raymeta.preprocessing.step import Term
-from raymeta.procedure.evidence import MODEL_EVIDENCE, best, default_unless_beaten
-from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData
-from raymeta.procedure.quick_models import linear_raws
+from raymeta.procedure.folds import OuterFold, Panel, StudyData
+from raymeta.procedure.regression import Regression, on_panel
+from raymeta.results.models import model_files
 from raymeta.targets import Target
 
 MOST_FEATURES = 100
@@ -21,66 +22,68 @@ class FoldFormula(NamedTuple):
     outputs: list[str]  # what each sum of terms is of
     predictions: np.ndarray  # for the held-out rows
     outcome: dict[str, Any]  # see Target.describe
+    files: dict[str, bytes]  # of the same formula as a model
 
 
 def plan_formula(
-    target: Target, data: Shared[StudyData], fold: OuterFold, inner_panels: list[Panel], panel: Panel
+    target: Target,
+    data: Shared[StudyData],
+    fold: OuterFold,
+    inner_panels: list[Panel],
+    panel: Panel,
+    names: list[str],
 ) -> Plan[FoldFormula | None]:
-    """A large panel has no formula."""
+    """`names` are those of the panel's features. A large panel has no formula."""
     if data.value.width(panel) > MOST_FEATURES:
         return None
-    return (yield from call(_fit_formula, data, target, fold, inner_panels, panel))
+    return (yield from call(_fit_formula, data, target, fold, inner_panels, panel, names))
 
 
 def _fit_formula(
-    data: StudyData, target: Target, fold: OuterFold, inner_panels: list[Panel], panel: Panel
+    data: StudyData,
+    target: Target,
+    fold: OuterFold,
+    inner_panels: list[Panel],
+    panel: Panel,
+    names: list[str],
 ) -> FoldFormula:
-    scale, penalty, validation = _tune(data, target, fold, inner_panels)
-    preprocessing, X, X_held = data.prepare_split(fold.outer, panel, scale)
-    X, y = target.resample(X, data.y[fold.outer.train], fold.seed)
-    (model,) = target.linear(X, y, [penalty])
-    calibration = fold.calibrate(data, target, validation)
+    regression = on_panel(data, target, fold, inner_panels, panel, scales=(STANDARD, LOGGED))
+    model = replace(regression.model, features=names)
+    terms, outputs = _terms(regression, data, fold.outer.train, panel)
+    held = fold.outer.valid
+    predictions = model.predict(data.cut(held, panel)) if len(held) else np.empty(0)
+    return FoldFormula(terms, outputs, predictions, target.describe(model.calibration), model_files(model))
 
-    printed, outputs = target.formula(model, calibration)
-    terms = preprocessing.formula(printed.coefficients, printed.intercepts)
+
+def _terms(
+    regression: Regression, data: StudyData, train: np.ndarray, panel: Panel
+) -> tuple[list[Term], list[str]]:
+    """The terms and their outputs. The replicates go through each change of units as further outputs."""
+    model = regression.model
+    printed = [
+        model.target.formula(each, model.calibration) for each in model.members + regression.replicates
+    ]
+    coefficients = np.hstack([each.model.coefficients for each in printed])
+    intercepts = np.hstack([each.model.intercepts for each in printed])
+    terms = model.preprocessing.formula(coefficients, intercepts)
     if panel is not None:
         terms = [
             each if each.column is None else replace(each, column=int(panel[each.column])) for each in terms
         ]
-    terms = _against_commonest_levels(terms, data, fold.outer.train)
 
-    predictions = np.empty(0)
-    if len(X_held):
-        predictions = calibration.predict(target.from_linear(model.predict(X_held)))
-    return FoldFormula(terms, outputs, predictions, target.describe(calibration))
-
-
-def _tune(
-    data: StudyData, target: Target, fold: OuterFold, inner_panels: list[Panel]
-) -> tuple[str, float, np.ndarray]:
-    """The scale and the penalty that the inner folds favour, and that model's raw for their rows."""
-    y, groups = fold.validation(data)
-    raws, penalties, losses = {}, {}, {}
-    for scale in (STANDARD, LOGGED):
-        by_fold = [
-            _validate(data, target, split, panel, scale, fold.seed)
-            for split, panel in zip(fold.inner, inner_panels, strict=True)
-        ]
-        by_penalty = dict(zip(target.penalties, np.concatenate(by_fold, axis=1), strict=True))
-        tried = {penalty: target.losses(raw, y) for penalty, raw in by_penalty.items()}
-        penalty = best(tried)
-        raws[scale], penalties[scale], losses[scale] = by_penalty[penalty], penalty, tried[penalty]
-    scale = default_unless_beaten(losses, groups, MODEL_EVIDENCE)
-    return scale, penalties[scale], raws[scale]
+    result = []
+    for term in _against_commonest_levels(terms, data, train):
+        estimate, *replicates = np.split(term.coefficients, len(printed))
+        has_interval = bool(replicates) and term.column in data.keep
+        margins = _jackknife_margins(np.array(replicates)) if has_interval else None
+        result.append(replace(term, coefficients=estimate, margins=margins))
+    return result, printed[0].outputs
 
 
-def _validate(
-    data: StudyData, target: Target, split: Split, panel: Panel, scale: str, seed: int
-) -> np.ndarray:
-    """Raw (penalties, validation rows, outputs)."""
-    _, X, X_valid = data.prepare_split(split, panel, scale)
-    X, y = target.resample(X, data.y[split.train], seed)
-    return np.array(linear_raws(target, X, y, X_valid, target.penalties))
+def _jackknife_margins(replicates: np.ndarray) -> np.ndarray:
+    """(outputs,): half the width of a 95% interval."""
+    freedom = len(replicates) - 1
+    return stdtrit(freedom, 0.975) * np.sqrt(freedom * replicates.var(axis=0))
 
 
 def _against_commonest_levels(terms: list[Term], data: StudyData, train: np.ndarray) -> list[Term]:

@@ -16,6 +16,7 @@ from raymeta.procedure.method import Method
 from raymeta.procedure.panels import FoldPanels, InnerLosses, first, panel_task_count, search_panel
 from raymeta.procedure.quick_models import CURVE_FOREST, Raws, Validated, average_of, tune_quick
 from raymeta.procedure.recipes import AVERAGE, LINEAR, NETWORK, TREES, PanelOptions, Recipe
+from raymeta.procedure.replication import halving_count, plan_replication
 from raymeta.procedure.tuning import Tuning, tune, tuned_estimators
 from raymeta.results.models import model_files
 from raymeta.targets import Target
@@ -55,6 +56,7 @@ class Learned:
     files: dict[str, bytes]
     sizes: dict[int, AtSize] = field(default_factory=dict)
     formula: FoldFormula | None = None
+    replication: dict[int, float] | None = None  # of the final panel; see `plan_replication`
 
 
 class _SharedSearch(NamedTuple):
@@ -71,7 +73,8 @@ def task_count(
     searches = _shared_searches(methods, data, target, published)
     for_panels = sum(panel_task_count(search.options, fold) for search in searches)
     for_models = sum(method.budget(target) + len(fold.inner) + 2 for method in methods.values())
-    for_paper = len(searches[0].options.sizes) + 1
+    options = searches[0].options
+    for_paper = 1 + (len(options.sizes) if len(fold.outer.valid) else max(map(halving_count, options.routes)))
     return for_panels + for_models + for_paper
 
 
@@ -120,7 +123,9 @@ def _learn_together(
     for name, method in search.methods.items():
         balanced = target.with_balance(method.balance)
         if published and name == published.method:
-            plans[name] = _learn_for_paper(method, balanced, data, fold, panels, published.features)
+            plans[name] = _learn_for_paper(
+                method, balanced, data, fold, search.options, panels, published.features
+            )
         else:
             plans[name] = _learn_model(method, balanced, data, fold, panels)
     return (yield from gather(plans))
@@ -131,6 +136,7 @@ def _learn_for_paper(
     target: Target,
     data: Shared[StudyData],
     fold: OuterFold,
+    options: PanelOptions,
     panels: FoldPanels,
     names: list[str],
 ) -> Plan[Learned]:
@@ -144,10 +150,17 @@ def _learn_for_paper(
     side_by_side: list[Plan[Any]] = [
         _learn_model(method, target, data, fold, panels, names),
         gather(curve),
-        plan_formula(target, data, fold, panels.inner_panels, panels.panel),
+        plan_formula(target, data, fold, panels.inner_panels, panels.panel, names),
     ]
-    learned, at_sizes, formula = yield from gather(side_by_side)
-    return replace(learned, sizes=dict(zip(sizes, at_sizes, strict=True)), formula=formula)
+    if not len(fold.outer.valid):
+        side_by_side.append(plan_replication(options, target, data, fold, panels.route, panels.size))
+    learned, at_sizes, formula, *replication = yield from gather(side_by_side)
+    return replace(
+        learned,
+        sizes=dict(zip(sizes, at_sizes, strict=True)),
+        formula=formula,
+        replication=replication[0] if replication else None,
+    )
 
 
 def _learn_model(

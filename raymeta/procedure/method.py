@@ -1,7 +1,7 @@
 """One way from features to predictions, and the estimators that it stands for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from raymeta.estimators.network_settings import check_settings
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.estimators.settings_search import SettingsSearch
 from raymeta.plugins import source_hash
-from raymeta.preprocessing.scales import ROBUST, STANDARD
+from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure import recipes
 from raymeta.procedure.folds import StudyData
 from raymeta.procedure.recipes import AVERAGE, LINEAR, NETWORK, TREES, PanelOptions, Route
@@ -114,6 +114,11 @@ class Method:
         """The named model whose settings are searched."""
         return NETWORK if self.model in (AUTO, *recipes.KINDS) else self.model
 
+    def with_covariates(self, target: Target) -> "Method":
+        """scikit-learn's linear models penalise every column, so the quick linear model takes their place."""
+        is_plain = not (self._settings_given or self.evaluations)
+        return replace(self, model=LINEAR) if self.model == target.linear_name and is_plain else self
+
     def quick_models(self, target: Target) -> tuple[str, ...]:
         """Those that stand for the model while panels are compared."""
         if self.model_name in (LINEAR, target.linear_name, "naive-bayes"):
@@ -129,16 +134,22 @@ class Method:
         elif self._names_its_selector:
             routes, cap = [Route(STANDARD, recipes.SEARCH)], selector.max_features
         else:
-            routes = [
-                Route(scale, name) for name in (recipes.SEARCH, recipes.LASSO) for scale in target.scales
-            ]
-            routes.append(Route(ROBUST, recipes.JOINT))
-            cap = selector.max_features
+            routes, cap = self._routes(data, target), selector.max_features
         features = data.width(None)
         sizes = recipes.sizes_up_to(min(cap, features), len(data.keep)) if cap else (features,)
         may_shrink = selector is not None and not self._names_its_selector
         quick = self.quick_models(target) if may_shrink or self.kinds else ()
-        return PanelOptions(tuple(routes), selector, sizes, may_shrink, quick)
+        return PanelOptions(tuple(routes), selector, sizes, may_shrink, quick, len(data.keep))
+
+    def _routes(self, data: StudyData, target: Target) -> list[Route]:
+        """The default first. An optimizer that was named searches for the default panel."""
+        default, *others = (Route(*each) for each in target.routes)
+        if self.optimizer is not None:
+            default = default._replace(name=recipes.SEARCH)
+        elif data.origins is not None:  # a search would let a large table drown a small one
+            others.insert(0, default)
+            default = default._replace(name=recipes.RIDGE)
+        return list(dict.fromkeys([default, *others]))
 
     @property
     def _names_its_selector(self) -> bool:

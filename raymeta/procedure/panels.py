@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raymeta.engine.plan import Plan, Shared, call, gather
-from raymeta.procedure.evidence import ROUTE_EVIDENCE, best, default_unless_beaten, smallest_noninferior
+from raymeta.procedure.evidence import ROUTE_EVIDENCE, best, choose_size, default_unless_beaten
 from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData, Validation
 from raymeta.procedure.quick_models import Raws, pooled, screen, tune_quick
 from raymeta.procedure.recipes import PanelOptions, Recipe, Route
@@ -151,8 +151,9 @@ def _choose_size(
     losses, tried = _score_sizes(target, validation, route, raws)
     if not options.may_shrink:
         return options.sizes[-1], tried
-    null_loss = target.null_loss(validation.y)
-    return smallest_noninferior(losses, validation.groups, target.size_rule, null_loss), tried
+    # A panel is there for what it adds: to the covariates, or else to guessing.
+    null_loss = losses[options.kept].mean() if options.kept in losses else target.null_loss(validation.y)
+    return choose_size(losses, validation.groups, target.size_rule, null_loss, options.kept), tried
 
 
 def _score_sizes(

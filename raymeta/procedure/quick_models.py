@@ -34,9 +34,11 @@ class QuickModel(NamedTuple):
     setting: int  # a place among the target's penalties, or among the shrinkages
     forest: ForestSize = FINAL_FOREST
 
-    def fit(self, target: Target, X: np.ndarray, y: np.ndarray, seed: int) -> Linear | Forest:
+    def fit(
+        self, target: Target, X: np.ndarray, y: np.ndarray, free: Sequence[int], seed: int
+    ) -> Linear | Forest:
         if self.kind == LINEAR:
-            return next(target.linear(X, y, [target.penalties[self.setting]]))
+            return next(target.linear(X, y, [target.penalties[self.setting]], free))
         grown = target.trees(X, y, trees=self.forest.trees, seed=seed, most_rows=self.forest.most_rows)
         return grown.shrunk(SHRINKAGES[self.setting])
 
@@ -50,11 +52,12 @@ class Validated(NamedTuple):
     losses: np.ndarray
 
 
-def linear_raws(
-    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, penalties: Sequence[float]
+def _linear_raws(
+    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, free: Sequence[int]
 ) -> list[np.ndarray]:
     """What the linear model says of `X_valid`, at each penalty."""
-    return [target.from_linear(model.predict(X_valid)) for model in target.linear(X, y, penalties)]
+    models = target.linear(X, y, target.penalties, [column for column in free if column < X.shape[1]])
+    return [target.from_linear(model.predict(X_valid)) for model in models]
 
 
 def _tree_raws(
@@ -87,7 +90,7 @@ def screen(
     for width, raws in by_width.items():
         for kind in kinds:
             if kind == LINEAR:
-                said = linear_raws(target, X[:, :width], y, X_valid[:, :width], target.penalties)
+                said = _linear_raws(target, X[:, :width], y, X_valid[:, :width], preprocessing.free)
             else:
                 said = _tree_raws(target, X[:, :width], y, X_valid[:, :width], seed)
             raws[kind] = np.array(said, target.raw_dtype)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from raymeta.estimators.panel_selector import PanelSelector
 
-SEARCH, LASSO, JOINT = "search", "lasso", "joint"
+RIDGE, SEARCH, LASSO, JOINT = "ridge", "search", "lasso", "joint"
 GIVEN, EVERY = "given", "all"  # the routes where nothing is selected
 LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"
 KINDS = (LINEAR, TREES, NETWORK, AVERAGE)  # of model
@@ -37,12 +37,13 @@ class PanelOptions:
     sizes: tuple[int, ...]  # ascending; the last is the whole panel
     may_shrink: bool  # whether a smaller size may be taken
     quick_models: tuple[str, ...]  # which compare the routes and sizes; none if nothing needs them
+    kept: int = 0  # how many features of every panel are covariates
 
     @property
     def probes(self) -> tuple[int, ...]:
         """The sizes at which routes are compared. A small one shows signal that a full panel would drown."""
         *smaller, whole = self.sizes
-        small = [size for size in smaller if size >= SMALL_PROBE]
+        small = [size for size in smaller if size >= self.kept + SMALL_PROBE]
         return (small[0], whole) if small and self.may_shrink else (whole,)
 
     @property

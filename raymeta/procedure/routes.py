@@ -1,6 +1,6 @@
 """The routes to a panel. Each orders features, strongest first, so that every size is a prefix."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -8,12 +8,13 @@ from sklearn.base import clone
 from raymeta.data.splits import subsample
 from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.models.columns import descending, first_appearances
+from raymeta.preprocessing.scales import STANDARD
 from raymeta.preprocessing.standardize import Standardize
-from raymeta.preprocessing.step import Preprocessing
 from raymeta.procedure.folds import TUNING_ROWS, Panel, StudyData
-from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, LASSO, SEARCH, PanelOptions, Route
+from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, RIDGE, SEARCH, PanelOptions, Route
 from raymeta.seeds import derive_seed
-from raymeta.selection.orders import forward_order, joint_order, lasso_order, relevance
+from raymeta.selection.adjusting import evidence_factors, take_out_covariates
+from raymeta.selection.orders import forward_order, joint_order, lasso_order, relevance, ridge_order
 from raymeta.targets import Target
 
 ORDER_PENALTY = 200.0  # with few rows the order leans to relevance, and with many to what a feature adds
@@ -33,23 +34,47 @@ class SelectorInput(NamedTuple):
     groups: np.ndarray
     sources: np.ndarray
 
+
+class Candidates(NamedTuple):
+    """Training rows as every route sees them: what the covariates and sites explain has been taken out.
+
+    So a feature ranks by what it adds (Frisch and Waugh 1933), and a covariate's proxy has nothing left.
+    """
+
+    X: np.ndarray
+    values: np.ndarray  # of the target's response
+    weights: np.ndarray
+    sources: np.ndarray  # (columns,) the feature of each
+    origins: np.ndarray | None  # (columns,) the table of each, if there are several
+    spread: np.ndarray  # (columns,) before they were standardised
+    y: np.ndarray
+    groups: np.ndarray
+
     @classmethod
     def of(
-        cls,
-        selector: PanelSelector,
-        data: StudyData,
-        rows: np.ndarray,
-        preprocessing: Preprocessing,
-        X: np.ndarray,
-    ) -> "SelectorInput":
-        if selector.filter in (
-            "limma",
-            "variance",
-        ):  # these read fold changes and variances in the file's unit
-            standardize = preprocessing.steps[-1]
-            assert isinstance(standardize, Standardize)
-            X = X * standardize.spread
-        return cls(X, data.y[rows], data.groups[rows], preprocessing.sources)
+        cls, data: StudyData, target: Target, rows: np.ndarray, scale: str = STANDARD, panel: Panel = None
+    ) -> Self:
+        preprocessing, X = data.prepare(rows, panel, scale)
+        values, weights = target.response(data.y[rows])
+        if data.batch is not None:  # the columns have been centred already
+            values = _within_sites(values, weights, data.batch[rows])
+        values = take_out_covariates(X, values, weights, preprocessing.free)
+        sources = preprocessing.sources if panel is None else panel[preprocessing.sources]
+        origins = None if data.origins is None else data.origins[sources]
+        standardize = preprocessing.steps[-1]
+        assert isinstance(standardize, Standardize)
+        return cls(X, values, weights, sources, origins, standardize.spread, data.y[rows], data.groups[rows])
+
+    def for_selector(self, selector: PanelSelector) -> SelectorInput:
+        reads_units = selector.filter in ("limma", "variance")  # for fold changes and variances
+        return SelectorInput(
+            self.X * self.spread if reads_units else self.X, self.y, self.groups, self.sources
+        )
+
+
+def _within_sites(values: np.ndarray, weights: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(batch, weights * each) for each in values.T])
+    return values - sums[batch] / np.bincount(batch, weights)[batch, None]
 
 
 def rank(
@@ -61,58 +86,50 @@ def rank(
         return [Ranking(None, {})]
     if name == GIVEN:
         given = np.union1d(data.fixed_panel, data.keep).astype(int)
-        preprocessing, X = data.prepare(rows, given, scale)
-        return [Ranking(_ordered(data, target, rows, X, given[preprocessing.sources]), {})]
+        return [Ranking(_ordered(data, Candidates.of(data, target, rows, scale, given), given), {})]
 
-    preprocessing, X = data.prepare(rows, None, scale)
-    sources, rankings = preprocessing.sources, []
+    candidates, rankings = Candidates.of(data, target, rows, scale), []
     for route in routes:
         if route.name == SEARCH:
             selector = clone(options.selector).set_params(random_state=seed)
-            columns = selector.fit(*SelectorInput.of(selector, data, rows, preprocessing, X)).support_
-            features = _ordered(data, target, rows, X[:, columns], sources[columns])
-            rankings.append(Ranking(features, selector.history_))
+            selector.fit(*candidates.for_selector(selector))
+            rankings.append(Ranking(_ordered(data, candidates, selector.panel_), selector.history_))
         else:
-            features = _by_model(route.name, data, target, rows, X, sources, options.sizes[-1], seed)
-            rankings.append(Ranking(features, {}))
+            count = options.sizes[-1]
+            found = _by_model(route.name, target, candidates, count, seed)
+            rankings.append(Ranking(_after_kept(data, found)[:count], {}))
     return rankings
 
 
-def select(selector: PanelSelector | None, data: StudyData, rows: np.ndarray, seed: int) -> Panel:
+def select(
+    selector: PanelSelector | None, data: StudyData, target: Target, rows: np.ndarray, seed: int
+) -> Panel:
     """A selector's own panel, from these rows on the standard scale. Without one it is every feature."""
     if selector is None:
         return None
     selector = clone(selector).set_params(random_state=seed)
-    return selector.fit(*SelectorInput.of(selector, data, rows, *data.prepare(rows))).panel_
+    return selector.fit(*Candidates.of(data, target, rows).for_selector(selector)).panel_
 
 
-def _by_model(
-    route: str,
-    data: StudyData,
-    target: Target,
-    rows: np.ndarray,
-    X: np.ndarray,
-    sources: np.ndarray,
-    count: int,
-    seed: int,
-) -> np.ndarray:
-    """The first `count` features of the L1 path, or of a forest's elimination."""
-    if len(rows) > TUNING_ROWS:
-        sample = subsample(target.strata(data.y[rows]), data.groups[rows], TUNING_ROWS, seed)
-        rows, X = rows[sample], X[sample]
-    values, weights = target.response(data.y[rows])
-    if route == LASSO:
-        found = lasso_order(X, values, weights, sources, count)
-    else:
-        found = joint_order(X, values, weights, sources, count, derive_seed(seed, JOINT))
-    return _after_kept(data, found)[:count]
+def _by_model(route: str, target: Target, candidates: Candidates, count: int, seed: int) -> np.ndarray:
+    """The first `count` features by ridge, on the L1 path, or in a forest's elimination."""
+    X, values, weights, sources = candidates.X, candidates.values, candidates.weights, candidates.sources
+    if len(X) > TUNING_ROWS and route != RIDGE:
+        sample = subsample(target.strata(candidates.y), candidates.groups, TUNING_ROWS, seed)
+        X, values, weights = X[sample], values[sample], weights[sample]
+    if route == JOINT:
+        return joint_order(X, values, weights, sources, count, derive_seed(seed, JOINT))
+    if candidates.origins is not None:
+        X = X * evidence_factors(X, values, weights, candidates.origins)
+    order = ridge_order if route == RIDGE else lasso_order
+    return order(X, values, weights, sources, count)
 
 
-def _ordered(
-    data: StudyData, target: Target, rows: np.ndarray, X: np.ndarray, sources: np.ndarray
-) -> np.ndarray:
-    """The features of a panel's columns: the kept ones, then the others by what they add."""
-    values, weights = target.response(data.y[rows])
+def _ordered(data: StudyData, candidates: Candidates, panel: np.ndarray) -> np.ndarray:
+    """A panel's features: the kept ones, then the others by what they add."""
+    columns = np.isin(candidates.sources, panel)
+    X, sources = candidates.X[:, columns], candidates.sources[columns]
+    values, weights = candidates.values, candidates.weights
     if len(sources) <= MOST_ORDERED:
         return forward_order(X, values, weights, sources, np.array(data.keep), ORDER_PENALTY)
     return _after_kept(data, sources[descending(relevance(X, values, weights))])

@@ -286,5 +286,6 @@ def _fit_statistics(summary: dict[str, Any], read_json: ReadJson) -> dict[str, A
         "intervals": "95% confidence intervals cover both the corrected resampled t interval (Nadeau and "
         f"Bengio, 2003) and {second}",
         "within_sites": False,
+        "blocks": [],
         "effective_patients": summary["tested"]["patients"],
     } | summary

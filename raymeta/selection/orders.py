@@ -1,14 +1,19 @@
-"""Orders of features that need no search: by the lasso, by a forest, and by forward selection.
+"""Orders of features that need no search: by ridge, the lasso, a forest or forward selection.
 
 Each takes standardised columns X, the `values` and `weights` of a target's response, and each column's
 feature. It returns features, strongest first.
 """
 
 import numpy as np
+from scipy.linalg import solve
 
 from raymeta.models.columns import descending, first_appearances
 from raymeta.models.linear import elastic_net_path
 from raymeta.models.trees import grow_forest
+
+RIDGE_COLUMNS = 120
+RIDGE_PENALTY = 3_000.0  # with few rows the order leans to relevance, and with many to what a feature adds
+COPY_CORRELATION = 0.95  # such a column would take a place in the panel and add next to nothing
 
 PATH_COLUMNS = 500  # the most relevant; the first few dozen to enter a path are among them
 PATH_SHARES = tuple(0.85**step for step in range(1, 45))  # of the penalty at which the first column enters
@@ -46,6 +51,31 @@ def _unweighted(X: np.ndarray, values: np.ndarray, weights: np.ndarray) -> tuple
     """The columns and outputs of the same least-squares problem, without weights or an intercept."""
     roots = np.sqrt(weights)[:, None]
     return (X - weights @ X / weights.sum()) * roots, _centred(values, weights) * roots
+
+
+def ridge_order(
+    X: np.ndarray, values: np.ndarray, weights: np.ndarray, sources: np.ndarray, count: int
+) -> np.ndarray:
+    """By their coefficients in a strongly penalised regression on the most relevant columns.
+
+    The lasso takes one of several correlated columns, and another on other rows. Here they share their
+    coefficient, which changes smoothly with the rows, so the order is steady.
+    """
+    columns = descending(relevance(X, values, weights))[: max(RIDGE_COLUMNS, 6 * count)]
+    design, outputs = _unweighted(X[:, columns], values, weights)
+    gram = design.T @ design
+    coefficients = solve(gram + RIDGE_PENALTY * np.eye(len(gram)), design.T @ outputs, assume_a="pos")
+    order = descending((coefficients**2).sum(axis=1))
+    return first_appearances(sources[columns[_without_copies(order, gram)]])[:count]
+
+
+def _without_copies(order: np.ndarray, gram: np.ndarray) -> np.ndarray:
+    """The same order, but a column that repeats an earlier one comes after all the others."""
+    products = gram[np.ix_(order, order)]
+    squares = np.diag(products)
+    are_alike = products**2 >= COPY_CORRELATION**2 * np.outer(squares, squares)
+    is_copy = np.tril(are_alike & (squares > 0), -1).any(axis=1)
+    return order[np.argsort(is_copy, kind="stable")]
 
 
 def lasso_order(

@@ -18,9 +18,10 @@ import numpy as np
 
 from raymeta.analysis.intervals import Sampling
 from raymeta.errors import UserError
-from raymeta.models.columns import Columns
-from raymeta.models.linear import Linear, RowSpace
+from raymeta.models.columns import Columns, first_appearances
+from raymeta.models.linear import Linear, fit_path
 from raymeta.models.trees import Grown, grow_forest
+from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.targets.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -49,9 +50,17 @@ class BaselineData(NamedTuple):
     sources: np.ndarray  # (columns,) the feature of each column
     size: int  # the most features that the study's panel may hold
     seed: int
+    covariates: Sequence[int] = ()  # features that every model has, and that no linear one penalises
 
-    def with_features(self, features: np.ndarray) -> "BaselineData":
-        columns = np.isin(self.sources, features)
+    @property
+    def free(self) -> list[int]:
+        """The columns of the covariates."""
+        return np.flatnonzero(np.isin(self.sources, self.covariates)).tolist()
+
+    def with_features(self, features: np.ndarray, count: int) -> "BaselineData":
+        """The covariates and then the first of `features`, `count` in all."""
+        chosen = first_appearances(np.concatenate([self.covariates, features]))[:count]
+        columns = np.isin(self.sources, chosen)
         return self._replace(
             X=self.X[:, columns], X_valid=self.X_valid[:, columns], sources=self.sources[columns]
         )
@@ -59,14 +68,15 @@ class BaselineData(NamedTuple):
 
 @dataclass(frozen=True)
 class Baseline:
-    """`learner(data, candidates)` gives raw for each candidate; the inner folds choose one.
+    """`learner(data, candidates)` gives raw for each candidate; the inner folds choose one, and its scale.
 
-    The model that is scored is the mean of `pieces` such fits from different seeds, each a task.
+    The model that is scored is the mean of `pieces` such fits from different seeds.
     """
 
     learner: Callable[[BaselineData, Sequence[Any]], Iterable[np.ndarray]]
     candidates: Sequence[Any] = (None,)
     pieces: int = 1
+    scales: Sequence[str] = (ROBUST, STANDARD)
 
 
 class SizeRule(NamedTuple):
@@ -76,6 +86,7 @@ class SizeRule(NamedTuple):
     evidence: float  # the standard errors by which it must stay below that
     tolerance: float  # the standard errors by which it may trail the best size
     gain_lost: float = 0.11  # nor may it lose more than this share of the whole panel's gain over guessing
+    usual_share: float = 1.0  # of a large cap: the size to start from, above which features must earn a place
 
 
 class SelectionDefaults(NamedTuple):
@@ -109,7 +120,15 @@ class Target(ABC):
     # L2 penalties, strongest first, on the summed loss of standardised columns.
     penalties: ClassVar[Sequence[float]] = (100.0, 10.0, 1.0)
     # What a fold takes unless its inner folds speak for something else.
-    scales: ClassVar[Sequence[str]] = ("robust", "standard")  # the default first
+    scales: ClassVar[Sequence[str]] = (ROBUST, STANDARD)  # the default first
+    # The ways to a panel that are tried, each a scale and a route. The default is first.
+    routes: ClassVar[Sequence[tuple[str, str]]] = (
+        (STANDARD, "search"),
+        (ROBUST, "search"),
+        (STANDARD, "lasso"),
+        (ROBUST, "lasso"),
+        (ROBUST, "joint"),
+    )
     default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
     size_rule: ClassVar[SizeRule]
     # Metrics beside `primary` in which the gain over kept columns is tested.
@@ -194,12 +213,11 @@ class Target(ABC):
         """Raw, from (rows, outputs) local means of `Response.values`."""
         return means
 
-    def linear(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:
-        """A linear model for each L2 penalty. `from_linear` reads them."""
-        space = RowSpace.of(X)
-        if space is None:
-            return iter(self._linear_path(X, y, penalties))
-        return map(space.on_columns, self._linear_path(space.coordinates, y, penalties))
+    def linear(
+        self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float], free: Sequence[int] = ()
+    ) -> Iterator[Linear]:
+        """A linear model for each L2 penalty, which spares the columns `free`. `from_linear` reads them."""
+        return fit_path(lambda design, each: self._linear_path(design, y, each), X, penalties, free)
 
     @abstractmethod
     def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
@@ -234,11 +252,18 @@ class Target(ABC):
 
     @abstractmethod
     def calibrate(
-        self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
+        self,
+        raw: np.ndarray,
+        y: np.ndarray,
+        training: np.ndarray,
+        model: Any = None,
+        *,
+        keep_slope: bool = False,
     ) -> Calibration:
         """From raw for inner validation rows and their `y`. `training` is the y of all training rows.
 
-        `model` is the tuned estimator, if that alone gave `raw`.
+        `model` is the tuned estimator, if that alone gave `raw`. With `keep_slope`, `raw` is known to be as
+        sure as it should be.
         """
 
     @abstractmethod

@@ -1,34 +1,27 @@
 """What a careful user would try first on each kind of outcome. Classes count equally in all of them."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from raymeta.data.splits import subsample
-from raymeta.models import cox, linear, logistic
+from raymeta.models import logistic
 from raymeta.models.columns import Columns, descending
-from raymeta.models.linear import RowSpace
+from raymeta.models.linear import Gaussian
+from raymeta.models.newton import lasso_path
 from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.risk_sets import RiskSets
-from raymeta.models.scikit import class_probabilities
-from raymeta.models.trees.random_forest import (
-    binned_predictions,
-    forest_classifier,
-    forest_regressor,
-    is_long,
-)
-from raymeta.targets.base import Baseline, BaselineData
+from raymeta.models.trees.binned import Binned, boosted_probabilities, forest_predictions
+from raymeta.preprocessing.scales import ROBUST
+from raymeta.targets.base import Baseline, BaselineData, Target
 
 TREES = 50  # in each piece of a forest
 FOREST_PIECES = 4
 MOST_TRIED = 100  # columns at a split of a regression tree, or the root of their number if that is more
+TREE_SCALES = (ROBUST,)  # trees see only the order of values, and on this scale even bins keep it best
 
-LOGISTIC_CS = (0.001, 0.01, 0.1, 1.0, 10.0)  # scikit-learn's C
+LOGISTIC_PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1)  # 1 over scikit-learn's C
 RIDGE_PENALTIES = tuple(np.geomspace(100, 1e-3, 11))  # for each column
 RIDGE_COX_PENALTIES = tuple(np.geomspace(30, 0.01, 8))  # for each column
 
@@ -42,56 +35,59 @@ LASSO_ROWS = 10_000
 BOOSTED_FEATURES = 50
 BOOSTING_STAGES = (0.2, 0.5, 1.0)  # shares of the rounds
 FEW_ROWS = 2_000  # below this, fewer and larger steps of boosting do as well
+FEW_ROUNDS, ROUNDS = 30, 100
 
 
-def for_classes(classes: int) -> dict[str, Baseline]:
+def for_classes(target: Target) -> dict[str, Baseline]:
     return {
-        "logistic": Baseline(partial(_logistic, classes), LOGISTIC_CS),
-        "filter-logistic": Baseline(partial(_filter_logistic, classes), LOGISTIC_CS),
-        "lasso": Baseline(partial(_lasso_logistic, classes), LOGISTIC_CS),
-        "gradient-boosting": Baseline(partial(_boosting, classes), BOOSTING_STAGES),
-        "random-forest": Baseline(partial(_class_forest, classes), pieces=FOREST_PIECES),
+        "logistic": linear_baseline(target, LOGISTIC_PENALTIES),
+        "filter-logistic": Baseline(partial(_filter_logistic, target), LOGISTIC_PENALTIES),
+        "lasso": Baseline(partial(_lasso_logistic, target), LOGISTIC_PENALTIES),
+        "gradient-boosting": Baseline(partial(_boosting, target), BOOSTING_STAGES, scales=TREE_SCALES),
+        "random-forest": Baseline(partial(_class_forest, target), pieces=FOREST_PIECES, scales=TREE_SCALES),
     }
 
 
-def for_numbers() -> dict[str, Baseline]:
+def for_numbers(target: Target) -> dict[str, Baseline]:
     return {
-        "ridge": Baseline(_ridge, RIDGE_PENALTIES),
+        "ridge": Baseline(partial(_ridge, target), RIDGE_PENALTIES),
         "lasso": Baseline(_lasso, LASSO_SHARES),
-        "random-forest": Baseline(_number_forest, pieces=FOREST_PIECES),
+        "random-forest": Baseline(_number_forest, pieces=FOREST_PIECES, scales=TREE_SCALES),
     }
 
 
-def for_survival() -> dict[str, Baseline]:
+def for_survival(target: Target) -> dict[str, Baseline]:
     return {
-        "ridge-cox": Baseline(_ridge_cox, RIDGE_COX_PENALTIES),
+        "ridge-cox": Baseline(partial(_ridge, target), RIDGE_COX_PENALTIES),
         "lasso-cox": Baseline(_lasso_cox, LASSO_SHARES),
     }
+
+
+def linear_baseline(target: Target, penalties: Sequence[float]) -> Baseline:
+    """The target's linear model on every feature."""
+    return Baseline(partial(linear_raws, target), penalties)
+
+
+def linear_raws(target: Target, data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
+    for model in target.linear(data.X, data.y, penalties, data.free):
+        yield target.from_linear(model.predict(data.X_valid))
+
+
+def _ridge(target: Target, data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
+    return linear_raws(target, data, [each * data.X.shape[1] for each in penalties])
 
 
 # Classes
 
 
-def _logistic(classes: int, data: BaselineData, cs: Sequence[float]) -> Iterator[np.ndarray]:
-    X, X_valid = data.X, data.X_valid
-    space = RowSpace.of(X)
-    if space is not None:
-        X, X_valid = space.coordinates, space.project(X_valid)
-    model = LogisticRegression(max_iter=1000, class_weight="balanced", warm_start=True)
-    for c in cs:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=c).fit(X, data.y)
-        yield class_probabilities(model, X_valid, classes)
+def _filter_logistic(target: Target, data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
+    return linear_raws(target, _best_by_f_test(data, data.size), penalties)
 
 
-def _filter_logistic(classes: int, data: BaselineData, cs: Sequence[float]) -> Iterator[np.ndarray]:
-    return _logistic(classes, _best_by_f_test(data, data.size), cs)
-
-
-def _lasso_logistic(classes: int, data: BaselineData, cs: Sequence[float]) -> Iterator[np.ndarray]:
+def _lasso_logistic(target: Target, data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
     """The features of the L1 path where it reaches the panel's size, then logistic regression on them."""
     data = _best_by_f_test(data, max(LASSO_COLUMNS, data.size))
-    return _logistic(classes, data.with_features(_lasso_features(data)), cs)
+    return linear_raws(target, data.with_features(_lasso_features(data), data.size), penalties)
 
 
 def _lasso_features(data: BaselineData) -> np.ndarray:
@@ -99,64 +95,63 @@ def _lasso_features(data: BaselineData) -> np.ndarray:
     if len(features) <= data.size:
         return features
     rows = subsample(data.y, None, LASSO_ROWS, 0)
-    for coefficients in logistic.lasso_path(data.X[rows].astype(float), data.y[rows], LOGISTIC_LASSO_SHARES):
+    for coefficients in logistic.lasso_path(data.X[rows], data.y[rows], LOGISTIC_LASSO_SHARES, data.free):
         strengths = np.bincount(data.sources, np.abs(coefficients).sum(axis=0))
         entered = np.count_nonzero(strengths)
         if entered >= data.size:
             break
-    return descending(strengths)[: min(data.size, entered)] if entered else data.sources[:1]
+    return descending(strengths)[:entered] if entered else data.sources[:1]
 
 
-def _boosting(classes: int, data: BaselineData, stages: Sequence[float]) -> Iterator[np.ndarray]:
+def _boosting(target: Target, data: BaselineData, stages: Sequence[float]) -> Iterator[np.ndarray]:
     data = _best_by_f_test(data, max(BOOSTED_FEATURES, data.size))
-    few = len(data.X) < FEW_ROWS
-    model = HistGradientBoostingClassifier(
-        learning_rate=0.2 if few else 0.1,
-        max_iter=30 if few else 100,
-        max_leaf_nodes=6 if few else 31,
-        max_bins=32 if few else 255,
-        min_samples_leaf=int(np.clip(len(data.X) // 10, 2, 20)),
-        early_stopping=False,
-        random_state=data.seed,
-    ).fit(data.X, data.y)
-    wanted = [round(stage * model.max_iter) for stage in stages]
-    for rounds, probabilities in enumerate(model.staged_predict_proba(data.X_valid), start=1):
-        if rounds in wanted:
+    present, codes, counts = np.unique(data.y, return_inverse=True, return_counts=True)
+    leaf = int(np.clip(len(codes) // 10, 2, 20))
+    if len(codes) < FEW_ROWS:
+        rounds = FEW_ROUNDS
+        staged = boosted_probabilities(Binned.of(data.X, data.X_valid), codes, rate=0.2, leaf=leaf)
+    else:  # here scikit-learn's is as fast as ours would be
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        rounds = ROUNDS
+        model = HistGradientBoostingClassifier(max_iter=rounds, early_stopping=False, random_state=data.seed)
+        staged = model.fit(data.X, codes).staged_predict_proba(data.X_valid)
+    to_classes = target.response(present).values
+    wanted = [round(stage * rounds) for stage in stages]
+    for done, probabilities in zip(range(1, rounds + 1), staged, strict=False):
+        if done in wanted:
             # Balanced after the fit, as weighting the rows would take ten times as long.
-            odds = probabilities / np.bincount(data.y)[model.classes_]
-            yield odds / odds.sum(axis=1, keepdims=True) @ np.eye(classes)[model.classes_]
+            odds = probabilities / counts
+            yield odds / odds.sum(axis=1, keepdims=True) @ to_classes
 
 
-def _class_forest(classes: int, data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray]:
-    forest = forest_classifier(data.seed, len(data.X)).set_params(n_estimators=TREES)
-    if is_long(data.X):
-        weights = 1 / np.bincount(data.y)[data.y]
-        votes = binned_predictions(forest, data.X, np.eye(classes)[data.y], weights, data.X_valid)
-    else:
-        forest.fit(np.asfortranarray(data.X), data.y)
-        votes = class_probabilities(forest, data.X_valid, classes)
+def _class_forest(target: Target, data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray]:
+    bins, tried = Binned.of(data.X, data.X_valid), int(data.X.shape[1] ** 0.5)
+    votes = forest_predictions(bins, *target.response(data.y), trees=TREES, tried=tried, seed=data.seed)
+    classes = votes.shape[1]
     yield (votes + 1 / TREES) / (1 + classes / TREES)  # no vote at all is not a probability of 0
 
 
 def _best_by_f_test(data: BaselineData, count: int) -> BaselineData:
+    if data.sources[-1] < count:
+        return data
     _, codes = np.unique(data.y, return_inverse=True)  # a rare class may be missing from these rows
     columns = Columns.of(data.X, codes)
     order = descending(columns.variance_between_strata())
-    return data.with_features(columns.features_in(order, data.sources)[:count])
+    return data.with_features(columns.features_in(order, data.sources), count)
 
 
-# Numbers
-
-
-def _ridge(data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
-    path = linear.ridge_path(data.X, data.y, [each * data.X.shape[1] for each in penalties])
-    return (model.predict(data.X_valid) for model in path)
+# Numbers and survival
 
 
 def _lasso(data: BaselineData, shares: Sequence[float]) -> Iterator[np.ndarray]:
     scale = OutcomeScale.of(data.y)
-    path = linear.lasso_path(data.X, scale.standardize(data.y), shares)
+    path = lasso_path(data.X, Gaussian(scale.standardize(data.y)), shares, data.free)
     return map(scale.restore, _within_size(path, data, len(shares)))
+
+
+def _lasso_cox(data: BaselineData, shares: Sequence[float]) -> Iterator[np.ndarray]:
+    return _within_size(lasso_path(data.X, RiskSets(data.y), shares, data.free), data, len(shares))
 
 
 def _within_size(path: Iterable[np.ndarray], data: BaselineData, steps: int) -> Iterator[np.ndarray]:
@@ -166,7 +161,7 @@ def _within_size(path: Iterable[np.ndarray], data: BaselineData, steps: int) -> 
         used = np.flatnonzero(coefficients)
         if len(np.unique(data.sources[used])) > data.size:
             break
-        predictors = data.X_valid[:, used] @ coefficients[used, None].astype(float)
+        predictors = data.X_valid[:, used] @ coefficients[used, None]
         steps -= 1
         yield predictors
     yield from [predictors] * steps
@@ -175,22 +170,8 @@ def _within_size(path: Iterable[np.ndarray], data: BaselineData, steps: int) -> 
 def _number_forest(data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray]:
     rows, columns = data.X.shape
     tried = int(max(1, min(columns / 3, MOST_TRIED), columns**0.5))
-    forest = forest_regressor(data.seed, rows).set_params(n_estimators=TREES, max_features=tried)
-    if is_long(data.X):
-        scale = OutcomeScale.of(data.y)
-        values = scale.standardize(data.y)[:, None]
-        yield scale.restore(binned_predictions(forest, data.X, values, np.ones(rows), data.X_valid))
-    else:
-        yield forest.fit(data.X, data.y).predict(data.X_valid)[:, None]
-
-
-# Survival
-
-
-def _ridge_cox(data: BaselineData, penalties: Sequence[float]) -> Iterator[np.ndarray]:
-    path = cox.ridge_path(data.X, RiskSets(data.y), [each * data.X.shape[1] for each in penalties])
-    return (model.predict(data.X_valid) for model in path)
-
-
-def _lasso_cox(data: BaselineData, shares: Sequence[float]) -> Iterator[np.ndarray]:
-    return _within_size(cox.lasso_path(data.X, RiskSets(data.y), shares), data, len(shares))
+    bins, scale = Binned.of(data.X, data.X_valid), OutcomeScale.of(data.y)
+    values = scale.standardize(data.y)[:, None]
+    yield scale.restore(
+        forest_predictions(bins, values, np.ones(rows), trees=TREES, tried=tried, seed=data.seed)
+    )

@@ -50,6 +50,7 @@ class ClassCalibration:
         balanced: bool,
         positive: int | None = None,
         sensitivity: float | None = None,
+        keep_slope: bool = False,
     ) -> Self:
         """Fit to probabilities (n, classes) for rows that were neither trained on nor resampled."""
         classes = len(shares)
@@ -67,7 +68,7 @@ class ClassCalibration:
             gradient = np.append(np.vdot(excess, evidence), excess.sum(axis=0) + pull)
             return pull @ offsets / 2 - np.vdot(targets, logs), gradient
 
-        bounds = [SHARPNESS_BOUNDS, *[(None, None)] * classes]
+        bounds = [(1, 1) if keep_slope else SHARPNESS_BOUNDS, *[(None, None)] * classes]
         best = minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds).x
         fitted = cls(shares, prior, float(best[0]), best[1:])
         if sensitivity is None or positive is None:
@@ -135,9 +136,12 @@ class RiskCalibration:
     cut: float  # a risk above it is high
 
     @classmethod
-    def fit(cls, raw: np.ndarray, y: np.ndarray, horizons: Sequence[float]) -> Self:
+    def fit(
+        cls, raw: np.ndarray, y: np.ndarray, horizons: Sequence[float], *, keep_slope: bool = False
+    ) -> Self:
         sets = RiskSets(y)
-        slope, centre = risk_slope(raw, sets), float(raw.mean())
+        slope = 1.0 if keep_slope else risk_slope(raw, sets)
+        centre = float(raw.mean())
         risks = slope * (raw[:, 0] - centre)
         hazards = sets.baseline(risks).at(np.array(horizons))
         return cls(slope, centre, hazards, cut=float(np.median(risks)))

@@ -18,6 +18,7 @@ from raymeta.models.columns import Columns
 from raymeta.models.linear import Linear
 from raymeta.models.scikit import class_probabilities
 from raymeta.preprocessing.resample import check_method, resample
+from raymeta.preprocessing.scales import ROBUST
 from raymeta.targets.base import (
     Baseline,
     Formula,
@@ -47,13 +48,14 @@ class Classes(Target):
     linear_name = "logistic"
     ratio_name = "odds_ratio"
     calibration = ClassCalibration
+    routes = ((ROBUST, "ridge"), (ROBUST, "lasso"), (ROBUST, "joint"))
     default_model = "linear"
     gains = ("auc", "brier")
     ranking_metrics = (primary, "accuracy", "auc", "f1", "mcc", "sensitivity", "specificity", "precision")
     linear_baselines = ("logistic", "filter-logistic")
     univariate_filter = "class-f-test"
     balanced_settings = MappingProxyType({"class_weight": "balanced"})
-    size_rule = SizeRule(margin=0.3, evidence=2, tolerance=2)
+    size_rule = SizeRule(margin=0.15, evidence=2, tolerance=2, gain_lost=0.07, usual_share=0.7)
 
     classes: list[str]
     positive: int | None = None
@@ -168,7 +170,13 @@ class Classes(Target):
         return class_probabilities(model, X, len(self.classes))
 
     def calibrate(
-        self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
+        self,
+        raw: np.ndarray,
+        y: np.ndarray,
+        training: np.ndarray,
+        model: Any = None,
+        *,
+        keep_slope: bool = False,
     ) -> ClassCalibration:
         return ClassCalibration.fit(
             raw,
@@ -177,6 +185,7 @@ class Classes(Target):
             balanced=self._trains_balanced(model),
             positive=self.positive,
             sensitivity=self.sensitivity,
+            keep_slope=keep_slope,
         )
 
     def formula(self, model: Linear, calibration: ClassCalibration) -> Formula:
@@ -195,7 +204,7 @@ class Classes(Target):
     def baselines(self) -> dict[str, Baseline]:
         from raymeta.targets.baselines import for_classes
 
-        return for_classes(len(self.classes))
+        return for_classes(self.with_balance("weights"))
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"label": np.asarray(self.classes)[y]}

@@ -94,8 +94,16 @@ class Numbers(Target):
         return 0.5  # the error of the mean is one variance
 
     def calibrate(
-        self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
+        self,
+        raw: np.ndarray,
+        y: np.ndarray,
+        training: np.ndarray,
+        model: Any = None,
+        *,
+        keep_slope: bool = False,
     ) -> NumberCalibration:
+        if keep_slope:
+            return NumberCalibration(float(training.mean()), 1.0)
         return NumberCalibration.fit(raw, y, training.mean())
 
     def formula(self, model: Linear, calibration: NumberCalibration) -> Formula:
@@ -108,7 +116,7 @@ class Numbers(Target):
     def baselines(self) -> dict[str, Baseline]:
         from raymeta.targets.baselines import for_numbers
 
-        return for_numbers()
+        return for_numbers(self)
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"observed": y}

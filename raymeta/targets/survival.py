@@ -119,9 +119,15 @@ class Survival(Target):
         return sets.losses(risks) - sets.residuals(risks)
 
     def calibrate(
-        self, raw: np.ndarray, y: np.ndarray, training: np.ndarray, model: Any = None
+        self,
+        raw: np.ndarray,
+        y: np.ndarray,
+        training: np.ndarray,
+        model: Any = None,
+        *,
+        keep_slope: bool = False,
     ) -> RiskCalibration:
-        return RiskCalibration.fit(raw, y, self.horizons)
+        return RiskCalibration.fit(raw, y, self.horizons, keep_slope=keep_slope)
 
     def formula(self, model: Linear, calibration: RiskCalibration) -> Formula:
         slope, intercepts = calibration.slope, model.intercepts - calibration.centre
@@ -136,7 +142,7 @@ class Survival(Target):
     def baselines(self) -> dict[str, Baseline]:
         from raymeta.targets.baselines import for_survival
 
-        return for_survival()
+        return for_survival(self)
 
     def outcome_columns(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"time": y["time"], "event": y["event"].astype(int)}

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
 
 from raymeta import CoxRegression, survival_array
-from raymeta.models.cox import effects, lasso_path, ridge_coefficients
+from raymeta.models.cox import effects, ridge_coefficients
+from raymeta.models.newton import lasso_path
 from raymeta.models.risk_sets import RiskSets
 
 

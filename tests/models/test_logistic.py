@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.optimize import brentq
+from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from raymeta.models import logistic
@@ -30,3 +31,16 @@ def test_the_lasso_path_starts_empty_and_takes_the_strongest_column_first(classe
     empty, first = logistic.lasso_path(X - X.mean(axis=0), y, [1.05, 0.8])
     assert empty.shape == (models, 8) and not empty.any()
     assert np.flatnonzero(first.any(axis=0)).tolist() == [5]
+
+
+def test_the_lasso_path_meets_its_conditions():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 30))
+    y = (X[:, 0] - X[:, 1] + rng.logistic(size=200) > 1).astype(int)
+    weights = 100 / np.bincount(y)[y]
+    penalty = 0.3 * np.abs((weights * (y - 0.5)) @ X).max()
+    ((ours,),) = logistic.lasso_path(X, y, [0.3])
+    intercept = brentq(lambda each: weights @ (y - expit(X @ ours + each)), -9, 9)
+    pulls = (weights * (y - expit(X @ ours + intercept))) @ X
+    np.testing.assert_allclose(pulls[ours != 0], penalty * np.sign(ours[ours != 0]), rtol=1e-3)
+    assert (np.abs(pulls[ours == 0]) < penalty).all() and ours[0] > 0 > ours[1]

@@ -13,6 +13,7 @@ from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.trees.growing import BINS, SUMS_AT_ONCE, add_leaves, grow, shrink
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
+ANY_NODES = 2**31
 
 
 class Forest(NamedTuple):
@@ -98,11 +99,29 @@ def grow_forest(
 
 
 def grow_binned_tree(
-    bins: np.ndarray, values: np.ndarray, weights: np.ndarray, *, tried: int, leaf: int, seed: int
+    bins: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    *,
+    tried: int,
+    leaf: int,
+    seed: int,
+    most_nodes: int = ANY_NODES,
 ) -> Forest:
     """One tree on the rows that have weight, with the best cuts between `bins` (columns, rows) of bytes."""
     rows = np.flatnonzero(weights)
-    grown = _grow(bins, values, weights, rows, trees=1, drawn=len(rows), tried=tried, leaf=leaf, seed=seed)
+    grown = _grow(
+        bins,
+        values,
+        weights,
+        rows,
+        trees=1,
+        drawn=len(rows),
+        tried=tried,
+        leaf=leaf,
+        seed=seed,
+        most_nodes=most_nodes,
+    )
     return grown.forest
 
 
@@ -117,6 +136,7 @@ def _grow(
     tried: int,
     leaf: int,
     seed: int,
+    most_nodes: int = ANY_NODES,
 ) -> Grown:
     """Lay the arrays out as `grow` takes them."""
     outputs = values.shape[1]
@@ -127,6 +147,16 @@ def _grow(
     weighted = terms.reshape(len(values), groups, SUMS_AT_ONCE)
     histogram = np.zeros((BINS, terms.shape[1] + 1)) if columns.dtype == np.uint8 else None
     column, threshold, child, means, counts, roots, importances = grow(
-        columns, weighted, outputs, rows.astype(np.uint32), trees, drawn, tried, leaf, seed, histogram
+        columns,
+        weighted,
+        outputs,
+        rows.astype(np.uint32),
+        trees,
+        drawn,
+        tried,
+        leaf,
+        most_nodes,
+        seed,
+        histogram,
     )
     return Grown(Forest(roots, column, threshold, child, means), counts, importances)

@@ -189,6 +189,7 @@ def grow(
     drawn: int,
     tried: int,
     leaf: int,
+    most_nodes: int,
     seed: int,
     histogram: np.ndarray | None,
 ) -> tuple[np.ndarray, ...]:
@@ -230,7 +231,8 @@ def grow(
             best, found = -1.0, 0
             attempts = ATTEMPTS * tried if histogram is None else width
             column[node], child[node], threshold[node] = -1, -1, 0
-            may_split = count >= 2 * leaf and _is_mixed(weighted, rows, start, end)
+            has_room = used - roots[tree] + 2 <= most_nodes
+            may_split = has_room and count >= 2 * leaf and _is_mixed(weighted, rows, start, end)
             for attempt in range(attempts if may_split else 0):
                 if histogram is None:
                     state = _next(state)

@@ -5,7 +5,18 @@ from typing import Any, Literal
 
 from raymeta.analysis.verdict import BETTER, MODEL, WORSE
 from raymeta.report import explain
-from raymeta.report.fit import checks, formula, methods, panel, patients, reading, scores, search, validation
+from raymeta.report.fit import (
+    blocks,
+    checks,
+    formula,
+    methods,
+    panel,
+    patients,
+    reading,
+    scores,
+    search,
+    validation,
+)
 from raymeta.report.outcomes import View, view_of
 from raymeta.report.outcomes.base import Tables
 from raymeta.report.page import Page, Section
@@ -24,6 +35,7 @@ def build(folder: ResultsFolder) -> Page:
         reading.section(summary["reading"]),
         Section("Held-out predictions", view.predictions(_predictions(folder))),
         *checks.sections(view, study["settings"]),
+        *blocks.sections(view),
         panel.section(folder, view),
         *formula.sections(folder, view),
         *explain.sections(folder, view),

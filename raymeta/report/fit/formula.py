@@ -112,10 +112,26 @@ def _coefficients(terms: pd.DataFrame, several: bool, spreads: dict[str, float])
     rows = list(terms.itertuples())
     columns: dict[str, Any] = {"Class": list(terms["output"])} if several else {}
     columns |= {"Term": list(map(_variable, rows)), "Coefficient": list(terms["coefficient"])}
+    steps = [_step(term, spreads.get(term.feature)) for term in rows]
+    estimates = terms.reindex(columns=["coefficient", "low", "high"]).to_numpy(float)
+    has_intervals = bool(np.isfinite(estimates[:, 1]).any())
+    ratios = _RATIOS.keys() & set(terms)
+    for ratio in ratios:
+        with np.errstate(over="ignore"):
+            estimates = np.exp(estimates * [[step] for step, _ in steps])
+        columns[_RATIOS[ratio]] = list(estimates[:, 0])
+    if has_intervals:
+        columns["95% interval"] = [
+            f"{low:.3g} to {high:.3g}" if low < high else "" for _, low, high in estimates
+        ]
+    if ratios:
+        columns["For"] = [words for _, words in steps]
+
     caption = "The coefficients are penalised for prediction, so they lie nearer to 0 than unpenalised ones."
-    for ratio in _RATIOS.keys() & set(terms):
-        steps = [_step(term, spreads.get(term.feature)) for term in rows]
-        ratios = np.exp(terms["coefficient"].to_numpy() * [step for step, _ in steps])
-        columns |= {_RATIOS[ratio]: list(ratios), "For": [words for _, words in steps]}
+    if has_intervals:
+        caption = (
+            "The kept columns are not penalised, and are adjusted for each other and for the markers. The "
+            "markers are penalised, and have no interval, because they were chosen on these samples."
+        )
     caption += " The file has every digit, and the terms for missing values and unseen levels."
     return PageTable(pd.DataFrame(columns), caption, file="formula.csv", limit=200)

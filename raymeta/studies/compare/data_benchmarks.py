@@ -21,7 +21,7 @@ from raymeta.errors import UserError, check_budget
 from raymeta.estimators.candidates import gpus_for
 from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import check_settings, network_of
-from raymeta.procedure.baselines import baselines_for
+from raymeta.procedure.baselines import BaselineRun
 from raymeta.procedure.folds import FoldTables, OuterFold, StudyData, fold_name
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm, Solver
@@ -102,22 +102,23 @@ class TaskSet:
         return benchmark
 
     def plan_baselines(self, study_seed: int, runs: int) -> Plan[Baselines]:
-        baselines = baselines_for(self.dataset, self.target, self.tables, self.max_features)
+        every = self.target.baselines()
+        linear = {name: every[name] for name in self.target.linear_baselines}
+        baselines = BaselineRun(linear, self.target, self.tables, self.max_features)
 
-        def plan(name: str, run: int) -> Plan[dict[str, Any]]:
-            fold = self.fold(split_seed(study_seed, run))
-            answer = yield from baselines[name].plan(fold)
-            return {"model": name, "run": run} | held_out_scores(
-                self.tables.whole.value, fold.outer, answer, self.target
-            )
+        def plan(run: int) -> Plan[dict[str, dict[str, Any]]]:
+            fold, data = self.fold(split_seed(study_seed, run)), self.tables.whole.value
+            answers = yield from baselines.plan(fold)
+            return {name: held_out_scores(data, fold.outer, answers[name], self.target) for name in linear}
 
-        names = self.target.linear_baselines
-        plans = {f"{name}/{run}": plan(name, run) for name in names for run in range(runs)}
-        rows = yield from gather(plans, self.tables.at_once(len(plans)))
+        scores = yield from gather({str(run): plan(run) for run in range(runs)}, self.tables.at_once(runs))
+        rows = [
+            {"model": name, "run": run} | scores[str(run)][name] for name in linear for run in range(runs)
+        ]
         ever_held_out = 1 - (1 - self.test_share) ** runs
         patients = self.target.effective_patients(self.dataset.y, self.dataset.groups)
         return Baselines(
-            list(rows.values()),
+            rows,
             self.test_share,
             None if patients is None else ever_held_out * patients,
             self.target.primary,

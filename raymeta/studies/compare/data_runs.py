@@ -20,7 +20,7 @@ from raymeta.estimators.trials import best_trials, failures_of
 from raymeta.preprocessing.scales import STANDARD
 from raymeta.procedure.fitting import Blueprint, fit_model, predict_rows
 from raymeta.procedure.folds import Panel, Split, StudyData
-from raymeta.procedure.routes import SelectorInput, select
+from raymeta.procedure.routes import Candidates, select
 from raymeta.procedure.tuning import inner_folds
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm
@@ -122,7 +122,7 @@ class DataRun:
         recorders: list[Recorder] = []
         algorithm = recording(self.algorithm, "select", recorders)
         selector = facts.adapted(self.task.estimator_for(algorithm, self.evaluations, self.seed))
-        given = SelectorInput.of(selector, table.value, rows, *table.value.prepare(rows))
+        given = Candidates.of(table.value, facts.target, rows).for_selector(selector)
         failures, seconds = yield from selector.plan_fit(*given, trial_timeout=timeout)
 
         model = self.task.panel_model(facts.target, self.seed, len(rows))
@@ -142,7 +142,7 @@ class DataRun:
         splits = [Split(rows[train], rows[valid]) for train, valid in places]
         training_sets = [rows, *(split.train for split in splits)]
         panel, *inner_panels = yield from gather(
-            call(select, selector, table, train, self.seed) for train in training_sets
+            call(select, selector, table, facts.target, train, self.seed) for train in training_sets
         )
         folds = yield from inner_folds(table, facts.target, splits, inner_panels, STANDARD, self.seed)
 
@@ -165,7 +165,7 @@ class DataRun:
         algorithm = recording(self.algorithm, "weights", recorders)
         network = self.task.estimator_for(algorithm, self.evaluations, self.seed)
         selector = self.task.filter and facts.adapted(self.task.filter)
-        panel = yield from call(select, selector, table, rows, self.seed)
+        panel = yield from call(select, selector, table, facts.target, rows, self.seed)
         predictions = yield from self._predict(table, facts.target, rows, panel, [network])
         record = recorders.pop().record() if recorders else training_record(network, self.evaluations)
         return _Searched(panel, predictions, record, selector and facts.names_of(panel))

@@ -12,7 +12,7 @@ from raymeta.targets import Target
 def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.DataFrame:
     transforms = dataset.schema.transforms
     rows = [
-        {"output": output, **_described(term, dataset, transforms), "coefficient": term.coefficients[place]}
+        {"output": output, **_described(term, dataset, transforms), **_estimate(term, place)}
         for place, output in enumerate(formula.outputs)
         for term in formula.terms
     ]
@@ -23,7 +23,16 @@ def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.
         has_no_ratio = (table["term"] == "intercept") | (~categorical & (table["term"] == "missing"))
         with np.errstate(over="ignore"):
             table[target.ratio_name] = np.exp(table["coefficient"]).mask(has_no_ratio)
+            for end in ("low", "high"):
+                table[f"{target.ratio_name}_{end}"] = np.exp(table[end]).mask(has_no_ratio)
     return table
+
+
+def _estimate(term: Term, output: int) -> dict[str, float]:
+    """Only a covariate has an interval: none holds for a feature that was chosen on the same rows."""
+    coefficient = term.coefficients[output]
+    margin = np.nan if term.margins is None else term.margins[output]
+    return {"coefficient": coefficient, "low": coefficient - margin, "high": coefficient + margin}
 
 
 def _described(term: Term, dataset: Dataset, transforms: np.ndarray) -> dict[str, str | float | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.analysis.verdict import MODEL
+from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.procedure.learning import Learned
 from raymeta.procedure.method import Method
@@ -19,7 +19,7 @@ from raymeta.reading.reference import panel_reference
 from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
-from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
+from raymeta.studies.fit.summary import FORMULA, formula_predictions, names_of, summary_of
 from raymeta.studies.fit.validation import ValidationCohort
 from raymeta.studies.patients import DEVELOPMENT, PATIENTS, patients_table, subgroup_scores
 from raymeta.targets import Target
@@ -73,15 +73,14 @@ def write_outputs(
     found: Evaluated,
     validation: ValidationCohort | None,
 ) -> None:
-    _write_models(folder, dataset, found.ours)
+    _write_models(folder, dataset, found)
     _write_searches(folder, found.ours)
     _write_predictions(folder, dataset, target, found)
     for name, learned in found.ours.items():
         if learned.formula is not None:
             table = formula_table(learned.formula, dataset, target)
             folder.write_table("formula.csv" if name == FINAL else f"model/{name}/formula.csv", table)
-    final, *outer = (names_of(each.panel, dataset) for each in found.ours.values())
-    folder.write_table("panel.csv", _panel_table(outer, final))
+    folder.write_table("panel.csv", _panel_table(dataset, found))
 
     summary = summary_of(dataset, target, method, found) | _patients(dataset, target, found)
     if validation is not None:
@@ -102,11 +101,15 @@ def _patients(dataset: Dataset, target: Target, found: Evaluated) -> dict[str, A
     }
 
 
-def _write_models(folder: ResultsFolder, dataset: Dataset, parts: Mapping[str, Learned]) -> None:
-    for part, learned in parts.items():
-        for name, content in learned.files.items():
+def _write_models(folder: ResultsFolder, dataset: Dataset, found: Evaluated) -> None:
+    final = found.ours[FINAL]
+    models = {part: learned.files for part, learned in found.ours.items()}
+    models[FORMULA] = final.formula.files if final.formula else {}
+    models[KEPT_ONLY] = found.kept_only_files
+    for part, files in models.items():
+        for name, content in files.items():
             folder.write_bytes(f"model/{part}/{name}", content)
-    schema, fingerprints = panel_reference(dataset, names_of(parts[FINAL].panel, dataset))
+    schema, fingerprints = panel_reference(dataset, names_of(final.panel, dataset))
     folder.write_text(SCHEMA, schema.model_dump_json(indent=1))
     folder.write_arrays(FINGERPRINTS, fingerprints)
 
@@ -159,8 +162,18 @@ def _write_predictions(folder: ResultsFolder, dataset: Dataset, target: Target, 
         folder.write_table("formula_predictions.csv", table(formula))
 
 
-def _panel_table(panels: list[list[str]], final: list[str]) -> pd.DataFrame:
-    chosen, kept = Counter(name for panel in panels for name in panel), set(final)
-    rows = [(name, chosen[name] / len(panels), name in kept) for name in dict.fromkeys([*final, *chosen])]
-    table = pd.DataFrame(rows, columns=["feature", "frequency", "final"])
+def _panel_table(dataset: Dataset, found: Evaluated) -> pd.DataFrame:
+    """Every feature that the final model or a fold has."""
+    final = names_of(found.ours[FINAL].panel, dataset)
+    chosen = Counter(name for fold in found.outer for name in names_of(fold.panel, dataset))
+    table = pd.DataFrame({"feature": list(dict.fromkeys([*final, *chosen]))})
+    table["frequency"] = table["feature"].map(chosen) / len(found.outer)
+    table["final"] = table["feature"].isin(final)
+
+    replication = found.ours[FINAL].replication
+    shares = np.full(len(dataset.names), np.nan if replication is None else 0.0)
+    for feature, share in (replication or {}).items():
+        shares[feature] = share
+    shares[dataset.keep] = np.nan  # they were not chosen
+    table["replication"] = shares[pd.Index(dataset.names).get_indexer(table["feature"])]
     return table.sort_values(["final", "frequency"], ascending=False, kind="stable")

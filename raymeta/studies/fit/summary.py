@@ -11,7 +11,8 @@ from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
-from raymeta.procedure.folds import Panel, assemble
+from raymeta.procedure.blocks import others, subset_name
+from raymeta.procedure.folds import Panel, assemble, candidate_origins
 from raymeta.procedure.method import Method
 from raymeta.results.folder import FINAL
 from raymeta.results.models import holds_training_rows
@@ -41,11 +42,12 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
     scorer = target.scorer(dataset.y, sampling)
     scored = scorer.summarize(found.predictions)
     observed = scored["scores"][MODEL][target.primary]["mean"]
+    kept = found.predictions.get(KEPT_ONLY)
     return {
         "task": target.task,
         "metric": target.primary,
         "panel": names_of(final.panel, dataset),
-        "stability": nogueira(panels[MODEL], len(dataset.names)),
+        "stability": _stability(dataset, panels[MODEL]),
         "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
         **scored,
         "intervals": sampling.in_words(),
@@ -59,7 +61,8 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "sizes": list(_sizes(scorer, target, found)),
         "stand_ins": _stand_ins(dataset, found, panels[MODEL]),
         "formula": _formula(scorer, found),
-        "gain_over_kept": _gain(scorer, target, found) if KEPT_ONLY in found.predictions else None,
+        "gain_over_kept": None if kept is None else _gain(scorer, target, found.predictions[MODEL], kept),
+        "blocks": list(_blocks(dataset, scorer, target, found)),
         "batches": None if found.cv.batch is None else list(_batches(dataset, target, found)),
         "permutations": permutation_summary(target, observed, found.permuted, dataset.batch is not None)
         if found.permuted
@@ -68,6 +71,32 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "input_hash": dataset.input_hash,
         "notes": list(_notes(dataset, target, found)),
     }
+
+
+def _stability(dataset: Dataset, panels: list[list[str]]) -> float:
+    """Of what was chosen. Covariates are in every panel, and would flatter it."""
+    kept = {dataset.names[column] for column in dataset.keep}
+    chosen = [[name for name in panel if name not in kept] for panel in panels]
+    return nogueira(chosen, len(dataset.names) - len(kept))
+
+
+def _blocks(dataset: Dataset, scorer: Scorer, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:
+    """Each table's score alone, and what it adds to the others. Nothing if there is only one."""
+    if not found.of_blocks:
+        return
+    origins, final = candidate_origins(dataset), found.ours[FINAL].panel
+    together = found.of_blocks[subset_name(range(len(origins)))]
+    for code, origin in enumerate(origins):
+        blocks = [each for each in dataset.blocks if (each.origin, each.role) == (origin, "candidates")]
+        columns = [column for block in blocks for column in block.columns]
+        without = found.of_blocks[subset_name(others(code, len(origins)))]
+        yield {
+            "name": origin,
+            "features": len(columns),
+            "in_panel": len(columns) if final is None else int(np.isin(final, columns).sum()),
+            "alone": _headline(scorer, target, found.of_blocks[subset_name([code])]),
+            "adds": _gain(scorer, target, together, without),
+        }
 
 
 def _headline(scorer: Scorer, target: Target, predictions: np.ndarray) -> dict[str, Score]:
@@ -105,10 +134,8 @@ def _formula(scorer: Scorer, found: Evaluated) -> dict[str, Any] | None:
     }
 
 
-def _gain(scorer: Scorer, target: Target, found: Evaluated) -> dict[str, Difference]:
-    """The panel's scores less those of the kept columns alone."""
-    ours, kept = found.predictions[MODEL], found.predictions[KEPT_ONLY]
-    return {metric: scorer.difference(metric, ours, kept) for metric in (target.primary, *target.gains)}
+def _gain(scorer: Scorer, target: Target, ours: np.ndarray, other: np.ndarray) -> dict[str, Difference]:
+    return {metric: scorer.difference(metric, ours, other) for metric in (target.primary, *target.gains)}
 
 
 def _batches(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,9 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from raymeta.models.trees import grow_binned_tree
-from raymeta.models.trees.random_forest import binned_predictions
+from raymeta.models.trees.binned import Binned, forest_predictions
+from raymeta.preprocessing.scales import ROBUST, SCALES
+from raymeta.preprocessing.step import Preprocessing, Samples
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -24,8 +26,10 @@ def test_a_tree_on_bins_is_scikit_learns(seed, outputs, levels, leaf):
 def test_bins_keep_the_detail_of_a_long_tail_and_of_a_rare_marker():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.lognormal(0, 1.5, 6000), rng.random(6000) * (rng.random(6000) < 0.05)])
+    preprocessing, ranked = Preprocessing.fit(SCALES[ROBUST], Samples(X[:3000]))
+    bins = Binned.of(ranked, preprocessing.apply(X[3000:]))
     for y in X.T:
-        forest = RandomForestRegressor(10, max_features=2, min_samples_leaf=3, random_state=0)
-        ours = binned_predictions(forest, X[:3000], y[:3000, None], np.ones(3000), X[3000:])[:, 0]
+        forest = RandomForestRegressor(10, max_features=2, min_samples_leaf=4, random_state=0)
+        ours = forest_predictions(bins, y[:3000, None], np.ones(3000), trees=10, tried=2, seed=0)[:, 0]
         theirs = forest.fit(X[:3000], y[:3000]).predict(X[3000:])
         assert np.mean((ours - theirs) ** 2) < 0.03 * y.var()

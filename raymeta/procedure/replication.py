@@ -1,0 +1,57 @@
+"""How surely each feature belongs in the panel: whether two halves of the patients each choose it.
+
+Folds share most of their patients, so even a feature that is in the panel by chance is chosen by many of
+them. Halves share none (Shah and Samworth 2013).
+"""
+
+import numpy as np
+
+from raymeta.data.splits import assign_folds
+from raymeta.engine.plan import Plan, Shared, call, gather
+from raymeta.procedure.folds import OuterFold, StudyData
+from raymeta.procedure.recipes import EVERY, GIVEN, LASSO, RIDGE, PanelOptions, Route
+from raymeta.procedure.routes import rank
+from raymeta.seeds import derive_seed
+from raymeta.targets import Target
+
+HALVINGS = 20
+SLOW_HALVINGS = 10  # for a route that searches, or grows forests
+
+
+def halving_count(route: Route) -> int:
+    if route.name in (EVERY, GIVEN):
+        return 0
+    return HALVINGS if route.name in (RIDGE, LASSO) else SLOW_HALVINGS
+
+
+def plan_replication(
+    options: PanelOptions, target: Target, data: Shared[StudyData], fold: OuterFold, route: Route, size: int
+) -> Plan[dict[int, float] | None]:
+    """The share of halvings in which both panels hold a feature, where above 0. None without a selection."""
+    count = halving_count(route)
+    if not count:
+        return None
+    shared = yield from gather(
+        call(_in_both_halves, data, target, options, fold, route, size, halving) for halving in range(count)
+    )
+    features, times = np.unique(np.concatenate(shared), return_counts=True)
+    return dict(zip(features.tolist(), (times / count).tolist(), strict=True))
+
+
+def _in_both_halves(
+    data: StudyData,
+    target: Target,
+    options: PanelOptions,
+    fold: OuterFold,
+    route: Route,
+    size: int,
+    halving: int,
+) -> np.ndarray:
+    rows, seed = fold.validation_rows, derive_seed(fold.seed, "halving", halving)
+    halves = assign_folds(target.strata(data.y[rows]), data.groups[rows], 2, seed)
+    panels = []
+    for half in (0, 1):
+        (ranking,) = rank(data, target, options, rows[halves == half], [route], fold.study_seed)
+        assert ranking.features is not None
+        panels.append(ranking.features[:size])
+    return np.intersect1d(*panels)

@@ -1,0 +1,137 @@
+"""Covariates, sites and several tables, on planted answers and against statsmodels."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import raymeta
+from raymeta.procedure.folds import StudyData
+from raymeta.procedure.method import Method
+from raymeta.procedure.recipes import Route
+from raymeta.procedure.routes import rank
+from raymeta.results.models import load_model
+from raymeta.targets import TARGETS
+
+pytestmark = pytest.mark.usefixtures("undrawn", "small_forests")
+TASKS = ["classification", "regression", "survival"]
+
+
+def outcome(task, risk, rng):
+    """The columns of an outcome whose true coefficient on `risk` is 1, and the options that name them."""
+    if task == "survival":
+        times = rng.exponential(np.exp(-risk))
+        return {"months": np.minimum(times, 3).round(6), "died": 1 * (times < 3)}, {
+            "time": "months",
+            "event": "died",
+        }
+    if task == "regression":
+        return {"y": risk + rng.normal(size=len(risk))}, {"target": "y"}
+    return {"y": np.where(risk + rng.logistic(size=len(risk)) > 0.7, "case", "control")}, {
+        "target": "y",
+        "positive": "case",
+    }
+
+
+def as_array(task, columns):
+    y = raymeta.survival_array(columns["died"], columns["months"]) if task == "survival" else columns["y"]
+    return TARGETS[task].of_array(y)
+
+
+def fit(table, out, **options):
+    return raymeta.fit(table, **{"folds": 2, "workers": 1, "model": "linear", "out": out} | options)
+
+
+@pytest.mark.parametrize("route", ["ridge", "search", "lasso", "joint"])
+@pytest.mark.parametrize("task", TASKS)
+def test_every_route_passes_over_proxies_of_a_covariate_and_markers_of_the_site(task, route):
+    rng = np.random.default_rng(0)
+    values, site = rng.normal(size=(600, 80)), np.arange(600) % 3
+    values[:, 1:20] = 0.9 * values[:, :1] + 0.45 * values[:, 1:20]
+    values[:, 20:40] += 2 * site[:, None]
+    risk = 1.5 * values[:, 0] + 1.2 * (site - 1) + values[:, 60] + values[:, 61]
+    values[:, 61] -= 4 * site  # a real marker may have a batch effect too
+    target, y = as_array(task, outcome(task, risk, rng)[0])
+    data = StudyData(values.astype(np.float32), y, np.arange(600), keep=(0,), batch=site)
+    options = Method(max_features=3).panel_options(data, target)
+    (ranking,) = rank(data, target, options, np.arange(600), [Route("standard", route)], 0)
+    assert ranking.features[0] == 0 and sorted(ranking.features) == [0, 60, 61]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+def test_a_covariates_ratio_and_interval_are_those_of_an_unpenalised_regression(task, tmp_path):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(size=(400, 30))).add_prefix("g")
+    table["age"], table["stage"] = rng.normal(60, 10, 400), rng.choice(["I", "I", "II", "III"], 400)
+    design = table[["age", "g3"]].assign(
+        II=1.0 * (table["stage"] == "II"), III=1.0 * (table["stage"] == "III")
+    )
+    columns, options = outcome(task, design @ [0.08, 0.9, 0.7, 2] - 5.4, rng)
+    named = {"classification": "logistic", "regression": "ridge", "survival": "cox"}[task]
+    result = fit(
+        table.assign(**columns), tmp_path, keep=["age", "stage"], max_features=3, model=named, **options
+    )
+
+    if task == "survival":
+        theirs = sm.PHReg(columns["months"], design, columns["died"]).fit()
+    elif task == "regression":
+        theirs = sm.OLS(columns["y"], design.assign(one=1.0)).fit()
+    else:
+        theirs = sm.Logit(1 * (columns["y"] == "case"), design.assign(one=1.0)).fit(disp=0)
+    estimates, errors = np.asarray(theirs.params)[[0, 2, 3]], np.asarray(theirs.bse)[[0, 2, 3]]
+    terms = result.formula.set_index(result.formula["level"].fillna(result.formula["feature"]))
+    terms = terms[terms["term"].isin(["value", "level"])]
+    ours = terms.loc[["age", "II", "III"]]
+    assert result.panel == ["age", "stage", "g3"] and np.isnan(terms.loc["g3", "low"])
+    assert (np.abs(ours["coefficient"] - estimates) < 0.4 * errors).all()
+    np.testing.assert_allclose((ours["high"] - ours["low"]) / 2, 1.96 * errors, rtol=0.2)
+    assert load_model(tmp_path / "model" / "kept-only").features == ["age", "stage"]
+
+
+@pytest.mark.slow
+def test_covariates_do_not_count_towards_stability_and_noise_does_not_replicate(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(160, 500))).add_prefix("g")
+    columns, options = outcome("classification", table[["g0", "g1", "g2"]].sum(axis=1), rng)
+    result = fit(table.assign(**columns), tmp_path, keep=["g0", "g1", "g2"], max_features=5, **options)
+    panel = result.read_table("panel.csv").set_index("feature")
+    assert result.summary["stability"] < 0.3 or result.summary["panel_sizes"]["raymeta"] == 3
+    assert panel["replication"][:3].isna().all() and (panel["replication"][3:] < 0.3).all()
+
+
+@pytest.mark.slow
+def test_markers_replicate_and_a_small_table_is_not_drowned(tmp_path):
+    rng = np.random.default_rng(0)
+    ids, y = [f"P{number}" for number in range(200)], np.arange(200) % 2
+    small = pd.DataFrame(
+        rng.normal(size=(200, 6)) + np.outer(y, [1.2, 0.45, 0.45, 0.45, 0.45, 0])
+    ).add_prefix("p")
+    large = pd.DataFrame(rng.normal(size=(200, 3000))).add_prefix("g")
+    tables = {"proteins": small.assign(id=ids, y=y), "genes": large.assign(id=ids)}
+    result = fit(tables, tmp_path, target="y", max_features=7, folds=3)
+    assert len({"p0", "p1", "p2", "p3", "p4"} & set(result.panel)) >= min(4, len(result.panel))
+    assert result.read_table("panel.csv").set_index("feature")["replication"]["p0"] >= 0.9
+
+    proteins, genes = result.summary["blocks"]
+    assert (proteins["name"], proteins["features"], genes["features"]) == ("proteins", 6, 3000)
+    assert proteins["alone"]["auc"]["mean"] > 0.78 and proteins["adds"]["auc"]["low"] > 0
+    assert genes["alone"]["auc"]["low"] < 0.5 and genes["adds"]["auc"]["low"] < 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("effect", "lowest", "highest"), [(0, 0.35, 0.6), (2, 0.8, 1)])
+def test_a_site_that_goes_with_the_outcome_neither_scores_nor_hides_a_marker(
+    effect, lowest, highest, tmp_path
+):
+    rng = np.random.default_rng(0)
+    site = np.arange(300) % 2
+    y = 1 * (rng.random(300) < np.where(site, 0.75, 0.25))
+    table = pd.DataFrame(rng.normal(size=(300, 60)) + np.outer(site, rng.normal(0, 3, 60))).add_prefix("g")
+    table = table.assign(g5=table["g5"] + effect * y, site=np.where(site, "north", "south"), y=y)
+    result = fit(table, tmp_path, target="y", batch="site", max_features=3, folds=3)
+    assert lowest < result.scores["raymeta"]["auc"]["mean"] < highest
+    if effect:
+        new = table.sample(frac=1, random_state=0).drop(columns="y")
+        called = raymeta.predict(result, new)["predicted"].astype(int)
+        assert result.panel[0] == "g5" and (called.to_numpy() == y[new.index]).mean() > 0.72
