@@ -8,13 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from raymeta.models.columns import descending
 from raymeta.moments import row_chunks
 from raymeta.selection.orders import relevance
 
 COLLINEAR = 1e-6  # a direction among the covariates with less of their spread is rounding
-LEAST_EVIDENCE = 0.1  # the share of a column's that always counts, so that noise keeps its order
-MODE = "rank"
+LEADERS = 10  # the strongest columns, which stand for those that compete for the panel
+LEAST_EVIDENCE = 4.0  # a chi-square
 
 
 def take_out_covariates(
@@ -40,24 +39,22 @@ def take_out_covariates(
 def evidence_factors(
     X: np.ndarray, values: np.ndarray, weights: np.ndarray, origins: np.ndarray
 ) -> np.ndarray:
-    """(columns,): factors that leave each column the evidence that it has beyond chance in its own table.
+    """(columns,): a factor for each table, which takes from its columns the head start of its size.
 
-    The best of 20,000 columns of noise looks stronger than a real marker among ten. So each column's
-    chi-square loses what noise would have at the same rank of the same table.
+    The best of 20,000 columns of noise looks stronger than a real marker among ten. A head start counts for
+    less the stronger the leading columns are, and tables of one size have none.
     """
     freedom = max(1, values.shape[1] - 1)
     effective_rows = weights.sum() ** 2 / (weights @ weights)
-    squares = effective_rows * freedom * relevance(X, values, weights)
+    chi_squares = effective_rows * freedom * relevance(X, values, weights)
+
+    is_candidate = origins >= 0
+    sizes = np.bincount(origins[is_candidate])[origins[is_candidate]]
+    by_chance = chdtri(freedom, LEADERS / 2 / (sizes + LEADERS / 2))  # of a middling leader, among noise
+    head_starts = by_chance - by_chance.min()
+    leading = np.sort(chi_squares[is_candidate] - head_starts)[-LEADERS:]
+    evidence = max(leading.mean(), LEAST_EVIDENCE)
+
     factors = np.ones(len(origins), X.dtype)
-    if MODE == "none":
-        return factors
-    for origin in np.unique(origins):
-        columns = np.flatnonzero(origins == origin)
-        columns = columns[descending(squares[columns])]
-        by_chance = chdtri(freedom, np.arange(1, len(columns) + 1) / (len(columns) + 1))
-        if MODE == "size":
-            by_chance = chdtri(freedom, 1 / (1 + len(columns) / 10))
-        own = np.maximum(squares[columns], 1e-12)
-        evidence = np.minimum.accumulate(np.maximum(own - by_chance, LEAST_EVIDENCE * own))
-        factors[columns] = (evidence / own) ** (0.5 if MODE != "soft" else 0.25)
+    factors[is_candidate] = np.sqrt(evidence / (evidence + head_starts))
     return factors

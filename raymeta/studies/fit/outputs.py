@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from raymeta.analysis.intervals import Sampling
-from raymeta.analysis.verdict import KEPT_ONLY, MODEL
+from raymeta.analysis.verdict import FORMULA, KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.procedure.learning import Learned
 from raymeta.procedure.method import Method
@@ -19,7 +19,7 @@ from raymeta.reading.reference import panel_reference
 from raymeta.results.folder import FINAL, FINGERPRINTS, SCHEMA, ResultsFolder
 from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.formula import formula_table
-from raymeta.studies.fit.summary import FORMULA, formula_predictions, names_of, summary_of
+from raymeta.studies.fit.summary import formula_predictions, names_of, summary_of
 from raymeta.studies.fit.validation import ValidationCohort
 from raymeta.studies.patients import DEVELOPMENT, PATIENTS, patients_table, subgroup_scores
 from raymeta.targets import Target

@@ -8,7 +8,7 @@ import numpy as np
 from raymeta.analysis.confounding import batch_confounding
 from raymeta.analysis.intervals import Difference, Sampling, Score
 from raymeta.analysis.stability import nogueira
-from raymeta.analysis.verdict import KEPT_ONLY, MODEL
+from raymeta.analysis.verdict import FORMULA, KEPT_ONLY, MODEL
 from raymeta.data.dataset import Dataset
 from raymeta.engine.failures import Failures
 from raymeta.procedure.blocks import others, subset_name
@@ -20,8 +20,6 @@ from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.permutations import permutation_summary
 from raymeta.targets import Target
 from raymeta.targets.scorer import Scorer
-
-FORMULA = "formula"
 
 
 def names_of(panel: Panel, dataset: Dataset) -> list[str]:

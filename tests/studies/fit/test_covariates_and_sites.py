@@ -113,7 +113,7 @@ def test_markers_replicate_and_a_small_table_is_not_drowned(tmp_path):
     assert len({"p0", "p1", "p2", "p3", "p4"} & set(result.panel)) >= min(4, len(result.panel))
     assert result.read_table("panel.csv").set_index("feature")["replication"]["p0"] >= 0.9
 
-    proteins, genes = result.summary["blocks"]
+    genes, proteins = sorted(result.summary["blocks"], key=lambda block: block["name"])
     assert (proteins["name"], proteins["features"], genes["features"]) == ("proteins", 6, 3000)
     assert proteins["alone"]["auc"]["mean"] > 0.78 and proteins["adds"]["auc"]["low"] > 0
     assert genes["alone"]["auc"]["low"] < 0.5 and genes["adds"]["auc"]["low"] < 0
