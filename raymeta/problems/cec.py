@@ -15,6 +15,8 @@ from raymeta.problems.problem import SOLVED, Problem
 
 
 class CECProblem(Problem):
+    """A function of a CEC suite, on [-100, 100]^dim."""
+
     function: Any
 
     def evaluate(self, points: ArrayLike) -> tuple[np.ndarray, None]:
@@ -35,7 +37,8 @@ def cec_problem(suite: str, number: int, dim: int) -> Problem:
     require("opfunu", f"The {suite} suite, for the organisers' shifts and rotations,")
     bias, function = SUITES[suite].functions[number]
     dims = SUITES[suite].dims
-    if dim not in dims and (dim != 2 or any(each.is_hybrid for each in function)):
+    has_plane = not any(each.is_hybrid for each in function)  # the organisers also give these in 2 dimensions
+    if dim not in dims and not (dim == 2 and has_plane):
         raise UserError(
             f"{suite.upper()} is defined in {', '.join(map(str, dims[:-1]))} and {dims[-1]} dimensions, "
             f"not in {dim}. Set dim to one of those."

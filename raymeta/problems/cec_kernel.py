@@ -60,19 +60,142 @@ def one_minus_cos(turns: Doubles) -> Doubles:
     return 2 * sine * sine
 
 
+# The organisers' base functions, each at z (n, WIDTH) and with its own scaling.
+
+
 @kernel
-def schwefel_term(z: Doubles) -> tuple[Doubles, Doubles]:
-    """What a coordinate gains, and its squared distance outside the function's own range."""
-    v = 10 * z + 420.9687462275036
-    size = absolute(v)
-    w = where_greater(size, 500, 500 - (size - 500 * floor(size / 500)), size)
-    outside = where_greater(size, 500, size - 500, 0)
-    return copysign(w, v) * sin_pi(sqrt(absolute(w)) * PER_PI), outside * outside
+def sum_of_squares(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z)):
+        total += square(row(z, j))
+    return total
+
+
+@kernel
+def cigar(z: np.ndarray) -> Doubles:
+    return square(row(z, 0)) + 1e6 * sum_of_squares(z[1:])
+
+
+@kernel
+def discus(z: np.ndarray) -> Doubles:
+    return 1e6 * row(z, 0) * row(z, 0) + sum_of_squares(z[1:])
+
+
+@kernel
+def ellipsoid(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    weight = 1.0
+    growth = 1e6 ** (1 / (len(z) - 1))
+    for j in range(len(z)):
+        total += weight * row(z, j) * row(z, j)
+        weight *= growth
+    return total
+
+
+@kernel
+def ackley(z: np.ndarray) -> Doubles:
+    n = len(z)
+    ripple = splat(0)
+    for j in range(n):
+        ripple += one_minus_cos(row(z, j))
+    return 20 * (1 - exp(-0.2 * sqrt(sum_of_squares(z) / n))) + math.e * (1 - exp(-1 * ripple / n))
+
+
+@kernel
+def griewank(z: np.ndarray) -> Doubles:
+    product = splat(1)
+    for j in range(len(z)):
+        product *= 1 - one_minus_cos(3 * PER_PI * row(z, j) / math.sqrt(j + 1))
+    return 1 + 36 * sum_of_squares(z) / 4000 - product
+
+
+@kernel
+def rastrigin(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z)):
+        v = 0.0512 * row(z, j)
+        total += v * v + 10 * one_minus_cos(v)
+    return total
+
+
+@kernel
+def rosenbrock_term(v: Doubles, following: Doubles) -> Doubles:
+    return 100 * square(v * v - following) + square(v - 1)
+
+
+@kernel
+def rosenbrock(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z) - 1):
+        total += rosenbrock_term(0.02048 * row(z, j) + 1, 0.02048 * row(z, j + 1) + 1)
+    return total
+
+
+@kernel
+def before(z: np.ndarray, j: int) -> Doubles:
+    """The coordinate before j, in a ring."""
+    return row(z, j - 1 if j else len(z) - 1)
+
+
+@kernel
+def griewank_rosenbrock(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z)):
+        t = rosenbrock_term(0.05 * before(z, j) + 1, 0.05 * row(z, j) + 1)
+        total += t * t / 4000 + one_minus_cos(0.5 * PER_PI * t)
+    return total
+
+
+@kernel
+def schaffer(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z)):
+        q = square(before(z, j)) + square(row(z, j))
+        total += 0.5 + (square(sin_pi(sqrt(q) * PER_PI)) - 0.5) / square(1 + 0.001 * q)
+    return total
+
+
+@kernel
+def schaffer7(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z) - 1):
+        root = sqrt(sqrt(square(row(z, j)) + square(row(z, j + 1))))
+        total += root * (1 + square(sin_pi(50 * PER_PI * power(root, 0.4))))
+    return square(total / (len(z) - 1))
+
+
+@kernel
+def schwefel(z: np.ndarray) -> Doubles:
+    """Past its own range of 500, a coordinate is mirrored back, and its distance is penalised."""
+    total = penalty = splat(0)
+    for j in range(len(z)):
+        v = 10 * row(z, j) + 420.9687462275036
+        size = absolute(v)
+        inside = where_greater(size, 500, 500 - (size - 500 * floor(size / 500)), size)
+        total += 418.9828872724338 - copysign(inside, v) * sin_pi(sqrt(absolute(inside)) * PER_PI)
+        penalty += square(where_greater(size, 500, size - 500, 0))
+    return total + penalty / (1e4 * len(z))
+
+
+@kernel
+def powers(z: np.ndarray) -> Doubles:
+    total = splat(0)
+    for j in range(len(z)):
+        total += power(absolute(row(z, j)), j + 1)
+    return total
+
+
+@kernel
+def zakharov(z: np.ndarray) -> Doubles:
+    tilt = splat(0)
+    for j in range(len(z)):
+        tilt += 0.5 * (j + 1) * row(z, j)
+    return sum_of_squares(z) + square(tilt) + square(square(tilt))
 
 
 @kernel
 def levy(z: np.ndarray, origin: float) -> Doubles:
-    """Levy's function, whose minimum has every coordinate at `origin`."""
+    """Its minimum has every coordinate at `origin`."""
     total = square(sin_pi((row(z, 0) - origin) / 4))
     for j in range(len(z) - 1):
         v = (row(z, j) - origin) / 4
@@ -82,110 +205,89 @@ def levy(z: np.ndarray, origin: float) -> Doubles:
 
 
 @kernel
-def katsuura_term(z: Doubles) -> Doubles:
-    total, scaled, weight = splat(0), 0.05 * z, 1.0
-    for _ in range(32):
-        scaled, weight = scaled + scaled, weight / 2
-        total += absolute(scaled - rint(scaled)) * weight
+def katsuura(z: np.ndarray) -> Doubles:
+    n = len(z)
+    product = splat(1)
+    for j in range(n):
+        teeth = splat(0)
+        scaled = 0.05 * row(z, j)
+        weight = 1.0
+        for _ in range(32):
+            scaled = scaled + scaled
+            weight /= 2
+            teeth += absolute(scaled - rint(scaled)) * weight
+        product *= 1 + (j + 1) * teeth
+    return 10 / n**2 * (power(product, 10 / n**1.2) - 1)
+
+
+@kernel
+def weierstrass(z: np.ndarray) -> Doubles:
+    """For each coordinate, W(a) - W(0) = sum 2 sin^2(pi 3^p a) / 2^p."""
+    total = splat(0)
+    for j in range(len(z)):
+        waves = splat(0)
+        sine = sin_pi(0.005 * row(z, j))
+        cosine = sin_pi(0.005 * row(z, j) + 0.5)
+        weight = 2.0
+        for _ in range(21):
+            sines, cosines = square(sine), square(cosine)
+            waves += weight * sines
+            sine = sine * (3 * cosines - sines)  # cubing cos + i sin triples the angle
+            cosine = cosine * (cosines - 3 * sines)
+            weight /= 2
+        total += waves
     return total
 
 
 @kernel
-def weierstrass_term(z: Doubles) -> Doubles:
-    """W(a) - W(0) = sum 2 sin^2(pi 3^p a) / 2^p. Cubing cos + i sin triples the angle."""
-    total, sine, cosine, weight = splat(0), sin_pi(0.005 * z), sin_pi(0.005 * z + 0.5), 2.0
-    for _ in range(21):
-        sines, cosines = sine * sine, cosine * cosine
-        total += weight * sines
-        sine, cosine, weight = sine * (3 * cosines - sines), cosine * (cosines - 3 * sines), weight / 2
-    return total
+def happycat_or_hgbat(z: np.ndarray, is_happycat: bool) -> Doubles:
+    """The two differ only in their ridge."""
+    n = len(z)
+    squares = total = splat(0)
+    for j in range(n):
+        v = 0.05 * row(z, j) - 1
+        squares += v * v
+        total += v
+    ridge = sqrt(absolute(squares - n)) if is_happycat else absolute(square(squares) - square(total))
+    return sqrt(ridge) + (squares / 2 + total) / n + 0.5
 
 
 @kernel
 def base_value(base: int, z: np.ndarray) -> Doubles:
-    """One of the organisers' base functions at z (n, WIDTH), with its own scaling."""
-    n = len(z)
-    first = second = splat(0)
-    if base in (Base.CIGAR, Base.DISCUS):
-        for j in range(1, n):
-            first += square(row(z, j))
-        lead = row(z, 0)
-        return lead * lead + 1e6 * first if base == Base.CIGAR else 1e6 * lead * lead + first
+    """Any but Lunacek's, which needs more than z. Compiled code cannot look a function up in a table."""
+    if base == Base.CIGAR:
+        return cigar(z)
+    if base == Base.DISCUS:
+        return discus(z)
     if base == Base.ELLIPSOID:
-        weight, growth = 1.0, 1e6 ** (1 / (n - 1))
-        for j in range(n):
-            first += weight * row(z, j) * row(z, j)
-            weight *= growth
-        return first
+        return ellipsoid(z)
     if base == Base.ACKLEY:
-        for j in range(n):
-            first += square(row(z, j))
-            second += one_minus_cos(row(z, j))
-        return 20 * (1 - exp(-0.2 * sqrt(first / n))) + math.e * (1 - exp(-1 * second / n))
+        return ackley(z)
     if base == Base.GRIEWANK:
-        product = splat(1)
-        for j in range(n):
-            first += square(row(z, j))
-            product *= 1 - one_minus_cos(3 * PER_PI * row(z, j) / math.sqrt(j + 1))
-        return 1 + 36 * first / 4000 - product
+        return griewank(z)
     if base == Base.RASTRIGIN:
-        for j in range(n):
-            v = 0.0512 * row(z, j)
-            first += v * v + 10 * one_minus_cos(v)
-        return first
+        return rastrigin(z)
     if base == Base.ROSENBROCK:
-        for j in range(n - 1):
-            v = 0.02048 * row(z, j) + 1
-            first += 100 * square(v * v - (0.02048 * row(z, j + 1) + 1)) + square(v - 1)
-        return first
+        return rosenbrock(z)
     if base == Base.GRIEWANK_ROSENBROCK:
-        for j in range(n):
-            v = 0.05 * row(z, (j or n) - 1) + 1
-            t = 100 * square(v * v - (0.05 * row(z, j) + 1)) + square(v - 1)
-            first += t * t / 4000 + one_minus_cos(0.5 * PER_PI * t)
-        return first
+        return griewank_rosenbrock(z)
     if base == Base.SCHAFFER:
-        for j in range(n):
-            q = square(row(z, (j or n) - 1)) + square(row(z, j))
-            first += 0.5 + (square(sin_pi(sqrt(q) * PER_PI)) - 0.5) / square(1 + 0.001 * q)
-        return first
+        return schaffer(z)
+    if base == Base.SCHAFFER7:
+        return schaffer7(z)
     if base == Base.SCHWEFEL:
-        for j in range(n):
-            gain, outside = schwefel_term(row(z, j))
-            first += 418.9828872724338 - gain
-            second += outside
-        return first + second / (1e4 * n)
+        return schwefel(z)
     if base == Base.POWERS:
-        for j in range(n):
-            first += power(absolute(row(z, j)), j + 1)
-        return first
+        return powers(z)
     if base == Base.ZAKHAROV:
-        for j in range(n):
-            first += square(row(z, j))
-            second += 0.5 * (j + 1) * row(z, j)
-        return first + square(second) + square(square(second))
+        return zakharov(z)
+    if base == Base.KATSUURA:
+        return katsuura(z)
+    if base == Base.WEIERSTRASS:
+        return weierstrass(z)
     if base in (Base.LEVY17, Base.LEVY22):
         return levy(z, 1.0 if base == Base.LEVY17 else 0.0)
-    if base == Base.SCHAFFER7:
-        for j in range(n - 1):
-            root = sqrt(sqrt(square(row(z, j)) + square(row(z, j + 1))))
-            first += root * (1 + square(sin_pi(50 * PER_PI * power(root, 0.4))))
-        return square(first / (n - 1))
-    if base == Base.KATSUURA:
-        product = splat(1)
-        for j in range(n):
-            product *= 1 + (j + 1) * katsuura_term(row(z, j))
-        return 10 / n**2 * (power(product, 10 / n**1.2) - 1)
-    if base == Base.WEIERSTRASS:
-        for j in range(n):
-            first += weierstrass_term(row(z, j))
-        return first
-    for j in range(n):
-        v = 0.05 * row(z, j) - 1
-        first += v * v
-        second += v
-    ridge = sqrt(absolute(first - n)) if base == Base.HAPPYCAT else absolute(first * first - second * second)
-    return sqrt(ridge) + (first / 2 + second) / n + 0.5
+    return happycat_or_hgbat(z, base == Base.HAPPYCAT)
 
 
 @kernel
@@ -238,12 +340,14 @@ def rotate(moved: np.ndarray, matrix: np.ndarray, z: np.ndarray) -> None:
 def combine(frames: np.ndarray, terms: np.ndarray, work: np.ndarray) -> Doubles:
     """The value without its bias at work[0], which is (dim, WIDTH). The rest of `work` is overwritten."""
     x, moved, turned = work[0], work[1], work[2]
-    dim, component = len(x), 0
+    dim = len(x)
+    component = 0
     value = total = weighted = weights = squared = splat(0)
     for i in range(len(terms)):
         base, start, stop = int(terms[i, BASE]), int(terms[i, START]), int(terms[i, STOP])
-        if start == 0:
-            squared, value = shift(x, frames[component, dim], moved), splat(0)
+        if start == 0:  # a component begins
+            squared = shift(x, frames[component, dim], moved)
+            value = splat(0)
             if terms[i, ROTATED]:
                 rotate(moved, frames[component], turned)
         z = turned if terms[i, ROTATED] else moved
@@ -254,13 +358,17 @@ def combine(frames: np.ndarray, terms: np.ndarray, work: np.ndarray) -> Doubles:
             value += lunacek(moved if whole else own, frames[component, dim], own, 1.0 if whole else 0.2)
         else:
             value += base_value(base, own)
-        if stop == dim and len(frames) > 1:
+        if stop == dim and len(frames) > 1:  # a component of a composition ends
             value = terms[i, FACTOR] * value + terms[i, OFFSET]
             spread = 2 * dim * terms[i, SIGMA] ** 2
             weight = where_greater(squared, 0, exp(squared / -spread) / sqrt(squared), 1e99)
-            total, weighted, weights = total + value, weighted + weight * value, weights + weight
+            total += value
+            weighted += weight * value
+            weights += weight
             component += 1
-    return where_greater(weights, 0, weighted / weights, total / component) if component else value
+    if not component:
+        return value
+    return where_greater(weights, 0, weighted / weights, total / component)  # far from all, they count alike
 
 
 @entry_point
@@ -271,7 +379,8 @@ def evaluate(frames: np.ndarray, terms: np.ndarray, bias: float, points: np.ndar
     their coordinates run from 0 to dim. Several components are blended by distance.
     """
     count, dim = points.shape
-    values, work = np.empty(count), np.zeros((3, dim, WIDTH))
+    values = np.empty(count)
+    work = np.zeros((3, dim, WIDTH))
     x, z = work[0], work[1]
     for start in range(0, count, WIDTH):
         lanes = min(WIDTH, count - start)

@@ -39,9 +39,12 @@ def constraint_columns(
         return rows.astype(float, copy=False)
 
     columns = [rows_of(each, "constraint") for each in constraints]
-    for gaps in (rows_of(each, "equality") for each in equalities):
-        columns += gaps - tolerance, -gaps - tolerance
-    return np.concatenate(columns or [np.empty((len(copy()), 0))], axis=1)
+    for equality in equalities:
+        gaps = rows_of(equality, "equality")
+        columns += [gaps - tolerance, -gaps - tolerance]
+    if not columns:
+        return np.empty((len(copy()), 0))
+    return np.concatenate(columns, axis=1)
 
 
 def as_rows(returned: Any, count: int, who: str, vectorized: bool) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,18 +37,24 @@ def dtlz2(x: np.ndarray) -> np.ndarray:
     return np.column_stack([flat * np.cos(around), flat * np.sin(around), radius * np.sin(up)])
 
 
-# The function, its number of objectives, and the dimension of its paper.
-DEFINITIONS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], int, int]] = {
-    "zdt1": (partial(_zdt, _convex), 2, 30),
-    "zdt2": (partial(_zdt, _concave), 2, 30),
-    "zdt3": (partial(_zdt, _broken), 2, 30),
-    "dtlz2": (dtlz2, 3, 12),
+class Definition(NamedTuple):
+    function: Callable[[np.ndarray], np.ndarray]
+    objectives: int
+    usual_dim: int  # that of its paper
+
+
+DEFINITIONS = {
+    "zdt1": Definition(partial(_zdt, _convex), 2, 30),
+    "zdt2": Definition(partial(_zdt, _concave), 2, 30),
+    "zdt3": Definition(partial(_zdt, _broken), 2, 30),
+    "dtlz2": Definition(dtlz2, 3, 12),
 }
 
 
 def multi_objective_problem(name: str, dim: int | None) -> Problem:
-    function, objectives, usual = DEFINITIONS[name]
-    if (dim := dim or usual) < objectives:
+    function, objectives, usual_dim = DEFINITIONS[name]
+    dim = dim or usual_dim
+    if dim < objectives:
         raise UserError(f"{name} needs at least {objectives} dimensions, not {dim}.")
     corner = [REFERENCE] * objectives
     return Problem(function, [(0, 1)] * dim, name=name, objectives=objectives, reference_point=corner)

@@ -43,7 +43,8 @@ def _groups() -> dict[str, list[str]]:
     """The functions that each accepted name, in lower case, stands for."""
     groups: dict[str, list[str]] = {}
     for name, cls in _classes().items():
-        for key in dict.fromkeys([name.partition("-")[0].lower(), name.lower(), cls.__name__.lower()]):
+        suite = name.partition("-")[0]
+        for key in dict.fromkeys([suite.lower(), name.lower(), cls.__name__.lower()]):
             groups.setdefault(key, []).append(name)
     return groups
 
