@@ -62,7 +62,7 @@ def command(
     out: Out = None,
     seed: Annotated[int, Option(min=0, help="Fixes the trials, if they run one at a time.")] = 0,
     workers: Annotated[
-        int | None, Option(min=1, help="Trials at once. Default: as many as fit. 1: without Ray.")
+        int | None, Option(min=1, help="Trials at once. Default: as many as fit. 1 needs no Ray.")
     ] = None,
     address: Address = None,
 ) -> None:
@@ -118,8 +118,4 @@ def _print_outcome(search: "Search", metric: str, folder: Path) -> None:
     best = search.best
     if best is not None:  # or else another process still runs the only sound trials
         print(f"Best: {metric} {best.value:.6g}, in trial {best.number}:\n    {best.details['command']}")
-    pick = search.recommended
-    if best is not None and pick is not None and pick.number != best.number:
-        print(f"That may have been luck. Trial {pick.number} is expected to give {pick.value:.6g}:")
-        print(f"    {search.history[pick.number].details['command']}")
     print(f"Report: {folder / 'report.html'}")

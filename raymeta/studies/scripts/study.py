@@ -88,7 +88,7 @@ class ScriptSearch:
         total = min(self.evaluations, space.size)
         with search, Progress(ResultsFolder(folder), "tune", total, progress) as bar:
             trials = _Trials(self, search, folder, environment, bar)
-            run_plan(trials.plan(), workers=workers, address=address)
+            run_plan(trials.plan(workers), workers=workers, address=address)
         return search
 
     def _digests(self, folder: Path) -> dict[str, str]:
@@ -122,10 +122,10 @@ class _Trials:
         self._progress = progress
         self._has_seen_metric = search.best is not None
 
-    def plan(self) -> Plan[None]:
+    def plan(self, at_once: int | None) -> Plan[None]:
         self._progress.advance(sum(trial.state != State.RUNNING for trial in self._search.issued))
         # `gather` asks for a trial only when it can start, so each is proposed from the latest results.
-        while (yield from gather(map(self._run, iter(self._search.ask, None)))):
+        while (yield from gather(map(self._run, iter(self._search.ask, None)), at_once)):
             pass  # the last results may have let the optimizer go on
         if self._search.best is None and self._search.done:
             raise self._no_value(list(self._search.issued))
