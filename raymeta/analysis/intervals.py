@@ -172,6 +172,9 @@ class Sampling:
         if np.isnan(value):
             return Difference(**undefined(), p=None)
         error = self._standard_error(estimate, added=self._disagreement(estimate))
+        # A rare class brings most of the variance, so its few patients set the df (Satterthwaite 1946).
+        variances = np.bincount(self.groups, estimate.weights) ** 2
+        error = error._replace(df=min(error.df, max(as_counts(variances).sum() - 1, 1)))
         reach = error.reach()
         return Difference(**score_of(value, value - reach, value + reach), p=error.p(value))
 
