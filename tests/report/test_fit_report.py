@@ -40,6 +40,7 @@ def fit_folder(path, classes, panel, rows=160, threshold=None):
         "source": "<b>.csv",
         "target": "kind",
         "classes": dict(zip(classes, np.bincount(labels), strict=True)),
+        "features": 70_000,
         "numeric_features": 70_000,
         "categorical_features": 0,
         "largest_group": 1,

@@ -87,7 +87,7 @@ def test_explain_gives_each_model_the_values_that_the_fit_gave_it(tmp_path):
     result = raymeta.fit(reads(), "y", out=tmp_path, **QUICK)
     earlier = result.summary["reading"]
     dataset = load_dataset(reads(), DataOptions(target="y"), dtype=np.float64, earlier=earlier)
-    for fold in HeldOut.of(result, Shared(dataset), 0).folds:
+    for fold in HeldOut.of(result, Shared(dataset), examined=3, seed=0).folds:
         saved = result.predictions["probability_1"][fold.split.valid]
         np.testing.assert_allclose(fold.model.value.predict(fold.held.value)[:, 1], saved, atol=1e-5)
 

@@ -138,7 +138,7 @@ def test_a_named_model_is_saved_and_kept_columns_are_a_baseline(fit, task, model
             "with an event for 3 folds: only 3",
         ),
         ("survival", {"status": ["1:DECEASED"] * 8 + ["0:LIVING"] * 142}, {"folds": 9}, "folds=8"),
-        ("survival", {"months": 5, "status": "1:DECEASED"}, {}, "no order to learn"),
+        ("survival", {"months": 5, "status": "1:DECEASED"}, {}, "no times to rank"),
         ("survival", {}, {"horizons": [12, 5000]}, "where the follow-up ends"),
         ("survival", {}, {"model": "logistic"}, "no model for survival"),
         ("survival", {}, {"balance": "smote"}, "has none"),
