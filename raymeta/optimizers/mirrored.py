@@ -8,8 +8,11 @@ which the constants were chosen.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from raymeta.optimizers.box import Array
@@ -31,26 +34,13 @@ LEAST_RADIUS, MOST_RADIUS = 1e-20, 1e12
 
 ODD_BYTES = np.uint64(0x0101010101010101)
 BYTE_DEVIATION = math.sqrt((128**2 - 1) / 3)  # of the odd numbers from -127 to 127
-CELLS_AT_ONCE = 2**18  # of a population, in memory
+MOST_SHIFT = 4096  # between one direction and the next, in the table that they share
 
 
 def usual_population(evaluations: int) -> int:
     """The centre and its pairs. A larger budget buys both more generations and better slopes."""
     pairs = round(math.sqrt(evaluations) / 6)
     return 1 + 2 * min(max(pairs, 3), 100)
-
-
-def directions(seed: int, dim: int, first: int, last: int) -> Array:
-    """Rows `first` to `last` of a seed's endless table of uniform, odd bytes.
-
-    In many dimensions these serve as well as normal numbers, and take a fiftieth of the time to draw.
-    """
-    words = -(-dim // 8)
-    stream = np.random.PCG64(seed)
-    stream.advance(first * words)
-    bits = stream.random_raw((last - first, words))
-    bits |= ODD_BYTES
-    return bits.view(np.int8)[:, :dim]
 
 
 @dataclass(frozen=True)
@@ -70,12 +60,35 @@ class MirroredPoints:
         members = np.arange(start, stop)
         pairs = np.maximum(members - 1, 0) // 2
         signs = np.where(members % 2, 1, -1) * (members > 0)
-        first = int(pairs[0])
-        drawn = directions(self.seed, len(self.centre), first, int(pairs[-1]) + 1)
-        points = drawn[pairs - first].astype(self.centre.dtype)
+        points = self._directions[pairs].astype(self.centre.dtype)
         points *= (signs * self.radius / BYTE_DEVIATION).astype(points.dtype)[:, None]
         points += self.centre
         return points
+
+    def combined(self, weights: Array) -> Array:
+        """The weighted sum of the first pairs' directions, each of which has a standard deviation of 1."""
+        weights = (weights / BYTE_DEVIATION).astype(self.centre.dtype)
+        total = np.empty_like(self.centre)
+        for start in range(0, len(total), MOST_SHIFT):  # in blocks that stay in the cache
+            columns = slice(start, start + MOST_SHIFT)
+            total[columns] = weights @ self._directions[: len(weights), columns]
+        return total
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MirroredPoints, (self.centre, self.radius, self.seed, self.count)  # without the directions
+
+    @cached_property
+    def _directions(self) -> Array:
+        """(pairs, dim) uniform, odd bytes. In many dimensions they serve as well as normal numbers.
+
+        Long rows are shifted windows on one table. They are as uncorrelated as separate draws, and cost one.
+        """
+        dim = len(self.centre)
+        shift = min(dim, MOST_SHIFT)
+        length = dim + shift * max(self.count // 2 - 1, 0)
+        words = np.random.SFC64(self.seed).random_raw(length // 8 + 1)
+        words |= ODD_BYTES
+        return sliding_window_view(words.view(np.int8)[:length], dim)[::shift]
 
 
 class MirroredStrategy:
@@ -135,18 +148,8 @@ class MirroredStrategy:
         self._velocity *= MOMENTUM
         if leads.any():
             length = STEP * math.sqrt(len(leads)) * self._asked.radius * self._fade()
-            weights = leads * (length / BYTE_DEVIATION / math.sqrt(leads @ leads))
-            self._accelerate(weights.astype(self.centre.dtype))
+            self._velocity += self._asked.combined(leads * (length / math.sqrt(leads @ leads)))
         self.centre += self._velocity
-
-    def _accelerate(self, weights: Array) -> None:
-        """Add each pair's direction, times its weight, to the velocity."""
-        dim = len(self.centre)
-        rows = max(CELLS_AT_ONCE // dim, 1)
-        for first in range(0, len(weights), rows):
-            some = weights[first : first + rows]
-            drawn = directions(self._asked.seed, dim, first, first + len(some))
-            self._velocity += np.einsum("p,pd->d", some, drawn)
 
     def _step_back(self) -> None:
         """Undo the step that led to where the function fails."""

@@ -26,9 +26,16 @@ def test_pairs_mirror_each_other_at_the_radius():
     assert abs(changes[1].mean()) < 0.01
 
 
+@pytest.mark.parametrize("dim", [5, 9000])
+def test_directions_combine_as_the_points_show_them(dim):
+    points, weights = MirroredPoints(np.zeros(dim), 1.0, 0, 8), np.array([0.5, -2, 1])
+    assert points.combined(weights) == pytest.approx(weights @ points[:][1:7:2])
+
+
 def test_what_is_sent_does_not_grow_with_the_population():
-    small, large = (len(pickle.dumps(MirroredPoints(np.zeros(100), 1.0, 0, count))) for count in (5, 50_000))
-    assert large - small < 8
+    small, large = (MirroredPoints(np.zeros(100), 1.0, 0, count) for count in (5, 5000))
+    assert np.array_equal(large[:], pickle.loads(pickle.dumps(large))[:])
+    assert len(pickle.dumps(large)) - len(pickle.dumps(small)) < 8
 
 
 def test_only_the_order_of_values_matters():

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from raymeta.engine.workers import running_task
 from raymeta.errors import UserError
-from raymeta.optimizers.mirrored import CELLS_AT_ONCE
 from raymeta.studies.evolve.records import Points
 from raymeta.studies.evolve.side_effects import Buffers, attributes_kept, generators_kept, seed_generators
 from raymeta.studies.evolve.weights import Weights
@@ -22,6 +21,7 @@ from raymeta.values import as_numbers
 logger = logging.getLogger(__name__)
 
 Loss = Callable[[Any], Any]
+CELLS_AT_ONCE = 2**18  # of a population that is evaluated one by one
 VMAP_REFUSALS = ("vmap", "doesn't have storage")  # torch has no type of error for these
 
 

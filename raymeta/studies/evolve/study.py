@@ -110,7 +110,8 @@ def evolve(
 
 def _resolve(optimizer: OptimizerLike, parameters: dict[str, Any]) -> OptimizerSpec:
     spec = optimizers.resolve(optimizer, **parameters)
-    spec = optimizers.choose(spec, optimizers.Needs(subject="weights"))
+    if spec.name == "auto":
+        spec = optimizers.resolve("es", **spec.parameters)
     if spec.name == "es" and set(spec.parameters) - {"population"}:
         raise UserError("Here es has no box, and finds its own step size. It takes only `--population`.")
     return spec
