@@ -7,42 +7,49 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from raymeta.analysis.case import Case, families, titles
-from raymeta.analysis.pairwise import TEST_NAMES, against_reference, over_instances, over_problems
+from raymeta.analysis.case import Case, Reported, Sample, families, titles
+from raymeta.analysis.pairwise import TEST_NAMES, Pair, compare_pairs, over_instances, over_problems
 from raymeta.analysis.ranks import Ranking, rank_over_problems
 
 OUTCOMES = {"win": "wins", "tie": "ties", "loss": "losses"}
 MARKS = {"win": " +", "tie": " =", "loss": " -"}
+STATISTICS = ("mean", "std", "median", "best", "worst")
 
 
 @dataclass(frozen=True)
 class Comparison:
     summary: pd.DataFrame  # a row for each case and optimizer
-    tests: pd.DataFrame  # a row for each case and rival of the reference
+    tests: pd.DataFrame  # a row for each case and rival of the reference that has runs
     ranks: pd.DataFrame  # a row an optimizer, best first, with the reference's test against it over problems
     means: pd.DataFrame  # the table of a paper: cases by optimizers
     ranking: Ranking
 
 
-def compare_runs(runs: pd.DataFrame, cases: Sequence[Case], reference: str) -> Comparison:
-    """Every optimizer needs the same runs, in the same order, on each case that it takes part in."""
-    summary = pd.concat([_labelled(_describe(case, runs), case) for case in cases], ignore_index=True)
+def compare_runs(
+    runs: pd.DataFrame, cases: Sequence[Case], reference: str, reported: Sequence[Reported] = ()
+) -> Comparison:
+    """`reported` holds the optimizers of which only statistics are known. Their means are ranked."""
+    samples = {case: case.samples(runs) for case in cases}
+    described = [_describe(case, samples[case], runs, reported, reference) for case in cases]
+    summary = pd.concat(described, ignore_index=True)
     if "feasible" in summary:
         summary.insert(4, "feasible", summary.pop("feasible"))
 
-    tested = [case for case in cases if _has_rivals(case, runs, reference)]
+    tested = [case for case in cases if {reference} < set(samples[case])]
+    pairs = {case: _pairs(samples[case], reference) for case in tested}
     no_tests = pd.DataFrame(columns=["problem", "dim", "optimizer", "outcome", "cliffs_delta"])
-    by_case = [_labelled(_test(case, runs, reference), case) for case in tested]
+    by_case = [_test(case, pairs[case], samples[case], reference) for case in tested]
     tests = pd.concat(by_case or [no_tests], ignore_index=True)
-    by_family = [_test_family(family, runs, tests, reference) for family in families(tested)]
+    by_family = [_test_family(family, pairs, tests) for family in families(tested)]
     problem_tests = pd.concat(by_family or [no_tests], ignore_index=True)
 
     problem_ranks = _ranks_by_problem(summary, cases)
     ranking = rank_over_problems(problem_ranks.to_numpy().T)
-    ranks = pd.DataFrame({"mean_rank": ranking.mean_ranks}, index=problem_ranks.index)
-    return Comparison(
-        summary, tests, _standings(ranks, problem_tests, runs), _means(summary, tests, cases), ranking
-    )
+    mean_ranks = pd.Series(ranking.mean_ranks, problem_ranks.index).reindex(summary["optimizer"].unique())
+    ranks = _standings(mean_ranks, problem_tests, runs)
+    ranks = ranks.join(_over_problems(problem_tests, problem_ranks, reference, reported))
+    ranks = ranks.sort_values("mean_rank", kind="stable").reset_index()
+    return Comparison(summary, tests, ranks, _means(summary, tests, cases), ranking)
 
 
 def deciding_test(cases: Sequence[Case]) -> str:
@@ -55,33 +62,46 @@ def _labelled(table: pd.DataFrame, case: Case) -> pd.DataFrame:
     return table.assign(problem=case.problem, dim=case.dim)[["problem", "dim", *table.columns]]
 
 
-def _violations(case: Case, runs: pd.DataFrame) -> np.ndarray:
-    """(optimizers, runs), in the order of `Case.losses`."""
-    rows = case.rows(runs)
-    if not case.constrained:
-        return np.zeros(len(rows)).reshape(rows["optimizer"].nunique(), -1)
-    return np.array([each for _, each in rows.groupby("optimizer", sort=False)["violation"]], float)
-
-
 # Each case's statistics
 
 
-def _describe(case: Case, runs: pd.DataFrame) -> pd.DataFrame:
-    """Statistics of the feasible runs. Ranks go by their share, then by their mean or else the violation."""
-    losses, violations = case.losses(runs), _violations(case, runs)
-    sign = -1 if case.higher_is_better else 1
-    feasible = [each[violation == 0] for each, violation in zip(losses.values(), violations, strict=True)]
-    statistics = pd.DataFrame([_statistics(sign * np.sort(each)) for each in feasible])
-    table = pd.DataFrame({"optimizer": list(losses), "measure": case.measure, **statistics})
+def _describe(
+    case: Case, samples: dict[str, Sample], runs: pd.DataFrame, reported: Sequence[Reported], reference: str
+) -> pd.DataFrame:
+    """Statistics of the feasible runs, and the rank."""
+    rows = {}
+    for name, sample in samples.items():
+        is_feasible = sample.violations == 0
+        rows[name] = _statistics(case.sign * np.sort(sample.losses[is_feasible])) | {
+            "feasible": is_feasible.mean(),
+            "violation": np.sort(sample.violations).mean(),
+            "rounding": sample.rounding.mean(),
+        }
+    for each in reported:
+        if (each.problem, each.dim) == (case.problem, case.dim):
+            rows[each.optimizer] = each._asdict() | {"feasible": 1.0}
+    known = pd.DataFrame.from_dict(rows, orient="index")
 
-    shares = (violations == 0).mean(axis=1)
-    mean_violations = np.sort(violations, axis=1).mean(axis=1)
-    by_result = pd.Series(np.where(shares > 0, sign * table["mean"], mean_violations)).rank(
-        na_option="bottom"
-    )
-    table["rank"] = rankdata(by_result - len(table) * rankdata(shares, "dense"))
-    table["seconds"] = case.rows(runs).groupby("optimizer", sort=False)["seconds"].median().to_numpy()
-    return table.assign(feasible=shares) if case.constrained else table
+    table = known[list(STATISTICS)].copy()
+    table.insert(0, "measure", case.measure)
+    table["rank"] = _ranks(known, case.sign, reference)
+    table["seconds"] = case.rows(runs).groupby("optimizer")["seconds"].median()
+    if case.constrained:
+        table["feasible"] = known["feasible"]
+    return _labelled(table.rename_axis("optimizer").reset_index(), case)
+
+
+def _ranks(known: pd.DataFrame, sign: int, reference: str) -> np.ndarray:
+    """Ranks go by the share of feasible runs, then by their mean or else by the violation."""
+    means = known["mean"].copy()
+    exact = means[known["rounding"] == 0]
+    for name in known.index[known["rounding"] > 0]:
+        # 3.00E+02 neither beats 300.004 nor loses to it.
+        level = exact[(exact - means[name]).abs() <= known["rounding"][name]]
+        if len(level):
+            means[name] = level.get(reference, level.iloc[0])
+    results = (sign * means).where(known["feasible"] > 0, known["violation"])
+    return rankdata(results.rank(na_option="bottom") - len(known) * rankdata(known["feasible"], "dense"))
 
 
 def _statistics(results: np.ndarray) -> dict[str, float]:
@@ -109,39 +129,58 @@ def _deviation(results: np.ndarray) -> float:
 # The reference against its rivals
 
 
-def _has_rivals(case: Case, runs: pd.DataFrame, reference: str) -> bool:
-    return {reference} < set(case.rows(runs)["optimizer"])
+def _pairs(samples: dict[str, Sample], reference: str) -> dict[str, Pair]:
+    samples = _with_infeasible_last(samples)
+    ours = samples[reference]
+    return {
+        name: Pair(_as_rounded(ours.losses, theirs), theirs.losses, ours.is_paired_with(theirs))
+        for name, theirs in samples.items()
+        if name != reference
+    }
 
 
-def _samples(case: Case, runs: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The losses to test. An infeasible run is worse than any feasible one, and than a less violating one."""
-    losses, violations = case.losses(runs), _violations(case, runs)
+def _with_infeasible_last(samples: dict[str, Sample]) -> dict[str, Sample]:
+    """An infeasible run is worse than any feasible one, and than a less violating one."""
+    losses = np.concatenate([each.losses for each in samples.values()])
+    violations = np.concatenate([each.violations for each in samples.values()])
     infeasible = violations > 0
     if not infeasible.any():
-        return losses
-    results = np.array(list(losses.values()))
-    finite = results[~infeasible & np.isfinite(results)]
+        return samples
+    finite = losses[~infeasible & np.isfinite(losses)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
-    results = (results - low) / (high - low or 1)  # the feasible lie in [0, 1], and the rest above 2
-    results[infeasible] = 2 + rankdata(violations[infeasible]) / infeasible.sum()
-    return dict(zip(losses, results, strict=True))
+    span = high - low or 1
+    losses = (losses - low) / span  # the feasible lie in [0, 1], and the rest above 2
+    losses[infeasible] = 2 + rankdata(violations[infeasible]) / infeasible.sum()
+    ends = np.cumsum([len(each.losses) for each in samples.values()])
+    return {
+        name: sample._replace(losses=scaled, rounding=sample.rounding / span)
+        for (name, sample), scaled in zip(samples.items(), np.split(losses, ends[:-1]), strict=True)
+    }
 
 
-def _test(case: Case, runs: pd.DataFrame, reference: str) -> pd.DataFrame:
-    samples = _samples(case, runs)
-    has_infeasible = dict(zip(samples, (_violations(case, runs) > 0).any(axis=1), strict=True))
-    table = against_reference(samples.pop(reference), samples, case.test_share)
+def _as_rounded(losses: np.ndarray, rival: Sample) -> np.ndarray:
+    """A loss that would be printed as one of the rival's becomes that, so that rounding decides no test."""
+    if not rival.rounding.any():
+        return losses
+    gaps = np.abs(losses[:, None] - rival.losses)
+    nearest = gaps.argmin(axis=1)
+    return np.where(gaps.min(axis=1) <= rival.rounding[nearest], rival.losses[nearest], losses)
+
+
+def _test(case: Case, pairs: dict[str, Pair], samples: dict[str, Sample], reference: str) -> pd.DataFrame:
+    table = compare_pairs(pairs, case.test_share)
+    has_infeasible = {name: (sample.violations > 0).any() for name, sample in samples.items()}
     lacks_values = table["optimizer"].map(has_infeasible) | has_infeasible[reference]
     table.loc[lacks_values, "cohens_d"] = np.nan
-    return table
+    return _labelled(table, case)
 
 
-def _test_family(family: list[Case], runs: pd.DataFrame, tests: pd.DataFrame, reference: str) -> pd.DataFrame:
+def _test_family(family: list[Case], pairs: dict[Case, dict[str, Pair]], tests: pd.DataFrame) -> pd.DataFrame:
     """One row for each rival on one problem, however many cases that has."""
     rows = pd.concat([case.rows(tests) for case in family])
     if len(family) == 1:
         return rows
-    outcomes = over_instances([_samples(case, runs) for case in family], reference, family[0].test_share)
+    outcomes = over_instances([pairs[case] for case in family], family[0].test_share)
     table = rows.groupby("optimizer", sort=False)[["cliffs_delta"]].mean().assign(outcome=pd.Series(outcomes))
     if family[0].test_share is None:
         table["rank_sum_outcome"] = table["outcome"]  # a rank sum cannot pool runs of different scales
@@ -160,9 +199,9 @@ def _ranks_by_problem(summary: pd.DataFrame, cases: Sequence[Case]) -> pd.DataFr
     return pd.concat(columns, axis=1, join="inner")
 
 
-def _standings(ranks: pd.DataFrame, problem_tests: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
-    """Mean ranks, the reference's wins, ties and losses, median times, and the test over problems."""
-    table = ranks.reindex(runs["optimizer"].unique()).rename_axis("optimizer")
+def _standings(mean_ranks: pd.Series, problem_tests: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """Mean ranks, the reference's wins, ties and losses, and median times."""
+    table = mean_ranks.to_frame("mean_rank").rename_axis("optimizer")
     rivals = problem_tests["optimizer"].to_numpy()
     for prefix, column in (("reference", "outcome"), ("rank_sum_reference", "rank_sum_outcome")):
         if column in problem_tests:
@@ -172,10 +211,24 @@ def _standings(ranks: pd.DataFrame, problem_tests: pd.DataFrame, runs: pd.DataFr
     if "feasible" in runs:
         table.insert(1, "feasible", runs["feasible"].astype(float).groupby(runs["optimizer"]).mean())
     for unit, steps in (("run", 1), ("iteration", runs["iterations"]), ("evaluation", runs["evaluations"])):
-        seconds = runs["seconds"] / np.maximum(steps, 1)
+        seconds = runs["seconds"] / np.maximum(np.asarray(steps, float), 1)
         table[f"seconds_per_{unit}"] = seconds.groupby(runs["optimizer"]).median()
-    table = table.join(over_problems(problem_tests))
-    return table.sort_values("mean_rank", kind="stable").reset_index()
+    return table
+
+
+def _over_problems(
+    problem_tests: pd.DataFrame, problem_ranks: pd.DataFrame, reference: str, reported: Sequence[Reported]
+) -> pd.DataFrame:
+    """Without a rival's runs, a problem only shows whose mean is better. That makes it the sign test."""
+    names = list(dict.fromkeys(each.optimizer for each in reported))
+    signs = []
+    if reference in problem_ranks.index:
+        for name in names:
+            is_behind = np.sign(problem_ranks.loc[name] - problem_ranks.loc[reference])
+            signs.append(pd.DataFrame({"optimizer": name, "cliffs_delta": is_behind.to_numpy()}))
+    table = over_problems(pd.concat([problem_tests, *signs]).astype({"cliffs_delta": float}))
+    table.loc[table.index.isin(names), "cliffs_delta"] = np.nan
+    return table
 
 
 # The table of a paper
@@ -188,7 +241,7 @@ def _means(summary: pd.DataFrame, tests: pd.DataFrame, cases: Sequence[Case]) ->
         row, marks = {"problem": title}, marks_of(case, tests)
         for name, result in case.rows(summary).set_index("optimizer").iterrows():
             cell = result_cell(result, "mean", digits=4, with_deviation=True)
-            if tested_statistic(case) == "median" and result.get("feasible", 1) != 0:
+            if tested_statistic(case) == "median" and pd.notna(result["median"]):
                 cell += f", median {compact(result['median'])}"
             row[name] = cell + marks.get(name, "")
         rows.append(row)

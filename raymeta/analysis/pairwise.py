@@ -1,9 +1,11 @@
-"""Tests of a reference optimizer against each rival. Runs are paired, and lower is better."""
+"""Tests of a reference optimizer against each rival. Lower is better."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from raymeta.analysis.ranks import ALPHA
@@ -18,53 +20,100 @@ TEST_NAMES = {
 }
 
 
+class Pair(NamedTuple):
+    """The losses of the reference and of one rival on one case."""
+
+    reference: np.ndarray
+    rival: np.ndarray
+    is_paired: bool = True  # whether they had the same seeds, run by run
+
+    @property
+    def lead(self) -> np.ndarray:
+        """Paired differences. Two runs that both found nothing finite are level."""
+        differ = self.rival != self.reference
+        return np.subtract(self.rival, self.reference, out=np.zeros(len(differ)), where=differ)
+
+
+class Evidence(NamedTuple):
+    p: float
+    direction: float  # positive where the reference is the better
+
+
 def against_reference(
     reference: np.ndarray, rivals: Mapping[str, np.ndarray], test_share: float | None = None
 ) -> pd.DataFrame:
+    """`compare_pairs` for rivals whose runs are all paired with the reference's."""
+    return compare_pairs({name: Pair(reference, rival) for name, rival in rivals.items()}, test_share)
+
+
+def compare_pairs(pairs: Mapping[str, Pair], test_share: float | None = None) -> pd.DataFrame:
     """A row a rival. Effects are positive, and outcomes are "win", where the reference is the better.
 
     With `test_share` the runs are resplits of one data set. They are not independent, so the corrected
     resampled t-test replaces Wilcoxon's two. Holm's family is this call's comparisons, test by test.
     """
-    table = pd.DataFrame({"optimizer": list(rivals)})
-    leads = [_lead(reference, rival) for rival in rivals.values()]
-    deltas = [cliffs_delta(reference, rival) for rival in rivals.values()]
-    if test_share is None:
-        rank_sums = [rank_sum(reference, rival) for rival in rivals.values()]
-        results = {
-            "signed_rank": [signed_rank(lead) for lead in leads],
-            "rank_sum": list(zip(rank_sums, deltas, strict=True)),
-        }
-    else:
-        tests = [corrected_t_test(lead, test_share) for lead in leads]
-        results = {"corrected_t": [(test.p, test.mean) for test in tests]}
-        table[["lead", "lead_low", "lead_high"]] = [(test.mean, test.low, test.high) for test in tests]
-    for name, pairs in results.items():
-        p, direction = np.transpose(pairs)
-        table[f"{name}_p"], table[f"{name}_holm"] = p, holm(p)
-        table[f"{name}_outcome"] = _outcomes(holm(p), direction)
-    table.insert(1, "outcome", table[f"{next(iter(results))}_outcome"])
-    table["cohens_d"] = [cohens_d(reference, rival) for rival in rivals.values()]
-    table["cliffs_delta"] = deltas
+    table = _wilcoxon_tests(list(pairs.values())) if test_share is None else _t_tests(pairs, test_share)
+    table.insert(0, "optimizer", list(pairs))
+    table["cohens_d"] = [cohens_d(pair.reference, pair.rival) for pair in pairs.values()]
+    table["cliffs_delta"] = [cliffs_delta(pair.reference, pair.rival) for pair in pairs.values()]
     return table
 
 
-def over_instances(
-    instances: Sequence[Mapping[str, np.ndarray]], reference: str, test_share: float | None
-) -> dict[str, str]:
-    """The outcome against each rival on one problem, from the losses on each of its instances."""
-    leads: dict[str, list[np.ndarray]] = {}
-    for losses in instances:
-        for rival in [name for name in losses if name != reference]:
-            leads.setdefault(rival, []).append(_lead(losses[reference], losses[rival]))
-    if test_share is None:  # instances differ in scale, so each ranks its own leads
-        signed = [[np.sign(lead) * rankdata(np.abs(lead)) for lead in each] for each in leads.values()]
-        results = [signed_rank(np.concatenate(each)) for each in signed]
-    else:  # the tasks on one table share their splits
-        tests = [corrected_t_test(np.mean(each, axis=0), test_share) for each in leads.values()]
-        results = [(test.p, test.mean) for test in tests]
-    p, direction = np.transpose(results)
-    return dict(zip(leads, _outcomes(holm(p), direction).tolist(), strict=True))
+def _wilcoxon_tests(pairs: Sequence[Pair]) -> pd.DataFrame:
+    """The signed-rank test decides. Where runs are not paired, the rank-sum test takes its place."""
+    rank_sums = [_rank_sum(pair) for pair in pairs]
+    deciding = [
+        Evidence(*signed_rank(pair.lead)) if pair.is_paired else unpaired
+        for pair, unpaired in zip(pairs, rank_sums, strict=True)
+    ]
+    decided = _adjusted(deciding)
+    is_paired = pd.Series([pair.is_paired for pair in pairs])
+    signed_ranks = decided.where(is_paired, axis=0).add_prefix("signed_rank_")
+    table = pd.concat(
+        [decided["outcome"], signed_ranks, _adjusted(rank_sums).add_prefix("rank_sum_")], axis=1
+    )
+    if not is_paired.all():
+        table.insert(1, "outcome_holm", decided["holm"])
+    return table
+
+
+def _t_tests(pairs: Mapping[str, Pair], test_share: float) -> pd.DataFrame:
+    tests = [corrected_t_test(pair.lead, test_share) for pair in pairs.values()]
+    decided = _adjusted([Evidence(test.p, test.mean) for test in tests])
+    leads = pd.DataFrame([(t.mean, t.low, t.high) for t in tests], columns=["lead", "lead_low", "lead_high"])
+    return pd.concat([decided["outcome"], leads, decided.add_prefix("corrected_t_")], axis=1)
+
+
+def _rank_sum(pair: Pair) -> Evidence:
+    return Evidence(rank_sum(pair.reference, pair.rival), cliffs_delta(pair.reference, pair.rival))
+
+
+def _adjusted(family: Sequence[Evidence]) -> pd.DataFrame:
+    p, direction = np.transpose(family)
+    return pd.DataFrame({"p": p, "holm": holm(p), "outcome": _outcomes(holm(p), direction)})
+
+
+def over_instances(instances: Sequence[Mapping[str, Pair]], test_share: float | None) -> dict[str, str]:
+    """The outcome against each rival on one problem, from the pairs on each of its instances."""
+    by_rival: dict[str, list[Pair]] = {}
+    for pairs in instances:
+        for rival, pair in pairs.items():
+            by_rival.setdefault(rival, []).append(pair)
+    decided = _adjusted([_pooled(pairs, test_share) for pairs in by_rival.values()])
+    return dict(zip(by_rival, decided["outcome"], strict=True))
+
+
+def _pooled(pairs: Sequence[Pair], test_share: float | None) -> Evidence:
+    if test_share is not None:  # the tasks on one table share their splits
+        test = corrected_t_test(np.mean([pair.lead for pair in pairs], axis=0), test_share)
+        return Evidence(test.p, test.mean)
+    if all(pair.is_paired for pair in pairs):  # instances differ in scale, so each ranks its own leads
+        signed = [np.sign(pair.lead) * rankdata(np.abs(pair.lead)) for pair in pairs]
+        return Evidence(*signed_rank(np.concatenate(signed)))
+    # Stouffer's method
+    scores = [-np.sign(direction) * ndtri(max(p, 1e-300) / 2) for p, direction in map(_rank_sum, pairs)]
+    z = sum(scores) / np.sqrt(len(scores))
+    return Evidence(2 * ndtr(-abs(z)), z)
 
 
 def over_problems(problem_tests: pd.DataFrame) -> pd.DataFrame:
@@ -106,14 +155,16 @@ def pairs_needed(rivals: int) -> int:
 
 def cohens_d(reference: np.ndarray, rival: np.ndarray) -> float:
     """The difference of the means over the pooled deviation; infinite for two constants that differ."""
-    both = np.stack([reference, rival])
-    if (both == both[0, 0]).all():
+    both = np.concatenate([reference, rival])
+    if (both == both[0]).all():
         return 0.0
-    if len(reference) < 2 or not np.isfinite(both).all():
+    if len(both) < 3 or not np.isfinite(both).all():
         return np.nan
-    both = both / np.abs(both).max()  # errors such as 1e-200 would vanish when squared
-    spread = np.sqrt((both - both[:, :1]).var(axis=1, ddof=1).mean())
-    gap = both[1].mean() - both[0].mean()
+    scale = np.abs(both).max()  # errors such as 1e-200 would vanish when squared
+    ours, theirs = reference / scale, rival / scale
+    squares = sum(len(each) * np.var(each - each[0]) for each in (ours, theirs))
+    spread = np.sqrt(squares / (len(both) - 2))
+    gap = theirs.mean() - ours.mean()
     return float(gap / spread) if spread else float(np.copysign(np.inf, gap))
 
 
@@ -122,8 +173,3 @@ def cliffs_delta(reference: np.ndarray, rival: np.ndarray) -> float:
     ordered = np.sort(reference)
     wins, not_losses = (np.searchsorted(ordered, rival, side).sum() for side in ("left", "right"))
     return float((wins + not_losses) / (len(reference) * len(rival)) - 1)
-
-
-def _lead(reference: np.ndarray, rival: np.ndarray) -> np.ndarray:
-    """Paired differences. Two runs that both found nothing finite are level."""
-    return np.subtract(rival, reference, out=np.zeros(len(rival)), where=rival != reference)

@@ -36,7 +36,9 @@ def finding(comparison: Comparison, cases: Sequence[Case], reference: str) -> st
     if leaders != [reference] or (outcomes == "loss").any():
         return f"{opening}. {_standing(reference, outcomes)}"
     close = list(outcomes.index[outcomes == "tie"])
-    return f"{opening}, but no clear lead over {few_names(close)}." if close else f"{opening}, a clear lead."
+    if close:
+        return f"{opening}, but no clear lead over {few_names(close)}."
+    return f"{opening}, a clear lead."
 
 
 def cautions(comparison: Comparison, cases: Sequence[Case], reference: str, runs: int) -> list[str]:
@@ -45,11 +47,12 @@ def cautions(comparison: Comparison, cases: Sequence[Case], reference: str, runs
     rivals = comparison.ranks.set_index("optimizer").drop(reference)
     problems = len(families(cases))
     uses_ranks = any(case.test_share is None for case in cases)
-    runs_needed = pairs_needed(len(rivals)) if len(rivals) and uses_ranks else 0
+    tested = comparison.tests["optimizer"].nunique()
+    runs_needed = pairs_needed(tested) if tested and uses_ranks else 0
     if runs < runs_needed:
         notes.append(
-            f"With {counted(runs, 'run')} the signed-rank test cannot show a difference, so every mark is "
-            f"a tie. Against {counted(len(rivals), 'rival')} it needs {runs_needed} runs or more."
+            f"With {counted(runs, 'run')} the signed-rank test cannot show a difference, so its marks are "
+            f"ties. Against {counted(tested, 'rival')} it needs {runs_needed} runs or more."
         )
     elif CONTROL in rivals.index:
         unbeaten = int(rivals.loc[CONTROL, ["reference_ties", "reference_losses"]].sum())

@@ -28,16 +28,20 @@ def signed_rank(lead: np.ndarray) -> tuple[float, float]:
 
 
 def rank_sum(first: np.ndarray, second: np.ndarray) -> float:
-    """The p-value for two independent samples of one size."""
-    ranks, count = (2 * stats.rankdata(np.concatenate([first, second]))).astype(int), len(first)
+    """The p-value for two independent samples."""
+    ranks = (2 * stats.rankdata(np.concatenate([first, second]))).astype(
+        int
+    )  # doubled, as they may be halves
+    count, total = len(first), len(ranks)
     levels = np.unique(ranks)
     if len(levels) == 1:
         return 1.0
-    if len(levels) == len(ranks) or count > EXACT_RUNS:
+    if len(levels) == total or total > 2 * EXACT_RUNS:
         return float(stats.mannwhitneyu(ranks[:count], ranks[count:]).pvalue)
-    smaller = min(ranks[:count].sum(), ranks[count:].sum())
-    ways = np.zeros((count + 1, smaller + 1))  # to draw so many of the ranks, with each sum
+    if ranks[:count].mean() > total + 1:  # turn the order round, so that the lower tail is the one to count
+        ranks = 2 * (total + 1) - ranks
+    ways = np.zeros((count + 1, ranks[:count].sum() + 1))  # to draw so many of the ranks, with each sum
     ways[0, 0] = 1
     for rank in ranks:
         ways[1:, rank:] += ways[:-1, :-rank].copy()
-    return min(1.0, 2 * float(ways[count].sum()) / math.comb(2 * count, count))
+    return min(1.0, 2 * float(ways[count].sum()) / math.comb(total, count))

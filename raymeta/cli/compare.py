@@ -19,7 +19,8 @@ def command(
     optimizers: Annotated[
         list[str],
         Option(
-            metavar="NAMES", help="Such as ahala,gwo,ahala:population=50,module:Class. See `raymeta list`."
+            metavar="NAMES",
+            help="Such as Mine=module:Class,gwo,de:population=20|50,pycma. See `raymeta list`.",
         ),
     ],
     problems: Annotated[
@@ -27,9 +28,17 @@ def command(
         Option(metavar="NAMES", help="Suites or module:name; with --data: select, wrapper, tune, weights."),
     ] = ["cec2021"],  # noqa: B006
     dim: Annotated[list[int] | None, Option(help="The dimension; 10 by default. Repeat for more.")] = None,
-    runs: Annotated[int, Option(help="Runs of each optimizer on each problem.")] = 30,
+    runs: Annotated[int | None, Option(help="Runs of each optimizer on each problem; 30 by default.")] = None,
     evaluations: Annotated[
         int | None, Option(help="Every run's budget. For functions the default is 10,000 a dimension.")
+    ] = None,
+    protocol: Annotated[
+        bool,
+        Option("--protocol", help="Take a CEC competition's runs and budget, and measure T0, T1 and T2."),
+    ] = False,
+    include: Annotated[
+        list[str] | None,
+        Option(metavar="PATHS", help="Results to set beside ours: other studies' folders, or tables."),
     ] = None,
     trial_timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="End a candidate after this long. It counts as worst.")
@@ -78,11 +87,11 @@ def print_outcome(folder: "ResultsFolder") -> None:
     else:
         table["mean rank"] = ranks["mean_rank"].map("{:.2f}".format).replace("nan", "")
     if "feasible" in ranks:
-        table["feasible"] = ranks["feasible"].map("{:.0%}".format)
+        table["feasible"] = ranks["feasible"].map("{:.0%}".format, na_action="ignore")
     counts = ranks.filter(regex="^reference_").dropna().astype(int)
     outcomes = {row: f"{wins}/{ties}/{losses}" for row, wins, ties, losses in counts.itertuples()}
     table[f"{summary['reference']} wins/ties/loses"] = table.index.map(lambda row: outcomes.get(row, ""))
-    table["seconds a run"] = ranks["seconds_per_run"].map("{:.3g}".format)
+    table["seconds a run"] = ranks["seconds_per_run"].map("{:.3g}".format, na_action="ignore")
 
     print_table([list(table.columns), *table.fillna("").to_numpy().tolist()])
     print("", summary["finding"], *summary["notes"], f"Report: {folder.path / 'report.html'}", sep="\n")

@@ -1,5 +1,12 @@
 """raymeta list"""
 
+RIVALS = {
+    "mealpy": "mealpy:GWO.OriginalGWO",
+    "nevergrad": "nevergrad:TwoPointsDE",
+    "pycma": "pycma:ipop and pycma:bipop",
+    "scipy": "scipy:differential_evolution, scipy:dual_annealing and scipy:L-BFGS-B",
+}
+
 
 def command() -> None:
     """List the optimizers, with their parameters, and the problems."""
@@ -12,6 +19,9 @@ def command() -> None:
     for name, summary, parameters in optimizers.catalogue():
         print(f"  {name:<16} {summary}")
         print(f"  {'':<16}", *(f"{key}={value}" for key, value in parameters.items()))
+    print("\nOptimizers of other libraries, which must be installed")
+    for library, examples in RIVALS.items():
+        print(f"  {library + ':NAME':<16} Such as {examples}")
     print("\nProblems (one function of a suite is cec2021-f5, classic-shifted-f8 and so on)")
     for name, summary in (problems.SUITES | TASKS).items():
         print(f"  {name:<16} {summary}")

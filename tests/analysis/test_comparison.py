@@ -22,13 +22,12 @@ from raymeta.analysis.pairwise import (
 from raymeta.analysis.ranks import critical_difference, rank_over_problems
 from raymeta.analysis.standings import cautions, finding
 from raymeta.analysis.wilcoxon import rank_sum, signed_rank
-from raymeta.results.typeset import to_latex, to_markdown
 
 
 def table_of(results):
     """results[problem][optimizer] -> the runs and the cases."""
     rows = [
-        {"problem": problem, "dim": 2, "optimizer": name, "run": run, "error": value}
+        {"problem": problem, "dim": 2, "optimizer": name, "run": run, "seed": run, "error": value}
         for problem, by_name in results.items()
         for name, values in by_name.items()
         for run, value in enumerate(values)
@@ -266,9 +265,29 @@ def test_targets_are_even_in_log_error():
     np.testing.assert_allclose(trajectories.targets_reached(curves + 7, 7), [[0.02, 0.5, 1], [0.02, 0, 0]])
 
 
-def test_names_stay_text_in_markdown_and_latex():
-    frame = pd.DataFrame({"optimizer": ["[a]|<b>\n$x_1$ & \\input{y} 5%"], "mean": [1234.5678]})
-    assert to_markdown(frame).splitlines()[2] == r"| \[a\]\|\<b\> \$x\_1\$ \& \\input{y} 5% | 1234.6 |"
-    assert to_latex(frame).splitlines()[4] == (
-        r"{[}a{]}\textbar{}\textless{}b\textgreater{} \$x\_1\$ \& \textbackslash{}input\{y\} 5\% & 1234.6 \\"
-    )
+@given(*[st.lists(st.integers(0, 3), min_size=1, max_size=6)] * 2)
+def test_the_rank_sum_test_takes_samples_of_two_sizes(ours, theirs):
+    ranks = stats.rankdata([*ours, *theirs])
+    sums = np.array([sum(each) for each in combinations(ranks, len(ours))])
+    seen = ranks[: len(ours)].sum()
+    tail = np.mean(sums <= seen) if seen <= sums.mean() + 1e-9 else np.mean(sums >= seen)
+    assert rank_sum(np.array(ours), np.array(theirs)) == pytest.approx(min(1, 2 * tail))
+
+
+def test_runs_with_other_seeds_are_not_paired():
+    """Sorted, as papers list them, each of these runs would lose to its partner."""
+    ours, theirs = np.arange(20.0), np.arange(20.0) + 0.5
+    runs, cases = table_of({"p": {"ours": ours, "paired": theirs, "published": theirs}})
+    runs["seed"] = runs["seed"].where(runs["optimizer"] != "published")
+    tests = compare_runs(runs, cases, "ours").tests
+    assert list(tests["outcome"]) == ["win", "tie"] and np.isnan(tests["signed_rank_p"][1])
+    assert tests["outcome_holm"][1] == pytest.approx(stats.mannwhitneyu(ours, theirs).pvalue)
+
+
+def test_unpaired_runs_are_pooled_over_a_functions_instances():
+    rng = np.random.default_rng(0)
+    shifts = {"ours": (0, 8), "worse": (2, 5), "same": (0, 11)}
+    results = {f"p{n}": {name: rng.normal(at, size=k) for name, (at, k) in shifts.items()} for n in range(8)}
+    runs, cases = table_of(results)
+    ranks = compare_runs(runs, [case._replace(family="f") for case in cases], "ours").ranks
+    assert dict(ranks.set_index("optimizer")["outcome"].dropna()) == {"worse": "win", "same": "tie"}

@@ -1,19 +1,23 @@
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import raymeta
 from raymeta.cli import main
+from tests.results.test_typeset import compiled, needs_latex
 
 FIGURES = {"convergence", "boxes", "targets", "diversity", "exploration", "time"}
 
 
 def figures(path):
     return {
-        file.stem: "".join(ElementTree.parse(file).getroot().itertext()) for file in path.glob("figures/*")
+        file.stem: "".join(ElementTree.parse(file).getroot().itertext())
+        for file in path.glob("figures/*.svg")
     }
 
 
@@ -25,6 +29,12 @@ def test_the_command_writes_every_table_and_figure(tmp_path, capsys):
     assert lines[2].split()[:3] == ["random", "2.00", "2/0/0"]
     assert lines[-1] == f"Report: {tmp_path / 'report.html'}"
     assert set(figures(tmp_path)) == FIGURES | {"critical-difference", "centre-bias", "landscape"}
+    assert {file.stem for file in tmp_path.glob("figures/*.pdf")} == set(figures(tmp_path))
+    assert b"/Type3" not in (tmp_path / "figures/boxes.pdf").read_bytes()
+    means = (tmp_path / "tables/means.md").read_text().splitlines()
+    assert means[0] == "| Problem |  | de | random |"
+    assert re.sub(r"\d", "0", means[4]) == "|  | median | **0.00E+00** | 0.00E+00 + |"
+    assert means[8:10] == ["| +/=/- |  |  | 2/0/0 |", "| Mean rank |  | **1.00** | 2.00 |"]
     for table in ("summary", "tests", "ranks", "means", "centre_bias"):
         assert {file.suffix for file in tmp_path.glob(f"tables/{table}.*")} == {".csv", ".md", ".tex"}
     assert "Over 2 problems, de has the best mean rank" in (tmp_path / "report.html").read_text()
@@ -62,7 +72,7 @@ def test_fronts_designs_and_hopeless_constraints(tmp_path):
     raymeta.compare("nsga2", ["dtlz2", "spring", never, empty], out=tmp_path, **options)
     page = (tmp_path / "report.html").read_text()
     assert "f3" in figures(tmp_path)["front"] and "$b" in figures(tmp_path)["front-2"]
-    assert "continuous number of coils" in page and "(1.1, 1.1, 1.1)" in page and "infeasible" in page
+    assert "continuous number of coils" in page and "(1.1, 1.1, 1.1)" in page and "wire diameter" in page
 
 
 def test_list_names_every_optimizer_and_suite(capsys):
@@ -80,3 +90,16 @@ def test_workers_need_no_heavy_library():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
+
+
+@pytest.mark.slow
+@needs_latex
+def test_a_study_with_every_kind_of_table_compiles(tmp_path):
+    pytest.importorskip("ioh")
+    published = pd.DataFrame({"problem": ["bbob-f1", "spring"], "jSO error": [1e-3, 1e-4]})
+    names = {"My_50%&$Co": "scipy:Powell", "DE": "de:population=5|10"}
+    options = {"dim": 2, "runs": 2, "evaluations": 100, "workers": 1, "diagnostics": False}
+    raymeta.compare(names, "bbob-f1,spring", include=published, out=tmp_path, **options)
+    assert {"sensitivity", "fixed-targets"} <= set(figures(tmp_path))
+    assert {"designs", "ert", "sensitivity"} <= {file.stem for file in tmp_path.glob("tables/*.tex")}
+    assert "Overfull" not in compiled(tmp_path / "report.tex")

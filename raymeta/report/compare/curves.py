@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from raymeta.analysis import trajectories
+from raymeta.analysis import running_times, trajectories
 from raymeta.report.compare.study import Study, few_ticks, is_first_column, on_suitable_scale
 from raymeta.report.figures import FULL, colour, new_figure, new_grid, plain_log_ticks, safe_text
 
@@ -19,13 +19,13 @@ def convergence(study: Study, numbers: Sequence[int]) -> Figure:
     for number, axes in zip(numbers, panels, strict=True):
         _converge(axes, study, number)
     figure.supxlabel("Evaluations", fontsize=9)
-    study.add_legend(figure, study.names, "outside upper center")
+    study.add_legend(figure, list(study.recorded_rows()), "outside upper center")
     return figure
 
 
 def _converge(axes: Axes, study: Study, number: int) -> None:
     case, counts = study.cases[number], study.checkpoints[number]
-    rows = study.rows(case)
+    rows = study.recorded_rows(case)
     bands = np.array([_quartiles(study.curves[each]) for each in rows.values()])
     if case.optimum is not None:
         bands = np.where(np.abs(bands - case.optimum) < trajectories.SOLVED, 0, bands - case.optimum)
@@ -55,11 +55,17 @@ def targets(study: Study) -> Figure:
     reached = np.empty(study.curves.shape)
     for case in study.cases:
         # Each resplit of a data set is a problem with a fitness of its own.
-        for rows in case.rows(study.runs).groupby("run" if case.test_share else "problem").groups.values():
+        recorded = study.runs.loc[np.concatenate(list(study.recorded_rows(case).values()))]
+        for rows in recorded.groupby("run" if case.test_share else "problem").groups.values():
             reached[rows] = trajectories.targets_reached(study.curves[rows], case.optimum)
     everywhere = set(study.ranks.dropna(subset="mean_rank")["optimizer"])
     figure, axes = _over_budget(
-        study, {name: reached[rows].mean(axis=0) for name, rows in study.rows().items() if name in everywhere}
+        study,
+        {
+            name: reached[rows].mean(axis=0)
+            for name, rows in study.recorded_rows().items()
+            if name in everywhere
+        },
     )
     axes.set(xscale="log", ylim=(0, 1), ylabel="Targets reached")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -67,8 +73,28 @@ def targets(study: Study) -> Figure:
     return figure
 
 
+def fixed_targets(study: Study) -> Figure:
+    """BBOB's distribution of running times, with a panel for each dimension."""
+    assert study.hits is not None
+    traced = study.runs[~np.isnan(study.hits[:, 0])]
+    by_dim = traced.groupby("dim")
+    figure, panels = new_grid(len(by_dim), columns=3, height=3.6 if len(by_dim) == 1 else 2.8)
+    for axes, (dim, runs) in zip(panels, by_dim, strict=True):
+        evaluations = np.geomspace(1, runs["evaluations"].max(), 120)
+        for name, rows in runs.groupby("optimizer").groups.items():
+            shares = running_times.share_reached(study.hits[rows], evaluations)
+            axes.plot(evaluations / dim, shares, **study.line_style(str(name)))
+        axes.set(title=f"{dim} dimensions", xscale="log", xlabel="Evaluations a dimension", ylim=(0, 1))
+        axes.set_ylabel("Targets reached" if is_first_column(axes) else "")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        plain_log_ticks(axes.xaxis)
+    names = [name for name in study.names if name in set(traced["optimizer"])]
+    study.add_legend(figure, names, "outside upper center")
+    return figure
+
+
 def diversity(study: Study) -> Figure:
-    medians = {name: np.median(study.diversity[rows], axis=0) for name, rows in study.rows().items()}
+    medians = {name: np.median(study.diversity[rows], axis=0) for name, rows in study.recorded_rows().items()}
     figure, axes = _over_budget(study, medians)
     axes.set(ylabel="Diversity", xlim=(0, None), ylim=(0, None))
     return figure
@@ -90,22 +116,21 @@ def _budget_shares(study: Study) -> np.ndarray:
 
 
 def exploration(study: Study) -> Figure:
-    shares, spent = trajectories.exploration(study.diversity), _budget_shares(study)
-    figure, panels = new_grid(
-        len(study.names),
-        columns=4 if len(study.names) <= 12 else 6,
-        height=1.6 if len(study.names) > 4 else 2.4,
-    )
-    for axes, (name, rows) in zip(panels, study.rows().items(), strict=True):
+    shares = trajectories.exploration(study.diversity)
+    spent = _budget_shares(study)
+    recorded = study.recorded_rows()
+    count = len(recorded)
+    figure, panels = new_grid(count, columns=4 if count <= 12 else 6, height=1.6 if count > 4 else 2.4)
+    for axes, (name, rows) in zip(panels, recorded.items(), strict=True):
         defined = shares[rows][~np.isnan(shares[rows, -1])]
         explored = defined.mean(axis=0) if len(defined) else np.full(len(spent), np.nan)
         lines = [
             *axes.plot(spent, explored, color=colour(0)),
-            *axes.plot(spent, 1 - explored, color=colour(1)),
+            *axes.plot(spent, 1 - explored, "--", color=colour(1)),
         ]
         axes.set(title=safe_text(name, 20), xlim=(0, 1), ylim=(-0.03, 1.03))
         axes.set_xticks([0, 1], ["0", "100%"])
-        axes.set_yticks(*([0, 1], ["0", "100%"]) if is_first_column(axes) else ([],))
+        axes.set_yticks([0, 1], ["0", "100%"] if is_first_column(axes) else ["", ""])
     figure.legend(lines, ["Exploration", "Exploitation"], loc="outside upper center", ncols=2)
     figure.supxlabel("Budget spent", fontsize=9)
     return figure

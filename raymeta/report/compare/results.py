@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from raymeta.report.compare.study import Study, few_ticks, is_first_column, on_suitable_scale
@@ -52,25 +54,24 @@ def critical_difference(study: Study) -> Figure:
 
 
 def boxes(study: Study, numbers: Sequence[int]) -> Figure:
-    figure, panels = new_grid(len(numbers), columns=4, height=0.8 + ROW * len(study.names))
+    names = list(study.rows())
+    figure, panels = new_grid(len(numbers), columns=4, height=0.8 + ROW * len(names))
     for number, axes in zip(numbers, panels, strict=True):
         case = study.cases[number]
-        rows = study.rows(case)
         results = study.runs[case.column]
-        results = results.where(study.runs["violation"] == 0) if case.constrained else results
-        results = results.to_numpy(float)[np.array(list(rows.values()))]
-        values, logarithmic = on_suitable_scale(results, linear=bool(case.objectives))
-        _draw_boxes(
-            axes,
-            values,
-            [study.names.index(name) for name in rows],
-            [study.colours.get(name, PALE) for name in rows],
-        )
+        if case.constrained:
+            results = results.where(study.runs["violation"] == 0)
+        rows = study.rows(case)
+        # Included optimizers may have another number of runs, so a row may end in NaN.
+        by_optimizer = pd.DataFrame([results[each].to_list() for each in rows.values()]).to_numpy(float)
+        values, logarithmic = on_suitable_scale(by_optimizer, linear=bool(case.objectives))
+        colours = [study.colours.get(name, PALE) for name in rows]
+        _draw_boxes(axes, values, [names.index(name) for name in rows], colours)
         few_ticks(axes, "x", logarithmic)
         axes.set(
             title=study.titles[number], xlabel="" if study.shares_measure else safe_text(case.measure, 32)
         )
-        name_rows(axes, study.names)
+        name_rows(axes, names)
     if study.shares_measure:
         figure.supxlabel(safe_text(study.cases[0].measure, 60), fontsize=9)
     return figure
@@ -86,15 +87,17 @@ def _draw_boxes(axes: Axes, values: np.ndarray, places: list[int], colours: list
     corners = np.array([[low, y - 0.33], [high, y - 0.33], [high, y + 0.33], [low, y + 0.33]]).transpose(
         2, 0, 1
     )
+    fills = 0.45 * to_rgba_array(tints) + 0.55  # pale, so that the median shows in grey too
     axes.hlines(y, least, most, color=GREY, linewidth=0.8, zorder=1)
-    axes.add_collection(PolyCollection(list(corners), facecolors=tints, edgecolors=tints, linewidths=0.8))
+    axes.add_collection(PolyCollection(list(corners), facecolors=fills, edgecolors=tints, linewidths=0.8))
     axes.vlines(middle, y - 0.33, y + 0.33, color=INK, linewidth=1.2)
 
 
 def times(study: Study) -> Figure:
-    figure, panels = new_grid(2, columns=2, height=0.8 + ROW * len(study.names))
+    timed = study.ranks.dropna(subset="seconds_per_run")
+    figure, panels = new_grid(2, columns=2, height=0.8 + ROW * len(timed))
     for axes, unit in zip(panels, ("iteration", "evaluation"), strict=True):
-        seconds = study.ranks[f"seconds_per_{unit}"].to_numpy()
+        seconds = timed[f"seconds_per_{unit}"].to_numpy()
         factor, prefix = (1e6, "Micro") if np.median(seconds) < 1e-3 else (1e3, "Milli")
         values, logarithmic = on_suitable_scale(seconds * factor)
         bars = axes.barh(range(len(values)), values, 0.66, color=colour(0))
@@ -107,7 +110,7 @@ def times(study: Study) -> Figure:
         axes.margins(x=0.12)
         few_ticks(axes, "x", logarithmic)
         axes.set_xlabel(f"{prefix}seconds an {unit}")
-        name_rows(axes, study.names)
+        name_rows(axes, list(timed["optimizer"]))
     return figure
 
 

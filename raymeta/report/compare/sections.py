@@ -1,31 +1,43 @@
 """The page of a comparison, section by section."""
 
+from dataclasses import replace
+
 from raymeta.analysis.case import families
-from raymeta.report.compare import curves, diagnostics, fronts, results, tables
+from raymeta.report.compare import curves, diagnostics, fronts, results, sensitivity, tables, typeset
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Block, Chart, Details, Facts, Notes, Page, Section
 from raymeta.results.folder import ResultsFolder
 from raymeta.wording import counted
 
 PROBLEMS_A_FIGURE = 12
+OTHER_FILES = {
+    "fronts.csv": "has each run's front",
+    "iohanalyzer.zip": "holds the BBOB runs, for IOHanalyzer",
+    **dict.fromkeys(["cec2017/", "cec2021/", "cec2022/"], "has the competition's result files"),
+}
 
 
 def build(folder: ResultsFolder) -> Page:
     study = Study(folder)
     low, high = study.checkpoints[:, -1].min(), study.checkpoints[:, -1].max()
-    sections = [_standings(study), _results(study), _progress(study), _behaviour(study)]
+    sections = [_standings(study), _results(study)]
+    if study.has_table("sensitivity"):
+        sections.append(_sensitivity(study))
+    sections += [_progress(study), _behaviour(study)]
     if "diagnostics" in study.summary:
         sections.append(_centre_bias(study))
-    return Page(
+    page = Page(
         title=f"{counted(len(study.names), 'optimizer')} on {counted(len(families(study.cases)), 'problem')}",
         lead=study.summary["finding"],
         tiles={
-            "Runs of each on each problem": study.runs["run"].nunique(),
+            "Runs of each on each problem": folder.study["settings"]["runs"],
             "Evaluations a run": f"{low:,}" if low == high else f"{low:,} to {high:,}",
             "Seconds of search, in all": study.runs["seconds"].sum(),
         },
         sections=[*sections, _method(study)],
+        with_pdf=True,
     )
+    return replace(page, attachments=typeset.attachments(study, page.charts))
 
 
 def _standings(study: Study) -> Section:
@@ -57,7 +69,10 @@ def _results(study: Study) -> Section:
     front = "The front of each optimizer's run with the median hypervolume. Lower is better on every axis."
     numbers = [number for number, case in enumerate(study.cases) if case.objectives]
     for count, number in enumerate(numbers, 1):
-        blocks.append(Chart("front" + f"-{count}" * (count > 1), fronts.fronts(study, number), front))
+        blocks.append(Chart(f"front-{count}" if count > 1 else "front", fronts.fronts(study, number), front))
+    if study.has_table("designs"):
+        designs = [tables.from_typeset(each, "designs") for each in typeset.designs(study)]
+        blocks.append(Details("The best designs", designs))
     details: list[Block] = [tables.from_file(study, "summary")]
     if len(study.names) > 1:
         details.append(tables.from_file(study, "tests", tests))
@@ -65,8 +80,19 @@ def _results(study: Study) -> Section:
     return Section("Results", blocks + (folded if several else details))
 
 
+def _sensitivity(study: Study) -> Section:
+    caption = "The mean result for each value of a parameter."
+    if len(study.cases) > 1:
+        caption = "The rank of each value; 1 is best. Pale lines are problems, and dots their mean."
+    blocks: list[Block] = [Chart("sensitivity", sensitivity.sensitivity(study), caption)]
+    blocks += [tables.from_typeset(each, "sensitivity") for each in typeset.sensitivity(study)]
+    return Section("Sensitivity", blocks)
+
+
 def _progress(study: Study) -> Section:
-    own = " On data this is the search's own fitness on training rows, which is no result." * study.on_data
+    own = ""
+    if study.on_data:
+        own += " On data this is the search's own fitness on training rows, which is no result."
     if any(case.constrained for case in study.cases):
         own += " Only feasible points count."
     if any(case.objectives for case in study.cases):
@@ -77,7 +103,15 @@ def _progress(study: Study) -> Section:
         f"in log error, from a typical first point to the best that any run found.{own}"
     )
     blocks = _by_problem(study, "convergence", curves.convergence, convergence)
-    return Section("Progress", [*blocks, Chart("targets", curves.targets(study), targets)])
+    blocks.append(Chart("targets", curves.targets(study), targets))
+    if study.hits is not None:
+        fixed = "The share of BBOB's 51 fixed targets, from 100 to 1e-8, reached over all runs and functions."
+        times = [tables.from_typeset(each, "ert") for each in typeset.running_times(study)]
+        blocks += [
+            Chart("fixed-targets", curves.fixed_targets(study), fixed),
+            Details("Expected running times", times),
+        ]
+    return Section("Progress", blocks)
 
 
 def _behaviour(study: Study) -> Section:
@@ -92,6 +126,8 @@ def _behaviour(study: Study) -> Section:
         Chart("exploration", curves.exploration(study), exploration),
         Chart("time", results.times(study), times),
     ]
+    if study.has_table("complexity"):
+        blocks.append(tables.from_file(study, "complexity", typeset.COMPLEXITY))
     return Section("Behaviour and cost", blocks)
 
 
@@ -127,12 +163,19 @@ def _method(study: Study) -> Section:
             "Preprocessing, filtering and the search see only the rest."
         )
     facts |= {f"Problem {name}": text for name, text in study.summary.get("definitions", {}).items()}
-    facts["Files"] = (
+    facts |= {f"Optimizer {name}": text for name, text in study.summary.get("labels", {}).items()}
+    if "instance" in study.runs:
+        instances = study.runs["instance"].dropna().astype(int)
+        facts["BBOB"] = f"Instances {instances.min()} to {instances.max()}. runs.csv gives each run's."
+    if "source" in study.runs:
+        sources = study.runs.dropna(subset="source").groupby("optimizer", sort=False)["source"].first()
+        facts |= {f"Optimizer {name}": f"Included from {source}" for name, source in sources.items()}
+    files = [
         "runs.csv has a row a run, solutions.csv what each found, and tables/ every table as CSV, Markdown "
-        "and LaTeX."
-        + " fronts.csv has each run's front." * (study.fronts is not None)
-        + " iohanalyzer.zip holds the BBOB runs, for IOHanalyzer." * study.folder.has("iohanalyzer.zip")
-    )
+        f"and LaTeX. {typeset.DOCUMENT} gathers the tables and figures."
+    ]
+    files += [f"{name} {content}." for name, content in OTHER_FILES.items() if study.folder.has(name)]
+    facts["Files"] = " ".join(files)
     facts["Versions"] = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     return Section("Method", [Facts(facts)])
 

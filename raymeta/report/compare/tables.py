@@ -1,39 +1,36 @@
 """A comparison's tables, as the page shows them."""
 
+from dataclasses import replace
+
 import pandas as pd
 
-from raymeta.analysis.case import Case, titles
-from raymeta.analysis.comparison import marks_of, result_cell, tested_statistic
+from raymeta.report.compare import typeset
 from raymeta.report.compare.study import Study
 from raymeta.report.page import Estimate, PageTable
+from raymeta.results.typeset import Table
 
 MOST_COLUMNS, MOST_ROWS = 8, 120
 VERDICTS = {"win": "better", "tie": "not clearly different", "loss": "worse"}
-HEADINGS = {
-    "auc": "AUC",
-    "mcc": "MCC",
-    "cohens_d": "Cohen's d",
-    "cliffs_delta": "Cliff's delta",
-    "std": "Deviation",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "c_index": "Harrell's C",
-}
 
 
 def from_file(study: Study, name: str, caption: str = "") -> PageTable:
     """One of tables/, without the raw p-values and single outcomes that only the file has room for."""
     frame = study.table(name)
-    frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]]
+    frame = frame[[column for column in frame if not column.endswith(("_outcome", "_p"))]].copy()
     if name == "held_out":
         first = frame.columns[frame.columns.get_loc("low") - 1]
         frame[first] = list(map(Estimate, frame[first], frame.pop("low"), frame.pop("high")))
-    return PageTable(frame.rename(columns=_heading), caption, f"tables/{name}.csv", MOST_ROWS)
+    return PageTable(frame.rename(columns=typeset.heading), caption, f"tables/{name}.csv", MOST_ROWS)
 
 
-def _heading(column: str) -> str:
-    return HEADINGS.get(column, column.replace("_holm", " p").replace("_", " ").capitalize())
+def from_typeset(table: Table, name: str) -> PageTable:
+    """A table of the paper, on the page."""
+    rows = [row for group in (*table.groups, table.footer) for row in group]
+    texts = [[f"{cell.text}\N{NO-BREAK SPACE}{cell.mark}".strip() for cell in row] for row in rows]
+    bold = {(down, across) for down, row in enumerate(rows) for across, cell in enumerate(row) if cell.bold}
+    return PageTable(
+        pd.DataFrame(texts, columns=table.header), table.note, f"tables/{name}.csv", len(rows), bold
+    )
 
 
 def standings(study: Study) -> PageTable:
@@ -67,41 +64,11 @@ def standings(study: Study) -> PageTable:
 
 
 def means(study: Study) -> PageTable:
-    """Problems by optimizers, for as many of the best optimizers as fit. A mark stands by what was tested."""
-    summary, tests, shown = study.table("summary"), study.table("tests"), study.prominent(MOST_COLUMNS)
-    rows: list[list[str]] = []
-    bold = set()
-    for case, title in zip(study.cases, titles(study.cases), strict=True):
-        results, tested = case.rows(summary).set_index("optimizer"), tested_statistic(case)
-        for statistic in dict.fromkeys(["mean", tested]):
-            marks = marks_of(case, tests) if statistic == tested else {}
-            cells = {
-                name: result_cell(result, statistic, digits=3) + marks.get(name, "")
-                for name, result in results.iterrows()
-            }
-            best = _best(results, statistic, case)
-            bold |= {(len(rows), 2 + column) for column, name in enumerate(shown) if name in best}
-            unbroken = [cells.get(name, "").replace(" ", "\N{NO-BREAK SPACE}") for name in shown]
-            rows.append([title if statistic == "mean" else "", statistic, *unbroken])
-
-    measures = " or ".join(dict.fromkeys(case.measure for case in study.cases))
-    caption = (
-        f"The {measures}, with the best in bold. A mark says that {study.reference} is clearly better (+), "
-        "clearly worse (-) or neither (=)."
-    )
-    if any(tested_statistic(case) == "median" for case in study.cases):
-        caption += " The test goes by ranks, so a few bad runs can turn the means against it."
-    if "feasible" in summary and summary["feasible"].min() < 1:
-        caption += " Brackets give the share of feasible runs, where some were not; the figures are of those."
+    """Problems by optimizers, for as many of the best optimizers as fit."""
+    shown = study.prominent(MOST_COLUMNS)
+    table = typeset.means_table(study, study.cases, shown)
     if len(shown) < len(study.names):
-        caption += f" Only {len(shown)} of the {len(study.names)} optimizers fit here."
-    frame = pd.DataFrame(rows, columns=["", " ", *shown])
-    return PageTable(frame, caption, "tables/means.csv", len(rows), bold)
-
-
-def _best(results: pd.DataFrame, statistic: str, case: Case) -> pd.Index:
-    """The optimizers with the best such statistic, of those with the largest share of feasible runs."""
-    if case.constrained:
-        results = results[results["feasible"] == results["feasible"].max()]
-    values = results[statistic]
-    return values.index[values == (values.max() if case.higher_is_better else values.min())]
+        table = replace(
+            table, note=f"{table.note} Only {len(shown)} of the {len(study.names)} optimizers fit here."
+        )
+    return from_typeset(table, "means")

@@ -1,5 +1,6 @@
 """From the problems that a user names to the benchmarks that are run."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
@@ -9,8 +10,8 @@ from raymeta.engine.plan import Plan
 from raymeta.errors import UserError
 from raymeta.problems import Problem
 from raymeta.studies.compare.algorithms import Algorithm
-from raymeta.studies.compare.functions import FunctionBenchmark
-from raymeta.studies.compare.recorder import Record
+from raymeta.studies.compare.functions import Budget, FunctionBenchmark
+from raymeta.studies.compare.records import Record
 
 TASKS = {
     "select": "Choose a panel of features from --data, and score a classifier on it",
@@ -31,31 +32,30 @@ class Benchmark(Protocol):
     def seed(self, study_seed: int, run: int) -> int:
         """A run's seed, which is the same for every algorithm."""
 
-    def takes(self, algorithm: Algorithm) -> bool: ...
+    def takes(self, algorithm: Algorithm) -> bool:
+        """Whether the algorithm takes part here."""
 
-    def check(self, algorithms: list[Any]) -> None: ...
+    def check(self, algorithms: list[Any]) -> None:
+        """Refuse now what a run would refuse later."""
 
-    def source(self) -> str: ...
+    def source(self) -> str:
+        """A digest of its definition."""
 
-    def plan(self, algorithm: Any, seed: int, advance: Callable[[float], None], /) -> Plan[Record]:
+    def plan(self, algorithm: Any, run: int, seed: int, advance: Callable[[float], None], /) -> Plan[Record]:
         """One run. It calls `advance` with shares that add up to 1."""
 
 
 def is_task(given: Any) -> bool:
     """Whether this names a task on data, rather than a function."""
-    return (
-        given.lower() in TASKS
-        if isinstance(given, str)
-        else hasattr(given, "estimator") or hasattr(given, "fit")
-    )
+    if isinstance(given, str):
+        return given.lower() in TASKS
+    return hasattr(given, "estimator") or hasattr(given, "fit")
 
 
-def function_benchmarks(
-    given: Any, dims: list[int | None], evaluations: int | None, trial_timeout: float | None
-) -> list[Benchmark]:
+def function_benchmarks(given: Any, dims: list[int | None], budget: Budget) -> list[Benchmark]:
     """The benchmarks that one name or Problem stands for, in each dimension."""
     if isinstance(given, Problem):
-        return [FunctionBenchmark(given, evaluations, trial_timeout)]
+        return [FunctionBenchmark(given, budget)]
     if not isinstance(given, str):
         raise UserError(
             f"{given!r} is not a problem. Give a name such as 'cec2021', a raymeta.Problem(function, bounds) "
@@ -65,7 +65,8 @@ def function_benchmarks(
     for dim in dims:  # a function of fixed dimension comes up each time
         seen = {(each.name, each.dim) for each in found}
         found += [each for each in problems.expand(given, dim=dim) if (each.name, each.dim) not in seen]
-    return [FunctionBenchmark(problem, evaluations, trial_timeout) for problem in found]
+    names_bbob_function = re.fullmatch(r"bbob(-f\d+)?", given.lower()) is not None  # and no instance of it
+    return [FunctionBenchmark(problem, budget, instance_a_run=names_bbob_function) for problem in found]
 
 
 def distinct(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:

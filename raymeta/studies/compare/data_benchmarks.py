@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from raymeta import optimizers
 from raymeta.analysis.case import Case
@@ -28,7 +29,7 @@ from raymeta.studies.compare.algorithms import Algorithm, Solver
 from raymeta.studies.compare.data_runs import DataRun, TableFacts, held_out_scores
 from raymeta.studies.compare.data_tasks import DataTask, named_task
 from raymeta.studies.compare.functions import blaming, retry_run
-from raymeta.studies.compare.recorder import Record
+from raymeta.studies.compare.records import Record
 from raymeta.targets import target_of
 
 MEASURES = {"auc": "AUC", "mcc": "MCC", "r2": "R²", "c_index": "Harrell's C"}
@@ -39,12 +40,15 @@ RUNS_AT_ONCE = 16  # of those whose candidates are tasks, as each holds a copy o
 class Baselines(NamedTuple):
     rows: list[dict[str, Any]]  # one for each baseline and run
     test_share: float
-    patients: (
-        float | None
-    )  # a proportion of this many would vary as the score over all runs; None for R squared
+    # A proportion of this many would vary as the score over all runs does. None for R squared.
+    patients: float | None
     metric: str
     name: str  # of their rows in the table of held-out scores
     cases: list[Case]  # the tasks on the same data
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows)
 
 
 class TaskSet:
@@ -56,13 +60,7 @@ class TaskSet:
         self.name = name  # in a study of several tables
         if not 0.05 <= test_share <= 0.5:
             raise UserError(f"`--test-share` must be from 0.05 to 0.5, not {test_share!r}.")
-        if isinstance(max_features, str):
-            max_features = int(max_features) if max_features.isdecimal() else max_features.lower()
-        self.max_features = (
-            None
-            if max_features in ("all", None)
-            else check_budget("`--max-features`", max_features, 1, 10**9)
-        )
+        self.max_features = _checked_limit(max_features)
         self._share = Fraction(test_share).limit_denominator(FINEST_SHARE)
         self.test_share = float(self._share)
         reading = DataOptions(**options)
@@ -135,6 +133,12 @@ class TaskSet:
         )
 
 
+def _checked_limit(max_features: Any) -> int | None:
+    if isinstance(max_features, str):
+        max_features = int(max_features) if max_features.isdecimal() else max_features.lower()
+    return None if max_features in ("all", None) else check_budget("`--max-features`", max_features, 1, 10**9)
+
+
 def split_seed(study_seed: int, run: int) -> int:
     return derive_seed(study_seed, "resplit", run)
 
@@ -204,15 +208,13 @@ class DataBenchmark:
         )
         metric = task.metric or tasks.target.primary
         measure = f"held-out {MEASURES.get(metric, metric.replace('_', ' '))}"
-        dim = len(tasks.dataset.names)
         self.case = Case(
-            tasks.label(task.name or task.kind),
-            dim,
-            metric,
-            measure,
-            True,
-            None,
-            tasks.test_share,
+            problem=tasks.label(task.name or task.kind),
+            dim=len(tasks.dataset.names),
+            column=metric,
+            measure=measure,
+            higher_is_better=True,
+            test_share=tasks.test_share,
             family=tasks.label("every task"),
         )
 
@@ -239,7 +241,8 @@ class DataBenchmark:
             raise UserError("This MetaSearchCV needs a space, such as {'C': Real(0.01, 100, log=True)}.")
         columns = min(self.case.dim, (selector and selector.max_features) or self.case.dim)
         for algorithm in algorithms:
-            estimator, dim = task.estimator_for(algorithm, self.evaluations, 0), 1
+            estimator = task.estimator_for(algorithm, self.evaluations, 0)
+            dim = 1
             if task.kind == "weights":
                 check_settings(estimator)
                 dim = network_of(estimator, columns, estimator.head_for(self._tasks.dataset.y)).size
@@ -250,20 +253,23 @@ class DataBenchmark:
     def source(self) -> str:
         return fingerprint(vars(self._task), sources=True)
 
-    def plan(self, algorithm: Algorithm, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
-        tasks, record = self._tasks, None
-        run = DataRun(self._task, algorithm, self.evaluations, seed, tasks.fold(seed).outer)
+    def plan(
+        self, algorithm: Algorithm, run: int, seed: int, advance: Callable[[float], None]
+    ) -> Plan[Record]:
+        tasks = self._tasks
+        search = DataRun(self._task, algorithm, self.evaluations, seed, tasks.fold(seed).outer)
+        record = None
         if not self._by_candidate:
             try:
                 gpus = gpus_for(self._task.estimator)
                 record = yield from call(
-                    DataRun.whole, run, tasks.tables.whole, tasks.facts, gpus=gpus, retry=retry_run
+                    DataRun.whole, search, tasks.tables.whole, tasks.facts, gpus=gpus, retry=retry_run
                 )
             except WorkerCrashed:  # candidate by candidate, only those that crash will fail
                 if not self._task.has_single_candidates:
                     raise
         if record is None:
-            record = yield from run.plan(tasks.tables.of(run.split), tasks.facts.value, self._timeout)
+            record = yield from search.plan(tasks.tables.of(search.split), tasks.facts.value, self._timeout)
         advance(1)
         return record
 

@@ -1,5 +1,6 @@
 """The course of a search on data, in the form that a run on a function leaves."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,8 @@ from raymeta.optimizers import Needs, Optimizer, choose
 from raymeta.search.generations import scaled_population
 from raymeta.search.trial import Scores, Trial
 from raymeta.studies.compare.algorithms import Algorithm, Solver
-from raymeta.studies.compare.recorder import Record, Recorder, checkpoints, spread
+from raymeta.studies.compare.recorder import Recorder, spread
+from raymeta.studies.compare.records import Record, checkpoints
 
 
 def recording(algorithm: Algorithm, kind: str, recorders: list[Recorder]) -> Algorithm:
@@ -32,28 +34,26 @@ def recording(algorithm: Algorithm, kind: str, recorders: list[Recorder]) -> Alg
 
 def trials_record(trials: Sequence[Trial], evaluations: int) -> Record:
     """The record of a search by trials, which are read in generations of the usual size."""
-    points, best = np.array([t.point for t in trials]), np.minimum.accumulate([t.value for t in trials])
+    points = np.array([trial.point for trial in trials])
+    best = np.minimum.accumulate([trial.value for trial in trials])
     population = scaled_population(evaluations) or Optimizer.default_population
     rows = np.minimum(checkpoints(evaluations), len(trials)) - 1  # a finite space ends a search early
     generations = [points[first : first + population] for first in rows - rows % population]
-    return {
-        "row": {
-            "evaluations": len(trials),
-            "best": float(best[-1]),
-            "iterations": -(-len(trials) // population),
-        },
-        "curve": best[rows],
-        "diversity": np.array([spread(each).mean() for each in generations], np.float32),
-    }
+    return Record(
+        evaluations=len(trials),
+        best=float(best[-1]),
+        iterations=math.ceil(len(trials) / population),
+        curve=best[rows],
+        diversity=np.array([spread(each).mean() for each in generations], np.float32),
+    )
 
 
 def training_record(network: Any, evaluations: int) -> Record:
     """The record of a run without a search: a solver's training loss by epoch, if there is one."""
-    counts, losses = checkpoints(evaluations), np.fmin.accumulate(getattr(network, "loss_curve_", [np.nan]))
+    counts = checkpoints(evaluations)
+    losses = np.fmin.accumulate(getattr(network, "loss_curve_", [np.nan]))
     epochs = getattr(network, "epochs_", 0)
-    is_comparable = getattr(network, "fitness", "") == "loss"
-    return {
-        "row": {"evaluations": epochs, "best": float(losses[-1]), "iterations": epochs},
-        "curve": losses[np.minimum(counts, len(losses)) - 1] if is_comparable else counts * np.nan,
-        "diversity": np.zeros(len(counts), np.float32),
-    }
+    record = Record(epochs, float(losses[-1]), epochs, diversity=np.zeros(len(counts), np.float32))
+    if getattr(network, "fitness", "") == "loss":  # or else the searches' curves are of something else
+        record.curve = losses[np.minimum(counts, len(losses)) - 1]
+    return record

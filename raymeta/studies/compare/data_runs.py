@@ -27,7 +27,8 @@ from raymeta.studies.compare.algorithms import Algorithm
 from raymeta.studies.compare.data_records import recording, training_record, trials_record
 from raymeta.studies.compare.data_tasks import DataTask
 from raymeta.studies.compare.functions import blaming
-from raymeta.studies.compare.recorder import Record, Recorder
+from raymeta.studies.compare.recorder import Recorder
+from raymeta.studies.compare.records import Record
 from raymeta.targets import Target
 
 
@@ -69,12 +70,13 @@ class _Searched(NamedTuple):
 
 @dataclass(frozen=True)
 class _Uncalibrated:
-    """Leaves raw as it is. Classes gain a last column: the one with the highest probability over `prior`."""
+    """Stands in for a calibration."""
 
-    prior: np.ndarray | float | None
+    target: Target
+    training: np.ndarray | None  # the y of the training rows, if the model could not weigh them
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
-        return raw if self.prior is None else np.column_stack([raw, (raw / self.prior).argmax(axis=1)])
+        return self.target.uncalibrated(raw, self.training)
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,10 @@ class DataRun:
 
     def whole(self, table: StudyData, facts: TableFacts) -> Record:
         """The run, from start to end, in this process."""
-        shared, start = Shared(table.for_fold(self.split.train)), perf_counter()
+        shared = Shared(table.for_fold(self.split.train))
+        start = perf_counter()
         record = run_inline(self.plan(shared, facts))
-        record["row"]["seconds"] = perf_counter() - start
+        record.seconds = perf_counter() - start
         return record
 
     def plan(self, table: Shared[StudyData], facts: TableFacts, timeout: float | None = None) -> Plan[Record]:
@@ -107,14 +110,15 @@ class DataRun:
             else:
                 found = yield from self._search_weights(table, facts, rows)
 
-        found.record["row"] |= {
-            "seconds": found.seconds,
-            "failures": found.failures.failed,
-            **held_out_scores(data, self.split, found.predictions, target),
-            "panel_size": data.width(found.panel),
-        }
-        solution = json.dumps(found.solution, default=str, ensure_ascii=False) if found.solution else ""
-        return found.record | {"solution": solution, "first_error": found.failures.first_error}
+        record = found.record
+        record.seconds = found.seconds
+        record.failures = found.failures.failed
+        record.first_error = found.failures.first_error
+        record.columns |= held_out_scores(data, self.split, found.predictions, target)
+        record.columns["panel_size"] = data.width(found.panel)
+        if found.solution:
+            record.solution = json.dumps(found.solution, default=str, ensure_ascii=False)
+        return record
 
     def _search_panel(
         self, table: Shared[StudyData], facts: TableFacts, rows: np.ndarray, timeout: float | None
@@ -174,17 +178,15 @@ class DataRun:
         self, table: Shared[StudyData], target: Target, rows: np.ndarray, panel: Panel, estimators: list[Any]
     ) -> Plan[np.ndarray]:
         """The estimators' mean prediction for the held-out rows, once they are fitted on `rows`."""
-        prior: np.ndarray | float | None = 1.0 if target.has_classes else None
-        is_weighted = target.has_classes and self.task.kind == "select" and self.task.balance == "weights"
-        if is_weighted and not hasattr(final_step(estimators[0]), "class_weight"):
-            prior = np.bincount(table.value.y[rows])  # makes up for the weights that it cannot take
+        wants_weights = self.task.kind == "select" and self.task.balance == "weights"
+        lacks_weights = wants_weights and not hasattr(final_step(estimators[0]), "class_weight")
         return call(
             _fit_and_predict,
             Blueprint(panel, STANDARD, estimators=estimators),
             table,
             target.with_balance(self.task.balance),
             Split(rows, self.split.valid),
-            _Uncalibrated(prior),
+            _Uncalibrated(target, table.value.y[rows] if lacks_weights else None),
             derive_seed(self.seed, "balance"),
             gpus=gpus_for(estimators[0]),
         )

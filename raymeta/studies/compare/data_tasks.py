@@ -134,10 +134,10 @@ def named_task(name: str, max_features: int | None, target: Target, fitness: Any
             )
         selector = PanelSelector(None, filter=None, fitness=fitness or "knn", size_penalty=0.01)
         return DataTask(selector, name=name, classifier="knn")
-    network, ranking = NETWORKS[target.task](), "f-test"
-    if target.has_classes:
-        network, ranking = network.set_params(class_weight="balanced"), "class-f-test"
-    narrowing = None if max_features is None else PanelSelector(max_features, filter=ranking, evaluations=0)
+    network = NETWORKS[target.task](**target.balanced_settings)
+    narrowing = None
+    if max_features is not None:
+        narrowing = PanelSelector(max_features, filter=target.univariate_filter, evaluations=0)
     if name == "tune":
         return DataTask(MetaSearchCV(network), filter=narrowing)
     return DataTask(network.set_params(hidden=(8,), epochs=0), filter=narrowing)

@@ -1,7 +1,7 @@
 """Two small experiments for each optimizer: the centre-bias check, and a search in two dimensions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,23 @@ BIAS_DIM, BIAS_RUNS, BIAS_EVALUATIONS = 10, 5, 10_000
 HISTORY_EVALUATIONS, HISTORY_POINTS = 600, 200
 GRID = 100
 LIMITED_SHARE = 50  # an optimizer with a limit on evaluations is slow, and gets this fraction of its limit
+
+
+class BiasRun(NamedTuple):
+    """The errors of two runs with one seed."""
+
+    function: str
+    evaluations: int
+    centred: float
+    shifted: float
+
+
+class Diagnosis(NamedTuple):
+    """One optimizer's results."""
+
+    bias: list[BiasRun]
+    history: np.ndarray  # (HISTORY_POINTS, 2): points of its search of the landscape, in order
+    found: np.ndarray  # (2,)
 
 
 @dataclass(frozen=True)
@@ -42,41 +59,35 @@ class Diagnostics:
     def _budget(self, spec: OptimizerSpec) -> int:
         return int(min(self.evaluations, BIAS_EVALUATIONS, spec.cls.max_evaluations / LIMITED_SHARE)) or 1
 
-    def run(self, spec: OptimizerSpec) -> dict[str, Any]:
-        """One optimizer's results, as plain data; or the reason why it refuses these problems."""
+    def run(self, spec: OptimizerSpec) -> Diagnosis | str:
+        """One optimizer's results; or the reason why it refuses these problems."""
         budget = self._budget(spec)
         try:
             with blaming(spec):
-                return {
-                    "bias": self._bias(spec, budget),
-                    **self._history(spec, min(budget, HISTORY_EVALUATIONS)),
-                }
+                return Diagnosis(self._bias(spec, budget), *self._search(spec, budget))
         except UserError as error:
-            return {"skipped": str(error)}
+            return str(error)
 
-    def _bias(self, spec: OptimizerSpec, budget: int) -> list[dict[str, Any]]:
+    def _bias(self, spec: OptimizerSpec, budget: int) -> list[BiasRun]:
         def error(name: str, run: int) -> float:
-            problem, seed = problems.get(name, dim=BIAS_DIM), derive_seed(self.seed, "centre bias", run)
-            return run_whole(spec, problem, budget, seed)["row"]["error"]
+            seed = derive_seed(self.seed, "centre bias", run)
+            return run_whole(spec, problems.get(name, dim=BIAS_DIM), budget, seed).error
 
         return [
-            {
-                "function": name,
-                "evaluations": budget,
-                "centred": error(name, run),
-                "shifted": error(moved, run),
-            }
-            for name, moved in ((name, f"{name}-shifted") for name in BIAS_FUNCTIONS)
+            BiasRun(name, budget, error(name, run), error(f"{name}-shifted", run))
+            for name in BIAS_FUNCTIONS
             for run in range(BIAS_RUNS)
         ]
 
-    def _history(self, spec: OptimizerSpec, budget: int) -> dict[str, np.ndarray]:
-        seed, visited = derive_seed(self.seed, "landscape"), []
-        problem = self.landscape.seeded(seed)
-        optimizer = optimizers.create(spec, problem.bounds, evaluations=budget, seed=seed)
+    def _search(self, spec: OptimizerSpec, budget: int) -> tuple[np.ndarray, np.ndarray]:
+        """The history of a short search of the landscape, and the point that it found."""
+        budget = min(budget, HISTORY_EVALUATIONS)
+        seed = derive_seed(self.seed, "landscape")
+        optimizer = optimizers.create(spec, self.landscape.seeded(seed).bounds, evaluations=budget, seed=seed)
+        visited = []
         search_here(optimizer, self._values, lambda points, _: visited.append(points))
         kept = np.linspace(0, budget - 1, HISTORY_POINTS).astype(int)
-        return {"history": np.concatenate(visited)[kept], "found": optimizer.best_point}
+        return np.concatenate(visited)[kept], optimizer.best_point
 
     def surface(self) -> np.ndarray:
         """The landscape's values (GRID, GRID), rows rising along the second coordinate."""

@@ -1,13 +1,14 @@
 """Runs on a `Problem`: whole in one task, or one candidate a task if it is costly."""
 
 import hashlib
+import math
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from numbers import Number
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +29,9 @@ from raymeta.search.samplers.adapter import SamplerOptimizer
 from raymeta.search.trial import Scores
 from raymeta.seeds import derive_seed
 from raymeta.studies.compare.algorithms import Algorithm
-from raymeta.studies.compare.recorder import FrontRecorder, Record, Recorder, TracingRecorder
+from raymeta.studies.compare.cec import protocol_of
+from raymeta.studies.compare.recorder import BBOBRecorder, CECRecorder, FrontRecorder, Recorder
+from raymeta.studies.compare.records import Record
 from raymeta.values import ShapeError
 
 EVALUATIONS_PER_DIMENSION, MOST_BY_DEFAULT, COSTLY_BY_DEFAULT = 10_000, 200_000, 100
@@ -36,22 +39,45 @@ REHEARSED_BATCHES = 3
 DRIFT = 1e-5  # as a share of the box: rounding moves a proposal less than this
 
 
+class Budget(NamedTuple):
+    """What the user allows a run."""
+
+    evaluations: int | None = None
+    trial_timeout: float | None = None
+    by_protocol: bool = False  # whether a competition's budget replaces the default
+
+    def evaluations_on(self, problem: Problem) -> int:
+        if self.evaluations is not None:
+            return self.evaluations
+        protocol = protocol_of(problem)
+        if self.by_protocol and protocol is not None:
+            return protocol.budget(problem.dim)
+        if problem.costly:
+            return COSTLY_BY_DEFAULT
+        return min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
+
+
 class FunctionBenchmark:
-    """One problem of a comparison."""
+    """One problem of a comparison. With `instance_a_run`, each run meets another instance of BBOB."""
 
     runs_at_once: int | None = None
 
-    def __init__(self, problem: Problem, evaluations: int | None, trial_timeout: float | None = None) -> None:
-        self.problem, self._trial_timeout = problem, trial_timeout
-        usual = min(EVALUATIONS_PER_DIMENSION * problem.dim, MOST_BY_DEFAULT)
-        self.evaluations = evaluations or (COSTLY_BY_DEFAULT if problem.costly else usual)
+    def __init__(self, problem: Problem, budget: Budget, *, instance_a_run: bool = False) -> None:
+        self.problem = problem
+        self.evaluations = budget.evaluations_on(problem)
         self.case = _case(problem)
         self.is_built_in = _is_built_in(problem.function)
         self.is_trusted = _cannot_fail(problem)
-        self.is_plain = (
-            not problem.costly and problem.objectives == 1 and problem.seeded(0).bounds is problem.bounds
-        )
+        has_fixed_box = problem.seeded(0).bounds is problem.bounds
+        self.is_plain = has_fixed_box and not problem.costly and problem.objectives == 1
+        self._trial_timeout = budget.trial_timeout
+        self._instance_a_run = instance_a_run
         self._shared = Shared(problem)
+
+    def problem_of(self, run: int) -> Problem:
+        if self._instance_a_run and isinstance(self.problem, BBOBProblem):
+            return BBOBProblem(self.problem.number, run + 1, self.problem.dim)
+        return self.problem
 
     def seed(self, study_seed: int, run: int) -> int:
         return derive_seed(study_seed, self.case.problem, self.case.dim, run)
@@ -60,7 +86,6 @@ class FunctionBenchmark:
         return isinstance(algorithm, OptimizerSpec)
 
     def check(self, algorithms: list[Any]) -> None:
-        """Refuse now what a run would refuse later."""
         problem = self.problem.seeded(0)
         for spec in algorithms:
             with blaming(spec):
@@ -88,29 +113,32 @@ class FunctionBenchmark:
             None if problem.reference_point is None else problem.reference_point.tolist(),
             problem.costly,
             problem.negated,
+            self._instance_a_run,
             own,
         )
         return hashlib.sha256(repr(definition).encode() + problem.bounds.tobytes()).hexdigest()
 
-    def plan(self, spec: Any, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
-        if not self.problem.costly and self._trial_timeout is None:
+    def plan(self, spec: Any, run: int, seed: int, advance: Callable[[float], None]) -> Plan[Record]:
+        problem = self.problem_of(run)
+        if not problem.costly and self._trial_timeout is None:
+            sent = self._shared if problem is self.problem else problem
             with suppress(WorkerCrashed):  # candidate by candidate, only those that crash will fail
-                record = yield from call(
-                    run_whole, spec, self._shared, self.evaluations, seed, retry=retry_run
-                )
+                record = yield from call(run_whole, spec, sent, self.evaluations, seed, retry=retry_run)
                 advance(1)
                 return record
-        return (yield from self._plan_candidates(spec, seed, advance))
+        shared = self._shared if problem is self.problem else Shared(problem)
+        return (yield from self._plan_candidates(spec, shared, seed, advance))
 
     def _plan_candidates(
-        self, spec: OptimizerSpec, seed: int, advance: Callable[[float], None]
+        self, spec: OptimizerSpec, shared: Shared[Problem], seed: int, advance: Callable[[float], None]
     ) -> Plan[Record]:
-        problem, failures, seconds = self.problem.seeded(seed), Failures(), 0.0
+        problem = shared.value.seeded(seed)
         optimizer = _create(spec, problem, self.evaluations, seed)
-
+        failures = Failures()
+        seconds = 0.0
         evaluator = Evaluator(
             _score_one,
-            (self._shared, seed),
+            (shared, seed),
             timeout=self._trial_timeout,
             on_scored=lambda count: advance(count / self.evaluations),
         )
@@ -131,12 +159,13 @@ class FunctionBenchmark:
 
 def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) -> Record:
     """One run, from start to end, in this process."""
-    problem, failures = problem.seeded(seed), Failures()
+    problem = problem.seeded(seed)
+    failures = Failures()
 
     def evaluate(points: np.ndarray) -> Scores:
         scores = score_problem(problem, points)
         lowest = scores.values.item(scores.values.argmin())  # NaN if any is, and quicker than asking that
-        if lowest != lowest or scores.constraints is not None:
+        if math.isnan(lowest) or scores.constraints is not None:
             failures.add(scores.failed, scores.errors.values())
         return scores
 
@@ -145,15 +174,15 @@ def run_whole(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int
 
     with blaming(spec):
         optimizer = _create(spec, problem, evaluations, seed)
-        recorder, start = _recorder(optimizer, problem), perf_counter()
+        recorder = _recorder(optimizer, problem)
+        start = perf_counter()
         search_here(optimizer, unguarded if _cannot_fail(problem) else evaluate, recorder)
     return _record(recorder, problem, failures, perf_counter() - start)
 
 
 def retry_run(record: Record) -> bool:
     """Whether a resumed study should repeat this run."""
-    row = record["row"]
-    return worth_retrying([record["first_error"]], all_failed=row["failures"] == row["evaluations"])
+    return worth_retrying([record.first_error], all_failed=record.failures == record.evaluations)
 
 
 def _score_one(problem: Problem, seed: int, candidates: list[tuple[int, np.ndarray]]) -> Scores:
@@ -183,6 +212,8 @@ def _adopt_recorded(optimizer: Optimizer, points: np.ndarray, scores: Scores) ->
 def _case(problem: Problem) -> Case:
     case = Case(problem.name, problem.dim, "error", "error", problem.negated, problem.optimum)
     case = case._replace(constrained=problem.constrained, family=problem.family)
+    if isinstance(problem, BBOBProblem):  # its curves are errors already
+        return case._replace(optimum=0.0)
     if problem.objectives == 1:
         return case._replace(column="best", measure=problem.measure) if problem.optimum is None else case
     if problem.reference_point is None:
@@ -190,7 +221,8 @@ def _case(problem: Problem) -> Case:
             f"Fronts are compared by their hypervolume, so {problem.name} needs a reference_point: for each "
             "objective, the worst value that is still of interest."
         )
-    if taken := {*problem.objective_names} & {"optimizer", "problem", "dim", "run", "solution"}:
+    taken = {*problem.objective_names} & {"optimizer", "problem", "dim", "run", "solution"}
+    if taken:
         raise UserError(f"The table of fronts has a column {min(taken)!r} already. Rename that objective.")
     names = problem.objective_names
     return case._replace(column="hypervolume", measure="hypervolume", higher_is_better=True, objectives=names)
@@ -198,9 +230,12 @@ def _case(problem: Problem) -> Case:
 
 def _recorder(optimizer: Optimizer, problem: Problem) -> Recorder:
     if problem.reference_point is not None:
-        return FrontRecorder(optimizer, problem.reference_point)
+        return FrontRecorder(optimizer, problem)
     if isinstance(problem, BBOBProblem):
-        return TracingRecorder(optimizer, problem.optimum or 0)
+        return BBOBRecorder(optimizer, problem.optimum or 0)
+    protocol = protocol_of(problem)
+    if protocol is not None:
+        return CECRecorder(optimizer, problem, protocol.counts(problem.dim, optimizer.evaluations))
     return Recorder(optimizer)
 
 
@@ -217,19 +252,23 @@ def _create(spec: OptimizerSpec, problem: Problem, evaluations: int, seed: int) 
 
 
 def _record(recorder: Recorder, problem: Problem, failures: Failures, seconds: float) -> Record:
-    record, point = recorder.record(), recorder.optimizer.best_point
-    row, found = record["row"], recorder.optimizer.best_value < np.inf
-    row |= {"error": float(problem.error(row["best"])), "seconds": seconds, "failures": failures.failed}
-    if problem.constrained:
-        violation = recorder.optimizer.best_violation
-        row |= {"feasible": violation == 0, "violation": violation}
-        row["error"] = np.nan if violation else row["error"]
+    optimizer = recorder.optimizer
+    record = recorder.record()
+    record.seconds = seconds
+    record.failures = failures.failed
+    record.first_error = failures.first_error
+    if not optimizer.best_violation:
+        record.error = float(problem.error(record.best))
     if problem.negated:
-        row["best"] = -row["best"]
-    return record | {
-        "solution": problem.describe(point) if found and problem.objectives == 1 else "",
-        "first_error": failures.first_error,
-    }
+        record.best = -record.best
+    if problem.objectives == 1 and optimizer.best_value < math.inf:
+        record.solution = problem.describe(optimizer.best_point)
+    if problem.constrained:
+        record.columns |= {"feasible": optimizer.best_violation == 0, "violation": optimizer.best_violation}
+        record.constraints = recorder.best_constraints
+    if isinstance(problem, BBOBProblem):
+        record.columns["instance"] = problem.instance
+    return record
 
 
 def _is_built_in(function: Any) -> bool:

@@ -9,32 +9,39 @@ from importlib.metadata import version
 from typing import Any
 
 from raymeta.problems.bbob import BBOBProblem
-from raymeta.studies.compare.recorder import Record
+from raymeta.studies.compare.records import Run
 
 ARCHIVE = "iohanalyzer.zip"
 
 
-def ioh_archive(runs: Iterable[tuple[BBOBProblem, Record]]) -> bytes:
+def ioh_archive(runs: Iterable[tuple[BBOBProblem, Run]]) -> bytes:
     """A folder an optimizer, with a JSON file a function and a data file for each of its dimensions."""
     folders: dict[str, str] = {}
     indexes: dict[str, dict[str, Any]] = {}
-    lines: dict[str, list[str]] = {}
-    for problem, record in runs:
-        name, spent = record["row"]["optimizer"], record["row"]["evaluations"]
-        plain = re.sub(r"[^A-Za-z0-9]+", "-", name)[:60]
-        folder = folders.setdefault(name, f"{len(folders) + 1}-{plain}")
+    scenarios: dict[str, dict[str, Any]] = {}  # by data file
+    lines: dict[str, list[str]] = {}  # likewise
+    for problem, run in runs:
+        plain_name = re.sub(r"[^A-Za-z0-9]+", "-", run.optimizer)[:60]
+        folder = folders.setdefault(run.optimizer, f"{len(folders) + 1}-{plain_name}")
         function = f"f{problem.number}_{problem.title}"
-        index = indexes.setdefault(f"{folder}/IOHprofiler_{function}.json", _index(problem, name))
+        index = indexes.setdefault(f"{folder}/IOHprofiler_{function}.json", _index(problem, run.optimizer))
         path = f"data_{function}/IOHprofiler_f{problem.number}_DIM{problem.dim}.dat"
-        if f"{folder}/{path}" not in lines:
-            index["scenarios"].append({"dimension": problem.dim, "path": path, "runs": []})
-        steps = [(int(count), max(error, 0.0)) for count, error in record["trace"]]
-        best = {"evals": steps[-1][0], "y": steps[-1][1], "x": json.loads(record["solution"])}
-        scenario = next(each for each in index["scenarios"] if each["path"] == path)
-        scenario["runs"].append({"instance": problem.instance, "evals": spent, "best": best})
-        steps += [(spent, steps[-1][1])] * (steps[-1][0] < spent)
-        data = lines.setdefault(f"{folder}/{path}", [])
-        data += ["evaluations raw_y", *(f"{count} {error!r}" for count, error in steps)]
+        file = f"{folder}/{path}"
+        if file not in scenarios:
+            scenarios[file] = {"dimension": problem.dim, "path": path, "runs": []}
+            index["scenarios"].append(scenarios[file])
+
+        record = run.record
+        assert record.trace is not None
+        steps = [(int(count), max(error, 0.0)) for count, error in record.trace.tolist()]
+        last_count, last_error = steps[-1]
+        best = {"evals": last_count, "y": last_error, "x": json.loads(record.solution)}
+        instance = record.columns["instance"]
+        scenarios[file]["runs"].append({"instance": instance, "evals": record.evaluations, "best": best})
+        if last_count < record.evaluations:
+            steps.append((record.evaluations, last_error))
+        lines.setdefault(file, []).append("evaluations raw_y")
+        lines[file] += [f"{count} {error!r}" for count, error in steps]
 
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -1,80 +1,154 @@
-"""The files that a comparison writes."""
+"""The files that a comparison writes. The report typesets its tables."""
 
-import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from raymeta.analysis.comparison import compare_runs, deciding_test
-from raymeta.analysis.intervals import wilson
-from raymeta.analysis.resampled import corrected_t_test
-from raymeta.analysis.stability import nogueira
+from raymeta.analysis.running_times import TARGETS
+from raymeta.analysis.sensitivity import sensitivity
 from raymeta.analysis.standings import against_baselines, cautions, few_names, finding
 from raymeta.analysis.trajectories import centre_bias
 from raymeta.engine.failures import Failures
 from raymeta.problems.bbob import BBOBProblem
 from raymeta.problems.problem import Problem
 from raymeta.results.folder import ResultsFolder
-from raymeta.results.typeset import to_latex, to_markdown
-from raymeta.studies.compare.benchmarks import Benchmark
-from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnostics
+from raymeta.studies.compare import cec, suite_tables
+from raymeta.studies.compare.diagnostics import BIAS_DIM, BIAS_RUNS, Diagnosis, Diagnostics
 from raymeta.studies.compare.functions import FunctionBenchmark
+from raymeta.studies.compare.held_out import held_out_table
+from raymeta.studies.compare.included import Included
 from raymeta.studies.compare.ioh_export import ARCHIVE, ioh_archive
-from raymeta.studies.compare.recorder import Record, checkpoints
+from raymeta.studies.compare.records import Run, checkpoints
+from raymeta.studies.compare.schedule import Results, Schedule
 from raymeta.wording import counted, in_words
 
 if TYPE_CHECKING:
     from raymeta.studies.compare.data_benchmarks import Baselines
 
-FIRST_COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
-PLACE = FIRST_COLUMNS[:4]
+SUMMARY = "summary.json"
+PLACE = ["optimizer", "problem", "dim", "run"]
+# What only some studies write. One that has since dropped an optimizer or a problem must not keep it.
+OPTIONAL_TABLES = ("centre_bias", "complexity", "designs", "ert", "held_out", "sensitivity")
+OPTIONAL_FILES = (
+    *(f"tables/{name}.{suffix}" for name in OPTIONAL_TABLES for suffix in ("csv", "md", "tex")),
+    *(f"{suite}/*_*_*.txt" for suite in cec.PROTOCOLS),
+    "baselines.csv",
+    "fronts.csv",
+    "landscape.npz",
+    ARCHIVE,
+)
 
 
 def write_results(
     folder: ResultsFolder,
-    benchmarks: list[Benchmark],
-    records: list[Record],
+    schedule: Schedule,
+    results: Results,
+    included: Included,
     reference: str,
-    extra: dict[str, Any],
-    baselines: "list[Baselines]",
+    readings: Mapping[str, Any],
 ) -> None:
-    """The runs, their curves and solutions, the tables, and summary.json with `extra` in it."""
-    runs = pd.DataFrame([record["row"] for record in records])
-    runs = runs.reindex(columns=list(dict.fromkeys([*FIRST_COLUMNS, *runs])))
-    folder.write_table("runs.csv", runs)
-    runs["solution"] = [each["solution"] for each in records]
-    folder.write_table("solutions.csv", runs[[*PLACE, "solution"]])
-    curves = {name: np.array([each[name] for each in records]) for name in ("curve", "diversity")}
-    folder.write_arrays(
-        "curves.npz", curves | {"checkpoints": [checkpoints(each.evaluations) for each in benchmarks]}
+    """Every file but the report. `readings` says how any tables of data were read."""
+    for pattern in OPTIONAL_FILES:
+        for file in folder.path.glob(pattern):
+            file.unlink()
+
+    cases = [each.case for each in schedule.benchmarks]
+    by_case: dict[tuple[str, int], list[Run]] = {(case.problem, case.dim): [] for case in cases}
+    for run in [*results.runs, *included.runs]:
+        by_case[run.problem, run.dim].append(run)
+    runs = [run for each in by_case.values() for run in each]
+    table = _write_runs(folder, runs, [each.evaluations for each in schedule.benchmarks])
+    _write_suite_files(
+        folder, {each: by_case[each.case.problem, each.case.dim] for each in schedule.functions}
     )
+    if results.complexities:
+        folder.write_table("tables/complexity.csv", suite_tables.complexity(results.complexities))
 
-    problems = {each.case[:2]: each.problem for each in benchmarks if isinstance(each, FunctionBenchmark)}
-    _write_fronts_and_traces(folder, problems, records)
+    comparison = compare_runs(table, cases, reference, included.reported)
+    folder.write_table("tables/summary.csv", comparison.summary)
+    folder.write_table("tables/tests.csv", comparison.tests)
+    folder.write_table("tables/ranks.csv", comparison.ranks)
+    folder.write_table("tables/means.csv", comparison.means)
+    variants = {each.name: each.variant for each in schedule.entrants if each.variant is not None}
+    if variants:
+        folder.write_table("tables/sensitivity.csv", sensitivity(comparison.summary, variants))
 
-    cases = [each.case for each in benchmarks]
-    comparison = compare_runs(runs, cases, reference)
-    for name in ("summary", "tests", "ranks", "means"):
-        write_tables(folder, name, getattr(comparison, name))
+    problems = [each.problem for each in schedule.functions]
     notes = [
-        *dict.fromkeys(each.caution for each in problems.values() if each.caution),
-        *_failures(runs, records),
-        *cautions(comparison, cases, reference, runs["run"].nunique()),
+        *dict.fromkeys(each.caution for each in problems if each.caution),
+        *included.notes,
+        *_failures(runs),
+        *cautions(comparison, cases, reference, schedule.runs),
     ]
-    if baselines:
-        notes += _write_held_out(folder, runs, baselines)
+    ranking = comparison.ranking
     summary = {
         "finding": finding(comparison, cases, reference),
         "reference": reference,
         "test": deciding_test(cases),
-        "ranking": {
-            name: value for name, value in comparison.ranking._asdict().items() if name != "mean_ranks"
-        },
+        "ranking": {"test": ranking.test, "p": ranking.p, "critical_difference": ranking.critical_difference},
         "cases": [case._asdict() for case in cases],
-        "definitions": {each.name: text for each in problems.values() if (text := _definition(each))},
+        "definitions": {each.name: _definition(each) for each in problems if _definition(each)},
+        "labels": {e.name: e.algorithm.label for e in schedule.entrants if e.name != e.algorithm.label},
+        **readings,
     }
-    folder.write_json("summary.json", summary | extra | {"notes": notes + extra.get("notes", [])})
+    if results.baselines:
+        notes += _write_held_out(folder, table, results.baselines)
+    diagnoses = {name: each for name, each in results.diagnoses.items() if isinstance(each, Diagnosis)}
+    for name in results.diagnoses.keys() - diagnoses.keys():
+        notes.append(f"{name} skipped the centre-bias check: {results.diagnoses[name]}")
+    if schedule.diagnostics is not None and diagnoses:
+        notes += _write_centre_bias(folder, diagnoses)
+        summary["diagnostics"] = _write_landscape(folder, schedule.diagnostics, diagnoses)
+    folder.write_json(SUMMARY, summary | {"notes": notes})
+
+
+def _write_runs(folder: ResultsFolder, runs: list[Run], budgets: list[int]) -> pd.DataFrame:
+    """Returns the table of runs, with their solutions."""
+    table = pd.DataFrame([run.row() for run in runs])
+    for column in table.columns.intersection(["seed", "iterations", "instance"]):
+        table[column] = table[column].astype("Int64")  # whole numbers, which some runs lack
+    folder.write_table("runs.csv", table)
+    table["solution"] = [run.record.solution for run in runs]
+    folder.write_table("solutions.csv", table[[*PLACE, "solution"]])
+
+    arrays = {
+        "curve": np.array([run.record.curve for run in runs], float),
+        "diversity": np.array([run.record.diversity for run in runs]),
+        "checkpoints": np.array([checkpoints(each) for each in budgets]),
+    }
+    if any(run.record.hits is not None for run in runs):
+        unknown = np.full(len(TARGETS), np.nan)
+        arrays["hits"] = np.array([unknown if run.record.hits is None else run.record.hits for run in runs])
+    folder.write_arrays("curves.npz", arrays)
+    return table
+
+
+def _write_suite_files(folder: ResultsFolder, by_benchmark: Mapping[FunctionBenchmark, list[Run]]) -> None:
+    tables = {
+        "fronts.csv": suite_tables.fronts,
+        "tables/designs.csv": suite_tables.best_designs,
+        "tables/ert.csv": suite_tables.expected_running_times,
+    }
+    for name, rows_of in tables.items():
+        table = pd.DataFrame([row for each, runs in by_benchmark.items() for row in rows_of(each, runs)])
+        if "solution" in table:
+            table["solution"] = table.pop("solution")  # after every problem's objectives
+        if len(table):
+            folder.write_table(name, table)
+
+    for name, text in cec.result_files(run for runs in by_benchmark.values() for run in runs).items():
+        folder.write_text(name, text)
+    traced = [
+        (benchmark.problem, run)
+        for benchmark, runs in by_benchmark.items()
+        for run in runs
+        if isinstance(benchmark.problem, BBOBProblem) and run.record.trace is not None
+    ]
+    if traced:
+        folder.write_bytes(ARCHIVE, ioh_archive(traced))
 
 
 def _definition(problem: Problem) -> str:
@@ -84,114 +158,67 @@ def _definition(problem: Problem) -> str:
     return f"Hypervolume is measured up to ({', '.join(f'{each:g}' for each in problem.reference_point)})."
 
 
-def _write_fronts_and_traces(
-    folder: ResultsFolder, problems: dict[Any, Problem], records: list[Record]
-) -> None:
-    fronts, traces = [], []
-    for record in records:
-        row = record["row"]
-        problem = problems.get((row["problem"], row["dim"]))
-        if isinstance(problem, BBOBProblem):
-            traces.append((problem, record))
-        elif problem is not None and "front" in record:
-            values = dict(zip(problem.objective_names, record["front"].T, strict=True))
-            solutions = list(map(problem.describe, record["front_points"]))
-            fronts.append(pd.DataFrame({key: row[key] for key in PLACE} | values | {"solution": solutions}))
-    if fronts:
-        table = pd.concat(fronts)
-        folder.write_table("fronts.csv", table[[*table.columns.drop("solution"), "solution"]])
-    if traces:
-        folder.write_bytes(ARCHIVE, ioh_archive(traces))
-
-
-def write_tables(folder: ResultsFolder, name: str, table: pd.DataFrame) -> None:
-    folder.write_table(f"tables/{name}.csv", table)
-    folder.write_text(f"tables/{name}.md", to_markdown(table))
-    folder.write_text(f"tables/{name}.tex", to_latex(table))
-
-
 def _write_held_out(folder: ResultsFolder, runs: pd.DataFrame, by_table: "list[Baselines]") -> list[str]:
-    """Mean scores of the tasks on data, beside the baselines'. Returns how the best of each compare."""
-    frames = [pd.DataFrame(each.rows) for each in by_table]
-    named = [frame.assign(problem=each.name) for frame, each in zip(frames, by_table, strict=True)]
-    folder.write_table("baselines.csv", pd.concat(named) if len(frames) > 1 else frames[0])
-    tables = [_held_out(runs, each, frame) for each, frame in zip(by_table, frames, strict=True)]
-    write_tables(folder, "held_out", pd.concat(tables, ignore_index=True))
+    """Returns how the best optimizer of each task compares with the baselines."""
+    scores = pd.concat([each.scores.assign(problem=each.name) for each in by_table])
+    folder.write_table("baselines.csv", scores if len(by_table) > 1 else by_table[0].scores)
+    folder.write_table("tables/held_out.csv", pd.concat([held_out_table(runs, each) for each in by_table]))
     return [
         note
-        for each, frame in zip(by_table, frames, strict=True)
+        for each in by_table
         for case in each.cases
-        for note in against_baselines(case, runs, frame)
+        for note in against_baselines(case, runs, each.scores)
     ]
 
 
-def _held_out(runs: pd.DataFrame, baselines: "Baselines", plain: pd.DataFrame) -> pd.DataFrame:
-    named = plain.rename(columns={"model": "optimizer"}).assign(problem=baselines.name)
-    groups = pd.concat([*(case.rows(runs) for case in baselines.cases), named]).groupby(
-        ["problem", "optimizer"], sort=False
-    )
-    table = groups[[*plain.columns.drop(["model", "run"]), "panel_size"]].mean()
-    splits = np.column_stack([scores for _, scores in groups[baselines.metric]])
-    tests = [corrected_t_test(each, baselines.test_share) for each in splits.T]
-    low, high = np.array([each.low for each in tests]), np.array([each.high for each in tests])
-    if baselines.patients is not None:  # a share, which is no surer than Wilson's interval says
-        floor, ceiling = wilson(splits.mean(axis=0), baselines.patients)
-        low, high = np.clip(low, 0, floor), np.maximum(high, ceiling)
-    table.insert(1, "low", low)
-    table.insert(2, "high", np.minimum(high, 1))
-    table["stability"] = [_stability(rows) for _, rows in groups]
-    return table.reset_index()
+def _write_centre_bias(folder: ResultsFolder, diagnoses: Mapping[str, Diagnosis]) -> list[str]:
+    """Returns a sentence on the optimizers that are biased, if any are."""
+    runs = [{"optimizer": name, **run._asdict()} for name, each in diagnoses.items() for run in each.bias]
+    table = centre_bias(pd.DataFrame(runs))
+    folder.write_table("tables/centre_bias.csv", table)
+    biased = list(table.loc[table["biased"], "optimizer"].unique())
+    if not biased:
+        return []
+    return [
+        f"Centre bias: {in_words(biased, limit=12)} did far better with the optimum at the origin "
+        "than with it moved, so functions that have it there are no fair test."
+    ]
 
 
-def _stability(runs: pd.DataFrame) -> float:
-    """How far one optimizer's panels agree from split to split; NaN where its solutions are no panels."""
-    solutions = [json.loads(text or "null") for text in runs["solution"].dropna()]
-    if len(solutions) < 2 or not all(isinstance(each, list) for each in solutions):
-        return np.nan
-    return nogueira(solutions, int(runs["dim"].iloc[0]))
-
-
-def write_diagnostics(
-    folder: ResultsFolder, diagnostics: Diagnostics | None, results: dict[str, dict[str, Any]]
+def _write_landscape(
+    folder: ResultsFolder, diagnostics: Diagnostics, diagnoses: Mapping[str, Diagnosis]
 ) -> dict[str, Any]:
-    """The centre-bias table and the landscape. Returns their part of summary.json."""
-    ran = {name: each for name, each in results.items() if "skipped" not in each}
-    notes = [
-        f"{name} skipped the centre-bias check: {results[name]['skipped']}"
-        for name in results
-        if name not in ran
-    ]
-    if diagnostics is None or not ran:
-        return {"notes": notes}
-    runs = pd.DataFrame([{"optimizer": name, **row} for name, each in ran.items() for row in each["bias"]])
-    table = centre_bias(runs)
-    write_tables(folder, "centre_bias", table)
-    if biased := list(table.loc[table["biased"], "optimizer"].unique()):
-        notes.append(
-            f"Centre bias: {in_words(biased, limit=12)} did far better with the optimum at the origin "
-            "than with it moved, so functions that have it there are no fair test."
-        )
+    """Returns what the report needs to know of the diagnostics."""
     landscape = diagnostics.landscape
-    searches = {name: np.array([each[name] for each in ran.values()]) for name in ("history", "found")}
-    folder.write_arrays(
-        "landscape.npz", searches | {"surface": diagnostics.surface(), "bounds": landscape.bounds}
-    )
-    about = {"landscape": landscape.name, "optimizers": list(ran), "runs": BIAS_RUNS, "dim": BIAS_DIM}
-    return {"diagnostics": about, "notes": notes}
+    arrays = {
+        "history": np.array([each.history for each in diagnoses.values()]),
+        "found": np.array([each.found for each in diagnoses.values()]),
+        "surface": diagnostics.surface(),
+        "bounds": landscape.bounds,
+    }
+    folder.write_arrays("landscape.npz", arrays)
+    return {"landscape": landscape.name, "optimizers": list(diagnoses), "runs": BIAS_RUNS, "dim": BIAS_DIM}
 
 
-def _failures(runs: pd.DataFrame, records: list[Record]) -> list[str]:
+def _failures(runs: list[Run]) -> list[str]:
     """A sentence for each problem on which candidates failed, or the best found broke a constraint."""
-    notes = []
-    for problem, rows in runs.groupby("problem", sort=False):
-        if failed := int(rows["failures"].sum()):
-            first = next(filter(None, (records[index]["first_error"] for index in rows.index)), None)
-            tally = Failures(int(rows["evaluations"].sum()), failed, first)
-            notes.append(f"On {problem}, failed candidates counted as worst. {tally}")
-        if "violation" in rows and (infeasible := int((rows["violation"] > 0).sum())):
-            names = few_names(list(rows["optimizer"][rows["violation"] > 0].unique()))
-            notes.append(
-                f"On {problem}, {counted(infeasible, 'run')} of {names} "
-                "found no feasible point. Such runs rank last, and means leave them out."
-            )
+    tallies: dict[str, Failures] = {}
+    infeasible: dict[str, list[str]] = {}  # the optimizer of each such run
+    for run in runs:
+        tally = tallies.setdefault(run.problem, Failures())
+        tally.tried += run.record.evaluations
+        tally.failed += run.record.failures
+        tally.first_error = tally.first_error or run.record.first_error
+        if run.record.columns.get("violation", 0) > 0:
+            infeasible.setdefault(run.problem, []).append(run.optimizer)
+    notes = [
+        f"On {name}, failed candidates counted as worst. {each}"
+        for name, each in tallies.items()
+        if each.failed
+    ]
+    for problem, names in infeasible.items():
+        notes.append(
+            f"On {problem}, {counted(len(names), 'run')} of {few_names(list(dict.fromkeys(names)))} "
+            "found no feasible point. Such runs rank last, and means leave them out."
+        )
     return notes

@@ -99,8 +99,8 @@ def test_held_out_rows_decide_nothing(name):
     whole.values[split.valid, :12] *= -50
     whole.y[split.valid] = whole.y[split.valid][::-1]
     after = run()
-    assert (list(before["curve"]), before["solution"]) == (list(after["curve"]), after["solution"])
-    assert before["row"]["auc"] != after["row"]["auc"]
+    assert (list(before.curve), before.solution) == (list(after.curve), after.solution)
+    assert before.columns["auc"] != after.columns["auc"]
 
 
 def test_tasks_with_their_own_estimators(compare):

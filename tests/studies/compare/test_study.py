@@ -12,7 +12,8 @@ from raymeta import Optimizer, Problem, UserError, optimizers, problems
 from raymeta.engine import runner
 from raymeta.optimizers import moves
 from raymeta.search.generations import search_here
-from raymeta.studies.compare.recorder import Recorder, checkpoints
+from raymeta.studies.compare.recorder import Recorder
+from raymeta.studies.compare.records import checkpoints
 
 COLUMNS = ["optimizer", "problem", "dim", "run", "seed", "evaluations", "best", "error", "seconds"]
 
@@ -55,9 +56,9 @@ def test_curves_are_the_running_minimum_at_the_checkpoints(name, budget):
         optimizer, bowl, lambda points, scores: seen.extend(scores.values) or recorder(points, scores)
     )
     record, agents = recorder.record(), optimizer.positions
-    assert list(record["curve"]) == list(np.minimum.accumulate(seen)[checkpoints(budget) - 1])
+    assert list(record.curve) == list(np.minimum.accumulate(seen)[checkpoints(budget) - 1])
     spread = np.abs(agents - np.median(agents, axis=0)).mean(axis=0)
-    assert record["diversity"][-1] == pytest.approx((spread / [2, 1, 5]).mean())
+    assert record.diversity[-1] == pytest.approx((spread / [2, 1, 5]).mean())
 
 
 def test_more_runs_and_optimizers_extend_a_study_without_repeating_work(compare):
@@ -70,6 +71,32 @@ def test_more_runs_and_optimizers_extend_a_study_without_repeating_work(compare)
     pd.testing.assert_frame_equal(results(extended), results(compare("de,gwo", problem, out="fresh")))
     with pytest.raises(UserError, match="evaluations"):
         compare("de,gwo", problem, evaluations=300)
+
+
+def test_a_study_gains_problems_and_drops_or_relabels_optimizers_without_losing_a_run(compare):
+    counted = []
+    first, second = (
+        Problem(lambda x: counted.append(1) or bowl(x), [(-1, 1)] * 2, name=name, vectorized=False)
+        for name in "ab"
+    )
+    whole = results(compare("gwo,de:population=5|9", first))
+    assert len(counted) == 4 * 3 * 200
+    folder = compare("Wolves=gwo", [second, first])
+    assert len(counted) == (4 + 2) * 3 * 200
+    assert set(results(folder)["optimizer"]) == {"Wolves", "random"}
+    assert not folder.has("tables/sensitivity.csv")
+    pd.testing.assert_frame_equal(results(compare("gwo,de:population=5|9", first)), whole)
+    assert len(counted) == (4 + 2) * 3 * 200
+
+
+def test_several_values_of_parameters_give_every_variant_and_their_sensitivity(compare):
+    folder = compare("DE=de:population=10|200:weight=0.5|0.6,gwo", "sphere-shifted,ackley-shifted", dim=2)
+    summary, table = folder.read_table("tables/summary.csv"), folder.read_table("tables/sensitivity.csv")
+    assert list(summary["optimizer"][:2]) == ["DE:population=10:weight=0.5", "DE:population=10:weight=0.6"]
+    assert summary["optimizer"].nunique() == 6 and set(table["optimizer"]) == {"DE"}
+    by_population = table[table["parameter"] == "population"]
+    assert list(by_population["rank"]) == [1.5, 1.5, 3.5, 3.5]  # 200 agents never move
+    assert by_population["mean"].iloc[0] == pytest.approx(summary["mean"][:2].mean())
 
 
 def test_changed_source_is_refused(compare, tmp_path, monkeypatch):
@@ -257,6 +284,12 @@ SAME_NAME = [Problem(lambda x: bowl(x), [(0, 1)]), Problem(lambda x: -bowl(x), [
     [
         ({"optimizers": "gwoo"}, "Did you mean 'gwo'"),
         ({"optimizers": "gwo:wolves=3"}, "wolves"),
+        ({"optimizers": "=gwo"}, "label before a name"),
+        ({"optimizers": "A=gwo,A=de"}, "both called 'A'"),
+        ({"optimizers": "de:population=20|"}, "Cannot read"),
+        ({"optimizers": "scipy:differential_evolution:strategy=best9"}, "failed: ValueError"),
+        ({"protocol": True}, "cec2017"),
+        ({"include": "nowhere.csv"}, "does not exist"),
         ({"optimizers": ""}, "No optimizer"),
         ({"optimizers": "adam"}, "problems='weights'"),
         ({"optimizers": Broken}, r"Broken failed at line \d+ .*AttributeError"),
