@@ -118,9 +118,10 @@ def errors(optimizer: str, problem: Problem, evaluations: int, seeds: range) -> 
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    seeds = range(1000, 1005 if quick else 1030)  # the defaults were chosen on seeds below 100
+    seeds = range(1000, 1001 if quick else 1030)  # the defaults were chosen on seeds below 100
     for problem in problems.expand("designs"):
-        for evaluations in (10_000, 10_000 * problem.dim):  # the defaults of minimize and of compare
+        budgets = [2000] if quick else [10_000, 10_000 * problem.dim]  # the defaults of minimize and compare
+        for evaluations in budgets:
             found = errors("auto", problem, evaluations, seeds)
             yield Row(
                 f"{problem.name}, {evaluations:,} evaluations: feasible and within 1e-6, relatively",

@@ -38,25 +38,25 @@ def beside_pymoo(problem: Problem, seeds: range) -> Row:
     )
 
 
-def optuna_front(problem: Problem, seed: int) -> list[list[float]]:
+def optuna_front(problem: Problem, seed: int, trials: int) -> list[list[float]]:
     """By the sampler that Optuna picks when given none, seeded."""
     directions = ["minimize"] * problem.objectives
     sampler = type(optuna.create_study(directions=directions).sampler)(seed=seed)
     study = optuna.create_study(directions=directions, sampler=sampler)
     study.optimize(
-        lambda t: list(problem([t.suggest_float(f"x{j}", 0, 1) for j in range(problem.dim)])), TRIALS
+        lambda t: list(problem([t.suggest_float(f"x{j}", 0, 1) for j in range(problem.dim)])), trials
     )
     return [trial.values for trial in study.trials]
 
 
-def beside_optuna(problem: Problem, seeds: range) -> Row:
+def beside_optuna(problem: Problem, seeds: range, trials: int) -> Row:
     # In 30 dimensions few of 100 trials come near the front, so the reference point lies farther out.
     corner = [1.1, 7] if problem.dim == 30 else problem.reference_point
-    searches = [raymeta.minimize(problem, evaluations=TRIALS, seed=seed) for seed in seeds]
+    searches = [raymeta.minimize(problem, evaluations=trials, seed=seed) for seed in seeds]
     ours = np.array([hypervolume([trial.values for trial in each.front], corner) for each in searches])
-    theirs = np.array([hypervolume(optuna_front(problem, seed), corner) for seed in seeds])
+    theirs = np.array([hypervolume(optuna_front(problem, seed, trials), corner) for seed in seeds])
     return Row(
-        f"auto, {problem.name}, D = {problem.dim}, {TRIALS} trials: hypervolume",
+        f"auto, {problem.name}, D = {problem.dim}, {trials} trials: hypervolume",
         ours.mean(),
         "",
         target="above Optuna's",
@@ -66,8 +66,11 @@ def beside_optuna(problem: Problem, seeds: range) -> Row:
 
 def measure(quick: bool) -> Iterator[Row]:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
+    if quick:  # pymoo has an environment of its own, and is left out
+        yield beside_optuna(problems.get(NAMES[0], dim=FEW_DIMENSIONS), range(1), trials=20)
+        return
     for name in NAMES:
-        yield beside_pymoo(problems.get(name), range(3 if quick else 20))
+        yield beside_pymoo(problems.get(name), range(20))
     for dim in (FEW_DIMENSIONS, None):
         for name in NAMES:
-            yield beside_optuna(problems.get(name, dim=dim), range(2 if quick else 5))
+            yield beside_optuna(problems.get(name, dim=dim), range(5), TRIALS)

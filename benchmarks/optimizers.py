@@ -43,11 +43,11 @@ def peer_microseconds(runs_by_function: list[list[dict]]) -> float:
     )
 
 
-def beside_mealpy(quick: bool) -> Iterator[Row]:
+def beside_mealpy() -> Iterator[Row]:
     # mealpy's time per evaluation does not depend on the budget, so it gets a short one.
-    runs = run_peer("mealpy", "mealpy_runs", functions=FUNCTIONS, evaluations=600 if quick else 2400, runs=1)
+    runs = run_peer("mealpy", "mealpy_runs", functions=FUNCTIONS, evaluations=600, runs=1)
     theirs = {name: peer_microseconds(each) for name, each in runs.items()}
-    suite, budget = problems.expand("cec2021", dim=DIM), 6000 if quick else 30_000
+    suite, budget = problems.expand("cec2021", dim=DIM), 6000
     specs = {name: f"{name}:population=30{AS_IN_MEALPY.get(name, '')}" for name in theirs}
     ours = {name: microseconds(spec, suite, budget) for name, spec in specs.items()}
     ratios = sorted((theirs[name] / ours[name], name) for name in ours)
@@ -66,9 +66,9 @@ def beside_mealpy(quick: bool) -> Iterator[Row]:
     )
 
 
-def beside_minionpy(quick: bool) -> Iterator[Row]:
+def beside_minionpy() -> Iterator[Row]:
     for name, dim in SUITES:
-        suite, budget = problems.expand(name, dim=dim)[:: 3 if quick else 1], 30_000 if quick else 100_000
+        suite, budget = problems.expand(name, dim=dim), 100_000
         study = {"problems": [each.name for each in suite], "dim": dim, "evaluations": budget, "runs": 1}
         ours, theirs = {}, {}
         for spec in IN_MINIONPY:
@@ -86,5 +86,10 @@ def beside_minionpy(quick: bool) -> Iterator[Row]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    yield from beside_mealpy(quick)
-    yield from beside_minionpy(quick)
+    if quick:  # without the peers
+        suite = problems.expand("cec2022", dim=10)
+        for spec in IN_MINIONPY:
+            yield Row(f"CEC2022 evaluation, D = 10, {spec}", microseconds(spec, suite, 10_000), "µs")
+        return
+    yield from beside_mealpy()
+    yield from beside_minionpy()

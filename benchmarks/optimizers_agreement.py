@@ -83,7 +83,7 @@ def sequential(names: Iterable[str] = ()) -> Iterator[list[str]]:
     """How often our run beats one of a plain transcription that moves the agents one after another."""
     from benchmarks.peers import agent_by_agent  # compiles for a minute
 
-    suite, designs = problems.expand("cec2022", dim=10), [(10_000, 30), (100_000, 8)]
+    suite, designs = problems.expand("cec2022", dim=10), [(10_000, 15), (100_000, 4)]
     yield ["Optimizer", *(f"{runs} runs of {evaluations:,}" for evaluations, runs in designs)]
     for name in names or agent_by_agent.METHODS:
         cells = [f"`{name}`"]

@@ -57,12 +57,24 @@ class Optimizer(Proposer):
         Its value. NaN counts as infinity.
     best_violation : float
         Its summed excess over the constraints.
+    best_fitness : float
+        What `search` was sent for it. This differs from `best_value` while no point is feasible.
+    dim, population, evaluations : int
+        The size of the search.
+    feasibility : FeasibilityRule
+        With constraints, the last batch's own `values` and `constraints`, and its scaled `violations`.
     rng : numpy.random.Generator
         The only generator from which `search` may draw, or seeds and resuming break.
     box : Box
         Has `low`, `high` and `span`, each of shape (dim,), and `sample(rng, n)` and `clip(points)`.
     agents : ndarray of shape (population, dim)
         What the figures of diversity show. `start` sets it. Assign it again if `search` rebinds its agents.
+
+    Notes
+    -----
+    A subclass may set `default_population`, `min_population`, `max_population`, `max_dim` and
+    `multi_objective`. It declares parameters with `parameter(default, low, high)`. Keywords of its own
+    `__init__` work too, if it passes the rest to `super().__init__`.
 
     Examples
     --------

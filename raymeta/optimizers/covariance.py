@@ -114,9 +114,8 @@ class SearchDistribution:
         step = rates.parents.dot(y[:parents])
         self.mean = self.mean + self.sigma * step  # eq. 42
 
-        self._step_path = rates.step_decay * self._step_path + rates.step_gain * rates.parents.dot(
-            z[:parents]
-        )
+        round_step = rates.parents.dot(z[:parents])  # as it would be if the covariance were the identity
+        self._step_path = rates.step_decay * self._step_path + rates.step_gain * round_step
         length = math.sqrt(self._step_path.dot(self._step_path)) / self._usual_length
         self.sigma *= math.exp(min(1, rates.sigma_change * (length - 1)))  # eq. 44
 
@@ -141,6 +140,9 @@ class SearchDistribution:
         variances = self._covariance.diagonal() if self._full else self._covariance
         self.sigma = min(self.sigma, self._widest / math.sqrt(variances.item(variances.argmax())))
 
+        self._check_progress(values, order)
+
+    def _check_progress(self, values: Array, order: Array) -> None:
         self._bests.append(values.item(order[0]))
         is_flat = values.item(order[3 * self.size // 4]) == self._bests[-1]
         self._flat_generations = self._flat_generations + 1 if is_flat else 0
@@ -149,10 +151,10 @@ class SearchDistribution:
             self.converged |= self._has_stalled()
 
     def _has_stalled(self) -> bool:
-        """Whether the values have gone flat, or the steps have vanished, exploded or degenerated."""
+        """Whether the values have gone flat, or the steps have vanished or degenerated."""
         best = min(self._bests)
         if self._generation >= self.patience and max(self._bests) <= best + 1e-13 * abs(best):
             return True
         scales = self._factor.diagonal() if self._full else self._factor
         longest = scales.max()
-        return not 1e-14 < self.sigma * longest < 1e4 or longest > 1e7 * scales.min()
+        return not self.sigma * longest > 1e-14 or longest > 1e7 * scales.min()
