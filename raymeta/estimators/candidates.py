@@ -32,12 +32,14 @@ def final_prefix(estimator: Any) -> str:
 
 def final_network(estimator: Any) -> BaseNetwork | None:
     """The final step, if it is one of raymeta's dense networks."""
-    return step if isinstance(step := final_step(estimator), BaseNetwork) else None
+    step = final_step(estimator)
+    return step if isinstance(step, BaseNetwork) else None
 
 
 def backpropagates(estimator: Any) -> bool:
     """Whether it ends in a network without weight search, whose folds can train as one stack."""
-    return (network := final_network(estimator)) is not None and network.optimizer is None
+    network = final_network(estimator)
+    return network is not None and network.optimizer is None
 
 
 def gpus_for(estimator: Any) -> float:

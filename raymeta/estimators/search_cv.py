@@ -11,19 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, check_scoring, r2_score
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import validate_data
 
 from raymeta.analysis.survival_metrics import concordance
-from raymeta.data.outcome_arrays import as_survival, is_survival, strata_of
-from raymeta.data.splits import assign_folds
+from raymeta.data.outcome_arrays import as_survival, is_survival
 from raymeta.engine.cluster import available_cores, check_workers
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.engine.runner import run_plan
@@ -33,14 +31,11 @@ from raymeta.estimators.candidates import (
     configure,
     final_network,
     final_prefix,
-    final_step,
     fit_with_groups,
     gpus_for,
     is_foreign,
-    is_known,
     request_groups,
 )
-from raymeta.estimators.network_base import BaseNetwork
 from raymeta.estimators.network_settings import space_for
 from raymeta.estimators.objective import Objective
 from raymeta.estimators.refitted import RefittedMixin
@@ -54,8 +49,15 @@ from raymeta.estimators.scoring import (
     scorer_of,
     takes_weights,
 )
+from raymeta.estimators.search_data import (
+    check_numbers,
+    checked_data,
+    has_one_label,
+    is_pairwise,
+    shuffled_splits,
+)
 from raymeta.estimators.search_identity import identity_of
-from raymeta.estimators.search_inputs import CutFolds, Metadata, Spaces, Split, as_spaces, row_count
+from raymeta.estimators.search_inputs import CutFolds, Metadata, Split, as_spaces, row_count
 from raymeta.estimators.settings_search import SettingsRun, SettingsSearch
 from raymeta.estimators.trials import CrossValidatedTrial, best_trials, failures_of, results_table
 from raymeta.networks.folds import Fold
@@ -241,12 +243,13 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         """
         own, seed = self.without_aliases(), seed_for(self.random_state, self.out)
         check_workers(own.workers)
-        X, y, groups = self._checked(X, y, groups)
+        validate_data(self, X, y, skip_check_array=True)
+        X, y, groups = checked_data(self.estimator, X, y, groups)
         space = self._network_space(X) if own.space is None else own.space
         spaces = as_spaces(space, pairs_are_choices=False, seed=seed)
         metadata, for_splitter = self._routed(groups, params)
         splits = self.splits(X, y, groups, derive_seed(seed, "folds"), for_splitter)
-        folds = CutFolds(X, y, groups, splits, self._is_pairwise(X, spaces))
+        folds = CutFolds(X, y, groups, splits, is_pairwise(self.estimator, X, spaces))
         metadata = replace(metadata, rows=row_count(X), splits=splits)
         spread_folds = own.workers != 1 or bool(own.address)
         run = on_one_thread(SettingsRun, own._request(spaces, seed), folds, metadata, spread_folds)
@@ -266,7 +269,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         storage = None if self.out is None else FolderStorage(self.out)
         with run.open(storage, {} if storage is None else identity_of(self, folds, metadata)) as search:
             for name in ("estimators_", "best_estimator_", "refit_time_"):  # of an earlier fit
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             try:
                 run_plan(plan(), workers=workers, address=address, isolated=may_crash)
             except KeyboardInterrupt:
@@ -276,7 +279,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
             except UserError:
                 # Not before, as a searched setting may let the estimator read NaN or text.
                 if search.best is None:
-                    _check_numbers(X, self.estimator)
+                    check_numbers(self.estimator, X)
                 raise
             search.finish(search.finished or "evaluations", chosen=self.best_index_)
         failures = failures_of(self.trials_)
@@ -284,7 +287,7 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
             warnings.warn(str(failures), FitFailedWarning, stacklevel=2)
         if self.refit and hasattr(self.best_estimator_, "classes_"):
             self.classes_ = self.best_estimator_.classes_
-        elif self._has_one_label(y):
+        elif has_one_label(self.estimator, y):
             self.classes_ = np.unique(y)
         return self
 
@@ -296,33 +299,6 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
             call(fit_with_groups, member, *data, metadata.routed, gpus=gpus_for(member)) for member in members
         )
         self.best_estimator_, self.refit_time_ = self.estimators_[0], perf_counter() - start
-
-    def _checked(self, X: Any, y: Any, groups: Any) -> tuple[Any, Any, np.ndarray | None]:
-        validate_data(self, X, y, skip_check_array=True)
-        if is_survival(y):
-            y = as_survival(y)
-        elif y is not None and (is_classifier(self.estimator) or is_regressor(self.estimator)):
-            y = _checked_outcome(y, self.estimator)
-        if self._has_one_label(y):
-            check_classification_targets(y)
-        if isinstance(self.estimator, BaseNetwork):  # its stack does not check the table for each candidate
-            _check_numbers(X, self.estimator)
-        X, y, groups = indexable(X, y, groups)
-        return X, y, None if groups is None else column_or_1d(groups)
-
-    def _has_one_label(self, y: Any) -> bool:
-        return is_classifier(self.estimator) and getattr(y, "ndim", 0) == 1
-
-    def _is_pairwise(self, X: Any, spaces: Spaces) -> bool:
-        named = any(
-            isinstance(values, list) and list(map(repr, values)) == ["'precomputed'"]
-            for space in spaces
-            for values in space.values()
-        )
-        pairwise = named or get_tags(self.estimator).input_tags.pairwise
-        if pairwise and getattr(X, "shape", ()) != (row_count(X),) * 2:
-            raise UserError("A precomputed kernel or distance must be a square array: a column for each row.")
-        return pairwise
 
     def _routed(self, groups: Any, params: dict[str, Any]) -> tuple[Metadata, dict[str, Any] | None]:
         """What the estimator and the scorer get, and what the splitter gets if not just the groups."""
@@ -358,29 +334,20 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
 
     def splits(self, X: Any, y: Any, groups: np.ndarray | None, seed: int, params: Any = None) -> list[Split]:
         """The training and validation rows of each fold of `cv`."""
-        if not isinstance(self.cv, Integral | None):
-            splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-            splits = splitter.split(X, y, **{"groups": groups} if params is None else params)
-            listed = [(np.asarray(train), np.asarray(valid)) for train, valid in splits]
-            if not listed:
-                raise UserError("cv gave no splits. A generator gives them only once: make it a list.")
-            return listed
-        rows = row_count(X) or 0
-        units = rows if groups is None else len(np.unique(groups))
-        folds = FOLDS if self.cv is None else int(self.cv)
-        if not 2 <= folds <= units:
-            kind = "samples" if groups is None else "groups"
-            raise UserError(f"cv={folds} folds cannot be cut from n_{kind}={units}. Use 2 to n_{kind} folds.")
-        if is_survival(y) and (events := int(y["event"].sum())) < folds:
-            raise UserError(f"{events} events cannot fill cv={folds} folds. Use fewer folds.")
-        strata = (
-            np.asarray(y) if self._has_one_label(y) else strata_of(y) if is_survival(y) else np.zeros(rows)
-        )
-        numbers = assign_folds(strata, groups, folds, seed)
-        return [(np.flatnonzero(numbers != n), np.flatnonzero(numbers == n)) for n in np.unique(numbers)]
+        if isinstance(self.cv, Integral | None):
+            return shuffled_splits(
+                FOLDS if self.cv is None else int(self.cv), self.estimator, X, y, groups, seed
+            )
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = splitter.split(X, y, **{"groups": groups} if params is None else params)
+        listed = [(np.asarray(train), np.asarray(valid)) for train, valid in splits]
+        if not listed:
+            raise UserError("cv gave no splits. A generator gives them only once: make it a list.")
+        return listed
 
     def _network_space(self, X: Any) -> dict[str, Any] | None:
-        if (network := final_network(self.estimator)) is None:
+        network = final_network(self.estimator)
+        if network is None:
             return None
         space = space_for(network, np.shape(X)[0], getattr(self, "n_features_in_", 1))
         return {final_prefix(self.estimator) + name: values for name, values in space.items()}
@@ -440,23 +407,3 @@ class MetaSearchCV(RefittedMixin, MetaEstimatorMixin, BaseEstimator):
         tags.target_tags = inner.target_tags
         tags.target_tags.required |= inner.estimator_type in ("classifier", "regressor")
         return tags
-
-
-def _checked_outcome(y: Any, estimator: Any) -> Any:
-    """An array, unless it is of pandas: a scorer or an estimator may use its index."""
-    array = check_array(y, accept_sparse="csr", ensure_2d=False, dtype=None, input_name="y")
-    if array.shape[1:] == (1,) and get_tags(final_step(estimator)).target_tags.single_output:
-        return column_or_1d(array, warn=True)
-    return y if hasattr(y, "iloc") or hasattr(y, "columns") else array
-
-
-def _check_numbers(X: Any, estimator: Any) -> None:
-    """Refuse a table of anything but numbers, if the estimator is known to read only those.
-
-    One that holds others, or comes from elsewhere, may read anything.
-    """
-    if not is_known(estimator) or any(hasattr(value, "fit") for value in estimator.get_params().values()):
-        return
-    tags = get_tags(estimator).input_tags
-    if tags.two_d_array and not (tags.string or tags.categorical or tags.allow_nan):
-        check_array(X, accept_sparse=tags.sparse, estimator=estimator)

@@ -12,6 +12,7 @@ from raymeta.descriptions import as_json
 from raymeta.errors import UserError
 from raymeta.results.files import replacing
 from raymeta.results.migration import FORMAT, finished_runs, upgrade
+from raymeta.search.storage import EVENTS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,6 +48,9 @@ class ResultsFolder:
     @property
     def study(self) -> dict[str, Any]:
         """The contents of study.json: the study's `kind`, its `settings` and the libraries' `versions`."""
+        if self.has(EVENTS):  # a search keeps its settings in its log, and every release can resume it
+            versions = {"raymeta": raymeta.__version__}
+            return {"format": FORMAT, "kind": "search", "settings": {}, "versions": versions}
         return self.read_json(STUDY)
 
     @property
@@ -179,7 +183,7 @@ def open_results(path: "str | Path | ResultsFolder", kind: str | None = None) ->
     ('compare', 12)
     """
     folder = ResultsFolder(Path(path))
-    if not folder.has(STUDY):
+    if not (folder.has(STUDY) or folder.has(EVENTS)):
         raise UserError(
             f"{folder.path} is not a results folder: it has no {STUDY}. Give a study's `--out` folder."
         )

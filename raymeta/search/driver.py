@@ -533,7 +533,7 @@ class Search:
         if self._report is None:
             return
         if has_changed:
-            self._report.note_change()
+            self._report.note_change(trials=1)
         course = self._course
         is_done = course.done  # as the turn that has just ended left it
         if is_done and not course.finished:

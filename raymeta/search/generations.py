@@ -29,7 +29,8 @@ def search(
     """
     while not optimizer.done:
         points = optimizer.ask()
-        if type(result := evaluate(points)) is GeneratorType:
+        result = evaluate(points)
+        if type(result) is GeneratorType:
             result = yield from result
         scores = result if type(result) is Scores else Scores(np.asarray(result, float))
         optimizer.tell(scores.values, scores.constraints)

@@ -14,7 +14,7 @@ from raymeta.search.gp.targets import objective_targets, penalties
 from raymeta.search.table import Setting, TrialTable, at_most
 from raymeta.search.trial import State, Trial
 
-MOST_TRIALS = 2000  # that are looked at
+MOST_TRIALS = 1000  # that are looked at
 MODEL_TRIALS = 200  # that the model holds, which bounds its cost
 FITS = 3
 KNEE = 0.9  # the worst results count by their logarithm, so that a diverged trial does not decide everything

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 WRITER = "raymeta.report.search"  # which reads searches, and so is a layer above this one
 LEAST_PAUSE = 10.0  # seconds between two reports
 PAUSE_RATIO = 100  # or this many times as long as the last one took
+TRIAL_COST = 1e-4  # about the seconds that each trial adds to a report
 
 _OUTDATED: set[Path] = set()  # the folders in which this process has stored more than the report shows
 
@@ -24,8 +25,9 @@ class LiveReport:
         self._path = path
         self._due = time.monotonic() + LEAST_PAUSE
 
-    def note_change(self) -> None:
+    def note_change(self, trials: int = 0) -> None:
         _OUTDATED.add(self._path)
+        self._due += PAUSE_RATIO * TRIAL_COST * trials
 
     def refresh(self, at_once: bool = False) -> None:
         """Write the report, if it is outdated and its time has come."""

@@ -16,7 +16,7 @@ from raymeta.search.log import Log
 from raymeta.search.trial import State, Trial
 
 LEAST_RESULTS = 8  # fewer cannot tell noise from an effect
-LATEST_TRIALS = 5000  # of a longer search, whose early trials say little about its best region
+LATEST_TRIALS = 2000  # of a longer search, whose early trials say little about its best region
 NEAR_TRIALS, FAR_TRIALS = 200, 100  # the most that the models hold
 FITS = 4
 # A search crowds its trials together, so they are less evidence than the likelihood takes them for.

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 EVENTS = "events.jsonl"
 OWNERS = ".owners"  # a locked file for each process that has asked for a trial
 REPORT_LOCK = ".report-lock"
-OTHER_RESULTS = ("study.json", "summary.json", "trials.csv", "report.html")
+OTHER_RESULTS = ("study.json", "summary.json", "trials.csv", "report.html", "figures")
 SYNC_SECONDS = 1.0  # only a power cut loses what is not yet synced
 
 

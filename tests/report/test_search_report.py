@@ -25,6 +25,7 @@ from raymeta import (
     Real,
     Search,
     minimize,
+    open_results,
     status,
     write_report,
 )
@@ -74,6 +75,7 @@ def test_a_finished_search_has_its_three_files(tmp_path, mode):
     assert figures_of(tmp_path) == {"progress", "importances", "effects", "parallel-coordinates"}
     assert repr(search.best.parameters) in text_of(tmp_path)
     assert status(tmp_path).state == "finished"
+    assert len(open_results(tmp_path).read_table("trials.csv")) == 25
 
 
 @pytest.mark.parametrize(("centre", "edge"), [(0.5, None), (2, "upper"), (-1, "lower")])
@@ -196,6 +198,7 @@ def test_the_report_follows_a_running_search_only_now_and_then(tmp_path, monkeyp
 
 
 def test_a_report_that_cannot_be_written_does_not_end_the_search(tmp_path, caplog):
+    (tmp_path / "events.jsonl").touch()
     (tmp_path / "figures").touch()
     with caplog.at_level(logging.WARNING):
         assert minimize(loss, SPACE, "random", evaluations=5, out=tmp_path).nfev == 5

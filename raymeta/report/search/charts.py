@@ -169,7 +169,7 @@ def _draw_trials(plot: Plot, found: Findings, places: np.ndarray) -> None:
     """The trials of the table, at these places across. NaN leaves one out."""
     by_colour: dict[str, list[int]] = {GREY: [], PINK: [], BLUE: [], ORANGE: []}
     failed, trials = [], found.table.trials
-    for row in np.flatnonzero(~np.isnan(places)):
+    for row in np.flatnonzero(~np.isnan(places)).tolist():
         if trials[row].values:
             by_colour[_colour(trials[row], found.best)].append(row)
         else:

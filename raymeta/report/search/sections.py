@@ -36,7 +36,7 @@ ENDINGS = {
 
 
 def build(found: Findings) -> Page:
-    parts = {"Failures": _failures(found), "The search": _about(found)}
+    parts: dict[str, Sequence[Block]] = {}
     if found.best is not None:
         parts = {
             "Best settings": _best(found, found.best),
@@ -46,7 +46,9 @@ def build(found: Findings) -> Page:
             "Settings together": [charts.parallel_coordinates(found)] if len(found.settings) > 1 else [],
             "Curves": list(filter(None, [charts.curves(found)])),
             "Leading trials": [_leading(found)],
-        } | parts
+        }
+    parts["Failures"] = _failures(found)
+    parts["The search"] = _about(found)
     is_sound = found.best is not None and found.best.feasible
     return Page(
         "A search of settings",

@@ -103,9 +103,10 @@ class PopulationSampler(Sampler):
     def _next_generation(self) -> bool:
         if self._x0 is None:
             self._choose_x0()
-        elif (trials := self._results()) is None:
-            return False
         else:
+            trials = self._results()
+            if trials is None:
+                return False
             told = [t.point for t in trials], Scores.of(trials).shaped(self._objectives, self._constrained)
             self._tell(self._live(), *told)
             self._told.append(told)
@@ -137,7 +138,8 @@ class PopulationSampler(Sampler):
             return None
         # A row with nothing new repeats its last result, so those that never had one take the spare first.
         for row in sorted(rows, key=self._latest.__contains__):
-            if queue := self._ended[row] or spare:
+            queue = self._ended[row] or spare
+            if queue:
                 self._latest[row] = queue.popleft()
         return [self._latest[row] for row in rows]
 
@@ -151,7 +153,8 @@ class PopulationSampler(Sampler):
         return self._optimizer
 
     def _tell(self, optimizer: Optimizer, points: list[Any], scores: Scores) -> None:
-        if optimizer.done or len(proposed := optimizer.ask()) != len(points):
+        proposed = np.empty(0) if optimizer.done else optimizer.ask()
+        if len(proposed) != len(points):
             raise UserError("The search cannot be restored: its optimizer has changed. Start a new one.")
         for row in np.flatnonzero((proposed != points).any(axis=1)):
             optimizer.overwrite(int(row), points[row])
