@@ -11,6 +11,7 @@ import threading
 import time
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL, in which `docker run` or `srun` ends its own work
+LINGER_SECONDS = 0.2  # in which a `tee` that the command has left behind passes on its last output
 CANNOT_RUN = 127  # as in a shell, where 128 + N then stands for signal N
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -33,8 +34,10 @@ def keep(arguments: list[str]) -> int:
         return CANNOT_RUN
     threading.Thread(target=_end_when_input_closes, args=(command,), daemon=True).start()
     status = _status_of(command)
-    _signal_group(command, signal.SIGKILL)
-    _kill_children()
+    if not _have_children_ended(LINGER_SECONDS):
+        _signal_all(command, signal.SIGTERM)
+        _have_children_ended(GRACE_SECONDS)
+    _kill_all(command)
     return status
 
 
@@ -48,15 +51,31 @@ def _adopt_orphans() -> None:
 
 def _end_when_input_closes(group: int) -> None:
     os.read(0, 1)
-    _signal_group(group, signal.SIGTERM)
+    _signal_all(group, signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
-    _signal_group(group, signal.SIGKILL)
+    while True:  # until the main thread, which does the reaping, ends the process
+        _signal_all(group, signal.SIGKILL)
+        time.sleep(0.01)
 
 
-def _signal_group(group: int, number: int) -> None:
+def _kill_all(group: int) -> None:
+    """The children of a killed child become ours, and are next."""
+    _signal(-group, signal.SIGKILL)
+    while not _have_children_ended(0.01):
+        _signal_all(group, signal.SIGKILL)
+
+
+def _signal_all(group: int, number: int) -> None:
+    """The command's group, and those of our children that have left it."""
+    _signal(-group, number)
+    for child in _children_outside(group):
+        _signal(child, number)
+
+
+def _signal(target: int, number: int) -> None:
     try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):  # it is empty, or holds only what `sudo` started
+        os.kill(target, number)
+    except (ProcessLookupError, PermissionError):  # it has ended, or `sudo` has started it
         return
 
 
@@ -69,28 +88,30 @@ def _status_of(child: int) -> int:
             return code if code >= 0 else 128 - code
 
 
-def _kill_children() -> None:
-    """Their own children then become ours, and are next."""
-    while True:
+def _have_children_ended(seconds: float) -> bool:
+    """Reap them, for at most that long."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
         try:
             ended, _ = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
-            return
+            return True
         if not ended:
-            for child in _children():
-                os.kill(child, signal.SIGKILL)  # it cannot be gone: only we reap it
-            time.sleep(0.001)
+            time.sleep(0.005)
+    return False
 
 
-def _children() -> list[int]:
+def _children_outside(group: int) -> list[int]:
+    if sys.platform != "linux":  # where no orphan becomes ours
+        return []
     children = []
     for process in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
         try:
             with open(f"/proc/{process}/stat", "rb") as file:  # noqa: PTH123
-                _, parent, *_ = file.read().rpartition(b")")[2].split()
+                _, parent, its_group, *_ = file.read().rpartition(b")")[2].split()
         except (OSError, ValueError):  # it has just ended
             continue
-        if int(parent) == os.getpid():
+        if int(parent) == os.getpid() and int(its_group) != group:
             children.append(int(process))
     return children
 

@@ -120,7 +120,7 @@ class _Trials:
         self._folder = folder
         self._environment = environment
         self._progress = progress
-        self._has_seen_metric = search.best is not None
+        self._has_worked = search.best is not None  # a trial has run through, if only to NaN
 
     def plan(self, at_once: int | None) -> Plan[None]:
         self._progress.advance(sum(trial.state != State.RUNNING for trial in self._search.issued))
@@ -147,8 +147,9 @@ class _Trials:
         self._progress.advance(1)
         self._progress.note_new_work()
         self._progress.say(self._described(trial))
-        self._has_seen_metric = self._has_seen_metric or bool(output.values)
-        if not self._has_seen_metric:
+        if output.values and (ending.error is None or output.is_stopped):
+            self._has_worked = True
+        if not self._has_worked:
             self._stop_if_hopeless()
 
     def _variables(self) -> dict[str, str]:

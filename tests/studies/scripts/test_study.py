@@ -119,7 +119,7 @@ def test_a_wrong_metric_stops_early_and_the_mended_command_starts_afresh(capsys)
 
 
 def test_a_command_that_always_crashes_stops_early(capsys):
-    assert tune("echo . >> ran; exec missing-program") == 2
+    assert tune("echo . >> ran; echo loss: 1; exec missing-program") == 2
     assert len(lines("ran")) == 8 and "missing-program: not found" in capsys.readouterr().err
 
 
@@ -150,9 +150,17 @@ def test_a_script_that_goes_on_beyond_its_steps_is_ended_there():
     assert (trial.state, trial.value) == ("complete", 3)
 
 
+@pytest.mark.slow
 def test_no_process_outlives_its_trial():
-    assert tune(f"{FAMILY} echo loss: 1", "--evaluations 2") == 0
-    assert len(lines("pids")) == 6 and not survivors()
+    assert tune(f"{FAMILY} echo loss: 1", "--evaluations 1") == 0
+    assert len(lines("pids")) == 3 and not survivors()
+
+
+def test_what_a_trial_leaves_behind_may_clean_up():
+    script = """(trap 'echo loss: 1; exit' TERM; touch ready; sleep 600 & wait) &
+        until [ -e ready ]; do sleep 0.01; done"""
+    assert tune(script, "--evaluations 1") == 0
+    assert Search.read("study").best.value == 1
 
 
 @pytest.mark.slow
