@@ -87,7 +87,7 @@ def _describe(
     table["rank"] = _ranks(known, case.sign, reference)
     table["seconds"] = case.rows(runs).groupby("optimizer")["seconds"].median()
     if case.constrained:
-        table["feasible"] = known["feasible"]
+        table["feasible"] = known["feasible"][list(samples)]
     return _labelled(table.rename_axis("optimizer").reset_index(), case)
 
 

@@ -105,7 +105,7 @@ def _lead_on_one_case(summary: pd.DataFrame, case: Case, leaders: list[str]) -> 
     leader = results.loc[leaders[0]]
     if case.constrained and leader["feasible"] == 0:
         return f"On {case.problem}, no run found a feasible point."
-    if case.constrained and results["feasible"].min() < 1:
+    if case.constrained and results["feasible"].min() < 1 and pd.notna(leader["feasible"]):
         return (
             f"On {case.problem}, the lead goes to {few_names(leaders)}, with {leader['feasible']:.0%} of "
             f"runs feasible and a mean {case.measure} of {leader['mean']:.4g} in those."

@@ -157,7 +157,10 @@ def _can_be_best(results: pd.DataFrame, statistic: str, case: Case) -> Any:
     lacks_it = results[statistic].isna() & results["mean"].notna()
     if statistic == "std" or lacks_it.any():
         return False
-    return results["feasible"] == results["feasible"].max() if case.constrained else True
+    if not case.constrained:
+        return True
+    shares = results["feasible"].fillna(1)  # as published means are taken to be
+    return shares == shares.max()
 
 
 def _percent(share: float) -> str:
@@ -268,7 +271,9 @@ def sensitivity(study: Study) -> list[Table]:
         groups = []
         for case, title in zip(study.cases, titles(study.cases), strict=True):
             results = case.rows(rows).set_index("value").reindex(values)
-            groups.append([_row(title) + _with_best(results["mean"], notation, case.sign)])
+            # Under constraints a better mean may rest on fewer feasible runs, which the rank allows for.
+            eligible = results["rank"] == results["rank"].min() if case.constrained else True
+            groups.append([_row(title) + _with_best(results["mean"], notation, case.sign, eligible)])
         footer = _row("Mean rank") + _with_best(study.mean_ranks(rows, "value").reindex(values), _fixed(2))
         note = f"The mean result of {optimizer} for each value of {parameter}, with the best in bold."
         tables.append(Table([str(parameter), *values], groups, 1, [footer], note))

@@ -66,6 +66,7 @@ def test_runs_are_read_from_any_layout_as_raw_values_or_errors(included, text):
         "No.,Mean error,Std. dev. | 1,1.5,0.25 | 2,6,2",
         "Function,Metric,jSO | F1,Ave,301.5 | ,SD,0.25 | ,Rank,1 | F2,Ave,406 | ,SD,2 | ,Rank,1",
         ",,jSO | F1,Mean,301.5 | ,Std,0.25 | F2,Mean,406 | ,Std,2",
+        "Function,Optimum,jSO,Rank,Remarks | F1,300,301.5 (0.25),1,checked | F2,400,406 (2),1,",
         "Function,jSO_mean,jSO_std | F1,1.5,0.25 | F2,6,2",
         "Function,jSO | F1,1.50E+00 ± 2.50E\N{MINUS SIGN}01 + | F2,6.00E+00 (2.00E+00) ≈ | +/=/-,1/1/0",
     ],
@@ -80,10 +81,10 @@ def test_means_are_read_from_any_layout(included, text):
 
 
 def test_means_are_ranked_and_get_no_mark(include):
-    folder = include("Function,Strong,Weak | F1,0,1e15 | F2,0,1e15")
-    assert list(folder.read_table("tables/ranks.csv")["optimizer"][[0, 3]]) == ["Strong", "Weak"]
+    folder = include("Function,DE/best/1,Weak | F1,0,1e15 | F2,0,1e15")
+    assert list(folder.read_table("tables/ranks.csv")["optimizer"][[0, 3]]) == ["DE/best/1", "Weak"]
     assert list(folder.read_table("tables/tests.csv")["optimizer"].unique()) == ["random"]
-    assert "does not give its budget" in folder.read_json("summary.json")["notes"][0]
+    assert "The budget is not given" in folder.read_json("summary.json")["notes"][0]
 
 
 def test_rounding_in_a_table_decides_no_rank_and_no_test(include):
@@ -100,6 +101,7 @@ def test_numbers_that_could_be_raw_values_or_errors_need_a_word(included):
     with pytest.raises(UserError, match=r"could be raw values, or errors.*jSO.csv:values=raw"):
         included(text)
     assert [each.mean for each in included(text, ":values=raw").reported] == [4700, 500]
+    assert [each.mean for each in included(text.replace("mean", "raw mean")).reported] == [4700, 500]
     assert [each.mean for each in included(text, ":values=errors").reported] == [5000, 900]
 
 
@@ -121,9 +123,11 @@ def test_numbers_that_could_be_raw_values_or_errors_need_a_word(included):
         ("problem,mean | F1,1 | F2,1", {"problems": "cec2022-f1,cec2021-f2"}, "Write the name in full"),
         ("problem,mean | F1,1 | F2,failed", {}, "jSO on cec2022-f2 is 'failed'"),
         ("problem,run,error | F1,1,1 | F1,2,NaN | F2,1,1 | F1,3,1", {}, "Run 2 of jSO on cec2022-f1"),
-        ("problem,best | pressure-vessel,1", {"problems": "pressure-vessel"}, "below the optimum"),
+        ("problem,run,best | pressure-vessel,1,1", {"problems": "pressure-vessel"}, "below the optimum"),
         ("problem,mean | pressure-vessel,5885.33", {"problems": "pressure-vessel"}, "multiples of 0.0625"),
         ("f,mean | 1,1 | 2,1 | 29,1", {"problems": "cec2017-f1"}, "add 1 to each"),
+        ("problem,run,error | F1,1,1 | F2,1,1 | F1,1,2 | F2,1,2", {}, "run 1 twice"),
+        ("problem,jSO | F1,1 | F1,0.1 | F2,1 | F2,0.1", {}, "more than once"),
         ("1.5,2.5,3.5 | 4.5,0.5,6.5", {}, "no headings"),
         ("problem,mean | F1,1 | F2,1", {"reference": "jSO"}, "optimizer with runs"),
     ],

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +37,7 @@ STATISTICS = {
 }
 QUANTITIES = {
     "errors": "error errors err",
+    "raw": "raw",
     "": "value values fitness fit cost objective score result results fval fbest gbest y hypervolume hv",
 }
 _KEY, _STATISTIC, _QUANTITY = (
@@ -45,9 +47,14 @@ _KEY, _STATISTIC, _QUANTITY = (
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?|inf"
 # Such as 1.2E+03, 1.2E+03 ± 4.5E+02, or 1.2E+03 (4.5E+02) with the mark of a test.
 _CELL = re.compile(rf"({_NUMBER})(?:(?:±|\+/?-|\()({_NUMBER})\)?)?\(?[-+=≈~*†‡]?\)?", re.IGNORECASE)
+_BESIDE_RESULTS = re.compile(
+    r".*(rank|time|seconds|pvalue|optimum|optimal|bias)s?|p|h|fopt|fmin|iter(ation)?s?|pop(ulation)?(size)?"
+)
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|")
 _RESULT_FILE = re.compile(r"(?P<optimizer>.+)_(?P<number>\d+)_(?P<dim>\d+)\.txt")
 
+PLACE = ("optimizer", "problem", "dim", "evaluations")
+FEWEST_RUNS = 3  # two numbers may well be a mean and a deviation
 MOST_NUMBERED_OPTIMIZERS = 10
 EXAMPLE = "Give it the columns optimizer, problem, dim, evaluations, run and error (or value, or mean)."
 
@@ -61,7 +68,7 @@ class Entry(NamedTuple):
     evaluations: float
     statistic: str  # RUN or one of STATISTICS
     number: float
-    is_error: bool = False  # whether its heading says so
+    kind: str | None = None  # "errors" or "raw", if its heading says which
     violation: float = 0.0
 
 
@@ -71,7 +78,7 @@ class _Heading(NamedTuple):
     optimizer: str | None = None
     problem: str | None = None
     statistic: str | None = None
-    is_error: bool = False
+    kind: str | None = None
 
 
 class ProblemNames:
@@ -125,9 +132,7 @@ def _of_result_files(folder: Path, names: ProblemNames) -> Iterator[Entry]:
         problem = names.find(match["number"]) or match["number"]
         final, spent = (rows[15], rows[16]) if len(rows) == 17 else (rows[-1], rows[-1] * np.nan)
         for error, evaluations in zip(final, spent, strict=True):
-            yield Entry(
-                match["optimizer"], problem, int(match["dim"]), evaluations, RUN, error, is_error=True
-            )
+            yield Entry(match["optimizer"], problem, int(match["dim"]), evaluations, RUN, error, "errors")
 
 
 class _Layout:
@@ -143,19 +148,14 @@ class _Layout:
             if key is not None:
                 self._keys.setdefault(key, column)
         unkeyed = table.columns.drop(self._keys.values())
-        self._others = [column for column in unkeyed if _plain(column) not in _KEY]
+        self._others = [column for column in unkeyed if self._may_hold_results(column)]
 
     def entries(self) -> Iterator[Entry]:
         table = self._table.copy()
-        for key in self._keys.keys() & {"optimizer", "problem", "dim", "evaluations"}:
+        for key in self._keys.keys() & PLACE:
             table[self._keys[key]] = table[self._keys[key]].ffill()  # merged cells
         headings = self._headings()
-        # Without a word on what they are, several numbers in one place are runs, and a lone one a mean.
-        places = [
-            self._keys[key] for key in ("optimizer", "problem", "dim", "evaluations") if key in self._keys
-        ]
-        repeats = table.duplicated(places).any() if places else len(table) > 1
-        has_runs = self._has_run_numbers() or (repeats and "statistic" not in self._keys)
+        has_runs = self._has_runs(table)
         for _, row in table.iterrows():
             keys = {key: row[column] for key, column in self._keys.items()}
             for column, heading in headings.items():
@@ -172,9 +172,25 @@ class _Layout:
             return "problem"
         return "optimizer" if column == self._table.columns[0] else None
 
-    def _has_run_numbers(self) -> bool:
-        """A column called runs may instead say how many there were."""
-        return "run" in self._keys and _plain(self._keys["run"]) != "runs"
+    def _may_hold_results(self, column: str) -> bool:
+        is_something_else = _plain(column) in _KEY or _BESIDE_RESULTS.fullmatch(_plain(column))
+        return not is_something_else and self._table[column].dropna().map(_is_result).any()
+
+    def _has_runs(self, table: pd.DataFrame) -> bool:
+        """Without a word on what they are, several numbers in one place are runs, and a lone one a mean."""
+        if "statistic" in self._keys:
+            return False
+        place = [self._keys[key] for key in PLACE if key in self._keys]
+        run = self._keys.get("run")
+        if run is None or _plain(run) == "runs":  # which says how many there were
+            most_rows = table.value_counts(place, dropna=False).max() if place else len(table)
+            return most_rows >= FEWEST_RUNS
+        repeated = table[run][table.duplicated([*place, run])].dropna()
+        if len(repeated):
+            raise UserError(
+                f"It has run {_text(repeated.iloc[0])} twice for one optimizer and problem. {EXAMPLE}"
+            )
+        return True
 
     def _headings(self) -> dict[str, _Heading]:
         """The columns of results."""
@@ -186,8 +202,8 @@ class _Layout:
         headings = {column: _heading(column) for column in named}
         numbered = _numbered_runs(named or self._others)
         if numbered:
-            is_error = "err" in numbered[0].lower()
-            return dict.fromkeys(numbered, _Heading(statistic=RUN, is_error=is_error))
+            kind = "errors" if "err" in numbered[0].lower() else None
+            return dict.fromkeys(numbered, _Heading(statistic=RUN, kind=kind))
         anonymous = {column: each for column, each in headings.items() if each.optimizer is None}
         if anonymous:
             return self._of_one_kind(anonymous)
@@ -199,14 +215,14 @@ class _Layout:
 
     def _of_one_kind(self, headings: dict[str, _Heading]) -> dict[str, _Heading]:
         """Of errors and raw values side by side, the errors; but an infeasible run has none."""
-        errors = [column for column, each in headings.items() if each.is_error]
+        errors = [column for column, each in headings.items() if each.kind == "errors"]
         if not errors or len(errors) == len(headings):
             return headings
         use_errors = self._table[errors].notna().all(axis=None)
         return {
             column: each
             for column, each in headings.items()
-            if each.is_error == use_errors or each.statistic == "std"
+            if (column in errors) == use_errors or each.statistic == "std"
         }
 
     def _by_problem(self) -> dict[str, _Heading]:
@@ -249,7 +265,7 @@ class _Layout:
             evaluations=_count(keys.get("evaluations")),
             statistic=statistic,
             number=_number(match[1]) if match else math.nan,
-            is_error=heading.is_error,
+            kind=heading.kind,
             violation=_violation(keys),
         )
         if match and match[2]:
@@ -277,6 +293,8 @@ def _heading(column: str) -> _Heading:
     words = [word for word in re.split(r"[\s_()\[\].±/]+|(?<=[a-z]{3})(?=[A-Z][a-z])", column) if word]
     if _plain(column) in _STATISTIC:
         words = [column]
+    if re.search(r"\w[/_-]best[/_-]", column):  # the name of a variant such as DE/best/1
+        return _Heading(optimizer=column)
     statistics = [_STATISTIC[_plain(word)] for word in words if _plain(word) in _STATISTIC]
     quantities = [_QUANTITY[_plain(word)] for word in words if _plain(word) in _QUANTITY]
     if not statistics and not quantities:
@@ -285,7 +303,10 @@ def _heading(column: str) -> _Heading:
     optimizer = " ".join(word for word in words if _plain(word) not in known)
     if optimizer.isdecimal():  # a heading that is repeated, as in "mean.1"
         optimizer = ""
-    return _Heading(optimizer or None, None, statistics[0] if statistics else None, "errors" in quantities)
+    kinds = [kind for kind in quantities if kind]
+    return _Heading(
+        optimizer or None, None, statistics[0] if statistics else None, kinds[0] if kinds else None
+    )
 
 
 def _violation(keys: dict[str, Any]) -> float:
@@ -318,7 +339,8 @@ def _compact(cell: Any) -> str:
 
 def _text(cell: Any) -> str:
     is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
-    return str(int(cell)) if is_whole else str(cell).strip().strip("'")  # MATLAB may quote its strings
+    text = str(int(cell)) if is_whole else unicodedata.normalize("NFC", str(cell))
+    return text.strip().strip("'")  # MATLAB may quote its strings
 
 
 def _plain(cell: Any) -> str:

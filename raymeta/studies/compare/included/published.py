@@ -76,9 +76,10 @@ def _assumptions(table: pd.DataFrame, source: Source, benchmarks: Sequence[Funct
     for column, what in (("evaluations", "budget"), ("dim", "dimension")):
         is_fixed = column == "dim" and all(each.problem.variable_names for each in benchmarks)
         if table[column].isna().all() and getattr(source, column) is None and not is_fixed:
+            otherwise = f", or write {source.path}:{column}=N" if source.path else ""
             notes.append(
-                f"{source.name} does not give its {what}, which was taken to be this study's. To have that "
-                f"checked, add a column {column}, or write {source.name}:{column}=N."
+                f"The {what} is not given in {source.name}, and was taken to be this study's. To have that "
+                f"checked, add a column {column}{otherwise}."
             )
     return notes
 
@@ -95,7 +96,10 @@ def _rows_on(benchmark: FunctionBenchmark, table: pd.DataFrame, optimizer: str) 
     gaps = runs.isna() & runs.bfill().notna()
     if gaps.any():
         raise UserError(f"Run {gaps.argmax() + 1} of {optimizer} on {case.problem} has no result.")
-    return rows.dropna(subset="number")
+    rows = rows.dropna(subset="number")
+    if not rows["statistic"].isin([RUN, "mean"]).any():
+        raise UserError(f"It has neither the runs nor the mean of {optimizer} on {case.problem}.")
+    return rows
 
 
 def _check_budget(rows: pd.DataFrame, benchmark: FunctionBenchmark, optimizer: str) -> None:
@@ -118,17 +122,19 @@ def _kinds(results: dict[str, dict[FunctionBenchmark, pd.DataFrame]], source: So
     kinds = set(shown.values()) - {None}
     unclear = [name for name, kind in shown.items() if kind is None]
     if unclear and len(kinds) != 1:
+        otherwise = f", or write {source.path}:values=raw or :values=errors" if source.path else ""
         raise UserError(
             f"The results of {few_names(unclear)} could be raw values, or errors (value minus optimum). Say "
-            f"which, as in {source.name}:values=raw or {source.name}:values=errors."
+            f"which by a heading such as 'error' or 'raw mean'{otherwise}."
         )
     return {name: bool(min(kinds) if kind is None else kind) for name, kind in shown.items()}
 
 
 def _are_errors(by_benchmark: dict[FunctionBenchmark, pd.DataFrame]) -> bool | None:
     """None if the numbers could be either."""
-    if any(rows["is_error"].any() for rows in by_benchmark.values()):
-        return True
+    headed = {kind for rows in by_benchmark.values() for kind in rows["kind"].dropna()}
+    if headed:
+        return "errors" in headed
     excesses = []  # of each problem's lowest number over its optimum, as a share of that
     for benchmark, rows in by_benchmark.items():
         problem = benchmark.problem
@@ -213,10 +219,10 @@ def _reported(rows: pd.DataFrame, benchmark: FunctionBenchmark, optimizer: str) 
         repeated = rows.index[rows.index.duplicated()][0]
         raise UserError(
             f"It has the {repeated} of {optimizer} on {case.problem} more than once. "
-            "Use one row of headings, with names such as 'jSO mean' and 'jSO std'."
+            "Say what each number is: in a column run or statistic, or in one row of headings such as 'jSO std'."
         )
     if "mean" not in rows.index:
-        raise UserError(f"It has neither the runs nor the mean of {optimizer} on {case.problem}.")
+        raise UserError(f"It has the runs of {optimizer} on {case.problem}, but not on every problem.")
     statistics = rows["error" if case.column == "error" else "best"].to_dict()
     return Reported(optimizer, case.problem, case.dim, rounding=rows["rounding"]["mean"], **statistics)
 
@@ -227,13 +233,13 @@ def _descriptions(included: Included, are_errors: dict[str, bool], source: Sourc
     with_runs = list(dict.fromkeys(run.optimizer for run in included.runs))
     if with_runs:
         notes.append(
-            f"{source.name} gives the runs of {few_names(with_runs)}, as {kinds}. They share no seeds with "
-            "ours, so the rank-sum test decides their marks."
+            f"The runs of {few_names(with_runs)} were read from {source.name}, as {kinds}. They share no "
+            "seeds with ours, so the rank-sum test decides their marks."
         )
     without = list(dict.fromkeys(each.optimizer for each in included.reported))
     if without:
         notes.append(
-            f"{source.name} gives the means of {few_names(without)}, as {kinds}. Without runs there is no "
-            "test on a problem: the means are ranked, and over the problems the sign test decides."
+            f"The means of {few_names(without)} were read from {source.name}, as {kinds}. Without runs there "
+            "is no test on a problem: the means are ranked, and over the problems the sign test decides."
         )
     return notes
