@@ -219,7 +219,7 @@ def _reported(rows: pd.DataFrame, benchmark: FunctionBenchmark, optimizer: str) 
         repeated = rows.index[rows.index.duplicated()][0]
         raise UserError(
             f"It has the {repeated} of {optimizer} on {case.problem} more than once. "
-            "Say what each number is: in a column run or statistic, or in one row of headings such as 'jSO std'."
+            "Say what each number is: in a column run or statistic, or by headings such as 'jSO std'."
         )
     if "mean" not in rows.index:
         raise UserError(f"It has the runs of {optimizer} on {case.problem}, but not on every problem.")
