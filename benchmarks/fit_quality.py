@@ -101,8 +101,8 @@ def run(job: Job) -> dict[str, Any]:
         if count < held.sum():
             record["truth"] = np.mean(learned.predictions[count:, -1] == data.y[len(patients) :])
     elif job.who == "lasso":
-        lasso = BaselineRun(target.baselines()["lasso"], target, FoldTables(data), SIZE)
-        predictions["lasso"] = run_plan(lasso.plan(fold))
+        lasso = BaselineRun({"lasso": target.baselines()["lasso"]}, target, FoldTables(data), SIZE)
+        predictions |= run_plan(lasso.plan(fold))
     record["seconds"] = time.process_time() - start
     if (rival := job.who.rpartition("+")[2]) in ("forest", "boosting"):
         preprocessing, X, X_valid = data.prepare_split(fold.outer)

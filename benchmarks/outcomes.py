@@ -28,9 +28,9 @@ from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, 
 from raymeta.data import DataOptions, load_dataset
 from raymeta.data.dataset import Dataset
 from raymeta.engine.runner import run_plan
-from raymeta.models.cox import lasso_path
+from raymeta.models.newton import lasso_path
 from raymeta.models.risk_sets import RiskSets
-from raymeta.procedure.baselines import baselines_for
+from raymeta.procedure.baselines import BaselineRun
 from raymeta.procedure.folds import CrossValidation, FoldTables, StudyData, assemble, outer_folds
 from raymeta.procedure.learning import learn
 from raymeta.targets import Target, target_of
@@ -65,9 +65,9 @@ def one_fit(name: str, seed: int) -> dict[str, float]:
     methods = {"raymeta": raymeta.Method()}
     learned = [run_plan(learn(methods, target, tables.of(fold.outer), fold))["raymeta"] for fold in folds]
     said = {"raymeta": [each.predictions for each in learned]}
-    for model, baseline in baselines_for(dataset, target, tables, 20).items():
-        if model != "random-forest":
-            said[model.removesuffix("-cox")] = [run_plan(baseline.plan(fold)) for fold in folds]
+    linear = {name.removesuffix("-cox"): target.baselines()[name] for name in target.linear_baselines}
+    by_fold = [run_plan(BaselineRun(linear, target, tables, 20).plan(fold)) for fold in folds]
+    said |= {model: [each[model] for each in by_fold] for model in linear}
     predictions = {model: assemble(numbers, each) for model, each in said.items()}
     scorer = target.scorer(dataset.y, Sampling.of(dataset.groups, numbers))
     row = {model: scorer.value(target.primary, each) for model, each in predictions.items()}

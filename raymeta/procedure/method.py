@@ -26,6 +26,7 @@ from raymeta.targets import Target
 AUTO = "auto"
 NETWORK_ENSEMBLE = 5
 AUTO_BUDGET, AUTO_ENSEMBLE = 20, 3  # the recipe matters more than a network's settings
+FEWEST_ROWS_TO_SEARCH = 400  # with fewer, a search all but never shows that it beats another default
 MOST_SVM_ROWS = 50_000  # its time grows faster than the square of the rows
 
 
@@ -142,14 +143,18 @@ class Method:
         return PanelOptions(tuple(routes), selector, sizes, may_shrink, quick, len(data.keep))
 
     def _routes(self, data: StudyData, target: Target) -> list[Route]:
-        """The default first. An optimizer that was named searches for the default panel."""
+        """The default first."""
         default, *others = (Route(*each) for each in target.routes)
+        ridge, search = default._replace(name=recipes.RIDGE), default._replace(name=recipes.SEARCH)
         if self.optimizer is not None:
-            default = default._replace(name=recipes.SEARCH)
+            leading = [search]
         elif data.origins is not None:  # a search would let a large table drown a small one
-            others.insert(0, default)
-            default = default._replace(name=recipes.RIDGE)
-        return list(dict.fromkeys([default, *others]))
+            leading = [ridge, default]
+        else:
+            leading = [default]
+        if len(data.y) >= FEWEST_ROWS_TO_SEARCH:
+            others.append(search)
+        return list(dict.fromkeys([*leading, *others]))
 
     @property
     def _names_its_selector(self) -> bool:

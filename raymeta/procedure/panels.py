@@ -151,8 +151,7 @@ def _choose_size(
     losses, tried = _score_sizes(target, validation, route, raws)
     if not options.may_shrink:
         return options.sizes[-1], tried
-    # A panel is there for what it adds: to the covariates, or else to guessing.
-    null_loss = losses[options.kept].mean() if options.kept in losses else target.null_loss(validation.y)
+    null_loss = target.null_loss(validation.y)
     return choose_size(losses, validation.groups, target.size_rule, null_loss, options.kept), tried
 
 

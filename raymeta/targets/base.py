@@ -121,16 +121,7 @@ class Target(ABC):
     penalties: ClassVar[Sequence[float]] = (100.0, 10.0, 1.0)
     # What a fold takes unless its inner folds speak for something else.
     scales: ClassVar[Sequence[str]] = (ROBUST, STANDARD)  # the default first
-    # The ways to a panel that are tried, each a scale and a route. The default is first.
-    routes: ClassVar[Sequence[tuple[str, str]]] = (
-        (STANDARD, "search"),
-        (ROBUST, "search"),
-        (STANDARD, "lasso"),
-        (ROBUST, "lasso"),
-        (ROBUST, "joint"),
-    )
     default_model: ClassVar[str] = "average"  # or "linear", "trees" or "network"
-    size_rule: ClassVar[SizeRule]
     # Metrics beside `primary` in which the gain over kept columns is tested.
     gains: ClassVar[Sequence[str]] = ()
     # What a comparison of optimizers shows. They can be ranked on the first kind, where higher is better.
@@ -148,6 +139,16 @@ class Target(ABC):
     @abstractmethod
     def of_array(cls, y: np.ndarray) -> tuple[Self, np.ndarray]:
         """For an outcome as an estimator is given it: its target, and its y."""
+
+    @property
+    def routes(self) -> Sequence[tuple[str, str]]:
+        """The ways to a panel that are tried, each a scale and a route. The default is first."""
+        by_scale = [(scale, route) for route in ("search", "lasso") for scale in self.scales]
+        return [*by_scale, (ROBUST, "joint")]
+
+    @property
+    @abstractmethod
+    def size_rule(self) -> SizeRule: ...
 
     # Splits
 

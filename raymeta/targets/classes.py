@@ -48,14 +48,12 @@ class Classes(Target):
     linear_name = "logistic"
     ratio_name = "odds_ratio"
     calibration = ClassCalibration
-    routes = ((ROBUST, "ridge"), (ROBUST, "lasso"), (ROBUST, "joint"))
     default_model = "linear"
     gains = ("auc", "brier")
     ranking_metrics = (primary, "accuracy", "auc", "f1", "mcc", "sensitivity", "specificity", "precision")
     linear_baselines = ("logistic", "filter-logistic")
     univariate_filter = "class-f-test"
     balanced_settings = MappingProxyType({"class_weight": "balanced"})
-    size_rule = SizeRule(margin=0.15, evidence=2, tolerance=2, gain_lost=0.07, usual_share=0.7)
 
     classes: list[str]
     positive: int | None = None
@@ -72,6 +70,18 @@ class Classes(Target):
         if len(classes) < 2:
             raise UserError("The labels hold one class. Selecting features needs at least two.")
         return cls([str(each) for each in classes]), codes
+
+    @property
+    def routes(self) -> Sequence[tuple[str, str]]:
+        """Ridge's panel is the steadiest, but of several classes it would serve only the easiest."""
+        default = "ridge" if len(self.classes) == 2 else "search"
+        return (ROBUST, default), (ROBUST, "lasso"), (ROBUST, "joint")
+
+    @property
+    def size_rule(self) -> SizeRule:
+        if len(self.classes) == 2:
+            return SizeRule(margin=0.15, evidence=2, tolerance=2, gain_lost=0.07, usual_share=0.7)
+        return SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     def with_sensitivity(self, sensitivity: float) -> Self:
         if not 0 < sensitivity <= 1:

@@ -42,7 +42,6 @@ class Numbers(Target):
     ranking_metrics = (primary,)
     error_metrics = ("rmse", "mae")
     linear_baselines = ("ridge", "lasso")
-    size_rule = SizeRule(margin=0, evidence=1, tolerance=0.5)
 
     name: str  # of the outcome's column
 
@@ -53,6 +52,10 @@ class Numbers(Target):
     @classmethod
     def of_array(cls, y: np.ndarray) -> tuple[Self, np.ndarray]:
         return cls("y"), np.asarray(y, float)
+
+    @property
+    def size_rule(self) -> SizeRule:
+        return SizeRule(margin=0, evidence=1, tolerance=0.5)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return strata_of(y)

@@ -49,7 +49,6 @@ class Survival(Target):
     gains = ("auc", "brier")
     ranking_metrics = (primary,)  # a run gives only a risk score
     linear_baselines = ("ridge-cox", "lasso-cox")
-    size_rule = SizeRule(margin=0, evidence=1.5, tolerance=0.5)
 
     time: str  # the name of the column
     horizons: list[float]  # ascending
@@ -79,6 +78,10 @@ class Survival(Target):
                 f"{last:g}, where the follow-up ends."
             )
         return replace(self, horizons=times.tolist())
+
+    @property
+    def size_rule(self) -> SizeRule:
+        return SizeRule(margin=0, evidence=1.5, tolerance=0.5)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return strata_of(y)
