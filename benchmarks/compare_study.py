@@ -18,12 +18,14 @@ TODAY = "l-srtde,l-shade,de,pso,ga,gwo,ahala"
 
 
 def study(optimizers: str, suite: str, dim: int, runs: int, evaluations: int, workers: int) -> list[Row]:
-    work = f"compare: 8 optimizers, {suite.upper()}, D = {dim}, {runs} x {evaluations:,}, {workers} workers"
+    count = len(optimizers.split(",")) + 1  # with random search
+    size = f"{runs} x {evaluations:,}, {workers} workers"
+    work = f"compare: {count} optimizers, {suite.upper()}, D = {dim}, {size}"
     with tempfile.TemporaryDirectory() as out:
         what = ["--optimizers", optimizers, "--problems", suite, "--dim", dim, "--evaluations", evaluations]
         seconds, memory = run_command(["compare", *what, "--runs", runs, "--workers", workers, "--out", out])
-        size = sum(file.stat().st_size for file in Path(out).rglob("*") if file.is_file())
-    return [Row(work, seconds), Row("its peak memory", memory, "GB"), Row("its folder", size / 1e6, "MB")]
+        stored = sum(file.stat().st_size for file in Path(out).rglob("*") if file.is_file())
+    return [Row(work, seconds), Row("its peak memory", memory, "GB"), Row("its folder", stored / 1e6, "MB")]
 
 
 def on_cec2017(runs: int) -> list[Row]:
@@ -31,10 +33,13 @@ def on_cec2017(runs: int) -> list[Row]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    rows = study(AHALA_PAPER, "cec2021", 20, 1 if quick else 30, 75_000, 2)
-    targets = "" if quick else "under 900 s", "under 2 GB", "" if quick else "under 50 MB"
+    if quick:
+        yield from study("ahala,gwo", "sphere", 2, 1, 50, 1)
+        return
+    rows = study(AHALA_PAPER, "cec2021", 20, 30, 75_000, 2)
+    targets = "under 900 s", "under 2 GB", "under 50 MB"
     yield from (replace(row, target=target) for row, target in zip(rows, targets, strict=True))
-    yield from on_cec2017(1 if quick else 30)
+    yield from on_cec2017(30)
 
 
 if __name__ == "__main__":

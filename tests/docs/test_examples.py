@@ -80,6 +80,7 @@ def shrink_studies(monkeypatch):
 
     monkeypatch.setattr(raymeta, "fit", small_fit)
     monkeypatch.setattr(raymeta, "compare", small_compare)
+    monkeypatch.setattr("raymeta.studies.compare.cec.TIMED_EVALUATIONS", 200)
 
 
 @pytest.fixture(scope="module")
