@@ -56,6 +56,7 @@ nav:
   - Estimators:
       - selection.md
       - networks.md
+      - evolve.md
       - search.md
   - Searching:
       - minimize.md

@@ -63,6 +63,7 @@ class Weights:
 
 
 def _pieces_of(module: nn.Module) -> Iterator[_Piece]:
+    layers = dict(module.named_modules())
     end = 0
     for name, parameter in module.named_parameters():
         if nn.parameter.is_lazy(parameter):
@@ -74,7 +75,7 @@ def _pieces_of(module: nn.Module) -> Iterator[_Piece]:
         if not parameter.is_floating_point() or not parameter.isfinite().all():
             raise UserError(f"The parameter {name} must hold finite, real numbers. Mend it, or freeze it.")
         start = parameter.detach().clone()
-        layer = module.get_submodule(name.rpartition(".")[0])
+        layer = layers[name.rpartition(".")[0]]
         columns = slice(end, end + start.numel())
         yield _Piece(name, parameter, start, _unit(start, layer), columns)
         end = columns.stop

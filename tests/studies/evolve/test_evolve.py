@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import random
+import warnings
 
 import numpy as np
 import pytest
@@ -85,7 +86,7 @@ def test_a_batched_budget_is_exact_too():
     assert (sum(rows), max(rows)) == (200, 4)
 
 
-@pytest.mark.parametrize("optimizer", ["auto", "cma-es", "pso:population=10"])
+@pytest.mark.parametrize("optimizer", ["auto", "cma-es", "de:population=10"])
 def test_an_accuracy_is_raised_by_any_optimizer(optimizer):
     def accuracy(module):
         return ((module(INPUTS)[:, 0] > 0) == (OUTCOME > 0)).float().mean()
@@ -126,6 +127,14 @@ def test_weights_keep_their_precision(dtype):
     result = evolve(module, error, 500)
     assert module.weight.dtype == dtype
     assert result.value == error(module).item() < 0.01
+
+
+def test_a_scripted_module():
+    with warnings.catch_warnings(action="ignore"):  # deprecated, but still met
+        module = torch.jit.script(network(nn.BatchNorm1d(4)))
+    result = evolve(module, error, 100)
+    assert not any(buffer.any() for name, buffer in module.named_buffers() if "var" not in name)
+    assert result.value == pytest.approx(error(module).item()) and result.value < 0.8 * result.start_value
 
 
 class Reader(nn.Module):
