@@ -40,12 +40,18 @@ from raymeta.analysis.survival import above_median, kaplan_meier, log_rank
 from raymeta.analysis.utility import predictive_values
 from raymeta.analysis.verdict import BETTER
 from raymeta.analysis.wilcoxon import rank_sum, signed_rank
+from raymeta.engine.plan import Shared, run_inline
 from raymeta.models.risk_sets import RiskSets
+from raymeta.procedure.folds import OuterFold, StudyData
+from raymeta.procedure.formula import plan_formula
 from raymeta.report.outcomes.kaplan_meier import band
+from raymeta.results.folder import FINAL
 from raymeta.studies.explain.models import harms_of
 from raymeta.studies.explain.outcomes import ClassesExplainer, NumbersExplainer, SurvivalExplainer
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets.classes import Classes
+from raymeta.targets.numbers import Numbers
+from raymeta.targets.survival import Survival
 from raymeta.targets.survival_scores import calibration_bins
 
 NULL = {
@@ -218,6 +224,25 @@ def importance(outcome: str, world: World, rng: np.random.Generator, number: int
     yield f"{outcome}: importance", misses(explainer.importance(harm)["importance"][0], 0)
 
 
+TARGETS = {
+    "classes": Classes(["a", "b"], positive=1),
+    "number": Numbers("y"),
+    "survival": Survival("time", [HORIZON]),
+}
+
+
+def covariates(outcome: str, world: World, rng: np.random.Generator, number: int) -> Errors:
+    """The formula's coefficient of a covariate that has no effect, beside four markers."""
+    X, y, patients, sites = draw(world, outcome, rng, null_studies.site_shifts(world, rng))
+    data = StudyData(X.astype(np.float32), y, patients, keep=(0,), batch=sites if sites.any() else None)
+    target = TARGETS[outcome]
+    fold = OuterFold.of(FINAL, np.zeros(len(y), dtype=bool), data, target, number)
+    names = list(map(str, range(world.features)))
+    formula = run_inline(plan_formula(target, Shared(data), fold, [None] * len(fold.inner), None, names))
+    term = next(term for term in formula.terms if term.column == 0)
+    yield f"{outcome}: a covariate's coefficient", abs(term.coefficients[0]) > term.margins[0]
+
+
 def permutations(world: World, rng: np.random.Generator, number: int) -> Errors:
     """With one split in place of five folds: the test is exact or not, whatever the score."""
     X, y, patients, sites = draw(world, "number", rng, null_studies.site_shifts(world, rng))
@@ -278,7 +303,7 @@ def resplits(world: World, rng: np.random.Generator, number: int) -> Errors:
     yield "corrected resampled t-test", corrected_t_test(first - second, 1 / null_studies.FOLDS).p < ALPHA
     if world.sites == 1:  # otherwise the site is a true signal
         test = corrected_t_test(first, 1 / null_studies.FOLDS)
-        low, high = wilson(test.mean, Classes(["a", "b"]).effective_patients(y, patients))
+        low, high = wilson(test.mean, TARGETS["classes"].effective_patients(y, patients))
         yield "mean score over resplits", not min(test.low, low) <= 0.5 <= max(test.high, high)
 
 
@@ -288,6 +313,7 @@ PARTS: dict[str, tuple[list[Simulation], dict[str, World]]] = {
     "cohorts": ([partial(scores, outcome) for outcome in OUTCOMES], COHORTS),
     "features": ([partial(features, outcome) for outcome in OUTCOMES], NULL),
     "importance": ([partial(importance, outcome) for outcome in OUTCOMES], NULL),
+    "covariates": ([partial(covariates, outcome) for outcome in OUTCOMES], NULL),
     "permutations": ([permutations], NULL),
     "enrichment": ([enrichment], {"plain": NULL["plain"]}),
     "optimizers": ([optimizers], {name: NULL[name] for name in ("plain", "skewed")}),

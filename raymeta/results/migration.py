@@ -287,5 +287,9 @@ def _fit_statistics(summary: dict[str, Any], read_json: ReadJson) -> dict[str, A
         f"Bengio, 2003) and {second}",
         "within_sites": False,
         "blocks": [],
+        "allowed_for": {
+            "covariates": [],
+            "sites": None,
+        },  # kept columns were penalised, and sites only checked
         "effective_patients": summary["tested"]["patients"],
     } | summary

@@ -173,12 +173,31 @@ def _choices(folder: ResultsFolder, view: View, settings: Mapping[str, Any]) -> 
         yield f"A panel{most} was chosen by {how}" + (f" ({named})." if named else ".")
     if data["keep"]:
         yield f"Every panel included {in_words(data['keep'])}."
+    yield from _allowances(summary)
+    if _table(folder, "panel.csv").get("replication", pd.Series()).notna().any():
+        yield "Each feature's replication was judged by selecting again in disjoint halves of the patients."
     if len(scales) > 1:
         yield "Features were standardised; the inner folds chose whether to rank-normalise heavy-tailed ones."
     else:
         yield f"Features entered as {SCALES.get(scales[0], scales[0]) if scales else SCALES['standard']}."
     yield from _models(view, settings, _table(folder, "trials.csv"))
     yield f"On the inner folds' validation samples, {view.calibration}."
+
+
+def _allowances(summary: Mapping[str, Any]) -> Iterator[str]:
+    """For covariates, sites and several tables."""
+    if summary["allowed_for"]["covariates"]:
+        yield "These covariates were not penalised, and candidates were ranked by what they add to them."
+    if summary["allowed_for"]["sites"]:
+        yield (
+            f"Candidates were centred within each value of {summary['allowed_for']['sites']}, by shrunken "
+            "means of the training samples; a new site was not shifted."
+        )
+    if summary["blocks"]:
+        yield (
+            "Screening allowed for each block's size, so that a small one could compete. Each block was also "
+            "scored alone and left out, with a linear model on the same folds."
+        )
 
 
 def _models(view: View, settings: Mapping[str, Any], trials: pd.DataFrame) -> Iterator[str]:
@@ -228,3 +247,8 @@ def _final(view: View) -> Iterator[str]:
     yield f"The final model was fitted by the same procedure on all samples, and uses {used}."
     if summary["formula"]:
         yield f"The formula is a {view.penalised} on the panel, evaluated on the same outer folds."
+        if summary["allowed_for"]["covariates"]:
+            yield (
+                "Its covariates' coefficients come from a second regression, on them and on the markers' "
+                "cross-validated score, with intervals by the jackknife over patients."
+            )

@@ -21,7 +21,7 @@ BASELINES = {
     "gradient-boosting": "gradient boosting",
     "random-forest": "a random forest",
     BATCH_ONLY: "a model of the batch alone",
-    KEPT_ONLY: "a linear model of the forced features alone",
+    KEPT_ONLY: "a linear model of the covariates alone",
 }
 _OUTCOMES = {BETTER: f"{MODEL} wins", WORSE: "the baseline wins", UNCLEAR: UNCLEAR}
 

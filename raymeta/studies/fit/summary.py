@@ -49,6 +49,10 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "panel_sizes": {name: np.mean([len(panel) for panel in each]) for name, each in panels.items()},
         **scored,
         "intervals": sampling.in_words(),
+        "allowed_for": {
+            "covariates": [dataset.names[column] for column in dataset.keep],
+            "sites": dataset.schema.batch_column,
+        },
         **final.outcome,
         "model": method.model_name,
         "chosen": {

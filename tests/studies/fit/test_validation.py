@@ -53,6 +53,11 @@ def test_the_cohort_is_scored_as_predict_scores_it(name, tmp_path):
     assert validation["scores"]["raymeta"][summary["metric"]]["mean"] > 0.65
     assert set(result.panel) == {"age", "g0", "g1"}
 
+    gain = validation["differences"]["kept-only"][summary["metric"]]
+    assert list(validation["calibration"]) == ["raymeta", "formula", "kept-only"] and gain["low"] > 0
+    (line,) = validation["calibration"]["formula"]
+    assert line["slope"]["low"] < 1.3 and line["slope"]["high"] > 0.7
+
     # The panel uses no protein, so that table is not needed.
     options = {"labels": tmp_path / "sheet.csv", "where": "cohort=second", **OUTCOMES[name][0]}
     table = raymeta.predict(result, {"genes": tables["genes"]}, out=tmp_path / "new.csv", **options)
@@ -71,13 +76,22 @@ def test_the_cohort_is_scored_as_predict_scores_it(name, tmp_path):
     )
     assert all(f"<h2>{title}</h2>" in page for title in ("Validation", "The patients", "Subgroups"))
     assert all(
-        words in methods for words in ("cohort=second", "genes (20 in 70", "subgroups of sex", "intercept")
+        words in methods
+        for words in ("cohort=second", "genes (20 in 70", "not penalised", "subgroups of sex", "intercept")
     )
+
+
+def assert_the_printed_formula_was_scored(result, cohort):
+    terms = result.formula.query("term in ('intercept', 'value')")
+    values = cohort.assign(intercept=1)[terms["feature"].fillna("intercept")]
+    scored = result.read_table("validation/baselines.csv").query("model == 'formula'")
+    np.testing.assert_allclose(scored["predicted"], values @ terms["coefficient"].to_numpy(), atol=1e-4)
 
 
 def test_the_cohort_decides_nothing_and_another_scale_loses_no_fit(tmp_path):
     tables, sheet = study("numbers")
     plain = fit("numbers", tables, sheet, tmp_path / "plain")
+    assert_the_printed_formula_was_scored(plain, tables["genes"].merge(sheet)[TRAINING:])
     tables["genes"].iloc[TRAINING:, :20] = 1000 + 100 * tables["genes"].iloc[TRAINING:, :20]
     sheet.loc[TRAINING:, "level"] *= -1
     changed = fit("numbers", tables, sheet, tmp_path / "changed")
