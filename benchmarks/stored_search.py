@@ -43,10 +43,6 @@ def by_raymeta(trials: int, folder: str) -> None:
     spend(raymeta.Search(SPACE, evaluations=trials, out=folder), trials)
 
 
-def without_report(trials: int, folder: str) -> None:
-    spend(raymeta.Search(SPACE, evaluations=trials + 1, out=folder), trials)
-
-
 def by_optuna(trials: int, folder: str) -> None:
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalStorage
@@ -57,18 +53,17 @@ def by_optuna(trials: int, folder: str) -> None:
     study.optimize(lambda trial: loss({name: trial.suggest_float(name, 0, 1) for name in NAMES}), trials)
 
 
-def cost_rows(trials: int, repeats: int) -> Iterator[Row]:
+def cost_row(trials: int, repeats: int) -> Row:
     """The searchers take turns, and the median counts. The objective takes no time."""
-    times: dict[Any, list[np.ndarray]] = {without_report: [], by_raymeta: [], by_optuna: []}
+    times: dict[Any, list[np.ndarray]] = {by_raymeta: [], by_optuna: []}
     for _ in range(repeats):
         for searcher, measured in times.items():
             with tempfile.TemporaryDirectory() as folder:
                 measured.append(clocks(lambda run=searcher, out=folder: run(trials, out)))
-    *ours, theirs = (np.median(each, axis=0) * 1000 / trials for each in times.values())
-    for own, ending in zip(ours, ["", ", with its share of the final report"], strict=True):
-        work = f"A stored trial, of {trials:,}{ending}"
-        quality = f"processor: {own[1]:.2f} and {theirs[1]:.2f} ms"
-        yield Row(work, own[0], "ms", "Optuna's TPE with its journal file", theirs[0], 2, quality)
+    ours, theirs = (np.median(each, axis=0) * 1000 / trials for each in times.values())
+    work = f"A stored trial, of {trials:,}, with its share of the report"
+    quality = f"processor: {ours[1]:.2f} and {theirs[1]:.2f} ms"
+    return Row(work, ours[0], "ms", "Optuna's TPE with its journal file", theirs[0], 2, quality)
 
 
 def reopening_row(optimizer: str, trials: int) -> Row:
@@ -181,9 +176,9 @@ def measure(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         by_raymeta(12, folder)  # pays for the imports
     if find_spec("optuna"):
-        list(cost_rows(12, 1))
+        cost_row(12, 1)
         for trials, repeats in [(20, 1)] if quick else [(100, 5), (1000, 1)]:
-            yield from cost_rows(trials, repeats)
+            yield cost_row(trials, repeats)
     yield reopening_row("gp", 20 if quick else 1000)
     yield reopening_row("de", 200 if quick else 10_000)
     for optimizer in ("de",) if quick else ("gp", "de"):
