@@ -11,9 +11,9 @@ from raymeta.models.columns import descending, first_appearances
 from raymeta.models.linear import elastic_net_path
 from raymeta.models.trees import grow_forest
 
-RIDGE_COLUMNS = 120
-RIDGE_PENALTY = 3_000.0  # with few rows the order leans to relevance, and with many to what a feature adds
-COPY_CORRELATION = 0.95  # such a column would take a place in the panel and add next to nothing
+RIDGE_COLUMNS = 150
+RIDGE_PENALTY = 4_000.0  # with few rows the order leans to relevance, and with many to what a feature adds
+COPY_CORRELATION = 0.99  # such a column would take a place in the panel and add next to nothing
 
 PATH_COLUMNS = 500  # the most relevant; the first few dozen to enter a path are among them
 PATH_SHARES = tuple(0.85**step for step in range(1, 45))  # of the penalty at which the first column enters

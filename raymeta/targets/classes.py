@@ -80,7 +80,7 @@ class Classes(Target):
     @property
     def size_rule(self) -> SizeRule:
         if len(self.classes) == 2:
-            return SizeRule(margin=0.15, evidence=2, tolerance=2, gain_lost=0.07, usual_share=0.7)
+            return SizeRule(margin=0.1, evidence=2, tolerance=2, gain_lost=0.05, usual_share=0.7)
         return SizeRule(margin=0.3, evidence=2, tolerance=2)
 
     def with_sensitivity(self, sensitivity: float) -> Self:
