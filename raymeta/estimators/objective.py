@@ -272,6 +272,7 @@ class Objective:
             "refit": {f"{prefix}epochs": trained.epoch, f"{prefix}patience": None},
             "probabilities": _as_columns(trained.predictions) if leads else None,
             "curves": trained.curves,
+            "curve": {} if self.scorer else dict(enumerate(trained.curves[1].tolist(), start=1)),
             "pruned": trained.dropped,
             "fidelity": trained.curves.shape[1],
         }

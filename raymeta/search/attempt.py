@@ -82,7 +82,7 @@ def with_constraints(
             if vectorized
             else _collected([returned], {}, objectives)
         )
-        return Scores(scores.values, columns)
+        return Scores(scores.values, columns, details=scores.details)
 
     return constrained
 

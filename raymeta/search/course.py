@@ -1,5 +1,6 @@
 """Where a search stands: its trials, who runs which, and what its sampler has been told."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 from raymeta.search.events import Finished, RoundStarted
 from raymeta.search.log import Log
-from raymeta.search.pruners import RankPruner
+from raymeta.search.pruners import Limits, Pruner
 from raymeta.search.samplers.base import Sampler
 from raymeta.search.strategy import Strategy
 from raymeta.search.trial import Mode, State, Trial
@@ -106,7 +107,9 @@ class Course:
         self.objectives: int | None = None
         self.constraints: int | None = None
         self.finished: Finished | None = None
-        self.pruner = None if self.steps is None else RankPruner(self.steps)
+        self.pruner: Pruner | None = None
+        if self.steps is not None:
+            self.pruner = Pruner(self.steps, self.strategy.space.size, self.strategy.trusts_curves)
         self._has_run_out = False
 
     def turn(self) -> AbstractContextManager[Any]:
@@ -139,6 +142,9 @@ class Course:
             self.objectives, self.constraints = len(trial.values), len(trial.constraints)
         if self.round is not None:
             self.round.tell(trial)
+        if self.pruner is not None:
+            self.pruner.note(trial)
+            self.pruner.spare(trial.number)  # the user wants to know how it ends
 
     def start_round(self, started: RoundStarted, new: Round | None) -> None:
         self.rounds.append(started)
@@ -158,14 +164,22 @@ class Course:
             else:
                 trial.mode = self.mode
                 self.history.add(trial)
+                if self.pruner is not None:
+                    self.pruner.start(
+                        trial.number, self.budget, self._first_unknown(trial.basis, trial.number)
+                    )
             self.issued.append(trial)
             if self.round is not None:
                 self.round.note_start(trial)
         self.owners[trial.number] = ""
         self.finished = None
+        if self.pruner is not None:
+            self.pruner.note(trial)
 
     def report(self, number: int, step: float, value: float) -> None:
         self.history[number].curve[step] = value
+        if self.pruner is not None:
+            self.pruner.note(self.history[number])
 
     def release(self, number: int) -> None:
         self.released.add(number)
@@ -180,8 +194,8 @@ class Course:
         trial.fidelity, trial.seconds, trial.details = ended.fidelity, ended.seconds, ended.details
         if trial.values:
             self.objectives, self.constraints = len(trial.values), len(trial.constraints)
-        if self.pruner is not None and trial.values and trial.curve:
-            self.pruner.add(list(trial.minimized().curve.values()))
+        if self.pruner is not None:
+            self.pruner.note(trial)
         if self.round is not None:
             self.round.note_end(trial)
 
@@ -203,6 +217,32 @@ class Course:
                 f"{len(trial.constraints)}."
             )
 
+    # Stopping early
+
+    def limits(self, trial: Trial) -> Limits:
+        """What a running trial must do to go on."""
+        if self.pruner is None or not self._has_one_objective:
+            return Limits()
+        scouts = self.round is not None and self.round.sampler.takes_places
+        before = self._first_unknown(trial.basis, trial.number)
+        return self.pruner.limits(trial.number, self.budget, before, scouts)
+
+    def stops(self, trial: Trial) -> bool:
+        """Whether a running trial should stop, after its last report."""
+        is_due = self.pruner is not None and self.pruner.is_due(trial.curve)
+        return is_due and self.limits(trial).stops(trial.minimized().curve)
+
+    @property
+    def _has_one_objective(self) -> bool:
+        """A curve follows the first objective. To stop trials by that alone would lose most of a front."""
+        return (self.objectives or self.strategy.objectives) == 1
+
+    def _first_unknown(self, basis: int, number: int) -> float:
+        """The number from which on trials must have no say in the one with this basis and number."""
+        if not self.strategy.waits:
+            return math.inf
+        return self.issued[basis].number if basis < len(self.issued) else number
+
     # The next trial
 
     def propose(self) -> Trial | None:
@@ -214,15 +254,23 @@ class Course:
                 return None
             started = self._next_round()
             self.start_round(started, self._round_of(started))
-        current, number = self.round, len(self.history)
+        current = self.round
         assert current is not None
-        trial = self.queued[0] if self.queued else current.propose(lambda sampler: sampler.ask(number))
+        trial = self.queued[0] if self.queued else current.propose(self._ask)
         if trial is None and current.is_outdated:
             return self.propose()
         self._has_run_out = trial is None and not self.owners
         if trial is not None:
             trial.basis = current.basis(len(self.issued))
         return trial
+
+    def _ask(self, sampler: Sampler) -> Trial | None:
+        number = len(self.history)
+        if self.pruner is not None and sampler.takes_places and self._has_one_objective:
+            assert self.round is not None
+            before = self._first_unknown(self.round.basis(len(self.issued)), number)
+            sampler.places = self.pruner.places(number, self.budget, before)
+        return sampler.ask(number)
 
     def _needs_round(self, current: Round) -> bool:
         last = self.rounds[-1]

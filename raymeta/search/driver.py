@@ -16,6 +16,7 @@ from raymeta.search import events
 from raymeta.search.course import FIRST_ROUND, Course
 from raymeta.search.live_report import LiveReport
 from raymeta.search.log import Log
+from raymeta.search.pruners import Limits
 from raymeta.search.samplers.base import Allowed
 from raymeta.search.storage import FolderStorage, Snapshot, Storage, stored_seed
 from raymeta.search.stored_course import StoredCourse
@@ -39,7 +40,7 @@ class Search:
     space : dict, list of dicts or list of pairs
         Names mapped to `Real`, `Integer`, `Categorical` or other ranges; or the bounds of a vector.
     optimizer : str, Sampler subclass or Optimizer subclass, default="auto"
-        A name such as "gp" or "de:population=20". "auto" is "gp" for up to 1,000 trials.
+        A name such as "gp" or "de:population=20". "auto" is "gp" for up to 1,000 trials, and with `steps`.
     evaluations : int, optional
         The budget, which counts the stored trials too. Without one, the search goes on until you stop asking.
     mode : {"min", "max"} or list of them, default="min"
@@ -90,6 +91,7 @@ class Search:
             seed,
             asynchronous=asynchronous,
             costly=True,
+            has_steps=steps is not None,
             allowed=allowed,
         )
         budget = None if evaluations is None else check_budget("evaluations", evaluations)
@@ -224,7 +226,7 @@ class Search:
         Returns
         -------
         bool
-            False if the search has `steps`, and the trial has made them all, has diverged or ranks low.
+            False if the search has `steps`, and the trial has made them all, has diverged or lags.
         """
         numbers = as_numbers(value)
         if len(numbers) != 1:
@@ -238,14 +240,30 @@ class Search:
             self._course.report(own.number, step, numbers[0])
             trial.curve[step] = numbers[0]
             self._told_to_stop.discard(own.number)
-            if self._course.pruner is None or self.steps is None:
+            if self.steps is None:
                 return True
             if step >= self.steps or math.isnan(numbers[0]):
                 return False
-            if self._course.pruner.stops(list(own.minimized().curve.values())):
+            if self._course.stops(own):
                 self._told_to_stop.add(own.number)
                 return False
             return True
+
+    def limits(self, trial: Trial) -> Limits:
+        """The rule that `report` applies now, for a trial that runs where it cannot call that.
+
+        Parameters
+        ----------
+        trial : Trial
+            As `ask` gave it.
+
+        Returns
+        -------
+        Limits
+            Its `stops(curve)` takes the losses so far, by step. Put them in `trial.curve` before `tell`.
+        """
+        with self._course.turn():
+            return self._course.limits(self._running(trial))
 
     def tell(
         self,
@@ -275,6 +293,9 @@ class Search:
             own = self._running(trial)
             has_result = trial.state != State.RUNNING and value is None and error is None
             ended = trial if has_result else self._ended(trial, value, constraints, error, pruned)
+            for step, reported in trial.curve.items():
+                if step not in own.curve:
+                    self._course.report(own.number, step, reported)
             if ended.fidelity is None and own.curve:
                 ended.fidelity = max(own.curve)
             if not ended.seconds and own.number in self._asked_at:

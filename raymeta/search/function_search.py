@@ -79,7 +79,7 @@ class ByTrials:
 
     def __init__(self, search: Search, evaluator: Evaluator, stopping: Stopping) -> None:
         self._search, self._stopping = search, stopping
-        self._run = Run(search, evaluator, _candidates, self._observe)
+        self._run = Run(search, evaluator, self._inputs, self._observe)
         self._stored = {trial.number for trial in search.issued if trial.state != State.RUNNING}
         self._seen: set[int] = set()
 
@@ -96,6 +96,11 @@ class ByTrials:
         if not history:
             return history, Trial(0, None), 0
         return history, history.best(), sum(trial.number in issued for trial in history)
+
+    def _inputs(self, trials: list[Trial]) -> tuple[Any, ...]:
+        parameters = [trial.parameters for trial in trials]
+        candidates = np.array(parameters) if isinstance(parameters[0], np.ndarray) else parameters
+        return (candidates,) if self._search.steps is None else (candidates, self._search.limits(*trials))
 
     def _observe(self, trials: list[Trial]) -> bool:
         for trial in trials:
@@ -262,8 +267,3 @@ def result_of(
 
 def _warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=4)  # at the call of `minimize`
-
-
-def _candidates(trials: list[Trial]) -> tuple[Any]:
-    parameters = [trial.parameters for trial in trials]
-    return (np.array(parameters) if isinstance(parameters[0], np.ndarray) else parameters,)

@@ -1,5 +1,6 @@
 """One search of one function."""
 
+import inspect
 import math
 import os
 import time
@@ -23,11 +24,13 @@ from raymeta.search.driver import Search, seed_for
 from raymeta.search.evaluator import Evaluator, check_seconds
 from raymeta.search.function_search import ByGenerations, ByTrials, MinimizeResult, result_of
 from raymeta.search.generations import SMALL_BUDGET
+from raymeta.search.pruners import Limits
 from raymeta.search.samplers.base import Allowed, Space
 from raymeta.search.stopping import Stopping
 from raymeta.search.storage import FolderStorage
 from raymeta.search.strategy import Strategy, is_sampler
 from raymeta.search.trial import Scores, State, Trial
+from raymeta.search.yielding import follow
 from raymeta.spaces import as_space
 from raymeta.spaces.vectors import VectorSpace
 
@@ -40,6 +43,7 @@ def minimize(
     optimizer: OptimizerLike = "auto",
     *,
     evaluations: int = 10_000,
+    steps: int | None = None,
     seed: int | None = 0,
     vectorized: bool = False,
     batch: int | None = None,
@@ -73,6 +77,9 @@ def minimize(
         A name such as "de:population=20". "auto" is "gp" for small budgets, and a population method beyond.
     evaluations : int, default=10_000
         The budget. Under 900, the default population is about its square root.
+    steps : int, optional
+        For an `f` that yields its loss after each step, such as an epoch: the steps of a whole trial. Poor
+        trials are stopped early, and a trial's value is the last that it yielded.
     seed : int or None, default=0
         Fixes the result, whatever the workers.
     vectorized : bool, default=False
@@ -130,13 +137,14 @@ def minimize(
             check_budget(name, count)
     check_seconds("timeout", timeout)
     check_workers(workers)
+    _check_steps(f, steps, vectorized or batch not in (None, 1), objectives)
     evaluations, seed = int(evaluations), seed_for(seed, out)
     stopping = Stopping(callback, target, patience, time.monotonic() + (timeout or math.inf))
     here = workers == 1 and address is None and trial_timeout is None
     gradient = parameters.pop("gradient", None)
     spec = optimizers.resolve(optimizer, **parameters)
 
-    score: Callable[[Any], Scores]
+    score: Callable[..., Scores]
     if isinstance(f, Problem):
         if constraints or equalities:
             raise UserError("Give the constraints of a Problem to the Problem, not to minimize.")
@@ -148,8 +156,11 @@ def minimize(
     else:
         constrained = bool(constraints or equalities)
         strategy = Strategy(spec, as_space(bounds, seed=seed), seed, objectives or 1, constrained)
-        function = with_constraints(f, constraints, equalities, vectorized, objectives) if constrained else f
-        score = partial(attempt, function, vectorized=vectorized, objectives=objectives)
+        if steps is None:
+            score = _scorer(f, constraints, equalities, vectorized, objectives)
+        else:
+            score = partial(_score_steps, f, steps, constraints, equalities)
+            strategy = replace(strategy, costly=True, has_steps=True)
     if distinct is None:  # with a large budget, looking for repeats may cost more than the calls do
         distinct = strategy.costly or evaluations < SMALL_BUDGET or strategy.space.size <= evaluations
     strategy = replace(
@@ -169,7 +180,7 @@ def minimize(
         timeout=trial_timeout,
     )
     first = _first_trials(strategy.space, x0, evaluations)
-    if here and out is None and _suits_arrays(strategy, evaluations, first):
+    if here and out is None and steps is None and _suits_arrays(strategy, evaluations, first):
         # Each call is made and timed on its own where it may be costly, or may be the last.
         singly = (distinct or stopping.may_stop) and not vectorized
         evaluator = evaluator if singly else replace(evaluator, batch=batch)
@@ -179,7 +190,7 @@ def minimize(
         return result_of(generations, strategy.space, evaluations, stopping)
 
     storage = None if out is None else FolderStorage(out)
-    with Search.of(strategy, evaluations, storage=storage, first=first) as search:
+    with Search.of(strategy, evaluations, steps=steps, storage=storage, first=first) as search:
         trials = ByTrials(search, evaluator, stopping)
         with _keeping_results(trials, stopping):
             if here:
@@ -246,8 +257,35 @@ def _first_trials(space: Space, x0: Any, evaluations: int) -> list[Trial]:
     return [Trial(0, each, point=point) for each, point in zip(given, points, strict=True)][:evaluations]
 
 
-def _apply(score: Callable[[Any], Scores], candidates: Any) -> Scores:
-    return score(candidates.copy() if _is_read_only(candidates) else candidates)
+def _check_steps(f: Any, steps: int | None, takes_many: bool, objectives: int | None) -> None:
+    if steps is None:
+        if inspect.isgeneratorfunction(f):
+            raise UserError("The function yields. Say with `steps` how often a whole trial does, such as 50.")
+        return
+    check_budget("steps", steps)
+    if isinstance(f, Problem) or takes_many or objectives not in (None, 1):
+        raise UserError(
+            "`steps` is for a function that takes one candidate, and yields one loss at each step."
+        )
+
+
+def _scorer(
+    f: Function, constraints: Any, equalities: Any, vectorized: bool, objectives: int | None
+) -> Callable[[Any], Scores]:
+    if constraints or equalities:
+        f = with_constraints(f, constraints, equalities, vectorized, objectives)
+    return partial(attempt, f, vectorized=vectorized, objectives=objectives)
+
+
+def _score_steps(
+    f: Function, steps: int, constraints: Any, equalities: Any, candidates: Any, limits: Limits
+) -> Scores:
+    stopping = partial(follow, f, steps, limits)
+    return _scorer(stopping, constraints, equalities, vectorized=False, objectives=1)(candidates)
+
+
+def _apply(score: Callable[..., Scores], candidates: Any, *limits: Limits) -> Scores:
+    return score(candidates.copy() if _is_read_only(candidates) else candidates, *limits)
 
 
 def _is_read_only(candidates: Any) -> bool:

@@ -129,7 +129,10 @@ class Run:
         if self._negate:
             scores = scores._replace(values=-scores.values)
         for row, trial in enumerate(trials):
-            self._search.tell(scores.enter(row, trial))
+            scores.enter(row, trial)
+            if self._negate:
+                trial.curve = {step: -loss for step, loss in trial.curve.items()}
+            self._search.tell(trial)
 
 
 def _have_ended(trials: list[Trial]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from raymeta import optimizers
 from raymeta.errors import UserError
 from raymeta.optimizers import Needs, Optimizer, OptimizerSpec
+from raymeta.optimizers.auto import MODEL_BUDGET
 from raymeta.optimizers.box import Array
 from raymeta.search.generations import scaled_population
 from raymeta.search.samplers.base import Allowed, Sampler, Space
@@ -17,6 +18,7 @@ from raymeta.search.samplers.checked import CheckedSampler
 from raymeta.search.samplers.population import PopulationSampler
 
 LAG_SHARE, MOST_LAG = 0.1, 48  # a sampler's default lag, as a share of the budget
+MOST_LAG_WITH_STEPS = 7  # each trial that starts before the first results are in may run far too long
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Strategy:
     distinct : whether a population may not repeat a candidate. gp and tpe never do.
     serial : whether trials run one by one whatever the workers, so that a sampler needs no lag.
     costly : whether a trial takes long enough to justify a model for larger budgets.
+    has_steps : whether trials are stopped early. Most then cost little, so a model pays with any budget.
+    trusts_curves : whether early losses are known to predict late ones, so that nothing checks it.
     batch : has a sampler propose this many trials at a time, as a population method does by itself.
     gradient, problem : for the optimizers that take them.
     """
@@ -43,6 +47,8 @@ class Strategy:
     distinct: bool = True
     serial: bool = False
     costly: bool = False
+    has_steps: bool = False
+    trusts_curves: bool = False
     batch: int | None = None
     allowed: Allowed | None = None
     gradient: Callable[[Array], Any] | None = None
@@ -74,6 +80,8 @@ class Strategy:
 
     def chosen(self, evaluations: int) -> OptimizerSpec:
         """What `spec` stands for with this budget, if that can search the space."""
+        if self.has_steps:
+            evaluations = min(evaluations, MODEL_BUDGET)
         spec = optimizers.choose(self.spec, self.needs(evaluations))
         if self.objectives > 1 and not spec.cls.multi_objective:
             raise UserError(f"{spec.name} minimises one objective. For several, use auto, gp or nsga2.")
@@ -102,7 +110,8 @@ class Strategy:
             return 1 + lag
         if spec.cls.max_population > 1:
             return spec.parameters.get("population") or scaled_population(evaluations) or 1
-        return 1 if self.serial else 1 + min(int(LAG_SHARE * evaluations), MOST_LAG)
+        most = MOST_LAG_WITH_STEPS if self.has_steps else MOST_LAG
+        return 1 if self.serial else 1 + min(int(LAG_SHARE * evaluations), most)
 
     def sampler(self, evaluations: int, starts: int = 0, earlier: int = 0) -> tuple[Sampler, float | None]:
         """A sampler and its lag. The budget holds `starts` starting points, and follows `earlier` trials."""

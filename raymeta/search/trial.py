@@ -201,7 +201,7 @@ class Scores(NamedTuple):
         """Finish the trial with the results in that row."""
         trial.error, trial.seconds = self.errors.get(row), self.seconds / len(self.values)
         trial.details = dict(self.details[row]) if self.details else {}
-        trial.fidelity = trial.details.pop("fidelity", None)
+        trial.fidelity, trial.curve = trial.details.pop("fidelity", None), trial.details.pop("curve", {})
         return trial.finish(
             *self.values[row : row + 1].flat,
             constraints=() if self.constraints is None else self.constraints[row],

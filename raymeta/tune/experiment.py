@@ -29,6 +29,7 @@ class Method:
     seed: int
     asynchronous: bool | None
     allowed: Allowed | None  # of a whole config
+    steps: int | None = None  # if the searcher is its own scheduler
 
 
 class Status(Enum):
@@ -46,6 +47,7 @@ class LiveTrial:
     number: int  # in the search of its cell
     report: Report | None = None  # the one that counts so far
     status: Status = Status.RUNNING
+    goes_on: bool = True  # as its search said at its last report
 
 
 class Experiment:
@@ -79,6 +81,7 @@ class Experiment:
                 self._strategy(cell),
                 share,
                 mode=objectives.mode,
+                steps=method.steps,
                 storage=self._storages[cell],
                 first=[trial for owner, trial in first if owner == cell],
             )
@@ -90,6 +93,7 @@ class Experiment:
         """The saved experiment, with the seed that it had. Its live trials are live again."""
         is_asynchronous = saved.has_pauses and method.asynchronous is None
         method = replace(method, seed=saved.seed, asynchronous=is_asynchronous or method.asynchronous)
+        method = replace(method, steps=saved.steps)
         objectives = Objectives(**saved.objectives)
         experiment = cls(param_space, objectives, method, saved.evaluations, logs=saved.logs)
         experiment._has_pauses = saved.has_pauses
@@ -111,7 +115,12 @@ class Experiment:
             self._has_pauses,
             Codec(None).write(live),
             [storage.events for storage in self._storages],
+            self.steps,
         )
+
+    @property
+    def steps(self) -> int | None:
+        return self._method.steps
 
     @property
     def waits(self) -> bool:
@@ -153,18 +162,20 @@ class Experiment:
         """Tune may also report an id twice, or one that it made up itself."""
         return trial_id in self._live and self._live[trial_id].status != Status.CUT_OFF
 
-    def report(self, trial_id: str, result: Mapping[str, Any]) -> None:
+    def report(self, trial_id: str, result: Mapping[str, Any]) -> bool:
+        """Whether the trial should go on. To be shown a result twice changes nothing."""
         live = self._live[trial_id]
         self._idle.reset()
         if live.status == Status.UNHEARD:
             live.status = Status.RUNNING
         if not self.objectives.are_in(result):
-            return
+            return live.goes_on
         report = self.objectives.read(result)
         search, trial = self._own(live)
         if report.step is not None and trial.curve.get(report.step) != report.values[0]:
-            search.report(trial, report.values[0], report.step)
+            live.goes_on = search.report(trial, report.values[0], report.step)
         live.report = self.objectives.counting([report] if live.report is None else [live.report, report])
+        return live.goes_on
 
     def complete(self, trial_id: str, result: Mapping[str, Any] | None) -> None:
         """A trial counts with what it reported, whoever ended it.
@@ -224,7 +235,8 @@ class Experiment:
         self._idle.reset()
         search, trial = self._own(live)
         if error is None and live.report is not None:
-            search.tell(live.report.enter(trial))
+            is_pruned = not live.goes_on and (live.report.step or 0) < (self.steps or 0)
+            search.tell(live.report.enter(trial, is_pruned))
         else:
             search.tell(trial, error=error or "It did not report the metric.")
 
@@ -247,6 +259,7 @@ class Experiment:
             constrained=bool(self.objectives.constraints),
             asynchronous=method.asynchronous,
             costly=True,
+            has_steps=method.steps is not None,
             allowed=None if method.allowed is None else partial(self._allows, method.allowed, cell),
         )
 

@@ -5,6 +5,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from raymeta.tune.objectives import DEFAULT_METRIC, SCOPES, Objectives, as_tune_
 from raymeta.tune.param_space import HIDDEN_DISTRIBUTION, Config, ParamSpace
 from raymeta.tune.pending import allow_pending, pending_trials
 from raymeta.tune.saved import SavedExperiment
+from raymeta.tune.scheduler import MetaScheduler
 from raymeta.tune.warm_start import KnownResult, WarmStart, within
 
 logger = logging.getLogger(__name__)
@@ -150,9 +152,14 @@ class MetaSearch(Searcher):
         return Searcher.FINISHED if experiment.done else None
 
     def on_trial_result(self, trial_id: str, result: dict) -> None:
-        if self._running().awaits(trial_id):
-            self._check_config(result)
-            self._running().report(trial_id, result)
+        self.report(trial_id, result)
+
+    def report(self, trial_id: str, result: dict) -> bool:
+        """Learn of a result, and say whether its trial should go on. The `scheduler` calls this first."""
+        if not self._running().awaits(trial_id):
+            return True
+        self._check_config(result)
+        return self._running().report(trial_id, result)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         if not self._running().awaits(trial_id):
@@ -174,6 +181,22 @@ class MetaSearch(Searcher):
             self._running().unpause(trial_id)
 
     # What users call
+
+    def scheduler(self, steps: int) -> MetaScheduler:
+        """A Tune `scheduler` with which this searcher learns from the curves, and stops poor trials early.
+
+        Parameters
+        ----------
+        steps : int
+            How often a whole trial reports, such as its epochs. No trial runs longer.
+
+        Returns
+        -------
+        MetaScheduler
+            For the `TuneConfig` whose `search_alg` is this searcher. It needs no checkpoints.
+        """
+        self._method = replace(self._method, steps=check_count("steps", steps))
+        return MetaScheduler(self)
 
     def add_evaluated_point(
         self,
@@ -230,6 +253,7 @@ class MetaSearch(Searcher):
             "arguments": self._arguments,
             "warm_start": self._warm_start.to_builtins(),
             "concurrency": self._concurrency,
+            "steps": self._method.steps,
             "experiment": None if self._experiment is None else self._experiment.saved().to_json(),
         }
 
@@ -237,6 +261,7 @@ class MetaSearch(Searcher):
         MetaSearch.__init__(self, **state["arguments"])
         self._warm_start = WarmStart.from_builtins(state["warm_start"])
         self._concurrency = state["concurrency"]
+        self._method = replace(self._method, steps=state["steps"])
         if state["experiment"] is not None:
             self._adopt(SavedExperiment.from_json(state["experiment"], "The pickled searcher"))
 
@@ -298,7 +323,8 @@ class MetaSearch(Searcher):
         """A searcher that has run before, or was restored by hand, goes on from its results."""
         earlier, method, objectives = self._experiment, self._method, self._objectives()
         has_begun = earlier is not None and earlier.has_begun
-        if earlier is not None and has_begun and param_space.searches_as(earlier.param_space):
+        is_same = earlier is not None and earlier.steps == method.steps
+        if earlier is not None and has_begun and is_same and param_space.searches_as(earlier.param_space):
             if budget is not None and self._evaluations is None:
                 budget += earlier.spent  # `num_samples` counts the further trials
             experiment = Experiment.restored(earlier.saved(), method, param_space)
@@ -321,7 +347,9 @@ class MetaSearch(Searcher):
         if self._refusal is not None:
             raise self._refusal
         if self._experiment is None:
-            raise UserError("MetaSearch has nothing to search. Give the Tuner a param_space.")
+            raise UserError(
+                "MetaSearch has nothing to search. Make it the search_alg of a Tuner with a param_space."
+            )
         return self._experiment
 
     def _check_config(self, result: dict | None) -> None:

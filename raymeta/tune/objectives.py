@@ -31,10 +31,10 @@ class Report:
     def is_valid(self) -> bool:
         return not any(map(math.isnan, [*self.values, *self.constraints]))
 
-    def enter(self, trial: Trial) -> Trial:
+    def enter(self, trial: Trial, pruned: bool = False) -> Trial:
         """Finish the trial with this result."""
         trial.fidelity, trial.seconds = self.step, self.seconds
-        return trial.finish(*self.values, constraints=self.constraints)
+        return trial.finish(*self.values, constraints=self.constraints, pruned=pruned)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class SavedExperiment:
     has_pauses: bool
     live: dict[str, Any]  # by Tune's id
     logs: list[list[dict[str, Any]]]  # the events of each cell's search
+    steps: int | None = None
     format: int = FORMAT
 
     def to_json(self) -> str:

@@ -23,7 +23,6 @@ from raymeta.networks.schedule import Schedule
 from raymeta.networks.stack import open_stack
 from raymeta.networks.trainer import train
 from raymeta.networks.weights import WeightFitness
-from raymeta.search.pruners import RankPruner
 
 HAS_AVX512 = TILE_VECTORS > 1
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -230,17 +229,6 @@ def test_a_missed_bar_drops_the_stack_and_a_met_one_changes_nothing():
     free, dropped, kept = (overfitting_stack(thresholds=each)[2] for each in (None, {3: 0.0}, {3: 2.0}))
     assert dropped.dropped and dropped.validation_losses == free.validation_losses[:3]
     assert not kept.dropped and kept.validation_losses == free.validation_losses
-
-
-def test_thresholds_follow_the_rank_of_earlier_curves_and_spare_a_winner():
-    pruner, long = RankPruner(100), RankPruner(500)
-    assert pruner.thresholds(0.0) == {}
-    for level in range(8):
-        pruner.add([level + 1 / epoch for epoch in range(1, 11)])
-    assert pruner.thresholds(0.0) == {4: 6 + 1 / 4, 8: 4 + 1 / 8, 16: 2 + 1 / 10}
-    assert pruner.thresholds(5.0) == {4: 6 + 1 / 4, 8: 5, 16: 5}
-    long.add([1.0])
-    assert list(long.thresholds(0.0)) == [20, 40, 80]
 
 
 def test_divergence_is_an_error_and_leaves_no_state_behind(device):

@@ -50,7 +50,7 @@ class Models:
     ) -> Posterior:
         """Fits the model first, if the search has had enough new `results`."""
         model, last = self._model(index), self._fitted_at[index]
-        if results - last >= min(REFIT_GROWTH * last, REFIT_INTERVAL) and y.any():
+        if abs(results - last) >= min(REFIT_GROWTH * last, REFIT_INTERVAL) and y.any():
             model.fit(x, y)
             self._fitted_at[index] = results
         return model.posterior(x, y, pending)

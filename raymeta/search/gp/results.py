@@ -46,6 +46,10 @@ class ResultsByNumber:
     def units(self, number: int) -> np.ndarray | None:
         return self._units[self._rows[number]].copy() if number in self._rows else None
 
+    def numbers(self) -> list[int]:
+        """In the order of the rows."""
+        return list(self._rows)
+
     def add(self, trial: Trial, units: np.ndarray) -> None:
         fidelity = (trial.fidelity or 0) if trial.state == State.PRUNED else math.inf
         outcome = [fidelity, *(trial.values or [math.nan] * self._objectives), *trial.constraints]

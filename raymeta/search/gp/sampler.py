@@ -1,9 +1,11 @@
 """Bayesian optimisation with Gaussian processes."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from raymeta.engine.workers import on_one_thread
 from raymeta.errors import UserError
@@ -50,7 +52,7 @@ class GPSampler(Sampler):
     2.0
     """
 
-    multi_objective = True
+    multi_objective = takes_places = True
     max_dim, max_evaluations = 200, 20_000
 
     def __init__(self, space: Any, **options: Any) -> None:
@@ -72,10 +74,10 @@ class GPSampler(Sampler):
         """A new running trial, however many are pending. None only if the space is exhausted."""
         units = None
         is_start = len(self._candidates) < self._spread
-        if not is_start and len(self._results) >= LEAST_RESULTS:
+        if not is_start:
             units = on_one_thread(self._propose)
         if units is None:
-            units = self._candidates.take_spread(central=is_start)
+            units = self._candidates.take_spread(central=is_start or self.places is not None)
         return None if units is None else self._start(number, units)
 
     def tell(self, trial: Trial) -> None:
@@ -122,13 +124,15 @@ class GPSampler(Sampler):
 
     def _propose(self) -> np.ndarray | None:
         """None while the results say nothing about where to look."""
-        results = self._modelled(self._results.arrays())
-        if results.failed.all():
+        results, running = self._results.arrays(), self._pending
+        if self.places is not None:
+            results, running = self._foreseen(results, self.places)
+        total, is_finite = len(results), self._space.size < math.inf
+        results = self._modelled(results)
+        if total < LEAST_RESULTS or results.failed.all():
             return None
-        running = list(self._pending.values())[-MODEL_PENDING:]
-        pending = np.array(running).reshape(len(running), len(self._space.columns))
-        is_finite = self._space.size < math.inf
-        outlook = Outlook(self._models, results, pending, len(self._results), is_finite, self.rng)
+        pending = self._stacked(list(running.values())[-MODEL_PENDING:])
+        outlook = Outlook(self._models, results, pending, total, is_finite, self.rng)
         if outlook.is_blank:
             return None
         if is_finite and outlook.count >= NEIGHBOURS_FROM and self.rng.random() < NEIGHBOUR_SHARE:
@@ -137,6 +141,26 @@ class GPSampler(Sampler):
                 return neighbour
         generations = GENERATIONS if self.objectives == 1 else FRONT_GENERATIONS
         return self._candidates.take_best(outlook.score, outlook.parents(), generations)
+
+    def _foreseen(self, ended: Results, places: Mapping[int, float]) -> tuple[Results, dict[int, np.ndarray]]:
+        """Results whose values are the trials' places, and the running trials that have no place yet."""
+        placed = {number: units for number, units in self._pending.items() if number in places}
+        values = ndtri([[places.get(number, math.nan)] for number in [*self._results.numbers(), *placed]])
+        values = values.reshape(-1, 1)
+        failed = np.concatenate([ended.failed, np.zeros(len(placed), bool)])
+        is_known = failed | ~np.isnan(values[:, 0])
+        values[failed] = math.nan
+        unreported = np.full((len(placed), ended.constraints.shape[1]), math.nan)
+        results = Results(
+            np.concatenate([ended.units, self._stacked(list(placed.values()))]),
+            np.full(len(values), math.inf),
+            values,
+            np.concatenate([ended.constraints, unreported]),
+        )
+        return results[is_known], {n: units for n, units in self._pending.items() if n not in placed}
+
+    def _stacked(self, units: list[np.ndarray]) -> np.ndarray:
+        return np.array(units).reshape(len(units), len(self._space.columns))
 
     def _modelled(self, results: Results) -> Results:
         """All results or, if they are too many, those nearest the best and a random sample of the others."""

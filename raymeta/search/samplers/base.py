@@ -1,6 +1,6 @@
 """What a search needs of whoever proposes its trials."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -76,6 +76,8 @@ class Sampler(Proposer):
     """
 
     max_population: float = 1
+    takes_places = False  # if so, a search with `steps` sets `places` before each `ask`
+    places: Mapping[int, float] | None = None  # by number, the share of trials expected to end better
     lag = parameter(-1, low=-1)  # the trials that may run beside the oldest; -1 follows the budget
 
     def __init__(

@@ -12,14 +12,14 @@ class CheckedSampler(Sampler):
     """Passes on only trials that lie in the space and are allowed, each with its point."""
 
     def __init__(self, sampler: Sampler) -> None:
-        self._sampler = sampler
+        self._sampler, self.takes_places = sampler, sampler.takes_places
 
     @property
     def exhausted(self) -> bool:
         return self._sampler.exhausted
 
     def ask(self, number: int) -> Trial | None:
-        allowed = self._sampler.allowed
+        allowed, self._sampler.places = self._sampler.allowed, self.places
         for _ in range(MOST_DRAWS):
             trial = self._checked(self._sampler.ask(number), number)
             if trial is None or allowed is None or allowed(trial.parameters):

@@ -73,7 +73,9 @@ class ScriptSearch:
         """Spend the rest of the budget, and give the search."""
         space = as_space(self.template.space, seed=self.seed)
         spec = optimizers.resolve(self.optimizer)
-        strategy = Strategy(spec, space, self.seed, asynchronous=True, costly=True)
+        strategy = Strategy(
+            spec, space, self.seed, asynchronous=True, costly=True, has_steps=bool(self.steps)
+        )
         _clear_false_start(folder)
         search = Search.of(
             strategy,
