@@ -44,6 +44,8 @@ def describe(value: Any, *, sources: bool = False, opened: tuple[type, ...] = (o
         return inner([value.func, value.args, value.keywords])
     if value is None or isinstance(value, str | int | float | Path):
         return as_json(value)
+    if isinstance(value, np.ufunc):  # which has no __qualname__ in older NumPy
+        return value.__name__
     name = getattr(value, "__qualname__", type(value).__name__)
     is_code = hasattr(value, "__qualname__")
     if sources and callable(getattr(value, "fit", value)):

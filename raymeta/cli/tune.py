@@ -110,7 +110,7 @@ def _check_amount(option: str, amount: float, least: float) -> None:
 
 
 def _print_outcome(search: "Search", metric: str, folder: Path) -> None:
-    states = [trial.state for trial in search.history]
+    states = [str(trial.state) for trial in search.history]
     print(
         f"{len(states):,} trials: {states.count('complete'):,} complete, "
         f"{states.count('pruned'):,} stopped early, {states.count('failed'):,} failed."

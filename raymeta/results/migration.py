@@ -41,7 +41,7 @@ def upgrade(study: Any, name: str, content: Any, read_json: ReadJson) -> Any:
     `study` is the folder's study.json as it lies on disk.
     """
     written = study.get("format") if isinstance(study, dict) else None
-    if written not in range(1, FORMAT):
+    if not isinstance(written, int) or not 1 <= written < FORMAT:
         return content
     for each in sorted(_UPGRADES, key=lambda each: each.source_format):
         applies = each.source_format >= written and each.kind in (None, study.get("kind"))
