@@ -121,6 +121,8 @@ def test_auto_obeys_constraints_of_which_it_was_not_warned():
     ("needs", "label"),
     [
         (Needs(5000, 10), "portfolio"),
+        (Needs(5000, 1000), "es"),
+        (Needs(50_000, 1000), "portfolio"),
         (Needs(5000, 10, constrained=True), "shade-sqp"),
         (Needs(5000, 10, costly=True), "shade-sqp:local=0.0"),
     ],
