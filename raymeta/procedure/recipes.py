@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from raymeta.estimators.panel_selector import PanelSelector
 
-RIDGE, SEARCH, LASSO, JOINT = "ridge", "search", "lasso", "joint"
+RIDGE, LASSO, JOINT = "ridge", "lasso", "joint"
+SEARCH, FILTER = "search", "filter"  # the selector's panel, and the one that it starts from
 GIVEN, EVERY = "given", "all"  # the routes where nothing is selected
 LINEAR, TREES, NETWORK, AVERAGE = "linear", "trees", "network", "average"
 KINDS = (LINEAR, TREES, NETWORK, AVERAGE)  # of model

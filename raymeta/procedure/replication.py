@@ -9,7 +9,7 @@ import numpy as np
 from raymeta.data.splits import assign_folds
 from raymeta.engine.plan import Plan, Shared, call, gather
 from raymeta.procedure.folds import OuterFold, StudyData
-from raymeta.procedure.recipes import EVERY, GIVEN, LASSO, RIDGE, PanelOptions, Route
+from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, SEARCH, PanelOptions, Route
 from raymeta.procedure.routes import rank
 from raymeta.seeds import derive_seed
 from raymeta.targets import Target
@@ -21,7 +21,7 @@ SLOW_HALVINGS = 10  # for a route that searches, or grows forests
 def halving_count(route: Route) -> int:
     if route.name in (EVERY, GIVEN):
         return 0
-    return HALVINGS if route.name in (RIDGE, LASSO) else SLOW_HALVINGS
+    return SLOW_HALVINGS if route.name in (SEARCH, JOINT) else HALVINGS
 
 
 def plan_replication(

@@ -11,7 +11,7 @@ from raymeta.models.columns import descending, first_appearances
 from raymeta.preprocessing.scales import STANDARD
 from raymeta.preprocessing.standardize import Standardize
 from raymeta.procedure.folds import TUNING_ROWS, Panel, StudyData
-from raymeta.procedure.recipes import EVERY, GIVEN, JOINT, RIDGE, SEARCH, PanelOptions, Route
+from raymeta.procedure.recipes import EVERY, FILTER, GIVEN, JOINT, RIDGE, SEARCH, PanelOptions, Route
 from raymeta.seeds import derive_seed
 from raymeta.selection.adjusting import evidence_factors, take_out_covariates
 from raymeta.selection.orders import forward_order, joint_order, lasso_order, relevance, ridge_order
@@ -90,8 +90,10 @@ def rank(
 
     candidates, rankings = Candidates.of(data, target, rows, scale), []
     for route in routes:
-        if route.name == SEARCH:
+        if route.name in (SEARCH, FILTER):
             selector = clone(options.selector).set_params(random_state=seed)
+            if route.name == FILTER:
+                selector.set_params(evaluations=0)
             selector.fit(*candidates.for_selector(selector))
             rankings.append(Ranking(_ordered(data, candidates, selector.panel_), selector.history_))
         else:

@@ -74,8 +74,8 @@ class Classes(Target):
     @property
     def routes(self) -> Sequence[tuple[str, str]]:
         """Ridge's panel is the steadiest, but of several classes it would serve only the easiest."""
-        default = "ridge" if len(self.classes) == 2 else "search"
-        return (ROBUST, default), (ROBUST, "lasso"), (ROBUST, "joint")
+        names = ("ridge", "filter", "joint") if len(self.classes) == 2 else ("search", "lasso", "joint")
+        return [(ROBUST, name) for name in names]
 
     @property
     def size_rule(self) -> SizeRule:

@@ -21,6 +21,7 @@ SCALES = {
 ROUTES = {
     "ridge": "the coefficients of a strongly penalised ridge regression",
     "search": "a population-based search over panels",
+    "filter": "forward selection by ridge regression",
     "lasso": "the lasso path",
     "joint": "elimination by a forest after a screen of pairs",
     "given": "the given panel",
@@ -242,7 +243,9 @@ def _final(view: View) -> Iterator[str]:
     summary = view.summary
     final = summary["chosen"].get("final", {"model": summary["model"]})
     route = final.get("route")
-    selected = f" (selected by {ROUTES[route]})" if route in ("ridge", "search", "lasso", "joint") else ""
+    selected = (
+        f" (selected by {ROUTES[route]})" if route in ("ridge", "filter", "search", "lasso", "joint") else ""
+    )
     used = f"{counted(len(summary['panel']), 'feature')}{selected} and {model_name(view, final['model'])}"
     yield f"The final model was fitted by the same procedure on all samples, and uses {used}."
     if summary["formula"]:

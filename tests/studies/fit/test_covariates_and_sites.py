@@ -42,7 +42,7 @@ def fit(table, out, **options):
     return raymeta.fit(table, **{"folds": 2, "workers": 1, "model": "linear", "out": out} | options)
 
 
-@pytest.mark.parametrize("route", ["ridge", "search", "lasso", "joint"])
+@pytest.mark.parametrize("route", ["ridge", "filter", "search", "lasso", "joint"])
 @pytest.mark.parametrize("task", TASKS)
 def test_every_route_passes_over_proxies_of_a_covariate_and_markers_of_the_site(task, route):
     rng = np.random.default_rng(0)
