@@ -10,7 +10,7 @@ from raymeta.optimizers.parameters import parameter
 # gp takes milliseconds a trial, which matters only beside a cheap function.
 MODEL_BUDGET, COSTLY_MODEL_BUDGET = 500, 1000
 MODEL_DIM = 50
-LEAST_POPULATION = 4  # that cma-es and es both take
+LEAST_POPULATION = 4  # of the methods for one objective
 WIDE_BUDGET = 30  # evaluations a dimension: with so few, in hundreds of dimensions, es gets furthest
 
 
@@ -55,15 +55,15 @@ def automatic(given: dict[str, Any], needs: Needs) -> tuple[str, dict[str, Any]]
         return "nsga2", parameters
     if has_panel:
         return "ga", parameters
-    population = given.get("population")
-    only_population = {} if population is None else {"population": max(population, LEAST_POPULATION)}
+    if "population" in parameters:
+        parameters["population"] = max(parameters["population"], LEAST_POPULATION)
     if needs.asynchronous:
         # A descent needs each result before its next step, whereas CMA-ES takes late ones well.
-        return "cma-es", only_population
-    if needs.constrained:
+        return "cma-es", parameters
+    if needs.constrained or "transfer" in parameters:
         return "shade-sqp", parameters
     if needs.dim > FULL_COVARIANCE_DIM and needs.evaluations <= WIDE_BUDGET * needs.dim:
-        return "es", only_population
+        return "es", parameters
     if needs.costly:
         # A descent keeps few workers busy, and costly functions are seldom smooth enough to repay it.
         return "shade-sqp", parameters | {"local": 0.0}

@@ -131,6 +131,10 @@ def test_what_auto_stands_for_on_a_large_budget(needs, label):
     assert optimizers.choose("auto", needs).label == label
 
 
+def test_auto_stays_binary_in_any_dimension():
+    assert optimizers.choose("auto:transfer=v2", Needs(5000, 1000)).label == "shade-sqp:transfer=v2"
+
+
 @given(st.floats(-50, 50), st.floats(0, 1))
 def test_unfolding_gives_the_nearest_point_that_folds_back(near, share):
     point = unfold(np.array([share]), near)
