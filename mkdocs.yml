@@ -49,6 +49,7 @@ nav:
       - files.md
       - transforms.md
       - fit.md
+      - study.md
       - outcomes.md
       - scores.md
       - predict.md

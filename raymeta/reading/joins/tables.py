@@ -238,7 +238,7 @@ def _check_overlap(members: list[Member]) -> None:
 def _side_by_side(members: list[Member], annotations: list[Column], outcomes: list[str | None]) -> Table:
     blocks = [_by_sample(member) for member in members]
     _merge_shared_columns(blocks, [name for name in outcomes if name])
-    uses = Counter(name for block in blocks for name in set(block.names))
+    uses = Counter(name for block in blocks for name in dict.fromkeys(block.names))
     numbers = np.concatenate([block.numbers for block in blocks], axis=1)
     table = Table([], numbers, oriented=True, annotations=list(annotations))
     for member, block in zip(members, blocks, strict=True):
