@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 PROBE_PREFIX = re.compile(r"^\d+\s*:\s+|^x\d+\.{3}")  # "4040 : hsa-miR-9-5p", and R's spelling of it
 _R_PREFIX = re.compile(r"^x(?=\d)")
@@ -19,6 +20,7 @@ def fold(text: str) -> str:
     return folded.removesuffix(".") or folded
 
 
+@lru_cache(maxsize=1 << 17)  # each look-up in a wide table asks for all of its names
 def name_key(name: str) -> str:
     """One key for every spelling of a name.
 

@@ -31,8 +31,8 @@ def find_characteristics(table: Table, roles: Roles, features: Features) -> pd.D
 
 def new_characteristics(table: Table, schema: Schema, subgroups: list[Column]) -> pd.DataFrame:
     """Those of the training columns that `table` has, under their training names, and the `subgroups`."""
-    found = {name: table.lookup(name) for name in schema.characteristics}
-    columns = [replace(column, name=name) for name, column in found.items() if column]
+    found = table.lookup_all(schema.characteristics)
+    columns = [replace(column, name=name) for name, column in found.items()]
     return as_frame(columns + subgroups, len(table))
 
 

@@ -240,12 +240,17 @@ class Table:
 
     def lookup(self, name: str) -> Column | None:
         """The annotation or column of this name, however it is spelt."""
+        return self.lookup_all([name]).get(name)
+
+    def lookup_all(self, names: Sequence[str]) -> dict[str, Column]:
+        """The same for each of the `names` that the table has."""
         outside = [*self.annotations, self.ids] if self.ids else self.annotations
-        [matches] = match_names([name], [*(column.name for column in outside), *self.names])
-        if not matches:
-            return None
-        first = matches[0]
-        return outside[first] if first < len(outside) else self.column(first - len(outside))
+        matches = match_names(names, [*(column.name for column in outside), *self.names])
+        firsts = {name: found[0] for name, found in zip(names, matches, strict=True) if found}
+        return {
+            name: outside[first] if first < len(outside) else self.column(first - len(outside))
+            for name, first in firsts.items()
+        }
 
     def find(self, name: str, option: str) -> Column:
         """The column that `option` names: by name, or else by position from 1, `first` or `last`."""

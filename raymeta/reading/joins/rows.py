@@ -24,6 +24,8 @@ from raymeta.reading.spelling import has_fractions
 from raymeta.reading.table import Column, Table
 from raymeta.wording import counted
 
+GENES_A_SAMPLE = 3
+
 
 @dataclass(frozen=True)
 class Roster:
@@ -77,6 +79,12 @@ class Join:
         return cls(table, title, roster, in_rows, in_header, samples)
 
     def by_id(self) -> Match | None:
+        lengths = len(self.table), len(self.samples)
+        if self.in_header and max(lengths) > GENES_A_SAMPLE * self.roster.length:
+            # Trying every spelling of thousands of genes is slow, so the short side may settle it.
+            match = self._best_match(self.in_rows if lengths[0] < lengths[1] else self.in_header)
+            if match and match.trust == Trust.ID and match.share > 0.5:
+                return match
         return self._either_way(self._best_match(self.in_rows), self._best_match(self.in_header))
 
     def result(self) -> Joined:

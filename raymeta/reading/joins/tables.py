@@ -19,7 +19,7 @@ from raymeta.reading.joins.labels import as_annotations, labels_roster, one_row_
 from raymeta.reading.joins.rows import Join, Joined, Roster, possible_occasions
 from raymeta.reading.kinds import as_categories
 from raymeta.reading.table import Column, Part, Table, Text, position_name
-from raymeta.reading.vocabulary import identifier_kind, is_covariate
+from raymeta.reading.vocabulary import find_covariates, identifier_kind
 
 FEW_SHARED = 100  # names; tables that share more are assays of the same genes
 
@@ -281,17 +281,17 @@ def _merge_shared_columns(blocks: list[Table], outcomes: list[str]) -> None:
         ours, theirs = blocks[narrow], blocks[wide]
         their_positions = {name: position for position, name in enumerate(theirs.names)}
         shared = [position for position, name in enumerate(ours.names) if name in their_positions]
+        of_outcome = {found[0] for found in match_names(outcomes, ours.names) if found} if shared else set()
+        if len(shared) > FEW_SHARED:
+            shared = sorted({*of_outcome, *ours.text, *find_covariates(ours.names)}.intersection(shared))
         repeated = []
         for position in shared:
             name = ours.names[position]
-            is_outcome = any(match_names(outcomes, [name]))
-            if len(shared) > FEW_SHARED and not (is_outcome or position in ours.text or is_covariate(name)):
-                continue
             column, other = ours.column(position), theirs.column(their_positions[name])
             if _agree(column, other):
                 ours.put(_filled(column, other))
                 repeated.append(other.position)
-            elif is_outcome:
+            elif position in of_outcome:
                 raise UserError(
                     f"Two tables give a sample different values of {name!r}. Correct one of them."
                 )
