@@ -64,6 +64,7 @@ nav:
       - stored.md
       - scripts.md
       - tune.md
+      - curves.md
       - gp.md
   - Studying optimizers:
       - compare.md

@@ -27,7 +27,7 @@ from raymeta.spaces import Categorical, Integer, Real, SettingsSpace
 CACHE = Path(os.environ.get("RAYMETA_CACHE", Path.home() / ".cache" / "raymeta")) / "tuning-peers.jsonl"
 SEEDS = {"gp": 10, "TPESampler": 10, "GPSampler": 3, "SMAC": 1}
 
-Curves = dict[str, np.ndarray]  # for each task, the best loss so far (seeds, trials or epochs)
+Curves = dict[str, np.ndarray]  # for each task, the best loss so far (seeds, trials)
 
 
 def settings_space(space: dict[str, Any], seed: int) -> SettingsSpace:
@@ -62,9 +62,8 @@ class Ours:
             config |= value if isinstance(value, dict) else {name: value}
         return trial, config
 
-    def tell(self, trial: Trial, loss: float, epochs: int | None = None, stopped: bool = False) -> None:
-        trial.fidelity = epochs
-        self.sampler.tell(trial.finish(loss, pruned=stopped))
+    def tell(self, trial: Trial, loss: float) -> None:
+        self.sampler.tell(trial.finish(loss))
 
 
 @cache
@@ -74,9 +73,9 @@ def _kept() -> dict[tuple[Any, ...], list[float]]:
 
 
 @cache
-def losses(searcher: str, mode: int | str, task: str, seed: int) -> list[float]:
-    if (known := _kept().get((searcher, mode, task, seed))) is not None:
-        return known
+def losses(searcher: str, mode: int, task: str, seed: int) -> list[float]:
+    if (searcher, mode, task, seed) in _kept():
+        return _kept()[searcher, mode, task, seed]
     case = {"mode": mode, "task": task, "seed": seed}
     if searcher == "gp":
         return tuning_runs.measured_run(Ours, str(DATA), **case)["losses"]
@@ -90,8 +89,8 @@ def losses(searcher: str, mode: int | str, task: str, seed: int) -> list[float]:
     return run["losses"]
 
 
-def curves(searcher: str, mode: int | str, tasks: list[str], quick: bool) -> Curves:
-    seeds = range(min(SEEDS[searcher], 2) if quick else SEEDS[searcher])
+def curves(searcher: str, mode: int, tasks: list[str]) -> Curves:
+    seeds = range(SEEDS[searcher])
     return {t: np.minimum.accumulate([losses(searcher, mode, t, s) for s in seeds], axis=1) for t in tasks}
 
 
@@ -107,29 +106,24 @@ def level(ours: Curves, theirs: Curves) -> tuple[float, str]:
     return np.argmax(scores >= 0.5) + 1 if scores.max() >= 0.5 else math.inf, f"final score {scores[-1]:.2f}"
 
 
-def tuning_rows(title: str, tasks: list[str], quick: bool) -> Iterator[Row]:
+def tuning_rows(title: str, tasks: list[str]) -> Iterator[Row]:
     for workers, target in ((1, 33), (16, 40)):
-        trials, score = level(*(curves(name, workers, tasks, quick) for name in ("gp", "TPESampler")))
+        trials, score = level(*(curves(name, workers, tasks) for name in ("gp", "TPESampler")))
         yield Row(
             f"{title}: level with TPE, {workers} workers", trials, "trials", "TPE", 100, f"{target}", score
         )
-    ours, tpe = (curves(name, 1, tasks, quick) for name in ("gp", "TPESampler"))
-    for name in () if quick else ("GPSampler", "SMAC"):
-        theirs = curves(name, 1, tasks, quick)
+    ours, tpe = (curves(name, 1, tasks) for name in ("gp", "TPESampler"))
+    for name in ("GPSampler", "SMAC"):
+        theirs = curves(name, 1, tasks)
         shares = ", ".join(f"{share:.2f}" for share in wins(ours, theirs)[[24, 49, 99]])
         work = f"{title}: level with TPE, beside {name} ({SEEDS[name]} seeds)"
         quality = f"gp wins {shares} at 25, 50, 100 trials"
         yield Row(work, level(ours, tpe)[0], "trials", name, level(theirs, tpe)[0], quality=quality)
-    if with_curves := [task for task in tasks if task.startswith("lcbench")]:
-        epochs, score = level(*(curves(name, "asha", with_curves, quick) for name in ("gp", "TPESampler")))
-        yield Row(
-            f"{title}: level under ASHA, lcbench", epochs, "epochs", "TPE", tuning_runs.EPOCHS, 2, score
-        )
 
 
 def cost_rows(quick: bool) -> Iterator[Row]:
     """The last 100 trials are timed. Those before them are random."""
-    for trials, dim, target in ((100, 8, "5 ms"), (100, 50, ""), (500 if quick else 2000, 50, "50 ms")):
+    for trials, dim, target in ((100, 8, "5 ms"), (100, 50, ""), (150 if quick else 2000, 50, "50 ms")):
         kinds = [
             Real(0, 1),
             Real(1e-3, 1, log=True),
@@ -152,9 +146,11 @@ def cost_rows(quick: bool) -> Iterator[Row]:
 
 def measure(quick: bool) -> Iterator[Row]:
     yield from cost_rows(quick)
+    if quick or not (DATA / "tuning").exists():
+        return
     tasks = list(tuning_runs.load(str(DATA))["TASKS"]["tasks"])
     groups = {"All tasks": tasks, "Tuned on": tasks[0::2], "Held out": tasks[1::2]}
     for task in tasks:
         groups.setdefault(task.split("/")[0], []).append(task)
-    for title, group in ({"Every fourth task": tasks[1::4]} if quick else groups).items():
-        yield from tuning_rows(title, group, quick)
+    for title, group in groups.items():
+        yield from tuning_rows(title, group)

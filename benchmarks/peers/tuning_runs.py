@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 TRIALS = 100
-EPOCHS, RUNGS, REDUCTION = 1000, (1, 4, 16), 4  # the budget under ASHA, and Tune's default rungs
 
 
 @cache
@@ -43,7 +42,7 @@ def applies(setting: dict[str, Any], config: dict[str, Any]) -> bool:
 
 
 class Optuna:
-    """With its defaults. Like Tune's OptunaSearch, it is told a stopped trial's last value as its result."""
+    """With its defaults."""
 
     def __init__(self, sampler: str, space: dict[str, Any], seed: int) -> None:
         import optuna
@@ -64,7 +63,7 @@ class Optuna:
                 suggest(name, each["low"], each["high"], log=each["log"])
         return trial, trial.params
 
-    def tell(self, trial: Any, loss: float, epochs: int | None = None, stopped: bool = False) -> None:
+    def tell(self, trial: Any, loss: float) -> None:
         self.study.tell(trial, loss)
 
 
@@ -119,30 +118,12 @@ def run(searcher: Any, task: Any, seed: int, workers: int, trials: int = TRIALS)
     return losses
 
 
-def run_with_asha(searcher: Any, task: Any, budget: int = EPOCHS) -> list[float]:
-    """For each epoch spent, the final loss of a training that ended with it; else infinity."""
-    recorded: dict[int, list[float]] = {rung: [] for rung in RUNGS}
-    last = task.family["fixed"]["epoch"]
-    losses: list[float] = []
-    while len(losses) < budget:
-        trial, config = searcher.ask()
-        curve = task.predict([config | {"epoch": epoch} for epoch in (*RUNGS, last)])[0].tolist()
-        for epochs, loss in zip((*RUNGS, last), curve, strict=True):
-            if epochs < last:
-                recorded[epochs].append(loss)
-                if loss > np.quantile(recorded[epochs][:-1] or [loss], 1 / REDUCTION):
-                    break
-        searcher.tell(trial, loss, epochs, epochs < last)
-        losses += [np.inf] * (epochs - 1) + [loss if epochs == last else np.inf]
-    return losses[:budget]
-
-
-def measured_run(make: Any, data: str, task: str, seed: int, mode: int | str) -> dict[str, Any]:
-    """`mode` is the number of workers, or "asha"."""
+def measured_run(make: Any, data: str, task: str, seed: int, mode: int) -> dict[str, Any]:
+    """`mode` is the number of workers."""
     table = load(data)["Task"](task)
     searcher = make(as_searched(table.space), seed)
     start = time.process_time()
-    losses = run_with_asha(searcher, table) if mode == "asha" else run(searcher, table, seed, int(mode))
+    losses = run(searcher, table, seed, mode)
     return {"losses": losses, "seconds": time.process_time() - start}
 
 
