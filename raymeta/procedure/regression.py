@@ -18,6 +18,7 @@ from raymeta.targets.panel_model import PanelModel
 
 SCORE_PENALTY = 1.0  # on the slope of the markers' standardised score
 LEAST_SLOPE = 1e-3  # of markers that add nothing: it keeps their signs
+MOST_SITES = 30  # that get a term of their own: the largest
 JACKKNIFE_FITS = 200
 JACKKNIFE_ROWS = 500_000  # in all those fits together, unless that leaves fewer than a tenth of them
 
@@ -113,7 +114,8 @@ def _fit(data: StudyData, target: Target, fold: OuterFold, panel: Panel, tuned: 
     target, (y, groups) = target.with_balance("none"), fold.validation(data)
     free = list(preprocessing.free)
     covariates = preprocessing.apply(data.cut(fold.validation_rows, panel), copy=False)[:, free]
-    stage = _SecondStage.of(target, linear, free, covariates, tuned.of_markers, y)
+    sites = _site_columns(data, fold.validation_rows)
+    stage = _SecondStage.of(target, linear, free, covariates, tuned.of_markers, sites, y)
     fitted = stage.fit()
     raw = target.from_linear(fitted.predict(stage.design))
     calibration = target.calibrate(raw, y, data.y[fold.outer.train], keep_slope=True)
@@ -135,6 +137,7 @@ class _SecondStage(NamedTuple):
     first: Linear  # the penalised fit, which gives the markers' proportions
     free: list[int]
     design: np.ndarray  # the covariates' columns, then the score's
+    sites: np.ndarray  # (rows, sites) further columns, so that no covariate stands in for its site
     y: np.ndarray
     spread: float  # of the score
 
@@ -146,10 +149,11 @@ class _SecondStage(NamedTuple):
         free: list[int],
         covariates: np.ndarray,
         score: np.ndarray,
+        sites: np.ndarray,
         y: np.ndarray,
     ) -> "_SecondStage":
         spread = float(score.std()) or 1.0
-        stage = cls(target, first, free, np.column_stack([covariates, score / spread]), y, spread)
+        stage = cls(target, first, free, np.column_stack([covariates, score / spread]), sites, y, spread)
         slopes = stage.fit().coefficients[len(free) :]
         if np.trace(slopes) > 0:
             return stage
@@ -157,9 +161,10 @@ class _SecondStage(NamedTuple):
         return stage._replace(design=covariates)
 
     def fit(self, rows: np.ndarray | slice = slice(None)) -> Linear:
-        return next(
-            self.target.linear(self.design[rows], self.y[rows], [SCORE_PENALTY], range(len(self.free)))
-        )
+        """For an average site. The sites' terms are penalised, so they yield to a site that is kept."""
+        X = np.column_stack([self.design[rows], self.sites[rows]])
+        fitted = next(self.target.linear(X, self.y[rows], [SCORE_PENALTY], range(len(self.free))))
+        return Linear(fitted.coefficients[: self.design.shape[1]], fitted.intercepts)
 
     def on_columns(self, fitted: Linear) -> Linear:
         """A fit of this stage, as a model of the panel's columns."""
@@ -168,6 +173,15 @@ class _SecondStage(NamedTuple):
         coefficients = markers @ slopes / self.spread if len(slopes) else LEAST_SLOPE * markers
         coefficients[self.free] = of_covariates
         return Linear(coefficients, fitted.intercepts)
+
+
+def _site_columns(data: StudyData, rows: np.ndarray) -> np.ndarray:
+    """(rows, sites) centred indicators."""
+    if data.batch is None:
+        return np.empty((len(rows), 0), np.float32)
+    largest = np.argsort(-np.bincount(data.batch[rows]), kind="stable")[:MOST_SITES]
+    indicators = (data.batch[rows, None] == largest).astype(np.float32)
+    return indicators - indicators.mean(axis=0)
 
 
 def _jackknife_parts(groups: np.ndarray, seed: int) -> np.ndarray:
