@@ -15,7 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
@@ -40,7 +42,6 @@ _STYLE: dict[Any, Any] = {
     "legend.edgecolor": "none",
     "legend.framealpha": 0.85,
     "lines.linewidth": 1.6,
-    "pdf.fonttype": 42,  # publishers refuse matplotlib's usual Type 3 fonts
     "savefig.dpi": 300,
     "svg.fonttype": "none",  # text stays text: editable, searchable and in any script
     "text.color": INK,
@@ -200,6 +201,9 @@ def to_svg(figure: Figure, name: str) -> str:
 
 def to_pdf(figure: Figure) -> bytes:
     """Call it after `to_svg`, whose layout it keeps. The same figure gives the same bytes."""
+    # Text becomes outlines. Publishers refuse Type 3 fonts, and embedding others would triple the time.
+    for text in figure.findobj(Text):
+        text.set_path_effects([Normal()])
     stream = io.BytesIO()
     figure.savefig(stream, format="pdf", metadata={"CreationDate": None})
     return stream.getvalue()

@@ -231,9 +231,10 @@ def _as_latex(character: str) -> str:
         return "{}"
     if character in _SPECIAL or character.isascii():
         return _SPECIAL.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and accent in _ACCENTS:
+        return f"\\{_ACCENTS[accent]}{{{letter}}}"
     name = unicodedata.name(character, "").replace("LAMDA", "LAMBDA").split()
     if name[:1] == ["GREEK"]:
         command = name[-1].lower() if character.islower() else name[-1].capitalize()

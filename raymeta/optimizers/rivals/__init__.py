@@ -1,11 +1,18 @@
 """The optimizers of other libraries, by names such as "mealpy:GWO.OriginalGWO"."""
 
+from collections.abc import Callable
 from functools import cache
 
-from raymeta.optimizers.rivals.adapter import Rival
+from raymeta.optimizers.rivals.adapter import Rival, Solver
 from raymeta.optimizers.rivals.libraries import Mealpy, Nevergrad, Pycma, SciPy
 
-LIBRARIES = {"mealpy": Mealpy, "nevergrad": Nevergrad, "pycma": Pycma, "cma": Pycma, "scipy": SciPy}
+LIBRARIES: dict[str, Callable[[str], Solver]] = {
+    "mealpy": Mealpy,
+    "nevergrad": Nevergrad,
+    "pycma": Pycma,
+    "cma": Pycma,
+    "scipy": SciPy,
+}
 
 
 @cache

@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 
 from raymeta.errors import UserError, unknown_name
 from raymeta.optimizers.base import Optimizer, Search
@@ -154,8 +155,8 @@ class _Turns:
         """Give the values of the last points, or None to begin. Returns the next, or None at the end."""
         # All these libraries draw from NumPy's global generator somewhere. For their turn it is the run's.
         with _GLOBAL_GENERATOR:
-            users_generator = np.random.get_bit_generator()
-            np.random.set_bit_generator(self._generator)
+            users_generator = get_bit_generator()
+            set_bit_generator(self._generator)
             try:
                 if values is None:
                     self._thread.start()
@@ -163,7 +164,7 @@ class _Turns:
                     self._answers.put(values)
                 question = self._questions.get()
             finally:
-                np.random.set_bit_generator(users_generator)
+                set_bit_generator(users_generator)
         if isinstance(question, BaseException):
             raise question
         return question

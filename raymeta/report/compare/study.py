@@ -104,7 +104,8 @@ class Study:
     def add_legend(self, figure: Figure, names: Sequence[str], place: str, **style: Any) -> None:
         styles = {name: self.line_style(name) for name in names if name in self.colours}
         labels = [safe_text(name) for name in styles]
-        handles = [Line2D([], [], **own | {"markevery": None} | style) for own in styles.values()]
+        style["markevery"] = None
+        handles = [Line2D([], [], **own | style) for own in styles.values()]
         if len(styles) < len(names):
             labels.append(f"{len(names) - len(styles)} more")
             handles.append(Line2D([], [], color=PALE))

@@ -128,7 +128,7 @@ def means_table(study: Study, cases: Sequence[Case], names: Sequence[str], dim: 
     for case, title in zip(cases, titles(cases), strict=True):
         results = case.rows(summary).set_index("optimizer").reindex(names)
         marks = case.rows(tests).set_index("optimizer")["outcome"].map(MARKS).reindex(names).fillna("")
-        rows = []
+        rows: list[Row] = []
         for statistic in dict.fromkeys(["mean", "std", tested_statistic(case)]):
             eligible = _can_be_best(results, statistic, case)
             cells = _with_best(results[statistic], notation, case.sign, eligible)

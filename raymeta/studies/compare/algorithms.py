@@ -67,6 +67,7 @@ def without_label(text: str) -> tuple[str | None, str]:
 
 def resolve_entrants(given: Any, *, with_solvers: bool) -> list[Entrant]:
     """The algorithms in the order given, followed by those that always take part."""
+    labelled: list[tuple[str | None, Any]]
     if isinstance(given, Mapping):
         labelled = [(str(label), each) for label, each in given.items()]
     else:

@@ -34,7 +34,6 @@ PLACE = ["optimizer", "problem", "dim", "run"]
 OPTIONAL_TABLES = ("centre_bias", "complexity", "designs", "ert", "held_out", "sensitivity")
 OPTIONAL_FILES = (
     *(f"tables/{name}.{suffix}" for name in OPTIONAL_TABLES for suffix in ("csv", "md", "tex")),
-    *(f"{suite}/*_*_*.txt" for suite in cec.PROTOCOLS),
     "baselines.csv",
     "fronts.csv",
     "landscape.npz",
@@ -51,10 +50,7 @@ def write_results(
     readings: Mapping[str, Any],
 ) -> None:
     """Every file but the report. `readings` says how any tables of data were read."""
-    for pattern in OPTIONAL_FILES:
-        for file in folder.path.glob(pattern):
-            file.unlink()
-
+    _remove_outdated(folder)
     cases = [each.case for each in schedule.benchmarks]
     by_case: dict[tuple[str, int], list[Run]] = {(case.problem, case.dim): [] for case in cases}
     for run in [*results.runs, *included.runs]:
@@ -64,6 +60,9 @@ def write_results(
     _write_suite_files(
         folder, {each: by_case[each.case.problem, each.case.dim] for each in schedule.functions}
     )
+    result_files = cec.result_files(runs)
+    for name, text in result_files.items():
+        folder.write_text(name, text)
     if results.complexities:
         folder.write_table("tables/complexity.csv", suite_tables.complexity(results.complexities))
 
@@ -92,6 +91,7 @@ def write_results(
         "cases": [case._asdict() for case in cases],
         "definitions": {each.name: _definition(each) for each in problems if _definition(each)},
         "labels": {e.name: e.algorithm.label for e in schedule.entrants if e.name != e.algorithm.label},
+        "result_files": list(result_files),
         **readings,
     }
     if results.baselines:
@@ -103,6 +103,16 @@ def write_results(
         notes += _write_centre_bias(folder, diagnoses)
         summary["diagnostics"] = _write_landscape(folder, schedule.diagnostics, diagnoses)
     folder.write_json(SUMMARY, summary | {"notes": notes})
+
+
+def _remove_outdated(folder: ResultsFolder) -> None:
+    """A user may have put other entries' CEC files beside ours, and those stay."""
+    for name in OPTIONAL_FILES:
+        (folder.path / name).unlink(missing_ok=True)
+    ours = set(folder.read_json(SUMMARY).get("result_files", [])) if folder.has(SUMMARY) else set()
+    for file in folder.path.glob("cec*/*.txt"):
+        if file.relative_to(folder.path).as_posix() in ours:
+            file.unlink()
 
 
 def _write_runs(folder: ResultsFolder, runs: list[Run], budgets: list[int]) -> pd.DataFrame:
@@ -139,8 +149,6 @@ def _write_suite_files(folder: ResultsFolder, by_benchmark: Mapping[FunctionBenc
         if len(table):
             folder.write_table(name, table)
 
-    for name, text in cec.result_files(run for runs in by_benchmark.values() for run in runs).items():
-        folder.write_text(name, text)
     traced = [
         (benchmark.problem, run)
         for benchmark, runs in by_benchmark.items()

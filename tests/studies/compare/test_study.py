@@ -322,5 +322,7 @@ def test_bad_requests_are_refused_before_any_work(request_, message, tmp_path, m
 @pytest.mark.ray
 def test_ray_gives_the_same_results(compare):
     named = ["cec2021-f7", "quartic", Problem(lambda x: x @ x, [(-1, 2)] * 2, vectorized=False, costly=True)]
-    here, on_ray = (compare("ala", named, evaluations=30, workers=n, out=str(n)) for n in (1, 2))
+    here, on_ray = (
+        compare("ala,scipy:dual_annealing", named, evaluations=30, workers=n, out=str(n)) for n in (1, 2)
+    )
     pd.testing.assert_frame_equal(results(here), results(on_ray))

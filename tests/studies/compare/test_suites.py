@@ -94,3 +94,6 @@ def test_the_protocol_sets_runs_and_budget_and_measures_the_times(compare, monke
 def test_names_that_would_share_a_file_do_not(compare):
     folder = compare({"a/b": "de", "A:B": "gwo"}, "cec2021-f1", evaluations=20, runs=1)
     assert len(list(folder.path.glob("cec2021/*_1_10.txt"))) == 3
+    (folder.path / "cec2021/theirs_1_10.txt").write_text("0")
+    compare("random", "cec2021-f1", evaluations=20, runs=1)
+    assert {file.name for file in folder.path.glob("cec2021/*")} == {"random_1_10.txt", "theirs_1_10.txt"}

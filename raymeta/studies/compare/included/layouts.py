@@ -131,8 +131,8 @@ def _of_result_files(folder: Path, names: ProblemNames) -> Iterator[Entry]:
             raise UserError(f"{match[0]} has {len(rows)} rows, where the protocols have 14, 16 or 17.")
         problem = names.find(match["number"]) or match["number"]
         final, spent = (rows[15], rows[16]) if len(rows) == 17 else (rows[-1], rows[-1] * np.nan)
-        for error, evaluations in zip(final, spent, strict=True):
-            yield Entry(match["optimizer"], problem, int(match["dim"]), evaluations, RUN, error, "errors")
+        for result, evaluations in zip(final, spent, strict=True):
+            yield Entry(match["optimizer"], problem, int(match["dim"]), evaluations, RUN, result, "errors")
 
 
 class _Layout:

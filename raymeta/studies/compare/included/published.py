@@ -119,7 +119,7 @@ def _kinds(results: dict[str, dict[FunctionBenchmark, pd.DataFrame]], source: So
     if source.values is not None:
         return dict.fromkeys(results, source.values == "errors")
     shown = {name: _are_errors(by_benchmark) for name, by_benchmark in results.items()}
-    kinds = set(shown.values()) - {None}
+    kinds = {kind for kind in shown.values() if kind is not None}
     unclear = [name for name, kind in shown.items() if kind is None]
     if unclear and len(kinds) != 1:
         otherwise = f", or write {source.path}:values=raw or :values=errors" if source.path else ""
@@ -127,7 +127,7 @@ def _kinds(results: dict[str, dict[FunctionBenchmark, pd.DataFrame]], source: So
             f"The results of {few_names(unclear)} could be raw values, or errors (value minus optimum). Say "
             f"which by a heading such as 'error' or 'raw mean'{otherwise}."
         )
-    return {name: bool(min(kinds) if kind is None else kind) for name, kind in shown.items()}
+    return {name: min(kinds) if kind is None else kind for name, kind in shown.items()}
 
 
 def _are_errors(by_benchmark: dict[FunctionBenchmark, pd.DataFrame]) -> bool | None:

@@ -43,7 +43,8 @@ class Included(NamedTuple):
     notes: list[str]
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys(each.optimizer for each in [*self.runs, *self.reported]))
+        names = [each.optimizer for each in self.runs] + [each.optimizer for each in self.reported]
+        return list(dict.fromkeys(names))
 
     def renamed(self, names: Mapping[str, str]) -> Self:
         return self._replace(
