@@ -126,7 +126,8 @@ class Objective:
             if fixed
             else self.folds
         )
-        if fixed + 1 < len(model) or (last := model.steps[-1][0]) in searched:
+        last, _ = model.steps[-1]
+        if fixed + 1 < len(model) or last in searched:
             return replace(self, estimator=model[fixed:], folds=folds)
         return replace(self, estimator=model[-1], folds=folds, prefix=f"{last}__")
 
@@ -135,14 +136,14 @@ class Objective:
         if self.stacked is None:
             return math.inf, math.inf
         try:
-            check_settings(model := self._model(settings))
+            model = self._model(settings)
+            check_settings(model)
             row_cost, schedule = TRAINING_PASSES * self.stacked.network(model).cost, schedule_of(model)
         except UserError:
             return math.inf, math.inf
         folds, rows, _ = self.stacked.rows.inputs.shape
-        return folds * row_cost * min(
-            schedule.batch_size, rows
-        ), folds * row_cost * rows * schedule.usual_epochs
+        step_cost = folds * row_cost * min(schedule.batch_size, rows)
+        return step_cost, folds * row_cost * rows * schedule.usual_epochs
 
     def score(
         self, candidates: list[dict[str, Any]], to_lead: float, thresholds: Mapping[int, float]
@@ -175,7 +176,8 @@ class Objective:
         seconds = (perf_counter() - start) / len(candidates)
 
         def read(row: int) -> Result:
-            if (training := trainings.get(row)) is None:
+            training = trainings.get(row)
+            if training is None:
                 return self._score(candidates[row], to_lead, thresholds)
             training.check_finite()
             trained = TrainedFolds.of(stacked, training.network, training.result)
@@ -220,7 +222,8 @@ class Objective:
             return {"error": failure_of(error)}
 
     def _score(self, settings: dict[str, Any], to_lead: float, thresholds: Mapping[int, float]) -> Result:
-        if self._stacks(model := self._model(settings)):
+        model = self._model(settings)
+        if self._stacks(model):
             return self._score_stack(model, to_lead, thresholds)
         return self._join([self._fit_fold(model, index) for index in range(len(self.folds))])
 
@@ -228,7 +231,8 @@ class Objective:
         own = {name.removeprefix(self.prefix): value for name, value in settings.items()}
         if self.stacked is None:
             return configure(self.estimator, own)
-        vars(network := copy.copy(self.estimator)).update(own)  # `clone` takes as long as a small training
+        network = copy.copy(self.estimator)  # `clone` takes as long as a small training
+        vars(network).update(own)
         return network
 
     def _stacks(self, model: Any) -> bool:
@@ -309,7 +313,8 @@ class Objective:
         measures = {name: np.array([each[name] for each in folds]) for name in ("fit_time", "score_time")}
         sides = {side: [each[side] for each in folds] for side in ("test", "train") if side in folds[0]}
         if self.scorer:
-            for name in (names := list(sides["test"][0])):
+            names = list(sides["test"][0])
+            for name in names:
                 measures |= {f"{side}_{name}": np.array([s[name] for s in sides[side]]) for side in sides}
             return {
                 "fold_losses": -measures[f"test_{followed_metric(names, self.refit)}"],
@@ -358,7 +363,9 @@ def _as_scores(results: list[Result], to_lead: float) -> Scores:
     for row, result in enumerate(results):
         if "error" in result:
             errors[row], results[row] = result["error"], {}
-        elif not math.isfinite(loss := result["fold_losses"].mean()):
+            continue
+        loss = result["fold_losses"].mean()
+        if not math.isfinite(loss):
             errors[row], results[row] = failure_of(UserError(f"The mean score of the folds is {-loss}.")), {}
         else:
             losses[row] = loss

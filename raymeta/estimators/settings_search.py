@@ -144,16 +144,14 @@ class SettingsRun:
 
     def cross_validated(self, ended: Sequence[Trial]) -> list[CrossValidatedTrial]:
         """The search's trials as a user reads them, numbered without gaps."""
-        trials = []
-        for trial, settings in zip(
-            ended, self._space.decode(np.array([t.point for t in ended])), strict=True
-        ):
+        trials: list[CrossValidatedTrial] = []
+        all_settings = self._space.decode(np.array([trial.point for trial in ended]))
+        for trial, settings in zip(ended, all_settings, strict=True):
             details = dict(trial.details)
             refit = self._seeds | self._seeded(settings, trial.number) | details.pop("refit", {})
-            own = {"number": len(trials), "parameters": settings, "state": State(trial.state), "details": {}}
-            trials.append(
-                CrossValidatedTrial(**vars(trial.minimized()) | own | details, refit_settings=refit)
-            )
+            fields: dict[str, Any] = {**vars(trial.minimized()), **details}
+            fields.update(number=len(trials), parameters=settings, state=State(trial.state), details={})
+            trials.append(CrossValidatedTrial(**fields, refit_settings=refit))
         for beaten in best_trials(trials, len(trials))[self._request.ensemble :]:
             beaten.probabilities = None
         return trials
