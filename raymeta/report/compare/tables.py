@@ -27,10 +27,9 @@ def from_typeset(table: Table, name: str) -> PageTable:
     """A table of the paper, on the page."""
     rows = [row for group in (*table.groups, table.footer) for row in group]
     texts = [[f"{cell.text}\N{NO-BREAK SPACE}{cell.mark}".strip() for cell in row] for row in rows]
+    header = [name.replace(":", ":\N{ZERO WIDTH SPACE}") for name in table.header]  # so that it can wrap
     bold = {(down, across) for down, row in enumerate(rows) for across, cell in enumerate(row) if cell.bold}
-    return PageTable(
-        pd.DataFrame(texts, columns=table.header), table.note, f"tables/{name}.csv", len(rows), bold
-    )
+    return PageTable(pd.DataFrame(texts, columns=header), table.note, f"tables/{name}.csv", len(rows), bold)
 
 
 def standings(study: Study) -> PageTable:

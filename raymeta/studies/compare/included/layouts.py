@@ -21,6 +21,7 @@ KEYS = {
     "optimizer": "optimizer optimiser algorithm algorithms alg algo method solver name algorithmname",
     "problem": "problem problems function functions func fun fn f benchmark no functionno funcno funcnum fid "
     "functionid functionname functionnumber testfunction row",
+    "suite": "suite testsuite benchmarksuite",
     "dim": "dim dims dimension dimensions d",
     "run": "run runs trial repeat rep replicate runno runid runnumber seed",
     "evaluations": "evaluations evals fes fe nfe nfes nfev maxfes maxfe maxnfe maxevals budget",
@@ -50,10 +51,11 @@ _CELL = re.compile(rf"({_NUMBER})(?:(?:±|\+/?-|\()({_NUMBER})\)?)?\(?[-+=≈~*�
 _BESIDE_RESULTS = re.compile(
     r".*(rank|time|seconds|pvalue|optimum|optimal|bias)s?|p|h|fopt|fmin|iter(ation)?s?|pop(ulation)?(size)?"
 )
+_SUITE = r"cec[\W_]?(?:20)?\d\d|bbob"
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|")
 _RESULT_FILE = re.compile(r"(?P<optimizer>.+)_(?P<number>\d+)_(?P<dim>\d+)\.txt")
 
-PLACE = ("optimizer", "problem", "dim", "evaluations")
+PLACE = ("optimizer", "suite", "problem", "dim", "evaluations")
 FEWEST_RUNS = 3  # two numbers may well be a mean and a deviation
 MOST_NUMBERED_OPTIMIZERS = 10
 EXAMPLE = "Give it the columns optimizer, problem, dim, evaluations, run and error (or value, or mean)."
@@ -84,33 +86,39 @@ class _Heading(NamedTuple):
 class ProblemNames:
     """Finds the study's problems under names such as F5, 5 and CEC2022_F05."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[Case], file_name: str) -> None:
         self.names = list(dict.fromkeys(case.problem for case in cases))
         self._known = {_plain(name): name for name in self.names}
         numbered = [re.fullmatch(r"(.+)-f\d+", name) for name in self.names]
         self._suites = list(dict.fromkeys(match[1] for match in numbered if match))
+        self._suite_of_file = _suite_in(file_name)
 
-    def find(self, cell: Any) -> str | None:
-        """The name of a problem of the study, or of another function of its suite."""
+    def find(self, cell: Any, suite_cell: Any = "") -> str | None:
+        """The name of a problem of the study, or of another numbered function."""
         text = re.sub(r"\(x\)$", "", _text(cell))
         if _plain(text) in self._known:
             return self._known[_plain(text)]
-        match = re.fullmatch(r"(cec\s?(?:20)?\d\d|bbob)?[\W_]*(?:f|func?|function)?[\W_]*(\d+)", text.lower())
+        match = re.fullmatch(rf"(?:{_SUITE})?[\W_]*(?:f|func?|function)?[\W_]*(\d+)", text.lower())
         if match is None or not self._suites:
             return None
-        if match[1]:
-            suite = re.sub(r"cec\s?(20)?(?=\d\d$)", "cec20", match[1])
-        elif len(self._suites) == 1:
-            suite = self._suites[0]
-        else:
+        suite = _suite_in(text) or _suite_in(_text(suite_cell)) or self._suite_of_file
+        if suite is None and len(self._suites) > 1:
             raise UserError(
                 f"Its problem {text!r} could be of {listing(self._suites)}. Write the name in full."
             )
-        return f"{suite}-f{int(match[2])}"
+        return f"{suite or self._suites[0]}-f{int(match[1])}"
+
+
+def _suite_in(text: str) -> str | None:
+    """Such as "cec2022" for "results_CEC'22"."""
+    match = re.search(_SUITE, text.lower())
+    if match is None:
+        return None
+    return "bbob" if match[0] == "bbob" else f"cec20{match[0][-2:]}"
 
 
 def read_entries(source: Source, cases: Sequence[Case], reading: Mapping[str, Any]) -> list[Entry]:
-    names = ProblemNames(cases)
+    names = ProblemNames(cases, source.stem)
     if source.path is not None and source.path.is_dir():
         return list(_of_result_files(source.path, names))
     table = read_table(source.content, **reading).dropna(how="all").dropna(how="all", axis="columns")
@@ -156,6 +164,13 @@ class _Layout:
             table[self._keys[key]] = table[self._keys[key]].ffill()  # merged cells
         headings = self._headings()
         has_runs = self._has_runs(table)
+        of_runs = [
+            column
+            for column, each in headings.items()
+            if each.statistic in (None, "best") and not (each.optimizer or each.problem)
+        ]
+        if has_runs and len(of_runs) > 1:
+            raise UserError(f"Any of {listing(of_runs)} could be a run's result. Keep one of them.")
         for _, row in table.iterrows():
             keys = {key: row[column] for key, column in self._keys.items()}
             for column, heading in headings.items():
@@ -183,8 +198,15 @@ class _Layout:
         place = [self._keys[key] for key in PLACE if key in self._keys]
         run = self._keys.get("run")
         if run is None or _plain(run) == "runs":  # which says how many there were
-            most_rows = table.value_counts(place, dropna=False).max() if place else len(table)
-            return most_rows >= FEWEST_RUNS
+            places = table.groupby(place or np.zeros(len(table)), dropna=False)
+            if places.size().max() < FEWEST_RUNS:
+                return False
+            for column in table.select_dtypes(exclude="number").columns.difference(
+                [*self._keys.values(), *self._others]
+            ):
+                if places[column].nunique().max() > 1:  # so they may not be runs of one optimizer
+                    raise UserError(f"It is unclear what its column {column!r} means. {EXAMPLE}")
+            return True
         repeated = table[run][table.duplicated([*place, run])].dropna()
         if len(repeated):
             raise UserError(
@@ -243,7 +265,7 @@ class _Layout:
     ) -> Iterator[Entry]:
         problem = heading.problem or self._names.names[0]
         if "problem" in keys:
-            problem = self._names.find(keys["problem"]) or _text(keys["problem"])
+            problem = self._names.find(keys["problem"], keys.get("suite", "")) or _text(keys["problem"])
         optimizer = heading.optimizer or _text(keys.get("optimizer", self._lone_optimizer))
         statistic = heading.statistic
         if "statistic" in keys:
