@@ -52,6 +52,7 @@ def _newton(
     contrasts = _contrasts(classes)
     design = np.ones((X.shape[1] + 1, len(X)))
     design[:-1] = X.T
+    rough_design = design.astype(X.dtype)  # a Hessian only steers the steps, so single precision will do
     observed = contrasts[:, codes]
     theta = np.zeros((len(contrasts), len(design)))
 
@@ -71,7 +72,7 @@ def _newton(
         for _ in range(NEWTON_STEPS if classes > 1 else 0):
             expected = contrasts @ probabilities
             gradient = ((expected - observed) * weights) @ design.T + ridge * theta
-            hessian = _hessian(design, weights, probabilities, contrasts, expected)
+            hessian = _hessian(rough_design, weights, probabilities, contrasts, expected)
             hessian.flat[:: len(hessian) + 1] += ridge.ravel()
             step = np.linalg.solve(hessian, gradient.ravel()).reshape(theta.shape)
             promised_gain = np.vdot(step, gradient)
@@ -108,7 +109,7 @@ def _hessian(
     for a in range(count):
         for b in range(a, count):
             covariances = (contrasts[a] * contrasts[b]) @ probabilities - expected[a] * expected[b]
-            curvatures = weights * covariances
+            curvatures = (weights * covariances).astype(design.dtype)
             if a == b:  # NumPy multiplies a matrix by its own transpose in half the time
                 scaled = design * np.sqrt(np.maximum(curvatures, 0))
                 blocks[a, :, a] = scaled @ scaled.T

@@ -153,7 +153,7 @@ class Method:
         else:
             leading = [default]
         if len(data.y) >= FEWEST_ROWS_TO_SEARCH:
-            others.append(search)
+            others = [each for each in others if each.name != recipes.FILTER] + [search]
         return list(dict.fromkeys([*leading, *others]))
 
     @property

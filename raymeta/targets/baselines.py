@@ -110,12 +110,8 @@ def _boosting(target: Target, data: BaselineData, stages: Sequence[float]) -> It
     if len(codes) < FEW_ROWS:
         rounds = FEW_ROUNDS
         staged = boosted_probabilities(Binned.of(data.X, data.X_valid), codes, rate=0.2, leaf=leaf)
-    else:  # here scikit-learn's is as fast as ours would be
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        rounds = ROUNDS
-        model = HistGradientBoostingClassifier(max_iter=rounds, early_stopping=False, random_state=data.seed)
-        staged = model.fit(data.X, codes).staged_predict_proba(data.X_valid)
+    else:
+        rounds, staged = ROUNDS, _boosting_on_many_rows(data, codes)
     to_classes = target.response(present).values
     wanted = [round(stage * rounds) for stage in stages]
     for done, probabilities in zip(range(1, rounds + 1), staged, strict=False):
@@ -123,6 +119,26 @@ def _boosting(target: Target, data: BaselineData, stages: Sequence[float]) -> It
             # Balanced after the fit, as weighting the rows would take ten times as long.
             odds = probabilities / counts
             yield odds / odds.sum(axis=1, keepdims=True) @ to_classes
+
+
+def _boosting_on_many_rows(data: BaselineData, codes: np.ndarray) -> Iterator[np.ndarray]:
+    """scikit-learn's, which is as fast here as ours would be. It takes a category as one column."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, widths = np.unique(data.sources, return_counts=True)
+    categories = [data.sources == feature for feature in features[widths > 2]]
+    plain = np.isin(data.sources, features[widths <= 2])
+
+    def with_levels(X: np.ndarray) -> np.ndarray:
+        return np.column_stack([*(X[:, columns].argmax(axis=1) for columns in categories), X[:, plain]])
+
+    model = HistGradientBoostingClassifier(
+        max_iter=ROUNDS,
+        early_stopping=False,
+        categorical_features=list(range(len(categories))) or None,
+        random_state=data.seed,
+    )
+    return model.fit(with_levels(data.X), codes).staged_predict_proba(with_levels(data.X_valid))
 
 
 def _class_forest(target: Target, data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray]:
