@@ -3,6 +3,7 @@
 Times are those of whole generations, from the third on. So Ray's start is left out.
 """
 
+import itertools
 import subprocess
 import sys
 import time
@@ -30,7 +31,7 @@ class Pace(NamedTuple):
     """Seconds of a generation."""
 
     wall: float
-    driver: float
+    driver: float  # of its main thread, for which the workers wait
     workers: float
 
 
@@ -46,17 +47,16 @@ def ray_workers() -> list[psutil.Process]:
 
 
 def pace(workers: int, generations: int) -> Pace:
-    task, clocks = large_task(ROWS, 10_000), []
+    task, clocks, numbers = large_task(ROWS, 10_000), [], itertools.count(1)
 
     def note(_: object) -> bool:
-        clocks.append(None)
-        if len(clocks) in (WARM_UP, WARM_UP + generations):
+        if next(numbers) in (WARM_UP, WARM_UP + generations):
             theirs = sum(sum(each.cpu_times()[:2]) for each in ray_workers())
-            clocks[-1] = np.array([time.perf_counter(), time.process_time(), theirs])
-        return len(clocks) == WARM_UP + generations
+            clocks.append(np.array([time.perf_counter(), time.thread_time(), theirs]))
+        return len(clocks) == 2
 
     evolve(task.module, task.loss, task.evaluations, workers=workers, callback=note, population=POPULATION)
-    return Pace(*(clocks[-1] - clocks[WARM_UP - 1]) / generations)
+    return Pace(*(clocks[1] - clocks[0]) / generations)
 
 
 def resident_bytes(pid: int | str, field: str) -> int:
@@ -91,7 +91,7 @@ def in_fresh_process(workers: int) -> list[float]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    alone = pace(1, 1 if quick else 15)
+    alone = pace(1, 1 if quick else 20)
     yield Row("evolve, a million weights: a generation in one process", alone.wall)
     if quick:
         return

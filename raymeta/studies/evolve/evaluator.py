@@ -51,9 +51,9 @@ class Evaluator:
         self._pool.close()
 
     def _here(self, points: Points, seed: int) -> np.ndarray:
-        start = time.process_time()
+        start = time.perf_counter()
         values = self._objective.values(points, range(len(points)), seed)
-        self._seconds += time.process_time() - start
+        self._seconds += time.perf_counter() - start
         self._evaluated += len(points)
         return values
 
