@@ -117,14 +117,14 @@ def _differences(columns: _Columns) -> Iterator[tuple[np.ndarray, str]]:
             yield family, "Their names and their sequencing depths differ from those of the other columns."
 
     is_centred = negative >= CENTRED
-    between = np.count_nonzero((negative > 0) & ~is_centred)
+    between = int(np.count_nonzero((negative > 0) & ~is_centred))
     is_clear = _is_wide_on_both_sides(is_centred) and _are_few(between, is_centred)
     if is_clear and 0.3 < np.median(negative[is_centred]) < 0.7:
         yield negative > 0, "Some columns are centred on zero, and others are never negative."
 
 
 def _is_wide_on_both_sides(side: np.ndarray) -> bool:
-    return WIDE <= np.count_nonzero(side) <= len(side) - WIDE
+    return WIDE <= int(np.count_nonzero(side)) <= len(side) - WIDE
 
 
 def _are_few(count: int, side: np.ndarray) -> bool:
