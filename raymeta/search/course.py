@@ -143,8 +143,7 @@ class Course:
         if self.round is not None:
             self.round.tell(trial)
         if self.pruner is not None:
-            self.pruner.note(trial)
-            self.pruner.spare(trial.number)  # the user wants to know how it ends
+            self.pruner.add(trial)
 
     def start_round(self, started: RoundStarted, new: Round | None) -> None:
         self.rounds.append(started)

@@ -58,7 +58,7 @@ class Curve(NamedTuple):
         losses: list[float] = []
         lowest, step = math.nan, 0.0
         for step, loss in trial.curve.items():
-            if not (math.isnan(loss) or lowest <= loss):
+            if loss < lowest or math.isnan(lowest):
                 lowest = loss
             losses += [lowest] * (bisect_right(rungs, step) - len(losses))
         is_complete = trial.state == State.COMPLETE
@@ -134,9 +134,9 @@ def _orders(losses: np.ndarray) -> list[np.ndarray]:
     has_reached = ~np.isnan(losses)
     # A result from elsewhere has no curve. Such results start spread evenly among the others.
     start = np.empty(len(losses))
-    for rows in (has_reached[:, 0], ~has_reached[:, 0]):
-        count = np.count_nonzero(rows)
-        start[rows] = (np.arange(count) + 0.5) / max(count, 1)
+    for kind in (has_reached[:, 0], ~has_reached[:, 0]):
+        count = int(kind.sum())
+        start[kind] = (np.arange(count) + 0.5) / max(count, 1)
     order, orders = start.argsort(kind="stable"), []
     for column, reached in zip(losses.T, has_reached.T, strict=True):
         places = reached[order]

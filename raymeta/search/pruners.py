@@ -12,7 +12,8 @@ from raymeta.search.curves import Curve, Opening, Standings, opening_of, rungs_f
 from raymeta.search.trial import State, Trial
 
 LEAST_SHARE = 0.25  # of the trials at a rung go on
-# Beyond the place of the last leader, as many again go on, but at most this share of those behind it.
+# The leaders are the best few of the trials that went on from a rung. Those that were no worse there go on,
+# and as many again, but at most this share of the rest.
 MARGIN = 1 / 3
 MOST_NOISES = 5  # the widest margin for noise, in mean rises of the best curve
 # The first trials are scouts, which stop early however well they do: most would soon be beaten anyway.
@@ -38,8 +39,10 @@ class Limits:
     losses: Mapping[int, float] = field(default_factory=dict)
     openings: frozenset[Opening] = frozenset()
 
-    def stops(self, curve: Mapping[float, float]) -> bool:
+    def stops(self, curve: dict[float, float]) -> bool:
         """Whether a trial should stop, now that it has reported the last of these losses by step."""
+        if _last(curve) == math.inf:
+            return True
         rung = _rung_just_passed(list(self.losses), curve)
         if rung is None:
             return False
@@ -49,7 +52,8 @@ class Limits:
 class Pruner:
     """Follows the curves of a search whose whole trials take `steps`.
 
-    With `before`, a method goes only by the trials with lower numbers than that, so that no clock decides.
+    Its methods go only by the trials whose numbers are below `before`. In a search that waits, those have all
+    ended, so no clock decides.
 
     Parameters
     ----------
@@ -62,10 +66,15 @@ class Pruner:
         self._is_trusting = is_trusting
         self._curves: dict[int, Curve] = {}
         self._changed: dict[int, Trial] = {}  # whose curves are read once they are needed
-        self._spared: set[int] = set()
-        self._checks: list[int] = []  # their numbers
-        self._completed: list[int] = []  # sorted
+        self._spared: set[int] = set()  # the numbers of the trials that are never stopped
+        self._checks: list[int] = []  # the numbers of the checks
+        self._completed: list[int] = []  # and of the trials that have run to their end, sorted
         self._latest: tuple[int, Limits] | None = None  # of a trial, until another one changes
+
+    def add(self, trial: Trial) -> None:
+        """Learn of a trial from outside. A starting point runs to its end: the user wants its result."""
+        self._changed[trial.number], self._latest = trial, None
+        self._spared.add(trial.number)
 
     def note(self, trial: Trial) -> None:
         """Learn that a trial has started, reported or ended."""
@@ -79,15 +88,11 @@ class Pruner:
         """Learn that the sampler has proposed a trial."""
         if self._is_check(number, budget, before):
             self._checks.append(number)
-            self.spare(number)
+            self._spared.add(number)
 
-    def spare(self, number: int) -> None:
-        """Let a trial run to its end."""
-        self._spared.add(number)
-
-    def is_due(self, curve: Mapping[float, float]) -> bool:
+    def is_due(self, curve: dict[float, float]) -> bool:
         """Whether the last report of this curve may stop it."""
-        return _rung_just_passed(self._rungs, curve) is not None
+        return math.isinf(_last(curve)) or _rung_just_passed(self._rungs, curve) is not None
 
     def places(self, number: int, budget: int | None, before: float) -> dict[int, float] | None:
         """For the sampler, which is about to propose that trial. None until a curve is known."""
@@ -185,7 +190,11 @@ def _noise_margin(curves: Sequence[Curve]) -> float:
     return min(len(finished) - 1, MOST_NOISES) * best.noise
 
 
-def _rung_just_passed(rungs: Sequence[int], curve: Mapping[float, float]) -> int | None:
+def _last(curve: dict[float, float]) -> float:
+    return next(reversed(curve.values()))
+
+
+def _rung_just_passed(rungs: Sequence[int], curve: dict[float, float]) -> int | None:
     steps = reversed(curve)
     passed, earlier = bisect_right(rungs, next(steps)), bisect_right(rungs, next(steps, 0))
     return rungs[passed - 1] if passed > earlier else None

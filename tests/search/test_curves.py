@@ -184,6 +184,17 @@ def test_a_starting_point_runs_to_its_end_and_known_results_guide_the_search():
     assert len(search.history[35].curve) == STEPS and search.best.value < 0.003
 
 
+@pytest.mark.parametrize(
+    ("value", "mode", "state"), [(math.nan, "min", "failed"), (-math.inf, "max", "pruned")]
+)
+def test_a_training_that_diverges_stops_at_once(value, mode, state):
+    search = Search(SQUARE, evaluations=1, steps=1000, mode=mode)
+    trial = search.ask()
+    assert search.report(trial, 1.0) and not search.report(trial, value)
+    search.tell(trial)
+    assert trial.state == state
+
+
 def test_several_objectives_stop_nothing():
     search = Search(SQUARE, evaluations=12, steps=STEPS, mode=["min", "max"])
     while trial := search.ask():

@@ -145,8 +145,9 @@ class GPSampler(Sampler):
     def _foreseen(self, ended: Results, places: Mapping[int, float]) -> tuple[Results, dict[int, np.ndarray]]:
         """Results whose values are the trials' places, and the running trials that have no place yet."""
         placed = {number: units for number, units in self._pending.items() if number in places}
-        values = ndtri([[places.get(number, math.nan)] for number in [*self._results.numbers(), *placed]])
-        values = values.reshape(-1, 1)
+        numbers = [*self._results.numbers(), *placed]
+        # As normal scores. How far apart the losses are at one step says little of how far they will end.
+        values = ndtri(np.array([places.get(number, math.nan) for number in numbers]))[:, None]
         failed = np.concatenate([ended.failed, np.zeros(len(placed), bool)])
         is_known = failed | ~np.isnan(values[:, 0])
         values[failed] = math.nan
