@@ -45,7 +45,7 @@ class PrivateWorkers:
         self._ended: SimpleQueue[Outcome | Future[Any]] = SimpleQueue()
         self._tasks: RayTasks | None = None  # until Ray has started
         self._is_ray_ready = False
-        self._refusal: NotPrivate | None = None
+        self._refusal: UserError | None = None
         self._driver: DriverThread | None = None
         with ExitStack() as cleanup:
             module = getattr(first.function, "__module__", None) or ""
@@ -94,7 +94,10 @@ class PrivateWorkers:
 
         try:
             self._cleanup.enter_context(joined_private(self._private))
-        except NotPrivate as refusal:
+        except UserError as refusal:
+            # If the driver computes anyway, a Ray that fails to start need not end the study.
+            if not (isinstance(refusal, NotPrivate) or self._driver_computes):
+                raise
             self._refusal = refusal
             self._capacity = 1
             self._relieve_driver()

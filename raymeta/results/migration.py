@@ -287,9 +287,7 @@ def _fit_statistics(summary: dict[str, Any], read_json: ReadJson) -> dict[str, A
         f"Bengio, 2003) and {second}",
         "within_sites": False,
         "blocks": [],
-        "allowed_for": {
-            "covariates": [],
-            "sites": None,
-        },  # kept columns were penalised, and sites only checked
+        # Kept columns were penalised, and sites only checked.
+        "allowed_for": {"covariates": [], "sites": None},
         "effective_patients": summary["tested"]["patients"],
     } | summary

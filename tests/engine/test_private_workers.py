@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 
 import pytest
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.ray
 LACKS = {
     "tokens": "import ray._raylet; vars(ray._raylet).pop('AuthenticationTokenLoader', None)",
     "a patch's target": "import ray._private.node; del ray._private.node.Node.start_api_server",
+    "a way to start": "import ray; del ray.init",
 }
 
 
@@ -44,6 +46,17 @@ def test_a_study_runs_alone_and_says_how_to_use_ones_own_ray(ray_without, lackin
     assert run_plan(plan(), workers=2, isolated=isolated) == list(range(9))
     (message,) = caplog.messages
     assert "one process" in message and "ray.init()" in message and "address='auto'" in message
+
+
+def test_a_study_that_the_driver_computes_outlasts_a_ray_that_does_not_start(ray_without, caplog):
+    def plan():
+        while not caplog.records:
+            yield from call(time.sleep, 0.05)
+        return (yield from call(abs, -1))
+
+    ray_without("a way to start")
+    assert run_plan(plan(), workers=2, isolated=False) == 1
+    assert "one process. Ray did not start" in caplog.text
 
 
 def test_what_needs_another_process_is_refused(ray_without):
