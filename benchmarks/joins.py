@@ -57,7 +57,7 @@ def outcome(folder: Path, seed: int) -> str:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    seeds = range(10_000, 10_100 if quick else 11_000)
+    seeds = range(10_000, 10_030 if quick else 11_000)
     with tempfile.TemporaryDirectory() as scratch:
         found = Counter(outcome(Path(scratch), seed) for seed in seeds)
     quality = f"{found['right']} right, {found['refused']} refused"

@@ -1,4 +1,4 @@
-"""How often `predict` refuses honest samples, and faulty ones: python -m benchmarks.new_samples"""
+"""How often `predict` refuses honest samples, and faulty ones."""
 
 import warnings
 from collections import defaultdict
@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_breast_cancer
 from sklearn.feature_selection import f_classif
 from sklearn.model_selection import StratifiedKFold
 
-from benchmarks.harness import DATA
-from raymeta.data import DataOptions, load_dataset, load_new_samples
+from benchmarks.harness import DATA, Row
+from raymeta.data import DataOptions, Dataset, load_dataset, load_new_samples
 from raymeta.errors import UserError
 from raymeta.reading.reference import panel_reference
 
@@ -42,9 +43,8 @@ def cases(held: pd.DataFrame, labels: np.ndarray, column: str) -> Iterator[tuple
     yield "cell -999", held.assign(**{column: np.r_[-999, held[column].iloc[1:]]})
 
 
-def refusals(path: str, options: dict) -> Iterator[tuple[str, str]]:
+def refusals(whole: Dataset) -> Iterator[tuple[str, str]]:
     """Each case in each of five folds, and why it was refused, if it was."""
-    whole = load_dataset(DATA / path, DataOptions(**options, transform="none"))
     kept = slice(None, None, 1 + len(whole.names) // 400)  # fewer columns, for speed
     frame = pd.DataFrame(whole.values[:, kept]).add_prefix("f")
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(frame, whole.labels):
@@ -61,12 +61,19 @@ def refusals(path: str, options: dict) -> Iterator[tuple[str, str]]:
                 yield case, str(error)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
+def tables(quick: bool) -> Iterator[Dataset]:
+    if quick:
+        yield load_dataset(load_breast_cancer(as_frame=True).frame, DataOptions(target="target"))
+        return
     for path, options in TABLES.items():
-        refused = defaultdict(list)
-        for case, why in refusals(path, options):
-            refused[case].append(bool(why))
-            if why and case.startswith("honest"):
-                print(f"  {case}: {why[:230]}")
-        print(path, *(f"| {case} {sum(each)}/{len(each)}" for case, each in refused.items()), flush=True)
+        yield load_dataset(DATA / path, DataOptions(**options, transform="none"))
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    refused = defaultdict(list)
+    with warnings.catch_warnings(action="ignore"):  # of constant columns
+        for table in tables(quick):
+            for case, why in refusals(table):
+                refused[case].append(bool(why))
+    for case, each in refused.items():
+        yield Row(f"New samples: {case}", sum(each), f"of {len(each)} refused")

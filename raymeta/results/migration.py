@@ -269,7 +269,14 @@ def _blocks(schema: dict[str, Any], read_json: ReadJson) -> dict[str, Any]:
         "columns": [n for n, flag in enumerate(flags) if not flag],
         "transform": {"kind": "none"},
     }
-    return schema | {"blocks": [block for block in (assay, other) if block["columns"]]}
+    # Nor was it saved which columns are clinical. Only a flag of 0 and 1 varies as much as its mean allows.
+    statistics = zip(*(schema[key] for key in ("features", "low", "high", "mean", "spread")), strict=True)
+    beside = [
+        name
+        for name, low, high, mean, spread in statistics
+        if (low, high) == (0, 1) and abs(spread**2 - mean * (1 - mean)) < 1e-6
+    ]
+    return schema | {"blocks": [block for block in (assay, other) if block["columns"]], "beside": beside}
 
 
 @_upgrades(2, "summary.json", "fit")
