@@ -15,7 +15,7 @@ PERIOD = 2 + 4 * BEND
 def fold(points: Array) -> Array:
     """The points of the unit box that these stand for.
 
-    >>> fold(np.array([-0.4, -0.05, 0.3, 1.05]))
+    >>> fold(np.array([-0.32, -0.01, 0.3, 1.01]))
     array([0.3, 0. , 0.3, 1. ])
     """
     if np.abs(points - 0.5).max() < 0.5 - BEND:

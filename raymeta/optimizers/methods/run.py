@@ -21,7 +21,7 @@ WAITING, MOVING, ENHANCING, RETRYING, DONE = range(5)
 TURN = np.dtype(
     [
         ("state", np.intp),
-        ("size", float),  # S
+        ("factor", float),  # S
         ("weight", float),  # one coordinate of w: the chance of a third trial
         ("row", np.intp),  # of its last trial in the batch
         ("won", bool),
@@ -111,7 +111,7 @@ def _move(
     key: float,
 ) -> None:
     """The first trial: a Runge-Kutta step from near the agent or from b. It sets S, and d in `step`."""
-    turn.size = size = 20 * (2 * uniform(key, 1) - 1) * math.exp(-12 * tau)
+    turn.factor = size = 20 * (2 * uniform(key, 1) - 1) * math.exp(-12 * tau)
     pull = uniform(key, 2)
     drift = uniform(key, 3) * math.exp(-4 * tau)
     for j in range(len(y)):
@@ -162,7 +162,7 @@ def _retry(y: Array, turn: np.record, step: Array, own: Array, failed: Array, b:
     _runge_kutta(y, own, failed, step, uniform(key, 1))
     share = uniform(key, 2)
     for j in range(len(y)):
-        y[j] = share * failed[j] + turn.size * (y[j] + 2 * uniform(key, 3 + j) * b[j] - failed[j])
+        y[j] = share * failed[j] + turn.factor * (y[j] + 2 * uniform(key, 3 + j) * b[j] - failed[j])
 
 
 @helper
