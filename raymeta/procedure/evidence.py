@@ -14,7 +14,7 @@ K = TypeVar("K")
 
 # In standard errors of the paired difference in inner loss.
 ROUTE_EVIDENCE = 2.0
-SIZE_EVIDENCE = 1.5
+SIZE_EVIDENCE = 2.0
 MODEL_EVIDENCE = 1.0
 
 SMALL_PANEL = 14  # a cap up to this is itself the usual size

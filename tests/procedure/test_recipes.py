@@ -96,3 +96,12 @@ def test_a_shuffle_keeps_what_patients_and_batches_have_in_common(seed):
     pairs, tissue = np.arange(80) % 40, np.arange(80) // 40
     swapped = shuffled(tissue, pairs, np.zeros(80), seed)
     assert (np.bincount(pairs, swapped) == 1).all() and 0.2 < (swapped == tissue).mean() < 0.8
+
+
+@pytest.mark.parametrize(("gain", "cap", "kept", "size"), [(0, 20, 0, 14), (0.1, 20, 0, 20), (0, 10, 0, 10), (0, 20, 6, 20)])
+def test_the_last_features_of_a_large_cap_must_earn_their_place(gain, cap, kept, size):
+    rng = np.random.default_rng(0)
+    usual, noise = rng.random(100), 0.3 * rng.normal(size=100)
+    losses = {7: usual + 0.3, 10: usual + 0.15, 14: usual, 20: usual + noise - noise.mean() - gain}
+    losses = {each: losses[each] for each in losses if each <= cap}
+    assert evidence.choose_size(losses, np.arange(100), TWO.size_rule, 1, kept) == size

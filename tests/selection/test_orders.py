@@ -12,3 +12,15 @@ def test_every_route_orders_planted_features_and_counts_columns_of_one_feature_o
     assert lasso_order(X, y, weights, sources, 3).tolist() == [20, 3, 10]
     assert joint_order(X, y, weights, sources, 3, seed).tolist() == [20, 3, 10]
     assert forward_order(X, y, weights, sources, np.array([29]), 1.0)[:4].tolist() == [29, 20, 3, 10]
+
+
+def test_ridge_orders_as_scikit_learn_does_and_puts_a_copy_last():
+    rng = np.random.default_rng(0)
+    X = StandardScaler().fit_transform(rng.normal(size=(200, 30)) + rng.normal(size=(200, 1)))
+    y = X @ rng.normal(size=30) + rng.normal(size=200)
+    expected = np.argsort(-np.abs(Ridge(orders.RIDGE_PENALTY).fit(X, y).coef_))
+    assert orders.ridge_order(X, y[:, None], np.ones(200), np.arange(30), 30).tolist() == expected.tolist()
+
+    copied = np.column_stack([X, -X[:, expected[0]]])
+    order = orders.ridge_order(copied, y[:, None], np.ones(200), np.arange(31), 31)
+    assert {order[0], order[-1]} == {expected[0], 30}

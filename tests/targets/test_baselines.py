@@ -94,8 +94,10 @@ def test_the_trees_of_a_short_table_score_as_scikit_learns_do(name, classes):
     X = rng.normal(size=(2150, 40)).astype(np.float32)
     X[:, :6] += np.eye(3)[y].repeat(2, axis=1)
     training = BaselineData(X[:150], y[:150], X[150:], np.arange(40), 20, 0)
-    (ours,) = for_classes(classes)[name].learner(training, [1.0])
-    peer = RandomForestClassifier(50, random_state=0)
+    baseline = for_classes(classes)[name]
+    pieces = [next(baseline.learner(training._replace(seed=seed), [1.0])) for seed in range(baseline.pieces)]
+    ours = np.mean(pieces, axis=0)
+    peer = RandomForestClassifier(200, random_state=0)
     if name == "gradient-boosting":
         peer = HistGradientBoostingClassifier(
             learning_rate=0.2, max_iter=30, max_leaf_nodes=6, min_samples_leaf=15
