@@ -98,7 +98,9 @@ def test_a_shuffle_keeps_what_patients_and_batches_have_in_common(seed):
     assert (np.bincount(pairs, swapped) == 1).all() and 0.2 < (swapped == tissue).mean() < 0.8
 
 
-@pytest.mark.parametrize(("gain", "cap", "kept", "size"), [(0, 20, 0, 14), (0.1, 20, 0, 20), (0, 10, 0, 10), (0, 20, 6, 20)])
+@pytest.mark.parametrize(
+    ("gain", "cap", "kept", "size"), [(0, 20, 0, 14), (0.1, 20, 0, 20), (0, 10, 0, 10), (0, 20, 6, 20)]
+)
 def test_the_last_features_of_a_large_cap_must_earn_their_place(gain, cap, kept, size):
     rng = np.random.default_rng(0)
     usual, noise = rng.random(100), 0.3 * rng.normal(size=100)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
 
-from raymeta.selection.orders import forward_order, joint_order, lasso_order
+from raymeta.selection.orders import RIDGE_PENALTY, forward_order, joint_order, lasso_order, ridge_order
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -18,9 +20,9 @@ def test_ridge_orders_as_scikit_learn_does_and_puts_a_copy_last():
     rng = np.random.default_rng(0)
     X = StandardScaler().fit_transform(rng.normal(size=(200, 30)) + rng.normal(size=(200, 1)))
     y = X @ rng.normal(size=30) + rng.normal(size=200)
-    expected = np.argsort(-np.abs(Ridge(orders.RIDGE_PENALTY).fit(X, y).coef_))
-    assert orders.ridge_order(X, y[:, None], np.ones(200), np.arange(30), 30).tolist() == expected.tolist()
+    expected = np.argsort(-np.abs(Ridge(RIDGE_PENALTY).fit(X, y).coef_))
+    assert ridge_order(X, y[:, None], np.ones(200), np.arange(30), 30).tolist() == expected.tolist()
 
     copied = np.column_stack([X, -X[:, expected[0]]])
-    order = orders.ridge_order(copied, y[:, None], np.ones(200), np.arange(31), 31)
+    order = ridge_order(copied, y[:, None], np.ones(200), np.arange(31), 31)
     assert {order[0], order[-1]} == {expected[0], 30}
