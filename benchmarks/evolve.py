@@ -7,6 +7,7 @@ three regressions, a pendulum and a cart-pole. "dense" and "pendulum" are akin t
 
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from raymeta import evolve
 
 SEEDS = 10
 TARGET = 2
+PEER_ENVIRONMENT = None if find_spec("evotorch") else "evotorch"  # one of its own needs a second torch
 
 
 def run(name: str, seed: int, share: float = 1) -> tuple[float, float]:
@@ -34,7 +36,9 @@ def measure(quick: bool) -> Iterator[Row]:
             yield Row(f"evolve, an evaluation: {name}", 1e6 * seconds, "us", quality=f"loss {loss:.3g}")
             continue
         ours = np.array([run(name, seed) for seed in range(SEEDS)])
-        theirs = np.array(run_peer("evotorch", "evotorch_pgpe", tasks=[name], seeds=SEEDS, share=1)[name])
+        theirs = np.array(
+            run_peer(PEER_ENVIRONMENT, "evotorch_pgpe", tasks=[name], seeds=SEEDS, share=1)[name]
+        )
         (loss, seconds), (their_loss, their_seconds) = np.median([ours, theirs], axis=1)
         wins = np.count_nonzero(ours[:, 0] < theirs[:, 0])
         yield Row(
