@@ -72,6 +72,15 @@ class Curve(NamedTuple):
         )
 
     @property
+    def result(self) -> float:
+        return self.losses[-1]
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has both a curve and a result."""
+        return self.step > 0 and not math.isnan(self.result)
+
+    @property
     def identity(self) -> Hashable:
         """The same for two trainings that went alike, such as from settings that are rounded alike."""
         return self.opening or tuple(loss for loss in self.losses if not math.isnan(loss))

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 
@@ -106,17 +105,22 @@ class Pruner:
         if number in self._spared:
             return Limits()
         if self._latest is None or self._latest[0] != number:
-            others = [c for c in self._known(before) if c.number != number and not c.is_infeasible]
-            standings = self._standings(others)
-            margin = _noise_margin(others)
-            losses = {
-                rung: _limit(standings.losses, index) + margin for index, rung in enumerate(self._rungs)
-            }
-            if scouts and self._is_scout(number, budget, others):
-                losses |= dict.fromkeys(self._beyond_scouts(), -math.inf)
-            losses = dict(islice(losses.items(), standings.grace, None))
-            self._latest = number, Limits(losses, self._repeats(number, others))
+            # An infeasible trial must not set the bar for the feasible ones.
+            others = [
+                each for each in self._known(before) if each.number != number and not each.is_infeasible
+            ]
+            is_scout = scouts and self._is_scout(number, budget, others)
+            self._latest = number, Limits(self._losses(others, is_scout), self._repeats(number, others))
         return self._latest[1]
+
+    def _losses(self, others: Sequence[Curve], is_scout: bool) -> dict[int, float]:
+        standings, margin = self._standings(others), _noise_margin(others)
+        last_for_scouts = self._last_for_scouts() if is_scout else math.inf
+        return {
+            rung: _limit(standings.losses, index) + margin if index < last_for_scouts else -math.inf
+            for index, rung in enumerate(self._rungs)
+            if index >= standings.grace
+        }
 
     def _known(self, before: float) -> list[Curve]:
         for number, trial in self._changed.items():
@@ -128,26 +132,26 @@ class Pruner:
         return Standings(curves, self._rungs, self._steps, self._is_trusting)
 
     def _period(self, budget: int | None) -> int:
-        return int(min(max(min(budget or math.inf, self._configs) / CHECKS, 2), LONGEST_PERIOD))
+        """The most trials from one check to the next."""
+        trials = min(budget or math.inf, self._configs)
+        return max(int(min(trials / CHECKS, LONGEST_PERIOD)), 2)
 
     def _is_check(self, number: int, budget: int | None, before: float) -> bool:
         if self._is_trusting:
             return False
         last = self._checks[-1] if self._checks else 0
-        completed = bisect_left(self._completed, before)
-        return number - last >= self._period(budget) or completed >= RESULTS_PER_CHECK * (
-            len(self._checks) + 1
-        )
+        owed = bisect_left(self._completed, before) // RESULTS_PER_CHECK
+        return number - last >= self._period(budget) or owed > len(self._checks)
 
     def _is_scout(self, number: int, budget: int | None, others: Sequence[Curve]) -> bool:
         spent = sum(curve.step for curve in others)
         is_early = number < self._period(budget) and spent < SCOUTING * self._steps
         return is_early and self._configs > SCOUTED_SPACE and (budget or math.inf) >= 2 * CHECKS
 
-    def _beyond_scouts(self) -> list[int]:
-        """The last rung that scouts reach, and the later ones."""
+    def _last_for_scouts(self) -> int:
+        """The index of the rung at which they stop."""
         reach = max(SCOUT_SHARE * self._steps, min(SCOUT_STEPS, self._steps / 3))
-        return self._rungs[max(bisect_right(self._rungs, reach) - 1, 0) :]
+        return max(bisect_right(self._rungs, reach) - 1, 0)
 
     def _repeats(self, number: int, others: Sequence[Curve]) -> frozenset[Opening]:
         """The openings of earlier trials that were not stopped, if equal openings mean equal trainings.
@@ -156,16 +160,12 @@ class Pruner:
         """
         if self._configs < math.inf or len({curve.opening for curve in others}) < LEAST_OPENINGS:
             return frozenset()
-        results: dict[Opening, float] = {}
-        for curve in others:
-            result = curve.losses[-1]
-            if (
-                curve.opening
-                and not math.isnan(result)
-                and results.setdefault(curve.opening, result) != result
-            ):
-                return frozenset()
-        return frozenset(c.opening for c in others if c.opening and c.number < number and not c.is_pruned)
+        opened = [curve for curve in others if curve.opening]
+        endings = {(curve.opening, curve.result) for curve in opened if curve.is_finished}
+        if len(dict(endings)) < len(endings):  # two that opened alike have ended apart
+            return frozenset()
+        earlier = [curve for curve in opened if curve.number < number and not curve.is_pruned]
+        return frozenset(curve.opening for curve in earlier if curve.opening)
 
 
 def _limit(losses: np.ndarray, rung: int) -> float:
@@ -183,10 +183,10 @@ def _limit(losses: np.ndarray, rung: int) -> float:
 
 def _noise_margin(curves: Sequence[Curve]) -> float:
     """It widens with each finished training, as what is left to gain sinks into the noise."""
-    finished = [curve for curve in curves if curve.step and not math.isnan(curve.losses[-1])]
+    finished = [curve for curve in curves if curve.is_finished]
     if not finished:
         return 0.0
-    best = min(finished, key=lambda curve: curve.losses[-1])  # poor trainings may be far noisier
+    best = min(finished, key=lambda curve: curve.result)  # poor trainings may be far noisier
     return min(len(finished) - 1, MOST_NOISES) * best.noise
 
 
