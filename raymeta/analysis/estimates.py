@@ -34,6 +34,7 @@ class Estimate:
     step: float = 0.5  # a large difference between two models, in the score of one patient
     lower_is_better: bool = False  # of a share
     chance: float = 0.5  # what guessing scores, as a share of the range
+    most_trials: float = np.inf  # a small subgroup's folds may hold fewer pairs than patients
     unseen: float = 0.0  # what an error too rare to have been seen would add to an error
 
     def __getitem__(self, index: int | np.ndarray) -> Self:
@@ -101,16 +102,21 @@ def concordant_share(folds: np.ndarray, pairs_among: Callable[[np.ndarray], Pair
     Only if no fold has a comparable pair, as when each holds one patient, are all rows ranked together.
     """
     concordant, comparable = np.zeros((2, len(folds)))
+    ends = 0.0  # of all pairs
     for rows in rows_by_code(folds):
         pairs = pairs_among(rows)
         total = pairs.comparable.sum()
         if total:
             concordant[rows], comparable[rows] = pairs.concordant / total, pairs.comparable / total
-    if not comparable.any():
+            ends += total
+    if not ends:
         concordant, comparable = pairs_among(np.arange(len(folds)))
+        ends = comparable.sum()
     share = ratio_of_sums(concordant, comparable)
-    # A row that leaves takes both ends of its pairs.
-    return replace(share, influence=2 * share.influence, weights=as_counts(share.weights))
+    # A row that leaves takes both ends of its pairs. Pairs share rows, so each is worth half a trial at most.
+    return replace(
+        share, influence=2 * share.influence, weights=as_counts(share.weights), most_trials=ends / 4
+    )
 
 
 def stacked(estimates: Sequence[Estimate]) -> Estimate:
@@ -120,6 +126,7 @@ def stacked(estimates: Sequence[Estimate]) -> Estimate:
         value=np.hstack([each.value for each in estimates]),
         influence=np.vstack([each.influence for each in estimates]),
         weights=np.vstack([each.weights for each in estimates]),
+        most_trials=max(each.most_trials for each in estimates),
     )
 
 
@@ -157,6 +164,7 @@ def within(sites: np.ndarray, measure: Callable[[np.ndarray], Estimate]) -> Esti
         value=np.where(undefined, whole.value, pooled.value),
         influence=np.where(undefined[..., None], whole.influence, pooled.influence),
         weights=np.where(undefined[..., None], whole.weights, pooled.weights),
+        most_trials=whole.most_trials,
     )
 
 
@@ -171,4 +179,5 @@ def _pooled(estimates: Sequence[Estimate], members: Sequence[np.ndarray]) -> Est
         # A site's influences sum to 0 about its own score. The second term is how far that is from the rest.
         apart = weights[..., rows] * (value - mean)[..., None]
         influence[..., rows] = divide(size[..., None] * estimate.influence + apart, total[..., None], 0)
-    return replace(estimates[0], value=mean, influence=influence, weights=weights)
+    most_trials = sum(each.most_trials for each in estimates)
+    return replace(estimates[0], value=mean, influence=influence, weights=weights, most_trials=most_trials)

@@ -235,7 +235,8 @@ class Sampling:
 
     def _trials(self, estimate: Estimate) -> float:
         """The patients behind an estimate: for a sensitivity, those of the class."""
-        return float(as_counts(np.bincount(self.groups, estimate.weights) / self._group_sizes).sum())
+        patients = as_counts(np.bincount(self.groups, estimate.weights) / self._group_sizes).sum()
+        return float(min(patients, estimate.most_trials))
 
     def _standard_error(self, estimate: Estimate, *, least: float = 0.0, added: float = 0.0) -> StandardError:
         """That between patients, or between held-out sites if that leaves more doubt.

@@ -280,3 +280,11 @@ def test_an_interval_rules_out_chance_no_sooner_than_a_one_sided_test_at_two_and
     score = summary["scores"]["raymeta"]["balanced_accuracy"]
     z = (score["mean"] - 0.5) / np.sqrt(1.7 * 0.25 / 80)  # the variance that cross-validation has on noise
     assert score["low"] <= 0.5 if z < 1.96 else z < 2.2 or score["low"] > 0.5
+
+
+def test_five_pairs_in_the_right_order_do_not_rule_out_chance():
+    labels = np.arange(10) % 2
+    perfect = Predictions(np.eye(2)[labels][None], labels[None])
+    summary = summary_of(labels, {"raymeta": perfect}, folds=np.arange(10)[None] // 2, positive=1)
+    auc = summary["scores"]["raymeta"]["auc"]
+    assert auc["mean"] == 1 and auc["low"] < 0.5
