@@ -93,8 +93,9 @@ def scores(outcome: str, world: World, rng: np.random.Generator, number: int) ->
     scorer, ours = study.scorer, study.predictions["raymeta"]
     if scorer.sampling.within_sites:  # the other metrics depend on which sites the new patients come from
         truth = {metric: CHANCE[metric] for metric in scorer.metrics if metric in CHANCE}
-        better = scorer.lead(ours, study.predictions["guess"])["outcome"] == BETTER
-        yield f"{outcome}: better than guessing", better
+        if world.held_out == "sites":  # a cohort's sites trained the model, which truly knows their levels
+            better = scorer.lead(ours, study.predictions["guess"])["outcome"] == BETTER
+            yield f"{outcome}: better than guessing", better
     else:
         # A score stands for the final model. A difference is between the models that the folds made.
         truth = true_scores(world, study, [study.final], list(scorer.metrics), number)
