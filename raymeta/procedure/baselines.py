@@ -13,7 +13,7 @@ from raymeta.seeds import derive_seed
 from raymeta.targets.base import Baseline, BaselineData, Target
 from raymeta.targets.baselines import LOGISTIC_PENALTIES, linear_baseline
 
-FILTERED_FEATURES = 20  # where the study sets no size
+FILTERED_FEATURES = 20  # beside the covariates, where the study sets no size
 
 Raws = dict[str, np.ndarray]  # for each baseline, raw (scales x candidates, rows, outputs)
 
@@ -50,7 +50,7 @@ class BaselineRun:
         """Each one's predictions for the held-out rows. No fit waits for another."""
         data, outer = self.tables.of(fold.outer), self._outer_fits(fold)
         inner = [_Fit(split, self.baselines, fold.seed) for split in fold.inner]
-        size = self.size or FILTERED_FEATURES
+        size = self.size or FILTERED_FEATURES + len(data.value.keep)
         raws = yield from gather(call(_learn, self.target, data, fit, size) for fit in outer + inner)
         return (yield from call(_answer, self.target, data, fold, raws[: len(outer)], raws[len(outer) :]))
 
@@ -66,8 +66,8 @@ def _learn(target: Target, data: StudyData, fit: _Fit, size: int) -> Raws:
     raws: dict[str, list[np.ndarray]] = {name: [] for name in fit.baselines}
     for scale in sorted({scale for each in fit.baselines.values() for scale in each.scales}):
         preprocessing, X, X_valid = data.prepare_split(fit.split, None, scale)
-        y = data.y[fit.split.train]
-        training = BaselineData(X, y, X_valid, preprocessing.sources, size, fit.seed, data.keep)
+        y, batch = data.y[fit.split.train], data.batch_of(fit.split.train)
+        training = BaselineData(X, y, X_valid, preprocessing.sources, size, fit.seed, data.keep, batch)
         for name, baseline in fit.baselines.items():
             if scale in baseline.scales:
                 raws[name] += baseline.learner(training, baseline.candidates)

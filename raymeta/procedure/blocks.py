@@ -44,7 +44,7 @@ def _learn(
 ) -> Iterator[np.ndarray]:
     data = data.with_features(np.flatnonzero(np.isin(origins, subset)), len(origins))
     X, (values, weights) = data.X.copy(), target.response(data.y)
-    values = take_out_covariates(X, values, weights, data.free)
+    values = take_out_covariates(X, values, weights, data.free, data.batch)
     if len(subset) > 1:
         X *= evidence_factors(X, values, weights, origins[data.sources])
     features = ridge_order(X, values, weights, data.sources, data.size)

@@ -89,6 +89,11 @@ class StudyData:
             self.values[:, panel], self.y, self.groups, _places(self.categorical, panel), counts=counts
         )
 
+    @property
+    def given_size(self) -> int | None:
+        """Of the panel, covariates included, if the user gave it."""
+        return len({*self.fixed_panel, *self.keep}) if self.fixed_panel else None
+
     def width(self, panel: Panel) -> int:
         return self.values.shape[1] if panel is None else len(panel)
 

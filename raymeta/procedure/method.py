@@ -131,7 +131,7 @@ class Method:
         if selector is None:
             name = recipes.GIVEN if data.fixed_panel else recipes.EVERY
             routes = [Route(scale, name) for scale in (target.scales if self.kinds else [STANDARD])]
-            cap = len({*data.fixed_panel, *data.keep}) if data.fixed_panel else None
+            cap = data.given_size
         elif self._names_its_selector:
             routes, cap = [Route(STANDARD, recipes.SEARCH)], selector.max_features
         else:

@@ -36,10 +36,7 @@ class SelectorInput(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Training rows as every route sees them: what the covariates and sites explain has been taken out.
-
-    So a feature ranks by what it adds (Frisch and Waugh 1933), and a covariate's proxy has nothing left.
-    """
+    """Training rows as every route sees them: what the covariates and sites explain has been taken out."""
 
     X: np.ndarray
     values: np.ndarray  # of the target's response
@@ -56,9 +53,7 @@ class Candidates(NamedTuple):
     ) -> Self:
         preprocessing, X = data.prepare(rows, panel, scale)
         values, weights = target.response(data.y[rows])
-        if data.batch is not None:  # the columns have been centred already
-            values = _within_sites(values, weights, data.batch[rows])
-        values = take_out_covariates(X, values, weights, preprocessing.free)
+        values = take_out_covariates(X, values, weights, preprocessing.free, data.batch_of(rows))
         sources = preprocessing.sources if panel is None else panel[preprocessing.sources]
         origins = None if data.origins is None else data.origins[sources]
         standardize = preprocessing.steps[-1]
@@ -70,11 +65,6 @@ class Candidates(NamedTuple):
         return SelectorInput(
             self.X * self.spread if reads_units else self.X, self.y, self.groups, self.sources
         )
-
-
-def _within_sites(values: np.ndarray, weights: np.ndarray, batch: np.ndarray) -> np.ndarray:
-    sums = np.column_stack([np.bincount(batch, weights * each) for each in values.T])
-    return values - sums[batch] / np.bincount(batch, weights)[batch, None]
 
 
 def rank(

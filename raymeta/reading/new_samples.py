@@ -86,6 +86,10 @@ def load_new_samples(
     patients = find_patients(table, identifiers, roles, outcome, options)
     if outcome and patients.question:
         raise UserError(patients.question)
+    batch = np.full(len(rows), -1)
+    # Alignment has taken each site's level out, so a model that knows that level must not do so again.
+    if sites is not None and (schema.aligned or align != "standardize"):
+        batch = _training_sites(sites, schema)[rows]
     site_names = None if sites is None else sites.strings()[rows].astype(str)
     return NewSamples(
         values=values[rows],
@@ -95,7 +99,7 @@ def load_new_samples(
         y=outcome.y if outcome else None,
         patients=patients.codes,
         groups=group_copies(values[rows], patients.codes)[0],
-        batch=np.full(len(rows), -1) if sites is None else _training_sites(sites, schema)[rows],
+        batch=batch,
         sites=site_names,
         characteristics=characteristics.iloc[rows].reset_index(drop=True),
         subgroups=[each.name for each in subgroups] or list(characteristics.filter(items=schema.subgroups)),

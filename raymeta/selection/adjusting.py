@@ -1,4 +1,4 @@
-"""Puts candidates on an equal footing: beside covariates, and from tables of different sizes.
+"""Puts candidates on an equal footing: beside covariates, within sites, and from tables of different sizes.
 
 X holds standardised columns, and `values` and `weights` are those of a target's response.
 """
@@ -17,15 +17,20 @@ LEAST_EVIDENCE = 4.0  # a chi-square
 
 
 def take_out_covariates(
-    X: np.ndarray, values: np.ndarray, weights: np.ndarray, free: Sequence[int]
+    X: np.ndarray, values: np.ndarray, weights: np.ndarray, free: Sequence[int], batch: np.ndarray | None
 ) -> np.ndarray:
     """Leave of X's other columns, in place, what the columns `free` do not explain. Return that of `values`.
 
     A feature then ranks by what it adds (Frisch and Waugh 1933), and a covariate's proxy has nothing left.
+    With the sites of `batch` (rows,), those other columns have been centred within them already.
     """
+    if batch is not None:
+        values = _within_sites(values, weights, batch)
     if not free:
         return values
     covariates = X[:, list(free)]
+    if batch is not None:  # a proxy of age now follows only the age within its site
+        covariates = np.hstack([covariates, _within_sites(covariates, weights, batch)])
     centred = covariates - np.average(covariates, axis=0, weights=weights)
     roots = np.sqrt(weights)
     regression = np.linalg.pinv(centred * roots[:, None], rtol=COLLINEAR) * roots
@@ -34,6 +39,11 @@ def take_out_covariates(
     for rows in row_chunks(X):
         X[rows] -= centred[rows].astype(X.dtype) @ slopes
     return values - centred @ (regression @ values)
+
+
+def _within_sites(values: np.ndarray, weights: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(batch, weights * each) for each in values.T])
+    return values - sums[batch] / np.bincount(batch, weights)[batch, None]
 
 
 def evidence_factors(

@@ -51,6 +51,7 @@ class BaselineData(NamedTuple):
     size: int  # the most features that the study's panel may hold
     seed: int
     covariates: Sequence[int] = ()  # features that every model has, and that no linear one penalises
+    batch: np.ndarray | None = None  # (rows,) the sites within which the other features were centred
 
     @property
     def free(self) -> list[int]:

@@ -14,7 +14,7 @@ from raymeta.report.page import Block, Details, Estimate, PageTable, Quote, Sect
 from raymeta.results.folder import SCHEMA, ResultsFolder
 
 _RATIOS = {"odds_ratio": "Odds ratio", "hazard_ratio": "Hazard ratio"}
-_TRANSFORMS = {"log": "log2(1 + {})", "counts": "log2(1 + count({}))"}
+_TRANSFORMS = {"log": "log2(1 + {})", "counts": "log2(1 + count({}))", "standardize": "z({})"}
 _OUTPUTS_SHOWN, _TERMS_UNFOLDED = 8, 30
 _MINUS = "\N{MINUS SIGN}"
 
@@ -57,19 +57,28 @@ def _scores(view: View) -> list[Block]:
 
 def _how_to_read(terms: pd.DataFrame) -> Iterator[str]:
     yield "Features are in the units of the file."
-    transforms = set(terms["transform"])
+    transforms = {name for term in terms.itertuples() for name in _transforms(term)}
     if "log" in transforms:
         yield f"For a negative value x, log2(1 + x) stands for {_MINUS}log2(1 {_MINUS} x)."
     if "counts" in transforms:
         yield "count(x) is x's count at the fit's common library size, as predict works it out."
+    if "standardize" in transforms:
+        yield "z(x) is x's z-score among the samples of its own site, so the formula needs a cohort."
     if (terms["term"] == "level").any():
         yield "A term in square brackets is 1 if it holds, and otherwise 0."
+
+
+def _transforms(term: Any) -> list[str]:
+    """In the order in which they apply."""
+    return [] if pd.isna(term.transform) else term.transform.split("+")
 
 
 def _variable(term: Any) -> str:
     if term.term == "level":
         return f"[{term.feature} = {term.level}]"
-    value = _TRANSFORMS.get(term.transform, "{}").format(term.feature)
+    value = term.feature
+    for name in _transforms(term):
+        value = _TRANSFORMS[name].format(value)
     return f"log2({value} + {term.shift:g})" if term.term == "log2" else value
 
 
@@ -92,7 +101,9 @@ def _spreads(folder: ResultsFolder) -> dict[str, float]:
 
 def _step(term: Any, spread: float | None) -> tuple[float, str]:
     """The change that a ratio is for: one unit, or a power of ten where that is far from the `spread`."""
-    is_logged = term.transform in _TRANSFORMS
+    if "standardize" in _transforms(term):
+        return 1, "a standard deviation"
+    is_logged = bool(_transforms(term))
     if term.term == "log2":
         return 1, "a doubling of its logarithm" if is_logged else "a doubling"
     if is_logged:

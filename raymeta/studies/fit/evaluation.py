@@ -75,7 +75,7 @@ class Evaluation:
         self._numbers = cv.assign(self._data, target)
         self._final, *self._outer = outer_folds(self._data, target, self._numbers, cv.seed)
         cap = methods[MODEL].max_features
-        size = len(dataset.fixed_panel or ()) or (None if cap == "all" else cap)
+        size = self._data.given_size or (None if cap == "all" else cap)
         self._baselines = [BaselineRun(target.baselines(), target, self._tables, size)]
         if dataset.batch is not None and cv.batch is None:  # a held-out batch is one that no model has seen
             self._baselines.append(BaselineRun.of_batch(target, self._data))
@@ -114,9 +114,8 @@ class Evaluation:
         count = task_count(ours, self._data, self._target, self._final, self._published)
         for fold in self._outer:
             count += task_count(self._methods, self._data, self._target, fold, self._published)
-            count += sum(run.task_count(fold) for run in self._baselines + self._blocks) + bool(
-                self._data.keep
-            )
+            count += sum(run.task_count(fold) for run in self._baselines + self._blocks)
+            count += bool(self._data.keep)  # the model of the covariates alone
         return count + self._cv.permutations * (self._cv.count * permutations.STEPS + 1)
 
     def _plan_fold(self, fold: OuterFold) -> Plan[_FoldResult]:

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from raymeta.data.dataset import Dataset
+from raymeta.data.schema import Schema
 from raymeta.preprocessing.step import Term
 from raymeta.procedure.formula import FoldFormula
 from raymeta.targets import Target
 
 
 def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.DataFrame:
-    transforms = dataset.schema.transforms
+    transforms = _transforms(dataset.schema)
     rows = [
         {"output": output, **_described(term, dataset, transforms), **_estimate(term, place)}
         for place, output in enumerate(formula.outputs)
@@ -28,6 +29,17 @@ def formula_table(formula: FoldFormula, dataset: Dataset, target: Target) -> pd.
     return table
 
 
+def _transforms(schema: Schema) -> list[str | None]:
+    """For each feature, all that was done to the file's values, such as "log+standardize"."""
+    transforms = []
+    for kind, is_measured in zip(schema.transforms, schema.measured, strict=True):
+        steps = [] if kind == "none" else [kind]
+        if schema.aligned and is_measured:
+            steps.append("standardize")
+        transforms.append("+".join(steps) or None)
+    return transforms
+
+
 def _estimate(term: Term, output: int) -> dict[str, float]:
     """Only a covariate has an interval: none holds for a feature that was chosen on the same rows."""
     coefficient = term.coefficients[output]
@@ -35,11 +47,11 @@ def _estimate(term: Term, output: int) -> dict[str, float]:
     return {"coefficient": coefficient, "low": coefficient - margin, "high": coefficient + margin}
 
 
-def _described(term: Term, dataset: Dataset, transforms: np.ndarray) -> dict[str, str | float | None]:
+def _described(term: Term, dataset: Dataset, transforms: list[str | None]) -> dict[str, str | float | None]:
     feature = level = transform = None
     if term.column is not None:
         feature = dataset.names[term.column]
-        transform = None if transforms[term.column] == "none" else transforms[term.column]
+        transform = transforms[term.column]
         level = None if term.level is None else dataset.categories[term.column][term.level]
     return {
         "feature": feature,

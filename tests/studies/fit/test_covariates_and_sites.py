@@ -9,8 +9,9 @@ import raymeta
 from raymeta.procedure.folds import StudyData
 from raymeta.procedure.method import Method
 from raymeta.procedure.recipes import Route
-from raymeta.procedure.routes import rank
+from raymeta.procedure.routes import Candidates, rank
 from raymeta.results.models import load_model
+from raymeta.selection.orders import relevance
 from raymeta.targets import TARGETS
 
 pytestmark = pytest.mark.usefixtures("undrawn", "small_forests")
@@ -135,3 +136,75 @@ def test_a_site_that_goes_with_the_outcome_neither_scores_nor_hides_a_marker(
         new = table.sample(frac=1, random_state=0).drop(columns="y")
         called = raymeta.predict(result, new)["predicted"].astype(int)
         assert result.panel[0] == "g5" and (called.to_numpy() == y[new.index]).mean() > 0.72
+
+
+def test_a_proxy_has_nothing_left_where_the_sites_differ_in_the_covariate():
+    rng = np.random.default_rng(0)
+    values, site = rng.normal(size=(600, 3)), np.arange(600) % 2
+    age = values[:, 0] + 3 * site
+    target, y = TARGETS["regression"].of_array(2 * values[:, 0] + 0.5 * values[:, 2] + rng.normal(size=600))
+    table = np.column_stack([age, age + 0.3 * values[:, 1], values[:, 2]]).astype(np.float32)
+    found = Candidates.of(StudyData(table, y, np.arange(600), keep=(0,), batch=site), target, np.arange(600))
+    _, of_proxy, of_marker = relevance(found.X, found.values, found.weights)
+    assert of_proxy < of_marker / 20
+
+
+@pytest.mark.slow
+def test_the_baselines_of_a_given_panel_have_room_for_its_covariates_too(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(80, 6))).add_prefix("g")
+    columns, options = outcome("regression", 3 * table["g5"], rng)
+    result = fit(table.assign(**columns), tmp_path, keep=["g0", "g1"], features=["g5"], **options)
+    assert result.scores["lasso"]["r2"]["mean"] > 0.75
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["regression", "survival"])
+def test_a_half_without_any_event_or_unusual_value_does_not_stop_the_study(task, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(14, 4))).add_prefix("g")
+    table["g0"] -= 3 * (table.index < 5)
+    if task == "survival":
+        table = table.assign(months=table["g0"] + 9, died=1 * (table.index < 5))
+        options = {"time": "months", "event": "died"}
+    else:
+        table = table.assign(y=table["g0"] * (table.index < 5))
+        options = {"target": "y", "task": task}
+    result = fit(table, tmp_path, folds=5, max_features=2, selector={"evaluations": 0}, **options)
+    assert result.read_table("panel.csv").set_index("feature")["replication"]["g0"] > 0.5
+
+
+@pytest.mark.slow
+def test_a_fitness_that_needs_more_than_half_of_the_patients_leaves_no_replication(tmp_path):
+    def fitness(X, y, mask):
+        if len(y) < 25:
+            raise ValueError("too few rows")
+        return -mask[0].astype(float)
+
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4))).add_prefix("g")
+    options = {"fitness": fitness, "selector": {"evaluations": 5}, "max_features": 1, "folds": 5}
+    result = fit(table.assign(y=np.arange(40) % 2), tmp_path, target="y", **options)
+    assert result.read_table("panel.csv")["replication"].isna().all()
+
+
+def at_two_sites():
+    """A marker whose level differs far more between the sites than between the classes."""
+    site, y = np.arange(80) % 2, np.arange(80) // 40
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 4))).add_prefix("g")
+    return table.assign(g0=table["g0"] + 3 * y + 8 * site, site=np.where(site, "north", "south"), y=y)
+
+
+@pytest.mark.slow
+def test_a_known_site_that_predict_aligns_is_not_shifted_twice(tmp_path):
+    table = at_two_sites()
+    result = fit(table, tmp_path, target="y", batch="site", max_features=1)
+    called = raymeta.predict(result, table.drop(columns="y"), align="standardize")["predicted"]
+    assert (called.astype(int) == table["y"]).mean() > 0.85
+
+
+@pytest.mark.slow
+def test_the_formula_of_aligned_sites_says_that_it_takes_z_scores(tmp_path):
+    table = at_two_sites().assign(age=np.random.default_rng(1).normal(60, 9, 80))
+    result = fit(table, tmp_path, target="y", batch="site", align="standardize", keep="age", max_features=2)
+    transforms = result.formula.query("term == 'value'").set_index("feature")["transform"]
+    assert transforms.fillna("").to_dict() == {"age": "", "g0": "standardize"}
+    assert "z(g0)" in result.report.read_text()
