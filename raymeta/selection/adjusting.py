@@ -25,7 +25,9 @@ def take_out_covariates(
     With the sites of `batch` (rows,), those other columns have been centred within them already.
     """
     if batch is not None:
-        values = _within_sites(values, weights, batch)
+        within = _within_sites(values, weights, batch)
+        # If each site has one outcome, all features would tie, and the first by name would seem a sure panel.
+        values = within if np.abs(within).max() > COLLINEAR * np.ptp(values) else values
     if not free:
         return values
     covariates = X[:, list(free)]

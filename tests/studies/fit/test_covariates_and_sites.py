@@ -208,3 +208,15 @@ def test_the_formula_of_aligned_sites_says_that_it_takes_z_scores(tmp_path):
     transforms = result.formula.query("term == 'value'").set_index("feature")["transform"]
     assert transforms.fillna("").to_dict() == {"age": "", "g0": "standardize"}
     assert "z(g0)" in result.report.read_text()
+
+
+def test_sites_of_one_outcome_each_do_not_put_the_same_features_in_every_panel():
+    target, y = TARGETS["classification"].of_array(np.arange(60) % 2)
+    panels = set()
+    for seed in range(3):
+        values = np.random.default_rng(seed).normal(size=(60, 50)).astype(np.float32)
+        data = StudyData(values, y, np.arange(60), batch=np.arange(60) % 4)
+        options = Method(max_features=3).panel_options(data, target)
+        (ranking,) = rank(data, target, options, np.arange(60), [Route("standard", "ridge")], 0)
+        panels.add(tuple(ranking.features))
+    assert len(panels) == 3
