@@ -6,9 +6,11 @@ import pytest
 import statsmodels.api as sm
 
 import raymeta
-from raymeta.procedure.folds import StudyData
+from raymeta.engine.plan import Shared, run_inline
+from raymeta.procedure.folds import OuterFold, StudyData
 from raymeta.procedure.method import Method
 from raymeta.procedure.recipes import Route
+from raymeta.procedure.replication import plan_replication
 from raymeta.procedure.routes import Candidates, rank
 from raymeta.results.models import load_model
 from raymeta.selection.orders import relevance
@@ -158,19 +160,16 @@ def test_the_baselines_of_a_given_panel_have_room_for_its_covariates_too(tmp_pat
     assert result.scores["lasso"]["r2"]["mean"] > 0.75
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("task", ["regression", "survival"])
-def test_a_half_without_any_event_or_unusual_value_does_not_stop_the_study(task, tmp_path):
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(14, 4))).add_prefix("g")
-    table["g0"] -= 3 * (table.index < 5)
-    if task == "survival":
-        table = table.assign(months=table["g0"] + 9, died=1 * (table.index < 5))
-        options = {"time": "months", "event": "died"}
-    else:
-        table = table.assign(y=table["g0"] * (table.index < 5))
-        options = {"target": "y", "task": task}
-    result = fit(table, tmp_path, folds=5, max_features=2, selector={"evaluations": 0}, **options)
-    assert result.read_table("panel.csv").set_index("feature")["replication"]["g0"] > 0.5
+def test_a_half_without_any_event_or_unusual_value_is_left_out_of_the_replication(task):
+    values, is_case = np.random.default_rng(0).normal(size=(12, 4)).astype(np.float32), np.arange(12) < 3
+    values[:, 3] -= 9 * is_case
+    target, y = as_array(task, {"y": values[:, 3] * is_case, "months": values[:, 3] + 20, "died": is_case})
+    data = StudyData(values, y, np.arange(12))
+    fold = OuterFold.of("final", np.zeros(12, bool), data, target, 0)
+    options = Method(max_features=1).panel_options(data, target)
+    shares = run_inline(plan_replication(options, target, Shared(data), fold, Route("standard", "filter"), 1))
+    assert shares == {3: 1.0}
 
 
 @pytest.mark.slow
