@@ -3,16 +3,16 @@
 import argparse
 from importlib import import_module
 
-from benchmarks.harness import HERE, peer_python
+from benchmarks.harness import HERE, benchmark_names, peer_python
 
 HEADINGS = ["Work", "raymeta", "Peer", "Ratio", "Target", "Quality reached"]
 
 
 def main() -> None:
-    available = sorted(file.stem for file in HERE.glob("*.py") if "\ndef measure(" in file.read_text())
+    available = benchmark_names()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(available)}")
-    parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer seeds")
+    parser.add_argument("--quick", action="store_true", help="only show that they run, on tiny inputs")
     parser.add_argument("--install", action="store_true", help="only install the peers")
     options = parser.parse_args()
     if unknown := set(options.names) - set(available):

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupShuffleSplit
 
 from benchmarks.harness import Row
+from benchmarks.small_table import SMALL
 from benchmarks.tables import load
 from raymeta.models.trees.random_forest import forest_classifier
 from raymeta.procedure.folds import Split, StudyData
@@ -46,5 +47,5 @@ def compared(name: str) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    for name in ["Colon"] if quick else ["Colon", "Arcene", "Madelon", "BRFSS", "Diabetes-130"]:
+    for name in [SMALL] if quick else ["Colon", "Arcene", "Madelon", "BRFSS", "Diabetes-130"]:
         yield compared(name)

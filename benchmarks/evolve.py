@@ -30,9 +30,8 @@ def run(name: str, seed: int, share: float = 1) -> tuple[float, float]:
 
 def measure(quick: bool) -> Iterator[Row]:
     for name in TASKS:
-        run(name, 0, 0.05)  # torch prepares its kernels
+        loss, seconds = run(name, 0, 0.05)  # torch prepares its kernels
         if quick:
-            loss, seconds = run(name, 0, 0.1)
             yield Row(f"evolve, an evaluation: {name}", 1e6 * seconds, "us", quality=f"loss {loss:.3g}")
             continue
         ours = np.array([run(name, seed) for seed in range(SEEDS)])

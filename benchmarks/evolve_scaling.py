@@ -35,10 +35,10 @@ class Pace(NamedTuple):
     workers: float
 
 
-def large_task(rows: int, evaluations: int) -> Task:
+def large_task(rows: int, evaluations: int, width: int = WIDTH) -> Task:
     torch.manual_seed(0)
-    module = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
-    inputs = torch.randn(rows, WIDTH)
+    module = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+    inputs = torch.randn(rows, width)
     return Task(module, lambda module: (module(inputs) - inputs).square().mean(), evaluations)
 
 
@@ -46,8 +46,8 @@ def ray_workers() -> list[psutil.Process]:
     return [each for each in psutil.Process().children(recursive=True) if each.name().startswith("ray::")]
 
 
-def pace(workers: int, generations: int) -> Pace:
-    task, clocks, numbers = large_task(ROWS, 10_000), [], itertools.count(1)
+def pace(workers: int, generations: int, width: int = WIDTH) -> Pace:
+    task, clocks, numbers = large_task(ROWS, 10_000, width), [], itertools.count(1)
 
     def note(_: object) -> bool:
         if next(numbers) in (WARM_UP, WARM_UP + generations):
@@ -91,10 +91,11 @@ def in_fresh_process(workers: int) -> list[float]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    alone = pace(1, 1 if quick else 20)
-    yield Row("evolve, a million weights: a generation in one process", alone.wall)
     if quick:
+        yield Row("evolve, 2,000 weights: a generation in one process", pace(1, 1, width=31).wall)
         return
+    alone = pace(1, 20)
+    yield Row("evolve, a million weights: a generation in one process", alone.wall)
     two = pace(2, 30)
     bound = alone.driver / (two.driver + two.workers / 2)
     shares = f"CPU seconds: driver {two.driver:.3f}, workers {two.workers:.3f}, which allow {bound:.2f}"

@@ -22,12 +22,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import DATA, ONE_THREAD, Row
+from benchmarks.harness import ONE_THREAD, Row
 from benchmarks.peers import panel_rivals
-from benchmarks.tables import FILES
+from benchmarks.small_table import SMALL
+from benchmarks.tables import read
 from raymeta import Method
 from raymeta.analysis.intervals import Sampling
-from raymeta.data import DataOptions, load_dataset
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.procedure.baselines import BaselineRun
@@ -61,8 +61,7 @@ class Job(NamedTuple):
 
 @functools.lru_cache(maxsize=2)
 def _read(name: str) -> tuple[StudyData, Target, np.ndarray]:
-    file, options = FILES[name]
-    dataset = load_dataset(DATA / file, DataOptions(**options), canonical=True)
+    dataset = read(name, canonical=True)
     return StudyData.of(dataset), target_of(dataset), dataset.patients
 
 
@@ -199,12 +198,14 @@ def rows_of(scored: pd.DataFrame) -> Iterator[Row]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    jobs = (
-        jobs_of(["panels", "skewed"], [0], ["Colon", "Skewed marker"])
-        if quick
-        else jobs_of(list(PARTS), range(5), [])
-    )
-    yield from rows_of(scores(compute(jobs, os.cpu_count() or 1, None)))
+    if quick:
+        jobs = [
+            Job(f"Shuffled {SMALL}", 0, fold, who) for who in ("raymeta", "lasso") for fold in range(FOLDS)
+        ]
+        records = list(map(run, jobs))
+    else:
+        records = compute(jobs_of(list(PARTS), range(5), []), os.cpu_count() or 1, None)
+    yield from rows_of(scores(records))
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -14,10 +15,10 @@ from raymeta import open_results
 MARKERS = 20
 
 
-def write_wide(path: Path, features: int) -> None:
-    """1,000 samples of log expression under ten hidden factors. The first MARKERS carry the class."""
+def write_wide(path: Path, features: int, samples: int = 1000) -> None:
+    """Log expression under ten hidden factors. The first MARKERS carry the class."""
     rng = np.random.default_rng(0)
-    labels, loadings = rng.integers(2, size=1000), 0.2 * rng.normal(size=(10, features))
+    labels, loadings = rng.integers(2, size=samples), 0.2 * rng.normal(size=(10, features))
     with path.open("w") as file:
         print("sample", "label", *(f"gene{number}" for number in range(features)), sep=",", file=file)
         for number, label in enumerate(labels):
@@ -34,18 +35,22 @@ def write_long(path: Path, tenths: int) -> None:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    wide, long = ["--target", "label"], ["--target", "readmitted", "--group", "patient_nbr"]
+    wide = ["--target", "label", "--workers", 2]
+    long = ["--target", "readmitted", "--group", "patient_nbr", "--workers", 2]
     cases = [
         ("1,000 x 6,000", write_wide, 6_000, wide, ""),
         ("a tenth of Diabetes-130", write_long, 1, long, ""),
         ("1,000 x 60,000", write_wide, 60_000, wide, "300 s, 3 GB"),
         ("Diabetes-130", write_long, 10, long, "600 s"),
     ]
-    for name, write, size, options, target in cases[: 1 if quick else None]:
+    if quick:
+        briefly = ["--target", "label", "--workers", 1, "--folds", 2]
+        cases = [("40 x 30", partial(write_wide, samples=40), 30, briefly, "")]
+    for name, write, size, options, target in cases:
         with tempfile.TemporaryDirectory() as scratch:
             data, out = Path(scratch) / "data.csv", Path(scratch) / "results"
             write(data, size)
-            seconds, memory = run_command(["fit", data, *options, "--workers", 2, "--out", out])
+            seconds, memory = run_command(["fit", data, *options, "--out", out])
             scores = open_results(out).read_json("summary.json")["scores"]
         ours, logistic = (scores[model]["auc"]["mean"] for model in ("raymeta", "logistic"))
         quality = f"{memory:.2f} GB at most; AUC {ours:.3f}, logistic {logistic:.3f}"

@@ -1,6 +1,11 @@
-"""What benchmarks share: result rows, peers in environments of their own, and timing a command."""
+"""What benchmarks share: result rows, peers in environments of their own, and timing a command.
+
+A benchmark is a module with `measure(quick)`, which yields rows. Its quick form only shows that it runs: it
+takes seconds, on tiny inputs of its own, and leaves out the peers that would have to be installed.
+"""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -31,15 +36,15 @@ class Row:
     quality: str = ""
 
     def cells(self) -> list[str]:
-        compared = self.theirs is not None
-        return [
-            self.work,
-            f"{self.ours:.3g} {self.unit}",
-            f"{self.peer}: {self.theirs:.3g} {self.unit}" if compared else "",
-            f"{self.theirs / self.ours:.3g}" if compared else "",
-            str(self.target),
-            self.quality,
-        ]
+        theirs = ratio = ""
+        if self.theirs is not None:
+            theirs = f"{self.peer}: {self.theirs:.3g} {self.unit}"
+            ratio = f"{self.theirs / self.ours if self.ours else math.inf:.3g}"
+        return [self.work, f"{self.ours:.3g} {self.unit}", theirs, ratio, str(self.target), self.quality]
+
+
+def benchmark_names() -> list[str]:
+    return sorted(file.stem for file in HERE.glob("*.py") if "\ndef measure(" in file.read_text())
 
 
 def peer_python(environment: str) -> Path:

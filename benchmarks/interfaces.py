@@ -44,9 +44,16 @@ class Size(NamedTuple):
     evaluations: int
     dim: int
     runs: int
+    candidates: int = 30  # of a cross-validated search
+    workers: int | None = None
+    outcomes: tuple[str, ...] = ("classes", "a number", "survival")
+    suites: tuple[str, ...] = ("cec2022", "bbob", "designs", "select,weights")
 
 
 SIZES = {"small": Size(140, 350, 40, 3, 3_000, 4, 6), "large": Size(12_000, 150, 400, 12, 100_000, 60, 30)}
+TINY = Size(
+    50, 24, 12, 2, 200, 2, 2, candidates=2, workers=1, outcomes=("a number",), suites=("select,weights",)
+)
 OUTCOMES = {
     "classes": {"target": "label"},
     "a number": {"target": "level"},
@@ -89,6 +96,7 @@ def beside(work: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], A
 
 def both_ways(work: str, name: str, *arguments: Any, **options: Any) -> Row:
     """Wall time of a command, beside that of its function in a process that has imported raymeta."""
+    options = {key: value for key, value in options.items() if value is not None}
     flags = [part for key, value in options.items() for part in (f"--{key.replace('_', '-')}", value)]
     command, _ = run_command([name, *arguments, *flags], memory=False)
     if "out" in options:
@@ -101,14 +109,16 @@ def both_ways(work: str, name: str, *arguments: Any, **options: Any) -> Row:
 
 def studies(size: Size) -> Iterator[Row]:
     features, outcomes = simulate(size)
-    for kind, columns in OUTCOMES.items():
+    for kind in size.outcomes:
+        columns = OUTCOMES[kind]
         with tempfile.TemporaryDirectory() as scratch:
             table, out = Path(scratch) / "table.csv", Path(scratch) / "study"
             features.join(outcomes[list(columns.values())]).to_csv(table, index=False)
             yield both_ways(f"`inspect`, {kind}", "inspect", table, **columns)
-            yield both_ways(f"`fit`, {kind}", "fit", table, **columns, out=out)
+            yield both_ways(f"`fit`, {kind}", "fit", table, **columns, workers=size.workers, out=out)
             yield both_ways(f"`predict`, {kind}", "predict", out, table, out=out.with_name("new.csv"))
-            yield (explained := both_ways(f"`explain`, {kind}", "explain", out, data=table))
+            explained = both_ways(f"`explain`, {kind}", "explain", out, data=table, workers=size.workers)
+            yield explained
             alone, _ = run_command(["explain", out, "--data", table, "--workers", 1], memory=False)
             yield Row(f"`explain`, {kind}, the command", explained.theirs, "s", "one worker", alone)
             yield both_ways(f"`report`, {kind}", "report", out)
@@ -120,13 +130,15 @@ def comparisons(size: Size) -> Iterator[Row]:
         folder = Path(scratch)
         features.join(outcomes["label"]).to_csv(folder / "table.csv", index=False)
         on_data = {"data": folder / "table.csv", "target": "label", "evaluations": size.trials}
-        for problems, options in {
+        suites = {
             "cec2022": {"evaluations": size.evaluations},
             "bbob": {"evaluations": size.evaluations // 10},
             "designs": {"evaluations": size.evaluations // 10},
             "select,weights": on_data,
-        }.items():
-            options |= {"optimizers": "ahala,de", "runs": size.runs, "out": folder / problems[:4]}
+        }
+        shared = {"optimizers": "ahala,de", "runs": size.runs, "workers": size.workers}
+        for problems in size.suites:
+            options = suites[problems] | shared | {"out": folder / problems[:4]}
             yield both_ways(f"`compare`, {problems}", "compare", problems=problems, **options)
 
 
@@ -164,14 +176,17 @@ def estimators(size: Size) -> Iterator[Row]:
         lambda: PHReg(outcomes["months"], X[:, :20], outcomes["died"], ties="efron").fit(),
     )
     model = make_pipeline(StandardScaler(), LogisticRegression())
-    options = {"param_distributions": {"logisticregression__C": loguniform(1e-4, 1)}, "n_iter": 30}
-    options |= {"scoring": "neg_log_loss", "random_state": 0}
+    options = {"param_distributions": {"logisticregression__C": loguniform(1e-4, 1)}}
+    options |= {"n_iter": size.candidates, "scoring": "neg_log_loss", "random_state": 0}
     searches = raymeta.MetaSearchCV(model, **options), RandomizedSearchCV(model, **options)
-    yield fits("`MetaSearchCV`, 30 logistic regressions", *searches, labels)
-    ours, theirs = (timed(partial(each.set_params(n_jobs=-1).fit, X, labels))[0] for each in searches)
+    yield fits(f"`MetaSearchCV`, {size.candidates} logistic regressions", *searches, labels)
+    ours, theirs = (
+        timed(partial(each.set_params(n_jobs=size.workers or -1).fit, X, labels))[0] for each in searches
+    )
     yield Row("The same on every core, in wall time", ours, "s", "`RandomizedSearchCV`", theirs)
-    search = raymeta.MetaSearchCV(raymeta.NetworkClassifier(), random_state=0)
-    yield Row("`MetaSearchCV`, 60 networks", cpu_seconds(lambda: search.fit(X, labels)))
+    networks = 2 * size.candidates
+    search = raymeta.MetaSearchCV(raymeta.NetworkClassifier(), evaluations=networks, random_state=0)
+    yield Row(f"`MetaSearchCV`, {networks} networks", cpu_seconds(lambda: search.fit(X, labels)))
 
 
 def ripples(x: np.ndarray) -> Any:
@@ -294,9 +309,12 @@ PARTS = {each.__name__: each for each in (estimators, functions, settings, tuner
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    for name in ["small"] if quick else SIZES:
-        for part in PARTS.values():
-            for row in part(SIZES[name]):
+    """The quick form leaves out the Tuners, which need Ray."""
+    sizes = {"tiny": TINY} if quick else SIZES
+    parts = [part for part in PARTS.values() if not (quick and part is tuners)]
+    for name, size in sizes.items():
+        for part in parts:
+            for row in part(size):
                 yield replace(row, work=f"{row.work} ({name})")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.small_table import SMALL
 from benchmarks.tables import load
 from raymeta.data.splits import assign_folds
 from raymeta.networks.folds import Fold
@@ -21,6 +22,7 @@ TABLES = {  # the table, and how many features an F-test keeps
     "arcene": ("Arcene", 20),
     "diabetes": ("Early diabetes", None),
     "brfss": ("BRFSS", None),
+    "small": (SMALL, 8),
 }
 LOOPS = {"plain": "plain PyTorch", "sliced": "hand-tuned PyTorch"}  # see peers/plain_torch.py
 LARGE = 10_000  # rows from which one validation split is enough

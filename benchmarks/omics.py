@@ -22,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 
 import raymeta
 from benchmarks.harness import DATA, HERE, Row
+from benchmarks.small_table import SMALL, write_small_table
 from raymeta.analysis.stability import nogueira
 
 TABLES = sorted((DATA / "omics").glob("*.csv.gz"))
@@ -29,7 +30,7 @@ SECONDS = "cpu.json"
 GLMNET = "glmnet.json"
 
 
-def record(folder: Path, seeds: Sequence[int], tables: Sequence[Path]) -> None:
+def record(folder: Path, seeds: Sequence[int], tables: Sequence[Path], folds: int = 5) -> None:
     with tempfile.TemporaryDirectory() as out:  # loads the libraries and the kernels
         raymeta.fit(tables[0], "label", folds=2, workers=1, out=out)
     for seed in seeds:
@@ -37,7 +38,7 @@ def record(folder: Path, seeds: Sequence[int], tables: Sequence[Path]) -> None:
             out = folder / f"{table.name.split('.')[0]}-{seed}"
             if not (out / SECONDS).exists():
                 start = time.process_time()
-                raymeta.fit(table, "label", seed=seed, workers=1, out=out)
+                raymeta.fit(table, "label", folds=folds, seed=seed, workers=1, out=out)
                 (out / SECONDS).write_text(json.dumps(time.process_time() - start))
 
 
@@ -91,14 +92,16 @@ def show(folders: Sequence[Path]) -> None:
 def measure(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        record(
-            folder, [0] if quick else range(3), [DATA / "omics/lung_serum_gcms.csv.gz"] if quick else TABLES
-        )
+        if quick:
+            record(folder, [0], [write_small_table(folder)], folds=2)
+        else:
+            record(folder, range(3), TABLES)
         if shutil.which("Rscript") and not quick:
             for study in studies(folder):
                 run_glmnet(study)
         mean = scores_of(folder).mean()
-    yield Row("`fit`, omics tables", mean.raymeta, "AUC", quality=f"lasso {mean.lasso:.3f}")
+    work = f"`fit`, {SMALL if quick else 'omics tables'}"
+    yield Row(work, mean.raymeta, "AUC", quality=f"lasso {mean.lasso:.3f}")
     yield Row("The same", mean.features, "features", target="at most 15")
     yield Row("The same", mean.stability, "stability", target="at least 0.53")
     yield Row("The same", mean.seconds, "s", "cv.glmnet", mean.get("glmnet seconds"))

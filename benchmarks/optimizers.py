@@ -89,7 +89,7 @@ def measure(quick: bool) -> Iterator[Row]:
     if quick:  # without the peers
         suite = problems.expand("cec2022", dim=10)
         for spec in IN_MINIONPY:
-            yield Row(f"CEC2022 evaluation, D = 10, {spec}", microseconds(spec, suite, 10_000), "µs")
+            yield Row(f"CEC2022 evaluation, D = 10, {spec}", microseconds(spec, suite, WARM_UP), "µs")
         return
     yield from beside_mealpy()
     yield from beside_minionpy()

@@ -7,13 +7,13 @@ from itertools import product
 import numpy as np
 from scipy.stats import mannwhitneyu, norm, rankdata
 
-from benchmarks.harness import run_peer
+from benchmarks.harness import Row, run_peer
 from benchmarks.optimizers import DIM, FUNCTIONS, solve
 from benchmarks.peers import shifted_functions
 from raymeta import optimizers, problems
 from raymeta.search.generations import search_here
 
-RUNS = 30
+RUNS, AHALA_RUNS = 30, 5
 SOLVED = 1e-8
 # Mean and standard deviation over 30 runs, from Table 2 of "miRNA-Based Breast Cancer Subtyping Using AHALA".
 PAPER_MEANS = (102.80, 2175.0, 788.42, 1903.7, 3635.8, 1616.9, 2763.9, 2303.1, 2607.0, 3176.6)
@@ -96,18 +96,30 @@ def sequential(names: Iterable[str] = ()) -> Iterator[list[str]]:
         yield cells
 
 
-def ahala(runs: int = 5) -> Iterator[list[str]]:
-    yield ["Function", f"raymeta, {runs} runs", "The paper, 30 runs"]
+def ahala_bests(runs: int, evaluations: int) -> np.ndarray:
+    """(functions, runs)"""
     suite = problems.expand("opfunu:cec2021", dim=DIM)
-    for number, problem, mean, deviation in zip(FUNCTIONS, suite, PAPER_MEANS, PAPER_DEVIATIONS, strict=True):
-        bests = [
-            best_value("ahala", problem, problem.bounds, PAPER_EVALUATIONS, seed) for seed in range(runs)
+    return np.array(
+        [
+            [best_value("ahala", each, each.bounds, evaluations, seed) for seed in range(runs)]
+            for each in suite
         ]
-        yield [
-            f"f{number}",
-            f"{np.mean(bests):.1f} ± {np.std(bests, ddof=1):.1f}",
-            f"{mean:.1f} ± {deviation:.1f}",
-        ]
+    )
+
+
+def ahala() -> Iterator[list[str]]:
+    yield ["Function", f"raymeta, {AHALA_RUNS} runs", "The paper, 30 runs"]
+    found = ahala_bests(AHALA_RUNS, PAPER_EVALUATIONS)
+    for number, bests, mean, deviation in zip(FUNCTIONS, found, PAPER_MEANS, PAPER_DEVIATIONS, strict=True):
+        yield [f"f{number}", f"{bests.mean():.1f} ± {bests.std(ddof=1):.1f}", f"{mean:.1f} ± {deviation:.1f}"]
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    """AHALA beside its paper. The other tables have no one figure a row: ask for them by name."""
+    runs, evaluations = (1, 60) if quick else (AHALA_RUNS, PAPER_EVALUATIONS)
+    for number, bests, mean in zip(FUNCTIONS, ahala_bests(runs, evaluations), PAPER_MEANS, strict=True):
+        work = f"`ahala` on opfunu's CEC2021 f{number}, {evaluations:,} evaluations: mean best value"
+        yield Row(work, bests.mean(), "", "the paper", mean)
 
 
 def main() -> None:

@@ -22,7 +22,8 @@ import pandas as pd
 from sklearn.datasets import make_friedman1
 
 import raymeta
-from benchmarks.harness import DATA, Row, run_command, run_peer
+from benchmarks.harness import DATA, Row, run_command, run_peer, timed
+from benchmarks.small_table import SMALL
 from raymeta.analysis.intervals import Sampling
 from raymeta.analysis.survival_metrics import AtHorizon, concordance, pairs_of, uno_weights
 from raymeta.data import DataOptions, load_dataset
@@ -39,9 +40,18 @@ WIDE_SURVIVAL, TALL_SURVIVAL = ["dbcd", "nsbcd", "gse7390"], ["whas500", "flchai
 WIDE_NUMBERS = ["riboflavin", "labor_proteomics", "gasoline"]
 TABLES = ["flchain", "parkinsons", "friedman", *WIDE_SURVIVAL, "whas500", *WIDE_NUMBERS]  # slowest first
 SURVIVAL, NUMBER = {"time": "time", "event": "event"}, {"target": "y"}
+QUICK_ROWS = 80
+
+
+def simulated_survival(rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("x")
+    return table.assign(time=rng.exponential(np.exp(table.x0 - table.x1)), event=rng.random(rows) < 0.5)
 
 
 def source(name: str, seed: int) -> tuple[Any, dict[str, str]]:
+    if name == SMALL:
+        return simulated_survival(QUICK_ROWS), SURVIVAL
     if name == "friedman":
         X, y = make_friedman1(1000, 200, noise=1, random_state=seed)
         return pd.DataFrame(X).add_prefix("x").assign(y=y), NUMBER
@@ -105,12 +115,14 @@ def scores(work: Any, tables: Sequence[str], seeds: Sequence[int], processes: in
     return means
 
 
-def agreement() -> Iterator[Row]:
-    """Our values against scikit-survival's, with ties broken: its lasso and weights treat them otherwise."""
-    table = pd.read_csv(DATA / "survival/flchain.csv.gz")
+def arithmetic(table: pd.DataFrame, horizon: float) -> tuple[dict[str, Callable[[], Any]], dict[str, Any]]:
+    """Our metrics and fits by name, and the arrays from which scikit-survival computes the same.
+
+    Ties are broken, since its lasso and its weights treat them otherwise.
+    """
     y = raymeta.survival_array(table.pop("event"), table.pop("time"))
     X = table.fillna(table.median()).to_numpy(float)
-    X, horizon, penalty = (X - X.mean(axis=0)) / X.std(axis=0), 2000.5, 10.0
+    X, penalty = (X - X.mean(axis=0)) / X.std(axis=0), 10.0
     y["time"] += np.random.default_rng(0).random(len(y)) / 4
     model, shares = raymeta.CoxRegression(penalty).fit(X, y), np.geomspace(1, 0.01, 20)
     risks, chances = model.predict(X).round(2), model.predict_survival(X, horizon)[:, 0]
@@ -125,8 +137,14 @@ def agreement() -> Iterator[Row]:
         "Lasso Cox": lambda: list(lasso_path(X, RiskSets(y), shares))[-1],
     }
     given = {"risks": risks, "chances": chances, "horizon": horizon, "penalty": penalty, "lasso": lasso}
+    return ours, given | {"X": X, "y": y}
+
+
+def agreement() -> Iterator[Row]:
+    """Our values against scikit-survival's."""
+    ours, arrays = arithmetic(pd.read_csv(DATA / "survival/flchain.csv.gz"), horizon=2000.5)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(file := Path(folder) / "arrays.npz", X=X, y=y, **given)
+        np.savez(file := Path(folder) / "arrays.npz", **arrays)
         values = run_peer("scikit-survival", "survival_values", file=file)
     for name, theirs in values.items():
         gap = np.abs(ours[name]() - np.array(theirs["value"])).max()
@@ -149,9 +167,7 @@ def growth(rows: int = 3000) -> Iterator[Row]:
     """CPU time and traced memory of a survival fit at ten times the rows."""
 
     def cost(rows: int) -> np.ndarray:
-        rng = np.random.default_rng(0)
-        table = pd.DataFrame(rng.normal(size=(rows, 10))).add_prefix("x")
-        table = table.assign(time=rng.exponential(np.exp(table.x0 - table.x1)), event=rng.random(rows) < 0.5)
+        table = simulated_survival(rows)
         with tempfile.TemporaryDirectory() as out:
             tracemalloc.start()
             start = time.process_time()
@@ -166,10 +182,19 @@ def growth(rows: int = 3000) -> Iterator[Row]:
         yield Row(work, after / before, f"times that at {rows:,}", target="about 10", quality=values)
 
 
+def quick_rows() -> Iterator[Row]:
+    ours, _ = arithmetic(simulated_survival(QUICK_ROWS), horizon=1.0)
+    for name, function in ours.items():
+        yield Row(f"{name}, {SMALL}", timed(function)[0])
+    found = one_fit(SMALL, 0)
+    yield Row(f"`fit`, {SMALL}", found["raymeta"], "C", quality=f"lasso {found['lasso']:.3f}")
+
+
 def measure(quick: bool) -> Iterator[Row]:
-    yield from agreement()
     if quick:
+        yield from quick_rows()
         return
+    yield from agreement()
     means = pd.concat([scores(work, TABLES, range(3), 2) for work in (one_fit, peers)], axis=1)
     for name, row in means.drop(columns="features").iterrows():
         rivals = ", ".join(f"{model} {score:.3f}" for model, score in row.drop("raymeta").dropna().items())

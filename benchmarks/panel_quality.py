@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, timed
 from benchmarks.panel_tables import classifier, held_out, splits
+from benchmarks.small_table import SMALL
 from benchmarks.tables import Split
 from raymeta import PanelSelector
 from raymeta.analysis.stability import nogueira
@@ -109,22 +110,32 @@ def summary(runs: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**means, Mean=table.mean(axis=1), Stability=stability)
 
 
-def tall_table() -> Row:
-    split = next(splits("Diabetes-130", FIRST_SEED))
+def timed_panel(name: str) -> Row:
+    split = next(splits(name, FIRST_SEED))
     seconds, panel = timed(lambda: searched()(split, 20, 0))
     ours, everything = (
         roc_auc_score(split.y_held, held_out(split, features, "decision_function"))
         for features in (panel, split.sources)
     )
     quality = f"AUC {ours:.3f} with {len(panel)} features, {everything:.3f} with all"
-    return Row(f"A panel from Diabetes-130, {len(split.y):,} rows", seconds, quality=quality)
+    return Row(f"A panel from {name}, {len(split.y):,} rows", seconds, quality=quality)
+
+
+def quick_rows() -> Iterator[Row]:
+    table = summary(results([SMALL], METHODS, [5], range(1)))
+    for method, accuracy in table.loc[5].Mean.items():
+        yield Row(f"5 features of {SMALL}: {method}", accuracy, "balanced accuracy")
+    yield timed_panel(SMALL)
 
 
 def measure(quick: bool) -> Iterator[Row]:
+    if quick:
+        yield from quick_rows()
+        return
     with threadpool_limits(1):
         methods = {"default": searched(), **PEERS}
-        table = summary(results(SIX, methods, [20], range(FIRST_SEED, FIRST_SEED + (1 if quick else 3))))
-        tall = tall_table()
+        table = summary(results(SIX, methods, [20], range(FIRST_SEED, FIRST_SEED + 3)))
+        tall = timed_panel("Diabetes-130")
     ours, every, peers = (
         table.loc[20, "default"],
         table.loc[0, EVERY_FEATURE],

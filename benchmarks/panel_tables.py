@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.tables import FILES, Samples, Split, load
+from benchmarks.tables import Samples, Split, load
 from raymeta.data.splits import assign_folds
+
+SIMULATED = ("Sparse", "Pairs")
 
 
 def _simulated(name: str, seed: int) -> Samples:
@@ -23,7 +25,7 @@ def _simulated(name: str, seed: int) -> Samples:
 
 def splits(name: str, seed: int) -> Iterator[Split]:
     """Five stratified folds that keep patients whole."""
-    table = load(name) if name in FILES else _simulated(name, seed)
+    table = _simulated(name, seed) if name in SIMULATED else load(name)
     folds = assign_folds(table.labels, table.groups, 5, seed)
     return (table.split(folds != fold, folds == fold) for fold in range(5))
 

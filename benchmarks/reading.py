@@ -25,7 +25,7 @@ def write_table(path: Path, rows: int, features: int) -> None:
 
 def measure(quick: bool) -> Iterator[Row]:
     before = os.environ.get("RAYMETA_BEFORE")
-    for rows, features in ((100, 2000), (20_000, 50)) if quick else ((1000, 60_000), (1_000_000, 50)):
+    for rows, features in [(100, 200)] if quick else [(1000, 60_000), (1_000_000, 50)]:
         with tempfile.TemporaryDirectory() as scratch:
             write_table(path := Path(scratch) / "data.csv", rows, features)
             ours = run_peer(None, "read_csv", path=path, checkout=HERE.parent)

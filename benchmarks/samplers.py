@@ -123,7 +123,8 @@ def tuning_rows(title: str, tasks: list[str]) -> Iterator[Row]:
 
 def cost_rows(quick: bool) -> Iterator[Row]:
     """The last 100 trials are timed. Those before them are random."""
-    for trials, dim, target in ((100, 8, "5 ms"), (100, 50, ""), (150 if quick else 2000, 50, "50 ms")):
+    cases = [(110, 5, "")] if quick else [(100, 8, "5 ms"), (100, 50, ""), (2000, 50, "50 ms")]
+    for trials, dim, target in cases:
         kinds = [
             Real(0, 1),
             Real(1e-3, 1, log=True),

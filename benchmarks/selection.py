@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, run_peer, timed
 from benchmarks.panel_tables import held_out, splits
+from benchmarks.small_table import SMALL
 from benchmarks.tables import Split
 from raymeta import PanelSelector
 from raymeta.analysis.resampled import corrected_t_test
@@ -35,12 +36,12 @@ def _peer(environment: str, script: str, **arrays: np.ndarray) -> Any:
         return run_peer(environment, script, path=path)
 
 
-def _population(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _population(name: str, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A whole table standardised, its labels, five folds and a population of fair-coin masks."""
     split = next(splits(name, 0))
     y = np.concatenate([split.y, split.y_held])
     X = TrainingSet.of(np.vstack([split.X, split.X_held]), y).columns.standardized()
-    return X, y, assign_folds(y, None, 5, 0), np.random.default_rng(0).random((POPULATION, X.shape[1])) < 0.5
+    return X, y, assign_folds(y, None, 5, 0), np.random.default_rng(0).random((size, X.shape[1])) < 0.5
 
 
 def _ours(
@@ -57,8 +58,8 @@ def _ours(
     return 1000 * seconds / GENERATIONS / len(masks), scores
 
 
-def naive_bayes(name: str) -> Row:
-    X, y, folds, masks = _population(name)
+def naive_bayes(name: str, population: int = POPULATION) -> Row:
+    X, y, folds, masks = _population(name, population)
     ours, scores = _ours("naive-bayes", X, y, folds, masks)
     model = GaussianNB(priors=np.full(y.max() + 1, 1 / (y.max() + 1)))
     settings = {"cv": PredefinedSplit(folds), "scoring": "balanced_accuracy"}
@@ -71,7 +72,7 @@ def naive_bayes(name: str) -> Row:
 
 
 def neighbours(name: str) -> Row:
-    X, y, folds, masks = _population(name)
+    X, y, folds, masks = _population(name, POPULATION)
     ours, scores = _ours("knn", X, y, np.where(folds == 0, 0, -1), masks)
     peer = _peer("mafese", "mafese_masks", X=X, y=y, test=folds == 0, masks=masks)
     theirs = [balanced_accuracy_score(y[folds == 0], predicted) for predicted in peer["predictions"]]
@@ -111,10 +112,15 @@ def whole_selection(name: str, peer: str, folds: int) -> Row:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    names = ["Prostate"] if quick else ["WDBC", "BRCA", "Prostate"]
+    if quick:
+        yield naive_bayes(SMALL, population=4)
+        milliseconds, _ = _ours("knn", *_population(SMALL, 4))
+        yield Row(f"Scoring a mask, nearest neighbours, 5 folds, {SMALL}", milliseconds, "ms")
+        return
+    names = ["WDBC", "BRCA", "Prostate"]
     with threadpool_limits(1):
         rows = [score(name) for score in (naive_bayes, neighbours) for name in names]
-        rows += [whole_selection(name, peer, 1 if quick else 5) for name in names for peer in PEERS]
+        rows += [whole_selection(name, peer, 5) for name in names for peer in PEERS]
     yield from rows
 
 

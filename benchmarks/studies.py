@@ -74,10 +74,10 @@ def sites(names: Sequence[str], seeds: Sequence[int]) -> Iterator[Row]:
             yield Row(work, found.primary, "balanced accuracy", quality=f"AUC {found.score:.3f}")
 
 
-def simulated(task: str, seed: int) -> Dataset:
-    """300 patients at three sites. Of 300 genes, 30 follow age, 30 follow the site and three are markers."""
+def simulated(task: str, seed: int, patients: int) -> Dataset:
+    """Patients at three sites. Of 300 genes, 30 follow age, 30 follow the site and three are markers."""
     rng = np.random.default_rng(seed)
-    values, age, site = rng.normal(size=(300, 300)), rng.normal(size=300), np.arange(300) % 3
+    values, age, site = rng.normal(size=(patients, 300)), rng.normal(size=patients), np.arange(patients) % 3
     values[:, :30] = 0.9 * age[:, None] + 0.45 * values[:, :30]
     values[:, 30:60] += 1.5 * site[:, None]
     table = pd.DataFrame(values).add_prefix("g").assign(age=age, site=np.array(list("ABC"))[site])
@@ -86,15 +86,15 @@ def simulated(task: str, seed: int) -> Dataset:
     if task == "survival":
         times = rng.exponential(np.exp(-risk))
         return read(table.assign(time=np.minimum(times, 5), event=times < 5), **SURVIVAL, **options)
-    y = risk + rng.logistic(size=300)
+    y = risk + rng.logistic(size=patients)
     return read(table.assign(y=y if task == "regression" else y > 0), target="y", **options)
 
 
-def planted(simulations: int) -> Iterator[Row]:
+def planted(simulations: int, patients: int = 300) -> Iterator[Row]:
     for task in ("classification", "regression", "survival"):
         found = 0
         for seed in range(simulations):
-            dataset = simulated(task, seed)
+            dataset = simulated(task, seed, patients)
             data, target = StudyData.of(dataset), target_of(dataset)
             final = OuterFold.of("final", np.zeros(len(data.y), bool), data, target, seed)
             methods = {"raymeta": Method(max_features=5)}
@@ -104,7 +104,7 @@ def planted(simulations: int) -> Iterator[Row]:
 
     null = []
     for seed in range(max(1, simulations // 4)):
-        dataset = simulated("classification", seed)
+        dataset = simulated("classification", seed, patients)
         data = StudyData.of(dataset)
         data = replace(data, y=shuffled(data.y, data.groups, data.batch, seed))
         null.append(scores(dataset, data, [seed]).score)
@@ -123,7 +123,7 @@ def run(parts: Sequence[str], seeds: int) -> Iterator[Row]:
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    yield from planted(1) if quick else run(["planted", "blocks", "sites"], 5)
+    yield from planted(1, patients=60) if quick else run(["planted", "blocks", "sites"], 5)
 
 
 if __name__ == "__main__":

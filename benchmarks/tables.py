@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.harness import DATA
-from raymeta.data import DataOptions, load_dataset
+from benchmarks.small_table import SMALL, small_table
+from raymeta.data import DataOptions, Dataset, load_dataset
 from raymeta.preprocessing.scales import standard_scale
 
 FILES = {
@@ -70,8 +71,14 @@ class Samples(NamedTuple):
         return Split(X, self.labels[train], self.groups[train], prepare.sources, X_held, self.labels[held])
 
 
+def read(name: str, canonical: bool = False) -> Dataset:
+    if name == SMALL:
+        return load_dataset(small_table(), DataOptions(target="label"), canonical=canonical)
+    file, options = FILES[name]
+    return load_dataset(DATA / file, DataOptions(**options), canonical=canonical)
+
+
 @functools.cache
 def load(name: str) -> Samples:
-    file, options = FILES[name]
-    data = load_dataset(DATA / file, DataOptions(**options))
+    data = read(name)
     return Samples(data.values, data.labels, data.groups, tuple(data.categories))

@@ -58,14 +58,16 @@ CASES = [
     Case("panel-sized networks, one fold alone", "wdbc", PANELS, 40, "", folds=1),
     Case("BRFSS, 45,000 rows", "brfss", [network((64, 32), (0.1, 0.1), 256, 0.003)], 5, "", folds=1),
 ]
+QUICK_CASE = Case("a small network, 2 folds", "small", PANELS[:1], 2, "", folds=2)
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    for case in CASES[:2] if quick else CASES:
+    """The quick form leaves out PyTorch, which takes seconds to import in each of its processes."""
+    for case in [QUICK_CASE] if quick else CASES:
         folds = splits(case.table, 0)[1][: case.folds]
-        networks = case.networks[::4] if quick and case.networks is AHALA else case.networks
-        yield from against_pytorch(case, networks, folds)
-        yield against_mlp(case, [settings | {"dropout": 0} for settings in networks], folds)
+        if not quick:
+            yield from against_pytorch(case, case.networks, folds)
+        yield against_mlp(case, [settings | {"dropout": 0} for settings in case.networks], folds)
 
 
 def against_pytorch(case: Case, networks: list[dict], folds: list[Fold]) -> Iterator[Row]:

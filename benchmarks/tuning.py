@@ -25,7 +25,7 @@ from benchmarks.harness import Row, run_peer
 from benchmarks.network_tables import TABLES, saved, splits
 from raymeta import MetaSearchCV, NetworkClassifier
 from raymeta.engine.runner import run_plan
-from raymeta.estimators.network_classifier import default_space
+from raymeta.estimators.network_settings import default_space
 from raymeta.estimators.objective import Objective
 from raymeta.networks.folds import Fold
 
@@ -100,7 +100,14 @@ def compared(runs: list[list[Reached]], peer: list[dict], outers: list[Fold]) ->
     return median(seconds), median(each["found"] for each in peer), quality
 
 
-def race(table: str, seeds: int, pytorch_seeds: int, trials: int = 100) -> Iterator[Row]:
+def race(
+    table: str,
+    seeds: int,
+    pytorch_seeds: int,
+    trials: int = 100,
+    rivals: list[tuple] = PEERS,
+    evaluations: int = EVALUATIONS,
+) -> Iterator[Row]:
     outers, inner = map(list, zip(*(splits(table, seed) for seed in range(seeds)), strict=True))
     space = default_space(*outers[0].X_train.shape)
     peers = [
@@ -111,17 +118,17 @@ def race(table: str, seeds: int, pytorch_seeds: int, trials: int = 100) -> Itera
             prune=prune,
             trials=trials,
         )
-        for _, trainer, prune, _ in PEERS
+        for _, trainer, prune, _ in rivals
     ]
     with threadpool_limits(1):
         ours(inner[0], space, 0, math.inf, evaluations=12)  # imports and compiles
         runs = [
             ours(
-                folds, space, seed, min(each[seed]["loss"] for each in peers if seed < len(each)), EVALUATIONS
+                folds, space, seed, min(each[seed]["loss"] for each in peers if seed < len(each)), evaluations
             )
             for seed, folds in enumerate(inner)
         ]
-        for (name, *_, target), peer in zip(PEERS, peers, strict=True):
+        for (name, *_, target), peer in zip(rivals, peers, strict=True):
             seconds, found, quality = compared(runs, peer, outers)
             work = f"Tune a network on {table} to the peer's final loss, median of {len(peer)} seeds"
             yield Row(work, seconds, "CPU s", name, found, target, quality)
@@ -129,7 +136,7 @@ def race(table: str, seeds: int, pytorch_seeds: int, trials: int = 100) -> Itera
 
 def measure(quick: bool) -> Iterator[Row]:
     if quick:
-        yield from race("brca", 3, 3, trials=20)
+        yield from race("small", 2, 0, trials=2, rivals=PEERS[1:2], evaluations=12)
         return
     for table in ("brca", "wdbc", "brca-208"):
         yield from race(table, 11, 5)

@@ -38,6 +38,11 @@ def search(fold: Fold, hidden: tuple[int, ...], optimizer: str, iterations: int)
 
 
 def measure(quick: bool) -> Iterator[Row]:
+    if quick:
+        seconds, accuracy = search(splits("small", 0)[0], (2,), "gmvo", 3)
+        quality = f"accuracy {accuracy:.3f}; the product limit is {product_rate(64, 1):.1e} a second"
+        yield Row("One GMVO run on a small table, 50 x 3 evaluations", seconds, quality=quality)
+        return
     wdbc = splits("wdbc-17", 0)[0]
     for optimizer in ("gmvo", "mvo"):  # imports and compiles
         search(wdbc, (2,), optimizer, 3)
@@ -50,7 +55,7 @@ def measure(quick: bool) -> Iterator[Row]:
     )
     with threadpool_limits(1):
         limit = product_rate()
-    for table, hidden, iterations in CASES[:1] if quick else CASES:
+    for table, hidden, iterations in CASES:
         fold = splits(table, 0)[0]
         seconds, accuracy = search(fold, hidden, "mvo", iterations)
         with saved([fold]) as path:

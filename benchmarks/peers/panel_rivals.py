@@ -11,7 +11,7 @@ IMPORTANCE_ROWS = 10_000
 
 def forest(training: BaselineData) -> np.ndarray:
     """Recursive elimination by a random forest, half of the features at a time, then extra trees."""
-    X, y, X_valid, sources, size, seed = training
+    X, y, X_valid, sources, size, seed, *_ = training
     features = np.unique(sources)
     while len(features) > size:
         columns = np.isin(sources, features)
@@ -25,7 +25,7 @@ def forest(training: BaselineData) -> np.ndarray:
 
 def boosting(training: BaselineData) -> np.ndarray:
     """Gradient boosting on the features whose shuffling hurts it most, on rows that it did not train on."""
-    X, y, X_valid, sources, size, seed = training
+    X, y, X_valid, sources, size, seed, *_ = training
     rng, model = np.random.default_rng(seed), HistGradientBoostingClassifier(max_iter=300, random_state=seed)
     aside, rest = np.split(rng.permutation(len(X)), [min(IMPORTANCE_ROWS, len(X) // 4)])
     model.fit(X[rest], y[rest])
