@@ -137,7 +137,7 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         self.workers = workers
         self.address = address
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sources: Any = None, factors: Any = None) -> Self:
         """Choose the panel.
 
         Parameters
@@ -151,8 +151,11 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         sources : array-like of shape (columns,), optional
             Columns with the same number are one feature, as after one-hot encoding. `keep` and `panel_`
             then use those numbers.
+        factors : array-like of shape (columns,), optional
+            For the default filter and fitness, each standardised column is multiplied by its factor. So one
+            below 1 needs more evidence to enter the panel.
         """
-        plan = self.plan_fit(X, y, groups, sources)
+        plan = self.plan_fit(X, y, groups, sources, factors)
         if self.has_named_fitness:
             on_one_thread(run_inline, plan)
             return self
@@ -167,13 +170,21 @@ class PanelSelector(SelectorMixin, BaseEstimator):
         return isinstance(self.fitness, str) and ":" not in self.fitness
 
     def plan_fit(
-        self, X: Any, y: Any, groups: Any = None, sources: Any = None, trial_timeout: float | None = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sources: Any = None,
+        factors: Any = None,
+        trial_timeout: float | None = None,
     ) -> Plan[tuple[Failures, float]]:
         """`fit` as a plan. Returns the failures and the seconds of the panels that were tasks."""
         X, y = self._checked(X, y)
         task = task_of(y, self.task)
         self.check_settings(task)
         data = TrainingSet.of(X, y, groups, sources, task)
+        if factors is not None:
+            data = data.with_factors(factors)
         panel, pool = on_one_thread(self._pool, data, self._kept(data.sources))
         history, tasks = empty_history(), _PanelTasks(trial_timeout)
         if pool is not None:

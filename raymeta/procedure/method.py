@@ -145,16 +145,12 @@ class Method:
     def _routes(self, data: StudyData, target: Target) -> list[Route]:
         """The default first."""
         default, *others = (Route(*each) for each in target.routes)
-        ridge, search = default._replace(name=recipes.RIDGE), default._replace(name=recipes.SEARCH)
+        search = default._replace(name=recipes.SEARCH)
         if self.optimizer is not None:
-            leading = [search]
-        elif data.origins is not None:  # a search would let a large table drown a small one
-            leading = [ridge, default]
-        else:
-            leading = [default]
+            default = search
         if len(data.y) >= FEWEST_ROWS_TO_SEARCH:
             others = [each for each in others if each.name != recipes.FILTER] + [search]
-        return list(dict.fromkeys([*leading, *others]))
+        return list(dict.fromkeys([default, *others]))
 
     @property
     def _names_its_selector(self) -> bool:

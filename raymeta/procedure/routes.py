@@ -33,6 +33,7 @@ class SelectorInput(NamedTuple):
     y: np.ndarray
     groups: np.ndarray
     sources: np.ndarray
+    factors: np.ndarray | None
 
 
 class Candidates(NamedTuple):
@@ -42,7 +43,7 @@ class Candidates(NamedTuple):
     values: np.ndarray  # of the target's response
     weights: np.ndarray
     sources: np.ndarray  # (columns,) the feature of each
-    origins: np.ndarray | None  # (columns,) the table of each, if there are several
+    factors: np.ndarray | None  # (columns,) with several tables, which allow for their sizes
     spread: np.ndarray  # (columns,) before they were standardised
     y: np.ndarray
     groups: np.ndarray
@@ -55,16 +56,17 @@ class Candidates(NamedTuple):
         values, weights = target.response(data.y[rows])
         values = take_out_covariates(X, values, weights, preprocessing.free, data.batch_of(rows))
         sources = preprocessing.sources if panel is None else panel[preprocessing.sources]
-        origins = None if data.origins is None else data.origins[sources]
+        factors = None
+        if data.origins is not None and panel is None:
+            factors = evidence_factors(X, values, weights, data.origins[sources])
         standardize = preprocessing.steps[-1]
         assert isinstance(standardize, Standardize)
-        return cls(X, values, weights, sources, origins, standardize.spread, data.y[rows], data.groups[rows])
+        return cls(X, values, weights, sources, factors, standardize.spread, data.y[rows], data.groups[rows])
 
     def for_selector(self, selector: PanelSelector) -> SelectorInput:
         reads_units = selector.filter in ("limma", "variance")  # for fold changes and variances
-        return SelectorInput(
-            self.X * self.spread if reads_units else self.X, self.y, self.groups, self.sources
-        )
+        X = self.X * self.spread if reads_units else self.X
+        return SelectorInput(X, self.y, self.groups, self.sources, self.factors)
 
 
 def rank(
@@ -111,8 +113,8 @@ def _by_model(route: str, target: Target, candidates: Candidates, count: int, se
         X, values, weights = X[sample], values[sample], weights[sample]
     if route == JOINT:
         return joint_order(X, values, weights, sources, count, derive_seed(seed, JOINT))
-    if candidates.origins is not None:
-        X = X * evidence_factors(X, values, weights, candidates.origins)
+    if candidates.factors is not None:
+        X = X * candidates.factors
     order = ridge_order if route == RIDGE else lasso_order
     return order(X, values, weights, sources, count)
 

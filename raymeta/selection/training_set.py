@@ -26,6 +26,7 @@ class TrainingSet:
     groups: np.ndarray  # (rows,) codes
     weights: np.ndarray  # (rows,), with mean 1
     residuals: np.ndarray  # (rows, outputs), times the root of each row's weight. Their squares sum to 1
+    factors: np.ndarray | None = None  # (columns,) by which the standardised columns are multiplied
 
     @classmethod
     def of(
@@ -81,12 +82,28 @@ class TrainingSet:
         if self.target.has_classes:  # they count equally, and other outcomes' rows do
             values -= self.columns.shifts.mean(axis=0).astype(dtype)
             values *= np.sqrt(self.weights[rows, None]).astype(dtype)
+        if self.factors is not None:
+            values *= self.factors.astype(dtype)
         return values
 
     def with_columns(self, columns: np.ndarray) -> Self:
         """The same rows with only these columns."""
-        values = self.values.take(columns, axis=1)
-        return replace(self, values=values, sources=self.sources[columns], paired=self.paired[columns])
+        return replace(
+            self,
+            values=self.values.take(columns, axis=1),
+            sources=self.sources[columns],
+            paired=self.paired[columns],
+            factors=None if self.factors is None else self.factors[columns],
+        )
+
+    def with_factors(self, factors: np.ndarray) -> Self:
+        """The same set, in which a column with a smaller factor is penalised more."""
+        factors = np.asarray(factors, float)
+        if factors.shape != self.sources.shape or not (np.isfinite(factors) & (factors > 0)).all():
+            raise UserError(
+                f"`factors` must give a number above 0 for each of the {len(self.sources):,} columns."
+            )
+        return replace(self, factors=factors)
 
     def with_pairs(self, pairs: np.ndarray) -> Self:
         """The same set with these columns marked."""

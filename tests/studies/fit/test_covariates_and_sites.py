@@ -219,3 +219,20 @@ def test_sites_of_one_outcome_each_do_not_put_the_same_features_in_every_panel()
         (ranking,) = rank(data, target, options, np.arange(60), [Route("standard", "ridge")], 0)
         panels.add(tuple(ranking.features))
     assert len(panels) == 3
+
+
+@pytest.mark.parametrize("route", ["ridge", "search", "lasso"])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_large_table_of_noise_does_not_drown_a_small_one_on_any_route(task, route):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 5008)).astype(np.float32)
+    risk = values[:, :8].sum(axis=1) * (0.5 if task == "classification" else 0.3)
+    target, y = as_array(task, outcome(task, risk, rng)[0])
+
+    def markers_found(origins):
+        data = StudyData(values, y, np.arange(200), origins=origins)
+        options = Method(max_features=8).panel_options(data, target)
+        (ranking,) = rank(data, target, options, np.arange(200), [Route("standard", route)], 0)
+        return np.count_nonzero(ranking.features < 8)
+
+    assert markers_found(1 * (np.arange(5008) >= 8)) >= max(4, markers_found(None) + 2)
