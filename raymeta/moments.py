@@ -55,3 +55,9 @@ def column_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for extreme in (np.fmin, np.fmax)
     )
     return low, high
+
+
+def within_sites(values: np.ndarray, weights: np.ndarray, batch: np.ndarray) -> np.ndarray:
+    """`values` (n, p), less the weighted mean of each row's site in `batch` (n,)."""
+    sums = np.column_stack([np.bincount(batch, weights * each) for each in values.T])
+    return values - sums[batch] / np.bincount(batch, weights)[batch, None]

@@ -66,7 +66,7 @@ def _learn(target: Target, data: StudyData, fit: _Fit, size: int) -> Raws:
     raws: dict[str, list[np.ndarray]] = {name: [] for name in fit.baselines}
     for scale in sorted({scale for each in fit.baselines.values() for scale in each.scales}):
         preprocessing, X, X_valid = data.prepare_split(fit.split, None, scale)
-        y, batch = data.y[fit.split.train], data.batch_of(fit.split.train)
+        y, batch = data.y[fit.split.train], data.hidden_batch(fit.split.train)
         training = BaselineData(X, y, X_valid, preprocessing.sources, size, fit.seed, data.keep, batch)
         for name, baseline in fit.baselines.items():
             if scale in baseline.scales:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raymeta.estimators.candidates import fit_with_groups
-from raymeta.procedure.folds import Panel, StudyData
+from raymeta.procedure.folds import Panel, StudyData, TrainingRows
 from raymeta.procedure.quick_models import QuickModel
 from raymeta.targets import Target
 from raymeta.targets.base import Calibration
@@ -22,20 +22,6 @@ class Blueprint(NamedTuple):
     estimators: Sequence[Any] = ()
 
 
-class TrainingRows(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-    groups: np.ndarray | None  # rows that resampling made have none
-
-    @classmethod
-    def of(
-        cls, data: StudyData, target: Target, X: np.ndarray, rows: np.ndarray, seed: int
-    ) -> "TrainingRows":
-        """`X` holds the `rows` of `data`, preprocessed. The target may resample them."""
-        balanced, y = target.resample(X, data.y[rows], seed)
-        return cls(balanced, y, data.groups[rows] if balanced is X else None)
-
-
 def fit_model(
     blueprint: Blueprint,
     data: StudyData,
@@ -48,10 +34,12 @@ def fit_model(
     preprocessing, X = data.prepare(rows, blueprint.panel, blueprint.scale)
     training = TrainingRows.of(data, target, X, rows, seed)
     voters: list[list[Any]] = [
-        [each.fit(target, training.X, training.y, preprocessing.free, seed)] for each in blueprint.quick
+        [each.fit(target, training, preprocessing.free, seed)] for each in blueprint.quick
     ]
     if blueprint.estimators:
-        voters.append([fit_with_groups(each, *training) for each in blueprint.estimators])
+        voters.append(
+            [fit_with_groups(each, training.X, training.y, training.groups) for each in blueprint.estimators]
+        )
     members = [member for voter in voters for member in voter]
     weights = [1 / len(voter) / len(voters) for voter in voters for _ in voter]
     return PanelModel([], target, preprocessing, members, weights, calibration)

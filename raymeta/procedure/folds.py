@@ -56,6 +56,7 @@ class StudyData:
     counts: tuple[RawCounts, ...] = ()  # with any, `values` depend on every row: see `for_fold`
     batch: np.ndarray | None = None
     origins: np.ndarray | None = None  # (features,) places in `candidate_origins`, if several; -1 if kept
+    keeps_batch: bool = False  # whether the site is also a covariate
 
     @classmethod
     def of(cls, dataset: Dataset) -> "StudyData":
@@ -69,6 +70,7 @@ class StudyData:
             dataset.counts,
             dataset.batch,
             _origin_codes(dataset),
+            dataset.schema.batch_column in [dataset.names[column] for column in dataset.keep],
         )
 
     def for_fold(self, train: np.ndarray) -> "StudyData":
@@ -100,6 +102,10 @@ class StudyData:
     def batch_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.batch is None else self.batch[rows]
 
+    def hidden_batch(self, rows: np.ndarray) -> np.ndarray | None:
+        """The sites of these rows, if models should not learn each site's outcomes."""
+        return None if self.keeps_batch else self.batch_of(rows)
+
     def cut(self, rows: np.ndarray, panel: Panel) -> np.ndarray:
         """A copy of the values of some rows, for the features of a panel."""
         return self.values[rows] if panel is None else self.values[np.ix_(rows, panel)]
@@ -119,6 +125,25 @@ class StudyData:
         preprocessing, X = self.prepare(split.train, panel, scale)
         X_valid = preprocessing.apply(self.cut(split.valid, panel), self.batch_of(split.valid), copy=False)
         return preprocessing, X, X_valid
+
+
+class TrainingRows(NamedTuple):
+    """Rows that resampling made have no group or site."""
+
+    X: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray | None
+    batch: np.ndarray | None  # see `StudyData.hidden_batch`
+
+    @classmethod
+    def of(
+        cls, data: StudyData, target: Target, X: np.ndarray, rows: np.ndarray, seed: int
+    ) -> "TrainingRows":
+        """`X` holds the `rows` of `data`, preprocessed. The target may resample them."""
+        balanced, y = target.resample(X, data.y[rows], seed)
+        if balanced is not X:
+            return cls(balanced, y, None, None)
+        return cls(X, y, data.groups[rows], data.hidden_batch(rows))
 
 
 def _places(features: tuple[int, ...], panel: Panel) -> tuple[int, ...]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from raymeta.models.linear import Linear
-from raymeta.models.trees import Forest
+from raymeta.models.trees import Forest, Grown
 from raymeta.procedure.evidence import MODEL_EVIDENCE, default_unless_beaten
-from raymeta.procedure.folds import Panel, Split, StudyData, Validation
+from raymeta.procedure.folds import Panel, Split, StudyData, TrainingRows, Validation
 from raymeta.procedure.recipes import AVERAGE, LINEAR, TREES
 from raymeta.targets import Target
 
@@ -20,6 +20,10 @@ Raws = dict[str, np.ndarray]  # for each kind of model, raw (settings, rows, out
 class ForestSize(NamedTuple):
     trees: int
     most_rows: int  # that one tree draws
+
+    def grow(self, target: Target, training: TrainingRows, seed: int) -> Grown:
+        X, y, _, batch = training
+        return target.trees(X, y, batch, trees=self.trees, seed=seed, most_rows=self.most_rows)
 
 
 SCREENING_FOREST = ForestSize(50, 2_500)
@@ -34,13 +38,10 @@ class QuickModel(NamedTuple):
     setting: int  # a place among the target's penalties, or among the shrinkages
     forest: ForestSize = FINAL_FOREST
 
-    def fit(
-        self, target: Target, X: np.ndarray, y: np.ndarray, free: Sequence[int], seed: int
-    ) -> Linear | Forest:
+    def fit(self, target: Target, training: TrainingRows, free: Sequence[int], seed: int) -> Linear | Forest:
         if self.kind == LINEAR:
-            return next(target.linear(X, y, [target.penalties[self.setting]], free))
-        grown = target.trees(X, y, trees=self.forest.trees, seed=seed, most_rows=self.forest.most_rows)
-        return grown.shrunk(SHRINKAGES[self.setting])
+            return next(target.linear(training.X, training.y, [target.penalties[self.setting]], free))
+        return self.forest.grow(target, training, seed).shrunk(SHRINKAGES[self.setting])
 
 
 class Validated(NamedTuple):
@@ -53,18 +54,17 @@ class Validated(NamedTuple):
 
 
 def _linear_raws(
-    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, free: Sequence[int]
+    target: Target, training: TrainingRows, X_valid: np.ndarray, free: Sequence[int]
 ) -> list[np.ndarray]:
     """What the linear model says of `X_valid`, at each penalty."""
-    models = target.linear(X, y, target.penalties, [column for column in free if column < X.shape[1]])
+    free = [column for column in free if column < X_valid.shape[1]]
+    models = target.linear(training.X, training.y, target.penalties, free)
     return [target.from_linear(model.predict(X_valid)) for model in models]
 
 
-def _tree_raws(
-    target: Target, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, seed: int
-) -> list[np.ndarray]:
+def _tree_raws(target: Target, training: TrainingRows, X_valid: np.ndarray, seed: int) -> list[np.ndarray]:
     """What the trees say of `X_valid`, at each shrinkage."""
-    grown = target.trees(X, y, trees=SCREENING_FOREST.trees, seed=seed, most_rows=SCREENING_FOREST.most_rows)
+    grown = SCREENING_FOREST.grow(target, training, seed)
     means = grown.shrunk(*SHRINKAGES).predict(X_valid)
     return [target.from_response(each) for each in np.hsplit(means, len(SHRINKAGES))]
 
@@ -83,16 +83,17 @@ def screen(
     if not kinds:
         return {}
     preprocessing, X, X_valid = data.prepare_split(split, ranking, scale)
-    X, y = target.resample(X, data.y[split.train], seed)
+    training = TrainingRows.of(data, target, X, split.train, seed)
 
     widths = np.searchsorted(preprocessing.sources, sizes).tolist()
     by_width: dict[int, Raws] = {width: {} for width in widths}  # a short panel gives several sizes one width
     for width, raws in by_width.items():
+        narrow = training._replace(X=training.X[:, :width])
         for kind in kinds:
             if kind == LINEAR:
-                said = _linear_raws(target, X[:, :width], y, X_valid[:, :width], preprocessing.free)
+                said = _linear_raws(target, narrow, X_valid[:, :width], preprocessing.free)
             else:
-                said = _tree_raws(target, X[:, :width], y, X_valid[:, :width], seed)
+                said = _tree_raws(target, narrow, X_valid[:, :width], seed)
             raws[kind] = np.array(said, target.raw_dtype)
     return {size: by_width[width] for size, width in zip(sizes, widths, strict=True)}
 

@@ -12,8 +12,7 @@ from raymeta.estimators.candidates import configure
 from raymeta.estimators.named_models import NETWORKS
 from raymeta.estimators.trials import best_trials
 from raymeta.networks.folds import Fold
-from raymeta.procedure.fitting import TrainingRows
-from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData
+from raymeta.procedure.folds import OuterFold, Panel, Split, StudyData, TrainingRows
 from raymeta.procedure.method import Method
 from raymeta.seeds import derive_seed
 from raymeta.targets import Target

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from raymeta.moments import row_chunks
+from raymeta.moments import row_chunks, within_sites
 from raymeta.selection.orders import relevance
 
 COLLINEAR = 1e-6  # a direction among the covariates with less of their spread is rounding
@@ -25,14 +25,14 @@ def take_out_covariates(
     With the sites of `batch` (rows,), those other columns have been centred within them already.
     """
     if batch is not None:
-        within = _within_sites(values, weights, batch)
+        within = within_sites(values, weights, batch)
         # If each site has one outcome, all features would tie, and the first by name would seem a sure panel.
         values = within if np.abs(within).max() > COLLINEAR * np.ptp(values) else values
     if not free:
         return values
     covariates = X[:, list(free)]
     if batch is not None:  # a proxy of age now follows only the age within its site
-        covariates = np.hstack([covariates, _within_sites(covariates, weights, batch)])
+        covariates = np.hstack([covariates, within_sites(covariates, weights, batch)])
     centred = covariates - np.average(covariates, axis=0, weights=weights)
     roots = np.sqrt(weights)
     regression = np.linalg.pinv(centred * roots[:, None], rtol=COLLINEAR) * roots
@@ -41,11 +41,6 @@ def take_out_covariates(
     for rows in row_chunks(X):
         X[rows] -= centred[rows].astype(X.dtype) @ slopes
     return values - centred @ (regression @ values)
-
-
-def _within_sites(values: np.ndarray, weights: np.ndarray, batch: np.ndarray) -> np.ndarray:
-    sums = np.column_stack([np.bincount(batch, weights * each) for each in values.T])
-    return values - sums[batch] / np.bincount(batch, weights)[batch, None]
 
 
 def evidence_factors(

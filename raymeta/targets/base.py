@@ -21,6 +21,7 @@ from raymeta.errors import UserError
 from raymeta.models.columns import Columns, first_appearances
 from raymeta.models.linear import Linear, fit_path
 from raymeta.models.trees import Grown, grow_forest
+from raymeta.moments import within_sites
 from raymeta.preprocessing.scales import ROBUST, STANDARD
 from raymeta.targets.scorer import Scorer
 
@@ -40,6 +41,16 @@ class Response(NamedTuple):
     values: np.ndarray  # (rows, outputs)
     weights: np.ndarray  # (rows,), with mean 1
 
+    def levelled(self, batch: np.ndarray | None) -> "Response":
+        """With the same mean at each site of `batch` (rows,), so that trees gain nothing by telling the site.
+
+        They could: centring gives a feature's tied values, such as its zeros, another place at each site.
+        """
+        if batch is None:
+            return self
+        mean = np.average(self.values, axis=0, weights=self.weights)
+        return Response(mean + within_sites(self.values, self.weights, batch), self.weights)
+
 
 class BaselineData(NamedTuple):
     """Standardised training rows, and the rows to predict."""
@@ -51,7 +62,7 @@ class BaselineData(NamedTuple):
     size: int  # the most features that the study's panel may hold
     seed: int
     covariates: Sequence[int] = ()  # features that every model has, and that no linear one penalises
-    batch: np.ndarray | None = None  # (rows,) the sites within which the other features were centred
+    batch: np.ndarray | None = None  # (rows,) sites, whose outcomes no model should learn
 
     @property
     def free(self) -> list[int]:
@@ -207,9 +218,11 @@ class Target(ABC):
 
     # The quick models, with which recipes are compared
 
-    def trees(self, X: np.ndarray, y: np.ndarray, *, trees: int, seed: int, most_rows: int) -> Grown:
+    def trees(
+        self, X: np.ndarray, y: np.ndarray, batch: np.ndarray | None, *, trees: int, seed: int, most_rows: int
+    ) -> Grown:
         """Extremely randomised trees, each on at most `most_rows` rows. `from_response` reads them."""
-        return grow_forest(X, *self.response(y), trees=trees, seed=seed, most_rows=most_rows)
+        return grow_forest(X, *self.response(y).levelled(batch), trees=trees, seed=seed, most_rows=most_rows)
 
     def from_response(self, means: np.ndarray) -> np.ndarray:
         """Raw, from (rows, outputs) local means of `Response.values`."""

@@ -14,7 +14,7 @@ from raymeta.models.outcome_scale import OutcomeScale
 from raymeta.models.risk_sets import RiskSets
 from raymeta.models.trees.binned import Binned, boosted_probabilities, forest_predictions
 from raymeta.preprocessing.scales import ROBUST
-from raymeta.targets.base import Baseline, BaselineData, Target
+from raymeta.targets.base import Baseline, BaselineData, Response, Target
 
 TREES = 50  # in each piece of a forest
 FOREST_PIECES = 4
@@ -143,7 +143,8 @@ def _boosting_on_many_rows(data: BaselineData, codes: np.ndarray) -> Iterator[np
 
 def _class_forest(target: Target, data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray]:
     bins, tried = Binned.of(data.X, data.X_valid), int(data.X.shape[1] ** 0.5)
-    votes = forest_predictions(bins, *target.response(data.y), trees=TREES, tried=tried, seed=data.seed)
+    response = target.response(data.y).levelled(data.batch)
+    votes = forest_predictions(bins, *response, trees=TREES, tried=tried, seed=data.seed).clip(min=0)
     classes = votes.shape[1]
     yield (votes + 1 / TREES) / (1 + classes / TREES)  # no vote at all is not a probability of 0
 
@@ -187,7 +188,5 @@ def _number_forest(data: BaselineData, _: Sequence[None]) -> Iterator[np.ndarray
     rows, columns = data.X.shape
     tried = int(max(1, min(columns / 3, MOST_TRIED), columns**0.5))
     bins, scale = Binned.of(data.X, data.X_valid), OutcomeScale.of(data.y)
-    values = scale.standardize(data.y)[:, None]
-    yield scale.restore(
-        forest_predictions(bins, values, np.ones(rows), trees=TREES, tried=tried, seed=data.seed)
-    )
+    response = Response(scale.standardize(data.y)[:, None], np.ones(rows)).levelled(data.batch)
+    yield scale.restore(forest_predictions(bins, *response, trees=TREES, tried=tried, seed=data.seed))

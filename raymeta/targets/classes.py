@@ -147,7 +147,8 @@ class Classes(Target):
         return SelectionDefaults(smoothing=1.0, penalty=800.0, chance_gain=0.0)
 
     def from_response(self, means: np.ndarray) -> np.ndarray:
-        return (means + VOTE_FLOOR) / (1 + VOTE_FLOOR * len(self.classes))
+        votes = np.maximum(means, 0)  # a levelled response can fall below 0
+        return (votes + VOTE_FLOOR) / (1 + VOTE_FLOOR * len(self.classes))
 
     def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterable[Linear]:
         return logistic.ridge_path(X, y, self.weights(y), len(self.classes), penalties)

@@ -80,9 +80,11 @@ class Numbers(Target):
     def selection_defaults(self, columns: int) -> SelectionDefaults:
         return SelectionDefaults(smoothing=1.0, penalty=150.0, chance_gain=4.0)
 
-    def trees(self, X: np.ndarray, y: np.ndarray, *, trees: int, seed: int, most_rows: int) -> Grown:
+    def trees(
+        self, X: np.ndarray, y: np.ndarray, batch: np.ndarray | None, *, trees: int, seed: int, most_rows: int
+    ) -> Grown:
         scale = OutcomeScale.of(y)
-        grown = super().trees(X, scale.standardize(y), trees=trees, seed=seed, most_rows=most_rows)
+        grown = super().trees(X, scale.standardize(y), batch, trees=trees, seed=seed, most_rows=most_rows)
         return grown._replace(scale=scale)
 
     def _linear_path(self, X: np.ndarray, y: np.ndarray, penalties: Sequence[float]) -> Iterator[Linear]:

@@ -236,3 +236,17 @@ def test_a_large_table_of_noise_does_not_drown_a_small_one_on_any_route(task, ro
         return np.count_nonzero(ranking.features < 8)
 
     assert markers_found(1 * (np.arange(5008) >= 8)) >= max(4, markers_found(None) + 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("task", "metric"), [("classification", "auc"), ("regression", "r2")])
+def test_trees_do_not_learn_the_site_from_where_centring_puts_the_zeros(task, metric, tmp_path):
+    rng, site = np.random.default_rng(0), np.arange(200) % 2
+    is_detected = rng.random((200, 40)) < rng.uniform(0.15, 0.5, (2, 40))[site]
+    table = pd.DataFrame(is_detected * rng.normal(5, 1, (200, 40))).add_prefix("g")
+    columns, options = outcome(task, 3.5 * site - 1, rng)
+    table = table.assign(site=np.where(site, "north", "south"), **columns)
+    scores = fit(table, tmp_path, batch="site", model="trees", max_features=10, **options).scores
+    assert scores["batch-only"][metric]["mean"] > 0.7
+    for name in ("raymeta", "random-forest"):
+        assert scores[name][metric]["mean"] < {"auc": 0.6, "r2": 0.1}[metric]
