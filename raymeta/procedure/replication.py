@@ -68,4 +68,4 @@ def _in_both_halves(
             return None
         assert ranking.features is not None
         panels.append(ranking.features[:size])
-    return np.intersect1d(*panels)
+    return np.intersect1d(panels[0], panels[1])

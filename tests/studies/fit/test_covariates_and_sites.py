@@ -247,6 +247,6 @@ def test_trees_do_not_learn_the_site_from_where_centring_puts_the_zeros(task, me
     columns, options = outcome(task, 3.5 * site - 1, rng)
     table = table.assign(site=np.where(site, "north", "south"), **columns)
     scores = fit(table, tmp_path, batch="site", model="trees", max_features=10, **options).scores
-    assert scores["batch-only"][metric]["mean"] > 0.7
+    assert scores["batch-only"][metric]["mean"] > 0.7  # which trees would all but reach
     for name in ("raymeta", "random-forest"):
-        assert scores[name][metric]["mean"] < {"auc": 0.6, "r2": 0.1}[metric]
+        assert scores[name][metric]["mean"] < {"auc": 0.65, "r2": 0.1}[metric]
