@@ -67,8 +67,9 @@ class Relay:
         self._callbacks: dict[int, Callback] = {}
         # Beside the driver, the loss of another node cannot take it.
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        as_actor: Any = ray.remote(num_cpus=0, scheduling_strategy=here)
-        self._exchange = as_actor(_Exchange).options(max_concurrency=MOST_CALLERS).remote()
+        as_actor: Any = ray.remote(num_cpus=0)
+        actor = as_actor(_Exchange).options(max_concurrency=MOST_CALLERS, scheduling_strategy=here)
+        self._exchange = actor.remote()
         self._listen({})
 
     def connect(self, callback: Callback) -> Caller:

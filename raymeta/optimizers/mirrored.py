@@ -133,7 +133,7 @@ class MirroredStrategy:
         earlier = self._centre_values[int(LAG * (len(self._centre_values) - 1))]
         wins = np.count_nonzero(pair_values < earlier) + np.count_nonzero(pair_values == earlier) / 2
         success = wins / pair_values.size
-        self._has_set_out = self._has_set_out or success > FIRST_SUCCESS
+        self._has_set_out = self._has_set_out or bool(success > FIRST_SUCCESS)
         if not self._has_set_out:
             self._set_radius(self._radius / 2)
             return

@@ -41,6 +41,11 @@ class Validation(NamedTuple):
 
     y: np.ndarray
     groups: np.ndarray
+    batch: np.ndarray | None  # see `StudyData.hidden_batch`
+
+    def losses(self, target: Target, raw: np.ndarray) -> np.ndarray:
+        """A model that tells the site after all gains nothing by it here, and so is not chosen for that."""
+        return target.losses(raw if self.batch is None else target.levelled(raw, self.batch), self.y)
 
 
 @dataclass(frozen=True)
@@ -213,7 +218,7 @@ class OuterFold:
 
     def validation(self, data: StudyData) -> Validation:
         rows = self.validation_rows
-        return Validation(data.y[rows], data.groups[rows])
+        return Validation(data.y[rows], data.groups[rows], data.hidden_batch(rows))
 
     def sizing_splits(self, data: StudyData, target: Target) -> list[Split] | None:
         """Where `inner` is only a sample of the rows: its validation rows, with more rows to train on."""

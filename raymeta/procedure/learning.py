@@ -204,7 +204,7 @@ def _choose_model(
     """The kind of model to take, that model, and the loss of each kind."""
     models = tune_quick(target, raws, validation)
     if AVERAGE in kinds:
-        models[NETWORK] = Validated([], True, networks_raw, target.losses(networks_raw, validation.y))
+        models[NETWORK] = Validated([], True, networks_raw, validation.losses(target, networks_raw))
         models[AVERAGE] = average_of(target, [models[kind] for kind in (LINEAR, TREES, NETWORK)], validation)
     kind = _preferred(target, validation, {kind: models[kind] for kind in kinds})
     return kind, models[kind], {name: float(model.losses.mean()) for name, model in models.items()}

@@ -113,7 +113,7 @@ def tune_quick(target: Target, raws: Raws, validation: Validation) -> dict[str, 
     models = {}
     for kind, by_setting in raws.items():
         by_setting = by_setting.astype(float)
-        losses = {setting: target.losses(raw, validation.y) for setting, raw in enumerate(by_setting)}
+        losses = {setting: validation.losses(target, raw) for setting, raw in enumerate(by_setting)}
         setting = default_unless_beaten(losses, validation.groups, MODEL_EVIDENCE)
         models[kind] = Validated([QuickModel(kind, setting)], False, by_setting[setting], losses[setting])
     if len(models) > 1:
@@ -124,4 +124,4 @@ def tune_quick(target: Target, raws: Raws, validation: Validation) -> dict[str, 
 def average_of(target: Target, models: Sequence[Validated], validation: Validation) -> Validated:
     raw = np.mean([model.raw for model in models], axis=0)
     quick = [each for model in models for each in model.quick]
-    return Validated(quick, any(model.has_tuned for model in models), raw, target.losses(raw, validation.y))
+    return Validated(quick, any(model.has_tuned for model in models), raw, validation.losses(target, raw))

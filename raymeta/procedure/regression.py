@@ -70,7 +70,7 @@ def _tune(
     scales: Sequence[str],
     penalties: Sequence[float],
 ) -> _Tuned:
-    y, groups = fold.validation(data)
+    y, groups, _ = fold.validation(data)
     tuned, losses = {}, {}
     for scale in scales:
         by_fold = [
@@ -111,7 +111,8 @@ def _fit(data: StudyData, target: Target, fold: OuterFold, panel: Panel, tuned: 
         calibration = fold.calibrate(data, target, target.from_linear(tuned.predictors))
         return Regression(PanelModel([], target, preprocessing, [linear], [1.0], calibration), [])
 
-    target, (y, groups) = target.with_balance("none"), fold.validation(data)
+    target = target.with_balance("none")
+    y, groups, _ = fold.validation(data)
     free = list(preprocessing.free)
     covariates = preprocessing.apply(data.cut(fold.validation_rows, panel), copy=False)[:, free]
     sites = _site_columns(data, fold.validation_rows)

@@ -14,6 +14,7 @@ from raymeta.selection.orders import relevance
 COLLINEAR = 1e-6  # a direction among the covariates with less of their spread is rounding
 LEADERS = 10  # the strongest columns, which stand for those that compete for the panel
 LEAST_EVIDENCE = 4.0  # a chi-square
+NEGLIGIBLE = 2.0  # the head start of a table with about three times the columns
 
 
 def take_out_covariates(
@@ -49,7 +50,7 @@ def evidence_factors(
     """(columns,): a factor for each table, which takes from its columns the head start of its size.
 
     The best of 20,000 columns of noise looks stronger than a real marker among ten. A head start counts for
-    less the stronger the leading columns are, and tables of one size have none.
+    less the stronger the leading columns are, and tables of about one size have none.
     """
     freedom = max(1, values.shape[1] - 1)
     effective_rows = weights.sum() ** 2 / (weights @ weights)
@@ -58,7 +59,7 @@ def evidence_factors(
     is_candidate = origins >= 0
     sizes = np.bincount(origins[is_candidate])[origins[is_candidate]]
     by_chance = chdtri(freedom, LEADERS / 2 / (sizes + LEADERS / 2))  # of a middling leader, among noise
-    head_starts = by_chance - by_chance.min()
+    head_starts = np.maximum(by_chance - by_chance.min() - NEGLIGIBLE, 0)
     leading = np.sort(chi_squares[is_candidate] - head_starts)[-LEADERS:]
     evidence = max(leading.mean(), LEAST_EVIDENCE)
 

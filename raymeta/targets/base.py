@@ -249,6 +249,10 @@ class Target(ABC):
         `raw` is pooled over the inner folds. A fault that calibration mends should cost nothing.
         """
 
+    def levelled(self, raw: np.ndarray, batch: np.ndarray) -> np.ndarray:
+        """Raw with the same mean at each site of `batch` (rows,)."""
+        return raw.mean(axis=0) + within_sites(raw, np.ones(len(raw)), batch)
+
     def null_loss(self, y: np.ndarray) -> float:
         """The mean loss of a model that says the same of every row."""
         return float(self.losses(np.ones(self.response(y).values.shape), y).mean())

@@ -174,6 +174,9 @@ class Classes(Target):
         best = errors(SHARPNESSES, sample).sum(axis=1).argmin()
         return errors(SHARPNESSES[[best]], slice(None))[0]
 
+    def levelled(self, raw: np.ndarray, batch: np.ndarray) -> np.ndarray:
+        return softmax(super().levelled(np.log(np.maximum(raw, FLOOR)), batch), axis=1)
+
     def scoring(self, model: Any) -> str | None:
         return "balanced_log_loss" if self._trains_balanced(model) else None
 

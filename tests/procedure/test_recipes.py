@@ -9,7 +9,7 @@ from raymeta import Method
 from raymeta.engine.plan import Shared
 from raymeta.engine.runner import run_plan
 from raymeta.procedure import evidence
-from raymeta.procedure.folds import OuterFold, StudyData
+from raymeta.procedure.folds import OuterFold, StudyData, Validation
 from raymeta.procedure.learning import learn
 from raymeta.studies.fit.permutations import shuffled
 from raymeta.targets.classes import Classes
@@ -107,3 +107,12 @@ def test_the_last_features_of_a_large_cap_must_earn_their_place(gain, cap, kept,
     losses = {7: usual + 0.3, 10: usual + 0.15, 14: usual, 20: usual + noise - noise.mean() - gain}
     losses = {each: losses[each] for each in losses if each <= cap}
     assert evidence.choose_size(losses, np.arange(100), TWO.size_rule, 1, kept) == size
+
+
+def test_telling_the_site_earns_a_model_nothing_on_the_inner_folds():
+    rng = np.random.default_rng(0)
+    site = np.arange(400) % 2
+    chances = np.where(site, 0.85, 0.15)
+    y, raw = 1 * (rng.random(400) < chances), np.column_stack([1 - chances, chances])
+    pooled, blind = (Validation(y, np.arange(400), batch).losses(TWO, raw).mean() for batch in (None, site))
+    assert pooled < 0.3 and blind == pytest.approx(TWO.null_loss(y))
