@@ -11,7 +11,7 @@ from raymeta.engine.workers import on_one_thread
 from raymeta.search.gp.features import Features, NamedSpace
 from raymeta.search.gp.model import GaussianProcess
 from raymeta.search.gp.sampler import GPSampler
-from raymeta.search.gp.targets import KNEE, objective_targets, penalties
+from raymeta.search.gp.targets import objective_targets, penalties
 from raymeta.search.log import Log
 from raymeta.search.trial import State, Trial
 
@@ -19,6 +19,7 @@ LEAST_RESULTS = 8  # fewer cannot tell noise from an effect
 LATEST_TRIALS = 2000  # of a longer search, whose early trials say little about its best region
 NEAR_TRIALS, FAR_TRIALS = 200, 100  # the most that the models hold
 FITS = 4
+KNEE = 0.9  # only the worst results are compressed: stretching the best ones would favour luck
 # A search crowds its trials together, so they are less evidence than the likelihood takes them for.
 EVIDENCE_SCALE = 4.0
 # On a grid, a config has merits of its own that no neighbour shares, so its result gets this much weight.

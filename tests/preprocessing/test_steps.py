@@ -131,7 +131,7 @@ def test_saved_steps_do_what_they_did(scale):
 
 
 @dataclass(frozen=True)
-class CentreSites(Step, name="centre-sites"):
+class SubtractMeans(Step, name="subtract-means"):
     means: np.ndarray
 
     @classmethod
@@ -149,6 +149,6 @@ class CentreSites(Step, name="centre-sites"):
 def test_a_new_step_sees_the_batch_and_is_saved_like_the_others():
     batch = np.array([0, 0, 1, 1])
     samples = Samples(np.array([[1], [3], [11], [13]]), batch=batch)
-    preprocessing, X = Preprocessing.fit([CentreSites, *SCALES[STANDARD]], samples)
+    preprocessing, X = Preprocessing.fit([SubtractMeans, *SCALES[STANDARD]], samples)
     assert X.ravel().tolist() == [-1, 1, -1, 1]
     assert saved_and_read(preprocessing).apply([[12], [12]], np.array([0, 1])).ravel().tolist() == [10, 0]
