@@ -52,7 +52,7 @@ class Size(NamedTuple):
 
 SIZES = {"small": Size(140, 350, 40, 3, 3_000, 4, 6), "large": Size(12_000, 150, 400, 12, 100_000, 60, 30)}
 TINY = Size(
-    50, 24, 12, 2, 200, 2, 2, candidates=2, workers=1, outcomes=("a number",), suites=("select,weights",)
+    50, 24, 12, 2, 2_000, 2, 2, candidates=2, workers=1, outcomes=("a number",), suites=("select,weights",)
 )
 OUTCOMES = {
     "classes": {"target": "label"},
