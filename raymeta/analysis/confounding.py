@@ -1,11 +1,13 @@
-"""Whether the batch gives the outcome away."""
+"""Whether the batch gives the outcome away, and how far the features differ by it."""
 
 import numpy as np
 from scipy.special import chdtrc
 
 from raymeta.analysis.estimates import as_counts
 from raymeta.analysis.limma import centred_within
+from raymeta.moments import column_moments
 
+_COLUMNS = 200  # a sample of about so many shows how far the batches differ
 _LEVEL = 0.01
 _WEAKEST = 0.2  # with many rows, even a harmless imbalance is significant
 
@@ -43,11 +45,21 @@ def batch_confounding(
     measure = "Cramér's V" if response.shape[1] > 1 else "correlation ratio"
     evidence = "p < 0.001" if p < 1e-3 else f"p = {p:.3f}"
     advice = (
-        "so trust the scores, which are formed within each held-out batch, over figures that pool them"
+        "Scores are formed within each held-out batch, and figures that pool the batches may mislead."
         if held_out
-        else "so trust only its lead over the batch-only baseline, or hold out each batch with --folds batch"
+        else "The model allows for the batch, so the batch-only baseline may beat it. To see how it does "
+        "at a new site, use --folds batch."
     )
-    return (
-        f"Batch and outcome are confounded ({measure} {strength:.2f}, {evidence}): the panel may be "
-        f"detecting the batch, {advice}."
-    )
+    return f"Batch and outcome are confounded ({measure} {strength:.2f}, {evidence}). {advice}"
+
+
+def batch_share(values: np.ndarray, batch: np.ndarray) -> float:
+    """The share of a typical column's variance that lies between the batches. Gaps count as the mean."""
+    sample = values[:, :: 1 + values.shape[1] // _COLUMNS].astype(float)
+    mean, spread = column_moments(sample)
+    if not spread.any():
+        return 0.0
+    centred = np.nan_to_num(sample - mean)[:, spread > 0]
+    batches = np.unique(batch, return_inverse=True)[1]
+    within = (centred_within(centred, batches) ** 2).sum(axis=0) / max(1, len(batch) - batches.max() - 1)
+    return float(np.median(1 - within / centred.var(axis=0, ddof=1)))

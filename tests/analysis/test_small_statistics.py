@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from raymeta.analysis import curves
-from raymeta.analysis.confounding import batch_confounding
+from raymeta.analysis.confounding import batch_confounding, batch_share
 from raymeta.analysis.fdr import benjamini_hochberg
 from raymeta.analysis.resampled import corrected_t_test
 from raymeta.analysis.stability import nogueira
@@ -71,3 +71,11 @@ def test_curves_keep_their_area_with_few_points():
     assert area == pytest.approx(metrics.average_precision_score(member, probability), abs=5e-3)
     observed, predicted = calibration_curve(member, probability, n_bins=10)
     np.testing.assert_allclose(curves.calibration(probability, member, 100_000)[:2], [predicted, observed])
+
+
+@pytest.mark.parametrize(("shift", "share"), [(0, 0), (2, 0.5), (6, 0.9)])
+def test_the_share_of_variance_between_batches(shift, share):
+    batch = np.arange(2000) % 2
+    values = np.random.default_rng(0).normal(size=(2000, 9)) + shift * batch[:, None]
+    values[:, 0], values[0, 1] = 1, np.nan
+    assert batch_share(values, batch) == pytest.approx(share, abs=0.03)

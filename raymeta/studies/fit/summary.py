@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raymeta.analysis.confounding import batch_confounding
+from raymeta.analysis.confounding import batch_confounding, batch_share
 from raymeta.analysis.intervals import Difference, Sampling, Score
 from raymeta.analysis.stability import nogueira
 from raymeta.analysis.verdict import FORMULA, KEPT_ONLY, MODEL
@@ -20,6 +20,8 @@ from raymeta.studies.fit.evaluation import Evaluated
 from raymeta.studies.fit.permutations import permutation_summary
 from raymeta.targets import Target
 from raymeta.targets.scorer import Scorer
+
+OTHER_SCALE = 0.5  # of a typical feature's variance, between the batches
 
 
 def names_of(panel: Panel, dataset: Dataset) -> list[str]:
@@ -153,12 +155,19 @@ def _batches(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[dic
 def _notes(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[str]:
     if dataset.batch is not None:
         response, held_out = target.response(dataset.y).values, found.cv.batch is not None
-        if warning := batch_confounding(response, dataset.batch, dataset.groups, held_out=held_out):
+        warning = batch_confounding(response, dataset.batch, dataset.groups, held_out=held_out)
+        if warning:
             yield warning
+        if held_out and batch_share(dataset.values, dataset.batch) > OTHER_SCALE:
+            yield (
+                "The features differ more between the batches than within them, so a held-out batch is on a "
+                "scale that the model has not seen. --align standardize puts each on the same one."
+            )
     if dataset.fixed_panel is not None:
         yield "The panel was given. If it was chosen on these same samples, the scores are too high."
     errors = [trial.error for each in found.ours.values() for trial in each.tuning.candidates]
-    if failed := list(filter(None, errors)):
+    failed = [error for error in errors if error]
+    if failed:
         yield f"{Failures(len(errors), len(failed), failed[0])} (They count as worst; see trials.csv.)"
     if holds_training_rows(found.ours[FINAL].files):
         yield "This kind of model is made of training rows, so model/ holds patient data. Share it with care."
