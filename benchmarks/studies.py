@@ -38,7 +38,7 @@ def scores(dataset: Dataset, data: StudyData, seeds: Sequence[int], by_site: boo
     target, tables, rows = target_of(dataset), FoldTables(data), []
     for seed in seeds:
         numbers = CrossValidation(5, seed=seed, batch=dataset.batch if by_site else None).assign(data, target)
-        folds = outer_folds(data, target, numbers, seed)[1:]
+        folds = outer_folds(data, target, numbers, seed, by_site=by_site)[1:]
         learned = [run_plan(learn(METHODS, target, tables.of(each.outer), each))["raymeta"] for each in folds]
         predictions = assemble(numbers, [each.predictions for each in learned])
         scorer = target.scorer(data.y, Sampling.of(data.groups, numbers, sites=dataset.batch))

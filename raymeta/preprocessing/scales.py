@@ -7,7 +7,7 @@ import numpy as np
 from raymeta.preprocessing.encode import Encode
 from raymeta.preprocessing.logs import LogSkewed
 from raymeta.preprocessing.rank_scale import RankScale
-from raymeta.preprocessing.sites import CentreSites
+from raymeta.preprocessing.sites import CentreSites, ScaleSites
 from raymeta.preprocessing.standardize import Standardize
 from raymeta.preprocessing.step import Preprocessing, Samples, Step
 
@@ -21,9 +21,9 @@ SCALES: dict[str, tuple[type[Step], ...]] = {
 
 
 def steps_of(scale: str, has_sites: bool) -> tuple[type[Step], ...]:
-    """Sites are centred last but one, so that columns are standardised by their spread within sites."""
+    """Sites are evened out last but one, so that columns are standardised by their spread within sites."""
     *first, last = SCALES[scale]
-    return (*first, CentreSites, last) if has_sites else SCALES[scale]
+    return (*first, ScaleSites, CentreSites, last) if has_sites else SCALES[scale]
 
 
 def standard_scale(values: np.ndarray, categorical: Iterable[int] = ()) -> Preprocessing:

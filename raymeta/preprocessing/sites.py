@@ -1,6 +1,6 @@
-"""Takes each training site's own level out of the candidates, so that no marker of a site can be learnt."""
+"""Takes each training site's level and spread out of the candidates, so that no model can learn the site."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,6 +10,47 @@ from raymeta.moments import column_moments, row_chunks
 from raymeta.preprocessing.step import Samples, Step, Term
 
 ROUNDING = 1e-9  # of a column's variance
+SPREAD_EVIDENCE = 3.0  # standard errors, below which a site keeps its spread
+FEWEST_FOR_SPREAD = 20  # rows of a site
+
+
+@dataclass(frozen=True)
+class ScaleSites(Step, name="scale-sites"):
+    """Each site's spread becomes the pooled one, where they differ by more than chance explains.
+
+    Trees would otherwise tell a platform by its spread, and learn nonsense about extreme values.
+    """
+
+    centres: np.ndarray  # (sites, columns): each site's own mean, which stays
+    factors: np.ndarray
+
+    @classmethod
+    def fit(cls, samples: Samples) -> Self:
+        counts, means = _site_means(samples)
+        _, variances = _site_means(samples, lambda values, site: np.square(values - means[site]))
+        _, fourths = _site_means(samples, lambda values, site: np.square(values - means[site]) ** 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pooled = (counts * variances).sum(axis=0) / counts.sum(axis=0)
+            log_ratios = np.log(pooled / variances) / 2
+            # The variance of a log ratio grows with the kurtosis, so a few outliers or reads change nothing.
+            noise = np.maximum(fourths / variances**2 - 1, 2) / (4 * counts)
+            shrunk = log_ratios * np.maximum(1 - SPREAD_EVIDENCE**2 * noise / log_ratios**2, 0)
+        shrunk[~np.isfinite(shrunk) | (counts < FEWEST_FOR_SPREAD)] = 0
+        shrunk[variances <= ROUNDING * pooled] = 0
+        shrunk[:, list(samples.covariates)] = 0
+        return cls(means.astype(np.float32), np.exp(shrunk).astype(np.float32))
+
+    def apply(self, samples: Samples) -> Samples:
+        for site, rows in _known_sites(samples, len(self.factors)):
+            samples.values[rows] += (samples.values[rows] - self.centres[site]) * (self.factors[site] - 1)
+        return samples
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        return cls(np.array(state["centres"], np.float32), np.array(state["factors"], np.float32))
+
+    def in_inputs(self, terms: list[Term]) -> list[Term]:
+        return terms
 
 
 @dataclass(frozen=True)
@@ -24,9 +65,8 @@ class CentreSites(Step, name="centre-sites"):
 
     @classmethod
     def fit(cls, samples: Samples) -> Self:
-        assert samples.batch is not None
         mean, spread = column_moments(samples.values)
-        counts, deviations = _site_means(samples.values, samples.batch, mean)
+        counts, deviations = _site_means(samples, lambda values, _: values - mean)
         rows, sites = counts.sum(axis=0), np.count_nonzero(counts, axis=0)
 
         # A one-way analysis of variance with random sites.
@@ -43,11 +83,8 @@ class CentreSites(Step, name="centre-sites"):
         return cls(shifts.astype(np.float32))
 
     def apply(self, samples: Samples) -> Samples:
-        if samples.batch is None:
-            return samples
-        is_known = (samples.batch >= 0) & (samples.batch < len(self.shifts))
-        for site in np.unique(samples.batch[is_known]):
-            samples.values[samples.batch == site] -= self.shifts[site]
+        for site, rows in _known_sites(samples, len(self.shifts)):
+            samples.values[rows] -= self.shifts[site]
         return samples
 
     @classmethod
@@ -59,13 +96,24 @@ class CentreSites(Step, name="centre-sites"):
         return terms
 
 
-def _site_means(values: np.ndarray, batch: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(sites, columns): how many values each site has, and how far their mean lies from `mean`."""
+def _known_sites(samples: Samples, sites: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each of the first `sites` that has rows in `samples`, and a mask of them."""
+    if samples.batch is not None:
+        for site in np.intersect1d(samples.batch, np.arange(sites)):
+            yield site, samples.batch == site
+
+
+def _site_means(
+    samples: Samples, of: Callable[[np.ndarray, int], np.ndarray] = lambda values, _: values
+) -> tuple[np.ndarray, np.ndarray]:
+    """(sites, columns): how many values each site has, and the mean `of(values, site)`."""
+    values, batch = samples.values, samples.batch
+    assert batch is not None
     counts, sums = np.zeros((2, batch.max() + 1, values.shape[1]))
     for site in np.unique(batch):
         members = np.flatnonzero(batch == site)
         for rows in row_chunks(members, values.shape[1]):
-            chunk = values[members[rows]] - mean
+            chunk = of(values[members[rows]].astype(float), site)
             counts[site] += np.count_nonzero(~np.isnan(chunk), axis=0)
             sums[site] += np.nansum(chunk, axis=0)
     return counts, sums / np.maximum(counts, 1)

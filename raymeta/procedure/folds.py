@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from raymeta.data.dataset import Dataset
-from raymeta.data.splits import assign_folds, subsample
+from raymeta.data.splits import FEWEST_GROUPS, assign_folds, subsample
 from raymeta.engine.plan import Shared
 from raymeta.preprocessing.raw_counts import RawCounts
 from raymeta.preprocessing.scales import STANDARD, steps_of
@@ -19,6 +19,7 @@ from raymeta.targets.base import Calibration, Target
 
 INNER_FOLDS = 5
 MANY_ROWS, INNER_FOLDS_ON_MANY = 2_000, 3
+LEAST_TRAINING_SHARE = 0.2  # of an inner fold that holds out sites
 TUNING_ROWS = 15_000  # more rows than this hardly change which settings win
 SIZING_ROWS = 45_000  # but they do change how many features pay
 CELLS_OF_FOLD_TABLES = 125_000_000  # 0.5 GB
@@ -207,10 +208,20 @@ class OuterFold:
     study_seed: int
 
     @classmethod
-    def of(cls, name: str, held: np.ndarray, data: StudyData, target: Target, study_seed: int) -> "OuterFold":
-        """`held` (n,) marks the held-out rows."""
+    def of(
+        cls,
+        name: str,
+        held: np.ndarray,
+        data: StudyData,
+        target: Target,
+        study_seed: int,
+        *,
+        by_site: bool = False,
+    ) -> "OuterFold":
+        """`held` (n,) marks the held-out rows. `by_site`, the inner folds hold out sites, if they can."""
         outer, seed = Split.holding_out(held, data.groups), derive_seed(study_seed, name)
-        return cls(name, outer, _inner_splits(data, target, outer.train, seed), seed, study_seed)
+        inner = _inner_splits(data, target, outer.train, seed, by_site=by_site)
+        return cls(name, outer, inner, seed, study_seed)
 
     @property
     def validation_rows(self) -> np.ndarray:
@@ -252,6 +263,10 @@ class CrossValidation:
     def count(self) -> int:
         return self.folds * self.repeats
 
+    @property
+    def by_site(self) -> bool:
+        return self.batch is not None
+
     def assign(self, data: StudyData, target: Target) -> np.ndarray:
         """(repeats, n): the fold in which each row is held out."""
         if self.batch is not None:
@@ -281,19 +296,46 @@ def held_out_masks(numbers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
             yield fold_name(repeat, fold), each == fold
 
 
-def outer_folds(data: StudyData, target: Target, numbers: np.ndarray, seed: int) -> list[OuterFold]:
+def outer_folds(
+    data: StudyData, target: Target, numbers: np.ndarray, seed: int, *, by_site: bool = False
+) -> list[OuterFold]:
     """The final fit, then each outer fold."""
     masks = [(FINAL, np.zeros(numbers.shape[1], dtype=bool)), *held_out_masks(numbers)]
-    return [OuterFold.of(name, held, data, target, seed) for name, held in masks]
+    return [OuterFold.of(name, held, data, target, seed, by_site=by_site) for name, held in masks]
 
 
-def _inner_splits(data: StudyData, target: Target, train: np.ndarray, seed: int) -> list[Split]:
+def _inner_splits(
+    data: StudyData, target: Target, train: np.ndarray, seed: int, *, by_site: bool
+) -> list[Split]:
     strata = np.unique(target.strata(data.y[train]), return_inverse=True)[1]
     sample = subsample(strata, data.groups[train], TUNING_ROWS, seed)
     rows, strata = train[sample], strata[sample]
-    groups = data.groups[rows]
-    fewest = min(len(np.unique(groups[strata == stratum])) for stratum in np.unique(strata))
-    most = INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS
-    count = int(np.clip(fewest, 2, most))
-    numbers = assign_folds(strata, groups, count, derive_seed(seed, "inner"))
-    return [Split(rows[numbers != fold], rows[numbers == fold]) for fold in range(count)]
+    groups, batch = data.groups[rows], data.batch_of(rows)
+    most, seed = INNER_FOLDS_ON_MANY if len(rows) > MANY_ROWS else INNER_FOLDS, derive_seed(seed, "inner")
+    splits = _holding_out_sites(strata, groups, batch, most, seed) if by_site and batch is not None else []
+    if not splits:
+        count = int(np.clip(_patients_by_stratum(strata, groups, slice(None)).min(), 2, most))
+        numbers = assign_folds(strata, groups, count, seed)
+        splits = [Split.holding_out(numbers == fold, groups) for fold in range(count)]
+    return [Split(rows[split.train], rows[split.valid]) for split in splits]
+
+
+def _holding_out_sites(
+    strata: np.ndarray, groups: np.ndarray, batch: np.ndarray, most: int, seed: int
+) -> list[Split]:
+    """No splits if one would leave too little to train on.
+
+    Folds of mixed sites would choose what does best at a known site, such as trees, which a shift ruins.
+    """
+    count = min(len(np.unique(batch)), most)
+    numbers = assign_folds(np.zeros(len(batch), int), batch, count, seed)
+    splits = [Split.holding_out(numbers == fold, groups) for fold in range(count)]
+    for split in splits:
+        is_small = len(split.train) < LEAST_TRAINING_SHARE * len(batch)
+        if is_small or _patients_by_stratum(strata, groups, split.train).min() < FEWEST_GROUPS:
+            return []
+    return splits
+
+
+def _patients_by_stratum(strata: np.ndarray, groups: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    return np.array([len(np.unique(groups[rows][strata[rows] == each])) for each in np.unique(strata)])

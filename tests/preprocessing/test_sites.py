@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from raymeta.descriptions import as_json
 from raymeta.preprocessing.scales import STANDARD, steps_of
-from raymeta.preprocessing.sites import CentreSites
+from raymeta.preprocessing.sites import CentreSites, ScaleSites
 from raymeta.preprocessing.step import Preprocessing, Samples
 
 
@@ -43,3 +43,27 @@ def test_a_copy_of_the_site_says_nothing_unless_it_is_a_covariate():
     saved = Preprocessing.from_state(json.loads(json.dumps(as_json(fitted.to_state()))))
     for sites in (batch, None, np.full(60, -1), np.full(60, 9)):
         np.testing.assert_array_equal(saved.apply(values, sites), X)
+
+
+def scaled(values, batch, **roles):
+    samples = Samples(values.astype(np.float32), batch=batch, **roles)
+    return ScaleSites.fit(samples).apply(samples).values
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.floats(3, 100))
+def test_a_platform_with_another_unit_gets_the_same_spread_but_a_covariate_keeps_its_own(seed, unit):
+    batch = np.arange(600) % 2
+    values = np.random.default_rng(seed).normal(size=(600, 4)) * np.where(batch, unit, 1)[:, None]
+    spreads = pd.DataFrame(scaled(values, batch, covariates=(0,))).groupby(batch).std()
+    np.testing.assert_allclose(spreads.loc[1] / spreads.loc[0], [unit, 1, 1, 1], rtol=0.2)
+
+
+def test_spreads_that_differ_by_chance_or_in_small_batches_stay():
+    rng = np.random.default_rng(0)
+    values, batch = rng.normal(size=(300, 200)), np.arange(300) % 3
+    assert np.mean(scaled(values, batch) == values.astype(np.float32)) > 0.98
+
+    small = np.arange(300) // 10
+    values *= 1 + small[:, None]
+    np.testing.assert_array_equal(scaled(values, small), values.astype(np.float32))

@@ -138,6 +138,8 @@ def _folds(view: View, settings: Mapping[str, Any]) -> Iterator[str]:
         if settings["repeats"] > 1:
             design += f", repeated {settings['repeats']} times"
     yield f"Performance was estimated by nested cross-validation, {design}."
+    if sites and view.summary["allowed_for"]["sites"]:
+        yield "Inner folds held out whole sites too, where that left enough samples to train on."
     if reading["groups"] < reading["samples"]:
         yield (
             f"Samples of one patient, and duplicated samples, were never split between training and testing "
@@ -192,7 +194,8 @@ def _allowances(summary: Mapping[str, Any]) -> Iterator[str]:
     if summary["allowed_for"]["sites"]:
         yield (
             f"Candidates were centred within each value of {summary['allowed_for']['sites']}, by shrunken "
-            "means of the training samples; a new site was not shifted."
+            "means of the training samples, and rescaled where their spread clearly differed; a new site was "
+            "left as it was."
         )
     if summary["blocks"]:
         yield (

@@ -73,11 +73,13 @@ class Evaluation:
         self._data = StudyData.of(dataset)
         self._tables = FoldTables(self._data)
         self._numbers = cv.assign(self._data, target)
-        self._final, *self._outer = outer_folds(self._data, target, self._numbers, cv.seed)
+        self._final, *self._outer = outer_folds(
+            self._data, target, self._numbers, cv.seed, by_site=cv.by_site
+        )
         cap = methods[MODEL].max_features
         size = self._data.given_size or (None if cap == "all" else cap)
         self._baselines = [BaselineRun(target.baselines(), target, self._tables, size)]
-        if dataset.batch is not None and cv.batch is None:  # a held-out batch is one that no model has seen
+        if dataset.batch is not None and not cv.by_site:  # a held-out batch is one that no model has seen
             self._baselines.append(BaselineRun.of_batch(target, self._data))
         self._blocks = [] if self._data.origins is None else [block_models(target, self._tables, size)]
 

@@ -73,7 +73,8 @@ def _fold_predictions(
     method: Method, target: Target, data: StudyData, cv: CrossValidation, number: int, place: int
 ) -> np.ndarray:
     data, numbers = _permuted(data, target, cv, number)
-    fold = OuterFold.of(*list(held_out_masks(numbers))[place], data, target, cv.seed)
+    name, held = list(held_out_masks(numbers))[place]
+    fold = OuterFold.of(name, held, data, target, cv.seed, by_site=cv.by_site)
     table = Shared(data.for_fold(fold.outer.train))
     return run_inline(learn({MODEL: method}, target, table, fold))[MODEL].predictions
 

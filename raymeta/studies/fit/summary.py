@@ -67,7 +67,7 @@ def summary_of(dataset: Dataset, target: Target, method: Method, found: Evaluate
         "formula": _formula(scorer, found),
         "gain_over_kept": None if kept is None else _gain(scorer, target, found.predictions[MODEL], kept),
         "blocks": list(_blocks(dataset, scorer, target, found)),
-        "batches": None if found.cv.batch is None else list(_batches(dataset, target, found)),
+        "batches": list(_batches(dataset, target, found)) if found.cv.by_site else None,
         "permutations": permutation_summary(target, observed, found.permuted, dataset.batch is not None)
         if found.permuted
         else None,
@@ -154,7 +154,7 @@ def _batches(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[dic
 
 def _notes(dataset: Dataset, target: Target, found: Evaluated) -> Iterator[str]:
     if dataset.batch is not None:
-        response, held_out = target.response(dataset.y).values, found.cv.batch is not None
+        response, held_out = target.response(dataset.y).values, found.cv.by_site
         warning = batch_confounding(response, dataset.batch, dataset.groups, held_out=held_out)
         if warning:
             yield warning

@@ -250,3 +250,18 @@ def test_trees_do_not_learn_the_site_from_where_centring_puts_the_zeros(task, me
     assert scores["batch-only"][metric]["mean"] > 0.7  # which trees would all but reach
     for name in ("raymeta", "random-forest"):
         assert scores[name][metric]["mean"] < {"auc": 0.65, "r2": 0.1}[metric]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+def test_sites_in_other_units_are_held_out_inside_the_folds_too(task, tmp_path):
+    rng, site = np.random.default_rng(0), np.arange(240) % 4
+    values = rng.normal(size=(240, 12))
+    has_only_cases = (site == 3) & (task == "classification")
+    columns, options = outcome(task, 2 * values[:, 0] + 20 * has_only_cases, rng)
+    table = pd.DataFrame(values * (1 + site[:, None] % 2)).add_prefix("g").assign(site=site, **columns)
+    result = raymeta.fit(table, **options, batch="site", folds="batch", workers=1, out=tmp_path)
+    assert result.panel[0] == "g0"
+    metric = {"classification": "auc", "regression": "r2", "survival": "c_index"}[task]
+    assert result.scores["raymeta"][metric]["mean"] > (0.4 if task == "regression" else 0.7)
+    assert "Inner folds held out whole sites" in (tmp_path / "methods.txt").read_text()
