@@ -152,7 +152,7 @@ class Combinations:
         values = self.features.values[:MOST_ROWS, columns]
         are_cycles = all(map(_CYCLES.search, map(phrase, names))) and not ((values < 5) | (values > 50)).any()
         is_declared = bool(self.features.declared[columns].all())
-        return is_declared or are_cycles or all(map(self.peers.in_assay, columns))
+        return is_declared or are_cycles or self.peers.share_assay(columns)
 
     def _beyond_chance(self, correlation: float, rows: int) -> bool:
         """Whether the best of all pairs would seldom fit so well by chance: an F-test with two terms."""

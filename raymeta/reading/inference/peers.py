@@ -40,6 +40,12 @@ class Peers:
         """Whether many columns have the scale of `column`, and are written and named as it is."""
         return self.count(column) >= ASSAY and int(np.sum(self._styles == self._styles[column])) > ASSAY
 
+    def share_assay(self, columns: list[int]) -> bool:
+        """Whether all `columns` are in an assay. Its most abundant genes count by the scarcer ones."""
+        inside = [column for column in columns if self.in_assay(column)]
+        others = [column for column in columns if column not in inside]
+        return bool(inside) and all(self._is_peer_of(inside[0], column) for column in others)
+
     def could_be_marker(self, column: int) -> bool:
         """Whether the values of `column` alone would pass for one of an assay."""
         alike = self._on_scale_of(column) & (self._decimals == self._decimals[column])
@@ -91,6 +97,10 @@ class Peers:
         )
         columns = columns[~between.any(axis=0)]
         return np.sort(columns[np.argsort(-self._spreads[columns], kind="stable")[:most]])
+
+    def _is_peer_of(self, column: int, other: int) -> bool:
+        is_alike = self._on_scale_of(column)[other] and self._styles[column] == self._styles[other]
+        return bool(is_alike) and not is_covariate(self._names[other])
 
     def _on_scale_of(self, column: int) -> np.ndarray:
         spreads, own = self._spreads, self._spreads[column]

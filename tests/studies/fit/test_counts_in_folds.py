@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import raymeta
@@ -39,6 +39,7 @@ def resequenced(table, rows):
 
 
 @given(st.integers(0, 99), st.sampled_from(["counts", "cpm"]), st.booleans())
+@example(50, "counts", False)  # two genes whose ratio cancels the depth are no leak
 def test_a_fold_sees_its_held_out_rows_as_predict_would(seed, transform, canonical):
     table, options = reads(seed), DataOptions(target="y", transform=transform)
     table.loc[[1, 58], "g7"] = np.nan
