@@ -39,6 +39,7 @@ class ClassCalibration:
     offsets: np.ndarray
     positive: int | None = None
     threshold: float | None = None
+    floor: float = FLOOR  # a lower raw counts as this
 
     @classmethod
     def fit(
@@ -55,7 +56,8 @@ class ClassCalibration:
         """Fit to probabilities (n, classes) for rows that were neither trained on nor resampled."""
         classes = len(shares)
         prior = np.full(classes, 1 / classes) if balanced else shares
-        evidence = _evidence(raw, prior)
+        floor = _floor(raw)
+        evidence = _evidence(raw, prior, floor)
         # Platt's softened targets: a clean sweep of n rows does not prove an error rate below about 1/n.
         doubt = 1 / (np.bincount(labels, minlength=classes)[labels, None] + 2.0)
         targets = np.where(np.eye(classes, dtype=bool)[labels], 1 - doubt, doubt / (classes - 1))
@@ -70,7 +72,7 @@ class ClassCalibration:
 
         bounds = [(1, 1) if keep_slope else SHARPNESS_BOUNDS, *[(None, None)] * classes]
         best = minimize(loss, np.append(1.0, np.zeros(classes)), jac=True, bounds=bounds).x
-        fitted = cls(shares, prior, float(best[0]), best[1:])
+        fitted = cls(shares, prior, float(best[0]), best[1:], floor=floor)
         if sensitivity is None or positive is None:
             return fitted
         threshold = _threshold(fitted.apply(raw[labels == positive])[:, positive], sensitivity)
@@ -78,7 +80,7 @@ class ClassCalibration:
 
     def apply(self, raw: np.ndarray) -> np.ndarray:
         """(n, classes) calibrated probabilities."""
-        logits = self.sharpness * _evidence(raw, self.prior) + self.offsets + np.log(self.shares)
+        logits = self.sharpness * _evidence(raw, self.prior, self.floor) + self.offsets + np.log(self.shares)
         return softmax(logits, axis=1)
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
@@ -93,8 +95,13 @@ class ClassCalibration:
         return np.where(probabilities[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
 
 
-def _evidence(raw: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(np.asarray(raw, dtype=float), FLOOR) / prior)
+def _floor(raw: np.ndarray) -> float:
+    """No vote among a few neighbours is a third of the least vote. As a certainty it would dwarf the rest."""
+    return FLOOR if raw.all() else max(FLOOR, float(raw[raw > 0].min()) / 3)
+
+
+def _evidence(raw: np.ndarray, prior: np.ndarray, floor: float) -> np.ndarray:
+    return np.log(np.maximum(np.asarray(raw, dtype=float), floor) / prior)
 
 
 def _threshold(positives: np.ndarray, sensitivity: float) -> float:

@@ -34,3 +34,14 @@ def test_a_clean_sweep_of_few_rows_claims_no_certainty():
     raw = np.where(np.eye(2)[labels], 0.999, 0.001)
     probabilities = ClassCalibration.fit(raw, labels, shares=np.array([0.5, 0.5]), balanced=True).apply(raw)
     assert probabilities.max() == pytest.approx(11 / 12, abs=0.01)
+
+
+def test_a_class_without_a_vote_is_not_impossible():
+    rng, shares = np.random.default_rng(0), np.array([0.5, 0.5])
+    labels = np.arange(400) % 2
+    votes = rng.binomial(9, np.where(labels, 0.85, 0.1)) / 9
+    votes[1] = 0  # one case among controls alone
+    raw = np.column_stack([1 - votes, votes])
+    calibration = ClassCalibration.fit(raw, labels, shares=shares, balanced=False)
+    two, seven = calibration.apply(np.array([[7, 2], [2, 7]]) / 9)[:, 1]
+    assert two < 0.1 and seven > 0.9
