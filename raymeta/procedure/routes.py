@@ -10,6 +10,7 @@ from raymeta.estimators.panel_selector import PanelSelector
 from raymeta.models.columns import descending, first_appearances
 from raymeta.preprocessing.scales import STANDARD
 from raymeta.preprocessing.standardize import Standardize
+from raymeta.procedure.evidence import SMALL_PANEL
 from raymeta.procedure.folds import TUNING_ROWS, Panel, StudyData
 from raymeta.procedure.recipes import EVERY, FILTER, GIVEN, JOINT, RIDGE, SEARCH, PanelOptions, Route
 from raymeta.seeds import derive_seed
@@ -63,6 +64,10 @@ class Candidates(NamedTuple):
         assert isinstance(standardize, Standardize)
         return cls(X, values, weights, sources, factors, standardize.spread, data.y[rows], data.groups[rows])
 
+    def weighted(self, X: np.ndarray) -> np.ndarray:
+        """Rows of `X`, with each column allowing for the size of its table."""
+        return X if self.factors is None else X * self.factors
+
     def for_selector(self, selector: PanelSelector) -> SelectorInput:
         reads_units = selector.filter in ("limma", "variance")  # for fold changes and variances
         X = self.X * self.spread if reads_units else self.X
@@ -90,8 +95,11 @@ def rank(
             rankings.append(Ranking(_ordered(data, candidates, selector.panel_), selector.history_))
         else:
             count = options.sizes[-1]
-            found = _by_model(route.name, target, candidates, count, seed)
-            rankings.append(Ranking(_after_kept(data, found)[:count], {}))
+            if route.name == RIDGE:
+                order = _by_ridge(data, candidates, count)
+            else:
+                order = _after_kept(data, _by_model(route.name, target, candidates, count, seed))
+            rankings.append(Ranking(order[:count], {}))
     return rankings
 
 
@@ -105,18 +113,23 @@ def select(
     return selector.fit(*Candidates.of(data, target, rows).for_selector(selector)).panel_
 
 
+def _by_ridge(data: StudyData, candidates: Candidates, count: int) -> np.ndarray:
+    """Ridge picks the usual panel, which is then ordered, so that a smaller one holds no near copies."""
+    X, count = candidates.weighted(candidates.X), max(count, SMALL_PANEL)
+    found = ridge_order(X, candidates.values, candidates.weights, candidates.sources, count)
+    found = _after_kept(data, found)
+    return np.concatenate([_ordered(data, candidates, found[:SMALL_PANEL]), found[SMALL_PANEL:]])
+
+
 def _by_model(route: str, target: Target, candidates: Candidates, count: int, seed: int) -> np.ndarray:
-    """The first `count` features by ridge, on the L1 path, or in a forest's elimination."""
+    """The first `count` features on the L1 path, or in a forest's elimination."""
     X, values, weights, sources = candidates.X, candidates.values, candidates.weights, candidates.sources
-    if len(X) > TUNING_ROWS and route != RIDGE:
+    if len(X) > TUNING_ROWS:
         sample = subsample(target.strata(candidates.y), candidates.groups, TUNING_ROWS, seed)
         X, values, weights = X[sample], values[sample], weights[sample]
     if route == JOINT:
         return joint_order(X, values, weights, sources, count, derive_seed(seed, JOINT))
-    if candidates.factors is not None:
-        X = X * candidates.factors
-    order = ridge_order if route == RIDGE else lasso_order
-    return order(X, values, weights, sources, count)
+    return lasso_order(candidates.weighted(X), values, weights, sources, count)
 
 
 def _ordered(data: StudyData, candidates: Candidates, panel: np.ndarray) -> np.ndarray:
@@ -125,7 +138,8 @@ def _ordered(data: StudyData, candidates: Candidates, panel: np.ndarray) -> np.n
     X, sources = candidates.X[:, columns], candidates.sources[columns]
     values, weights = candidates.values, candidates.weights
     if len(sources) <= MOST_ORDERED:
-        return forward_order(X, values, weights, sources, np.array(data.keep), ORDER_PENALTY)
+        factors = 1.0 if candidates.factors is None else candidates.factors[columns]
+        return forward_order(X, values, weights, sources, np.array(data.keep), ORDER_PENALTY, factors)
     return _after_kept(data, sources[descending(relevance(X, values, weights))])
 
 

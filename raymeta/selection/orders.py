@@ -116,8 +116,12 @@ def forward_order(
     sources: np.ndarray,
     kept: np.ndarray,
     penalty: float,
+    factors: np.ndarray | float = 1.0,
 ) -> np.ndarray:
-    """Every feature of a narrow table: `kept`, then each time the one that most lowers ridge's error."""
+    """Every feature of a narrow table: `kept`, then each time the one that most lowers ridge's error.
+
+    `factors` (columns,) scale the evidence for each column.
+    """
     design, outputs = _unweighted(X, values, weights)
     gram = design.T @ design + penalty * np.eye(X.shape[1])
     products = design.T @ outputs
@@ -125,7 +129,8 @@ def forward_order(
     is_kept = np.isin(features, kept)
     order: list[int] = []
     while len(order) < len(features):
-        gains = np.bincount(places, (products**2).sum(axis=1) / np.maximum(np.diag(gram), penalty))
+        by_column = factors**2 * (products**2).sum(axis=1) / np.maximum(np.diag(gram), penalty)
+        gains = np.bincount(places, by_column)
         gains[is_kept] = np.inf
         gains[order] = -np.inf
         order.append(int(gains.argmax()))

@@ -116,3 +116,12 @@ def test_telling_the_site_earns_a_model_nothing_on_the_inner_folds():
     y, raw = 1 * (rng.random(400) < chances), np.column_stack([1 - chances, chances])
     pooled, blind = (Validation(y, np.arange(400), batch).losses(TWO, raw).mean() for batch in (None, site))
     assert pooled < 0.3 and blind == pytest.approx(TWO.null_loss(y))
+
+
+def test_a_small_panel_takes_a_second_signal_before_a_third_echo_of_the_first():
+    rng = np.random.default_rng(0)
+    y, values = np.arange(1400) % 2, rng.normal(size=(1400, 40))
+    values[:, :6] = (values[:, 0] + 1.6 * y)[:, None] + values[:, 6:12] / 4
+    values[:, 20] += 1.3 * y
+    learned, auc = one_fold(values, y, 380, max_features=3, model="linear")
+    assert learned.recipe.route == "ridge" and 20 in learned.panel and auc > 0.9

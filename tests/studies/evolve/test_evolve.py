@@ -109,7 +109,8 @@ def test_frozen_parameters_buffers_and_modes_stay(training, batch):
     assert module[0].bias.equal(before[0].bias) and not module[0].weight.equal(before[0].weight)
     assert module[1].num_batches_tracked == 0
     assert module[1].running_var.equal(before[1].running_var)
-    assert result.value == error(module).item() < result.start_value
+    assert result.value == pytest.approx(error(module).item(), rel=1e-5)  # threads change BatchNorm's sums
+    assert result.value < result.start_value
 
 
 def test_tied_weights_and_repeated_layers_stay_one():

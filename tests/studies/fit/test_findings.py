@@ -108,13 +108,19 @@ def test_the_formula_of_every_outcome(task, tmp_path):
             np.testing.assert_allclose(*sums.values(), scored[column], atol=1e-4)
 
 
-def test_sizes_recipes_and_stand_ins(by_site):
+def test_sizes_and_recipes(by_site):
     summary = by_site[1].summary
     sizes = {each["size"]: each["auc"]["mean"] for each in summary["sizes"]}
     assert list(sizes) == [1, 2, 3] and sizes[1] < 0.72 < 0.85 < min(sizes[2], sizes[3])
     assert list(summary["chosen"]) == ["final", *(f"repeat-0-fold-{fold}" for fold in range(3))]
     assert summary["chosen"]["final"]["size"] == len(summary["panel"])
     assert summary["panel"][:2] == ["age", "crp"] and summary["stand_ins"]["age"] == []
+
+
+def test_a_near_copy_outside_the_panel_is_a_stand_in(tmp_path):
+    table, risk = clinic()
+    options = {"keep": "age", "max_features": 2, "model": "linear", "folds": 2, "workers": 1}
+    summary = raymeta.fit(table.assign(ill=risk > 1), "ill", **options, out=tmp_path).summary
     (stand_in,) = summary["stand_ins"]["crp"]
     assert stand_in["feature"] == "crp_again" and stand_in["correlation"] == pytest.approx(0.97, abs=0.02)
 
