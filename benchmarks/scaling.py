@@ -95,7 +95,7 @@ def overheads() -> tuple[Overheads, Row]:
                 times.append(time.perf_counter())
 
     times = [time.perf_counter()]
-    with closing(PrivateRay(1, "raymeta.studies.fit")) as private:
+    with closing(PrivateRay(1)) as private:
         first_answer()
     times.append(time.perf_counter())
 

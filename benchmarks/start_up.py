@@ -25,16 +25,10 @@ LATE_START = "private_ray.starting_ray = lambda *_: contextlib.nullcontext()"
 TRICKS = {
     ("`minimize` of 8 trials", MINIMIZE): {
         "a stand-in for Ray's agent": "ray_patches._start_without_agent = lambda f, _, *a, **k: f(*a, **k)",
-        "a quick retry of Ray's store": (
-            "del private_ray.HOST_SETTINGS['RAY_raylet_client_connect_timeout_milliseconds']"
-        ),
     },
     ("`demo`", DEMO): {
         "an early start": LATE_START,
         "that or a computing driver": f"{LATE_START}; private_workers._can_run_here = lambda _: False",
-        "imports as workers start": (
-            "plain = private_ray._host_environment; private_ray._host_environment = lambda _: plain('')"
-        ),
     },
 }
 

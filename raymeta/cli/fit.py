@@ -70,7 +70,7 @@ def command(
         "selector": _parameters(selector),
         "classifier": _parameters(classifier),
     }
-    with starting_ray(workers, address, "raymeta.studies.fit"):  # which takes seconds to import
+    with starting_ray(workers, address):  # the study takes seconds to import
         print_fit(raymeta.fit(**options, progress=True))
 
 

@@ -25,13 +25,7 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 LONGEST_FOLDER = 30  # bytes: Ray's sockets lie 77 bytes deeper, and a socket's path holds 107
 FEW_WORKERS = 4  # up to here the driver stays one of them. Beyond, feeding the others is its job
 # Given as variables, since a Ray ignores those that it does not know.
-HOST_SETTINGS = {
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_enable_metrics_collection": "0",
-    # The raylet may look for its store before that listens, and would then sleep for a second.
-    "RAY_raylet_client_connect_timeout_milliseconds": "20",
-    "RAY_raylet_client_num_connect_attempts": "500",
-}
+HOST_SETTINGS = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", "RAY_enable_metrics_collection": "0"}
 
 _started_early: ContextVar["PrivateRay | None"] = ContextVar("started_early", default=None)
 
@@ -41,9 +35,9 @@ class NotPrivate(UserError):
 
 
 class PrivateRay:
-    """Starts at once, in the background. Each of its `cores` workers imports `module`, if it is ours."""
+    """Starts at once, in the background, with one worker for each of `cores`."""
 
-    def __init__(self, cores: int, module: str = "") -> None:
+    def __init__(self, cores: int) -> None:
         self.cores = cores
         self.is_open = True
         self.variables = {  # which a process needs to join it
@@ -58,7 +52,7 @@ class PrivateRay:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=_host_environment(module) | self.variables,
+            env=_host_environment() | self.variables,
             start_new_session=True,  # spared by Ctrl-C
         )
 
@@ -97,14 +91,14 @@ def cores_beside_driver(workers: int) -> int:
 
 
 @contextmanager
-def starting_ray(workers: int | None, address: str | None, module: str) -> Iterator[None]:
+def starting_ray(workers: int | None, address: str | None) -> Iterator[None]:
     """Start the private Ray, if any, that a study in this block will want, while it imports and reads."""
     check_workers(workers)
     count = available_cores() if workers is None or workers == -1 else workers
     if count == 1 or _started_early.get() is not None or choose_ray(address) != PRIVATE:
         yield
         return
-    with closing(PrivateRay(cores_beside_driver(count), module)) as private:
+    with closing(PrivateRay(cores_beside_driver(count))) as private:
         token = _started_early.set(private)
         try:
             yield
@@ -112,26 +106,22 @@ def starting_ray(workers: int | None, address: str | None, module: str) -> Itera
             _started_early.reset(token)
 
 
-def private_ray(cores: int, module: str) -> PrivateRay:
+def private_ray(cores: int) -> PrivateRay:
     """The one that `starting_ray` has started, if it fits, or else a new one."""
     started = _started_early.get()
     if started is not None and started.is_open:
         if started.cores == cores:
             return started
         started.close()
-    return PrivateRay(cores, module)
+    return PrivateRay(cores)
 
 
-def _host_environment(module: str) -> dict[str, str]:
+def _host_environment() -> dict[str, str]:
     environment = os.environ | HOST_SETTINGS | dict.fromkeys(THREAD_VARIABLES, "1")
     environment.pop(JOB_MARKER, None)  # the job's uploaded folder is in its cluster's store, not in ours
     source = str(Path(__file__).parents[2])
     if source != sysconfig.get_path("purelib"):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, (source, os.environ.get("PYTHONPATH"))))
-    preloaded = ["raymeta.engine.ray_tasks"]
-    if module.startswith("raymeta."):
-        preloaded.append(module)
-    environment["RAY_preload_python_modules"] = ",".join(preloaded)
     return environment
 
 

@@ -28,7 +28,7 @@ _PROBE = object()  # the ticket of a task that only shows that a worker is ready
 class PrivateWorkers:
     """Unless tasks must be `isolated` from the driver, it computes too, and a short study never needs Ray.
 
-    The `first` task shows what the workers should import, and how many cores each takes.
+    The `first` task shows how many cores each takes.
     """
 
     def __init__(self, workers: int | None, first: Task, *, isolated: bool) -> None:
@@ -48,8 +48,7 @@ class PrivateWorkers:
         self._refusal: UserError | None = None
         self._driver: DriverThread | None = None
         with ExitStack() as cleanup:
-            module = getattr(first.function, "__module__", None) or ""
-            self._private = cleanup.enter_context(closing(private_ray(self._ray_cores, module)))
+            self._private = cleanup.enter_context(closing(private_ray(self._ray_cores)))
             # Ray is imported now, before there are two threads. An import that runs beside a task can lose
             # its warning filters to the task's `catch_warnings`, and print what it meant to hide.
             import raymeta.engine.ray_tasks  # noqa: F401
@@ -108,7 +107,7 @@ class PrivateWorkers:
         if self._resources:
             places = max(self._tasks.places(self._resources), 1)
             self._capacity = min(places, self._workers or places)
-        if self._driver_computes:  # the driver is quicker than a worker that is still importing
+        if self._driver_computes:  # the driver is quicker than a worker that is still starting
             self._tasks.send(_PROBE, Task(int))
         else:
             self._is_ray_ready = True

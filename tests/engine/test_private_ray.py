@@ -99,7 +99,7 @@ def test_a_study_takes_the_ray_that_was_started_early_if_it_fits(monkeypatch, is
         "__init__",
         lambda self, *given, **named: made.append(self) or start(self, *given, **named),
     )
-    with starting_ray(1, None, "raymeta"), starting_ray(2, None, "raymeta"), starting_ray(2, None, "raymeta"):
+    with starting_ray(1, None), starting_ray(2, None), starting_ray(2, None):
         assert run_plan(call(abs, -1), workers=2, isolated=isolated) == 1
     assert [each.cores for each in made] == started
     assert not any(each.is_open for each in made)
@@ -140,15 +140,12 @@ def test_beside_the_users_own_ray_and_numba_with_a_long_temporary_folder(tmp_pat
     assert done.returncode == 0, done.stderr
 
 
-def test_a_users_code_has_runtime_environments_and_ours_is_preloaded():
+def test_a_users_code_has_runtime_environments():
     def look():
-        return in_an_environment(), "raymeta.wording" in sys.modules
+        return in_an_environment()
 
-    with starting_ray(2, None, "raymeta.wording"):
-        assert run_plan(gather([call(int), call(look, resources={"CPU": 1})]), workers=2, isolated=False) == [
-            0,
-            ("red", True),
-        ]
+    plan = gather([call(int), call(look, resources={"CPU": 1})])
+    assert run_plan(plan, workers=2, isolated=False) == [0, "red"]
 
 
 def test_a_private_ray_inside_a_job_ignores_the_jobs_uploaded_folder(monkeypatch):

@@ -90,7 +90,7 @@ def fit(
     (True, True)
     """
     method, data_options = _split_options(target=target, **options)
-    with starting_ray(workers, address, __name__):
+    with starting_ray(workers, address):
         dataset = load_dataset(data, data_options, canonical=True)
         outcome = target_of(dataset, sensitivity, horizons)
         methods = _named_methods(method, rivals or {}, outcome)
