@@ -64,10 +64,11 @@ def resident_bytes(pid: int | str, field: str) -> int:
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
 
 
-def peak_copies(workers: int) -> tuple[float, float]:
-    """The peak memory of this process and of the largest worker, in copies of the weights.
+def peak_copies(workers: int) -> tuple[float, float, float]:
+    """The peak memory of this process and of the largest worker, and that worker's pages of Ray's store.
 
-    Both count from what the process needs for a tiny module, so the module itself is one of the copies.
+    All are in copies of the weights. The peaks count from what the process needs for a tiny module, so the
+    module itself is one of the copies.
     """
     with connected_ray(workers) if workers > 1 else nullcontext():
         tiny = nn.Linear(WIDTH, 1)
@@ -81,7 +82,8 @@ def peak_copies(workers: int) -> tuple[float, float]:
         evolve(task.module, task.loss, task.evaluations, workers=workers, population=POPULATION)
         copy = sum(each.nbytes for each in task.module.parameters())
         own, *theirs = ((resident_bytes(pid, "VmHWM") - size) / copy for pid, size in before.items())
-    return own, max(theirs, default=0)
+        stored = [resident_bytes(each.pid, "RssShmem") / copy for each in ray_workers()]
+    return own, max(theirs, default=0), max(stored, default=0)
 
 
 def in_fresh_process(workers: int) -> list[float]:
@@ -101,8 +103,9 @@ def measure(quick: bool) -> Iterator[Row]:
     shares = f"CPU seconds: driver {two.driver:.3f}, workers {two.workers:.3f}, which allow {bound:.2f}"
     yield Row("The same on two workers", two.wall, "s", "one process", alone.wall, 1.7, shares)
     yield Row("Its memory in one process", in_fresh_process(1)[0], "copies", target="under 10")
-    driver, worker = in_fresh_process(2)
-    yield Row("Its memory in a worker", worker, "copies", target="under 10", quality=f"driver: {driver:.1f}")
+    driver, worker, stored = in_fresh_process(2)
+    parts = f"{stored:.1f} are in Ray's store, which the workers share; driver: {driver:.1f}"
+    yield Row("Its memory in a worker", worker, "copies", target="under 10", quality=parts)
 
 
 if __name__ == "__main__":
