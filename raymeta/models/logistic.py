@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from raymeta.models import newton
 from raymeta.models.linear import Linear
 from raymeta.models.newton import Derivatives
+from raymeta.moments import row_chunks
 
 MOST_NEWTON_WEIGHTS = 400  # a step's time grows with their square
 NEWTON_STEPS = 50
@@ -70,9 +71,10 @@ def _newton(
         ridge = np.full(theta.shape, float(penalty))
         ridge[:, -1] = INTERCEPT_PENALTY
         for _ in range(NEWTON_STEPS if classes > 1 else 0):
-            expected = contrasts @ probabilities
-            gradient = ((expected - observed) * weights) @ design.T + ridge * theta
-            hessian = _hessian(rough_design, weights, probabilities, contrasts, expected)
+            gradient = ((contrasts @ probabilities - observed) * weights) @ design.T + ridge * theta
+            hessian = np.zeros((theta.size, theta.size))
+            for rows in row_chunks(X):
+                hessian += _hessian(rough_design[:, rows], weights[rows], probabilities[:, rows], contrasts)
             hessian.flat[:: len(hessian) + 1] += ridge.ravel()
             step = np.linalg.solve(hessian, gradient.ravel()).reshape(theta.shape)
             promised_gain = np.vdot(step, gradient)
@@ -97,14 +99,11 @@ def _contrasts(classes: int) -> np.ndarray:
 
 
 def _hessian(
-    design: np.ndarray,
-    weights: np.ndarray,
-    probabilities: np.ndarray,
-    contrasts: np.ndarray,
-    expected: np.ndarray,
+    design: np.ndarray, weights: np.ndarray, probabilities: np.ndarray, contrasts: np.ndarray
 ) -> np.ndarray:
     """Of the loss without its penalty: a block for each pair of contrasts."""
     count, columns = len(contrasts), len(design)
+    expected = contrasts @ probabilities
     blocks = np.empty((count, columns, count, columns))
     for a in range(count):
         for b in range(a, count):

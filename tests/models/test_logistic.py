@@ -7,11 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from raymeta.models import logistic
 
 
-@pytest.mark.parametrize(("classes", "columns"), [(2, 6), (4, 6), (3, 250)])
-def test_the_quick_logistic_fit_is_scikit_learns(classes, columns):
+@pytest.mark.parametrize(
+    ("classes", "rows", "columns"), [(2, 80, 6), (4, 80, 6), (3, 80, 250), (3, 9000, 70)]
+)
+def test_the_quick_logistic_fit_is_scikit_learns(classes, rows, columns):
     rng = np.random.default_rng(classes)
-    y, weights = np.arange(80) % classes, rng.random(80) + 0.5
-    X = rng.normal(size=(80, columns)) + y[:, None] / 2
+    y, weights = np.arange(rows) % classes, rng.random(rows) + 0.5
+    X = rng.normal(size=(rows, columns)) + y[:, None] * (20 / rows) ** 0.5
     for penalty, ours in zip([10, 1], logistic.ridge_path(X, y, weights, classes, [10, 1]), strict=True):
         theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=999).fit(X, y, weights)
         np.testing.assert_allclose(softmax(ours.predict(X), axis=1), theirs.predict_proba(X), atol=0.01)

@@ -21,3 +21,17 @@ def test_the_trees_predict_as_well_as_scikit_learns():
     grown.forest.check(5)
     with pytest.raises(ValueError, match="damaged"):
         grown.forest._replace(child=grown.forest.child * 0).check(5)
+
+
+def test_trees_that_each_draw_few_rows_learn_from_all_of_them():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    X = X[np.argsort(X[:, 0])]  # no stretch of the rows stands for the table
+    y = np.abs(X[:, 0]) + (X[:, 1] > 0)
+    grown = grow_forest(X, y[:, None], np.ones(4000), trees=40, seed=0, most_rows=300)
+    grown.forest.check(3)
+    assert grown.rows[grown.forest.roots].tolist() == [300] * 40
+    assert len(set(grown.forest.values[grown.forest.roots, 0])) == 40
+    assert r2_score(y, grown.forest.predict(X)) > 0.93
+    assert grown.importances[2] < 0.1 * grown.importances.sum()
+    np.testing.assert_allclose(grown.shrunk(1e12).predict(X), y.mean(), atol=0.03)

@@ -14,6 +14,7 @@ from raymeta.models.trees.growing import BINS, SUMS_AT_ONCE, add_leaves, grow, s
 
 LEAVES = 400  # about the most in a tree: more rows make larger leaves
 ANY_NODES = 2**31
+SCATTERED_SHARE = 0.4  # a tree that draws no more of the rows gets a copy of them, which stays in the cache
 
 
 class Forest(NamedTuple):
@@ -85,17 +86,42 @@ def grow_forest(
     """
     rows, columns = X.shape
     drawn = min(rows, most_rows)
-    return _grow(
-        np.array(X.T, dtype=np.float32, order="C"),
-        values,
-        weights,
-        np.arange(rows),
-        trees=trees,
-        drawn=drawn,
-        tried=min(columns, tried or int(np.ceil(columns**0.5))),
-        leaf=max(leaf, drawn // (2 * LEAVES)),
-        seed=seed,
-    )
+    tried = min(columns, tried or int(np.ceil(columns**0.5)))
+    leaf = max(leaf, drawn // (2 * LEAVES))
+
+    def grow_on(sample: np.ndarray | slice, trees: int, seed: int) -> Grown:
+        table = np.array(X[sample].T, dtype=np.float32, order="C")
+        places = np.arange(table.shape[1])
+        return _grow(
+            table,
+            values[sample],
+            weights[sample],
+            places,
+            trees=trees,
+            drawn=drawn,
+            tried=tried,
+            leaf=leaf,
+            seed=seed,
+        )
+
+    if drawn > SCATTERED_SHARE * rows:
+        return grow_on(slice(None), trees, seed)
+    X, rng = np.ascontiguousarray(X), np.random.default_rng(seed)
+    seeds = rng.integers(2**31, size=trees).tolist()
+    return _joined([grow_on(rng.choice(rows, drawn, replace=False), 1, each) for each in seeds])
+
+
+def _joined(parts: list[Grown]) -> Grown:
+    """Several forests as one."""
+    renumbered, first_node = [], 0
+    for part in parts:
+        roots, child = part.forest.roots, part.forest.child
+        child = np.where(child < 0, child, child + first_node)
+        renumbered.append(part.forest._replace(roots=roots + first_node, child=child))
+        first_node += len(child)
+    forest = Forest(*map(np.concatenate, zip(*renumbered, strict=True)))
+    rows = np.concatenate([part.rows for part in parts])
+    return Grown(forest, rows, np.sum([part.importances for part in parts], axis=0))
 
 
 def grow_binned_tree(
@@ -110,6 +136,9 @@ def grow_binned_tree(
 ) -> Forest:
     """One tree on the rows that have weight, with the best cuts between `bins` (columns, rows) of bytes."""
     rows = np.flatnonzero(weights)
+    if len(rows) <= SCATTERED_SHARE * len(weights):
+        bins, values, weights = bins.take(rows, axis=1), values[rows], weights[rows]
+        rows = np.arange(len(rows))
     grown = _grow(
         bins,
         values,
