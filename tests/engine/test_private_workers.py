@@ -13,6 +13,7 @@ from raymeta.engine.private_workers import say_runs_alone
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.ray_host import check_on_loopback
 from raymeta.engine.runner import run_plan
+from tests.engine.any_ray import needs_private_ray
 
 pytestmark = pytest.mark.ray
 LACKS = {
@@ -48,6 +49,7 @@ def test_a_study_runs_alone_and_says_how_to_use_ones_own_ray(ray_without, lackin
     assert "one process" in message and "ray.init()" in message and "address='auto'" in message
 
 
+@needs_private_ray
 def test_a_study_that_the_driver_computes_outlasts_a_ray_that_does_not_start(ray_without, caplog):
     def plan():
         while not caplog.records:
