@@ -74,7 +74,8 @@ class PrivateWorkers:
         is_starting = self._tasks is None and self._refusal is None
         if is_starting and self._ended.empty() and self._private.has_answered():
             self._join()
-        if self._refusal is not None and self._for_ray:
+        # Wait for the task that the driver's thread had begun: two at once can break each other's imports.
+        if self._refusal is not None and self._for_ray and len(self._for_ray) == self._in_flight:
             self._ended.put(self._compute_alone(*self._for_ray.popleft()))
         ended = drain(self._ended, POLL_SECONDS_AT_START if is_starting else POLL_SECONDS)
         outcomes = [outcome for outcome in map(self._settle, ended) if outcome is not None]

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 import time
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from raymeta import UserError
 from raymeta.engine.plan import call, gather
 from raymeta.engine.private_ray import NotPrivate
-from raymeta.engine.private_workers import say_runs_alone
+from raymeta.engine.private_workers import PrivateWorkers, say_runs_alone
 from raymeta.engine.ray_connection import connected_ray
 from raymeta.engine.ray_host import check_on_loopback
 from raymeta.engine.runner import run_plan
@@ -47,6 +48,22 @@ def test_a_study_runs_alone_and_says_how_to_use_ones_own_ray(ray_without, lackin
     assert run_plan(plan(), workers=2, isolated=isolated) == list(range(9))
     (message,) = caplog.messages
     assert "one process" in message and "ray.init()" in message and "address='auto'" in message
+
+
+@pytest.mark.oldest
+def test_alone_a_task_waits_for_the_one_that_the_driver_had_begun(ray_without, monkeypatch):
+    events, refused = [], threading.Event()
+    relieve = PrivateWorkers._relieve_driver
+    monkeypatch.setattr(PrivateWorkers, "_relieve_driver", lambda self: (relieve(self), refused.set()))
+
+    def long_task():
+        refused.wait(60)
+        time.sleep(0.5)
+        events.append("first")
+
+    ray_without("tokens")
+    run_plan(gather([call(long_task), call(events.append, "second")]), workers=2, isolated=False)
+    assert events == ["first", "second"]
 
 
 @needs_private_ray
